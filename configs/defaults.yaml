@@ -1,0 +1,59 @@
+# Every setting and its default. A file given with --config overrides these, and the environment
+# overrides both: `work.lease_seconds` is RHAPSODE_WORK__LEASE_SECONDS.
+
+# Embedded data, scratch files and logs.
+home: ~/.rhapsode
+# postgresql://user:password@host/name. Unset: SQLite, in the home.
+database_url: null
+# redis://host:6379/0. Unset: a file in the home.
+broker_url: null
+# s3://bucket/prefix, with the standard AWS_* variables, or file:///folder. Unset: in the home.
+storage_url: null
+
+s3:
+  # The address at which clients reach S3, if it is not the one that the service uses.
+  public_endpoint: null
+  # How long a presigned link works.
+  link_seconds: 3600
+
+# The engine for a request that names neither a model nor a voice.
+default_model: piper
+
+engines:
+  piper:
+    entry: models.catalog.piper:PiperEntry
+    # The device types that serve this engine. An empty list switches it off.
+    devices: [cpu]
+    # The most segments in one batch.
+    batch_size: 8
+    options:
+      default_voice: en_US-ljspeech-medium
+      # The Hugging Face repository that voices come from.
+      repository: rhasspy/piper-voices
+      # A folder of your own voices, each NAME.onnx beside NAME.onnx.json. It is searched first.
+      voices_dir: null
+      # How many voices a worker keeps in memory.
+      loaded_voices: 8
+
+# Silence between pieces of speech at speed 1, in seconds.
+pauses:
+  clause: 0.1
+  sentence: 0.3
+  paragraph: 0.7
+  scene: 1.8
+
+work:
+  # How long a batch should take. A new job waits about this long for its turn.
+  batch_seconds: 1.0
+  # How long a silent worker keeps its work before another takes it.
+  lease_seconds: 15
+  # A worker that makes no progress for this long is restarted.
+  stall_seconds: 300
+  # How often a segment or chapter may fail before its row does.
+  max_attempts: 3
+  # Memory to allow for each CPU worker when choosing how many to start.
+  worker_memory_mb: 1000
+
+limits:
+  # The largest request body, and so the largest manuscript.
+  body_mb: 64

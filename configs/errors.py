@@ -1,0 +1,2 @@
+class SetupError(Exception):
+    """The installation cannot work as it is set up. The message is for the operator."""

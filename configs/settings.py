@@ -1,0 +1,98 @@
+"""The shape of the settings. `defaults.yaml` gives each one's meaning and default."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, Field, PositiveFloat, PositiveInt, model_validator
+
+from configs.devices import DeviceType
+
+
+def _url_with_scheme(*schemes: str, example: str) -> AfterValidator:
+    def check(url: str) -> str:
+        parts = urlsplit(url)
+        _ = parts.port  # Raises unless it is a number.
+        if parts.scheme not in schemes or "://" not in url:
+            raise ValueError(f"must be a URL such as {example}")
+        return url
+
+    return AfterValidator(check)
+
+
+AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Pause = Annotated[float, Field(ge=0, le=60)]
+DatabaseUrl = Annotated[
+    str,
+    _url_with_scheme(
+        "postgresql", "postgresql+psycopg", "postgres", "sqlite",
+        example="postgresql://user:password@host/name",
+    ),
+]  # fmt: skip
+BrokerUrl = Annotated[str, _url_with_scheme("redis", "rediss", example="redis://host:6379/0")]
+StorageUrl = Annotated[str, _url_with_scheme("s3", "file", example="s3://bucket/prefix")]
+HttpUrl = Annotated[str, _url_with_scheme("http", "https", example="https://s3.example.com")]
+
+
+class Section(BaseModel, frozen=True, extra="forbid"):
+    pass
+
+
+class S3(Section, frozen=True):
+    public_endpoint: HttpUrl | None
+    link_seconds: int = Field(ge=1, le=7 * 24 * 3600)
+
+
+class EngineSettings(Section, frozen=True):
+    entry: str
+    devices: tuple[DeviceType, ...] = ("cpu",)
+    batch_size: PositiveInt = 8
+    options: dict[str, Any] = Field(default_factory=dict)
+
+
+class Pauses(Section, frozen=True):
+    clause: Pause
+    sentence: Pause
+    paragraph: Pause
+    scene: Pause
+
+
+class Work(Section, frozen=True):
+    batch_seconds: PositiveFloat
+    lease_seconds: float = Field(ge=1)
+    stall_seconds: PositiveFloat
+    max_attempts: PositiveInt
+    worker_memory_mb: PositiveInt
+
+
+class Limits(Section, frozen=True):
+    body_mb: PositiveFloat
+
+
+class Settings(Section, frozen=True):
+    home: AbsolutePath
+    database_url: DatabaseUrl | None
+    broker_url: BrokerUrl | None
+    storage_url: StorageUrl | None
+    s3: S3
+    default_model: str
+    engines: dict[str, EngineSettings]
+    pauses: Pauses
+    work: Work
+    limits: Limits
+
+    @model_validator(mode="after")
+    def _default_model_is_served(self) -> Self:
+        engine = self.engines.get(self.default_model)
+        if engine is None or not engine.devices:
+            raise ValueError(
+                f"default_model is {self.default_model!r}, which no device serves. "
+                "Name one of the engines that has devices"
+            )
+        return self
+
+    def folder(self, name: Literal["data", "logs", "run", "scratch"]) -> Path:
+        """A folder in the home, made on first need and closed to other users."""
+        path = self.home / name
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return path

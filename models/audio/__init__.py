@@ -1,0 +1,1 @@
+"""Samples: checking, encoding and resampling."""

@@ -1,0 +1,35 @@
+from dataclasses import dataclass
+
+import numpy as np
+import soxr
+from numpy.typing import NDArray
+
+Samples = NDArray[np.float32]
+Pcm = NDArray[np.int16]
+
+PCM_FULL_SCALE = 32767
+
+
+@dataclass(frozen=True)
+class Audio:
+    """Mono samples from -1 to 1."""
+
+    samples: Samples
+    sample_rate: int
+
+
+def to_pcm(samples: Samples) -> Pcm:
+    """Raises `ValueError` for what is not sound, which would otherwise pass for silence."""
+    if samples.ndim != 1 or not samples.size:
+        raise ValueError("the engine returned no mono audio")
+    if not np.isfinite(samples).all():
+        raise ValueError("the engine returned samples that are not numbers")
+    pcm: Pcm = np.rint(np.clip(samples, -1, 1) * PCM_FULL_SCALE).astype(np.int16)
+    return pcm
+
+
+def resample(pcm: Pcm, from_rate: int, to_rate: int) -> Pcm:
+    if from_rate == to_rate:
+        return pcm
+    # Through floats: soxr would dither integers, and not the same way twice.
+    return to_pcm(soxr.resample(pcm.astype(np.float32) / PCM_FULL_SCALE, from_rate, to_rate))

@@ -1,0 +1,32 @@
+"""16-bit mono WAV."""
+
+import io
+from collections.abc import Iterable
+from typing import IO
+
+import soundfile
+
+from models.audio.samples import Pcm
+
+MEDIA_TYPE = "audio/wav"
+BYTES_PER_FRAME = 2
+# Its size fields have 32 bits. The margin covers the header and rounding in resampled lengths.
+MAX_WAV_FRAMES = (2**32 - 2**24) // BYTES_PER_FRAME
+
+
+def write_wav(file: IO[bytes], blocks: Iterable[Pcm], sample_rate: int, about_frames: int) -> int:
+    """Returns the frames written. Audio too long for WAV is written as RF64."""
+    container = "WAV" if about_frames <= MAX_WAV_FRAMES else "RF64"
+    # Given a descriptor, libsndfile reports a full disk; through Python's file object it would not.
+    target = file if isinstance(file, io.BytesIO) else file.fileno()
+    with soundfile.SoundFile(
+        target, "w", sample_rate, channels=1, subtype="PCM_16", format=container, closefd=False
+    ) as wav:
+        for block in blocks:
+            wav.write(block)
+        return int(wav.frames)
+
+
+def read_wav(content: bytes) -> Pcm:
+    pcm: Pcm = soundfile.read(io.BytesIO(content), dtype="int16")[0]
+    return pcm

@@ -1,0 +1,146 @@
+"""What each configured engine can do, and the one validator for every kind of request."""
+
+from dataclasses import dataclass, field
+from pkgutil import resolve_name
+from typing import Any
+
+from pydantic import ValidationError
+
+from configs.errors import SetupError
+from configs.loading import explain
+from configs.settings import EngineSettings, Settings
+from models.catalog.entry import Entry, Voice
+from models.errors import RefusedError
+from models.utterance import DEFAULT_SEED, Manner
+
+MIN_SPEED, MAX_SPEED = 0.25, 4.0
+MIN_SEED, MAX_SEED = -(2**63), 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Direction:
+    """How a user asks for text to be spoken. None leaves the choice to us."""
+
+    model: str | None = None
+    voice: str | None = None
+    speed: float | None = None
+    seed: int | None = None
+    language: str | None = None
+    instructions: str | None = None
+    extra_params: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Casting:
+    """A direction with every choice made."""
+
+    entry: Entry[Any]
+    voice: Voice
+    manner: Manner
+
+    @property
+    def language(self) -> str:
+        return self.manner.language or self.voice.language or "en"
+
+
+class Catalog:
+    def __init__(self, settings: Settings) -> None:
+        self.entries = {
+            name: _make_entry(name, engine)
+            for name, engine in settings.engines.items()
+            if engine.devices
+        }
+        self._default = self.entries[settings.default_model]
+
+    def served_on(self, device_type: str) -> list[Entry[Any]]:
+        return [entry for entry in self.entries.values() if device_type in entry.settings.devices]
+
+    def cast(self, direction: Direction) -> Casting:
+        """Raises `RefusedError` naming every field that cannot be honoured."""
+        entry, voice = self._choose_voice(direction.model, direction.voice)
+        instructions = (direction.instructions or "").strip() or None
+        reasons = {}
+        if direction.speed is not None and not MIN_SPEED <= direction.speed <= MAX_SPEED:
+            reasons["speed"] = (
+                f"Speed {direction.speed:g} is out of range. "
+                f"Use {MIN_SPEED:g} to {MAX_SPEED:g}, where 1 is normal."
+            )
+        if direction.seed is not None and not MIN_SEED <= direction.seed <= MAX_SEED:
+            reasons["seed"] = "The seed is too large. Use a whole number of at most 18 digits."
+        if direction.language and not voice.speaks(direction.language):
+            reasons["language"] = (
+                f"Voice {voice.name} speaks {voice.language}, not {direction.language!r}. "
+                "Choose a voice of that language, and give the language as a code such as 'de'."
+            )
+        if instructions and not entry.follows_instructions:
+            reasons["instructions"] = (
+                f"Model {entry.name} cannot follow instructions. Leave them out."
+            )
+        try:
+            params = entry.Params.model_validate(direction.extra_params)
+        except ValidationError as error:
+            reasons["extra_params"] = _explain_params(entry, error)
+        if reasons:
+            raise RefusedError(**reasons)
+        manner = Manner(
+            engine_revision=entry.revision,
+            voice_fingerprint=voice.fingerprint,
+            speed=float(direction.speed or 1),
+            seed=DEFAULT_SEED if direction.seed is None else direction.seed,
+            language=None if voice.language else direction.language,
+            instructions=instructions,
+            extra_params=params.model_dump(exclude_defaults=True),
+        )
+        return Casting(entry, voice, manner)
+
+    def _choose_voice(self, model: str | None, name: str | None) -> tuple[Entry[Any], Voice]:
+        if model is not None and model.lower() not in self.entries:
+            raise RefusedError(
+                model=f"There is no model {model!r}. Use one of: {', '.join(self.entries)}."
+            )
+        if model is not None:
+            candidates = [self.entries[model.lower()]]
+        elif name is None:
+            candidates = [self._default]
+        else:
+            candidates = sorted(self.entries.values(), key=lambda entry: entry is not self._default)
+        name = name or candidates[0].default_voice
+        for entry in candidates:
+            if voice := entry.find_voice(name):
+                return entry, voice
+        among = f" for model {model}" if model else ""
+        raise RefusedError(voice=f"There is no voice {name!r}{among}. {candidates[0].advise(name)}")
+
+
+def _make_entry(name: str, settings: EngineSettings) -> Entry[Any]:
+    try:
+        entry_class = resolve_name(settings.entry)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise SetupError(
+            f"engines.{name}.entry: cannot import {settings.entry!r}: {error}. "
+            "Write it as module:Class, and install that module or put it on PYTHONPATH."
+        ) from error
+    if not (isinstance(entry_class, type) and issubclass(entry_class, Entry)):
+        raise SetupError(f"engines.{name}.entry must name a subclass of models.catalog.Entry.")
+    if name != name.lower():
+        raise SetupError(f"engines.{name}: write an engine's name in lower case.")
+    if unsupported := [type_ for type_ in settings.devices if type_ not in entry_class.devices]:
+        raise SetupError(
+            f"engines.{name}.devices: this engine cannot run on {', '.join(unsupported)}. "
+            f"Choose from: {', '.join(entry_class.devices)}."
+        )
+    try:
+        return entry_class(name, settings, entry_class.Options.model_validate(settings.options))
+    except ValidationError as error:
+        faults = [f"engines.{name}.options.{key}: {problem}" for key, problem in explain(error)]
+        raise SetupError("\n".join(faults)) from error
+
+
+def _explain_params(entry: Entry[Any], error: ValidationError) -> str:
+    known = ", ".join(entry.Params.model_fields) or "none"
+    return " ".join(
+        f"Model {entry.name} has no parameter {fault['loc'][0]!r}. It takes: {known}."
+        if fault["type"] == "extra_forbidden"
+        else f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}."
+        for fault in error.errors()
+    )

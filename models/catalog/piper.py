@@ -1,0 +1,92 @@
+import difflib
+from functools import cached_property
+
+from pydantic import Field, field_validator
+
+from configs.settings import AbsolutePath, Section
+from models.catalog.entry import Entry, Voice
+from models.catalog.piper_voices import PiperModel, PiperVoices
+from models.errors import RefusedError
+
+LISTED_SPEAKERS = 8
+
+
+class PiperOptions(Section, frozen=True):
+    default_voice: str
+    repository: str
+    voices_dir: AbsolutePath | None
+    loaded_voices: int = Field(ge=1)
+
+    @field_validator("voices_dir")
+    @classmethod
+    def _exists(cls, folder: AbsolutePath | None) -> AbsolutePath | None:
+        if folder is not None and not folder.is_dir():
+            raise ValueError(f"{folder} is not a folder. Name one that holds .onnx files")
+        return folder
+
+
+class PiperParams(Section, frozen=True):
+    noise_scale: float | None = Field(default=None, ge=0, le=2)
+    noise_w_scale: float | None = Field(default=None, ge=0, le=2)
+
+
+class PiperEntry(Entry[PiperOptions]):
+    """A voice is MODEL, or MODEL:SPEAKER with the speaker's name or number."""
+
+    engine = "models.engines.piper:PiperEngine"
+    revision = "1"
+    # About 16 seconds of speech. Memory grows with length, and a batch cannot be shorter than one.
+    max_characters = 300
+    devices = ("cpu",)
+    Options = PiperOptions
+    Params = PiperParams
+
+    @property
+    def default_voice(self) -> str:
+        return self.options.default_voice
+
+    @cached_property
+    def voices(self) -> PiperVoices:
+        return PiperVoices(self.options.repository, self.options.voices_dir)
+
+    def find_voice(self, name: str) -> Voice | None:
+        model_name, speaker = split_voice(name)
+        model = self.voices.find(model_name)
+        if model is None:
+            return None
+        if model.speaker_count == 1 and speaker is None:
+            return Voice(model.name, model.fingerprint, model.language)
+        number = _speaker_number(model, speaker)
+        return Voice(f"{model.name}:#{number}", f"{model.fingerprint}:{number}", model.language)
+
+    def advise(self, unknown_voice: str) -> str:
+        names = self.voices.known_names()
+        close = [name for name in names if f"-{unknown_voice.lower()}-" in name.lower()]
+        close = close or difflib.get_close_matches(unknown_voice[:100], names)
+        guess = f"Did you mean {' or '.join(close)}? " if close else ""
+        return (
+            f"{guess}Piper's voices are named like {self.default_voice}, and listed at "
+            f"https://huggingface.co/{self.options.repository}."
+        )
+
+
+def split_voice(name: str) -> tuple[str, str | None]:
+    model, _, speaker = name.partition(":")
+    return model, speaker or None
+
+
+def _speaker_number(model: PiperModel, speaker: str | None) -> int:
+    if model.speaker_count == 1:
+        raise RefusedError(voice=f"Voice {model.name} has one speaker. Leave out ':{speaker}'.")
+    if speaker is None:
+        return 0
+    # Some voices have numbers for names, so a position is marked with '#'.
+    numbers = {f"#{number}": number for number in range(model.speaker_count)}
+    numbers |= {name.lower(): number for name, number in model.speakers.items()}
+    if speaker.lower() not in numbers:
+        names = ", ".join(list(model.speakers)[:LISTED_SPEAKERS])
+        raise RefusedError(
+            voice=f"Voice {model.name} has no speaker {speaker!r}. Use a name (such as {names}) "
+            f"or a position from #0 to #{model.speaker_count - 1}."
+        )
+    return numbers[speaker.lower()]

@@ -1,0 +1,1 @@
+"""A module per engine, each behind `protocol.Engine`."""

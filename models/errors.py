@@ -1,0 +1,14 @@
+class RefusedError(Exception):
+    """A request that the engines cannot honour. `reasons` is by field."""
+
+    def __init__(self, **reasons: str) -> None:
+        super().__init__(" ".join(reasons.values()))
+        self.reasons = reasons
+
+
+class ModelUnavailableError(Exception):
+    """A model's files cannot be downloaded or loaded."""
+
+
+class UnspeakableError(Exception):
+    """The voice can make nothing of this text, however often it tries."""

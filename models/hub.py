@@ -1,0 +1,80 @@
+"""Files from the Hugging Face hub, through its standard cache."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from filelock import BaseFileLock, FileLock, Timeout
+from tqdm import tqdm
+
+from models.errors import ModelUnavailableError
+
+Report = Callable[[str, float | None], None]
+"""Says what a slow step is doing and, if known, what fraction of it is done."""
+
+
+def cached_file(repository: str, name: str, revision: str = "main") -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(repository, name, revision=revision)
+    return Path(found) if isinstance(found, str) else None
+
+
+def commit_of(path: Path) -> str:
+    """The commit that a cached file at the top of its repository belongs to."""
+    return path.parent.name
+
+
+def download(
+    repository: str,
+    name: str,
+    revision: str = "main",
+    report: Report = lambda _description, _fraction: None,
+    *,
+    again: bool = False,
+) -> Path:
+    from huggingface_hub import constants, hf_hub_download
+
+    # Its advice on tokens, at every download, would bury our own messages.
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    description = f"Downloading {Path(name).name}"
+    furthest = 0.0
+
+    class Reporter(tqdm):  # type: ignore[type-arg]
+        def __init__(self, *_args: Any, total: int | None = None, **options: Any) -> None:
+            super().__init__(disable=True, total=total, initial=options.get("initial", 0))
+
+        def update(self, n: float | None = 1) -> None:
+            nonlocal furthest  # A download may have two bars: bytes received, and bytes written.
+            self.n += n or 0
+            furthest = max(furthest, min(self.n / self.total, 1) if self.total else 0)
+            report(description, furthest)
+
+    locks = Path(constants.HF_HUB_CACHE) / ".locks"
+    lock = FileLock(locks / hashlib.sha256(f"{repository}/{name}".encode()).hexdigest())
+    try:
+        # The hub's own lock waits in silence, which a watchdog would take for a hang.
+        with _acquire(lock, while_waiting=lambda: report(description, None)):
+            path = hf_hub_download(
+                repository, name, revision=revision, force_download=again, tqdm_class=Reporter
+            )
+    except Exception as error:  # It raises its own errors, the system's and its HTTP client's.
+        cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
+        raise ModelUnavailableError(
+            f"Cannot download {name} from {repository} on Hugging Face: {cause}. "
+            "Check the network, HF_ENDPOINT and HF_HUB_OFFLINE, then retry."
+        ) from error
+    return Path(path)
+
+
+def _acquire(
+    lock: BaseFileLock, while_waiting: Callable[[], None]
+) -> AbstractContextManager[object]:
+    while True:
+        try:
+            return lock.acquire(timeout=1)
+        except Timeout:
+            while_waiting()

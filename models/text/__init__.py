@@ -1,0 +1,1 @@
+"""Scripts, and the cleaning and segmenting of their text."""

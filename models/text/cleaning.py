@@ -1,0 +1,20 @@
+import re
+import unicodedata
+
+# Controls, soft hyphens, zero-width spaces, word joiners and byte order marks.
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u00ad\u200b\u2060\ufeff]")
+_BLANK_LINE = re.compile(r"\n[^\S\n]*\n|\r\r|\u2029")
+
+
+def clean(text: str) -> str:
+    """One line, with single spaces and nothing invisible: typing must not change a take."""
+    return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", text).split()))
+
+
+def paragraphs(text: str) -> list[str]:
+    """A blank line parts paragraphs. A single line break is only wrapping."""
+    return [paragraph for part in _BLANK_LINE.split(text) if (paragraph := clean(part))]
+
+
+def has_words(text: str) -> bool:
+    return any(character.isalnum() for character in text)

@@ -1,0 +1,99 @@
+"""Cuts text into pieces that an engine can take, at the most natural places."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Literal
+
+import sentencex
+
+from models.text.cleaning import paragraphs
+
+Boundary = Literal["clause", "sentence", "paragraph"]
+
+# The splitter takes quadratic time over quotes that never close, so it sees this much at once.
+WINDOW_CHARACTERS = 4000
+
+_QUOTES = "\"'‘’“”„«»‹›「」『』()[]"
+_WITHOUT_QUOTES = str.maketrans(dict.fromkeys(_QUOTES, " "))
+_CLOSERS = "[\"'’”»›」』)\\]]*"
+_CLAUSE_ENDS = [
+    re.compile(rf"[;:!?…]{_CLOSERS} |(?:—|--+|[；：]){_CLOSERS} ?| – "),
+    re.compile(rf",{_CLOSERS} |[，、،]{_CLOSERS} ?"),
+    re.compile(" "),
+]
+
+
+@dataclass(frozen=True)
+class Piece:
+    text: str
+    ends: Boundary
+
+
+def segment(text: str, language: str, max_characters: int) -> Iterator[Piece]:
+    """Every word of the text, once and in order, in pieces of at most `max_characters`."""
+    language = re.split("[-_]", language)[0].lower()
+    for paragraph in paragraphs(text):
+        pieces = [
+            piece
+            for window in _fit(paragraph, language, WINDOW_CHARACTERS)
+            for sentence in _sentences(window, language)
+            for piece in _fit(sentence.text, language, max_characters, sentence.ends)
+        ]
+        yield from pieces[:-1]
+        yield Piece(pieces[-1].text, "paragraph")
+
+
+def _sentences(window: Piece, language: str) -> list[Piece]:
+    ends = _sentence_ends(window.text, language)
+    texts = [window.text[a:b].strip() for a, b in zip([0, *ends], [*ends, None], strict=True)]
+    *first, last = filter(None, texts)
+    return [*(Piece(text, "sentence") for text in first), Piece(last, window.ends)]
+
+
+def _sentence_ends(text: str, language: str) -> list[int]:
+    """Only the library's positions are used, so that it can never drop or change a word."""
+    return list(accumulate(len(sentence) for sentence in sentencex.segment(language, text)))[:-1]
+
+
+def _fit(text: str, language: str, limit: int, ends: Boundary = "sentence") -> Iterator[Piece]:
+    start = 0
+    while (left := len(text) - start) > limit:
+        # Aim at pieces of equal length: a stub at the end sounds clipped.
+        target = left // -(-left // limit)
+        cut, boundary = _best_cut(text[start : start + limit + 1], language, target)
+        yield Piece(text[start : start + cut].strip(), boundary)
+        start += cut
+        start += text[start : start + 1] == " "
+    if start < len(text):
+        yield Piece(text[start:], ends)
+
+
+def _best_cut(window: str, language: str, target: int) -> tuple[int, Boundary]:
+    limit = len(window) - 1
+
+    def nearest(cuts: list[int], shortest: int = limit // 4) -> int | None:
+        allowed = [cut for cut in cuts if shortest < cut <= limit + (window[-1] == " ")]
+        return min(allowed, key=lambda cut: abs(cut - target), default=None)
+
+    # The library keeps a quotation whole. A long one has to be cut at its own sentences.
+    inner = _sentence_ends(window.translate(_WITHOUT_QUOTES), language)
+    if cut := nearest([_before_opening_quote(window, end) for end in inner]):
+        return cut, "sentence"
+    for pattern in _CLAUSE_ENDS:
+        if cut := nearest([match.end() for match in pattern.finditer(window)]):
+            return cut, "clause"
+    if " " in window:
+        return window.rindex(" "), "clause"
+    cut = target
+    while cut > 1 and unicodedata.category(window[cut]).startswith("M"):
+        cut -= 1
+    return cut, "clause"
+
+
+def _before_opening_quote(text: str, position: int) -> int:
+    """Quotes were hidden as spaces, so a sentence may seem to end after the next one's opener."""
+    start = len(text[:position].rstrip(_QUOTES))
+    return start if text[start - 1 : start] == " " else position

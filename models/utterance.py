@@ -1,0 +1,45 @@
+"""What an engine is asked to say, and how."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+# Raise it when our own code changes how a take sounds, so that cached takes are not reused.
+PIPELINE_VERSION = 1
+DEFAULT_SEED = 0
+
+
+@dataclass(frozen=True)
+class Manner:
+    """All that shapes the sound but the text, and nothing that does not."""
+
+    engine_revision: str
+    voice_fingerprint: str
+    speed: float = 1.0
+    seed: int = DEFAULT_SEED
+    language: str | None = None
+    instructions: str | None = None
+    extra_params: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Utterance:
+    text: str
+    manner: Manner
+
+    def random_generator(self) -> np.random.Generator:
+        """Its own noise. The text is mixed in, or every sentence would get the same rhythm."""
+        text_hash = hashlib.sha256(self.text.encode()).digest()
+        return np.random.default_rng([self.manner.seed % 2**64, int.from_bytes(text_hash[:8])])
+
+
+def take_key(owner: str, engine: str, utterance: Utterance) -> str:
+    return digest([PIPELINE_VERSION, owner, engine, asdict(utterance)])
+
+
+def digest(value: object) -> str:
+    """SHA-256 of a JSON value, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,47 @@
+"""The `rhapsode` command. Commands import what is heavy only when they run, so help is instant."""
+
+import signal
+import sys
+from typing import Any
+
+import click
+
+from configs.errors import SetupError
+from rhapsode.cli.jobs import jobs
+from rhapsode.cli.operating import migrate, serve, worker
+from rhapsode.cli.speaking import render, say
+from rhapsode.errors import RhapsodeError
+from store.errors import StoreUnavailableError
+
+INTERRUPTED = 128 + signal.SIGINT
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            # Under nohup, a hang-up stays ignored.
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, signal.default_int_handler)
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            sys.exit(INTERRUPTED)
+        except BrokenPipeError:
+            raise  # Click ends quietly on this.
+        except (RhapsodeError, SetupError, StoreUnavailableError) as error:
+            raise click.ClickException(str(error)) from error
+        except OSError as error:
+            raise click.ClickException(
+                f"Cannot use {error.filename or 'a file'}: {error.strerror or error}. "
+                "Check the path, its permissions and the free space."
+            ) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="rhapsode", message="%(package)s %(version)s")
+def main() -> None:
+    """Turn text and books into speech, on this machine or on a server."""
+
+
+for command in (render, say, serve, worker, jobs, migrate):
+    main.add_command(command)

@@ -1,0 +1,41 @@
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from configs.loading import load_settings
+from configs.logs import start_logging
+from rhapsode.cli.printing import warn
+from rhapsode.client import Client
+from rhapsode.local.host import Host
+from rhapsode.local.transport import HomeTransport
+from tasks.slots import plan_slots, usable_workers
+
+MAX_LOG_BYTES = 10 * 2**20
+
+
+@contextmanager
+def connect(
+    server: str | None, config: Path | None, workers: int | None = 0, at_most: int | None = None
+) -> Iterator[Client]:
+    """A client of the server, or else of this home's service, which is started if need be.
+
+    `workers` and `at_most` size that service's pool. None means one for each usable core.
+    """
+    if server is not None:
+        with Client(server) as client:
+            yield client
+        return
+    settings = load_settings(config)
+    if workers is None and at_most is not None:
+        workers = min(at_most, usable_workers(settings.work.worker_memory_mb))
+    log = settings.folder("logs") / "local.log"
+    with suppress(FileNotFoundError):
+        if log.stat().st_size > MAX_LOG_BYTES:
+            log.replace(log.with_suffix(".old.log"))
+    start_logging(log)
+    with (
+        log.open("ab") as worker_log,
+        closing(Host(settings, plan_slots(settings, count=workers), worker_log)) as host,
+        Client("http://localhost", transport=HomeTransport(host, warn)) as client,
+    ):
+        yield client

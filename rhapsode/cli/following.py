@@ -1,0 +1,103 @@
+"""Sees a job through, and saves its files as they finish."""
+
+import signal
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import click
+
+from rhapsode.cli.printing import counted, duration, note, warn
+from rhapsode.cli.progress import ProgressDisplay
+from rhapsode.client import Client
+from rhapsode.errors import RhapsodeError
+from rhapsode.job import Job, Output
+
+POLL_SECONDS = 0.5
+
+Placer = Callable[[Output], Path]
+
+
+def in_folder(folder: Path) -> Placer:
+    return lambda output: folder / Path(output.name).name
+
+
+def check_writable(folder: Path) -> None:
+    """Better to learn it now than after ten hours of speech. Nothing is made yet."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        raise click.ClickException(
+            f"Cannot write in {existing}: {error.strerror}. Choose another place with -o."
+        ) from error
+
+
+def follow(client: Client, job: Job, place: Placer) -> Job:
+    for warning in job.warnings:
+        warn(warning)
+    saved: set[str] = set()
+    with closing(ProgressDisplay()) as display:
+        while True:
+            display.show(job)
+            for output in job.outputs:
+                if output.name not in saved:
+                    client.save(job, output, place(output))
+                    saved.add(output.name)
+            if job.has_ended:
+                return job
+            job = client.get(job.id, wait=POLL_SECONDS)
+
+
+def run_job(
+    client: Client,
+    submit: Callable[[], Job],
+    place: Placer,
+    on_interrupt: Callable[[Job], object],
+) -> Job:
+    """Submit and follow. After Ctrl-C the job is never left running with nobody to collect it."""
+    job = None
+    try:
+        with _interrupt_put_off():
+            job = submit()
+        return follow(client, job, place)
+    except KeyboardInterrupt:
+        if job is not None:
+            with suppress(RhapsodeError):  # It may just have ended.
+                on_interrupt(job)
+        raise
+
+
+def report(job: Job, where: Path, *, as_json: bool) -> None:
+    """Say what was made, and exit with an error unless it was everything."""
+    if as_json:
+        click.echo(job.model_dump_json(indent=2))
+    if job.outputs:
+        seconds = sum(output.seconds for output in job.outputs)
+        generated = job.progress.done - job.progress.cached
+        note(
+            f"Saved {counted(len(job.outputs), 'file')}, {duration(seconds)} of audio, "
+            f"to {click.format_filename(where.absolute())} "
+            f"({counted(generated, 'segment')} generated, {job.progress.cached:,} from the cache)."
+        )
+    job.raise_for_status()
+
+
+@contextmanager
+def _interrupt_put_off() -> Iterator[None]:
+    """Holds the first Ctrl-C until the block ends. A second one gets through."""
+    interrupted = False
+
+    def remember(*_details: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    signal.signal(signal.SIGINT, remember)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    if interrupted:
+        raise KeyboardInterrupt

@@ -1,0 +1,118 @@
+"""The commands that follow and steer jobs."""
+
+import json
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rhapsode.cli import options
+from rhapsode.cli.printing import duration, note
+from store.states import JobStatus
+
+if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
+    from rhapsode.client import Client
+    from rhapsode.job import Job
+
+
+def _connect(workers: int | None = 0, **service: Any) -> "AbstractContextManager[Client]":
+    """Options may stand before the subcommand or after it."""
+    from rhapsode.cli.connecting import connect
+
+    outer = click.get_current_context().obj
+    return connect(**{name: service[name] or outer[name] for name in service}, workers=workers)
+
+
+@click.group(invoke_without_command=True)
+@options.as_json
+@options.service
+@click.pass_context
+def jobs(ctx: click.Context, /, as_json: bool, **service: Any) -> None:
+    """List, follow and steer jobs. By itself, it lists them."""
+    ctx.obj = service
+    if ctx.invoked_subcommand is None:
+        ctx.invoke(list_, as_json=as_json)
+
+
+def _about_a_job(function: Callable[..., None]) -> click.Command:
+    return jobs.command()(click.argument("job_id", metavar="ID")(options.service(function)))
+
+
+@jobs.command("list")
+@click.option("--status", type=click.Choice([status.value for status in JobStatus]))
+@click.option("--limit", type=click.IntRange(min=1), default=20, show_default=True)
+@options.as_json
+@options.service
+def list_(status: Any, limit: int, as_json: bool, **service: Any) -> None:
+    """List jobs, newest first."""
+    with _connect(**service) as client:
+        found = list(islice(client.jobs(status=status), limit))
+    if as_json:
+        click.echo(json.dumps([job.model_dump(mode="json") for job in found], indent=2))
+    elif found:
+        click.echo("\n".join(map(_summary, found)))
+    else:
+        note("No jobs. Make one with `rhapsode render` or `rhapsode say`.")
+
+
+@_about_a_job
+@options.as_json
+def show(job_id: str, as_json: bool, **service: Any) -> None:
+    """Show a job, with its files and faults."""
+    with _connect(**service) as client:
+        job = client.get(job_id)
+    if as_json:
+        click.echo(job.model_dump_json(indent=2))
+        return
+    lines = [_summary(job), *(f"Warning: {warning}" for warning in job.warnings)]
+    lines += [f"  {output.name}  {duration(output.seconds)}" for output in job.outputs]
+    lines += [f"Waiting for {job.waiting_for}"] if job.waiting_for else []
+    lines += [str(job.error)] if job.error else []
+    click.echo("\n".join(lines))
+
+
+@_about_a_job
+@click.option("-o", "--output", required=True, type=click.Path(file_okay=False, path_type=Path))
+@options.as_json
+def fetch(job_id: str, output: Path, as_json: bool, **service: Any) -> None:
+    """Wait for a job to end, and save its files in a folder."""
+    from rhapsode.cli.following import check_writable, follow, in_folder, report
+
+    check_writable(output)
+    with _connect(workers=None, **service) as client:
+        job = follow(client, client.get(job_id), in_folder(output))
+    report(job, output, as_json=as_json)
+
+
+@_about_a_job
+def cancel(job_id: str, **service: Any) -> None:
+    """End a job. What it has finished is kept."""
+    with _connect(**service) as client:
+        click.echo(_summary(client.cancel(job_id)))
+
+
+@_about_a_job
+def retry(job_id: str, **service: Any) -> None:
+    """Queue what a failed, cancelled or parked job has not finished."""
+    with _connect(**service) as client:
+        click.echo(_summary(client.retry(job_id)))
+    note(f"Collect it with `rhapsode jobs fetch {job_id} -o FOLDER`.")
+
+
+@_about_a_job
+def delete(job_id: str, **service: Any) -> None:
+    """Stop a job and forget it."""
+    with _connect(**service) as client:
+        client.delete(job_id)
+    note(f"Deleted {job_id}.")
+
+
+def _summary(job: "Job") -> str:
+    status = "parked" if job.parked else job.status
+    progress = f"{job.progress.done}/{job.progress.total}"
+    created = job.created_at.astimezone().strftime("%Y-%m-%d %H:%M")
+    return f"{job.id}  {created}  {status:9}  {progress:>11}  {job.title}"

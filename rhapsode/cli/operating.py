@@ -1,0 +1,104 @@
+"""The commands that run the service."""
+
+import ipaddress
+import socket
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import click
+
+from configs.errors import SetupError
+from configs.logs import start_logging
+from rhapsode.cli import options
+from rhapsode.cli.printing import counted, note, warn
+
+CHECK_SECONDS = 0.5
+LISTEN_BACKLOG = 2048
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+@options.workers
+@options.config
+def serve(host: str, port: int, workers: int | None, config: Path | None) -> None:
+    """Run the HTTP API, with local workers unless --workers is 0."""
+    from configs.loading import load_settings
+    from rhapsode.local.host import Host
+    from tasks.slots import plan_slots
+
+    settings = load_settings(config)
+    start_logging()
+    with (
+        _listen(host, port) as listener,
+        closing(Host(settings, plan_slots(settings, count=workers))) as service,
+        suppress(KeyboardInterrupt),
+    ):
+        if not service.take_home_if_free() and workers != 0:
+            note("Another process runs this home's workers. Ours start when it ends.")
+        service.serve(listener)
+        address, port = listener.getsockname()[:2]
+        if not ipaddress.ip_address(address).is_loopback:
+            warn(f"Anyone who can reach {address} can use this service: it asks for no key.")
+        url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+        note(f"Rhapsode is listening on {url}. Its routes are described at {url}/docs.")
+        while True:
+            time.sleep(CHECK_SECONDS)
+            service.take_home_if_free()
+
+
+@click.command()
+@click.option("--device", default="cpu", show_default=True, help="Such as cpu, cuda:0 or xpu.")
+@click.option(
+    "--workers",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="How many to start.  [default: one for each usable core, or one on an accelerator]",
+)
+@click.option("--alone", is_flag=True, help="Start no workers for other device types.")
+@options.config
+def worker(device: str, workers: int | None, alone: bool, config: Path | None) -> None:
+    """Run workers for one device, and replace any that die."""
+    from configs.loading import load_settings
+    from tasks.pool import WorkerPool
+    from tasks.slots import plan_slots
+
+    settings = load_settings(config)
+    slots = plan_slots(settings, device, workers, alone=alone)
+    queue = slots[0].queue
+    if queue != "cpu" and not any(queue in each.devices for each in settings.engines.values()):
+        warn(f"No engine is served on {queue}. Add it to an engine's `devices` in the settings.")
+    start_logging()
+    note(f"Starting {counted(slots.count(slots[0]), 'worker')} on {device}.")
+    with closing(WorkerPool(settings, slots)) as pool, suppress(KeyboardInterrupt):
+        while True:
+            time.sleep(CHECK_SECONDS)
+            pool.check()
+
+
+@click.command()
+@options.config
+def migrate(config: Path | None) -> None:
+    """Create the database's tables, or bring them up to this version."""
+    from configs.loading import load_settings
+    from migrations import schema
+    from store.database import Database
+
+    with closing(Database(load_settings(config))) as db:
+        before = schema.migrate(db)
+    state = "already at" if before == schema.HEAD else "now at"
+    note(f"The database is {state} schema {schema.HEAD}.")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=LISTEN_BACKLOG)
+    except (OSError, TypeError) as error:
+        raise SetupError(
+            f"Cannot listen on {host}, port {port}: {error}. Choose another --host or --port."
+        ) from error
+    # Connections inherit it. Without it, every small answer waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,68 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from configs.devices import DEVICE_TYPES
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Text(click.ParamType[str]):
+    name = "text"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            self.fail("it is not valid UTF-8. Check your terminal's encoding.", param, ctx)
+        return value
+
+
+TEXT = _Text()
+
+
+def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+config = click.option(
+    "--config",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    envvar="RHAPSODE_CONFIG",
+    help="A YAML file of settings.",
+)
+service = _together(
+    click.option(
+        "--server",
+        metavar="URL",
+        envvar="RHAPSODE_SERVER",
+        help="Use the service at this URL, not the local one.",
+    ),
+    config,
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+workers = click.option(
+    "--workers",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="How many local workers to start.  [default: one for each usable core]",
+)
+job = _together(
+    click.option("--voice", type=TEXT, help="Such as en_GB-cori-high. It implies its model."),
+    click.option("--model", type=TEXT, help="The engine, such as piper."),
+    click.option("--speed", type=float, help="From 0.25 to 4, where 1 is normal."),
+    click.option("--language", type=TEXT, help="A code such as en or pt-BR."),
+    click.option("--instructions", type=TEXT, help="How to speak, for engines that follow them."),
+    click.option("--seed", type=int, help="Another seed gives another reading."),
+    click.option("--device", type=click.Choice(DEVICE_TYPES), help="Use only this device type."),
+    click.option("--priority", type=int, help="From -100 to 100. Higher goes first."),
+)

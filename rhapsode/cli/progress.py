@@ -1,0 +1,55 @@
+"""Shows how a job is getting on: a bar on a terminal, and now and then a line in a log."""
+
+import math
+import sys
+import time
+
+from tqdm import tqdm
+
+from rhapsode.cli.printing import duration, note
+from rhapsode.job import Job
+
+LOG_EVERY_SECONDS = 10
+# Local workers take a moment to start, and nobody should be told to start one meanwhile.
+EXPLAIN_WAIT_AFTER_SECONDS = 5
+
+
+class ProgressDisplay:
+    def __init__(self) -> None:
+        self._bar = tqdm(
+            total=1,
+            bar_format="{percentage:3.0f}% |{bar:24}| {desc}",
+            dynamic_ncols=True,
+            leave=False,
+            disable=not sys.stderr.isatty(),
+        )
+        self._moved_at = time.monotonic()
+        self._logged_at = -math.inf
+        self._logged: str | None = None
+
+    def show(self, job: Job) -> None:
+        topic, fraction, text = self._describe(job)
+        if not self._bar.disable:
+            self._bar.n = fraction
+            self._bar.set_description_str(text)
+        elif topic != self._logged or time.monotonic() - self._logged_at >= LOG_EVERY_SECONDS:
+            note(f"{fraction:4.0%} {text}")
+            self._logged, self._logged_at = topic, time.monotonic()
+
+    def close(self) -> None:
+        self._bar.close()
+
+    def _describe(self, job: Job) -> tuple[str, float, str]:
+        progress = job.progress
+        fraction = progress.done / progress.total
+        if job.waiting_for is None:
+            self._moved_at = time.monotonic()
+        elif time.monotonic() - self._moved_at >= EXPLAIN_WAIT_AFTER_SECONDS:
+            return "waiting", fraction, f"Waiting for {job.waiting_for}"
+        if activity := job.activity:
+            own_fraction = fraction if activity.fraction is None else activity.fraction
+            return activity.description, own_fraction, activity.description
+        text = f"{progress.done:,}/{progress.total:,} segments"
+        if progress.eta_seconds and not job.has_ended:
+            text += f", {duration(progress.eta_seconds)} left"
+        return "segments", fraction, text

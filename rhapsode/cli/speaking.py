@@ -1,0 +1,145 @@
+"""The commands that make speech."""
+
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rhapsode.cli import options
+from rhapsode.cli.printing import counted, duration, note, warn
+
+if TYPE_CHECKING:
+    from rhapsode.job import Job, Script
+
+CHARACTERS_PER_WORKER = 300  # Less is said before another worker has started.
+
+
+def _parse_cast(_ctx: click.Context, _param: object, entries: tuple[str, ...]) -> dict[str, str]:
+    cast: dict[str, str] = {}
+    for entry in entries:
+        speaker, _, voice = entry.rpartition("=")
+        if not (speaker and voice):
+            raise click.BadParameter(f"write {entry!r} as NAME=VOICE.")
+        if cast.setdefault(speaker, voice) != voice:
+            raise click.BadParameter(f"{speaker!r} is given two voices. Keep one.")
+    return cast
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for the chapters.",
+)
+@click.option(
+    "--cast",
+    multiple=True,
+    type=options.TEXT,
+    metavar="NAME=VOICE",
+    callback=_parse_cast,
+    help="A speaker's voice. Repeat it for each.",
+)
+@options.job
+@click.option("--format", type=click.Choice(["wav"]), help="The kind of audio file.")
+@click.option("--speak-titles", is_flag=True, help="Say each chapter's title before it.")
+@click.option("--dry-run", is_flag=True, help="Check the book and show its script. Say nothing.")
+@options.as_json
+@options.workers
+@options.service
+def render(
+    file: Path,
+    output: Path | None,
+    dry_run: bool,
+    as_json: bool,
+    workers: int | None,
+    server: str | None,
+    config: Path | None,
+    **book: Any,
+) -> None:
+    """Render a CSV book, one audio file for each chapter.
+
+    Ctrl-C parks the job, and the same command carries on from there.
+    """
+    from rhapsode.cli.connecting import connect
+    from rhapsode.cli.following import check_writable, in_folder, report, run_job
+
+    if dry_run:
+        with connect(server, config) as client:
+            _print_script(client.preview_book(file, **book), as_json=as_json)
+        return
+    if output is None:
+        raise click.UsageError("Name a folder for the audio with -o, or use --dry-run.")
+    check_writable(output)
+    with connect(server, config, workers) as client:
+
+        def park(job: "Job") -> None:
+            progress = client.park(job.id).progress
+            note(
+                f"Parked at {progress.done:,} of {counted(progress.total, 'segment')}. "
+                "Give the same command again to carry on."
+            )
+
+        job = run_job(client, lambda: client.submit_book(file, **book), in_folder(output), park)
+    _warn_of_leftovers(output, job)
+    report(job, output, as_json=as_json)
+
+
+@click.command()
+@click.argument("text", type=options.TEXT)
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The WAV file to write.",
+)
+@options.job
+@options.as_json
+@options.service
+def say(
+    text: str, output: Path, as_json: bool, server: str | None, config: Path | None, **speech: Any
+) -> None:
+    """Say one text. With - for TEXT, it is read from standard input."""
+    from rhapsode.cli.connecting import connect
+    from rhapsode.cli.following import check_writable, report, run_job
+
+    if output.suffix.lower() != ".wav":
+        raise click.BadParameter("the audio is WAV, so end the name with .wav.", param_hint="-o")
+    check_writable(output.parent)
+    if text == "-":
+        piped = sys.stdin.buffer.read().decode(errors="surrogateescape")
+        text = options.TEXT.convert(piped, None, None)
+    with connect(server, config, None, at_most=1 + len(text) // CHARACTERS_PER_WORKER) as client:
+        job = run_job(
+            client,
+            lambda: client.submit(text, **speech),
+            lambda _: output,
+            lambda job: client.cancel(job.id),
+        )
+    report(job, output, as_json=as_json)
+
+
+def _print_script(script: "Script", *, as_json: bool) -> None:
+    for warning in script.warnings:
+        warn(warning)
+    if as_json:
+        click.echo(script.model_dump_json(indent=2))
+        return
+    for number, chapter in enumerate(script.chapters, start=1):
+        voices = ", ".join(dict.fromkeys(line.voice for line in chapter.lines))
+        title = chapter.title or "(no title)"
+        click.echo(f"{number:3}  {title}: {counted(len(chapter.lines), 'line')}, {voices}")
+    click.echo(f"About {duration(script.estimated_seconds)} of audio.")
+
+
+def _warn_of_leftovers(folder: Path, job: "Job") -> None:
+    """A chapter that was renamed, removed or failed leaves its old file looking current."""
+    current = {output.name for output in job.outputs}
+    names = sorted(path.name for path in folder.glob("*.wav") if path.name not in current)
+    if leftovers := [name for name in names if re.match(r"\d{2,}[-.]", name)]:
+        shown = ", ".join(map(repr, leftovers[:5])) + ", …" * (len(leftovers) > 5)
+        warn(f"The folder also holds {shown}, which this run did not make. Remove what is stale.")

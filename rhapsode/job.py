@@ -1,0 +1,110 @@
+"""What the service answers with. Fields that a newer service adds are kept, untyped."""
+
+from datetime import datetime
+from itertools import groupby
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from rhapsode.errors import JobFailedError
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+_LISTED_ROWS = 10
+
+
+class _Answer(BaseModel, frozen=True, extra="allow"):
+    pass
+
+
+class RowError(_Answer, frozen=True):
+    row: int | None
+    column: str | None
+    message: str
+
+
+class Error(_Answer, frozen=True):
+    message: str
+    type: str
+    param: str | None = None
+    code: str | None = None
+    errors: list[RowError] = []
+
+    def __str__(self) -> str:
+        lines = [self.message]
+        for (column, message), alike in groupby(self.errors, lambda e: (e.column, e.message)):
+            rows = [str(error.row) for error in alike]
+            more = f" and {len(rows) - _LISTED_ROWS} more" if len(rows) > _LISTED_ROWS else ""
+            place = f"row{'s' * (len(rows) > 1)} {', '.join(rows[:_LISTED_ROWS])}{more}"
+            lines.append(f"  {place}, column {column}: {message}")
+        return "\n".join(lines)
+
+
+class Progress(_Answer, frozen=True):
+    done: int
+    total: int
+    cached: int
+    eta_seconds: float | None
+
+
+class Activity(_Answer, frozen=True):
+    description: str
+    fraction: float | None
+
+
+class Output(_Answer, frozen=True):
+    name: str
+    title: str
+    url: str
+    media_type: str
+    seconds: float
+    size: int
+    sha256: str
+
+
+class Job(_Answer, frozen=True):
+    id: str
+    kind: str
+    title: str
+    status: Status
+    parked: bool
+    progress: Progress
+    waiting_for: str | None
+    activity: Activity | None
+    error: Error | None
+    warnings: list[str]
+    reference: dict[str, Any] | None
+    outputs: list[Output]
+    device: str | None
+    priority: int
+    metadata: dict[str, Any]
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+    def raise_for_status(self) -> None:
+        if self.status in ("failed", "cancelled"):
+            raise JobFailedError(self)
+
+
+class ScriptLine(_Answer, frozen=True):
+    row: int | None
+    text: str
+    spoken: str
+    speaker: str | None
+    voice: str
+
+
+class ScriptChapter(_Answer, frozen=True):
+    title: str
+    lines: list[ScriptLine]
+
+
+class Script(_Answer, frozen=True):
+    chapters: list[ScriptChapter]
+    warnings: list[str]
+    estimated_seconds: float

@@ -1,0 +1,56 @@
+"""Runs a service in this process: the API, the reconciler and, with the home's lock, workers."""
+
+import socket
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from functools import cached_property
+from typing import IO, TYPE_CHECKING
+
+from configs.settings import Settings
+from rhapsode.local.home import Home
+from tasks.pool import WorkerPool
+from tasks.slots import Slot
+
+if TYPE_CHECKING:
+    from service.server import Server
+
+
+class Host:
+    def __init__(
+        self, settings: Settings, slots: Sequence[Slot], worker_log: IO[bytes] | None = None
+    ) -> None:
+        self.home = Home(settings)
+        self._settings = settings
+        self._slots = slots
+        self._worker_log = worker_log
+        self._pool: WorkerPool | None = None
+        self._serving = ExitStack()
+
+    def take_home_if_free(self) -> bool:
+        """True if this process runs the home's service, from now or already."""
+        if self._pool is None and self.home.try_to_hold():
+            # Workers first, so that they load while the API does.
+            self._pool = WorkerPool(self._settings, self._slots, self._worker_log)
+            self._server.serve(self.home.listen(), is_private=True)
+        if self._pool is not None:
+            self._pool.check()
+        return self._pool is not None
+
+    def serve(self, listener: socket.socket) -> None:
+        self._server.serve(listener, is_private=False)
+
+    def close(self) -> None:
+        with closing(self.home), ExitStack() as stopping:
+            if self._pool is not None:
+                self._pool.ask_to_stop()
+                stopping.callback(self._pool.close)
+            self._serving.close()
+
+    @cached_property
+    def _server(self) -> "Server":
+        # A command that attaches to another's service need not pay for these imports.
+        from service.server import Server
+        from tasks.backends import open_backends
+
+        backends = self._serving.enter_context(closing(open_backends(self._settings)))
+        return self._serving.enter_context(closing(Server(backends)))

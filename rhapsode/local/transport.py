@@ -1,0 +1,53 @@
+import time
+from collections.abc import Callable
+
+import httpx2
+
+from configs.errors import SetupError
+from rhapsode.local.home import Holder
+from rhapsode.local.host import Host
+
+WAIT_SECONDS = 0.05
+PATIENCE_SECONDS = 120
+
+
+class HomeTransport(httpx2.BaseTransport):
+    """Sends each request to whoever runs the home's service, and runs it here if nobody does."""
+
+    def __init__(self, host: Host, warn: Callable[[str], None]) -> None:
+        self._host = host
+        self._warn = warn
+        self._holder: Holder | None = None
+        self._transport = httpx2.BaseTransport()
+
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        holder = self._find_holder()
+        if holder != self._holder:
+            self._attach(holder)
+        return self._transport.handle_request(request)
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def _find_holder(self) -> Holder:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            self._host.take_home_if_free()
+            if holder := self._host.home.answering_holder():
+                return holder
+            time.sleep(WAIT_SECONDS)  # It is starting or stopping.
+        raise SetupError(
+            "Another Rhapsode process holds this RHAPSODE_HOME and does not answer. "
+            "End it, or use another home."
+        )
+
+    def _attach(self, holder: Holder) -> None:
+        if holder.settings_digest != self._host.home.settings_digest:
+            self._warn(
+                f"This home's service (process {holder.pid}) runs with other settings, and they "
+                "apply. To use your own, stop it or set another RHAPSODE_HOME."
+            )
+        self._transport.close()
+        # There is no TLS on the socket, and loading certificates takes time.
+        self._transport = httpx2.HTTPTransport(uds=holder.socket_path, verify=False)
+        self._holder = holder

@@ -1,0 +1,1 @@
+"""The HTTP side. It plans jobs and reports on them, and never loads an engine."""

@@ -1,0 +1,1 @@
+"""The FastAPI application. Whatever can block runs in a thread."""

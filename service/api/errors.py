@@ -1,0 +1,101 @@
+"""Every failure, ours or the framework's, leaves in OpenAI's error shape."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from models.errors import ModelUnavailableError
+from models.text.script import Fault
+from service.api.responses import Error, ErrorResponse, RowError
+from service.errors import InvalidRequestError
+from store.errors import BlobMissingError, ConflictError, JobNotFoundError, StoreUnavailableError
+
+RETRY_AFTER_SECONDS = 2
+
+_HANDLED = (
+    InvalidRequestError,
+    RequestValidationError,
+    HTTPException,
+    JobNotFoundError,
+    ConflictError,
+    BlobMissingError,
+    StoreUnavailableError,
+    ModelUnavailableError,
+    Exception,  # The framework still logs these, with their traceback.
+)
+
+
+def handle_errors(app: FastAPI) -> None:
+    for kind in _HANDLED:
+        app.add_exception_handler(kind, _respond)
+
+
+async def _respond(request: Request, error: Exception) -> JSONResponse:
+    match error:
+        case InvalidRequestError():
+            return _response(400, str(error), error.code, error.param, error.faults)
+        case RequestValidationError():
+            params, messages = zip(*map(_explain, error.errors()), strict=True)
+            return _response(400, " ".join(messages), "invalid_value", params[0])
+        case JobNotFoundError():
+            return _response(404, str(error), "job_not_found")
+        case ConflictError():
+            return _response(409, str(error), error.code)
+        case BlobMissingError():
+            message = (
+                f"{error} is missing from storage, or damaged. Check RHAPSODE_STORAGE_URL, or "
+                "submit the job again: only what was lost is made again."
+            )
+            return _response(410, message, "audio_lost")
+        case StoreUnavailableError():
+            headers = {"Retry-After": str(RETRY_AFTER_SECONDS)}
+            return _response(503, str(error), "store_unavailable", headers=headers)
+        case ModelUnavailableError():
+            return _response(503, str(error), "model_unavailable")
+        case HTTPException():
+            status, message = HTTPStatus(error.status_code), error.detail
+            if message == status.phrase:
+                message = f"{message}: {request.method} {request.url.path}. See /docs for routes."
+            return _response(status, message, status.name.lower(), headers=error.headers)
+    return _response(500, "The service failed. Its log has the cause.", "internal_error")
+
+
+def _explain(fault: Mapping[str, Any]) -> tuple[str | None, str]:
+    names = [part for part in fault["loc"][1:] if isinstance(part, str)]
+    if fault["type"] == "json_invalid":
+        place = f"at character {fault['loc'][-1]}"
+        return None, f"The body is not valid JSON: {fault['ctx']['error']} {place}."
+    if not names:
+        return None, "Send a JSON object, with the header Content-Type: application/json."
+    name = names[0]
+    if fault["type"] == "missing":
+        return name, f"The field {name!r} is required."
+    if fault["type"] == "extra_forbidden":
+        return name, f"The field {name!r} is not supported. Leave it out: /docs lists the fields."
+    if name == "file":
+        return name, "Send 'file' as an uploaded file, in a multipart form."
+    return name, f"Invalid {name}: {fault['msg'].removeprefix('Value error, ')}."
+
+
+def _response(
+    status: int,
+    message: str,
+    code: str,
+    param: str | None = None,
+    faults: Sequence[Fault] = (),
+    headers: Mapping[str, str] | None = None,
+) -> JSONResponse:
+    error = Error(
+        message=message,
+        type="server_error" if status >= 500 else "invalid_request_error",
+        param=param,
+        code=code,
+        errors=[RowError(**asdict(fault)) for fault in faults],
+    )
+    return JSONResponse(ErrorResponse(error=error).model_dump(), status, headers)

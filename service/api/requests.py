@@ -1,0 +1,143 @@
+"""What clients send."""
+
+import json
+from typing import Annotated, Any, Literal
+
+from fastapi import UploadFile
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from configs.devices import DeviceType
+from models.catalog import MAX_SEED, MAX_SPEED, MIN_SEED, MIN_SPEED, Direction
+
+MAX_OBJECT_BYTES = 16_384
+MAX_OBJECT_DEPTH = 16
+
+
+def _is_unicode(text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise ValueError(
+            f"character {error.start + 1} is half of a surrogate pair. Send valid Unicode"
+        ) from error
+    return text
+
+
+def _from_json_text(value: object) -> object:
+    """A form has only text, so it sends an object as JSON."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError) as error:
+        raise ValueError('it must be a JSON object, such as {"name": "value"}') from error
+
+
+def _is_small_json(value: dict[str, Any]) -> dict[str, Any]:
+    level: list[Any] = [value]
+    for _ in range(MAX_OBJECT_DEPTH):
+        lists = [each.values() if isinstance(each, dict) else each for each in level]
+        level = [item for each in lists for item in each if isinstance(item, dict | list)]
+    if level:
+        raise ValueError(f"it is nested too deeply. Keep it to {MAX_OBJECT_DEPTH} levels")
+    try:
+        size = len(json.dumps(value, ensure_ascii=False, allow_nan=False).encode())
+    except ValueError as error:
+        raise ValueError("it may hold only finite numbers and valid Unicode") from error
+    if size > MAX_OBJECT_BYTES:
+        raise ValueError(f"it is {size} bytes as JSON. Keep it to {MAX_OBJECT_BYTES}")
+    return value
+
+
+def _parse_cast(entries: object) -> object:
+    """Each entry is NAME=VOICE, or a JSON object of them."""
+    cast: list[object] = []
+    for entry in entries if isinstance(entries, list) else [entries]:
+        parsed = _from_json_text(entry) if str(entry).startswith("{") else None
+        cast += [f"{k}={v}" for k, v in parsed.items()] if isinstance(parsed, dict) else [entry]
+    return cast
+
+
+Text = Annotated[str, AfterValidator(_is_unicode)]
+Name = Annotated[str, Field(max_length=200), AfterValidator(str.strip)]
+JsonObject = Annotated[
+    dict[str, Any], BeforeValidator(_from_json_text), AfterValidator(_is_small_json)
+]
+Format = Literal["wav"]
+
+
+class JobOptions(BaseModel, frozen=True, extra="forbid"):
+    model: Name | None = Field(None, description="The engine. A voice's name implies it.")
+    voice: Name | None = Field(None, examples=["en_US-ljspeech-medium"])
+    speed: float | None = Field(None, ge=MIN_SPEED, le=MAX_SPEED, description="1 is normal.")
+    seed: int | None = Field(None, ge=MIN_SEED, le=MAX_SEED, description="The default is fixed.")
+    language: Name | None = Field(None, description="A code such as en or pt-BR.")
+    instructions: Text | None = Field(None, description="For engines that follow them.")
+    extra_params: JsonObject = Field({}, description="The engine's own parameters.")
+    device: DeviceType | None = Field(None, description="By default, the best with a live worker.")
+    priority: int = Field(0, ge=-100, le=100, description="Higher goes first.")
+    metadata: JsonObject = Field({}, description="Yours. It comes back with the job.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_unset(cls, values: object) -> object:
+        if not isinstance(values, dict):
+            return values
+        return {
+            name: value
+            for name, value in values.items()
+            if value is not None and (value != "" or name == "input")
+        }
+
+    @property
+    def direction(self) -> Direction:
+        return Direction(
+            model=self.model or None,
+            voice=self.voice or None,
+            speed=self.speed,
+            seed=self.seed,
+            language=self.language or None,
+            instructions=self.instructions,
+            extra_params=self.extra_params,
+        )
+
+
+class SpeechRequest(JobOptions, frozen=True):
+    input: Text = Field(description="What to say. Any length.", examples=["Hello from Rhapsode."])
+    response_format: Format = "wav"
+
+
+class BookRequest(JobOptions, frozen=True):
+    file: UploadFile = Field(description="The book, as CSV.")
+    format: Format = "wav"
+    cast: Annotated[list[Text], BeforeValidator(_parse_cast)] = Field(
+        [], description="NAME=VOICE, once for each speaker."
+    )
+    speak_titles: bool = Field(False, description="Say each chapter's title before it.")
+    dry_run: bool = Field(False, description="Answer 200 with the script, and queue nothing.")
+
+    @field_validator("cast")
+    @classmethod
+    def _names_speakers_once(cls, cast: list[str]) -> list[str]:
+        voices: dict[str, str] = {}
+        for entry in cast:
+            speaker, voice = _split_cast(entry)
+            if not (speaker and voice):
+                raise ValueError(f"write each as NAME=VOICE, not {entry!r}")
+            if voices.setdefault(speaker.casefold(), voice) != voice:
+                raise ValueError(f"{speaker!r} is given two voices. Keep one")
+        return cast
+
+    @property
+    def voices_by_speaker(self) -> dict[str, str]:
+        return dict(map(_split_cast, self.cast))
+
+
+def _split_cast(entry: str) -> tuple[str, str]:
+    speaker, _, voice = entry.rpartition("=")
+    return speaker.strip(), voice.strip()

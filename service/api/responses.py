@@ -1,0 +1,98 @@
+"""What clients get back."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from store.states import JobStatus
+from store.submissions import JobKind
+
+
+class RowError(BaseModel):
+    row: int | None = Field(description="As a spreadsheet numbers it: the header is usually 1.")
+    column: str | None
+    message: str
+
+
+class Error(BaseModel):
+    message: str
+    type: str
+    param: str | None = None
+    code: str | None = None
+    errors: list[RowError] = Field([], description="The faults, where there are rows.")
+
+
+class ErrorResponse(BaseModel):
+    error: Error
+
+
+class Progress(BaseModel):
+    done: int = Field(description="Segments that have their audio.")
+    total: int
+    cached: int = Field(description="Those of `done` that this run did not have to generate.")
+    eta_seconds: float | None
+
+
+class Activity(BaseModel):
+    description: str
+    fraction: float | None
+
+
+class Output(BaseModel):
+    name: str
+    title: str
+    url: str
+    media_type: str
+    seconds: float
+    size: int
+    sha256: str
+
+
+class Job(BaseModel):
+    id: str
+    kind: JobKind
+    title: str
+    status: JobStatus
+    parked: bool
+    progress: Progress
+    waiting_for: str | None = Field(description="Why it cannot move, if it cannot.")
+    activity: Activity | None = Field(description="A slow step in hand, such as a download.")
+    error: Error | None
+    warnings: list[str]
+    reference: None = Field(None, description="Null for a job with no reference clip.")
+    outputs: list[Output] = Field(description="Finished files, in order, even if others failed.")
+    device: str | None
+    priority: int
+    metadata: dict[str, Any]
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+class JobPage(BaseModel):
+    data: list[Job]
+    next_cursor: str | None = Field(description="Pass it as `cursor` for the next, older page.")
+
+
+class ScriptLine(BaseModel):
+    row: int | None
+    text: str
+    spoken: str
+    speaker: str | None
+    voice: str
+
+
+class ScriptChapter(BaseModel):
+    title: str
+    lines: list[ScriptLine]
+
+
+class Script(BaseModel):
+    chapters: list[ScriptChapter]
+    warnings: list[str]
+    estimated_seconds: float
+
+
+class Health(BaseModel):
+    status: str

@@ -1,0 +1,104 @@
+"""Decides how each line is spoken, from the row, the cast and the job, in that order."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from models.catalog import Casting, Catalog, Direction
+from models.errors import RefusedError
+from models.text.cleaning import clean
+from models.text.script import Findings, Line
+from service.errors import InvalidRequestError
+
+LISTED_SPEAKERS = 20
+_ROW_FIELDS = ("model", "voice", "speed", "seed", "language", "instructions")
+
+
+class Director:
+    def __init__(
+        self, catalog: Catalog, direction: Direction, cast: Mapping[str, str], findings: Findings
+    ) -> None:
+        self._catalog = catalog
+        self._direction = direction
+        self._findings = findings
+        self._cast = {_identity(speaker): voice for speaker, voice in cast.items()}
+        self._unused = {_identity(speaker): speaker for speaker in cast}
+        self._uncast: dict[str, str] = {}
+        self._resolve = lru_cache(maxsize=256)(self._resolve_afresh)
+        self._check_job(cast)
+
+    def cast(self, line: Line) -> Casting | None:
+        """None if the row is at fault, which is then among the findings."""
+        voice = self._voice_for(line)
+        own = {name: getattr(line, name) for name in _ROW_FIELDS} | {"voice": voice}
+        overrides = tuple((name, value) for name, value in own.items() if value is not None)
+        result = self._resolve(overrides)
+        if isinstance(result, Casting):
+            return result
+        for field, reason in result.items():
+            if own.get(field) is not None:
+                self._findings.fault(line.row, field, reason)
+            elif line.voice or line.model:
+                self._findings.fault(line.row, "voice" if line.voice else "model", reason)
+            else:
+                raise InvalidRequestError(reason, param=field)
+        return None
+
+    def finish(self) -> None:
+        if self._uncast:
+            self._findings.warn(
+                f"No voice is cast for {_some(self._uncast)}, so the default voice is used. "
+                "Give each one with --cast NAME=VOICE."
+            )
+        if self._unused:
+            self._findings.warn(
+                f"The cast names {_some(self._unused)}, but no row has that speaker. "
+                "Check the spelling."
+            )
+
+    def _voice_for(self, line: Line) -> str | None:
+        if line.speaker is None:
+            return line.voice
+        identity = _identity(line.speaker)
+        self._unused.pop(identity, None)
+        voice = line.voice or self._cast.get(identity)
+        if voice is None:
+            self._uncast.setdefault(identity, line.speaker)
+        return voice
+
+    def _resolve_afresh(self, overrides: tuple[tuple[str, Any], ...]) -> Casting | dict[str, str]:
+        own, job = dict(overrides), self._direction
+        if "voice" in own:
+            job = replace(job, model=None)  # A voice implies its engine.
+        elif "model" in own and job.voice and own["model"].lower() != self._job_engine:
+            job = replace(job, voice=None)
+        try:
+            return self._catalog.cast(replace(job, **own))
+        except RefusedError as error:
+            return error.reasons
+
+    def _check_job(self, cast: Mapping[str, str]) -> None:
+        """A wrong name among the job's options is one fault, not one in every row."""
+        job = self._direction
+        self._job_engine = None
+        if job.model or job.voice:
+            try:
+                self._job_engine = self._catalog.cast(Direction(job.model, job.voice)).entry.name
+            except RefusedError as error:
+                raise InvalidRequestError(str(error), param=next(iter(error.reasons))) from error
+        for speaker, voice in cast.items():
+            try:
+                self._catalog.cast(Direction(voice=voice))
+            except RefusedError as error:
+                raise InvalidRequestError(f"For {speaker!r}: {error}", param="cast") from error
+
+
+def _identity(speaker: str) -> str:
+    return clean(speaker).casefold()
+
+
+def _some(speakers: Mapping[str, str]) -> str:
+    names = list(speakers.values())
+    more = f" and {len(names) - LISTED_SPEAKERS} more" if len(names) > LISTED_SPEAKERS else ""
+    return ", ".join(map(repr, names[:LISTED_SPEAKERS])) + more

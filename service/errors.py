@@ -1,0 +1,24 @@
+from collections.abc import Sequence
+
+from models.text.script import Fault
+
+
+class InvalidRequestError(Exception):
+    """Something that the sender can mend. Nothing was queued."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        param: str | None = None,
+        code: str = "invalid_value",
+        faults: Sequence[Fault] = (),
+    ) -> None:
+        super().__init__(message)
+        self.param = param
+        self.code = code
+        self.faults = faults
+
+
+def invalid_manuscript(message: str, faults: Sequence[Fault] = ()) -> InvalidRequestError:
+    return InvalidRequestError(message, param="file", code="invalid_manuscript", faults=faults)

@@ -1,0 +1,1 @@
+"""Readers of manuscripts. Each gives a `Script`."""

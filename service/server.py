@@ -1,0 +1,47 @@
+"""Runs the API and the reconciler in threads of the calling process."""
+
+import socket
+import threading
+from contextlib import ExitStack
+
+import uvicorn
+
+from service.api.app import create_app
+from tasks.backends import Backends
+from tasks.reconciler import reconcile_until
+
+FINISH_REQUESTS_SECONDS = 10
+
+
+class Server:
+    def __init__(self, backends: Backends) -> None:
+        self._backends = backends
+        self._closers = ExitStack()
+        stop = threading.Event()
+        reconciler = threading.Thread(target=reconcile_until, args=[stop, backends], daemon=True)
+        reconciler.start()
+        self._closers.callback(reconciler.join, FINISH_REQUESTS_SECONDS)
+        self._closers.callback(stop.set)
+
+    def serve(self, listener: socket.socket, *, is_private: bool) -> None:
+        app = create_app(self._backends, is_private=is_private)
+        config = uvicorn.Config(
+            app,
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=FINISH_REQUESTS_SECONDS,
+        )
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+        thread.start()
+
+        def stop() -> None:
+            app.state.watcher.closing = server.should_exit = True
+            thread.join()
+
+        self._closers.callback(stop)
+
+    def close(self) -> None:
+        self._closers.close()

@@ -1,0 +1,49 @@
+"""The content-addressed tables of takes and recordings."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from sqlalchemy import Column, Connection, Table, select
+
+from store.database import insert_if_absent, now
+
+
+@dataclass(frozen=True)
+class StoredAudio:
+    key: str
+    blob: str
+    sha256: str
+    size: int
+    sample_rate: int
+    frames: int
+
+    @property
+    def seconds(self) -> float:
+        return self.frames / self.sample_rate
+
+
+def audio_columns(table: Table) -> list[Column[Any]]:
+    return [table.c[field.name] for field in fields(StoredAudio)]
+
+
+def remember(tx: Connection, table: Table, owner: str, audio: Sequence[StoredAudio]) -> list[str]:
+    """The first writer of a key wins. Returns the blobs that lost, which no row names."""
+    if not audio:
+        return []
+    moment = now(tx)
+    rows = [
+        {"owner": owner, "created_at": moment, **asdict(item)}
+        for item in sorted(audio, key=lambda item: item.key)
+    ]
+    tx.execute(insert_if_absent(tx, table), rows)
+    kept = set(tx.scalars(select(table.c.blob).where(table.c.key.in_([a.key for a in audio]))))
+    return [item.blob for item in audio if item.blob not in kept]
+
+
+@dataclass(frozen=True)
+class Aftermath:
+    """What is left to do outside the database once a result is committed."""
+
+    queues_to_wake: set[str]
+    unused_blobs: list[str]

@@ -1,0 +1,127 @@
+"""Connections and transactions that behave alike on PostgreSQL and SQLite."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    Row,
+    Table,
+    create_engine,
+    event,
+    exc,
+    func,
+    make_url,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+
+from configs.settings import Settings
+from store.errors import StoreUnavailableError
+
+LOCK_WAIT_SECONDS = 30
+CONNECT_SECONDS = 5
+
+AnyRow = Row[*tuple[Any, ...]]
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        self.url = _url(settings)
+        self.is_sqlite = self.url.drivername == "sqlite"
+        self.engine = _sqlite_engine(self.url) if self.is_sqlite else _postgresql_engine(self.url)
+
+    def read(self) -> AbstractContextManager[Connection]:
+        return self._transaction("BEGIN")
+
+    def write(self) -> AbstractContextManager[Connection]:
+        # A SQLite reader that turns writer fails at once, whatever the busy timeout.
+        return self._transaction("BEGIN IMMEDIATE")
+
+    def check(self) -> None:
+        with self.read() as tx:
+            tx.scalar(func.abs(1))
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (exc.DBAPIError, exc.TimeoutError) as error:
+            if not _is_outage(error):
+                raise
+            cause = str(getattr(error, "orig", error)).splitlines()[0]
+            raise StoreUnavailableError(
+                f"The database at {self.url.set(query={})} is unavailable: {cause}. "
+                "Check that it is running, and RHAPSODE_DATABASE_URL."
+            ) from error
+
+    @contextmanager
+    def _transaction(self, sqlite_begin: str) -> Iterator[Connection]:
+        with self.connect() as connection, connection.begin():
+            if self.is_sqlite:
+                connection.exec_driver_sql(sqlite_begin)
+            yield connection
+
+
+def now(tx: Connection) -> datetime:
+    """The database's time, so that leases do not depend on any worker's clock."""
+    if tx.dialect.name == "sqlite":
+        return datetime.now(UTC)
+    moment: datetime = tx.execute(func.clock_timestamp()).scalar_one()
+    return moment.astimezone(UTC)
+
+
+def insert_if_absent(tx: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    insert = sqlite.insert(table) if tx.dialect.name == "sqlite" else postgresql.insert(table)
+    return insert.on_conflict_do_nothing()
+
+
+def _is_outage(error: exc.SQLAlchemyError) -> bool:
+    return (
+        isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError)
+        or getattr(error, "connection_invalidated", False)
+        or type(getattr(error, "orig", None)) is sqlite3.DatabaseError  # A damaged file.
+    )
+
+
+def _url(settings: Settings) -> URL:
+    if settings.database_url is None:
+        return URL.create("sqlite", database=str(settings.folder("data") / "rhapsode.db"))
+    url = make_url(settings.database_url)
+    return url if url.drivername == "sqlite" else url.set(drivername="postgresql+psycopg")
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    engine = create_engine(
+        url, connect_args={"timeout": LOCK_WAIT_SECONDS, "isolation_level": None}
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _record: object) -> None:
+        connection.executescript(
+            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON"
+        )
+
+    return engine
+
+
+def _postgresql_engine(url: URL) -> Engine:
+    engine = create_engine(
+        url, pool_pre_ping=True, connect_args={"connect_timeout": CONNECT_SECONDS}
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _record: object) -> None:
+        # A process that freezes inside a transaction must not hold its job's lock for ever.
+        connection.execute(f"SET idle_in_transaction_session_timeout = '{LOCK_WAIT_SECONDS}s'")
+        connection.commit()
+
+    return engine

@@ -1,0 +1,21 @@
+class StoreUnavailableError(Exception):
+    """The database or the blob storage does not answer. Trying again later may work."""
+
+
+class BlobMissingError(Exception):
+    """The storage answers, and has no blob of this name."""
+
+
+class JobNotFoundError(Exception):
+    def __init__(self, job_id: str) -> None:
+        super().__init__(
+            f"There is no job {job_id!r}. List jobs with GET /v1/jobs or `rhapsode jobs list`."
+        )
+
+
+class ConflictError(Exception):
+    """The request does not fit what is stored."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code

@@ -1,0 +1,128 @@
+"""A lease is a worker's right to some segments or a chapter, until it ends or expires."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select, update
+
+from store.database import Database, now
+from store.progress import lock_job, settle
+from store.states import WorkState
+from store.tables import chapters, leases, segments
+
+
+@dataclass(frozen=True)
+class Lease:
+    id: int
+    job_id: str
+    owner: str
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What a worker is doing that the count of segments does not show."""
+
+    description: str
+    fraction: float | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    max_attempts: int
+
+
+def grant(tx: Connection, job_id: str, owner: str, worker_id: str, seconds: float) -> Lease:
+    expires_at = now(tx) + timedelta(seconds=seconds)
+    granting = insert(leases).values(job_id=job_id, worker_id=worker_id, expires_at=expires_at)
+    return Lease(tx.execute(granting.returning(leases.c.id)).scalar_one(), job_id, owner)
+
+
+def renew_if_held(db: Database, lease: Lease, seconds: float, activity: Activity | None) -> bool:
+    with db.write() as tx:
+        renewed = tx.execute(
+            update(leases)
+            .where(leases.c.id == lease.id)
+            .values(
+                expires_at=now(tx) + timedelta(seconds=seconds),
+                activity=activity and activity.description,
+                activity_fraction=activity and activity.fraction,
+            )
+        )
+        return renewed.rowcount == 1
+
+
+def end_if_held(tx: Connection, job_id: str, lease_id: int, *also: ColumnElement[bool]) -> bool:
+    """Lock the job and end the lease. False means that its work is no longer the caller's."""
+    lock_job(tx, job_id)
+    return tx.execute(delete(leases).where(leases.c.id == lease_id, *also)).rowcount == 1
+
+
+def release(db: Database, lease: Lease, failure: Failure | None = None) -> None:
+    """Hand unfinished work back."""
+    with db.write() as tx:
+        if end_if_held(tx, lease.job_id, lease.id):
+            hand_back(tx, lease.job_id, lease.id, failure)
+
+
+def release_expired(db: Database, failure: Failure) -> int:
+    with db.read() as tx:
+        is_expired = leases.c.expires_at <= now(tx)
+    return _release_where(db, is_expired, failure)
+
+
+def release_held_by(db: Database, worker_ids: Sequence[str], failure: Failure | None) -> int:
+    return _release_where(db, leases.c.worker_id.in_(worker_ids), failure)
+
+
+def revoke_leases(tx: Connection, job_id: str) -> None:
+    ending = delete(leases).where(leases.c.job_id == job_id).returning(leases.c.id)
+    for lease_id in tx.scalars(ending).all():
+        hand_back(tx, job_id, lease_id, None)
+
+
+def hand_back(tx: Connection, job_id: str, lease_id: int, failure: Failure | None) -> None:
+    """Queue an ended lease's work again. A failure counts only against work that was alone."""
+    for table in (segments, chapters):
+        returned = tx.execute(
+            update(table)
+            .where(table.c.job_id == job_id, table.c.state == WorkState.LEASED)
+            .where(table.c.lease_id == lease_id)
+            .values(state=WorkState.QUEUED, lease_id=None)
+            .returning(table.c.position, table.c.failures)
+        ).all()
+        if failure is None or not returned:
+            continue
+        if table is segments:
+            positions = [unit.position for unit in returned]
+            tx.execute(
+                update(segments)
+                .where(segments.c.job_id == job_id, segments.c.position.in_(positions))
+                .values(suspect=True)
+            )
+        if len(returned) == 1:
+            _blame(tx, table, job_id, returned[0].position, returned[0].failures + 1, failure)
+
+
+def _blame(
+    tx: Connection, table: Table, job_id: str, position: int, failures: int, failure: Failure
+) -> None:
+    blaming = update(table).where(table.c.job_id == job_id, table.c.position == position)
+    if failures < failure.max_attempts:
+        tx.execute(blaming.values(failures=failures))
+    else:
+        tx.execute(blaming.values(failures=failures, state=WorkState.FAILED, error=failure.message))
+        settle(tx, job_id)
+
+
+def _release_where(db: Database, condition: ColumnElement[bool], failure: Failure | None) -> int:
+    with db.read() as tx:
+        found = tx.execute(select(leases.c.job_id, leases.c.id).where(condition)).all()
+    released = 0
+    for job_id, lease_id in found:
+        with db.write() as tx:
+            if end_if_held(tx, job_id, lease_id, condition):
+                hand_back(tx, job_id, lease_id, failure)
+                released += 1
+    return released

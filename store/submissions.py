@@ -1,0 +1,154 @@
+"""Accepts a job: all of it is committed, or none."""
+
+import secrets
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from itertools import islice
+from typing import Any, Literal, TypedDict
+
+from sqlalchemy import Connection, Table, insert, select
+
+from store.controls import requeue
+from store.database import Database, insert_if_absent, now
+from store.errors import ConflictError
+from store.progress import mark_cached_segments_done, settle
+from store.states import ACTIVE, JobStatus, WorkState
+from store.tables import chapters, idempotency_keys, jobs, routes, segments
+
+ROWS_PER_INSERT = 1000
+
+JobKind = Literal["speech", "book"]
+
+
+class NewSegment(TypedDict):
+    chapter: int
+    row: int | None
+    engine: str
+    voice: str
+    text: str
+    manner: dict[str, Any]
+    take_key: str
+    pause_after_ms: int
+
+
+class NewChapter(TypedDict):
+    title: str
+    name: str
+    row: int | None
+    lead_in_ms: int
+    queue: str
+
+
+@dataclass(frozen=True)
+class NewJob:
+    owner: str
+    kind: JobKind
+    title: str
+    priority: int
+    device: str | None
+    plan_digest: str
+    metadata: dict[str, Any]
+    warnings: list[str]
+    segments_total: int
+    characters_left: int
+
+
+@dataclass(frozen=True)
+class IdempotencyKey:
+    owner: str
+    key: str
+    request_digest: str
+
+
+class _KeyTakenError(Exception):
+    pass
+
+
+def find_replay(db: Database, key: IdempotencyKey) -> str | None:
+    """The job that this very request has already made."""
+    with db.read() as tx:
+        known = tx.execute(
+            select(idempotency_keys).where(
+                idempotency_keys.c.owner == key.owner, idempotency_keys.c.key == key.key
+            )
+        ).one_or_none()
+    if known is not None and known.request_digest != key.request_digest:
+        raise ConflictError(
+            "idempotency_key_reused",
+            f"Idempotency-Key {key.key!r} already made job {known.job_id} from a different "
+            "request. Use a new key for a new request.",
+        )
+    return None if known is None else str(known.job_id)
+
+
+def accept(
+    db: Database,
+    job: NewJob,
+    new_chapters: Iterable[NewChapter],
+    new_segments: Iterable[NewSegment],
+    queues: Mapping[str, str],
+    key: IdempotencyKey | None = None,
+) -> str:
+    """Store the job, or resume a parked one with the same plan. `queues` is by engine."""
+    try:
+        with db.write() as tx:
+            job_id = _resume_parked(tx, job) or _insert(tx, job, new_chapters, new_segments, queues)
+            if key is not None:
+                taking = insert_if_absent(tx, idempotency_keys).values(job_id=job_id, **asdict(key))
+                if tx.scalar(taking.returning(idempotency_keys.c.job_id)) is None:
+                    raise _KeyTakenError
+    except _KeyTakenError:
+        if key is not None and (winner := find_replay(db, key)):
+            return winner
+        raise ConflictError(
+            "job_deleted", "The job with this Idempotency-Key was just deleted. Send it again."
+        ) from None
+    return job_id
+
+
+def _resume_parked(tx: Connection, job: NewJob) -> str | None:
+    job_id: str | None = tx.scalar(
+        select(jobs.c.id)
+        .where(jobs.c.status.in_(ACTIVE), jobs.c.parked)
+        .where(jobs.c.owner == job.owner, jobs.c.plan_digest == job.plan_digest)
+        .limit(1)
+        .with_for_update(key_share=True)
+    )
+    if job_id is not None:
+        requeue(tx, job_id)
+    return job_id
+
+
+def _insert(
+    tx: Connection,
+    job: NewJob,
+    new_chapters: Iterable[NewChapter],
+    new_segments: Iterable[NewSegment],
+    queues: Mapping[str, str],
+) -> str:
+    # Ids sort by age, which makes them their own paging cursor.
+    job_id = f"job_{time.time_ns() // 1000:014x}{secrets.token_hex(8)}"
+    tx.execute(
+        insert(jobs).values(id=job_id, status=JobStatus.QUEUED, created_at=now(tx), **asdict(job))
+    )
+    tx.execute(
+        insert(routes),
+        [{"job_id": job_id, "engine": engine, "queue": queue} for engine, queue in queues.items()],
+    )
+    _insert_work(tx, chapters, job_id, WorkState.WAITING, new_chapters)
+    _insert_work(tx, segments, job_id, WorkState.QUEUED, new_segments)
+    mark_cached_segments_done(tx, job_id)
+    settle(tx, job_id)
+    return job_id
+
+
+def _insert_work(
+    tx: Connection, table: Table, job_id: str, state: WorkState, units: Iterable[Mapping[str, Any]]
+) -> None:
+    rows = (
+        {"job_id": job_id, "position": position, "state": state, **unit}
+        for position, unit in enumerate(units)
+    )
+    while chunk := list(islice(rows, ROWS_PER_INSERT)):
+        tx.execute(insert(table), chunk)

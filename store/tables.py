@@ -1,0 +1,204 @@
+"""The schema. A change here needs a migration; a test holds the two equal."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+
+class UtcTime(TypeDecorator[datetime]):
+    """SQLite drops time zones, so times go in as UTC and come out marked as such."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+
+def _job_id(**options: Any) -> Column[str]:
+    return Column("job_id", Text, ForeignKey("jobs.id", ondelete="CASCADE"), **options)
+
+
+def _work_columns() -> list[Column[Any]]:
+    """What every leasable unit of work has."""
+    return [
+        _job_id(primary_key=True),
+        Column("position", Integer, primary_key=True),
+        Column("state", Text, nullable=False),
+        Column("lease_id", BigInteger),
+        Column("attempt", Integer, nullable=False, default=0),
+        # Attempts that count against it. Outages, deploys and neighbours' crashes do not.
+        Column("failures", Integer, nullable=False, default=0),
+        Column("error", Text),
+    ]
+
+
+def _cached_audio_columns() -> list[Column[Any]]:
+    """A row is written once, after its blob. The key covers the owner."""
+    return [
+        Column("key", Text, primary_key=True),
+        Column("owner", Text, nullable=False),
+        Column("blob", Text, nullable=False),
+        Column("sha256", Text, nullable=False),
+        Column("size", BigInteger, nullable=False),
+        Column("sample_rate", Integer, nullable=False),
+        Column("frames", BigInteger, nullable=False),
+        Column("created_at", UtcTime, nullable=False),
+    ]
+
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("parked", Boolean, nullable=False, default=False),
+    Column("priority", Integer, nullable=False),
+    Column("device", Text),
+    # Equal for jobs that would give the same files: how a repeated command finds its parked job.
+    Column("plan_digest", Text, nullable=False),
+    Column("metadata", JSON, nullable=False),
+    Column("warnings", JSON, nullable=False),
+    Column("faults", JSON, nullable=False, default=[]),
+    Column("segments_total", Integer, nullable=False),
+    Column("segments_done", Integer, nullable=False, default=0),
+    Column("segments_cached", Integer, nullable=False, default=0),
+    Column("characters_left", BigInteger, nullable=False),
+    # Since `started_at`: the two give the job's pace.
+    Column("characters_generated", BigInteger, nullable=False, default=0),
+    Column("created_at", UtcTime, nullable=False),
+    Column("started_at", UtcTime),
+    # When it last had a turn. Empty puts it at the front.
+    Column("served_at", UtcTime),
+    Column("ended_at", UtcTime),
+    Index(None, "owner", "id"),
+    Index(None, "status"),
+)
+
+idempotency_keys = Table(
+    "idempotency_keys",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("request_digest", Text, nullable=False),
+    _job_id(nullable=False, index=True),
+)
+
+# The queue on which a job's segments for one engine wait.
+routes = Table(
+    "routes",
+    metadata,
+    _job_id(primary_key=True),
+    Column("engine", Text, primary_key=True),
+    Column("queue", Text, nullable=False),
+    Column("not_before", UtcTime),
+)
+
+chapters = Table(
+    "chapters",
+    metadata,
+    *_work_columns(),
+    Column("title", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("row", Integer),
+    Column("lead_in_ms", BigInteger, nullable=False),
+    Column("queue", Text, nullable=False),
+    Column("recording_key", Text, ForeignKey("recordings.key"), index=True),
+    Index(None, "job_id", "state", "queue", "position"),
+)
+
+segments = Table(
+    "segments",
+    metadata,
+    *_work_columns(),
+    Column("chapter", Integer, nullable=False),
+    Column("row", Integer),
+    Column("engine", Text, nullable=False),
+    Column("voice", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("manner", JSON, nullable=False),
+    Column("take_key", Text, nullable=False),
+    Column("pause_after_ms", BigInteger, nullable=False),
+    # It was in a batch that went wrong, and runs by itself so that the fault can be placed.
+    Column("suspect", Boolean, nullable=False, default=False),
+    Index(None, "job_id", "state", "engine", "position"),
+    Index(None, "job_id", "chapter", "state"),
+)
+
+# One segment's audio, keyed on its recipe.
+takes = Table("takes", metadata, *_cached_audio_columns())
+
+# One chapter's audio, keyed on its takes' audio and the pauses between them.
+recordings = Table("recordings", metadata, *_cached_audio_columns())
+
+leases = Table(
+    "leases",
+    metadata,
+    # Never reused, so a late finisher cannot be taken for the attempt that replaced it.
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    _job_id(nullable=False, index=True),
+    Column("worker_id", Text, nullable=False),
+    Column("expires_at", UtcTime, nullable=False),
+    Column("activity", Text),
+    Column("activity_fraction", Double),
+    sqlite_autoincrement=True,
+)
+
+# Takes that are being generated now. The key lets one worker at a time have each, across all jobs.
+reservations = Table(
+    "reservations",
+    metadata,
+    Column("take_key", Text, primary_key=True),
+    Column(
+        "lease_id",
+        BigInteger,
+        ForeignKey("leases.id", ondelete="CASCADE"),
+        nullable=False,
+        index=True,
+    ),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("host", Text, nullable=False),
+    Column("pid", Integer, nullable=False),
+    Column("device", Text, nullable=False),
+    Column("queue", Text, nullable=False),
+    Column("engines", JSON, nullable=False),
+    Column("started_at", UtcTime, nullable=False),
+    Column("heartbeat_at", UtcTime, nullable=False),
+    Column("expires_at", UtcTime, nullable=False),
+)

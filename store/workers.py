@@ -1,0 +1,68 @@
+"""The register of workers, and the routes that follow from who is alive."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, fields
+from datetime import timedelta
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from store.database import Database, now
+from store.states import ACTIVE
+from store.tables import jobs, routes, workers
+
+KEEP_DEAD_WORKERS = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class WorkerRecord:
+    id: str
+    host: str
+    pid: int
+    device: str
+    queue: str
+    engines: Sequence[str]
+
+
+def record_heartbeat(db: Database, worker: WorkerRecord, alive_seconds: float) -> None:
+    with db.write() as tx:
+        moment = now(tx)
+        beat = {"heartbeat_at": moment, "expires_at": moment + timedelta(seconds=alive_seconds)}
+        if not tx.execute(update(workers).where(workers.c.id == worker.id).values(beat)).rowcount:
+            tx.execute(delete(workers).where(workers.c.expires_at < moment - KEEP_DEAD_WORKERS))
+            tx.execute(insert(workers).values(started_at=moment, **beat, **asdict(worker)))
+
+
+def mark_dead(db: Database, worker_ids: Collection[str]) -> None:
+    with db.write() as tx:
+        tx.execute(update(workers).where(workers.c.id.in_(worker_ids)).values(expires_at=now(tx)))
+
+
+def deregister(db: Database, worker_id: str) -> None:
+    with db.write() as tx:
+        tx.execute(delete(workers).where(workers.c.id == worker_id))
+
+
+def live_workers(db: Database) -> list[WorkerRecord]:
+    with db.read() as tx:
+        return select_live_workers(tx)
+
+
+def select_live_workers(tx: Connection) -> list[WorkerRecord]:
+    columns = [workers.c[field.name] for field in fields(WorkerRecord)]
+    alive = select(*columns).where(workers.c.expires_at > now(tx))
+    return [WorkerRecord(*row) for row in tx.execute(alive)]
+
+
+def move_stranded_jobs(db: Database, engine: str, served_on: Sequence[str]) -> None:
+    """Move work that names no device, and waits on none of these queues, to the first of them."""
+    free_to_move = select(jobs.c.id).where(jobs.c.status.in_(ACTIVE), jobs.c.device.is_(None))
+    stranded = (
+        routes.c.job_id.in_(free_to_move),
+        routes.c.engine == engine,
+        routes.c.queue.not_in(served_on),
+    )
+    with db.read() as tx:
+        if tx.scalar(select(routes.c.job_id).where(*stranded).limit(1)) is None:
+            return
+    with db.write() as tx:
+        tx.execute(update(routes).where(*stranded).values(queue=served_on[0]))

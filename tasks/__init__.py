@@ -1,0 +1,1 @@
+"""The Celery app, its workers and their stages, and what keeps work moving."""

@@ -1,0 +1,54 @@
+"""A worker's hold on one claim, shared by the thread that works and the one that renews."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+from store.errors import StoreUnavailableError
+from store.leases import Activity, Lease
+
+MAX_OUTAGE_WAIT_SECONDS = 5
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+
+class AbandonedError(Exception):
+    """The worker is stopping, or the lease is no longer its own."""
+
+
+class Attempt:
+    def __init__(self, lease: Lease) -> None:
+        self.lease = lease
+        self.activity: Activity | None = None
+        self.abandoned = threading.Event()
+        self._progressed_at = time.monotonic()
+
+    @property
+    def stalled_seconds(self) -> float:
+        return time.monotonic() - self._progressed_at
+
+    def report(self, description: str | None = None, fraction: float | None = None) -> None:
+        """Tell the watchdog that the work moves, and the job's owner what it is doing."""
+        self._progressed_at = time.monotonic()
+        self.activity = Activity(description, fraction) if description else None
+
+    def patiently(self, action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Sit out an outage of a store: it is no fault of the work, and must not waste any."""
+        wait = 0.1
+        while True:
+            try:
+                result = action(*args, **kwargs)
+            except StoreUnavailableError as error:
+                log.warning("job=%s %s", self.lease.job_id, error)
+                self.report(str(error))
+                if self.abandoned.wait(wait):
+                    raise AbandonedError from error
+                wait = min(wait * 2, MAX_OUTAGE_WAIT_SECONDS)
+            else:
+                self.report()
+                return result

@@ -1,0 +1,1 @@
+"""Turns takes into the files that people receive."""

@@ -1,0 +1,116 @@
+"""Starts worker processes, replaces those that die, and ends them with their launcher."""
+
+import json
+import logging
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from typing import IO
+
+from configs.errors import SetupError
+from configs.settings import Settings
+from tasks.slots import Slot
+
+STOP_GRACE_SECONDS = 5
+KILL_AFTER_SECONDS = STOP_GRACE_SECONDS + 5
+RESTART_AFTER_FAILED_START_SECONDS = 2
+
+# Idle threads of numerical libraries would spin on the other workers' cores.
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+log = logging.getLogger(__name__)
+
+
+class WorkerPool:
+    def __init__(
+        self, settings: Settings, slots: Sequence[Slot], log_file: IO[bytes] | None = None
+    ) -> None:
+        self._settings = settings.model_dump(mode="json")
+        self._log_file = log_file
+        self._stopping = threading.Event()
+        self._lock = threading.Lock()
+        self._processes: set[subprocess.Popen[bytes]] = set()
+        self._failure: str | None = None
+        self._keepers = [
+            threading.Thread(target=self._keep, args=[slot], daemon=True) for slot in slots
+        ]
+        for keeper in self._keepers:
+            keeper.start()
+
+    def check(self) -> None:
+        """Raises if a worker could not start at all, which waiting will not mend."""
+        if self._failure is not None:
+            raise SetupError(self._failure)
+
+    def ask_to_stop(self) -> None:
+        with self._lock:
+            self._stopping.set()
+            for process in self._processes:
+                process.terminate()
+
+    def close(self) -> None:
+        self.ask_to_stop()
+        deadline = time.monotonic() + KILL_AFTER_SECONDS
+        for keeper in self._keepers:
+            keeper.join(max(0, deadline - time.monotonic()))
+        with self._lock:
+            for process in self._processes:
+                process.kill()
+        for keeper in self._keepers:
+            keeper.join()
+
+    def _keep(self, slot: Slot) -> None:
+        # Inherited by the worker. Ctrl-C and a hang-up reach the whole process group, and it is
+        # for the launcher to decide what they mean.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGHUP])
+        has_started = False
+        while process := self._spawn(slot):
+            verdict = self._attend(process, slot)
+            if self._stopping.is_set():
+                return
+            is_ready = verdict == "\n"
+            has_started |= is_ready
+            cause = verdict.strip() or f"It ended with status {process.returncode}."
+            if not has_started and process.returncode not in (-signal.SIGKILL, -signal.SIGTERM):
+                self._failure = f"A {slot.queue} worker could not start. {cause}"
+                return
+            log.warning("Replacing %s worker %d. %s", slot.queue, process.pid, cause)
+            self._stopping.wait(0 if is_ready else RESTART_AFTER_FAILED_START_SECONDS)
+
+    def _spawn(self, slot: Slot) -> subprocess.Popen[bytes] | None:
+        with self._lock:
+            if self._stopping.is_set():
+                return None
+            process = subprocess.Popen(
+                # -P keeps the working directory, with any `models` or `tasks` of its own, off the
+                # path. The queue's name is there for whoever reads the list of processes.
+                [sys.executable, "-P", "-m", "tasks.worker_process", "rhapsode-worker", slot.queue],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log_file,
+                env=_ONE_THREAD | dict(os.environ),
+                bufsize=0,
+            )
+            self._processes.add(process)
+            return process
+
+    def _attend(self, process: subprocess.Popen[bytes], slot: Slot) -> str:
+        """Give the worker its orders and wait for its end. Returns its word on starting."""
+        assert process.stdin is not None
+        assert process.stdout is not None
+        with process:
+            # Not as arguments: settings hold passwords, and anyone can read a command line.
+            orders = json.dumps({"settings": self._settings, "slot": asdict(slot)})
+            with suppress(BrokenPipeError):
+                process.stdin.write(orders.encode() + b"\n")
+            verdict = process.stdout.readline().decode()
+            process.wait()
+        with self._lock:
+            self._processes.discard(process)
+        return verdict

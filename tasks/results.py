@@ -1,0 +1,38 @@
+"""The steps around committing audio: its blob goes in before, and loose ends are tied after."""
+
+import hashlib
+import secrets
+from contextlib import suppress
+from typing import IO, Literal
+
+from store.blobs import Blobs
+from store.blobs.protocol import CHUNK_BYTES
+from store.cache import Aftermath, StoredAudio
+from store.errors import StoreUnavailableError
+from tasks.backends import Backends
+
+
+def upload_audio(
+    blobs: Blobs,
+    kind: Literal["takes", "recordings"],
+    key: str,
+    wav: IO[bytes],
+    sample_rate: int,
+    frames: int,
+) -> StoredAudio:
+    # Each writer has its own name, so one that loses a race cannot change the winner's bytes.
+    name = f"{kind}/{key[:2]}/{key}-{secrets.token_hex(4)}.wav"
+    sha256 = hashlib.sha256()
+    wav.seek(0)
+    while chunk := wav.read(CHUNK_BYTES):
+        sha256.update(chunk)
+    size = wav.tell()
+    blobs.put(name, wav)
+    return StoredAudio(key, name, sha256.hexdigest(), size, sample_rate, frames)
+
+
+def follow_up(backends: Backends, aftermath: Aftermath) -> None:
+    backends.dispatcher.wake(aftermath.queues_to_wake)
+    with suppress(StoreUnavailableError):  # A stray blob costs only space.
+        for blob in aftermath.unused_blobs:
+            backends.blobs.delete(blob)

@@ -1,0 +1,108 @@
+"""A worker process, as the pool starts it: Celery in one thread, the heartbeat in the main one.
+
+Its orders come as one line of JSON on standard input. When that closes, the launcher has finished
+or died, and the worker stops.
+"""
+
+import json
+import logging
+import os
+import secrets
+import signal
+import socket
+import sys
+import threading
+from contextlib import suppress
+
+from configs.errors import SetupError
+from configs.logs import start_logging
+from configs.settings import Settings
+from store.errors import StoreUnavailableError
+from store.leases import release_held_by
+from store.workers import WorkerRecord, deregister
+from tasks.backends import Backends, open_backends
+from tasks.celery_app import WORK_TASK, create_celery
+from tasks.heartbeat import Heartbeat, StalledError
+from tasks.pool import STOP_GRACE_SECONDS
+from tasks.slots import Slot
+from tasks.worker import Worker
+
+TICK_SECONDS = 0.25
+
+log = logging.getLogger("tasks.worker")
+
+
+def main() -> int:
+    stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    # The pool reads one line from this: empty once we are ready, or else why we cannot start.
+    verdict = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    start_logging()
+    orders = json.loads(sys.stdin.readline())
+    threading.Thread(target=_stop_with_launcher, args=[stop], daemon=True).start()
+    try:
+        backends = open_backends(Settings.model_validate(orders["settings"]))
+        worker = Worker(backends, _describe(Slot(**orders["slot"]), backends))
+        heartbeat = Heartbeat(backends, worker)
+        heartbeat.register()
+    except (SetupError, StoreUnavailableError) as error:
+        print(" ".join(str(error).split()), file=verdict, flush=True)
+        return os.EX_CONFIG
+    consumer = _start_celery(backends, worker)
+    with suppress(BrokenPipeError), verdict:
+        print(file=verdict)
+    log.info("Worker %s is ready on queue %s.", worker.record.id, worker.record.queue)
+    try:
+        while consumer.is_alive() and not stop.wait(TICK_SECONDS):
+            heartbeat.tick()
+    except StalledError as error:
+        log.error("%s", error)
+        return os.EX_SOFTWARE
+    worker.stop(STOP_GRACE_SECONDS)
+    with suppress(StoreUnavailableError):
+        release_held_by(backends.db, [worker.record.id], None)
+        deregister(backends.db, worker.record.id)
+    return os.EX_OK
+
+
+def _describe(slot: Slot, backends: Backends) -> WorkerRecord:
+    host, pid = socket.gethostname(), os.getpid()
+    engines = [entry.name for entry in backends.catalog.served_on(slot.queue)]
+    return WorkerRecord(
+        f"{host}-{pid}-{secrets.token_hex(3)}", host, pid, slot.device, slot.queue, engines
+    )
+
+
+def _start_celery(backends: Backends, worker: Worker) -> threading.Thread:
+    app = create_celery(backends.settings)
+
+    @app.task(name=WORK_TASK)  # type: ignore[untyped-decorator]
+    def work() -> None:
+        worker.work()
+
+    # A thread, not a forked child: CUDA cannot start after a fork.
+    controller = app.WorkController(
+        hostname=worker.record.id,
+        queues=[worker.record.queue],
+        pool="threads",
+        concurrency=1,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+        ready_callback=lambda _consumer: backends.dispatcher.wake([worker.record.queue]),
+    )
+    thread = threading.Thread(target=controller.start, name="celery", daemon=True)
+    thread.start()
+    return thread
+
+
+def _stop_with_launcher(stop: threading.Event) -> None:
+    os.read(0, 1)
+    stop.set()
+
+
+if __name__ == "__main__":
+    status = main()
+    logging.shutdown()
+    os._exit(status)  # A normal exit would wait for an engine that hangs.

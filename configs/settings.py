@@ -1,5 +1,6 @@
 """The shape of the settings. `defaults.yaml` gives each one's meaning and default."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -11,11 +12,11 @@ from configs.devices import DeviceType
 
 def _url_with_scheme(*schemes: str, example: str) -> AfterValidator:
     def check(url: str) -> str:
-        parts = urlsplit(url)
-        _ = parts.port  # Raises unless it is a number.
-        if parts.scheme not in schemes or "://" not in url:
-            raise ValueError(f"must be a URL such as {example}")
-        return url
+        with suppress(ValueError):  # Its message would quote the URL, and so perhaps a password.
+            parts = urlsplit(url)
+            if parts.scheme in schemes and "://" in url and parts.port != 0:
+                return url
+        raise ValueError(f"must be a URL such as {example}, with any password percent-encoded")
 
     return AfterValidator(check)
 

@@ -23,6 +23,5 @@ def served_queues(engine: str, workers: Iterable[WorkerRecord]) -> list[str]:
 
 
 def generation_queue(entry: Entry[Any], device: str | None, workers: Iterable[WorkerRecord]) -> str:
-    """With no live worker, the job waits on a queue that could serve it until one appears."""
-    configured = [queue for queue in DEVICE_TYPES if queue in entry.settings.devices]
-    return device or (served_queues(entry.name, workers) or configured)[0]
+    """With no live worker, the job waits on its engine's first device type until one appears."""
+    return device or (served_queues(entry.name, workers) or entry.settings.devices)[0]

@@ -5,6 +5,7 @@ import socket
 import time
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +13,9 @@ from configs.errors import SetupError
 from configs.logs import start_logging
 from rhapsode.cli import options
 from rhapsode.cli.printing import counted, note, warn
+
+if TYPE_CHECKING:
+    from configs.settings import Settings
 
 CHECK_SECONDS = 0.5
 LISTEN_BACKLOG = 2048
@@ -57,14 +61,18 @@ def serve(host: str, port: int, workers: int | None, config: Path | None) -> Non
     help="How many to start.  [default: one for each usable core, or one on an accelerator]",
 )
 @click.option("--alone", is_flag=True, help="Start no workers for other device types.")
+@click.option("--check", is_flag=True, help="Only check that this machine has a live worker.")
 @options.config
-def worker(device: str, workers: int | None, alone: bool, config: Path | None) -> None:
+def worker(device: str, workers: int | None, alone: bool, check: bool, config: Path | None) -> None:
     """Run workers for one device, and replace any that die."""
     from configs.loading import load_settings
     from tasks.pool import WorkerPool
     from tasks.slots import plan_slots
 
     settings = load_settings(config)
+    if check:
+        _check_workers(settings)
+        return
     slots = plan_slots(settings, device, workers, alone=alone)
     queue = slots[0].queue
     if queue != "cpu" and not any(queue in each.devices for each in settings.engines.values()):
@@ -89,6 +97,19 @@ def migrate(config: Path | None) -> None:
         before = schema.migrate(db)
     state = "already at" if before == schema.HEAD else "now at"
     note(f"The database is {state} schema {schema.HEAD}.")
+
+
+def _check_workers(settings: "Settings") -> None:
+    from migrations.schema import ensure_schema
+    from store.database import Database
+    from store.workers import live_workers
+
+    with closing(Database(settings)) as db:
+        ensure_schema(db)
+        here = [worker for worker in live_workers(db) if worker.host == socket.gethostname()]
+    if not here:
+        raise SetupError("This machine has no live worker. Start one with `rhapsode worker`.")
+    note(f"This machine has {counted(len(here), 'live worker')}.")
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count, islice
 from typing import IO
@@ -43,43 +43,54 @@ def read_rows(text: IO[str], delimiter: str) -> Iterator[Row]:
     text.seek(0)
     if _declared_delimiter(text) is None:
         text.seek(0)
-    again: deque[str] = deque()
-    consumed: list[str] = []
+    lines = _Lines(text)
+    # Strict reading refuses `"a" ,b`, which is common in typed files and has only one meaning.
+    spaces_after_quote = re.compile(f'(?<=") +(?={re.escape(delimiter)}|[\r\n]|$)')
 
-    def next_line() -> str:
-        line = again.popleft() if again else text.readline()
-        consumed.append(line)
-        return line
+    def parse(source: Iterable[str]) -> list[str] | None:
+        try:
+            return next(csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True))
+        except csv.Error:
+            lines.rewind()
+            return None
 
     for number in count(1):
-        consumed.clear()
-        reader = csv.reader(
-            iter(next_line, ""), delimiter=delimiter, skipinitialspace=True, strict=True
-        )
+        lines.mark()
         try:
-            yield Row(number, next(reader))
+            cells = parse(lines)
         except StopIteration:
             return
-        except csv.Error:
-            cells = _with_spaces_after_quotes(consumed, delimiter)
-            if cells is None:
-                again.extendleft(line for line in reversed(consumed[1:]) if line)
-            yield Row(number, cells)
+        if cells is None:
+            cells = parse(spaces_after_quote.sub("", line) for line in lines)
+        if cells is None:
+            next(lines)
+        yield Row(number, cells)
 
 
-def _with_spaces_after_quotes(lines: list[str], delimiter: str) -> list[str] | None:
-    """Strict reading refuses `"a" ,b`, which is common in typed files and has only one meaning."""
-    tidy = re.compile(f'" +(?={re.escape(delimiter)}|[\r\n]|$)')
-    try:
-        reader = csv.reader(
-            (tidy.sub('"', line) for line in lines),
-            delimiter=delimiter,
-            skipinitialspace=True,
-            strict=True,
-        )
-        return next(reader)
-    except csv.Error:
-        return None
+class _Lines:
+    """A text's lines, which can be read again from the last mark."""
+
+    def __init__(self, text: IO[str]) -> None:
+        self._text = text
+        self._ahead: deque[str] = deque()
+        self._since_mark: list[str] = []
+
+    def __iter__(self) -> Iterator[str]:
+        return self
+
+    def __next__(self) -> str:
+        line = self._ahead.popleft() if self._ahead else self._text.readline()
+        if not line:
+            raise StopIteration
+        self._since_mark.append(line)
+        return line
+
+    def mark(self) -> None:
+        self._since_mark.clear()
+
+    def rewind(self) -> None:
+        self._ahead.extendleft(reversed(self._since_mark))
+        self.mark()
 
 
 def _delimiters(text: IO[str]) -> str:

@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+# Test servers installed by `make servers` come before the system's.
+export PATH := $(CURDIR)/.servers/bin:$(PATH)
+
+.PHONY: demo test lint servers
+
+demo: .venv/.base
+	$(BIN)/rhapsode render examples/the-night-ferry.csv -o out/demo \
+		--cast Narrator=en_US-ljspeech-medium \
+		--cast Ferryman=en_US-john-medium \
+		--cast Traveller=en_GB-cori-high
+
+test: lint servers
+	$(BIN)/pytest -n 2 --dist worksteal
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+servers:
+	@if [ -e .servers/.installed ]; then :; \
+	elif command -v micromamba >/dev/null; then \
+		micromamba create -y -q -p $(CURDIR)/.servers --override-channels -c conda-forge \
+			redis-server postgresql seaweedfs docker-compose && touch .servers/.installed; \
+	else echo "No micromamba: tests that need a server which is not on PATH will be skipped."; fi
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"Rhapsode needs Python 3.11 or newer. Name one, as in: make demo PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml | $(BIN)/python
+	@echo "Installing Rhapsode into .venv"
+	$(BIN)/pip install -q -e .
+	@touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/python
+	@echo "Installing Rhapsode, torch and the test tools into .venv (several GB)"
+	$(BIN)/pip install -q -e '.[torch,dev]'
+	@touch $@ .venv/.base

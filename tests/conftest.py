@@ -1,0 +1,158 @@
+import json
+import os
+import threading
+import uuid
+from contextlib import closing
+
+import pytest
+from fakeredis import TcpFakeServer
+from hypothesis import settings as hypothesis_settings
+
+from configs.loading import load_settings
+from models.catalog import Catalog
+from models.errors import ModelUnavailableError
+from tasks.backends import open_backends
+from tests.support.commands import Shell
+from tests.support.harness import Harness
+from tests.support.servers import AWS, Postgres, Redis, SeaweedFS, missing
+from tests.support.tone import ToneControls
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated_environment():
+    """Keeps the developer's own service and AWS account out of reach."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("RHAPSODE_", "AWS_", "CELERY_")):
+                patch.delenv(name)
+        nowhere = {"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull}
+        for name, value in (AWS | nowhere).items():
+            patch.setenv(name, value)
+        yield
+
+
+@pytest.fixture(scope="session")
+def redis_server():
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def seaweedfs():
+    with SeaweedFS() as server:
+        yield server
+
+
+@pytest.fixture
+def use_postgres(environment, postgres):
+    environment["RHAPSODE_DATABASE_URL"] = postgres.new_database()
+
+
+@pytest.fixture
+def use_redis(environment, redis_server):
+    redis_server.client.flushall()
+    environment["RHAPSODE_BROKER_URL"] = redis_server.url
+
+
+@pytest.fixture
+def use_fakeredis(environment):
+    with TcpFakeServer(("127.0.0.1", 0)) as server:
+        server.daemon_threads, server.block_on_close = True, False
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        environment["RHAPSODE_BROKER_URL"] = f"redis://127.0.0.1:{server.server_address[1]}/0"
+        yield
+        server.shutdown()
+
+
+@pytest.fixture
+def use_s3(environment, seaweedfs, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", seaweedfs.url)
+    environment["AWS_ENDPOINT_URL"] = seaweedfs.url
+    environment["RHAPSODE_STORAGE_URL"] = f"s3://tests/{uuid.uuid4().hex}"
+
+
+@pytest.fixture
+def use_servers(use_postgres, use_redis, use_s3):
+    pass
+
+
+@pytest.fixture
+def backend(request):
+    """Parametrize it, indirectly, with what follows `use_` in a fixture's name."""
+    name = getattr(request, "param", "embedded")
+    if name != "embedded":
+        request.getfixturevalue(f"use_{name}")
+    return name
+
+
+@pytest.fixture
+def tone(tmp_path):
+    return ToneControls(tmp_path / "tone")
+
+
+@pytest.fixture
+def environment(tmp_path, tone):
+    engine = {
+        "entry": "tests.support.tone:ToneEntry",
+        "devices": ["cpu", "cuda"],
+        "options": {"folder": str(tone.folder)},
+    }
+    return {
+        "RHAPSODE_HOME": str(tmp_path / "home"),
+        "RHAPSODE_ENGINES__TONE": json.dumps(engine),
+        "RHAPSODE_ENGINES__PIPER__DEVICES": "[]",
+        "RHAPSODE_DEFAULT_MODEL": "tone",
+    }
+
+
+@pytest.fixture
+def settings(environment, backend):
+    return load_settings(environ=environment)
+
+
+@pytest.fixture
+def backends(settings):
+    with closing(open_backends(settings)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def service(backends):
+    harness = Harness(backends)
+    with harness.http:
+        yield harness
+
+
+@pytest.fixture
+def shell(tmp_path, environment, backend):
+    with closing(Shell(tmp_path, environment)) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def piper_files():
+    """The default voice's weights and settings, downloaded if need be."""
+    entry = Catalog(load_settings(environ={})).entries["piper"]
+    try:
+        model = entry.voices.find(entry.default_voice)
+        return [
+            entry.voices.fetch(model, f, lambda *_: None) for f in (model.weights, model.config)
+        ]
+    except ModelUnavailableError as error:
+        missing(f"Piper's default voice ({error})")
+
+
+@pytest.fixture
+def piper_shell(tmp_path, piper_files):
+    """A shell with nothing configured but a home."""
+    with closing(Shell(tmp_path, {"RHAPSODE_HOME": str(tmp_path / "home")})) as opened:
+        yield opened

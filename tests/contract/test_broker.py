@@ -1,0 +1,76 @@
+import json
+import signal
+
+import pytest
+
+from tasks.celery_app import WORK_TASK, create_celery
+from tasks.dispatch import BrokerUnavailableError
+from tasks.reconciler import reconcile_once
+from tests.support.harness import book_of, lines
+
+on_every_broker = pytest.mark.parametrize(
+    "backend", ["embedded", "fakeredis", "redis"], indirect=True
+)
+on_redis = pytest.mark.parametrize("backend", ["redis"], indirect=True)
+
+
+def take_message(settings, queue):
+    with create_celery(settings).connection_for_read() as connection:
+        return connection.default_channel.basic_get(queue, no_ack=True)
+
+
+@on_every_broker
+def test_a_queue_holds_one_message_however_much_is_submitted(service):
+    dispatcher = service.backends.dispatcher
+    assert dispatcher.depth("cpu") == 0
+    service.book(book_of(*lines(200)))
+    service.say("And a sentence.")
+    assert (dispatcher.depth("cpu"), dispatcher.depth("cuda")) == (1, 0)
+
+
+@on_every_broker
+def test_a_message_is_json_and_names_no_job(service, settings):
+    service.say("Hello.", device="cuda")
+    message = take_message(settings, "cuda")
+    assert (message.headers["task"], message.content_type) == (WORK_TASK, "application/json")
+    assert json.loads(message.body)[:2] == [[], {}]
+    assert take_message(settings, "cuda") is None
+
+
+@on_every_broker
+def test_a_lost_message_is_sent_again_only_while_there_is_work(service, settings):
+    service.say("Hello.")
+    take_message(settings, "cpu")
+    reconcile_once(service.backends)
+    assert service.backends.dispatcher.depth("cpu") == 1
+    service.finish_everything()
+    take_message(settings, "cpu")
+    reconcile_once(service.backends)
+    assert service.backends.dispatcher.depth("cpu") == 0
+
+
+@on_redis
+def test_a_job_is_accepted_while_redis_is_down(service, redis_server):
+    service.say("Before.")
+    with redis_server.down():
+        job_id = service.say("During.")
+        ready = service.http.get("/readyz")
+        assert ready.status_code == 503
+        assert "RHAPSODE_BROKER_URL" in ready.json()["error"]["message"]
+        service.worker()
+        assert "broker" in service.job(job_id)["waiting_for"]
+    reconcile_once(service.backends)
+    assert redis_server.client.llen("cpu") == 1
+    assert service.job(job_id)["waiting_for"] is None
+
+
+@on_redis
+def test_a_frozen_redis_does_not_block_for_ever(backends, redis_server):
+    backends.dispatcher.wake(["cpu"])
+    redis_server.process.send_signal(signal.SIGSTOP)
+    try:
+        with pytest.raises(BrokerUnavailableError):
+            backends.dispatcher.depth("cpu")
+    finally:
+        redis_server.process.send_signal(signal.SIGCONT)
+    assert backends.dispatcher.depth("cpu") == 1

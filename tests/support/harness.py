@@ -1,0 +1,93 @@
+"""The API and workers in the test's own process, moved a step at a time."""
+
+import io
+import itertools
+import os
+from datetime import UTC, datetime
+
+import soundfile
+from fastapi.testclient import TestClient
+from sqlalchemy import update
+
+from service.api.app import create_app
+from store import tables
+from store.claims import BatchLimit, Claimant, claim_next
+from store.workers import WorkerRecord, record_heartbeat
+from tasks.attempt import Attempt
+from tasks.generate import Generation
+from tasks.reconciler import reconcile_once
+from tasks.worker import Worker
+from tests.support.tone import ToneEngine
+
+LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+def book_of(*texts):
+    return "text\n" + "".join(f"{text}\n" for text in texts)
+
+
+def lines(count, name="Line"):
+    return [f"{name} {number}." for number in range(count)]
+
+
+def samples_of(wav):
+    return soundfile.read(io.BytesIO(wav), dtype="int16")
+
+
+class Harness:
+    def __init__(self, backends):
+        self.backends = backends
+        self.db = backends.db
+        self.http = TestClient(create_app(backends))
+        self._numbers = itertools.count()
+
+    def say(self, text, **fields):
+        return self._accepted(self.http.post("/v1/jobs", json={"input": text, **fields}))
+
+    def post_book(self, content, name="book.csv", headers=None, **fields):
+        files = {"file": (name, content)}
+        return self.http.post("/v1/books", files=files, data=fields, headers=headers)
+
+    def book(self, content, **fields):
+        return self._accepted(self.post_book(content, **fields))
+
+    def job(self, job_id):
+        return self.http.get(f"/v1/jobs/{job_id}").json()
+
+    def files(self, job_id):
+        names = [output["name"] for output in self.job(job_id)["outputs"]]
+        return {name: self.http.get(f"/v1/jobs/{job_id}/audio/{name}").content for name in names}
+
+    def worker(self, queue="cpu"):
+        engines = [] if queue.endswith(".slow") else ["tone"]
+        record = WorkerRecord(f"w{next(self._numbers)}", "test", os.getpid(), queue, queue, engines)
+        record_heartbeat(self.db, record, 600)
+        return Worker(self.backends, record)
+
+    def finish_everything(self):
+        for queue in ("cpu", "cpu.slow"):
+            self.worker(queue).work()
+
+    def claim(self, segments=8, queue="cpu"):
+        limits = {"tone": BatchLimit(segments, 10_000)}
+        return claim_next(self.db, Claimant("by-hand", queue, 600, limits))
+
+    def generate(self, claim):
+        engine = ToneEngine(self.backends.catalog.entries["tone"], "cpu")
+        Generation(self.backends, {"tone": engine}).run(claim, Attempt(claim.lease))
+
+    def let_leases_expire(self):
+        self.backdate(tables.leases.c.expires_at)
+        reconcile_once(self.backends)
+
+    def backdate(self, column):
+        with self.db.write() as tx:
+            tx.execute(update(column.table).values({column: LONG_AGO}))
+
+    def rows(self, table):
+        with self.db.read() as tx:
+            return tx.execute(table.select().order_by(*table.primary_key)).all()
+
+    def _accepted(self, response):
+        assert response.status_code == 202, response.text
+        return response.json()["id"]

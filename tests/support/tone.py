@@ -1,0 +1,99 @@
+"""A stand-in engine: a tone, 10 ms for each character. Words in capitals make it misbehave."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+
+from configs.settings import Section
+from models.audio.samples import Audio
+from models.catalog.entry import Entry, Voice
+from models.errors import ModelUnavailableError, UnspeakableError
+
+RATES = {"low": 8000, "high": 16000, "absent": 8000}
+
+
+class ToneOptions(Section, frozen=True):
+    # Holds `journal`, with a line for each utterance begun; `gate`, which holds up any that says
+    # GATE while it exists; and `mended`, which ends all misbehaviour.
+    folder: Path
+
+
+class ToneParams(Section, frozen=True):
+    pitch: float = 220
+
+
+class ToneEntry(Entry[ToneOptions]):
+    engine = "tests.support.tone:ToneEngine"
+    revision = "1"
+    max_characters = 100
+    follows_instructions = True
+    Options = ToneOptions
+    Params = ToneParams
+    default_voice = "low"
+
+    def find_voice(self, name):
+        return Voice(name, name) if name in RATES else None
+
+
+class ToneEngine:
+    def __init__(self, entry, device):
+        self.folder = entry.options.folder
+
+    def load(self, voice, fingerprint, report):
+        if voice == "absent" and not (self.folder / "mended").exists():
+            raise ModelUnavailableError("The voice is absent.")
+        self.rate = RATES[voice]
+
+    def speak(self, utterances):
+        for utterance in utterances:
+            text = utterance.text
+            with (self.folder / "journal").open("a", encoding="utf-8") as journal:
+                journal.write(f"{os.getpid()} {text}\n")
+            while "GATE" in text and (self.folder / "gate").exists():
+                time.sleep(0.02)
+            frames = round(len(text) * self.rate / 100 / utterance.manner.speed)
+            pitch = ToneParams(**utterance.manner.extra_params).pitch
+            phase = utterance.random_generator().uniform(0, 6)
+            samples = 0.5 + 0.25 * np.sin(phase + np.arange(frames) * pitch * 2 * np.pi / self.rate)
+            if not (self.folder / "mended").exists():
+                misbehave(text, samples)
+            yield Audio(samples.astype(np.float32), self.rate)
+
+
+def misbehave(text, samples):
+    if "RAISE" in text:
+        raise RuntimeError("the reed split")
+    if "MUTE" in text:
+        raise UnspeakableError("There are no sounds for this.")
+    if "NAN" in text:
+        samples[0] = np.nan
+    if "CRASH" in text:
+        os.kill(os.getpid(), signal.SIGKILL)
+    if "HANG" in text:
+        time.sleep(3600)
+
+
+class ToneControls:
+    def __init__(self, folder):
+        self.folder = folder
+        self.gate = folder / "gate"
+        folder.mkdir()
+        (folder / "journal").touch()
+
+    @property
+    def journal(self):
+        lines = (self.folder / "journal").read_text(encoding="utf-8").splitlines()
+        return [(int(pid), text) for pid, _, text in (line.partition(" ") for line in lines)]
+
+    @property
+    def spoken(self):
+        return [text for _, text in self.journal]
+
+    def pid_at_gate(self):
+        return next((pid for pid, text in self.journal if "GATE" in text), None)
+
+    def mend(self):
+        (self.folder / "mended").touch()

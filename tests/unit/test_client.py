@@ -1,0 +1,83 @@
+import httpx2
+import pytest
+
+from rhapsode import ApiError, Client, JobFailedError, RhapsodeError, UnreachableError
+from tests.support.harness import lines
+
+
+@pytest.fixture
+def client_through(service):
+    """A client whose requests reach the service through `meddle(request, response)`."""
+
+    def make(meddle=lambda request, response: response, **options):
+        def handle(request):
+            answer = service.http.request(
+                request.method, str(request.url), content=request.read(), headers=request.headers
+            )
+            return meddle(request, httpx2.Response(answer.status_code, content=answer.content))
+
+        return Client(transport=httpx2.MockTransport(handle), **options)
+
+    return make
+
+
+def test_a_submission_whose_answer_is_lost_makes_one_job(client_through, tmp_path):
+    losses = iter([True, True])
+
+    def lose(request, response):
+        if request.method == "POST" and next(losses, False):
+            raise httpx2.ReadError("cut")
+        return response
+
+    client = client_through(lose)
+    assert list(client.jobs()) == []
+    (tmp_path / "b.csv").write_text("speaker,text\nA=B,Hello.\n")
+    job = client.submit_book(tmp_path / "b.csv", cast={"A=B": "high"}, metadata={"n": 1})
+    assert (job.warnings, job.metadata) == ([], {"n": 1})
+    assert [each.id for each in client.jobs()] == [job.id]
+
+
+def test_jobs_are_listed_across_pages(client_through):
+    client = client_through()
+    job_ids = [client.submit(text).id for text in lines(25)]
+    assert [job.id for job in client.jobs()] == job_ids[::-1]
+
+
+def test_a_damaged_download_is_not_saved(client_through, service, tmp_path):
+    def damage(request, response):
+        return httpx2.Response(200, content=b"RIFF") if "audio" in request.url.path else response
+
+    client = client_through(damage)
+    job_id = client.submit("Hello.").id
+    service.finish_everything()
+    with pytest.raises(RhapsodeError, match="did not match its hash"):
+        client.download(client.get(job_id), tmp_path / "out")
+    assert list((tmp_path / "out").iterdir()) == []
+
+
+def test_errors_are_typed(client_through):
+    client = client_through()
+    with pytest.raises(ApiError) as refused:
+        client.submit("Hello.", voice="nobody")
+    assert (refused.value.status, refused.value.error.param) == (400, "voice")
+    with pytest.raises(ApiError, match="no job"):
+        client.get("a?b#c")
+    job = client.submit("Hello.")
+    with pytest.raises(TimeoutError):
+        client.wait(job.id, timeout=0.05)
+    with pytest.raises(JobFailedError, match="cancelled"):
+        client.cancel(job.id).raise_for_status()
+
+
+def test_something_else_at_the_url_is_named(client_through):
+    client = client_through(lambda *_: httpx2.Response(404, text="<html>"))
+    with pytest.raises(UnreachableError, match="not as Rhapsode does"):
+        client.get("job_0")
+
+
+def test_the_key_travels_as_a_bearer_token(client_through, monkeypatch):
+    monkeypatch.setenv("RHAPSODE_API_KEY", "secret")
+    seen = []
+    client = client_through(lambda request, response: seen.append(request) or response)
+    client.submit("Hello.")
+    assert seen[0].headers["Authorization"] == "Bearer secret"

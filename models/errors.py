@@ -12,3 +12,7 @@ class ModelUnavailableError(Exception):
 
 class UnspeakableError(Exception):
     """The voice can make nothing of this text, however often it tries."""
+
+
+class UnusableReferenceError(Exception):
+    """No voice can be made from this clip and transcript, however often it is tried."""

@@ -11,11 +11,19 @@ PCM_FULL_SCALE = 32767
 
 
 @dataclass(frozen=True)
+class Word:
+    text: str
+    start_seconds: float
+    end_seconds: float
+
+
+@dataclass(frozen=True)
 class Audio:
-    """Mono samples from -1 to 1."""
+    """Mono samples from -1 to 1, with the times of their words if those are known."""
 
     samples: Samples
     sample_rate: int
+    words: tuple[Word, ...] = ()
 
 
 def to_pcm(samples: Samples) -> Pcm:

@@ -1,6 +1,7 @@
 """The part of an engine that the API needs: its voices and limits, without its weights."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
@@ -8,6 +9,7 @@ from pydantic import BaseModel
 
 from configs.devices import DEVICE_TYPES, DeviceType
 from configs.settings import EngineSettings, Section
+from models.hub import Report
 
 OptionsT = TypeVar("OptionsT", bound=BaseModel)
 
@@ -22,6 +24,19 @@ class Voice:
         return self.language is None or _family(self.language) == _family(language)
 
 
+@dataclass(frozen=True)
+class Cloning:
+    """What an engine needs of a reference clip."""
+
+    sample_rate: int
+    hop: int  # The clip is cut to a whole number of these samples.
+    min_seconds: float
+    max_seconds: float
+    encoder_revision: str  # Change it when the same clip would give other tokens.
+    languages: tuple[str, ...] | None = None  # Those that a clone can speak. None is any.
+    params: tuple[str, ...] = ()  # Those of `Params` that shape the tokens, and not each take.
+
+
 class Entry(ABC, Generic[OptionsT]):
     engine: ClassVar[str]
     """The engine's class, as module:Class. Only workers import it."""
@@ -30,6 +45,9 @@ class Entry(ABC, Generic[OptionsT]):
     max_characters: ClassVar[int]
     """The longest text that the engine is given at once."""
     devices: ClassVar[tuple[DeviceType, ...]] = DEVICE_TYPES
+    needs: ClassVar[tuple[str, ...]] = ()
+    """Modules that the base install lacks. A worker without them does not serve this engine."""
+    cloning: ClassVar[Cloning | None] = None
     follows_instructions: ClassVar[bool] = False
     Options: ClassVar[type[BaseModel]] = Section
     """What `options` in the settings may hold."""
@@ -48,6 +66,13 @@ class Entry(ABC, Generic[OptionsT]):
     @abstractmethod
     def find_voice(self, name: str) -> Voice | None:
         """None if the voice is not this engine's."""
+
+    def stock_voices(self) -> list[Voice]:
+        """The engine's own voices, for listing."""
+        return [voice for voice in [self.find_voice(self.default_voice)] if voice]
+
+    def pull(self, voices: Sequence[str], report: Report) -> None:
+        """Download all that it needs to work offline, with these voices besides its default."""
 
     def advise(self, unknown_voice: str) -> str:
         return f"Try {self.default_voice}."

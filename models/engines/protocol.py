@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pkgutil import resolve_name
 from typing import Any, Protocol
 
@@ -6,6 +6,7 @@ from configs.errors import SetupError
 from models.audio.samples import Audio
 from models.catalog.entry import Entry
 from models.hub import Report
+from models.references.reference import Reference, Tokens
 from models.utterance import Utterance
 
 
@@ -20,6 +21,19 @@ class Engine(Protocol):
 
         An utterance's samples must not depend on the others, or on what was said before.
         """
+
+
+class CloningEngine(Engine, Protocol):
+    """An engine whose catalog entry has `cloning`."""
+
+    def encode(self, reference: Reference, params: Mapping[str, Any], report: Report) -> Tokens:
+        """All that it needs to speak in this voice. The same input gives the same tokens.
+
+        It may take minutes, and must `report` every few seconds. Raises `UnusableReferenceError`.
+        """
+
+    def load_clone(self, tokens: Tokens, report: Report) -> None:
+        """Like `load`. While a voice stays in use, it is given the same object each time."""
 
 
 def make_engine(entry: Entry[Any], device: str) -> Engine:

@@ -1,0 +1,1 @@
+"""From a recording of a voice to what an engine clones it from."""

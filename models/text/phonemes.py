@@ -2,11 +2,13 @@
 
 import re
 import threading
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub.constants import HF_ASSETS_CACHE
-from piper import PiperConfig, PiperVoice
+from piper import PiperConfig, PiperVoice, espeakbridge
+from piper.phonemize_espeak import ESPEAK_DATA_DIR
 
 from models.errors import ModelUnavailableError
 
@@ -43,8 +45,26 @@ class PiperPhonemiser:
         return [self._voice.phonemes_to_ids(run) for run in (*runs, phonemes)]
 
     def _phonemes(self, text: str) -> list[str]:
-        # Piper would take what stands between double brackets for phonemes.
-        text = re.sub(r"\[(?=\[)", "[ ", text)
         with _LOCK:
-            sentences = self._voice.phonemize(text)
+            sentences = self._voice.phonemize(_without_double_brackets(text))
         return [phoneme for sentence in sentences if sentence for phoneme in (" ", *sentence)][1:]
+
+
+def ipa_clauses(text: str, espeak_voice: str) -> list[tuple[str, str]]:
+    """Each clause in IPA, with the mark that ends it if espeak-ng knows that mark."""
+    with _LOCK:
+        _start_espeak()
+        espeakbridge.set_voice(espeak_voice)
+        clauses = espeakbridge.get_phonemes(_without_double_brackets(text))
+    # A foreign word comes between the names of languages, in parentheses.
+    return [(re.sub(r"\([^)]*\)", "", ipa).strip(), mark) for ipa, mark, _ in clauses]
+
+
+@cache
+def _start_espeak() -> None:
+    espeakbridge.initialize(str(ESPEAK_DATA_DIR))
+
+
+def _without_double_brackets(text: str) -> str:
+    """What stands between them would be taken for phonemes."""
+    return re.sub(r"\[(?=\[)", "[ ", text)

@@ -1,0 +1,1 @@
+"""Kokoro-82M in torch, and voices fitted to a clip."""

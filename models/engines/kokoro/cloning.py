@@ -1,0 +1,206 @@
+"""The recipe that makes a voice from a clip and its transcript."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from models.catalog.kokoro import FRAME_SAMPLES, SAMPLE_RATE
+from models.catalog.kokoro_packs import LANGUAGES, nearest_language
+from models.engines.kokoro import decoder, prosody, spectra
+from models.engines.kokoro.alignment import align
+from models.engines.kokoro.clone import Clone
+from models.engines.kokoro.delivery_fit import CLEARLY_VOICED_HERTZ, Passage, fit_delivery
+from models.engines.kokoro.filtering import Filter
+from models.engines.kokoro.layers import Layers
+from models.engines.kokoro.pitch import track_pitch
+from models.engines.kokoro.speakers import StockSpeaker, row_for
+from models.engines.kokoro.spelling import Speller, is_sound, runs
+from models.engines.kokoro.timbre_fit import TimbreFit
+from models.errors import UnusableReferenceError
+from models.hub import Report
+from models.references.reference import Reference
+
+LEVEL = 0.05  # The RMS at which the stock voices speak.
+RUMBLE_HERTZ = 55
+MARGIN_FRAMES = 10  # The model expects silence at both ends.
+STARTING_VOICES = 4
+AUDITION_SYMBOLS = 40
+MIN_VOICED_SECONDS = 0.5
+MIN_SOUNDS_PER_VOICED_SECOND = 4  # Ordinary speech has about 20.
+
+
+@dataclass(frozen=True)
+class Effort:
+    delivery_steps: int
+    timbre_steps: int
+
+
+EFFORTS = {"best": Effort(20, 60), "quick": Effort(4, 8)}
+
+
+@dataclass(frozen=True)
+class Study:
+    """What is known of a clip before any fitting."""
+
+    language: str
+    samples: Tensor
+    floor: Tensor
+    start: Tensor  # The pack that fitting starts from.
+    passages: Sequence[Passage]
+
+
+def clone_voice(
+    layers: Layers,
+    speller: Speller,
+    packs: Mapping[str, Tensor],
+    reference: Reference,
+    effort: Effort,
+    report: Report,
+) -> Clone:
+    study = study_clip(layers, speller, packs, reference, report)
+    passages = study.passages
+    stock_timbres, stock_styles = torch.stack(
+        [layers.tensor(row_for(pack, passages[0].ids)) for pack in packs.values()]
+    ).chunk(2, dim=1)
+    start_timbres, start_styles = study.start.chunk(2, dim=1)
+
+    def fitting(first: float, last: float) -> Callable[[float], None]:
+        return lambda done: report("Fitting the voice", first + (last - first) * done)
+
+    delivery = fit_delivery(
+        layers, passages, start_styles, stock_styles, effort.delivery_steps, fitting(0, 0.1)
+    )
+    score = decoder.Score(
+        torch.cat([decoder.encode_phonemes(layers, each.ids, each.frames) for each in passages], 1),
+        torch.cat([passage.pitch for passage in passages]),
+        torch.cat([passage.energy for passage in passages]),
+    )
+    start = row_for(start_timbres, passages[0].ids)
+    fit = TimbreFit(layers, score, start, stock_timbres, np.random.default_rng(0))
+    fit.fit(
+        layers.tensor(study.samples),
+        layers.tensor(study.floor),
+        effort.timbre_steps,
+        fitting(0.15, 0.95),
+    )
+    filter_ = Filter.between(fit.rendering().cpu(), study.samples, study.floor)
+    return Clone(layers, study.language, delivery, fit.timbre(), filter_)
+
+
+def study_clip(
+    layers: Layers,
+    speller: Speller,
+    packs: Mapping[str, Tensor],
+    reference: Reference,
+    report: Report,
+) -> Study:
+    language = _language_of(reference)
+    symbols = speller.spell(reference.transcript, language)
+    bare = _levelled(reference.audio.samples)
+    samples = torch.nn.functional.pad(bare, [MARGIN_FRAMES * FRAME_SAMPLES] * 2)
+    pitch = layers.tensor(track_pitch(samples.numpy()))
+    _check(symbols, pitch, len(bare) // FRAME_SAMPLES)
+    floor = spectra.noise_floor(spectra.band_power(spectra.spectrum(bare)))
+
+    ids = speller.ids(symbols[:AUDITION_SYMBOLS])
+    start = _starting_pack(layers, packs, language, ids, pitch, report)
+    id_runs = [speller.ids(run) for run in runs(symbols)]
+    speaker, noise = StockSpeaker(layers, start, language), np.random.default_rng(0)
+    renderings, rendered_frames = zip(*(speaker.say(ids, 1, noise) for ids in id_runs), strict=True)
+    frames = align(
+        samples.numpy(),
+        np.concatenate(renderings),
+        torch.cat(rendered_frames),
+        layers.device,
+        report,
+    ).split([len(ids) for ids in id_runs])
+
+    points = [2 * int(each.sum()) for each in frames]
+    energy = layers.tensor(_energy(samples, floor))
+    passages = [
+        Passage(ids, prosody.read_context(layers, ids), *parts)
+        for ids, *parts in zip(
+            id_runs, frames, pitch.split(points), energy.split(points), strict=True
+        )
+    ]
+    passages = [_with_usual_energy(layers, passage, start) for passage in passages]
+    return Study(language, samples, floor, start, passages)
+
+
+def _language_of(reference: Reference) -> str:
+    language = nearest_language(reference.language or "en")
+    if language is None:
+        raise UnusableReferenceError(
+            f"The clip is in {reference.language!r}, which Kokoro cannot read. Use a clip in one "
+            f"of {', '.join(LANGUAGES.values())}, or a model that knows this language."
+        )
+    return language
+
+
+def _levelled(samples: np.ndarray) -> Tensor:
+    """Without rumble, at the stock voices' level, and in whole frames."""
+    length = len(samples) - len(samples) % FRAME_SAMPLES
+    hertz = np.fft.rfftfreq(2 * length, 1 / SAMPLE_RATE)
+    steepness = (hertz / RUMBLE_HERTZ) ** 8
+    kept = np.fft.irfft(np.fft.rfft(samples, 2 * length) * steepness / (1 + steepness))[:length]
+    return torch.tensor(kept * LEVEL / max(kept.std(), 1e-9), dtype=torch.float32)
+
+
+def _check(symbols: str, pitch: Tensor, frames: int) -> None:
+    voiced_seconds = int(pitch.count_nonzero()) * decoder.CURVE_SAMPLES / SAMPLE_RATE
+    if voiced_seconds < MIN_VOICED_SECONDS:
+        raise UnusableReferenceError(
+            "The clip has almost no voiced speech: it is noise or a whisper. "
+            "Use a clip of one person speaking aloud."
+        )
+    too_short = sum(map(is_sound, symbols)) < MIN_SOUNDS_PER_VOICED_SECOND * voiced_seconds
+    if too_short or len(symbols) > frames:
+        raise UnusableReferenceError(
+            f"The transcript is far too {'short' if too_short else 'long'} for the clip. "
+            "Give exactly the words that are said in it, or leave the transcript out."
+        )
+
+
+def _starting_pack(
+    layers: Layers,
+    packs: Mapping[str, Tensor],
+    language: str,
+    ids: Sequence[int],
+    pitch: Tensor,
+    report: Report,
+) -> Tensor:
+    """The mean of the voices that are nearest in pitch, preferring those of the language."""
+    context = prosody.read_context(layers, ids)
+    wanted = pitch[pitch > 0].cpu().median()
+
+    def distance(name: str) -> float:
+        report("Choosing a voice to start from", None)
+        style = layers.tensor(row_for(packs[name], ids)).chunk(2)[1]
+        planned = prosody.plan(layers, context, style)
+        frames = prosody.whole_frames(prosody.predict_durations(layers, planned))
+        own = prosody.predict_curves(layers, planned, frames, style)[0].cpu()
+        octaves = (own[own > CLEARLY_VOICED_HERTZ].median() / wanted).log2().abs().nan_to_num(9)
+        return float(octaves) + (0 if LANGUAGES[name[0]][:2] == language[:2] else 0.4)
+
+    nearest = sorted(packs, key=distance)[:STARTING_VOICES]
+    return layers.tensor(torch.stack([packs[name] for name in nearest]).mean(0))
+
+
+def _energy(samples: Tensor, floor: Tensor) -> Tensor:
+    """Rises and falls like the model's energy curve, but on a scale of its own."""
+    power = spectra.band_power(spectra.spectrum(samples))
+    above_noise = (power - floor).maximum(0.01 * power) * spectra.triangles(spectra.BANDS).sum(0)
+    level = above_noise.square().sum(1).sqrt()
+    return torch.nn.functional.avg_pool1d(level[None], 3, 2)[0]
+
+
+def _with_usual_energy(layers: Layers, passage: Passage, start: Tensor) -> Passage:
+    """The values that the model would predict, in the order of the clip's."""
+    style = row_for(start, passage.ids).chunk(2)[1]
+    planned = prosody.plan(layers, passage.context, style)
+    _, usual = prosody.predict_curves(layers, planned, passage.frames, style)
+    ranks = passage.energy.argsort(stable=True).argsort()
+    return replace(passage, energy=usual.sort().values[ranks])

@@ -1,0 +1,122 @@
+"""The half of the model that turns phonemes, pitch and energy into sound."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from models.catalog.kokoro import FRAME_SAMPLES, SAMPLE_RATE
+from models.engines.kokoro.layers import Layers, Norm
+from models.engines.kokoro.prosody import spread_over_frames
+
+CURVE_SAMPLES = FRAME_SAMPLES // 2  # Between points of pitch and energy.
+VOICED_HERTZ = 10
+HARMONICS = 9
+SINE_AMPLITUDE, VOICED_NOISE, UNVOICED_NOISE = 0.1, 0.003, 0.1 / 3
+FFT_SIZE, FFT_HOP = 20, 5
+UPSAMPLING = (10, 6)
+DILATIONS = (1, 3, 5)
+
+
+@dataclass(frozen=True)
+class Score:
+    """All that the decoder is told but the voice."""
+
+    phonemes: Tensor  # [1, frames, 512]
+    pitch: Tensor  # [2 * frames]
+    energy: Tensor
+
+
+def encode_phonemes(layers: Layers, ids: Sequence[int], frames: Tensor) -> Tensor:
+    weights = layers.weights
+    x = weights["text_encoder.embedding.weight"][list(ids)][None]
+    for index in range(3):
+        name = f"text_encoder.cnn.{index}"
+        gain, shift = weights[f"{name}.1.gamma"], weights[f"{name}.1.beta"]
+        x = functional.layer_norm(layers.conv(f"{name}.0", x), gain.shape, gain, shift)
+        x = functional.leaky_relu(x, 0.2)
+    return spread_over_frames(layers.lstm("text_encoder.lstm", x), frames)
+
+
+def render(layers: Layers, score: Score, norm: Norm, noise: np.random.Generator) -> Tensor:
+    features = decode(layers, score.phonemes, score.pitch[None], score.energy[None], norm)
+    excitations = excite(layers, source_spectrum(layers, score.pitch, noise), norm)
+    return generate(layers, features, excitations, norm)[0]
+
+
+def decode(layers: Layers, phonemes: Tensor, pitch: Tensor, energy: Tensor, norm: Norm) -> Tensor:
+    """Features of the sound, at the rate of the curves."""
+    curves = [
+        layers.conv("F0_conv", pitch[..., None], stride=2),
+        layers.conv("N_conv", energy[..., None], stride=2),
+    ]
+    reminder = layers.conv("asr_res.0", phonemes)
+    x = layers.residual_block("encode", torch.cat([phonemes, *curves], -1), norm)
+    for index in range(4):
+        x = layers.residual_block(f"decode.{index}", torch.cat([x, reminder, *curves], -1), norm)
+    return x
+
+
+def source_spectrum(layers: Layers, pitch: Tensor, noise: np.random.Generator) -> Tensor:
+    """A buzz at this pitch, as magnitudes and phases. Made on the CPU, to be the same anywhere."""
+    hertz = pitch.detach().cpu().numpy().astype(np.float64)
+    times = (np.arange(len(hertz) * CURVE_SAMPLES) + 0.5) / CURVE_SAMPLES - 0.5
+    cycles = np.interp(times, np.arange(len(hertz)), hertz.cumsum() * CURVE_SAMPLES / SAMPLE_RATE)
+    phases = (2 * np.pi * (cycles % 1)).astype(np.float32)
+    sines = np.sin(phases[:, None] * np.arange(1, HARMONICS + 1, dtype=np.float32))
+    voiced = np.repeat(hertz > VOICED_HERTZ, CURVE_SAMPLES)[:, None]
+    # Without noise the phases are ill-defined, and the generator whistles at 4.8 and 9.6 kHz.
+    hiss = noise.standard_normal(sines.shape, dtype=np.float32)
+    waves = np.where(voiced, SINE_AMPLITUDE * sines + VOICED_NOISE * hiss, UNVOICED_NOISE * hiss)
+    buzz = layers.linear("generator.m_source.l_linear", layers.tensor(waves)).tanh().flatten()
+    window = torch.hann_window(FFT_SIZE)
+    spectrum = torch.stft(buzz.cpu(), FFT_SIZE, FFT_HOP, window=window, return_complex=True)
+    return layers.tensor(torch.cat([spectrum.abs(), spectrum.angle()]).T[None])
+
+
+def excite(layers: Layers, source: Tensor, norm: Norm) -> list[Tensor]:
+    """What the source adds to each stage of the generator."""
+    return [
+        _snake_block(
+            layers,
+            f"generator.noise_res.{stage}",
+            layers.conv(f"generator.noise_convs.{stage}", source, stride=stride),
+            norm,
+        )
+        for stage, stride in enumerate((UPSAMPLING[1], 1))
+    ]
+
+
+def generate(layers: Layers, x: Tensor, excitations: Sequence[Tensor], norm: Norm) -> Tensor:
+    """Samples, as [batch, time]."""
+    for stage, factor in enumerate(UPSAMPLING):
+        x = layers.upsample(f"generator.ups.{stage}", functional.leaky_relu(x, 0.1), factor)
+        if stage == 1:  # A centred transform has one frame more than it has hops.
+            x = torch.cat([x[:, 1:2], x], 1)
+        x = x + excitations[stage]
+        first, second, third = (
+            _snake_block(layers, f"generator.resblocks.{3 * stage + index}", x, norm)
+            for index in range(3)
+        )
+        x = (first + second + third) / 3
+    x = layers.conv("generator.conv_post", functional.leaky_relu(x))
+    log_magnitude, phase = x.transpose(1, 2).chunk(2, dim=1)
+    magnitude, phase = log_magnitude.exp(), phase.sin()
+    spectrum = torch.complex(magnitude * phase.cos(), magnitude * phase.sin())
+    window = torch.hann_window(FFT_SIZE, device=x.device)
+    return torch.istft(spectrum, FFT_SIZE, FFT_HOP, window=window)
+
+
+def _snake_block(layers: Layers, name: str, x: Tensor, norm: Norm) -> Tensor:
+    def half(side: int, index: int, y: Tensor, dilation: int) -> Tensor:
+        alpha = layers.weights[f"{name}.alpha{side}.{index}"]
+        y = norm(f"{name}.adain{side}.{index}", y)
+        y = torch.addcmul(y, (alpha * y).sin_().square(), 1 / alpha)
+        return layers.conv(f"{name}.convs{side}.{index}", y, dilation=dilation)
+
+    for index, dilation in enumerate(DILATIONS):
+        x = x + half(2, index, half(1, index, x, dilation), 1)
+    return x

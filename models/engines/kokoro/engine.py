@@ -1,0 +1,134 @@
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+from models.audio.samples import Audio, Word
+from models.catalog import kokoro_files
+from models.catalog.kokoro import FRAME_SAMPLES, SAMPLE_RATE, KokoroEntry, KokoroParams
+from models.catalog.kokoro_packs import STOCK_PACKS, nearest_language
+from models.engines.kokoro.clone import Clone
+from models.engines.kokoro.cloning import EFFORTS, clone_voice
+from models.engines.kokoro.layers import Layers, fastest_type
+from models.engines.kokoro.speakers import Speaker, StockSpeaker, read_pack
+from models.engines.kokoro.spelling import Speller, runs
+from models.engines.kokoro.weights import load_weights
+from models.errors import ModelUnavailableError, UnspeakableError
+from models.hub import Report
+from models.references.reference import Reference, Tokens
+from models.utterance import Utterance
+
+# The model sounds a token this long before the frames that it gives it.
+LEAD_SECONDS = 0.05
+
+
+class KokoroEngine:
+    def __init__(self, entry: KokoroEntry, device: str) -> None:
+        self._entry = entry
+        self._device = torch.device(device.replace("rocm", "cuda"))
+        self._model: tuple[Layers, Speller] | None = None
+        self._speaker: Speaker | None = None
+        self._loaded: object = None  # The fingerprint or the tokens that the speaker came from.
+
+    def load(self, voice: str, fingerprint: str, report: Report) -> None:
+        if isinstance(self._loaded, str) and self._loaded == fingerprint:
+            return
+        found, blend = self._entry.find_voice(voice), self._entry.find_blend(voice)
+        if found is None or blend is None or found.fingerprint != fingerprint:
+            raise ModelUnavailableError(
+                f"This worker does not have the version of voice {voice} that the job was accepted "
+                "with. Give every machine the same voice files, then submit the job again."
+            )
+        parts = [
+            float(share) * read_pack(self._entry.packs.read(name, report))
+            for name, share in blend.shares.items()
+        ]
+        layers, _ = self._load_model(report)
+        pack = layers.tensor(torch.stack(parts).sum(0))
+        self._speaker, self._loaded = StockSpeaker(layers, pack, blend.language), fingerprint
+
+    def encode(self, reference: Reference, params: Mapping[str, Any], report: Report) -> Tokens:
+        effort = EFFORTS[KokoroParams(**params).effort]
+        layers, speller = self._load_model(report)
+        packs = {
+            name: read_pack(self._entry.packs.read_stock(name, report)) for name in STOCK_PACKS
+        }
+        with _repeatably():
+            return clone_voice(layers, speller, packs, reference, effort, report).to_tokens()
+
+    def load_clone(self, tokens: Tokens, report: Report) -> None:
+        if tokens is not self._loaded:
+            layers, _ = self._load_model(report)
+            self._speaker, self._loaded = Clone.from_tokens(layers, tokens), tokens
+
+    def speak(self, utterances: Sequence[Utterance]) -> Iterator[Audio]:
+        if self._model is None or self._speaker is None:
+            raise RuntimeError("Load a voice before speaking.")
+        for utterance in utterances:
+            with _repeatably():
+                audio = _say(self._speaker, self._model[1], utterance)
+            yield audio
+
+    def _load_model(self, report: Report) -> tuple[Layers, Speller]:
+        if self._model is None:
+            vocabulary = kokoro_files.model_file(kokoro_files.VOCABULARY, report).read_bytes()
+            weights = load_weights(report)
+            report("Loading Kokoro", None)
+            speller = Speller(json.loads(vocabulary)["model"]["vocab"])
+            self._model = Layers(weights, self._device, fastest_type(self._device)), speller
+        return self._model
+
+
+@contextmanager
+def _repeatably() -> Iterator[None]:
+    """Sums come out the same only on one thread, and with cuDNN's deterministic kernels."""
+    threads, was_deterministic = torch.get_num_threads(), torch.backends.cudnn.deterministic
+    torch.set_num_threads(1)
+    torch.backends.cudnn.deterministic = True
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        torch.backends.cudnn.deterministic = was_deterministic
+
+
+def _say(speaker: Speaker, speller: Speller, utterance: Utterance) -> Audio:
+    language = _choose_language(utterance.manner.language, speaker.language)
+    symbols = speller.spell(utterance.text, language)
+    if not symbols:
+        raise UnspeakableError(
+            "The voice has no sounds for this text. "
+            "Spell it out, or choose a voice of its language."
+        )
+    noise = utterance.random_generator()
+    pieces = []
+    starts: list[float] = []
+    ends: list[float] = []
+    elapsed = 0.0
+    for run in runs(symbols):
+        samples, frames = speaker.say(speller.ids(run), utterance.manner.speed, noise)
+        edges = elapsed + frames.numpy().cumsum() * FRAME_SAMPLES / SAMPLE_RATE
+        heard = np.maximum(edges - LEAD_SECONDS, 0).round(4).tolist()
+        starts += heard[:-2]
+        ends += heard[1:-1]
+        elapsed = edges[-1]
+        pieces.append(samples)
+    starts.append(ends[-1])
+    words = tuple(
+        Word(word, starts[first], ends[after - 1] if after > first else starts[first])
+        for word, first, after in speller.word_spans(utterance.text, symbols, language)
+    )
+    return Audio(np.concatenate(pieces).clip(-1, 1), SAMPLE_RATE, words)
+
+
+def _choose_language(asked: str | None, own: str) -> str:
+    if asked is None or asked.lower() == own[:2]:  # Plain `en` keeps a British voice British.
+        return own
+    language = nearest_language(asked)
+    if language is None:
+        raise UnspeakableError(f"Kokoro does not speak {asked!r}. Choose another model.")
+    return language

@@ -1,0 +1,117 @@
+"""The operations that Kokoro is made of. Signals are [batch, time, channel] throughout."""
+
+import math
+from collections.abc import Callable, Mapping
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+Norm = Callable[[str, Tensor], Tensor]
+"""Scales and shifts each channel at a named place. This is how a voice enters the network."""
+
+NORM_EPSILON = 1e-5
+
+
+class Layers:
+    """The weights on their device, applied by name."""
+
+    def __init__(
+        self, weights: Mapping[str, Tensor], device: torch.device, bulk_type: torch.dtype
+    ) -> None:
+        """`bulk_type` is for the generator's residual convolutions: nine tenths of the work."""
+        self.device = device
+        self.weights = {
+            name: weight.to(device, bulk_type if ".convs" in name else torch.float32)
+            for name, weight in weights.items()
+        }
+        self._lstms: dict[str, nn.LSTM] = {}
+
+    def tensor(self, values: object) -> Tensor:
+        return torch.as_tensor(values, dtype=torch.float32).to(self.device)
+
+    def linear(self, name: str, x: Tensor) -> Tensor:
+        return functional.linear(x, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"])
+
+    def conv(self, name: str, x: Tensor, stride: int = 1, dilation: int = 1) -> Tensor:
+        weight, bias = self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias")
+        padding = (dilation * (weight.shape[1] - 1) + 2 - stride) // 2
+        x = x.to(weight.dtype)
+        y = functional.conv2d(
+            _as_image(x), _as_image(weight), bias, (1, stride), (0, padding), (1, dilation)
+        )
+        return _as_signal(y)
+
+    def upsample(self, name: str, x: Tensor, factor: int) -> Tensor:
+        weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+        overhang = weight.shape[1] - factor
+        y = functional.conv_transpose2d(
+            _as_image(x),
+            _as_image(weight),
+            bias,
+            stride=(1, factor),
+            padding=(0, (overhang + 1) // 2),
+            output_padding=(0, overhang % 2),
+            groups=len(bias) // weight.shape[2],
+        )
+        return _as_signal(y)
+
+    def lstm(self, name: str, x: Tensor) -> Tensor:
+        if name not in self._lstms:
+            size = self.weights[f"{name}.weight_hh_l0"].shape[1]
+            lstm = nn.LSTM(x.shape[-1], size, batch_first=True, bidirectional=True, device="meta")
+            state = {key: self.weights[f"{name}.{key}"] for key in lstm.state_dict()}
+            lstm.load_state_dict(state, assign=True)
+            lstm.requires_grad_(False).flatten_parameters()
+            self._lstms[name] = lstm
+        output: Tensor = self._lstms[name](x)[0]
+        return output
+
+    def residual_block(self, name: str, x: Tensor, norm: Norm) -> Tensor:
+        """Its weights say whether it doubles the rate, and whether it changes the width."""
+        y = functional.leaky_relu(norm(f"{name}.norm1", x), 0.2)
+        if f"{name}.pool.weight" in self.weights:
+            y = self.upsample(f"{name}.pool", y, 2)
+            x = x[:, :, None].expand(-1, -1, 2, -1).flatten(1, 2)
+        y = self.conv(f"{name}.conv1", y)
+        y = self.conv(f"{name}.conv2", functional.leaky_relu(norm(f"{name}.norm2", y), 0.2))
+        if f"{name}.conv1x1.weight" in self.weights:
+            x = self.conv(f"{name}.conv1x1", x)
+        return (x + y) / math.sqrt(2)
+
+    def gain_and_shift(self, name: str, style: Tensor) -> tuple[Tensor, Tensor]:
+        gain, shift = self.linear(f"{name}.fc", style).chunk(2, dim=-1)
+        return 1 + gain, shift
+
+    def styled(self, style: Tensor) -> Norm:
+        """Adaptive instance normalisation, as the model was trained."""
+
+        def norm(name: str, x: Tensor) -> Tensor:
+            gain, shift = self.gain_and_shift(name, style)
+            mean, spread = mean_and_spread(x)
+            scale = gain / spread
+            return torch.addcmul(shift - mean * scale, x, scale)
+
+        return norm
+
+
+def fastest_type(device: torch.device) -> torch.dtype:
+    """A processor without instructions for bfloat16 emulates it, several times slower."""
+    is_native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
+    return torch.bfloat16 if is_native else torch.float32
+
+
+def mean_and_spread(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Of each channel. On this layout, two plain means are much faster than `torch.var_mean`."""
+    x = x.float()
+    mean = x.mean((0, 1))
+    return mean, ((x - mean).square().mean((0, 1)) + NORM_EPSILON).sqrt()
+
+
+def _as_image(x: Tensor) -> Tensor:
+    """A channels-last view, for which the convolution libraries need no copy."""
+    return x.contiguous()[:, None].permute(0, 3, 1, 2)
+
+
+def _as_signal(image: Tensor) -> Tensor:
+    return image.permute(0, 2, 3, 1).squeeze(1)

@@ -1,0 +1,86 @@
+"""The half of the model that reads phonemes and decides their lengths, pitch and energy."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from models.engines.kokoro.layers import Layers
+
+BERT_PASSES = 12
+BERT_HEADS = 12
+BERT_EPSILON = 1e-12
+
+
+def read_context(layers: Layers, ids: Sequence[int]) -> Tensor:
+    """What each token means in its sentence, whatever the voice. This is ALBERT."""
+    weights = layers.weights
+
+    def normalise(name: str, x: Tensor) -> Tensor:
+        scale, shift = weights[f"bert.{name}.weight"], weights[f"bert.{name}.bias"]
+        return functional.layer_norm(x, scale.shape, scale, shift, BERT_EPSILON)
+
+    def heads(name: str, x: Tensor) -> Tensor:
+        projected = layers.linear(f"bert.layer.attention.{name}", x)
+        return projected.unflatten(-1, (BERT_HEADS, -1)).transpose(1, 2)
+
+    x = (
+        weights["bert.embeddings.word_embeddings.weight"][list(ids)]
+        + weights["bert.embeddings.token_type_embeddings.weight"][0]
+        + weights["bert.embeddings.position_embeddings.weight"][: len(ids)]
+    )
+    x = normalise("embeddings.LayerNorm", x[None])
+    x = layers.linear("bert.encoder.embedding_hidden_mapping_in", x)
+    for _ in range(BERT_PASSES):
+        attended = functional.scaled_dot_product_attention(
+            heads("query", x), heads("key", x), heads("value", x)
+        )
+        x = x + layers.linear("bert.layer.attention.dense", attended.transpose(1, 2).flatten(2))
+        x = normalise("layer.attention.LayerNorm", x)
+        hidden = functional.gelu(layers.linear("bert.layer.ffn", x), approximate="tanh")
+        x = x + layers.linear("bert.layer.ffn_output", hidden)
+        x = normalise("layer.full_layer_layer_norm", x)
+    return layers.linear("bert_encoder", x)
+
+
+def plan(layers: Layers, context: Tensor, style: Tensor) -> Tensor:
+    """How a voice means to say each token."""
+    styles = style.expand(1, context.shape[1], -1)
+    x = context
+    for index in (0, 2, 4):
+        x = layers.lstm(f"predictor.text_encoder.lstms.{index}", torch.cat([x, styles], -1))
+        gain, shift = layers.gain_and_shift(f"predictor.text_encoder.lstms.{index + 1}", style)
+        x = functional.layer_norm(x, gain.shape) * gain + shift
+    return torch.cat([x, styles], -1)
+
+
+def predict_durations(layers: Layers, planned: Tensor) -> Tensor:
+    """Of each token, in frames and their fractions."""
+    x = layers.lstm("predictor.lstm", planned)
+    return layers.linear("predictor.duration_proj.linear_layer", x).sigmoid().sum(-1)[0]
+
+
+def whole_frames(durations: Tensor) -> Tensor:
+    return durations.round().clamp(min=1).long().cpu()
+
+
+def spread_over_frames(per_token: Tensor, frames: Tensor) -> Tensor:
+    # As a product, since the gradient of indexing does not repeat exactly on an accelerator.
+    return torch.eye(len(frames)).repeat_interleave(frames, dim=0).to(per_token) @ per_token
+
+
+def predict_curves(
+    layers: Layers, planned: Tensor, frames: Tensor, style: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Pitch in hertz and log energy, twice a frame."""
+    shared = layers.lstm("shared", spread_over_frames(planned, frames))
+    norm = layers.styled(style)
+
+    def curve(name: str) -> Tensor:
+        x = shared
+        for index in range(3):
+            x = layers.residual_block(f"{name}.{index}", x, norm)
+        return layers.conv(f"{name}_proj", x).flatten()
+
+    return curve("F0"), curve("N")

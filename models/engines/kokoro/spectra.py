@@ -1,0 +1,58 @@
+"""Short-time spectra, as [..., time, frequency]."""
+
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from models.catalog.kokoro import SAMPLE_RATE
+
+FFT_SIZE, WINDOW, HOP = 1024, 768, 150
+BANDS = 80
+HERTZ = np.fft.rfftfreq(FFT_SIZE, 1 / SAMPLE_RATE)
+
+
+def spectrum(samples: Tensor) -> Tensor:
+    window = torch.hann_window(WINDOW, device=samples.device)
+    frames = torch.stft(
+        samples, FFT_SIZE, HOP, WINDOW, window, pad_mode="constant", return_complex=True
+    )
+    return frames.transpose(-1, -2)
+
+
+def samples_of(frames: Tensor, length: int) -> Tensor:
+    window = torch.hann_window(WINDOW, device=frames.device)
+    return torch.istft(frames.transpose(-1, -2), FFT_SIZE, HOP, WINDOW, window, length=length)
+
+
+def band_power(frames: Tensor) -> Tensor:
+    """The mean power in each mel band."""
+    power = frames.real.square() + frames.imag.square()
+    bands = triangles(BANDS).to(power)
+    return power @ (bands / bands.sum(0))
+
+
+@cache
+def triangles(count: int) -> Tensor:
+    """[frequency, band]: from bands evenly spaced in mel, these interpolate to every frequency."""
+    mels = np.log1p(HERTZ / 700)
+    centres = np.linspace(0, mels[-1], count)
+    shapes = [np.interp(mels, centres, peak) for peak in np.eye(count)]
+    return torch.tensor(np.column_stack(shapes), dtype=torch.float32)
+
+
+def smooth_shapes(count: int) -> Tensor:
+    """[band, shape]: the first cosines. Projecting log bands on them gives cepstra."""
+    shapes = torch.cos(
+        torch.pi / BANDS * torch.outer(torch.arange(BANDS) + 0.5, torch.arange(count))
+    )
+    return shapes / shapes.square().sum(0).sqrt()
+
+
+def noise_floor(power: Tensor) -> Tensor:
+    """The power in each band while nobody speaks. Digital silence does not count."""
+    level = power.clamp(min=1e-12).log().mean(1)
+    audible = power.sum(1) > 1e-7
+    quiet = audible & (level <= level[audible].quantile(0.08))
+    return power[quiet].mean(0)

@@ -1,0 +1,118 @@
+"""Text in the symbols that Kokoro was trained on, and where each word lies among them."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from difflib import SequenceMatcher
+from itertools import accumulate, pairwise
+
+from models.text.phonemes import ipa_clauses
+
+MAX_SYMBOLS = 510
+MARKS = ",;:.!?—…"
+STRESSES = "ˈˌ"
+ESPEAK_VOICES = {"en-US": "en-us", "en-GB": "en", "pt-BR": "pt-br"}
+
+# Each is a pattern in espeak-ng's IPA and Kokoro's symbol for it, applied in order.
+_EVERYWHERE = {"aɪ": "I", "aʊ": "W", "eɪ": "A", "oʊ": "O", "əʊ": "Q", "ɔɪ": "Y"}
+_EVERYWHERE |= {"dʒ": "ʤ", "tʃ": "ʧ"}
+_ENGLISH = _EVERYWHERE | {
+    "ʔˌ?n\u0329": "tᵊn",
+    "(.)\u0329": r"ᵊ\1",
+    r"(?<=[^\sˈˌ])əl(?=[zd]?\b)": "ᵊl",
+    "ʲ(?=[oOə])": "j",
+    "[ʲ\u0303]": "",
+    "ɚɹ?": "əɹ",
+    "r": "ɹ",
+    "[xç]": "k",
+    "ɬ": "l",
+    r"\Bɐ|ɐ\B": "ə",  # Only the article keeps it.
+    "o": "ɔ",
+    "ɾ": "T",
+    "ʔ": "t",
+}
+_RESPELLINGS = {
+    "en-US": _ENGLISH | {"ɜːɹ?": "ɜɹ", "ɪə": "iə", "ː": "", "e": "A"},
+    "en-GB": _ENGLISH | {"eə": "ɛː", "iə": "ɪə", "e": "A"},
+    "it": _EVERYWHERE | {"ts": "ʦ", "dz": "ʣ", "ss": "S"},
+}
+# espeak-ng ends a sentence at these full stops, and drops or changes the marks below.
+_TITLE_STOP = re.compile(r"\b(Mrs?|Ms|Dr|St|Prof|Sra?)\.(?= +\w)")
+_OWN_MARKS = {"—": "—", "--": "—", "…": "…", "...": "…", "।": "."}
+_OWN_MARK = re.compile(f"({'|'.join(map(re.escape, _OWN_MARKS))})")
+
+
+class Speller:
+    def __init__(self, vocabulary: Mapping[str, int]) -> None:
+        self._vocabulary = vocabulary
+
+    def spell(self, text: str, language: str) -> str:
+        """Empty if the text has no sounds."""
+        ipa = ""
+        for piece in _OWN_MARK.split(_TITLE_STOP.sub(r"\1", text)):
+            if piece in _OWN_MARKS:
+                ipa = f"{ipa.rstrip()}{_OWN_MARKS[piece]} "
+            elif piece.strip():
+                clauses = ipa_clauses(piece, ESPEAK_VOICES.get(language, language))
+                for number, (sounds, mark) in enumerate(clauses, 1):
+                    if sounds:
+                        ipa += f"{sounds}{mark or (',' if number < len(clauses) else '')} "
+        for pattern, symbol in _RESPELLINGS.get(language, _EVERYWHERE).items():
+            ipa = re.sub(pattern, symbol, ipa)
+        known = "".join(
+            part
+            for symbol in ipa
+            for part in (symbol if symbol in self._vocabulary else _decomposed(symbol))
+            if part in self._vocabulary
+        )
+        return " ".join(known.split()) if any(map(is_sound, known)) else ""
+
+    def ids(self, symbols: str) -> list[int]:
+        """With the silence before and after."""
+        return [0, *(self._vocabulary[symbol] for symbol in symbols), 0]
+
+    def word_spans(self, text: str, symbols: str, language: str) -> list[tuple[str, int, int]]:
+        """Each word, with its first symbol and the one after its last. A mute word has none.
+
+        espeak-ng joins some words and makes several of others, and does not say which. So the
+        words are spelt one by one, and that spelling is matched with the sentence's.
+        """
+        words = text.split()
+        apart = [f"{self.spell(word, language)} " for word in words]
+        matcher = SequenceMatcher(None, "".join(apart), symbols, autojunk=False)
+        places = [
+            start + (end - start) * step // (own_end - own_start)
+            for _, own_start, own_end, start, end in matcher.get_opcodes()
+            for step in range(own_end - own_start)
+        ]
+        cuts = [0, *(places[at] for at in accumulate(map(len, apart[:-1]))), len(symbols)]
+        spans = []
+        for word, (start, end) in zip(words, pairwise(cuts), strict=True):
+            while start < end and symbols[end - 1] in f" {MARKS}":
+                end -= 1
+            while start < end and symbols[start] in f" {MARKS}":
+                start += 1
+            spans.append((word, start, end))
+        return spans
+
+
+def is_sound(symbol: str) -> bool:
+    return symbol.isalpha() and symbol not in STRESSES
+
+
+def runs(symbols: str) -> Sequence[str]:
+    """Pieces that the model can take, cut at a pause if there is one. They join up exactly."""
+    if len(symbols) <= MAX_SYMBOLS:
+        return [symbols]
+    middle = len(symbols) // 2
+
+    def cost(cut: int) -> int:
+        is_gap, is_pause = symbols[cut - 1] == " ", symbols[cut - 2] in MARKS
+        return abs(cut - middle) + (0 if is_gap and is_pause else middle if is_gap else 2 * middle)
+
+    cut = min(range(middle // 2, middle + middle // 2), key=cost)
+    return [*runs(symbols[:cut]), *runs(symbols[cut:])]
+
+
+def _decomposed(symbol: str) -> str:
+    return unicodedata.normalize("NFD", symbol)

@@ -28,17 +28,17 @@ servers:
 			redis-server postgresql seaweedfs docker-compose && touch .servers/.installed; \
 	else echo "No micromamba: tests that need a server which is not on PATH will be skipped."; fi
 
-$(BIN)/python:
+$(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
 		"Rhapsode needs Python 3.11 or newer. Name one, as in: make demo PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
-.venv/.base: pyproject.toml | $(BIN)/python
+.venv/.base: pyproject.toml | $(BIN)/pip
 	@echo "Installing Rhapsode into .venv"
 	$(BIN)/pip install -q -e .
 	@touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/python
+.venv/.dev: pyproject.toml | $(BIN)/pip
 	@echo "Installing Rhapsode, torch and the test tools into .venv (several GB)"
 	$(BIN)/pip install -q -e '.[torch,dev]'
 	@touch $@ .venv/.base

@@ -34,6 +34,34 @@ engines:
       voices_dir: null
       # How many voices a worker keeps in memory.
       loaded_voices: 8
+  kokoro:
+    entry: models.catalog.kokoro:KokoroEntry
+    devices: [cuda, rocm, xpu, mps, cpu]
+    batch_size: 8
+    options:
+      default_voice: af_heart
+      # A folder of voice packs, each named like af_heart.bin. It is searched first.
+      voices_dir: null
+
+# Whisper, which transcribes a reference clip that comes without its text.
+asr:
+  # A Hugging Face repository, or a folder with config.json and model.safetensors.
+  # Unset: openai/whisper-small on a CPU, and openai/whisper-large-v3-turbo on an accelerator.
+  model: null
+  # The device type that runs it. Unset: the job's own.
+  device: null
+  # eager: loaded when a worker starts. lazy: at first need. off: such a request is refused.
+  mode: lazy
+  # After this long without a voice to prepare, it is unloaded, and so are the encoders.
+  idle_seconds: 300
+
+# Fetching a clip from a URL.
+fetch:
+  # Networks that may be reached besides the public internet, such as ["10.2.0.0/16"].
+  allow: []
+  # For the whole fetch, with its redirects.
+  seconds: 30
+  redirects: 3
 
 # Silence between pieces of speech at speed 1, in seconds.
 pauses:
@@ -49,6 +77,8 @@ work:
   lease_seconds: 15
   # A worker that makes no progress for this long is restarted.
   stall_seconds: 300
+  # How long every worker must fail to download or load a voice before its rows fail.
+  load_patience_seconds: 60
   # How often a segment or chapter may fail before its row does.
   max_attempts: 3
   # Memory to allow for each CPU worker when choosing how many to start.
@@ -57,3 +87,5 @@ work:
 limits:
   # The largest request body, and so the largest manuscript.
   body_mb: 64
+  # The largest reference clip.
+  reference_mb: 40

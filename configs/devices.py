@@ -4,3 +4,8 @@ DeviceType = Literal["cuda", "rocm", "xpu", "mps", "remote", "cpu"]
 
 DEVICE_TYPES: tuple[DeviceType, ...] = get_args(DeviceType)
 """Best first: a job that names no device goes to the first of these with a live worker."""
+
+# Each device type has a queue of its own name. Work that would hold up generation has slow lanes.
+CPU = "cpu"
+CPU_SLOW = "cpu.slow"  # Assembles long chapters.
+VOICES_LANE = ".voices"  # After a device type's name: transcribes and encodes references.

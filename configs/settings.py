@@ -1,11 +1,21 @@
 """The shape of the settings. `defaults.yaml` gives each one's meaning and default."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    IPvAnyNetwork,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from configs.devices import DeviceType
 
@@ -19,6 +29,15 @@ def _url_with_scheme(*schemes: str, example: str) -> AfterValidator:
         raise ValueError(f"must be a URL such as {example}, with any password percent-encoded")
 
     return AfterValidator(check)
+
+
+def _repository_or_folder(name: str) -> str:
+    folder = Path(name).expanduser()
+    if folder.is_absolute() or folder.is_dir():
+        return str(folder.absolute())
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
+        raise ValueError("must be a folder, or a repository such as openai/whisper-base")
+    return name
 
 
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
@@ -51,6 +70,23 @@ class EngineSettings(Section, frozen=True):
     options: dict[str, Any] = Field(default_factory=dict)
 
 
+class Asr(Section, frozen=True):
+    model: Annotated[str, AfterValidator(_repository_or_folder)] | None
+    device: Literal["cuda", "rocm", "xpu", "mps", "cpu"] | None
+    # YAML reads a bare `off` as false.
+    mode: Annotated[
+        Literal["eager", "lazy", "off"],
+        BeforeValidator(lambda mode: "off" if mode is False else mode),
+    ]
+    idle_seconds: PositiveFloat
+
+
+class Fetch(Section, frozen=True):
+    allow: tuple[IPvAnyNetwork, ...]
+    seconds: PositiveFloat
+    redirects: int = Field(ge=0)
+
+
 class Pauses(Section, frozen=True):
     clause: Pause
     sentence: Pause
@@ -62,12 +98,14 @@ class Work(Section, frozen=True):
     batch_seconds: PositiveFloat
     lease_seconds: float = Field(ge=1)
     stall_seconds: PositiveFloat
+    load_patience_seconds: float = Field(ge=0)
     max_attempts: PositiveInt
     worker_memory_mb: PositiveInt
 
 
 class Limits(Section, frozen=True):
     body_mb: PositiveFloat
+    reference_mb: PositiveFloat
 
 
 class Settings(Section, frozen=True):
@@ -78,6 +116,8 @@ class Settings(Section, frozen=True):
     s3: S3
     default_model: str
     engines: dict[str, EngineSettings]
+    asr: Asr
+    fetch: Fetch
     pauses: Pauses
     work: Work
     limits: Limits

@@ -16,11 +16,25 @@ Report = Callable[[str, float | None], None]
 """Says what a slow step is doing and, if known, what fraction of it is done."""
 
 
+def quietly(_description: str, _fraction: float | None) -> None:
+    """A `Report` that tells nobody."""
+
+
 def cached_file(repository: str, name: str, revision: str = "main") -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
     found = try_to_load_from_cache(repository, name, revision=revision)
     return Path(found) if isinstance(found, str) else None
+
+
+def cached_versions(repository: str, name: str) -> list[Path]:
+    """The file at every commit that the cache has."""
+    from huggingface_hub import constants
+
+    snapshots = Path(
+        constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots"
+    )
+    return [commit / name for commit in snapshots.glob("*") if (commit / name).is_file()]
 
 
 def commit_of(path: Path) -> str:
@@ -32,7 +46,7 @@ def download(
     repository: str,
     name: str,
     revision: str = "main",
-    report: Report = lambda _description, _fraction: None,
+    report: Report = quietly,
     *,
     again: bool = False,
 ) -> Path:

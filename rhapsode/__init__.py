@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from rhapsode.errors import ApiError, JobFailedError, RhapsodeError, UnreachableError
 
 if TYPE_CHECKING:
+    from rhapsode.answers import Job, Output, Script, Voice, VoiceList
     from rhapsode.client import Client
-    from rhapsode.job import Job, Output, Script
 
 __all__ = [
     "ApiError",
@@ -18,13 +18,13 @@ __all__ = [
     "RhapsodeError",
     "Script",
     "UnreachableError",
+    "Voice",
+    "VoiceList",
 ]
-
-# Imported on first use, so that the command line starts quickly.
-_MODULES = {"Client": "client", "Job": "job", "Output": "job", "Script": "job"}
 
 
 def __getattr__(name: str) -> object:
-    if name not in _MODULES:
+    """Imports the rest on first use, so that the command line starts quickly."""
+    if name not in __all__:
         raise AttributeError(f"module 'rhapsode' has no attribute {name!r}")
-    return getattr(import_module(f"rhapsode.{_MODULES[name]}"), name)
+    return getattr(import_module("rhapsode.client"), name)

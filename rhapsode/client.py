@@ -3,19 +3,21 @@ import json
 import os
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Self, TypedDict, TypeVar, Unpack
+from typing import IO, Any, Self, TypedDict, Unpack
 from urllib.parse import quote
 
 import httpx2
 
-from rhapsode.errors import ApiError, RhapsodeError, UnreachableError
-from rhapsode.job import Error, Job, Output, Script, Status
+from rhapsode.answers import Job, Output, Script, Status, Voice, VoiceList
+from rhapsode.connection import Connection
+from rhapsode.errors import RhapsodeError
 
 LONG_POLL_SECONDS = 30
+VOICES = "/v1/audio/voices"
 
-T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 
 
@@ -28,6 +30,8 @@ class Options(TypedDict, total=False):
     seed: int | None
     language: str | None
     instructions: str | None
+    ref_audio: StrPath | None  # A file or a URL.
+    ref_text: str | None
     extra_params: Mapping[str, Any] | None
     device: str | None
     priority: int | None
@@ -56,19 +60,7 @@ class Client:
         transport: httpx2.BaseTransport | None = None,
     ) -> None:
         api_key = api_key or os.environ.get("RHAPSODE_API_KEY")
-        try:
-            self._http = httpx2.Client(
-                base_url=url if "://" in url else f"http://{url}",
-                headers={"Authorization": f"Bearer {api_key.strip()}"} if api_key else None,
-                timeout=httpx2.Timeout(300, connect=10),
-                transport=transport,
-            )
-        except (httpx2.InvalidURL, ValueError) as error:
-            raise RhapsodeError(
-                f"Cannot use {url!r} with this key: {error}. Give a URL like http://host:8000."
-            ) from error
-        self._patience_seconds = patience_seconds
-        self._has_answered = False
+        self._connection = Connection(url, api_key, patience_seconds, transport)
 
     def __enter__(self) -> Self:
         return self
@@ -77,27 +69,27 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._http.close()
+        self._connection.close()
 
     def submit(
         self, text: str, *, idempotency_key: str | None = None, **options: Unpack[Options]
     ) -> Job:
-        body = json.dumps({"input": text, **options}, default=dict)
-        headers = _idempotent(idempotency_key) | {"Content-Type": "application/json"}
-        return Job(**self._call("POST", "/v1/jobs", content=body, headers=headers))
+        return Job(**self._post_job("/v1/jobs", {"input": text, **options}, idempotency_key))
 
     def submit_book(
         self, path: StrPath, *, idempotency_key: str | None = None, **options: Unpack[BookOptions]
     ) -> Job:
-        return Job(**self._send_book(Path(path), options, _idempotent(idempotency_key)))
+        return Job(**self._post_job("/v1/books", {"file": Path(path), **options}, idempotency_key))
 
     def preview_book(self, path: StrPath, **options: Unpack[BookOptions]) -> Script:
         """Check a book and get its script, without queueing it."""
-        return Script(**self._send_book(Path(path), {**options, "dry_run": True}, {}))
+        return Script(
+            **self._post_job("/v1/books", {"file": Path(path), "dry_run": True, **options}, None)
+        )
 
     def get(self, job_id: str, *, wait: float = 0) -> Job:
         """With `wait`, the answer comes when the job ends or after that many seconds."""
-        return Job(**self._call("GET", _job_path(job_id), params={"wait": wait}))
+        return Job(**self._connection.call("GET", _job_path(job_id), params={"wait": wait}))
 
     def wait(self, job_id: str, *, timeout: float | None = None) -> Job:
         """The job once it has ended, however it ended. Raises `TimeoutError` if it does not."""
@@ -114,23 +106,23 @@ class Client:
         """Newest first. Pages are fetched as they are needed."""
         params: dict[str, str] = {"status": status} if status else {}
         while True:
-            page = self._call("GET", "/v1/jobs", params=params)
+            page = self._connection.call("GET", "/v1/jobs", params=params)
             yield from (Job(**job) for job in page["data"])
             if page["next_cursor"] is None:
                 return
             params["cursor"] = page["next_cursor"]
 
     def cancel(self, job_id: str) -> Job:
-        return Job(**self._call("POST", f"{_job_path(job_id)}/cancel"))
+        return Job(**self._connection.call("POST", f"{_job_path(job_id)}/cancel"))
 
     def park(self, job_id: str) -> Job:
-        return Job(**self._call("POST", f"{_job_path(job_id)}/park"))
+        return Job(**self._connection.call("POST", f"{_job_path(job_id)}/park"))
 
     def retry(self, job_id: str) -> Job:
-        return Job(**self._call("POST", f"{_job_path(job_id)}/retry"))
+        return Job(**self._connection.call("POST", f"{_job_path(job_id)}/retry"))
 
     def delete(self, job_id: str) -> None:
-        self._call("DELETE", _job_path(job_id))
+        self._connection.call("DELETE", _job_path(job_id))
 
     def download(self, job: Job, folder: StrPath) -> list[Path]:
         """Save every finished file of the job in the folder."""
@@ -144,14 +136,8 @@ class Client:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_name(f".{uuid.uuid4().hex}.partial")
 
-        def fetch() -> None:
-            url = f"{_job_path(job.id)}/audio/{quote(output.name, safe='')}"
-            with self._http.stream("GET", url) as response, partial.open("wb") as file:
-                self._check(response)
-                file.writelines(response.iter_bytes())
-
         try:
-            self._patiently(fetch)
+            self._connection.download(f"{_job_path(job.id)}/audio/{_segment(output.name)}", partial)
             if _sha256(partial) != output.sha256:
                 raise RhapsodeError(
                     f"{output.name} did not match its hash, so it was not saved. "
@@ -161,84 +147,83 @@ class Client:
         finally:
             partial.unlink(missing_ok=True)
 
-    def _send_book(self, path: Path, options: Mapping[str, Any], headers: dict[str, str]) -> Any:
+    def add_voice(
+        self,
+        name: str,
+        audio: StrPath,
+        *,
+        consent: str,
+        ref_text: str | None = None,
+        language: str | None = None,
+        description: str | None = None,
+        model: str | None = None,
+        extra_params: Mapping[str, Any] | None = None,
+    ) -> Voice:
+        """`audio` is a file or a URL. To see the voice prepared, wait for its `job_id`."""
         fields = {
-            name: value if isinstance(value, str) else json.dumps(value, default=dict)
-            for name, value in options.items()
-            if value is not None
+            "name": name,
+            "consent": consent,
+            "ref_text": ref_text,
+            "language": language,
+            "speaker_description": description,
+            "model": model,
+            "extra_params": extra_params,
+            "audio_sample": _clip(audio),
         }
-        name = path.name.encode(errors="replace").decode()
-        with path.open("rb") as file:
-            content = file if file.seekable() else file.read()
-            files = {"file": (name, content)}
-            return self._call("POST", "/v1/books", data=fields, files=files, headers=headers)
+        return Voice(**self._post_form(VOICES, fields)["voice"])
 
-    def _call(self, method: str, path: str, **request: Any) -> Any:
-        def send() -> Any:
-            response = self._http.request(method, path, **request)
-            self._check(response)
-            try:
-                return response.json() if response.content else None
-            except ValueError as error:
-                raise self._not_rhapsode(response) from error
+    def voices(self) -> VoiceList:
+        return VoiceList(**self._connection.call("GET", VOICES))
 
-        return self._patiently(send)
+    def voice(self, name: str) -> Voice:
+        return Voice(**self._connection.call("GET", f"{VOICES}/{_segment(name)}"))
 
-    def _check(self, response: httpx2.Response) -> None:
-        if response.is_success:
-            self._has_answered = True
-            return
-        try:
-            error = Error(**json.loads(response.read())["error"])
-        except (ValueError, KeyError, TypeError):
-            raise self._not_rhapsode(response) from None
-        raise ApiError(response.status_code, error)
-
-    def _not_rhapsode(self, response: httpx2.Response) -> UnreachableError:
-        return UnreachableError(
-            f"{self._address} answered {response.status_code} {response.reason_phrase}, "
-            "but not as Rhapsode does. Check the URL, and any proxy in front of it."
+    def correct_voice(self, name: str, ref_text: str, *, language: str | None = None) -> Voice:
+        """Give the voice its true transcript, and have it prepared again."""
+        body = {"ref_text": ref_text, "language": language}
+        return Voice(
+            **self._connection.call("PATCH", f"{VOICES}/{_segment(name)}", json=body)["voice"]
         )
 
-    def _patiently(self, action: Callable[[], T]) -> T:
-        deadline, pause = None, 0.1
-        while True:
-            try:
-                return self._translating(action)
-            except (UnreachableError, ApiError) as error:
-                passes = (
-                    error.error.code == "store_unavailable"
-                    if isinstance(error, ApiError)
-                    else self._has_answered
-                )
-                deadline = deadline or time.monotonic() + self._patience_seconds
-                if not passes or time.monotonic() + pause > deadline:
-                    raise
-            time.sleep(pause)
-            pause = min(pause * 2, 5)
+    def delete_voice(self, name: str) -> None:
+        self._connection.call("DELETE", f"{VOICES}/{_segment(name)}")
 
-    def _translating(self, action: Callable[[], T]) -> T:
-        try:
-            return action()
-        except httpx2.TransportError as error:
-            raise UnreachableError(
-                f"Cannot reach Rhapsode at {self._address}: {str(error).rstrip('.')}. "
-                "Check the URL, and that `rhapsode serve` is running there."
-            ) from error
+    def _post_job(self, path: str, fields: Mapping[str, Any], key: str | None) -> Any:
+        fields = {**fields, "ref_audio": _clip(fields.get("ref_audio"))}
+        return self._post_form(path, fields, {"Idempotency-Key": key or str(uuid.uuid4())})
 
-    @property
-    def _address(self) -> httpx2.URL:
-        return self._http.base_url.copy_with(userinfo=b"")
+    def _post_form(
+        self, path: str, fields: Mapping[str, Any], headers: dict[str, str] | None = None
+    ) -> Any:
+        """Paths are uploaded, and whatever is not text is sent as JSON."""
+        with ExitStack() as files:
+            parts = {
+                name: _part(value, files) for name, value in fields.items() if value is not None
+            }
+            return self._connection.call("POST", path, files=parts, headers=headers)
+
+
+def _part(value: object, files: ExitStack) -> tuple[str | None, IO[bytes] | bytes]:
+    if isinstance(value, Path):
+        file = files.enter_context(value.open("rb"))
+        name = value.name.encode(errors="replace").decode()
+        return name, file if file.seekable() else file.read()
+    return None, (value if isinstance(value, str) else json.dumps(value, default=dict)).encode()
+
+
+def _clip(source: StrPath | None) -> Path | str | None:
+    is_url = isinstance(source, str) and source.lower().startswith(("data:", "http://", "https://"))
+    return None if source is None else str(source) if is_url else Path(source)
 
 
 def _job_path(job_id: str) -> str:
-    if not job_id.strip("."):
-        raise RhapsodeError(f"{job_id!r} is not a job's id. List jobs to find it.")
-    return f"/v1/jobs/{quote(job_id, safe='', errors='replace')}"
+    return f"/v1/jobs/{_segment(job_id)}"
 
 
-def _idempotent(key: str | None) -> dict[str, str]:
-    return {"Idempotency-Key": key or str(uuid.uuid4())}
+def _segment(name: str) -> str:
+    if not name.strip("."):
+        raise RhapsodeError(f"{name!r} is not a name. List jobs or voices to find the right one.")
+    return quote(name, safe="", errors="replace")
 
 
 def _sha256(path: Path) -> str:

@@ -7,7 +7,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rhapsode.job import Error, Job
+    from rhapsode.answers import Error, Job
 
 
 class RhapsodeError(Exception):
@@ -27,5 +27,7 @@ class ApiError(RhapsodeError):
 
 class JobFailedError(RhapsodeError):
     def __init__(self, job: "Job") -> None:
-        super().__init__(str(job.error or f"Job {job.id} was {job.status}."))
+        super().__init__(
+            f"Job {job.id} failed. {job.error}" if job.error else f"Job {job.id} was {job.status}."
+        )
         self.job = job

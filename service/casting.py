@@ -9,7 +9,8 @@ from models.catalog import Casting, Catalog, Direction
 from models.errors import RefusedError
 from models.text.cleaning import clean
 from models.text.script import Findings, Line
-from service.errors import InvalidRequestError
+from service.clones import Clones
+from service.errors import InvalidRequestError, refusal
 
 LISTED_SPEAKERS = 20
 _ROW_FIELDS = ("model", "voice", "speed", "seed", "language", "instructions")
@@ -17,9 +18,15 @@ _ROW_FIELDS = ("model", "voice", "speed", "seed", "language", "instructions")
 
 class Director:
     def __init__(
-        self, catalog: Catalog, direction: Direction, cast: Mapping[str, str], findings: Findings
+        self,
+        catalog: Catalog,
+        clones: Clones,
+        direction: Direction,
+        cast: Mapping[str, str],
+        findings: Findings,
     ) -> None:
         self._catalog = catalog
+        self._uploaded = lru_cache(maxsize=256)(clones.uploaded)
         self._direction = direction
         self._findings = findings
         self._cast = {_identity(speaker): voice for speaker, voice in cast.items()}
@@ -70,26 +77,38 @@ class Director:
     def _resolve_afresh(self, overrides: tuple[tuple[str, Any], ...]) -> Casting | dict[str, str]:
         own, job = dict(overrides), self._direction
         if "voice" in own:
-            job = replace(job, model=None)  # A voice implies its engine.
-        elif "model" in own and job.voice and own["model"].lower() != self._job_engine:
+            # A voice implies its engine, and owes nothing to how the job's own clip is encoded.
+            params = {k: v for k, v in job.extra_params.items() if k not in self._encoder_params}
+            job = replace(job, model=None, extra_params=params)
+        elif "model" in own and self._job_engine not in (None, own["model"].lower()):
             job = replace(job, voice=None)
         try:
-            return self._catalog.cast(replace(job, **own))
+            return self._cast_direction(replace(job, **own))
         except RefusedError as error:
             return error.reasons
+
+    def _cast_direction(self, direction: Direction) -> Casting:
+        if isinstance(direction.voice, str) and (clone := self._uploaded(direction.voice)):
+            direction = replace(direction, voice=clone)
+        return self._catalog.cast(direction)
 
     def _check_job(self, cast: Mapping[str, str]) -> None:
         """A wrong name among the job's options is one fault, not one in every row."""
         job = self._direction
-        self._job_engine = None
+        self._job_engine = None  # The one engine that has the job's voice. A clone has none.
+        self._encoder_params: tuple[str, ...] = ()
         if job.model or job.voice:
             try:
-                self._job_engine = self._catalog.cast(Direction(job.model, job.voice)).entry.name
+                casting = self._cast_direction(Direction(job.model, job.voice))
             except RefusedError as error:
-                raise InvalidRequestError(str(error), param=next(iter(error.reasons))) from error
+                raise refusal(error) from error
+            if casting.is_clone and casting.entry.cloning:
+                self._encoder_params = casting.entry.cloning.params
+            else:
+                self._job_engine = casting.entry.name
         for speaker, voice in cast.items():
             try:
-                self._catalog.cast(Direction(voice=voice))
+                self._cast_direction(Direction(voice=voice))
             except RefusedError as error:
                 raise InvalidRequestError(f"For {speaker!r}: {error}", param="cast") from error
 

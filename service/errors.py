@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 
+from models.errors import RefusedError
 from models.text.script import Fault
 
 
@@ -18,6 +19,10 @@ class InvalidRequestError(Exception):
         self.param = param
         self.code = code
         self.faults = faults
+
+
+def refusal(error: RefusedError) -> InvalidRequestError:
+    return InvalidRequestError(str(error), param=next(iter(error.reasons)))
 
 
 def invalid_manuscript(message: str, faults: Sequence[Fault] = ()) -> InvalidRequestError:

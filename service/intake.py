@@ -1,22 +1,30 @@
 """From a request to a committed job. A sentence and a book take the same path."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from configs.devices import DeviceType
 from models.catalog import Direction
+from models.catalog.entry import Clone, Entry
+from models.errors import RefusedError
+from models.installation import ADD_TORCH
 from models.text.script import Findings, Script
 from models.utterance import digest
 from service.casting import Director
-from service.errors import InvalidRequestError, invalid_manuscript
+from service.clones import Clip, Clones
+from service.errors import InvalidRequestError, invalid_manuscript, refusal
 from service.planning import Plan, PlannedLine
-from store.submissions import IdempotencyKey, JobKind, NewJob, accept, find_replay
+from store.claims import queues_with_work
+from store.errors import StoreUnavailableError
+from store.submissions import IdempotencyKey, JobKind, NewJob, Work, accept, find_replay
+from store.voices import NewVoice
 from store.workers import live_workers
 from tasks.backends import Backends
-from tasks.queues import generation_queue
+from tasks.queues import generation_queue, served_queues
 
 SPOOL_IN_MEMORY_BYTES = 1 << 20
 
@@ -33,6 +41,7 @@ class Order:
     metadata: dict[str, Any]
     cast: Mapping[str, str] = field(default_factory=dict)
     speak_titles: bool = False
+    clip: Clip | None = None
 
 
 def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
@@ -40,12 +49,9 @@ def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
     if key is not None and (job_id := find_replay(backends.db, key)):
         return job_id
     findings = Findings()
-    with _planned(backends, order, findings) as plan:
-        workers = live_workers(backends.db)
-        queues = {
-            name: generation_queue(entry, order.device, workers)
-            for name, entry in plan.engines.items()
-        }
+    clones = Clones(backends, order.owner, findings)
+    with _planned(backends, order, clones, findings) as plan:
+        queues = _route(backends, plan.engines.values(), order.device, findings)
         job = NewJob(
             owner=order.owner,
             kind=order.kind,
@@ -58,17 +64,83 @@ def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
             segments_total=plan.segment_count,
             characters_left=plan.characters,
         )
-        job_id = accept(backends.db, job, plan.chapters, plan.segments(), queues, key)
-    # With the queues for assembly, since chapters may be cached in full.
-    backends.dispatcher.wake({*queues.values(), *(chapter["queue"] for chapter in plan.chapters)})
+        references = [clones.references[key] for key in plan.reference_keys]
+        return _commit(
+            backends, clones, job, Work(queues, plan.chapters, plan.segments(), references), key
+        )
+
+
+def submit_voice(
+    backends: Backends,
+    owner: str,
+    voice: NewVoice,
+    direction: Direction,
+    make_clone: Callable[[Clones], Clone],
+) -> None:
+    """Keep a voice under its name, and queue a job that does nothing but prepare it."""
+    findings = Findings()
+    clones = Clones(backends, owner, findings)
+    try:
+        casting = backends.catalog.cast(replace(direction, voice=make_clone(clones)))
+    except RefusedError as error:
+        raise refusal(error) from error
+    if unused := list(casting.manner.extra_params):
+        raise InvalidRequestError(
+            f"{unused[0]!r} shapes each job and not the voice. Send it with the job.",
+            param="extra_params",
+        )
+    reference = clones.references[casting.voice.fingerprint]
+    queues = _route(backends, [casting.entry], None, findings)
+    job = NewJob(
+        owner=owner,
+        kind="voice",
+        title=voice.name,
+        priority=0,
+        device=None,
+        plan_digest=uuid.uuid4().hex,  # Never a parked job's: this one carries the new voice.
+        metadata={},
+        warnings=findings.warnings,
+        segments_total=0,
+        characters_left=0,
+    )
+    _commit(backends, clones, job, Work(queues, references=[reference], voice=voice), None)
+
+
+def _commit(
+    backends: Backends, clones: Clones, job: NewJob, work: Work, key: IdempotencyKey | None
+) -> str:
+    clones.store_clips(work.references)
+    job_id = accept(
+        backends.db, job, replace(work, transcribe_on=backends.settings.asr.device), key
+    )
+    with suppress(StoreUnavailableError):  # It is committed, so the reconciler will see to it.
+        backends.dispatcher.wake(queues_with_work(backends.db, job_id))
     return job_id
+
+
+def _route(
+    backends: Backends, entries: Iterable[Entry[Any]], device: str | None, findings: Findings
+) -> dict[str, str]:
+    """Each engine's queue."""
+    workers = live_workers(backends.db)
+    queues = {}
+    for entry in entries:
+        if not entry.is_installed and not served_queues(entry.name, workers):
+            message = f"Model {entry.name} is not installed on any worker. {ADD_TORCH}"
+            # With a shared broker, the worker that has it may only be restarting.
+            if backends.settings.broker_url is None:
+                raise InvalidRequestError(message, param="model", code="model_not_installed")
+            findings.warn(message)
+        queues[entry.name] = generation_queue(entry, device, workers)
+    return queues
 
 
 def preview(backends: Backends, order: Order) -> dict[str, Any]:
     """The script as it would be spoken. Nothing is stored."""
     findings = Findings()
     lines: list[PlannedLine] = []
-    with _planned(backends, order, findings, lines.append) as plan:
+    clones = Clones(backends, order.owner, findings)
+    with _planned(backends, order, clones, findings, lines.append) as plan:
         chapters: list[dict[str, Any]] = [
             {"title": chapter["title"], "lines": []} for chapter in plan.chapters
         ]
@@ -94,11 +166,15 @@ def preview(backends: Backends, order: Order) -> dict[str, Any]:
 def _planned(
     backends: Backends,
     order: Order,
+    clones: Clones,
     findings: Findings,
     on_line: Callable[[PlannedLine], None] = lambda _line: None,
 ) -> Iterator[Plan]:
     settings = backends.settings
-    director = Director(backends.catalog, order.direction, order.cast, findings)
+    direction = order.direction
+    if order.clip is not None:
+        direction = replace(direction, voice=clones.inline(order.clip))
+    director = Director(backends.catalog, clones, direction, order.cast, findings)
     scratch = str(settings.folder("scratch"))
     with tempfile.SpooledTemporaryFile(SPOOL_IN_MEMORY_BYTES, dir=scratch) as spool:
         plan = Plan(order.owner, director, settings.pauses, findings, spool, on_line)

@@ -38,6 +38,11 @@ class _Gap:
     natural_seconds: float = 0
     asked_seconds: float | None = None
 
+    def widen(self, seconds: float) -> None:
+        self.natural_seconds = max(self.natural_seconds, seconds)
+        if self.asked_seconds is not None:
+            self.asked_seconds = max(self.asked_seconds, seconds)
+
     def ask(self, seconds: float) -> None:
         self.asked_seconds = (self.asked_seconds or 0) + seconds
 
@@ -61,6 +66,7 @@ class Plan:
     ) -> None:
         self.chapters: list[NewChapter] = []
         self.engines: dict[str, Entry[Any]] = {}
+        self.reference_keys: dict[str, None] = {}  # In order of first use.
         self.segment_count = 0
         self.characters = 0
         self.estimated_seconds = 0.0
@@ -104,7 +110,7 @@ class Plan:
                 speed = casting.manner.speed
                 if not has_words(piece.text):
                     rest = self._pauses.scene if piece.ends == "paragraph" else 0
-                    gap.natural_seconds = max(gap.natural_seconds, rest / speed)
+                    gap.widen(rest / speed if line.pause_seconds is None else 0)
                     continue
                 if previous is None:
                     lead_in_ms = gap.milliseconds(at_edge=True)
@@ -149,6 +155,7 @@ class Plan:
             voice=casting.voice.name,
             text=piece.text,
             manner=asdict(casting.manner),
+            reference_key=casting.voice.fingerprint if casting.is_clone else None,
             take_key=take_key(self._owner, engine, Utterance(piece.text, casting.manner)),
             pause_after_ms=0,
         )
@@ -157,6 +164,8 @@ class Plan:
         record = json.dumps(new | {"pause_after_ms": pause_after_ms}).encode() + b"\n"
         self._spool.write(record)
         self._hash.update(record)
+        if new["reference_key"]:
+            self.reference_keys[new["reference_key"]] = None
         self.segment_count += 1
         self.characters += len(new["text"])
         self.estimated_seconds += pause_after_ms / 1000

@@ -20,6 +20,7 @@ PARTS_PER_PAGE = 1000
 class Part:
     position: int
     pause_after_ms: int
+    is_cloned: bool
     take: StoredAudio | None  # None if it has left the cache.
 
 
@@ -27,14 +28,21 @@ def parts_after(db: Database, claim: ChapterClaim, position: int) -> list[Part]:
     """The next page of the chapter, in order."""
     with db.read() as tx:
         rows = tx.execute(
-            select(segments.c.position, segments.c.pause_after_ms, *audio_columns(takes))
+            select(
+                segments.c.position,
+                segments.c.pause_after_ms,
+                segments.c.reference_key.is_not(None),
+                *audio_columns(takes),
+            )
             .select_from(segments.outerjoin(takes, takes.c.key == segments.c.take_key))
             .where(segments.c.job_id == claim.lease.job_id, segments.c.chapter == claim.position)
             .where(segments.c.position > position)
             .order_by(segments.c.position)
             .limit(PARTS_PER_PAGE)
         )
-        return [Part(row[0], row[1], StoredAudio(*row[2:]) if row.key else None) for row in rows]
+        return [
+            Part(row[0], row[1], row[2], StoredAudio(*row[3:]) if row.key else None) for row in rows
+        ]
 
 
 def find_recording(db: Database, key: str) -> StoredAudio | None:

@@ -23,6 +23,11 @@ class StoredAudio:
         return self.frames / self.sample_rate
 
 
+@dataclass(frozen=True)
+class StoredTake(StoredAudio):
+    words: Sequence[tuple[str, float, float]]
+
+
 def audio_columns(table: Table) -> list[Column[Any]]:
     return [table.c[field.name] for field in fields(StoredAudio)]
 

@@ -1,4 +1,4 @@
-"""Decides whose turn it is, and leases that job's next batch or chapter.
+"""Decides whose turn it is, and leases that job's next batch, chapter or voice.
 
 The choice is made when a worker is free, not when work is queued, so a new job never stands
 behind another's backlog.
@@ -9,19 +9,37 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, exists, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Table, exists, func, or_, select, update
 
+from configs.devices import VOICES_LANE
 from store.database import AnyRow, Database, insert_if_absent, now
 from store.leases import Lease, end_if_held, grant
 from store.progress import HAS_TAKE, lock_job, mark_done, settle
 from store.states import ACTIVE, JobStatus, WorkState
-from store.tables import chapters, jobs, reservations, routes, segments
+from store.tables import chapters, jobs, load_failures, preparations, reservations, routes, segments
 
 LOOK_AHEAD_SEGMENTS = 32
 
 IS_RUNNABLE = jobs.c.status.in_(ACTIVE) & ~jobs.c.parked
 _IS_FREE = (segments.c.state == WorkState.QUEUED) & ~exists().where(
-    reservations.c.take_key == segments.c.take_key
+    reservations.c.key == segments.c.take_key
+)
+
+
+_ROUTE_HAS_WORK = exists().where(
+    segments.c.job_id == routes.c.job_id, segments.c.engine == routes.c.engine, _IS_FREE
+)
+PREPARATION_QUEUE = (
+    func.coalesce(
+        preparations.c.device,
+        select(routes.c.queue)
+        .where(routes.c.job_id == preparations.c.job_id, routes.c.engine == preparations.c.engine)
+        .scalar_subquery(),
+    )
+    + VOICES_LANE
+)
+_PREPARATION_IS_FREE = (preparations.c.state == WorkState.QUEUED) & ~exists().where(
+    reservations.c.key == preparations.c.reference_key
 )
 
 
@@ -57,6 +75,7 @@ class BatchClaim:
     lease: Lease
     engine: str
     voice: str
+    reference_key: str | None
     segments: Sequence[Segment]
 
 
@@ -65,10 +84,20 @@ class ChapterClaim:
     lease: Lease
     position: int
     lead_in_ms: int
-    attempt: int
 
 
-def claim_next(db: Database, claimant: Claimant) -> BatchClaim | ChapterClaim | None:
+@dataclass(frozen=True)
+class VoiceClaim:
+    lease: Lease
+    position: int
+    reference_key: str
+    is_only_to_transcribe: bool
+
+
+Claim = BatchClaim | ChapterClaim | VoiceClaim
+
+
+def claim_next(db: Database, claimant: Claimant) -> Claim | None:
     # A turn comes to nothing if its segments were cached or another worker was quicker.
     while job_id := _next_job(db, claimant):
         with db.write() as tx:
@@ -82,31 +111,48 @@ def claim_next(db: Database, claimant: Claimant) -> BatchClaim | ChapterClaim | 
                 .values(status=JobStatus.RUNNING, served_at=moment)
                 .values(started_at=job.started_at or moment)
             )
-            claim = _claim_chapter(tx, job, claimant) or _claim_batch(tx, job, claimant, moment)
+            claim = (
+                _claim_voice(tx, job, claimant)
+                if claimant.queue.endswith(VOICES_LANE)
+                else _claim_chapter(tx, job, claimant) or _claim_batch(tx, job, claimant, moment)
+            )
         if claim is not None:
             return claim
     return None
 
 
-def queues_with_work(db: Database) -> set[str]:
+def queues_with_work(db: Database, job_id: str | None = None) -> set[str]:
+    """For one job, or for all."""
+    runnable = IS_RUNNABLE if job_id is None else IS_RUNNABLE & (jobs.c.id == job_id)
     with db.read() as tx:
-        generating = select(routes.c.queue).join(jobs).where(IS_RUNNABLE, _route_has_work(now(tx)))
+        generating = select(routes.c.queue).join(jobs).where(runnable, _ROUTE_HAS_WORK)
         assembling = (
             select(chapters.c.queue)
             .join(jobs)
-            .where(IS_RUNNABLE, chapters.c.state == WorkState.QUEUED)
+            .where(runnable, chapters.c.state == WorkState.QUEUED)
         )
-        return set(tx.scalars(generating.union(assembling)))
+        preparing = (
+            select(PREPARATION_QUEUE)
+            .select_from(preparations.join(jobs))
+            .where(runnable, _PREPARATION_IS_FREE)
+        )
+        return set(tx.scalars(generating.union(assembling, preparing)))
 
 
 def _next_job(db: Database, claimant: Claimant) -> str | None:
     """By priority, then the longest since its last turn, then the smallest."""
     with db.read() as tx:
-        has_batch = exists().where(routes.c.job_id == jobs.c.id, _route_suits(claimant, now(tx)))
-        has_chapter = exists().where(chapters.c.job_id == jobs.c.id, _chapter_suits(claimant))
+        has_work: ColumnElement[bool]
+        if claimant.queue.endswith(VOICES_LANE):
+            has_work = exists().where(preparations.c.job_id == jobs.c.id, _voice_suits(claimant))
+        else:
+            has_work = or_(
+                exists().where(routes.c.job_id == jobs.c.id, _route_suits(claimant, now(tx))),
+                exists().where(chapters.c.job_id == jobs.c.id, _chapter_suits(claimant)),
+            )
         job_id: str | None = tx.scalar(
             select(jobs.c.id)
-            .where(IS_RUNNABLE, has_batch | has_chapter)
+            .where(IS_RUNNABLE, has_work)
             .order_by(jobs.c.priority.desc(), jobs.c.served_at.nulls_first())
             .order_by(jobs.c.characters_left, jobs.c.id)
             .limit(1)
@@ -114,17 +160,17 @@ def _next_job(db: Database, claimant: Claimant) -> str | None:
         return job_id
 
 
-def _route_has_work(moment: datetime) -> ColumnElement[bool]:
-    return or_(routes.c.not_before.is_(None), routes.c.not_before <= moment) & exists().where(
-        segments.c.job_id == routes.c.job_id, segments.c.engine == routes.c.engine, _IS_FREE
-    )
-
-
 def _route_suits(claimant: Claimant, moment: datetime) -> ColumnElement[bool]:
+    has_just_failed = exists().where(
+        load_failures.c.job_id == routes.c.job_id,
+        load_failures.c.worker_id == claimant.worker_id,
+        load_failures.c.retry_at > moment,
+    )
     return (
         (routes.c.queue == claimant.queue)
         & routes.c.engine.in_(list(claimant.limits))
-        & _route_has_work(moment)
+        & _ROUTE_HAS_WORK
+        & ~has_just_failed
     )
 
 
@@ -132,9 +178,34 @@ def _chapter_suits(claimant: Claimant) -> ColumnElement[bool]:
     return (chapters.c.state == WorkState.QUEUED) & (chapters.c.queue == claimant.queue)
 
 
+def _voice_suits(claimant: Claimant) -> ColumnElement[bool]:
+    # One that names a device is there only to be transcribed, which needs no engine.
+    is_served = preparations.c.device.is_not(None) | preparations.c.engine.in_(
+        list(claimant.limits)
+    )
+    return _PREPARATION_IS_FREE & (claimant.queue == PREPARATION_QUEUE) & is_served
+
+
+def _claim_voice(tx: Connection, job: AnyRow, claimant: Claimant) -> VoiceClaim | None:
+    voice = tx.execute(
+        select(preparations)
+        .where(preparations.c.job_id == job.id, _voice_suits(claimant))
+        .order_by(preparations.c.position)
+        .limit(1)
+    ).one_or_none()
+    if voice is None:
+        return None
+    lease = grant(tx, job.id, job.owner, claimant.worker_id, claimant.lease_seconds)
+    if not _reserve(tx, lease, [voice.reference_key]):
+        end_if_held(tx, job.id, lease.id)
+        return None
+    _mark_leased(tx, preparations, lease, [voice.position])
+    return VoiceClaim(lease, voice.position, voice.reference_key, voice.device is not None)
+
+
 def _claim_chapter(tx: Connection, job: AnyRow, claimant: Claimant) -> ChapterClaim | None:
     chapter = tx.execute(
-        select(chapters.c.position, chapters.c.lead_in_ms, chapters.c.attempt)
+        select(chapters.c.position, chapters.c.lead_in_ms)
         .where(chapters.c.job_id == job.id, _chapter_suits(claimant))
         .order_by(chapters.c.position)
         .limit(1)
@@ -143,7 +214,7 @@ def _claim_chapter(tx: Connection, job: AnyRow, claimant: Claimant) -> ChapterCl
         return None
     lease = grant(tx, job.id, job.owner, claimant.worker_id, claimant.lease_seconds)
     _mark_leased(tx, chapters, lease, [chapter.position])
-    return ChapterClaim(lease, chapter.position, chapter.lead_in_ms, chapter.attempt + 1)
+    return ChapterClaim(lease, chapter.position, chapter.lead_in_ms)
 
 
 def _claim_batch(
@@ -181,7 +252,9 @@ def _claim_batch(
         end_if_held(tx, job.id, lease.id)
         return None
     _mark_leased(tx, segments, lease, [segment.position for segment in batch])
-    return BatchClaim(lease, engine, chosen[0].voice, batch)
+    if job.generating_since is None:
+        tx.execute(update(jobs).where(jobs.c.id == job.id).values(generating_since=moment))
+    return BatchClaim(lease, engine, chosen[0].voice, chosen[0].reference_key, batch)
 
 
 def _choose_batch(upcoming: Sequence[AnyRow], limit: BatchLimit) -> list[AnyRow]:
@@ -192,7 +265,7 @@ def _choose_batch(upcoming: Sequence[AnyRow], limit: BatchLimit) -> list[AnyRow]
     batch = {first.take_key: first}
     characters = len(first.text)
     for segment in upcoming[1:]:
-        if segment.voice != first.voice or segment.suspect or segment.take_key in batch:
+        if _voice(segment) != _voice(first) or segment.suspect or segment.take_key in batch:
             continue
         characters += len(segment.text)
         if len(batch) == limit.segments or characters > limit.characters:
@@ -201,11 +274,15 @@ def _choose_batch(upcoming: Sequence[AnyRow], limit: BatchLimit) -> list[AnyRow]
     return list(batch.values())
 
 
-def _reserve(tx: Connection, lease: Lease, take_keys: Sequence[str]) -> set[str]:
+def _voice(segment: AnyRow) -> tuple[str, str | None]:
+    return segment.voice, segment.reference_key
+
+
+def _reserve(tx: Connection, lease: Lease, keys: Sequence[str]) -> set[str]:
     # Sorted, so that two jobs that want the same takes cannot deadlock.
-    rows = [{"take_key": key, "lease_id": lease.id} for key in sorted(take_keys)]
+    rows = [{"key": key, "lease_id": lease.id} for key in sorted(keys)]
     reserving = insert_if_absent(tx, reservations).values(rows)
-    return set(tx.scalars(reserving.returning(reservations.c.take_key)))
+    return set(tx.scalars(reserving.returning(reservations.c.key)))
 
 
 def _mark_leased(tx: Connection, table: Table, lease: Lease, positions: Sequence[int]) -> None:

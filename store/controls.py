@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import Connection, delete, update
+from sqlalchemy import Connection, case, delete, update
 
 from store.database import AnyRow, Database, now
 from store.errors import ConflictError, JobNotFoundError
 from store.leases import revoke_leases
 from store.progress import lock_job, mark_cached_segments_done, settle
 from store.states import ACTIVE, JobStatus, WorkState
-from store.tables import chapters, jobs, routes, segments
+from store.tables import chapters, jobs, load_failures, preparations, segments
 
 
 def cancel_job(db: Database, owner: str, job_id: str) -> None:
@@ -42,18 +42,23 @@ def delete_job(db: Database, owner: str, job_id: str) -> None:
 
 def requeue(tx: Connection, job_id: str) -> None:
     """Start a locked job again, keeping all that it has finished."""
-    for table, state in ((segments, WorkState.QUEUED), (chapters, WorkState.WAITING)):
+    is_cloned = segments.c.reference_key.is_not(None)
+    for table, state in (
+        (preparations, WorkState.QUEUED),
+        (segments, case((is_cloned, WorkState.WAITING.value), else_=WorkState.QUEUED.value)),
+        (chapters, WorkState.WAITING),
+    ):
         tx.execute(
             update(table)
             .where(table.c.job_id == job_id, table.c.state == WorkState.FAILED)
             .values(state=state, failures=0, error=None)
         )
-    tx.execute(update(routes).where(routes.c.job_id == job_id).values(not_before=None))
+    tx.execute(delete(load_failures).where(load_failures.c.job_id == job_id))
     tx.execute(
         update(jobs)
         .where(jobs.c.id == job_id)
         .values(status=JobStatus.QUEUED, parked=False, faults=[], characters_generated=0)
-        .values(started_at=None, served_at=None, ended_at=None)
+        .values(started_at=None, generating_since=None, served_at=None, ended_at=None)
     )
     mark_cached_segments_done(tx, job_id)
     settle(tx, job_id)

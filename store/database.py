@@ -114,9 +114,14 @@ def _sqlite_engine(url: URL) -> Engine:
 
 
 def _postgresql_engine(url: URL) -> Engine:
-    engine = create_engine(
-        url, pool_pre_ping=True, connect_args={"connect_timeout": CONNECT_SECONDS}
-    )
+    # A server that vanishes in a failover would otherwise be waited on for two hours.
+    timeouts = {
+        "connect_timeout": CONNECT_SECONDS,
+        "keepalives_idle": CONNECT_SECONDS,
+        "keepalives_interval": CONNECT_SECONDS,
+        "tcp_user_timeout": LOCK_WAIT_SECONDS * 1000,
+    }
+    engine = create_engine(url, pool_pre_ping=True, connect_args=timeouts)
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _record: object) -> None:

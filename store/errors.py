@@ -19,3 +19,11 @@ class ConflictError(Exception):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code
+
+
+class VoiceNotFoundError(Exception):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"There is no uploaded voice {name!r}. "
+            "List voices with GET /v1/audio/voices or `rhapsode voices list`."
+        )

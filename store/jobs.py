@@ -6,15 +6,27 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Select, exists, null, select
+from sqlalchemy import Connection, Select, case, exists, null, select
 
 from store.cache import StoredAudio, audio_columns
+from store.claims import PREPARATION_QUEUE
 from store.database import AnyRow, Database, now
 from store.errors import JobNotFoundError
 from store.leases import Activity
-from store.states import ACTIVE, JobStatus, WorkState
+from store.states import ACTIVE, UNSETTLED, JobStatus, WorkState
 from store.submissions import JobKind
-from store.tables import chapters, jobs, leases, recordings, routes, segments
+from store.tables import (
+    chapters,
+    jobs,
+    leases,
+    load_failures,
+    preparations,
+    recordings,
+    reservations,
+    routes,
+    segments,
+    voice_references,
+)
 from store.workers import select_live_workers
 
 
@@ -27,10 +39,17 @@ class Output:
 
 @dataclass(frozen=True)
 class Need:
-    """A queue on which a job has work and no live worker. Assembly needs no engine."""
+    """A queue on which a job has work and no live worker. Not all work needs an engine."""
 
     queue: str
     engine: str | None
+
+
+@dataclass(frozen=True)
+class ReferenceUse:
+    transcript: str | None
+    cache_hit: bool
+    is_pending: bool
 
 
 @dataclass(frozen=True)
@@ -55,6 +74,7 @@ class Job:
     outputs: list[Output]
     activity: Activity | None
     needs: list[Need]
+    references: list[ReferenceUse]
 
 
 def get_job(db: Database, owner: str, job_id: str) -> Job:
@@ -98,6 +118,7 @@ def _load(db: Database, query: Select[Any]) -> list[Job]:
         outputs = _outputs(tx, [row.id for row in rows])
         activities = _activities(tx, active) if active else {}
         needs = _needs(tx, active) if active else {}
+        references = _references(tx, [row.id for row in rows])
         moment = now(tx)
     return [
         Job(
@@ -107,6 +128,7 @@ def _load(db: Database, query: Select[Any]) -> list[Job]:
             outputs=outputs[row.id],
             activity=activities.get(row.id),
             needs=needs.get(row.id, []),
+            references=references[row.id],
         )
         for row in rows
     ]
@@ -120,7 +142,7 @@ def _eta_seconds(job: AnyRow, moment: datetime) -> float | None:
         return 0
     if job.status != JobStatus.RUNNING or not job.characters_generated:
         return None
-    elapsed: float = (moment - job.started_at).total_seconds()
+    elapsed: float = (moment - (job.generating_since or job.started_at)).total_seconds()
     return round(elapsed * int(job.characters_left) / int(job.characters_generated), 1)
 
 
@@ -136,14 +158,38 @@ def _outputs(tx: Connection, job_ids: Sequence[str]) -> dict[str, list[Output]]:
     return outputs
 
 
+def _references(tx: Connection, job_ids: Sequence[str]) -> dict[str, list[ReferenceUse]]:
+    uses = defaultdict(list)
+    for job_id, state, attempt, transcript in tx.execute(
+        select(preparations.c.job_id, preparations.c.state, preparations.c.attempt)
+        .add_columns(voice_references.c.transcript)
+        .join(voice_references)
+        .where(preparations.c.job_id.in_(job_ids))
+        .order_by(preparations.c.position)
+    ):
+        cache_hit = state == WorkState.DONE and not attempt
+        uses[job_id].append(ReferenceUse(transcript, cache_hit, state in UNSETTLED))
+    return uses
+
+
 def _activities(tx: Connection, job_ids: Sequence[str]) -> dict[str, Activity]:
     """Of several workers' activities, the one that has come furthest."""
-    rows = tx.execute(
-        select(leases.c.job_id, leases.c.activity, leases.c.activity_fraction)
-        .where(leases.c.job_id.in_(job_ids), leases.c.activity.is_not(None))
-        .order_by(leases.c.activity_fraction.nulls_first())
+    doing = (leases.c.activity, leases.c.activity_fraction)
+    own = select(leases.c.job_id, *doing).where(leases.c.job_id.in_(job_ids))
+    # Another job may be preparing the very voice that this one waits for.
+    shared = (
+        select(preparations.c.job_id, *doing)
+        .join(reservations, reservations.c.key == preparations.c.reference_key)
+        .join(leases, leases.c.id == reservations.c.lease_id)
+        .where(preparations.c.job_id.in_(job_ids))
     )
-    return {job_id: Activity(description, fraction) for job_id, description, fraction in rows}
+    failing = select(
+        load_failures.c.job_id, "Trying again. " + load_failures.c.message, null()
+    ).where(load_failures.c.job_id.in_(job_ids), load_failures.c.retry_at > now(tx))
+    rows = sorted(
+        tx.execute(own.union(shared, failing)), key=lambda row: row.activity_fraction or 0
+    )
+    return {job_id: Activity(text, fraction) for job_id, text, fraction in rows if text}
 
 
 def _needs(tx: Connection, job_ids: Sequence[str]) -> dict[str, list[Need]]:
@@ -163,8 +209,12 @@ def _needs(tx: Connection, job_ids: Sequence[str]) -> dict[str, list[Need]]:
     assembling = select(chapters.c.job_id, chapters.c.queue, null()).where(
         chapters.c.job_id.in_(job_ids), chapters.c.state == WorkState.QUEUED
     )
+    engine_unless_transcribing = case((preparations.c.device.is_(None), preparations.c.engine))
+    preparing = select(preparations.c.job_id, PREPARATION_QUEUE, engine_unless_transcribing).where(
+        preparations.c.job_id.in_(job_ids), preparations.c.state == WorkState.QUEUED
+    )
     needs: dict[str, list[Need]] = {}
-    for job_id, queue, engine in tx.execute(generating.union(assembling)):
+    for job_id, queue, engine in tx.execute(generating.union(assembling, preparing)):
         if Need(queue, engine) not in served:
             needs.setdefault(job_id, []).append(Need(queue, engine))
     return needs

@@ -1,4 +1,4 @@
-"""A lease is a worker's right to some segments or a chapter, until it ends or expires."""
+"""A lease is a worker's right to one claim, until it ends or expires."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +8,10 @@ from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select,
 
 from store.database import Database, now
 from store.progress import lock_job, settle
-from store.states import WorkState
-from store.tables import chapters, leases, segments
+from store.states import UNSETTLED, WorkState
+from store.tables import chapters, leases, preparations, segments
+
+ROWS_BEFORE_GIVING_UP = 8
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Lease:
     id: int
     job_id: str
     owner: str
+    worker_id: str
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Failure:
 def grant(tx: Connection, job_id: str, owner: str, worker_id: str, seconds: float) -> Lease:
     expires_at = now(tx) + timedelta(seconds=seconds)
     granting = insert(leases).values(job_id=job_id, worker_id=worker_id, expires_at=expires_at)
-    return Lease(tx.execute(granting.returning(leases.c.id)).scalar_one(), job_id, owner)
+    return Lease(tx.execute(granting.returning(leases.c.id)).scalar_one(), job_id, owner, worker_id)
 
 
 def renew_if_held(db: Database, lease: Lease, seconds: float, activity: Activity | None) -> bool:
@@ -84,7 +87,7 @@ def revoke_leases(tx: Connection, job_id: str) -> None:
 
 def hand_back(tx: Connection, job_id: str, lease_id: int, failure: Failure | None) -> None:
     """Queue an ended lease's work again. A failure counts only against work that was alone."""
-    for table in (segments, chapters):
+    for table in (preparations, segments, chapters):
         returned = tx.execute(
             update(table)
             .where(table.c.job_id == job_id, table.c.state == WorkState.LEASED)
@@ -113,7 +116,30 @@ def _blame(
         tx.execute(blaming.values(failures=failures))
     else:
         tx.execute(blaming.values(failures=failures, state=WorkState.FAILED, error=failure.message))
+        if table is segments and failure.max_attempts > 1:
+            _give_up_on_a_dumb_voice(tx, job_id, position, failure)
         settle(tx, job_id)
+
+
+def _give_up_on_a_dumb_voice(tx: Connection, job_id: str, position: int, failure: Failure) -> None:
+    """A voice that kills its worker at every try would otherwise do so for each row of a book."""
+    of_job = segments.c.job_id == job_id
+    voice = tx.scalar(select(segments.c.voice).where(of_job, segments.c.position == position))
+    in_voice = (of_job, segments.c.voice == voice)
+    tried = tx.scalars(
+        select(segments.c.state)
+        .where(*in_voice, segments.c.state.not_in(UNSETTLED), segments.c.attempt > 0)
+        .where((segments.c.state == WorkState.DONE) | (segments.c.error == failure.message))
+    ).all()
+    if len(tried) >= ROWS_BEFORE_GIVING_UP and WorkState.DONE not in tried:
+        tx.execute(
+            update(segments)
+            .where(*in_voice, segments.c.state == WorkState.QUEUED)
+            .values(state=WorkState.FAILED)
+            .values(
+                error=f"Not tried: voice {voice} failed on all its first rows. {failure.message}"
+            )
+        )
 
 
 def _release_where(db: Database, condition: ColumnElement[bool], failure: Failure | None) -> int:

@@ -2,19 +2,29 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import Connection, case, exists, func, select, update
+from sqlalchemy import Connection, Table, case, exists, func, select, update
 
 from store.database import AnyRow, now
 from store.states import ACTIVE, UNSETTLED, JobStatus, WorkState
-from store.tables import chapters, jobs, segments, takes
+from store.tables import chapters, jobs, preparations, segments, takes, voice_references
 
 MAX_LISTED_FAULTS = 1000
 
 HAS_TAKE = exists().where(takes.c.key == segments.c.take_key)
+IS_PREPARED_ELSEWHERE = (preparations.c.state == WorkState.QUEUED) & exists().where(
+    voice_references.c.key == preparations.c.reference_key, voice_references.c.tokens.is_not(None)
+)
 
 
 def lock_job(tx: Connection, job_id: str) -> AnyRow | None:
-    columns = (jobs.c.id, jobs.c.owner, jobs.c.status, jobs.c.parked, jobs.c.started_at)
+    columns = (
+        jobs.c.id,
+        jobs.c.owner,
+        jobs.c.status,
+        jobs.c.parked,
+        jobs.c.started_at,
+        jobs.c.generating_since,
+    )
     locking = select(*columns).where(jobs.c.id == job_id).with_for_update(key_share=True)
     return tx.execute(locking).one_or_none()
 
@@ -42,10 +52,10 @@ def mark_done(tx: Connection, job_id: str, positions: Collection[int], *, cached
 
 def mark_cached_segments_done(tx: Connection, job_id: str) -> None:
     """Look the whole job up in the cache."""
-    of_job = segments.c.job_id == job_id
+    is_free = segments.c.state.in_([WorkState.WAITING, WorkState.QUEUED])
     tx.execute(
         update(segments)
-        .where(of_job, segments.c.state == WorkState.QUEUED, HAS_TAKE)
+        .where(segments.c.job_id == job_id, is_free, HAS_TAKE)
         .values(state=WorkState.DONE)
     )
     recount(tx, job_id)
@@ -73,8 +83,10 @@ def recount(tx: Connection, job_id: str) -> None:
 
 
 def settle(tx: Connection, job_id: str, touched: Collection[int] | None = None) -> set[str]:
-    """Free the chapters (all, or those `touched`) whose segments are settled, and end the job if
-    nothing is left. Returns the queues that now have a chapter to assemble."""
+    """Free the work whose wait is over, and end the job if nothing is left. `touched` narrows the
+    search to these chapters. Returns the queues that now have a chapter to assemble."""
+    if touched is None:
+        _settle_voices(tx, job_id)
     of_chapter = (segments.c.job_id == job_id, segments.c.chapter == chapters.c.position)
     has_failure = exists().where(*of_chapter, segments.c.state == WorkState.FAILED)
     freeing = update(chapters).where(
@@ -89,16 +101,35 @@ def settle(tx: Connection, job_id: str, touched: Collection[int] | None = None) 
             state=case((has_failure, WorkState.FAILED.value), else_=WorkState.QUEUED.value)
         ).returning(chapters.c.state, chapters.c.queue)
     ).all()
-    if not _any_chapter(tx, job_id, UNSETTLED):
+    if not any(_any(tx, table, job_id, UNSETTLED) for table in (chapters, preparations)):
         _end_job(tx, job_id)
-    elif freed and not _any_chapter(tx, job_id, [WorkState.WAITING]):
+    elif freed and not _any(tx, chapters, job_id, [WorkState.WAITING]):
         # Only assembly is left: a sentence should not wait a second round for it.
         tx.execute(update(jobs).where(jobs.c.id == job_id).values(served_at=None))
     return {queue for state, queue in freed if state == WorkState.QUEUED}
 
 
-def _any_chapter(tx: Connection, job_id: str, states: Collection[WorkState]) -> bool:
-    found = exists().where(chapters.c.job_id == job_id, chapters.c.state.in_(states))
+def _settle_voices(tx: Connection, job_id: str) -> None:
+    """Segments follow the preparation of their voice: into the queue, or into failure."""
+    of_job = preparations.c.job_id == job_id
+    tx.execute(
+        update(preparations).where(of_job, IS_PREPARED_ELSEWHERE).values(state=WorkState.DONE)
+    )
+    for preparation in tx.execute(
+        select(preparations).where(of_job, preparations.c.state.not_in(UNSETTLED))
+    ).all():
+        is_ready = preparation.state == WorkState.DONE
+        tx.execute(
+            update(segments)
+            .where(segments.c.job_id == job_id, segments.c.state == WorkState.WAITING)
+            .where(segments.c.reference_key == preparation.reference_key)
+            .values(state=WorkState.QUEUED if is_ready else WorkState.FAILED)
+            .values(error=preparation.error)
+        )
+
+
+def _any(tx: Connection, table: Table, job_id: str, states: Collection[WorkState]) -> bool:
+    found = exists().where(table.c.job_id == job_id, table.c.state.in_(states))
     return bool(tx.scalar(select(found)))
 
 
@@ -116,6 +147,14 @@ def _end_job(tx: Connection, job_id: str) -> None:
             .distinct()
             .order_by(table.c.row, table.c.error)
             .limit(MAX_LISTED_FAULTS)
+        )
+    ]
+    faults = faults or [
+        {"row": None, "column": None, "message": message}
+        for message in tx.scalars(
+            select(preparations.c.error).where(
+                preparations.c.job_id == job_id, preparations.c.state == WorkState.FAILED
+            )
         )
     ]
     status = JobStatus.FAILED if faults else JobStatus.SUCCEEDED

@@ -13,9 +13,9 @@ ACTIVE = (JobStatus.QUEUED, JobStatus.RUNNING)
 
 
 class WorkState(StrEnum):
-    """Where a segment or a chapter stands."""
+    """Where a preparation, a segment or a chapter stands."""
 
-    WAITING = "waiting"  # A chapter whose segments are not all settled.
+    WAITING = "waiting"  # A segment for its voice, or a chapter for its segments.
     QUEUED = "queued"  # Free for a worker to claim.
     LEASED = "leased"
     DONE = "done"

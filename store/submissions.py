@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import islice
 from typing import Any, Literal, TypedDict
@@ -13,12 +13,14 @@ from store.controls import requeue
 from store.database import Database, insert_if_absent, now
 from store.errors import ConflictError
 from store.progress import mark_cached_segments_done, settle
+from store.references import StoredReference, add_references
 from store.states import ACTIVE, JobStatus, WorkState
-from store.tables import chapters, idempotency_keys, jobs, routes, segments
+from store.tables import chapters, idempotency_keys, jobs, preparations, routes, segments
+from store.voices import NewVoice, add_voice
 
 ROWS_PER_INSERT = 1000
 
-JobKind = Literal["speech", "book"]
+JobKind = Literal["speech", "book", "voice"]
 
 
 class NewSegment(TypedDict):
@@ -28,6 +30,7 @@ class NewSegment(TypedDict):
     voice: str
     text: str
     manner: dict[str, Any]
+    reference_key: str | None
     take_key: str
     pause_after_ms: int
 
@@ -52,6 +55,16 @@ class NewJob:
     warnings: list[str]
     segments_total: int
     characters_left: int
+
+
+@dataclass(frozen=True)
+class Work:
+    queues: Mapping[str, str]  # By engine.
+    chapters: Iterable[NewChapter] = ()
+    segments: Iterable[NewSegment] = ()
+    references: Sequence[StoredReference] = ()
+    transcribe_on: str | None = None  # A device type, if it is not the job's own.
+    voice: NewVoice | None = None  # A name to keep the one reference under.
 
 
 @dataclass(frozen=True)
@@ -85,15 +98,13 @@ def find_replay(db: Database, key: IdempotencyKey) -> str | None:
 def accept(
     db: Database,
     job: NewJob,
-    new_chapters: Iterable[NewChapter],
-    new_segments: Iterable[NewSegment],
-    queues: Mapping[str, str],
+    work: Work,
     key: IdempotencyKey | None = None,
 ) -> str:
-    """Store the job, or resume a parked one with the same plan. `queues` is by engine."""
+    """Store the job, or resume a parked one with the same plan."""
     try:
         with db.write() as tx:
-            job_id = _resume_parked(tx, job) or _insert(tx, job, new_chapters, new_segments, queues)
+            job_id = _resume_parked(tx, job) or _insert(tx, job, work)
             if key is not None:
                 taking = insert_if_absent(tx, idempotency_keys).values(job_id=job_id, **asdict(key))
                 if tx.scalar(taking.returning(idempotency_keys.c.job_id)) is None:
@@ -123,9 +134,7 @@ def _resume_parked(tx: Connection, job: NewJob) -> str | None:
 def _insert(
     tx: Connection,
     job: NewJob,
-    new_chapters: Iterable[NewChapter],
-    new_segments: Iterable[NewSegment],
-    queues: Mapping[str, str],
+    work: Work,
 ) -> str:
     # Ids sort by age, which makes them their own paging cursor.
     job_id = f"job_{time.time_ns() // 1000:014x}{secrets.token_hex(8)}"
@@ -134,10 +143,29 @@ def _insert(
     )
     tx.execute(
         insert(routes),
-        [{"job_id": job_id, "engine": engine, "queue": queue} for engine, queue in queues.items()],
+        [
+            {"job_id": job_id, "engine": engine, "queue": queue}
+            for engine, queue in work.queues.items()
+        ],
     )
-    _insert_work(tx, chapters, job_id, WorkState.WAITING, new_chapters)
+    add_references(tx, job.owner, work.references)
+    voices_to_prepare = (
+        {
+            "reference_key": reference.key,
+            "engine": reference.engine,
+            "device": None if reference.transcript else work.transcribe_on,
+        }
+        for reference in work.references
+    )
+    new_segments = (
+        {**segment, "state": WorkState.WAITING} if segment["reference_key"] else segment
+        for segment in work.segments
+    )
+    _insert_work(tx, preparations, job_id, WorkState.QUEUED, voices_to_prepare)
+    _insert_work(tx, chapters, job_id, WorkState.WAITING, work.chapters)
     _insert_work(tx, segments, job_id, WorkState.QUEUED, new_segments)
+    if work.voice is not None:
+        add_voice(tx, job.owner, work.voice, work.references[0].key, job_id)
     mark_cached_segments_done(tx, job_id)
     settle(tx, job_id)
     return job_id

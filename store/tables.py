@@ -14,6 +14,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -41,6 +42,9 @@ metadata = MetaData(
         "ix": "ix_%(table_name)s_%(column_0_N_name)s",
     }
 )
+
+
+_SERIAL = BigInteger().with_variant(Integer, "sqlite")
 
 
 def _job_id(**options: Any) -> Column[str]:
@@ -95,8 +99,9 @@ jobs = Table(
     Column("segments_done", Integer, nullable=False, default=0),
     Column("segments_cached", Integer, nullable=False, default=0),
     Column("characters_left", BigInteger, nullable=False),
-    # Since `started_at`: the two give the job's pace.
+    # These two give the job's pace.
     Column("characters_generated", BigInteger, nullable=False, default=0),
+    Column("generating_since", UtcTime),
     Column("created_at", UtcTime, nullable=False),
     Column("started_at", UtcTime),
     # When it last had a turn. Empty puts it at the front.
@@ -122,7 +127,30 @@ routes = Table(
     _job_id(primary_key=True),
     Column("engine", Text, primary_key=True),
     Column("queue", Text, nullable=False),
-    Column("not_before", UtcTime),
+)
+
+# A worker that could not load one of a job's voices. Another worker may be able to.
+load_failures = Table(
+    "load_failures",
+    metadata,
+    _job_id(primary_key=True),
+    Column("voice", Text, primary_key=True),
+    Column("worker_id", Text, primary_key=True),
+    Column("message", Text, nullable=False),
+    Column("first_at", UtcTime, nullable=False),
+    Column("retry_at", UtcTime, nullable=False),
+)
+
+# A reference that a job needs transcribed and encoded before its segments can be generated.
+preparations = Table(
+    "preparations",
+    metadata,
+    *_work_columns(),
+    Column("reference_key", Text, ForeignKey("voice_references.key"), nullable=False, index=True),
+    Column("engine", Text, nullable=False),
+    # The device type for its next step, if that is not the one that its route names.
+    Column("device", Text),
+    Index(None, "state"),
 )
 
 chapters = Table(
@@ -148,6 +176,7 @@ segments = Table(
     Column("voice", Text, nullable=False),
     Column("text", Text, nullable=False),
     Column("manner", JSON, nullable=False),
+    Column("reference_key", Text),
     Column("take_key", Text, nullable=False),
     Column("pause_after_ms", BigInteger, nullable=False),
     # It was in a batch that went wrong, and runs by itself so that the fault can be placed.
@@ -157,7 +186,51 @@ segments = Table(
 )
 
 # One segment's audio, keyed on its recipe.
-takes = Table("takes", metadata, *_cached_audio_columns())
+takes = Table(
+    "takes",
+    metadata,
+    *_cached_audio_columns(),
+    # Each word with its start and end in seconds, where the engine gives them.
+    Column("words", JSON, nullable=False),
+)
+
+# The reference cache. The key covers the owner, the prepared clip, its volume, the transcript or
+# else the transcriber, and the encoder. The transcript and the tokens are each written once.
+voice_references = Table(
+    "voice_references",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("engine", Text, nullable=False),
+    Column("params", JSON, nullable=False),
+    Column("clip_blob", Text, nullable=False),
+    Column("clip_sha256", Text, nullable=False),
+    Column("sample_rate", Integer, nullable=False),
+    Column("frames", Integer, nullable=False),
+    Column("rms", Double, nullable=False),
+    Column("transcript", Text),
+    Column("language", Text),
+    Column("tokens", LargeBinary),
+    Column("created_at", UtcTime, nullable=False),
+)
+
+# Uploaded voices. A name has an older row only while its replacement is being prepared, so that a
+# replacement which proves unusable loses nothing.
+voices = Table(
+    "voices",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("folded_name", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("consent", Text, nullable=False),
+    Column("description", Text),
+    Column("reference_key", Text, ForeignKey("voice_references.key"), nullable=False, index=True),
+    Column("job_id", Text, ForeignKey("jobs.id", ondelete="SET NULL"), index=True),
+    Column("created_at", UtcTime, nullable=False),
+    Index(None, "owner", "folded_name"),
+    sqlite_autoincrement=True,
+)
 
 # One chapter's audio, keyed on its takes' audio and the pauses between them.
 recordings = Table("recordings", metadata, *_cached_audio_columns())
@@ -166,7 +239,7 @@ leases = Table(
     "leases",
     metadata,
     # Never reused, so a late finisher cannot be taken for the attempt that replaced it.
-    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("id", _SERIAL, primary_key=True),
     _job_id(nullable=False, index=True),
     Column("worker_id", Text, nullable=False),
     Column("expires_at", UtcTime, nullable=False),
@@ -175,11 +248,11 @@ leases = Table(
     sqlite_autoincrement=True,
 )
 
-# Takes that are being generated now. The key lets one worker at a time have each, across all jobs.
+# Takes and references being made now. The key lets one worker at a time have each, across all jobs.
 reservations = Table(
     "reservations",
     metadata,
-    Column("take_key", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
     Column(
         "lease_id",
         BigInteger,
@@ -194,6 +267,8 @@ workers = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("host", Text, nullable=False),
+    # Equal for workers that can see each other's process ids.
+    Column("machine", Text, nullable=False),
     Column("pid", Integer, nullable=False),
     Column("device", Text, nullable=False),
     Column("queue", Text, nullable=False),

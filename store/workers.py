@@ -17,6 +17,7 @@ KEEP_DEAD_WORKERS = timedelta(days=1)
 class WorkerRecord:
     id: str
     host: str
+    machine: str
     pid: int
     device: str
     queue: str

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 
 from models.audio.wav import read_wav, write_wav
 from store.assembly import Part, find_recording, finish_chapter, parts_after, regenerate_lost_takes
-from store.blobs import Blobs
+from store.blobs import read_verified
 from store.cache import StoredAudio
 from store.claims import ChapterClaim
-from store.errors import BlobMissingError
 from store.leases import Failure
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.delivery.stitching import STITCHING_VERSION, Passage, stitch
 from tasks.results import follow_up, upload_audio
+
+CLONE_TAG = "Synthetic speech in a cloned voice, made with Rhapsode."
 
 
 class _Layout:
@@ -24,6 +25,7 @@ class _Layout:
         start = f"{STITCHING_VERSION} {claim.lead_in_ms} {claim.lease.owner}"
         self._hash = hashlib.sha256(start.encode())
         self.sample_rate = 0
+        self.has_clone = False
         self.seconds = claim.lead_in_ms / 1000
 
     @property
@@ -33,7 +35,8 @@ class _Layout:
     def add(self, part: Part) -> StoredAudio:
         if part.take is None:
             raise _TakeLostError
-        self._hash.update(f"\0{part.take.sha256} {part.pause_after_ms}".encode())
+        self._hash.update(f"\0{part.take.sha256} {part.pause_after_ms} {part.is_cloned}".encode())
+        self.has_clone |= part.is_cloned
         self.sample_rate = max(self.sample_rate, part.take.sample_rate)
         self.seconds += part.take.seconds + part.pause_after_ms / 1000
         return part.take
@@ -87,40 +90,41 @@ class Assembly:
         blocks = stitch(self._claim.lead_in_ms, self._passages(written), rate)
         # In the home, since the system's temporary folder is often memory.
         with tempfile.TemporaryFile(dir=self._backends.settings.folder("scratch")) as wav:
-            frames = write_wav(wav, blocks, rate, round(layout.seconds * rate))
+            tag = CLONE_TAG if layout.has_clone else None
+            frames = write_wav(wav, blocks, rate, round(layout.seconds * rate), tag)
             if written.key != layout.key:
                 raise AbandonedError  # Its parts changed meanwhile: the key would name other audio.
             return self._attempt.patiently(
-                upload_audio, self._backends.blobs, "recordings", layout.key, wav, rate, frames
+                upload_audio,
+                self._backends.blobs,
+                "recordings",
+                layout.key,
+                wav,
+                rate,
+                frames,
+                self._attempt.report,
             )
 
     def _passages(self, written: _Layout) -> Iterator[Passage]:
         for part in self._parts():
             take = written.add(part)
-            content = self._attempt.patiently(_fetch, self._backends.blobs, take)
+            content = self._fetch(take)
             if content is None:
                 raise _TakeLostError
             yield Passage(read_wav(content), take.sample_rate, part.pause_after_ms)
 
+    def _fetch(self, take: StoredAudio) -> bytes | None:
+        return self._attempt.patiently(read_verified, self._backends.blobs, take.blob, take.sha256)
+
     def _regenerate(self) -> None:
-        patiently = self._attempt.patiently
         damaged = [
-            part.take
-            for part in self._parts()
-            if part.take and patiently(_fetch, self._backends.blobs, part.take) is None
+            part.take for part in self._parts() if part.take and self._fetch(part.take) is None
         ]
         failure = Failure(
             "Its audio keeps vanishing from storage. "
             "Give every worker the same RHAPSODE_STORAGE_URL, then retry the job.",
             self._backends.settings.work.max_attempts,
         )
-        patiently(regenerate_lost_takes, self._backends.db, self._claim, damaged, failure)
-
-
-def _fetch(blobs: Blobs, take: StoredAudio) -> bytes | None:
-    """None if the take is missing or is not what was stored."""
-    try:
-        content = b"".join(blobs.read(take.blob))
-    except BlobMissingError:
-        return None
-    return content if hashlib.sha256(content).hexdigest() == take.sha256 else None
+        self._attempt.patiently(
+            regenerate_lost_takes, self._backends.db, self._claim, damaged, failure
+        )

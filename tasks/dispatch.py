@@ -25,7 +25,7 @@ class BrokerUnavailableError(Exception):
 class Dispatcher:
     def __init__(self, celery: Celery) -> None:
         self._celery = celery
-        self.reachable = True
+        self._was_reachable = True
 
     def wake(self, queues: Iterable[str]) -> None:
         """Never raises for an outage: the reconciler wakes the queues again after it."""
@@ -34,11 +34,11 @@ class Dispatcher:
                 if not self.depth(queue):
                     with self._connection() as connection:
                         self._celery.send_task(WORK_TASK, queue=queue, connection=connection)
-                self.reachable = True
+                self._was_reachable = True
         except BrokerUnavailableError as error:
-            if self.reachable:
+            if self._was_reachable:
                 log.warning("%s", error)
-            self.reachable = False
+            self._was_reachable = False
 
     def depth(self, queue: str) -> int:
         with self._connection() as connection:

@@ -5,6 +5,7 @@ A message is gone once it is delivered. That is enough, since messages only wake
 
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 from queue import Empty
 from typing import Any
 
@@ -39,15 +40,22 @@ class Channel(virtual.Channel):  # type: ignore[misc]
         # A connection each time: any thread may call, and the file may have been deleted.
         path = self.connection.client.transport_options["path"]
         with closing(sqlite3.connect(path, LOCK_WAIT_SECONDS, isolation_level=None)) as db:
-            db.execute("CREATE TABLE IF NOT EXISTS messages (id INTEGER PRIMARY KEY, queue, body)")
-            return db.execute(statement, values).fetchall()
+            try:
+                db.execute(
+                    "CREATE TABLE IF NOT EXISTS messages (id INTEGER PRIMARY KEY, queue, body)"
+                )
+                return db.execute(statement, values).fetchall()
+            except sqlite3.DatabaseError as error:
+                if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                    Path(path).unlink(missing_ok=True)
+                raise
 
 
 class Transport(virtual.Transport):  # type: ignore[misc]
     Channel = Channel
     driver_type = driver_name = "embedded"
     polling_interval = 0.05
-    connection_errors = (*virtual.Transport.connection_errors, sqlite3.OperationalError)
+    connection_errors = (*virtual.Transport.connection_errors, sqlite3.DatabaseError)
 
     def drain_events(self, connection: object, timeout: float | None = None) -> None:
         # Celery acknowledges between calls, and takes no new message until it has.

@@ -35,7 +35,8 @@ class Heartbeat:
         dead = [
             other.id
             for other in live_workers(self._db)
-            if other.host == me.host and (other.pid == me.pid or not psutil.pid_exists(other.pid))
+            if other.machine == me.machine
+            and (other.pid == me.pid or not psutil.pid_exists(other.pid))
         ]
         if dead:
             mark_dead(self._db, dead)

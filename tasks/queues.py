@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from configs.devices import DEVICE_TYPES
+from configs.devices import CPU, CPU_SLOW, DEVICE_TYPES
 from models.catalog.entry import Entry
 from store.workers import WorkerRecord
-from tasks.slots import CPU, CPU_SLOW
 
 # Anything shorter is assembled in less time than a batch takes, so it skips the slow lane's line.
 QUICK_ASSEMBLY_SECONDS = 120

@@ -8,6 +8,7 @@ from configs.settings import Settings
 from store.claims import queues_with_work
 from store.errors import StoreUnavailableError
 from store.leases import Failure, release_expired
+from store.preparing import release_waiting_jobs
 from store.workers import live_workers, move_stranded_jobs
 from tasks.backends import Backends
 from tasks.queues import served_queues
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 def crash(settings: Settings) -> Failure:
     return Failure(
         "The worker died each time that it tried this. "
-        "Look in its log, check that it has enough memory, then retry the job.",
+        "Check its log (logs/local.log in the home, if local) and its memory, then retry the job.",
         settings.work.max_attempts,
     )
 
@@ -29,6 +30,7 @@ def reconcile_once(backends: Backends, *, expire_leases: bool = True) -> None:
     db = backends.db
     if expire_leases and (count := release_expired(db, crash(backends.settings))):
         log.warning("Took back the work of %d silent worker(s).", count)
+    release_waiting_jobs(db)
     workers = live_workers(db)
     for engine in backends.catalog.entries:
         if queues := served_queues(engine, workers):

@@ -2,14 +2,27 @@
 
 import hashlib
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
-from typing import IO, Literal
+from typing import IO, Literal, cast
 
 from store.blobs import Blobs
 from store.blobs.protocol import CHUNK_BYTES
 from store.cache import Aftermath, StoredAudio
 from store.errors import StoreUnavailableError
 from tasks.backends import Backends
+
+
+class _Watched:
+    """A long upload that moves is not a hang."""
+
+    def __init__(self, file: IO[bytes], on_read: Callable[[], None]) -> None:
+        self._file, self._on_read = file, on_read
+        self.seek, self.tell = file.seek, file.tell
+
+    def read(self, size: int = -1) -> bytes:
+        self._on_read()
+        return self._file.read(size)
 
 
 def upload_audio(
@@ -19,7 +32,9 @@ def upload_audio(
     wav: IO[bytes],
     sample_rate: int,
     frames: int,
+    on_progress: Callable[[], None] = lambda: None,
 ) -> StoredAudio:
+    wav = cast(IO[bytes], _Watched(wav, on_progress))
     # Each writer has its own name, so one that loses a race cannot change the winner's bytes.
     name = f"{kind}/{key[:2]}/{key}-{secrets.token_hex(4)}.wav"
     sha256 = hashlib.sha256()

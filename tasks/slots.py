@@ -3,18 +3,20 @@
 import math
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
 
-from configs.devices import DEVICE_TYPES
+from configs.devices import CPU, CPU_SLOW, DEVICE_TYPES, VOICES_LANE
 from configs.errors import SetupError
 from configs.settings import Settings
+from models.catalog import Catalog
+from models.catalog.entry import Entry
 
-CPU = "cpu"
-CPU_SLOW = "cpu.slow"  # For work that would hold a generation slot too long.
 WORKERS_PER_SLOW_LANE = 4
 
 
@@ -22,6 +24,13 @@ WORKERS_PER_SLOW_LANE = 4
 class Slot:
     device: str
     queue: str
+
+    def entries(self, catalog: Catalog) -> list[Entry[Any]]:
+        """The engines that a worker in this slot serves."""
+        if self.queue.endswith(VOICES_LANE):
+            served = catalog.served_on(self.queue.removesuffix(VOICES_LANE))
+            return [entry for entry in served if entry.cloning]
+        return catalog.served_on(self.queue)
 
 
 def plan_slots(
@@ -38,14 +47,20 @@ def plan_slots(
     if count is None:
         count = usable_workers(settings.work.worker_memory_mb) if device_type == "cpu" else 1
     slots = [Slot(device, device_type)] * count
-    if not slots or (alone and device_type != "cpu"):
-        return slots
-    if device_type != "cpu":
-        slots.append(Slot("cpu", CPU))
-    slots += [Slot("cpu", CPU_SLOW)] * math.ceil(count / WORKERS_PER_SLOW_LANE)
-    serves_remote = any("remote" in engine.devices for engine in settings.engines.values())
-    if serves_remote and device_type != "remote" and not alone:
-        slots.append(Slot("remote", "remote"))
+    if not slots:
+        return []
+    catalog = Catalog(settings)
+    if not alone:
+        others = [CPU, *["remote"] * bool(catalog.served_on("remote"))]
+        slots += [Slot(other, other) for other in others if other != device_type]
+    for slot, workers in Counter(slots).items():
+        lanes = [Slot(slot.device, CPU_SLOW)] if slot.queue == CPU else []
+        voices = Slot(slot.device, slot.queue + VOICES_LANE)
+        asr = settings.asr
+        transcribes = asr.mode != "off" and asr.device == slot.queue
+        if voices.entries(catalog) or transcribes or asr.mode == "eager":
+            lanes.append(voices)
+        slots += lanes * math.ceil(workers / WORKERS_PER_SLOW_LANE)
     return slots
 
 

@@ -2,10 +2,12 @@
 
 import logging
 import threading
+import time
 from contextlib import suppress
 
-from models.engines.protocol import make_engine
-from store.claims import BatchClaim, ChapterClaim, Claimant, claim_next
+from configs.devices import VOICES_LANE
+from models.hub import quietly
+from store.claims import BatchClaim, Claim, Claimant, VoiceClaim, claim_next
 from store.errors import StoreUnavailableError
 from store.leases import Failure, release
 from store.workers import WorkerRecord
@@ -13,6 +15,10 @@ from tasks.assemble import Assembly
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.generate import Generation
+from tasks.loaded_models import LoadedModels
+from tasks.prepare_voice import Preparation
+
+LOOK_UNASKED_SECONDS = 10
 
 log = logging.getLogger(__name__)
 
@@ -24,9 +30,35 @@ class Worker:
         self._backends = backends
         self._stopping = threading.Event()
         self._working = threading.Lock()
-        entries = backends.catalog.entries
-        engines = {name: make_engine(entries[name], record.device) for name in record.engines}
-        self._generation = Generation(backends, engines)
+        self._worked_at = time.monotonic()
+        self.models = LoadedModels(backends, record.device)
+        self._generation = Generation(backends, self.models, record.engines)
+
+    def warm_up(self) -> None:
+        """Load now what should not wait for a job, and find a wrong setting before one does."""
+        asr = self._backends.settings.asr
+        if not self.record.queue.endswith(VOICES_LANE):
+            for name in self.record.engines:
+                # Importing torch would add seconds to every command that does not use it.
+                if not self._backends.catalog.entries[name].needs:
+                    self.models.engine(name, quietly)
+        elif asr.mode != "off" and asr.device in (None, self.record.queue.partition(".")[0]):
+            if asr.model is not None:
+                self.models.checkpoint.check()
+            if asr.mode == "eager":
+                self.models.transcriber(quietly)
+        self._worked_at = time.monotonic()
+
+    def unload_if_idle(self) -> None:
+        """Gives the memory of Whisper and the encoders back to generation."""
+        is_due = time.monotonic() - self._worked_at >= self._backends.settings.asr.idle_seconds
+        if not (is_due and self.models and self.record.queue.endswith(VOICES_LANE)):
+            return
+        if self._working.acquire(blocking=False):
+            try:
+                self.models.unload()
+            finally:
+                self._working.release()
 
     def work(self) -> None:
         """The body of the Celery task. Each turn goes to whichever job is due, so it may go on."""
@@ -37,6 +69,15 @@ class Worker:
                 self._run(claim)
                 claim = self._claim()
 
+    def look_for_work_until_stopped(self) -> None:
+        """Slowly, so that a broker which is down or wrongly set delays jobs and strands none."""
+        while not self._stopping.wait(LOOK_UNASKED_SECONDS):
+            if not self._working.locked():
+                try:
+                    self.work()
+                except Exception:
+                    log.exception("Looking for work failed.")
+
     def stop(self, grace_seconds: float) -> None:
         """Take no more work, and give the segment in hand a while to finish."""
         self._stopping.set()
@@ -45,7 +86,7 @@ class Worker:
         if self._working.acquire(timeout=grace_seconds):
             self._working.release()
 
-    def _claim(self) -> BatchClaim | ChapterClaim | None:
+    def _claim(self) -> Claim | None:
         if self._stopping.is_set():
             return None
         claimant = Claimant(
@@ -60,11 +101,13 @@ class Worker:
             log.warning("%s", error)  # The reconciler wakes it again afterwards.
             return None
 
-    def _run(self, claim: BatchClaim | ChapterClaim) -> None:
+    def _run(self, claim: Claim) -> None:
         attempt = self.attempt = Attempt(claim.lease)
         try:
             if isinstance(claim, BatchClaim):
                 self._generation.run(claim, attempt)
+            elif isinstance(claim, VoiceClaim):
+                Preparation(self._backends, self.models, claim, attempt).run()
             else:
                 Assembly(self._backends, claim, attempt).run()
         except AbandonedError:
@@ -75,6 +118,7 @@ class Worker:
             self._release(attempt, Failure(message, self._backends.settings.work.max_attempts))
         finally:
             self.attempt = None
+            self._worked_at = time.monotonic()
 
     def _release(self, attempt: Attempt, failure: Failure | None) -> None:
         with suppress(AbandonedError):  # The lease then expires by itself.

@@ -13,10 +13,12 @@ import socket
 import sys
 import threading
 from contextlib import suppress
+from pathlib import Path
 
 from configs.errors import SetupError
 from configs.logs import start_logging
 from configs.settings import Settings
+from models.errors import ModelUnavailableError
 from store.errors import StoreUnavailableError
 from store.leases import release_held_by
 from store.workers import WorkerRecord, deregister
@@ -34,28 +36,32 @@ log = logging.getLogger("tasks.worker")
 
 def main() -> int:
     stop = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: stop.set())
     # The pool reads one line from this: empty once we are ready, or else why we cannot start.
     verdict = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     start_logging()
     orders = json.loads(sys.stdin.readline())
-    threading.Thread(target=_stop_with_launcher, args=[stop], daemon=True).start()
+    threading.Thread(target=_stop_with_launcher, daemon=True).start()
     try:
         backends = open_backends(Settings.model_validate(orders["settings"]))
         worker = Worker(backends, _describe(Slot(**orders["slot"]), backends))
+        worker.warm_up()
         heartbeat = Heartbeat(backends, worker)
+        # Until now there was nothing to tidy, and a long download should not delay the end.
+        signal.signal(signal.SIGTERM, lambda *_: stop.set())
         heartbeat.register()
-    except (SetupError, StoreUnavailableError) as error:
+    except (SetupError, ModelUnavailableError, StoreUnavailableError) as error:
         print(" ".join(str(error).split()), file=verdict, flush=True)
         return os.EX_CONFIG
     consumer = _start_celery(backends, worker)
+    threading.Thread(target=worker.look_for_work_until_stopped, daemon=True).start()
     with suppress(BrokenPipeError), verdict:
         print(file=verdict)
     log.info("Worker %s is ready on queue %s.", worker.record.id, worker.record.queue)
     try:
         while consumer.is_alive() and not stop.wait(TICK_SECONDS):
             heartbeat.tick()
+            worker.unload_if_idle()
     except StalledError as error:
         log.error("%s", error)
         return os.EX_SOFTWARE
@@ -68,10 +74,25 @@ def main() -> int:
 
 def _describe(slot: Slot, backends: Backends) -> WorkerRecord:
     host, pid = socket.gethostname(), os.getpid()
-    engines = [entry.name for entry in backends.catalog.served_on(slot.queue)]
+    engines = [entry.name for entry in slot.entries(backends.catalog)]
     return WorkerRecord(
-        f"{host}-{pid}-{secrets.token_hex(3)}", host, pid, slot.device, slot.queue, engines
+        f"{host}-{pid}-{secrets.token_hex(3)}",
+        host,
+        _machine(),
+        pid,
+        slot.device,
+        slot.queue,
+        engines,
     )
+
+
+def _machine() -> str:
+    """Containers and cloned machines may share a host name, and not their process ids."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{boot} {Path('/proc/self/ns/pid').readlink()}"
+    except OSError:
+        return socket.gethostname()
 
 
 def _start_celery(backends: Backends, worker: Worker) -> threading.Thread:
@@ -97,9 +118,9 @@ def _start_celery(backends: Backends, worker: Worker) -> threading.Thread:
     return thread
 
 
-def _stop_with_launcher(stop: threading.Event) -> None:
+def _stop_with_launcher() -> None:
     os.read(0, 1)
-    stop.set()
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 if __name__ == "__main__":

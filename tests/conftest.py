@@ -1,17 +1,24 @@
+import io
 import json
 import os
 import threading
 import uuid
+import wave
 from contextlib import closing
 
 import pytest
 from fakeredis import TcpFakeServer
 from hypothesis import settings as hypothesis_settings
+from piper import PiperVoice, SynthesisConfig
 
 from configs.loading import load_settings
+from models.asr.checkpoint import NEEDS, Checkpoint
 from models.catalog import Catalog
 from models.errors import ModelUnavailableError
+from models.hub import quietly
+from models.installation import are_installed
 from tasks.backends import open_backends
+from tests.support.clips import RECORDED
 from tests.support.commands import Shell
 from tests.support.harness import Harness
 from tests.support.servers import AWS, Postgres, Redis, SeaweedFS, missing
@@ -110,8 +117,16 @@ def environment(tmp_path, tone):
         "RHAPSODE_HOME": str(tmp_path / "home"),
         "RHAPSODE_ENGINES__TONE": json.dumps(engine),
         "RHAPSODE_ENGINES__PIPER__DEVICES": "[]",
+        "RHAPSODE_ENGINES__KOKORO__DEVICES": "[]",
         "RHAPSODE_DEFAULT_MODEL": "tone",
     }
+
+
+@pytest.fixture
+def use_mimic(environment):
+    environment["RHAPSODE_ENGINES__MIMIC"] = environment["RHAPSODE_ENGINES__TONE"].replace(
+        "ToneEntry", "MimicEntry"
+    )
 
 
 @pytest.fixture
@@ -144,11 +159,30 @@ def piper_files():
     entry = Catalog(load_settings(environ={})).entries["piper"]
     try:
         model = entry.voices.find(entry.default_voice)
-        return [
-            entry.voices.fetch(model, f, lambda *_: None) for f in (model.weights, model.config)
-        ]
+        return [entry.voices.fetch(model, f, quietly) for f in (model.weights, model.config)]
     except ModelUnavailableError as error:
         missing(f"Piper's default voice ({error})")
+
+
+@pytest.fixture(scope="session")
+def recording(piper_files):
+    """Eight seconds of real speech as a WAV, since the project ships nobody's voice."""
+    voice, wav = PiperVoice.load(*piper_files), io.BytesIO()
+    with wave.open(wav, "wb") as file:
+        voice.synthesize_wav(RECORDED, file, SynthesisConfig(noise_scale=0, noise_w_scale=0))
+    return wav.getvalue()
+
+
+@pytest.fixture(scope="session")
+def whisper_tiny():
+    checkpoint = Checkpoint("openai/whisper-tiny")
+    if not are_installed(NEEDS):
+        missing("The extra torch")
+    try:
+        checkpoint.config(quietly), checkpoint.weights(quietly)
+    except ModelUnavailableError as error:
+        missing(f"whisper-tiny ({error})")
+    return checkpoint
 
 
 @pytest.fixture

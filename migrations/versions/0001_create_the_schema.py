@@ -27,6 +27,7 @@ def upgrade() -> None:
         sa.Column("segments_cached", sa.Integer(), nullable=False),
         sa.Column("characters_left", sa.BigInteger(), nullable=False),
         sa.Column("characters_generated", sa.BigInteger(), nullable=False),
+        sa.Column("generating_since", sa.DateTime(timezone=True), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("started_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("served_at", sa.DateTime(timezone=True), nullable=True),
@@ -58,12 +59,31 @@ def upgrade() -> None:
         sa.Column("sample_rate", sa.Integer(), nullable=False),
         sa.Column("frames", sa.BigInteger(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("words", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("key", name="pk_takes"),
+    )
+    op.create_table(
+        "voice_references",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("engine", sa.Text(), nullable=False),
+        sa.Column("params", sa.JSON(), nullable=False),
+        sa.Column("clip_blob", sa.Text(), nullable=False),
+        sa.Column("clip_sha256", sa.Text(), nullable=False),
+        sa.Column("sample_rate", sa.Integer(), nullable=False),
+        sa.Column("frames", sa.Integer(), nullable=False),
+        sa.Column("rms", sa.Double(), nullable=False),
+        sa.Column("transcript", sa.Text(), nullable=True),
+        sa.Column("language", sa.Text(), nullable=True),
+        sa.Column("tokens", sa.LargeBinary(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("key", name="pk_voice_references"),
     )
     op.create_table(
         "workers",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("host", sa.Text(), nullable=False),
+        sa.Column("machine", sa.Text(), nullable=False),
         sa.Column("pid", sa.Integer(), nullable=False),
         sa.Column("device", sa.Text(), nullable=False),
         sa.Column("queue", sa.Text(), nullable=False),
@@ -133,11 +153,46 @@ def upgrade() -> None:
     op.create_index("ix_leases_job_id", "leases", ["job_id"])
 
     op.create_table(
+        "load_failures",
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("voice", sa.Text(), nullable=False),
+        sa.Column("worker_id", sa.Text(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("first_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("retry_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name="fk_load_failures_job_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "voice", "worker_id", name="pk_load_failures"),
+    )
+    op.create_table(
+        "preparations",
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("lease_id", sa.BigInteger(), nullable=True),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("reference_key", sa.Text(), nullable=False),
+        sa.Column("engine", sa.Text(), nullable=False),
+        sa.Column("device", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name="fk_preparations_job_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["reference_key"], ["voice_references.key"], name="fk_preparations_reference_key"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "position", name="pk_preparations"),
+    )
+    op.create_index("ix_preparations_reference_key", "preparations", ["reference_key"])
+    op.create_index("ix_preparations_state", "preparations", ["state"])
+
+    op.create_table(
         "routes",
         sa.Column("job_id", sa.Text(), nullable=False),
         sa.Column("engine", sa.Text(), nullable=False),
         sa.Column("queue", sa.Text(), nullable=False),
-        sa.Column("not_before", sa.DateTime(timezone=True), nullable=True),
         sa.ForeignKeyConstraint(
             ["job_id"], ["jobs.id"], name="fk_routes_job_id", ondelete="CASCADE"
         ),
@@ -158,6 +213,7 @@ def upgrade() -> None:
         sa.Column("voice", sa.Text(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("manner", sa.JSON(), nullable=False),
+        sa.Column("reference_key", sa.Text(), nullable=True),
         sa.Column("take_key", sa.Text(), nullable=False),
         sa.Column("pause_after_ms", sa.BigInteger(), nullable=False),
         sa.Column("suspect", sa.Boolean(), nullable=False),
@@ -174,12 +230,36 @@ def upgrade() -> None:
     )
 
     op.create_table(
+        "voices",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("folded_name", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("consent", sa.Text(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=True),
+        sa.Column("reference_key", sa.Text(), nullable=False),
+        sa.Column("job_id", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name="fk_voices_job_id", ondelete="SET NULL"
+        ),
+        sa.ForeignKeyConstraint(
+            ["reference_key"], ["voice_references.key"], name="fk_voices_reference_key"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_voices"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_voices_job_id", "voices", ["job_id"])
+    op.create_index("ix_voices_owner_folded_name", "voices", ["owner", "folded_name"])
+    op.create_index("ix_voices_reference_key", "voices", ["reference_key"])
+
+    op.create_table(
         "reservations",
-        sa.Column("take_key", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
         sa.Column("lease_id", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(
             ["lease_id"], ["leases.id"], name="fk_reservations_lease_id", ondelete="CASCADE"
         ),
-        sa.PrimaryKeyConstraint("take_key", name="pk_reservations"),
+        sa.PrimaryKeyConstraint("key", name="pk_reservations"),
     )
     op.create_index("ix_reservations_lease_id", "reservations", ["lease_id"])

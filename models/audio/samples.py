@@ -36,8 +36,12 @@ def to_pcm(samples: Samples) -> Pcm:
     return pcm
 
 
+def from_pcm(pcm: Pcm) -> Samples:
+    return pcm.astype(np.float32) / np.float32(PCM_FULL_SCALE)
+
+
 def resample(pcm: Pcm, from_rate: int, to_rate: int) -> Pcm:
     if from_rate == to_rate:
         return pcm
     # Through floats: soxr would dither integers, and not the same way twice.
-    return to_pcm(soxr.resample(pcm.astype(np.float32) / PCM_FULL_SCALE, from_rate, to_rate))
+    return to_pcm(soxr.resample(from_pcm(pcm), from_rate, to_rate))

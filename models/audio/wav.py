@@ -14,7 +14,13 @@ BYTES_PER_FRAME = 2
 MAX_WAV_FRAMES = (2**32 - 2**24) // BYTES_PER_FRAME
 
 
-def write_wav(file: IO[bytes], blocks: Iterable[Pcm], sample_rate: int, about_frames: int) -> int:
+def write_wav(
+    file: IO[bytes],
+    blocks: Iterable[Pcm],
+    sample_rate: int,
+    about_frames: int,
+    comment: str | None = None,
+) -> int:
     """Returns the frames written. Audio too long for WAV is written as RF64."""
     container = "WAV" if about_frames <= MAX_WAV_FRAMES else "RF64"
     # Given a descriptor, libsndfile reports a full disk; through Python's file object it would not.
@@ -22,6 +28,8 @@ def write_wav(file: IO[bytes], blocks: Iterable[Pcm], sample_rate: int, about_fr
     with soundfile.SoundFile(
         target, "w", sample_rate, channels=1, subtype="PCM_16", format=container, closefd=False
     ) as wav:
+        if comment:
+            wav.comment = comment
         for block in blocks:
             wav.write(block)
         return int(wav.frames)

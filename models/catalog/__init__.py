@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from configs.errors import SetupError
 from configs.loading import explain
 from configs.settings import EngineSettings, Settings
-from models.catalog.entry import Entry, Voice
+from models.catalog.entry import Clone, Cloning, Entry, Voice, family
 from models.errors import RefusedError
 from models.utterance import DEFAULT_SEED, Manner
 
@@ -22,7 +22,7 @@ class Direction:
     """How a user asks for text to be spoken. None leaves the choice to us."""
 
     model: str | None = None
-    voice: str | None = None
+    voice: str | Clone | None = None
     speed: float | None = None
     seed: int | None = None
     language: str | None = None
@@ -37,6 +37,7 @@ class Casting:
     entry: Entry[Any]
     voice: Voice
     manner: Manner
+    is_clone: bool
 
     @property
     def language(self) -> str:
@@ -53,12 +54,21 @@ class Catalog:
         self._default = self.entries[settings.default_model]
 
     def served_on(self, device_type: str) -> list[Entry[Any]]:
-        return [entry for entry in self.entries.values() if device_type in entry.settings.devices]
+        """By a worker of this installation."""
+        return [
+            entry
+            for entry in self.entries.values()
+            if device_type in entry.settings.devices and entry.is_installed
+        ]
+
+    def has_voice(self, name: str) -> bool:
+        try:
+            return any(entry.find_voice(name) for entry in self.entries.values())
+        except RefusedError:
+            return True  # A faulty form of some engine's voice.
 
     def cast(self, direction: Direction) -> Casting:
         """Raises `RefusedError` naming every field that cannot be honoured."""
-        entry, voice = self._choose_voice(direction.model, direction.voice)
-        instructions = (direction.instructions or "").strip() or None
         reasons = {}
         if direction.speed is not None and not MIN_SPEED <= direction.speed <= MAX_SPEED:
             reasons["speed"] = (
@@ -67,6 +77,28 @@ class Catalog:
             )
         if direction.seed is not None and not MIN_SEED <= direction.seed <= MAX_SEED:
             reasons["seed"] = "The seed is too large. Use a whole number of at most 18 digits."
+        try:
+            casting = self._cast_for_engine(direction)
+        except RefusedError as error:
+            raise RefusedError(**error.reasons, **reasons) from None
+        if reasons:
+            raise RefusedError(**reasons)
+        return casting
+
+    def _cast_for_engine(self, direction: Direction) -> Casting:
+        wanted = direction.voice
+        if isinstance(wanted, Clone):
+            entry, cloning = self._choose_cloner(direction.model or wanted.engine)
+            params = _read_params(entry, direction.extra_params)
+            given = set(cloning.params) & set(direction.extra_params)
+            for_encoder = {name: params.pop(name, None) for name in given}
+            voice = wanted.voice_for(entry, cloning, for_encoder)
+            reasons = _refuse_language(entry, cloning, direction.language)
+        else:
+            entry, voice = self._choose_voice(direction.model, wanted)
+            params = _read_params(entry, direction.extra_params)
+            reasons = _refuse_cloning_params(entry, direction.extra_params)
+        instructions = (direction.instructions or "").strip() or None
         if direction.language and not voice.speaks(direction.language):
             reasons["language"] = (
                 f"Voice {voice.name} speaks {voice.language}, not {direction.language!r}. "
@@ -76,10 +108,6 @@ class Catalog:
             reasons["instructions"] = (
                 f"Model {entry.name} cannot follow instructions. Leave them out."
             )
-        try:
-            params = entry.Params.model_validate(direction.extra_params)
-        except ValidationError as error:
-            reasons["extra_params"] = _explain_params(entry, error)
         if reasons:
             raise RefusedError(**reasons)
         manner = Manner(
@@ -89,17 +117,31 @@ class Catalog:
             seed=DEFAULT_SEED if direction.seed is None else direction.seed,
             language=None if voice.language else direction.language,
             instructions=instructions,
-            extra_params=params.model_dump(exclude_defaults=True),
+            extra_params=params,
         )
-        return Casting(entry, voice, manner)
+        return Casting(entry, voice, manner, isinstance(wanted, Clone))
 
-    def _choose_voice(self, model: str | None, name: str | None) -> tuple[Entry[Any], Voice]:
-        if model is not None and model.lower() not in self.entries:
+    def _named(self, model: str) -> Entry[Any]:
+        if model.lower() not in self.entries:
             raise RefusedError(
                 model=f"There is no model {model!r}. Use one of: {', '.join(self.entries)}."
             )
+        return self.entries[model.lower()]
+
+    def _choose_cloner(self, model: str | None) -> tuple[Entry[Any], Cloning]:
+        """With no model named, the default one if it clones, or else the first listed that does."""
+        for entry in [self._named(model)] if model else [self._default, *self.entries.values()]:
+            if entry.cloning is not None:
+                return entry, entry.cloning
+        if cloners := [name for name, entry in self.entries.items() if entry.cloning]:
+            raise RefusedError(model=f"Model {model} cannot clone. Use {' or '.join(cloners)}.")
+        raise RefusedError(
+            ref_audio="No model that is served can clone. Switch one on in `engines`."
+        )
+
+    def _choose_voice(self, model: str | None, name: str | None) -> tuple[Entry[Any], Voice]:
         if model is not None:
-            candidates = [self.entries[model.lower()]]
+            candidates = [self._named(model)]
         elif name is None:
             candidates = [self._default]
         else:
@@ -134,6 +176,27 @@ def _make_entry(name: str, settings: EngineSettings) -> Entry[Any]:
     except ValidationError as error:
         faults = [f"engines.{name}.options.{key}: {problem}" for key, problem in explain(error)]
         raise SetupError("\n".join(faults)) from error
+
+
+def _read_params(entry: Entry[Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Without those at their default, so that spelling one out changes no key."""
+    try:
+        return entry.Params.model_validate(given).model_dump(mode="json", exclude_defaults=True)
+    except ValidationError as error:
+        raise RefusedError(extra_params=_explain_params(entry, error)) from error
+
+
+def _refuse_cloning_params(entry: Entry[Any], given: dict[str, Any]) -> dict[str, str]:
+    if idle := [name for name in given if entry.cloning and name in entry.cloning.params]:
+        return {"extra_params": f"Only a cloned voice takes {idle[0]!r}. Leave it out."}
+    return {}
+
+
+def _refuse_language(entry: Entry[Any], cloning: Cloning, language: str | None) -> dict[str, str]:
+    spoken = cloning.languages
+    if language is None or spoken is None or family(language) in map(family, spoken):
+        return {}
+    return {"language": f"Model {entry.name} does not speak {language!r}. Use {', '.join(spoken)}."}
 
 
 def _explain_params(entry: Entry[Any], error: ValidationError) -> str:

@@ -1,15 +1,16 @@
 """The part of an engine that the API needs: its voices and limits, without its weights."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel
 
 from configs.devices import DEVICE_TYPES, DeviceType
 from configs.settings import EngineSettings, Section
 from models.hub import Report
+from models.installation import are_installed
 
 OptionsT = TypeVar("OptionsT", bound=BaseModel)
 
@@ -21,7 +22,7 @@ class Voice:
     language: str | None = None  # None if it speaks whichever language it is asked to.
 
     def speaks(self, language: str) -> bool:
-        return self.language is None or _family(self.language) == _family(language)
+        return self.language is None or family(self.language) == family(language)
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,10 @@ class Entry(ABC, Generic[OptionsT]):
         self.options = options
 
     @property
+    def is_installed(self) -> bool:
+        return are_installed(self.needs)
+
+    @property
     @abstractmethod
     def default_voice(self) -> str: ...
 
@@ -78,5 +83,15 @@ class Entry(ABC, Generic[OptionsT]):
         return f"Try {self.default_voice}."
 
 
-def _family(language: str) -> str:
+@dataclass(frozen=True)
+class Clone:
+    """A recording to speak like. What voice it makes depends on the engine and on those of
+    `Cloning.params` that the request gives, where None stands for a parameter's default."""
+
+    engine: str | None  # The one that it was uploaded for.
+    voice_for: Callable[[Entry[Any], Cloning, dict[str, Any]], Voice]
+
+
+def family(language: str) -> str:
+    """`pt` for `pt-BR` or `pt_PT`."""
     return language.replace("_", "-").partition("-")[0].lower()

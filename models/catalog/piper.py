@@ -1,4 +1,6 @@
 import difflib
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from pydantic import Field, field_validator
@@ -6,7 +8,8 @@ from pydantic import Field, field_validator
 from configs.settings import AbsolutePath, Section
 from models.catalog.entry import Entry, Voice
 from models.catalog.piper_voices import PiperModel, PiperVoices
-from models.errors import RefusedError
+from models.errors import ModelUnavailableError, RefusedError
+from models.hub import Report
 
 LISTED_SPEAKERS = 8
 
@@ -59,8 +62,19 @@ class PiperEntry(Entry[PiperOptions]):
         number = _speaker_number(model, speaker)
         return Voice(f"{model.name}:#{number}", f"{model.fingerprint}:{number}", model.language)
 
+    def stock_voices(self) -> list[Voice]:
+        with suppress(ModelUnavailableError):  # Offline, what is known is still worth listing.
+            self.voices.find(self.default_voice)
+        return [Voice(m.name, m.fingerprint, m.language) for m in self.voices.known()]
+
+    def pull(self, voices: Sequence[str], report: Report) -> None:
+        for name in (self.default_voice, *voices):
+            if model := self.voices.find(split_voice(name)[0]):
+                self.voices.fetch(model, model.config, report)
+                self.voices.fetch(model, model.weights, report)
+
     def advise(self, unknown_voice: str) -> str:
-        names = self.voices.known_names()
+        names = [model.name for model in self.voices.known()]
         close = [name for name in names if f"-{unknown_voice.lower()}-" in name.lower()]
         close = close or difflib.get_close_matches(unknown_voice[:100], names)
         guess = f"Did you mean {' or '.join(close)}? " if close else ""

@@ -62,16 +62,23 @@ class PiperVoices:
                 self._refresh_index()
             return self._cached_index().get(name.lower())
 
-    def known_names(self) -> list[str]:
+    def known(self) -> list[PiperModel]:
         with self._lock:
-            names = [model.name for model in self._cached_index().values()]
-        return [path.stem for path in self._local_files().values()] + names
+            models = dict(self._cached_index())
+        for name, path in self._local_files().items():
+            with suppress(ModelUnavailableError):  # Whoever asks for that voice is told.
+                models[name] = _read_local(path)
+        return list(models.values())
 
     def fetch(self, model: PiperModel, file: ModelFile, report: hub.Report) -> Path:
         if model.commit is None:
             return Path(file.path)
+        # The index moves on more often than a voice does, and an older copy needs no network.
+        for path in hub.cached_versions(self._repository, file.path):
+            if _md5(path) == file.md5:
+                return path
         where = (self._repository, file.path, model.commit)
-        path = hub.cached_file(*where) or hub.download(*where, report)
+        path = hub.download(*where, report)
         if _md5(path) != file.md5:
             path = hub.download(*where, report, again=True)
         if _md5(path) != file.md5:

@@ -2,9 +2,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pkgutil import resolve_name
 from typing import Any, Protocol
 
-from configs.errors import SetupError
 from models.audio.samples import Audio
 from models.catalog.entry import Entry
+from models.errors import ModelUnavailableError
 from models.hub import Report
 from models.references.reference import Reference, Tokens
 from models.utterance import Utterance
@@ -40,7 +40,7 @@ def make_engine(entry: Entry[Any], device: str) -> Engine:
     try:
         engine: Engine = resolve_name(entry.engine)(entry, device)
     except ImportError as error:
-        raise SetupError(
+        raise ModelUnavailableError(
             f"Engine {entry.name} cannot start: {error}. "
             f"Install what it needs, or set engines.{entry.name}.devices to []."
         ) from error

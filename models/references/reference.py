@@ -2,6 +2,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import safetensors.numpy
 
 from models.audio.samples import Audio
 
@@ -16,3 +17,12 @@ class Reference:
     audio: Audio
     transcript: str
     language: str | None  # A code such as `en` or `pt-BR`, if it is known.
+
+
+def pack_tokens(tokens: Tokens) -> bytes:
+    """As safetensors, which cannot hold code."""
+    return safetensors.numpy.save({name: np.asarray(t, order="C") for name, t in tokens.items()})
+
+
+def unpack_tokens(content: bytes) -> Tokens:
+    return safetensors.numpy.load(content)

@@ -7,9 +7,12 @@ from typing import Any
 import click
 
 from configs.errors import SetupError
+from models.errors import ModelUnavailableError
+from rhapsode.cli.interrupts import handle_interrupts
 from rhapsode.cli.jobs import jobs
-from rhapsode.cli.operating import migrate, serve, worker
+from rhapsode.cli.operating import migrate, pull, serve, worker
 from rhapsode.cli.speaking import render, say
+from rhapsode.cli.voices import voices
 from rhapsode.errors import RhapsodeError
 from store.errors import StoreUnavailableError
 
@@ -18,17 +21,14 @@ INTERRUPTED = 128 + signal.SIGINT
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            # Under nohup, a hang-up stays ignored.
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, signal.default_int_handler)
+        handle_interrupts(signal.default_int_handler)
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
             sys.exit(INTERRUPTED)
         except BrokenPipeError:
             raise  # Click ends quietly on this.
-        except (RhapsodeError, SetupError, StoreUnavailableError) as error:
+        except (RhapsodeError, SetupError, ModelUnavailableError, StoreUnavailableError) as error:
             raise click.ClickException(str(error)) from error
         except OSError as error:
             raise click.ClickException(
@@ -43,5 +43,5 @@ def main() -> None:
     """Turn text and books into speech, on this machine or on a server."""
 
 
-for command in (render, say, serve, worker, jobs, migrate):
+for command in (render, say, serve, worker, jobs, voices, pull, migrate):
     main.add_command(command)

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import click
 
+from rhapsode.answers import Job, Output
+from rhapsode.cli.interrupts import handle_interrupts
 from rhapsode.cli.printing import counted, duration, note, warn
-from rhapsode.cli.progress import ProgressDisplay
+from rhapsode.cli.progress import JobBar
 from rhapsode.client import Client
 from rhapsode.errors import RhapsodeError
-from rhapsode.job import Job, Output
 
 POLL_SECONDS = 0.5
 
@@ -38,7 +39,7 @@ def follow(client: Client, job: Job, place: Placer) -> Job:
     for warning in job.warnings:
         warn(warning)
     saved: set[str] = set()
-    with closing(ProgressDisplay()) as display:
+    with closing(JobBar()) as display:
         while True:
             display.show(job)
             for output in job.outputs:
@@ -73,6 +74,8 @@ def report(job: Job, where: Path, *, as_json: bool) -> None:
     """Say what was made, and exit with an error unless it was everything."""
     if as_json:
         click.echo(job.model_dump_json(indent=2))
+    if job.reference and job.reference.transcript and not job.reference.cache_hit:
+        note(f"The voice was cloned with the transcript: {job.reference.transcript}")
     if job.outputs:
         seconds = sum(output.seconds for output in job.outputs)
         generated = job.progress.done - job.progress.cached
@@ -92,12 +95,12 @@ def _interrupt_put_off() -> Iterator[None]:
     def remember(*_details: object) -> None:
         nonlocal interrupted
         interrupted = True
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        handle_interrupts(signal.default_int_handler)
 
-    signal.signal(signal.SIGINT, remember)
+    handle_interrupts(remember)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        handle_interrupts(signal.default_int_handler)
     if interrupted:
         raise KeyboardInterrupt

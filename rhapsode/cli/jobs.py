@@ -9,33 +9,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rhapsode.cli import options
+from rhapsode.cli.groups import Subcommands, connect
 from rhapsode.cli.printing import duration, note
 from store.states import JobStatus
 
 if TYPE_CHECKING:
-    from contextlib import AbstractContextManager
-
-    from rhapsode.client import Client
-    from rhapsode.job import Job
+    from rhapsode.answers import Job
 
 
-def _connect(workers: int | None = 0, **service: Any) -> "AbstractContextManager[Client]":
-    """Options may stand before the subcommand or after it."""
-    from rhapsode.cli.connecting import connect
-
-    outer = click.get_current_context().obj
-    return connect(**{name: service[name] or outer[name] for name in service}, workers=workers)
-
-
-@click.group(invoke_without_command=True)
-@options.as_json
-@options.service
-@click.pass_context
-def jobs(ctx: click.Context, /, as_json: bool, **service: Any) -> None:
+@click.group(cls=Subcommands)
+def jobs() -> None:
     """List, follow and steer jobs. By itself, it lists them."""
-    ctx.obj = service
-    if ctx.invoked_subcommand is None:
-        ctx.invoke(list_, as_json=as_json)
 
 
 def _about_a_job(function: Callable[..., None]) -> click.Command:
@@ -49,7 +33,7 @@ def _about_a_job(function: Callable[..., None]) -> click.Command:
 @options.service
 def list_(status: Any, limit: int, as_json: bool, **service: Any) -> None:
     """List jobs, newest first."""
-    with _connect(**service) as client:
+    with connect(**service) as client:
         found = list(islice(client.jobs(status=status), limit))
     if as_json:
         click.echo(json.dumps([job.model_dump(mode="json") for job in found], indent=2))
@@ -63,7 +47,7 @@ def list_(status: Any, limit: int, as_json: bool, **service: Any) -> None:
 @options.as_json
 def show(job_id: str, as_json: bool, **service: Any) -> None:
     """Show a job, with its files and faults."""
-    with _connect(**service) as client:
+    with connect(**service) as client:
         job = client.get(job_id)
     if as_json:
         click.echo(job.model_dump_json(indent=2))
@@ -83,7 +67,7 @@ def fetch(job_id: str, output: Path, as_json: bool, **service: Any) -> None:
     from rhapsode.cli.following import check_writable, follow, in_folder, report
 
     check_writable(output)
-    with _connect(workers=None, **service) as client:
+    with connect(workers=None, **service) as client:
         job = follow(client, client.get(job_id), in_folder(output))
     report(job, output, as_json=as_json)
 
@@ -91,14 +75,14 @@ def fetch(job_id: str, output: Path, as_json: bool, **service: Any) -> None:
 @_about_a_job
 def cancel(job_id: str, **service: Any) -> None:
     """End a job. What it has finished is kept."""
-    with _connect(**service) as client:
+    with connect(**service) as client:
         click.echo(_summary(client.cancel(job_id)))
 
 
 @_about_a_job
 def retry(job_id: str, **service: Any) -> None:
     """Queue what a failed, cancelled or parked job has not finished."""
-    with _connect(**service) as client:
+    with connect(**service) as client:
         click.echo(_summary(client.retry(job_id)))
     note(f"Collect it with `rhapsode jobs fetch {job_id} -o FOLDER`.")
 
@@ -106,7 +90,7 @@ def retry(job_id: str, **service: Any) -> None:
 @_about_a_job
 def delete(job_id: str, **service: Any) -> None:
     """Stop a job and forget it."""
-    with _connect(**service) as client:
+    with connect(**service) as client:
         client.delete(job_id)
     note(f"Deleted {job_id}.")
 

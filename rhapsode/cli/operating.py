@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from configs.devices import DEVICE_TYPES
 from configs.errors import SetupError
 from configs.logs import start_logging
 from rhapsode.cli import options
@@ -39,7 +40,8 @@ def serve(host: str, port: int, workers: int | None, config: Path | None) -> Non
         closing(Host(settings, plan_slots(settings, count=workers))) as service,
         suppress(KeyboardInterrupt),
     ):
-        if not service.take_home_if_free() and workers != 0:
+        service.take_what_is_free()
+        if workers != 0 and not service.has_workers:
             note("Another process runs this home's workers. Ours start when it ends.")
         service.serve(listener)
         address, port = listener.getsockname()[:2]
@@ -49,7 +51,7 @@ def serve(host: str, port: int, workers: int | None, config: Path | None) -> Non
         note(f"Rhapsode is listening on {url}. Its routes are described at {url}/docs.")
         while True:
             time.sleep(CHECK_SECONDS)
-            service.take_home_if_free()
+            service.take_what_is_free()
 
 
 @click.command()
@@ -97,6 +99,23 @@ def migrate(config: Path | None) -> None:
         before = schema.migrate(db)
     state = "already at" if before == schema.HEAD else "now at"
     note(f"The database is {state} schema {schema.HEAD}.")
+
+
+@click.command()
+@click.argument("voices", nargs=-1, metavar="[VOICE]...")
+@click.option("--device", type=click.Choice(DEVICE_TYPES), default="cpu", show_default=True)
+@options.config
+def pull(voices: tuple[str, ...], device: str, config: Path | None) -> None:
+    """Download what the settings need, and these voices, so that all works offline."""
+    from configs.loading import load_settings
+    from models.pulling import pull_models
+    from rhapsode.cli.progress import Bar
+
+    with closing(Bar()) as bar:
+        pulled, skipped = pull_models(load_settings(config), device, voices, bar.report)
+    for message in skipped:
+        warn(message)
+    note(f"Ready to work offline: {', '.join(pulled) or 'nothing'}.")
 
 
 def _check_workers(settings: "Settings") -> None:

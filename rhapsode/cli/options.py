@@ -25,6 +25,18 @@ class _Text(click.ParamType[str]):
 TEXT = _Text()
 
 
+def pairs(_ctx: click.Context, option: click.Parameter, entries: tuple[str, ...]) -> dict[str, str]:
+    """Reads an option that is repeated as NAME=VALUE."""
+    values: dict[str, str] = {}
+    for entry in entries:
+        name, _, value = entry.rpartition("=")
+        if not (name and value):
+            raise click.BadParameter(f"write {entry!r} as {option.metavar}.")
+        if values.setdefault(name, value) != value:
+            raise click.BadParameter(f"{name!r} is given twice. Keep one.")
+    return values
+
+
 def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for option in reversed(options):
@@ -56,9 +68,24 @@ workers = click.option(
     metavar="N",
     help="How many local workers to start.  [default: one for each usable core]",
 )
+ref_text = click.option(
+    "--ref-text", type=TEXT, help="What the clip says. Without it, Whisper listens."
+)
+extra_params = click.option(
+    "--param",
+    "extra_params",
+    multiple=True,
+    type=TEXT,
+    metavar="NAME=VALUE",
+    callback=pairs,
+    help="One of the engine's own parameters, such as effort=quick.",
+)
 job = _together(
     click.option("--voice", type=TEXT, help="Such as en_GB-cori-high. It implies its model."),
     click.option("--model", type=TEXT, help="The engine, such as piper."),
+    click.option("--ref-audio", metavar="FILE|URL", help="Speak in the voice of this clip."),
+    ref_text,
+    extra_params,
     click.option("--speed", type=float, help="From 0.25 to 4, where 1 is normal."),
     click.option("--language", type=TEXT, help="A code such as en or pt-BR."),
     click.option("--instructions", type=TEXT, help="How to speak, for engines that follow them."),

@@ -6,15 +6,15 @@ import time
 
 from tqdm import tqdm
 
+from rhapsode.answers import Job
 from rhapsode.cli.printing import duration, note
-from rhapsode.job import Job
 
 LOG_EVERY_SECONDS = 10
 # Local workers take a moment to start, and nobody should be told to start one meanwhile.
 EXPLAIN_WAIT_AFTER_SECONDS = 5
 
 
-class ProgressDisplay:
+class Bar:
     def __init__(self) -> None:
         self._bar = tqdm(
             total=1,
@@ -23,25 +23,35 @@ class ProgressDisplay:
             leave=False,
             disable=not sys.stderr.isatty(),
         )
-        self._moved_at = time.monotonic()
         self._logged_at = -math.inf
         self._logged: str | None = None
 
-    def show(self, job: Job) -> None:
-        topic, fraction, text = self._describe(job)
+    def report(self, text: str, fraction: float | None, topic: str | None = None) -> None:
+        """In a log, a new `topic` gets a line at once. By default the text is its own topic."""
+        topic = topic or text
         if not self._bar.disable:
-            self._bar.n = fraction
+            self._bar.n = fraction or 0
             self._bar.set_description_str(text)
         elif topic != self._logged or time.monotonic() - self._logged_at >= LOG_EVERY_SECONDS:
-            note(f"{fraction:4.0%} {text}")
+            note(f"{fraction or 0:4.0%} {text}")
             self._logged, self._logged_at = topic, time.monotonic()
 
     def close(self) -> None:
         self._bar.close()
 
+
+class JobBar(Bar):
+    def __init__(self) -> None:
+        super().__init__()
+        self._moved_at = time.monotonic()
+
+    def show(self, job: Job) -> None:
+        topic, fraction, text = self._describe(job)
+        self.report(text, fraction, topic)
+
     def _describe(self, job: Job) -> tuple[str, float, str]:
         progress = job.progress
-        fraction = progress.done / progress.total
+        fraction = progress.done / max(progress.total, 1)
         if job.waiting_for is None:
             self._moved_at = time.monotonic()
         elif time.monotonic() - self._moved_at >= EXPLAIN_WAIT_AFTER_SECONDS:
@@ -49,6 +59,8 @@ class ProgressDisplay:
         if activity := job.activity:
             own_fraction = fraction if activity.fraction is None else activity.fraction
             return activity.description, own_fraction, activity.description
+        if job.stage == "preparing_voice" or job.kind == "voice":
+            return "voice", float(job.has_ended), "Preparing the voice"
         text = f"{progress.done:,}/{progress.total:,} segments"
         if progress.eta_seconds and not job.has_ended:
             text += f", {duration(progress.eta_seconds)} left"

@@ -11,20 +11,9 @@ from rhapsode.cli import options
 from rhapsode.cli.printing import counted, duration, note, warn
 
 if TYPE_CHECKING:
-    from rhapsode.job import Job, Script
+    from rhapsode.answers import Job, Script
 
 CHARACTERS_PER_WORKER = 300  # Less is said before another worker has started.
-
-
-def _parse_cast(_ctx: click.Context, _param: object, entries: tuple[str, ...]) -> dict[str, str]:
-    cast: dict[str, str] = {}
-    for entry in entries:
-        speaker, _, voice = entry.rpartition("=")
-        if not (speaker and voice):
-            raise click.BadParameter(f"write {entry!r} as NAME=VOICE.")
-        if cast.setdefault(speaker, voice) != voice:
-            raise click.BadParameter(f"{speaker!r} is given two voices. Keep one.")
-    return cast
 
 
 @click.command()
@@ -40,7 +29,7 @@ def _parse_cast(_ctx: click.Context, _param: object, entries: tuple[str, ...]) -
     multiple=True,
     type=options.TEXT,
     metavar="NAME=VOICE",
-    callback=_parse_cast,
+    callback=options.pairs,
     help="A speaker's voice. Repeat it for each.",
 )
 @options.job

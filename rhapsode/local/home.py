@@ -1,4 +1,4 @@
-"""The lock on a home, and the private socket of whoever holds it."""
+"""The locks on a home, and the private socket of whoever runs its service."""
 
 import hashlib
 import json
@@ -9,6 +9,7 @@ import tempfile
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Literal
 
 from filelock import FileLock, Timeout
 
@@ -22,22 +23,25 @@ class Holder:
     pid: int
     socket_path: str
     settings_digest: str
+    stores_digest: str
 
 
 class Home:
     def __init__(self, settings: Settings) -> None:
-        self.settings_digest = hashlib.sha256(settings.model_dump_json().encode()).hexdigest()
+        self.settings_digest = _digest(settings.model_dump_json())
+        self.stores_digest = _digest(f"{settings.database_url} {settings.storage_url}")
+        self.has_own_stores = bool(settings.database_url or settings.storage_url)
         self._run = settings.folder("run")
         self._notice = self._run / "service.json"
-        self._lock = FileLock(self._run / "service.lock", thread_local=False)
         self._held = ExitStack()
 
-    def try_to_hold(self) -> bool:
+    def try_to_hold(self, role: Literal["service", "workers"]) -> bool:
+        """The two are apart, since a service may have been started with no workers."""
+        lock = FileLock(self._run / f"{role}.lock", thread_local=False)
         try:
-            self._held.enter_context(self._lock.acquire(blocking=False))
+            self._held.enter_context(lock.acquire(blocking=False))
         except Timeout:
             return False
-        self._notice.unlink(missing_ok=True)
         return True
 
     def listen(self) -> socket.socket:
@@ -52,7 +56,9 @@ class Home:
         listener.listen()
         self._held.callback(path.unlink, missing_ok=True)
         self._notice.write_text(
-            json.dumps(asdict(Holder(os.getpid(), str(path), self.settings_digest)))
+            json.dumps(
+                asdict(Holder(os.getpid(), str(path), self.settings_digest, self.stores_digest))
+            )
         )
         self._held.callback(self._notice.unlink, missing_ok=True)
         return listener
@@ -68,3 +74,7 @@ class Home:
 
     def close(self) -> None:
         self._held.close()
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

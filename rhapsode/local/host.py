@@ -24,17 +24,23 @@ class Host:
         self._slots = slots
         self._worker_log = worker_log
         self._pool: WorkerPool | None = None
+        self._is_listening = False
         self._serving = ExitStack()
 
-    def take_home_if_free(self) -> bool:
-        """True if this process runs the home's service, from now or already."""
-        if self._pool is None and self.home.try_to_hold():
-            # Workers first, so that they load while the API does.
+    @property
+    def has_workers(self) -> bool:
+        return self._pool is not None
+
+    def take_what_is_free(self) -> None:
+        """Run the home's workers, and its service, unless another process does."""
+        # Workers first, so that they load while the API does.
+        if self._slots and self._pool is None and self.home.try_to_hold("workers"):
             self._pool = WorkerPool(self._settings, self._slots, self._worker_log)
+        if not self._is_listening and self.home.try_to_hold("service"):
             self._server.serve(self.home.listen(), is_private=True)
+            self._is_listening = True
         if self._pool is not None:
             self._pool.check()
-        return self._pool is not None
 
     def serve(self, listener: socket.socket) -> None:
         self._server.serve(listener, is_private=False)

@@ -2,7 +2,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from service.api import audio, health, jobs, submitting
+from service.api import audio, health, jobs, submitting, voices
 from service.api.body_limit import BodyLimit
 from service.api.errors import handle_errors
 from service.api.responses import ErrorResponse
@@ -17,6 +17,7 @@ def create_app(backends: Backends, *, is_private: bool = False) -> FastAPI:
         summary="Batch speech: submit a text or a book, poll the job, fetch its audio.",
         version=version("rhapsode"),
         redoc_url=None,
+        form_limits={"max_part_size": int(backends.settings.limits.body_mb * 2**20)},
         # This also keeps FastAPI from describing a 422, which we never send.
         responses={"default": {"model": ErrorResponse, "description": "An error."}},
     )
@@ -25,6 +26,6 @@ def create_app(backends: Backends, *, is_private: bool = False) -> FastAPI:
     app.state.watcher = JobWatcher(backends.db)
     app.add_middleware(BodyLimit, megabytes=backends.settings.limits.body_mb)
     handle_errors(app)
-    for resource in (submitting, jobs, audio, health):
+    for resource in (submitting, jobs, audio, voices, health):
         app.include_router(resource.router)
     return app

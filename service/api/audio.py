@@ -1,6 +1,8 @@
 """The routes that serve a job's files."""
 
+import hashlib
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -8,10 +10,11 @@ from fastapi.responses import StreamingResponse
 
 from models.audio.wav import MEDIA_TYPE
 from service.api.context import Caller, CallerParam, JobId
-from store.blobs.protocol import attachment
+from store.blobs.protocol import Blobs, attachment
+from store.cache import StoredAudio
 from store.errors import BlobMissingError, ConflictError
 from store.jobs import Output, get_job
-from store.states import JobStatus
+from store.states import ACTIVE, JobStatus
 
 _AUDIO: dict[str, Any] = {
     "response_class": Response,
@@ -30,8 +33,10 @@ def only_output(job_id: JobId, caller: CallerParam, request: Request) -> Respons
         raise ConflictError(
             "job_not_succeeded",
             f"Job {job_id} has status {job.status}, so its audio is not complete. "
-            f"Follow it with GET /v1/jobs/{job_id}?wait=30.",
+            + ("Poll it with ?wait=30." if job.status in ACTIVE else "Retry it, or see `outputs`."),
         )
+    if not job.outputs:
+        raise HTTPException(404, f"Job {job_id} only prepared a voice, and has no audio.")
     if len(job.outputs) > 1:
         raise ConflictError(
             "several_outputs",
@@ -66,8 +71,25 @@ def _serve(caller: Caller, output: Output, request: Request) -> Response:
     }
     if span:
         headers["Content-Range"] = f"bytes {start}-{stop - 1}/{audio.size}"
-    content = () if request.method == "HEAD" else blobs.read(audio.blob, start, stop)
+    content: Iterable[bytes] = (
+        () if request.method == "HEAD" else blobs.read(audio.blob, start, stop)
+    )
+    if request.method == "GET" and not span:
+        content = _verified(content, audio, blobs)
     return StreamingResponse(content, 206 if span else 200, headers, MEDIA_TYPE)
+
+
+def _verified(chunks: Iterable[bytes], audio: StoredAudio, blobs: Blobs) -> Iterator[bytes]:
+    """Holds back the end of a damaged file, and deletes it so that it can be made again."""
+    sha256, held = hashlib.sha256(), b""
+    for chunk in chunks:
+        yield held
+        sha256.update(chunk)
+        held = chunk
+    if sha256.hexdigest() != audio.sha256:
+        blobs.delete(audio.blob)
+        raise BlobMissingError(audio.blob)
+    yield held
 
 
 def _span(header: str, size: int) -> tuple[int, int] | None:

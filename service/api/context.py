@@ -1,11 +1,13 @@
 """What a route knows of its request: who asks, and of which service."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Path, Request
 
 from service.api.watching import JobWatcher
+from service.errors import InvalidRequestError
 from store.errors import JobNotFoundError
 from tasks.backends import Backends
 
@@ -25,6 +27,16 @@ async def _caller(request: Request) -> Caller:
     # The private socket has no address that another program could use.
     base_url = "" if state.is_private else str(request.base_url).rstrip("/")
     return Caller(LOCAL_OWNER, base_url, state.backends, state.watcher)
+
+
+async def refuse_repeated_fields(request: Request) -> None:
+    """The framework would keep the last and drop the others, be they whole books."""
+    if request.headers.get("Content-Type", "").startswith("multipart/form-data"):
+        for name, times in Counter(
+            name for name, _ in (await request.form()).multi_items()
+        ).items():
+            if times > 1 and name != "cast":
+                raise InvalidRequestError(f"{name!r} is sent {times} times. Send one.", param=name)
 
 
 async def _job_id(job_id: Annotated[str, Path()]) -> str:

@@ -14,7 +14,13 @@ from models.errors import ModelUnavailableError
 from models.text.script import Fault
 from service.api.responses import Error, ErrorResponse, RowError
 from service.errors import InvalidRequestError
-from store.errors import BlobMissingError, ConflictError, JobNotFoundError, StoreUnavailableError
+from store.errors import (
+    BlobMissingError,
+    ConflictError,
+    JobNotFoundError,
+    StoreUnavailableError,
+    VoiceNotFoundError,
+)
 
 RETRY_AFTER_SECONDS = 2
 
@@ -23,6 +29,7 @@ _HANDLED = (
     RequestValidationError,
     HTTPException,
     JobNotFoundError,
+    VoiceNotFoundError,
     ConflictError,
     BlobMissingError,
     StoreUnavailableError,
@@ -42,9 +49,11 @@ async def _respond(request: Request, error: Exception) -> JSONResponse:
             return _response(400, str(error), error.code, error.param, error.faults)
         case RequestValidationError():
             params, messages = zip(*map(_explain, error.errors()), strict=True)
-            return _response(400, " ".join(messages), "invalid_value", params[0])
+            return _response(400, " ".join(dict.fromkeys(messages)), "invalid_value", params[0])
         case JobNotFoundError():
             return _response(404, str(error), "job_not_found")
+        case VoiceNotFoundError():
+            return _response(404, str(error), "voice_not_found")
         case ConflictError():
             return _response(409, str(error), error.code)
         case BlobMissingError():
@@ -80,6 +89,8 @@ def _explain(fault: Mapping[str, Any]) -> tuple[str | None, str]:
         return name, f"The field {name!r} is not supported. Leave it out: /docs lists the fields."
     if name == "file":
         return name, "Send 'file' as an uploaded file, in a multipart form."
+    if name in ("ref_audio", "audio_sample"):
+        return name, f"Send {name!r} as an upload, a data URI or an http(s) URL."
     return name, f"Invalid {name}: {fault['msg'].removeprefix('Value error, ')}."
 
 

@@ -1,10 +1,10 @@
 from fastapi import APIRouter, HTTPException
 
+from configs.devices import CPU
 from service.api import responses
 from service.api.context import CallerParam
 from store.errors import StoreUnavailableError
 from tasks.dispatch import BrokerUnavailableError
-from tasks.slots import CPU
 
 router = APIRouter(tags=["health"])
 

@@ -68,7 +68,15 @@ async def events(
     """The job, each time that it changes. Events are named `progress`, and the last by status."""
     sent = None
     while job.status in ACTIVE:
-        state = (job.status, job.progress.done, len(job.outputs), job.waiting_for, job.activity)
+        state = (
+            job.stage,
+            job.progress.done,
+            len(job.outputs),
+            job.waiting_for,
+            job.activity,
+            job.status,
+            job.reference,
+        )
         if state != sent:
             yield ServerSentEvent(event="progress", data=job)
             sent = state
@@ -104,7 +112,7 @@ def retry(job_id: JobId, caller: CallerParam) -> responses.Job:
     """Queue what a failed, cancelled or parked job has not finished."""
     backends = caller.backends
     controls.retry_job(backends.db, caller.owner, job_id)
-    backends.dispatcher.wake(queues_with_work(backends.db))
+    backends.dispatcher.wake(queues_with_work(backends.db, job_id))
     return show_job(caller, job_id)
 
 

@@ -2,11 +2,13 @@
 
 from urllib.parse import quote
 
+from configs.devices import VOICES_LANE
 from models.audio.wav import MEDIA_TYPE
 from service.api import responses
 from service.api.context import Caller
 from store.jobs import Job, Need, Output, get_job
-from store.states import JobStatus
+from store.progress import MAX_LISTED_FAULTS
+from store.states import ACTIVE, JobStatus
 
 
 def show_job(caller: Caller, job_id: str) -> responses.Job:
@@ -14,12 +16,13 @@ def show_job(caller: Caller, job_id: str) -> responses.Job:
 
 
 def present(caller: Caller, job: Job) -> responses.Job:
-    activity = job.activity
+    activity, use = job.activity, next(iter(job.references), None)
     return responses.Job(
         id=job.id,
         kind=job.kind,
         title=job.title,
         status=job.status,
+        stage=_stage(job),
         parked=job.parked,
         progress=responses.Progress(
             done=job.segments_done,
@@ -27,10 +30,13 @@ def present(caller: Caller, job: Job) -> responses.Job:
             cached=job.segments_cached,
             eta_seconds=job.eta_seconds,
         ),
-        waiting_for=_waiting_for(caller, job),
+        waiting_for=_waiting_for(job),
         activity=activity and responses.Activity.model_validate(activity, from_attributes=True),
         error=_error(job),
         warnings=job.warnings,
+        reference=responses.Reference(transcript=use.transcript, cache_hit=use.cache_hit)
+        if use
+        else None,
         outputs=[_output(caller, job, output) for output in job.outputs],
         device=job.device,
         priority=job.priority,
@@ -41,19 +47,28 @@ def present(caller: Caller, job: Job) -> responses.Job:
     )
 
 
-def _waiting_for(caller: Caller, job: Job) -> str | None:
+def _stage(job: Job) -> responses.Stage | None:
+    if job.status not in ACTIVE:
+        return None
+    if any(use.is_pending for use in job.references):
+        return "preparing_voice"
+    return "generating" if job.segments_done < job.segments_total else "assembling"
+
+
+def _waiting_for(job: Job) -> str | None:
     if job.parked:
         return f"the same command again, or `rhapsode jobs retry {job.id}`: it is parked"
     if job.needs:
         return " and ".join(map(_describe_need, job.needs))
-    if job.status == JobStatus.QUEUED and not caller.backends.dispatcher.reachable:
-        return "the broker, which does not answer"
     return None
 
 
 def _describe_need(need: Need) -> str:
     device = need.queue.partition(".")[0]
-    task = f"serves {need.engine}" if need.engine else "assembles chapters"
+    if need.queue.endswith(VOICES_LANE):
+        task = f"prepares voices for {need.engine}" if need.engine else "transcribes clips"
+    else:
+        task = f"serves {need.engine}" if need.engine else "assembles chapters"
     return f"a {device} worker that {task} (start one with `rhapsode worker --device {device}`)"
 
 
@@ -63,7 +78,8 @@ def _error(job: Job) -> responses.Error | None:
     faults = [responses.RowError(**fault) for fault in job.faults]
     first = faults[0]
     others = len({fault.row for fault in faults}) - 1
-    place = f"Row {first.row} and {others} more" if others else f"Row {first.row}"
+    at_least = "at least " * (len(faults) >= MAX_LISTED_FAULTS)
+    place = f"Row {first.row} and {at_least}{others} more" if others else f"Row {first.row}"
     return responses.Error(
         message=first.message if first.row is None else f"{place} failed. {first.message}",
         type="job_error",

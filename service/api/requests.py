@@ -1,6 +1,7 @@
 """What clients send."""
 
 import json
+import unicodedata
 from typing import Annotated, Any, Literal
 
 from fastapi import UploadFile
@@ -15,7 +16,9 @@ from pydantic import (
 
 from configs.devices import DeviceType
 from models.catalog import MAX_SEED, MAX_SPEED, MIN_SEED, MIN_SPEED, Direction
+from models.text.cleaning import clean
 
+MAX_NAME_CHARACTERS = 64
 MAX_OBJECT_BYTES = 16_384
 MAX_OBJECT_DEPTH = 16
 
@@ -27,6 +30,23 @@ def _is_unicode(text: str) -> str:
         raise ValueError(
             f"character {error.start + 1} is half of a surrogate pair. Send valid Unicode"
         ) from error
+    return text
+
+
+def _is_voice_name(name: str) -> str:
+    name = clean(name)
+    is_plain = all(unicodedata.category(c)[0] in "LMN" or c in " -_.'" for c in name)
+    if not (is_plain and name[:1].isalnum() and len(name) <= MAX_NAME_CHARACTERS):
+        raise ValueError(
+            f"use up to {MAX_NAME_CHARACTERS} letters, digits, spaces, hyphens, underscores, stops "
+            "and apostrophes, beginning with a letter or digit"
+        )
+    return name
+
+
+def _is_filled(text: str) -> str:
+    if not text:
+        raise ValueError("it is blank. Say who agreed to this voice being cloned")
     return text
 
 
@@ -64,25 +84,16 @@ def _parse_cast(entries: object) -> object:
 
 
 Text = Annotated[str, AfterValidator(_is_unicode)]
-Name = Annotated[str, Field(max_length=200), AfterValidator(str.strip)]
+Name = Annotated[str, Field(max_length=200), AfterValidator(clean)]
 JsonObject = Annotated[
     dict[str, Any], BeforeValidator(_from_json_text), AfterValidator(_is_small_json)
 ]
+Transcript = Annotated[str, Field(max_length=2000)]
+Note = Annotated[str, Field(max_length=2000), AfterValidator(clean)]
 Format = Literal["wav"]
 
 
-class JobOptions(BaseModel, frozen=True, extra="forbid"):
-    model: Name | None = Field(None, description="The engine. A voice's name implies it.")
-    voice: Name | None = Field(None, examples=["en_US-ljspeech-medium"])
-    speed: float | None = Field(None, ge=MIN_SPEED, le=MAX_SPEED, description="1 is normal.")
-    seed: int | None = Field(None, ge=MIN_SEED, le=MAX_SEED, description="The default is fixed.")
-    language: Name | None = Field(None, description="A code such as en or pt-BR.")
-    instructions: Text | None = Field(None, description="For engines that follow them.")
-    extra_params: JsonObject = Field({}, description="The engine's own parameters.")
-    device: DeviceType | None = Field(None, description="By default, the best with a live worker.")
-    priority: int = Field(0, ge=-100, le=100, description="Higher goes first.")
-    metadata: JsonObject = Field({}, description="Yours. It comes back with the job.")
-
+class _Request(BaseModel, frozen=True, extra="forbid"):
     @model_validator(mode="before")
     @classmethod
     def _null_means_unset(cls, values: object) -> object:
@@ -93,6 +104,23 @@ class JobOptions(BaseModel, frozen=True, extra="forbid"):
             for name, value in values.items()
             if value is not None and (value != "" or name == "input")
         }
+
+
+class JobOptions(_Request, frozen=True):
+    model: Name | None = Field(None, description="The engine. A voice's name implies it.")
+    voice: Name | None = Field(None, examples=["en_US-ljspeech-medium"])
+    speed: float | None = Field(None, ge=MIN_SPEED, le=MAX_SPEED, description="1 is normal.")
+    seed: int | None = Field(None, ge=MIN_SEED, le=MAX_SEED, description="The default is fixed.")
+    language: Name | None = Field(None, description="A code such as en or pt-BR.")
+    instructions: Text | None = Field(None, description="For engines that follow them.")
+    ref_audio: UploadFile | Text | None = Field(
+        None, description="A clip of the voice to clone: an upload, a data URI or an http(s) URL."
+    )
+    ref_text: Transcript | None = Field(None, description="What it says. Else Whisper listens.")
+    extra_params: JsonObject = Field({}, description="The engine's own parameters.")
+    device: DeviceType | None = Field(None, description="By default, the best with a live worker.")
+    priority: int = Field(0, ge=-100, le=100, description="Higher goes first.")
+    metadata: JsonObject = Field({}, description="Yours. It comes back with the job.")
 
     @property
     def direction(self) -> Direction:
@@ -136,6 +164,24 @@ class BookRequest(JobOptions, frozen=True):
     @property
     def voices_by_speaker(self) -> dict[str, str]:
         return dict(map(_split_cast, self.cast))
+
+
+class VoiceUpload(_Request, frozen=True):
+    name: Annotated[Name, AfterValidator(_is_voice_name)] = Field(description="In any case.")
+    consent: Annotated[Note, AfterValidator(_is_filled)] = Field(
+        description="Who agreed to this voice being cloned, or where that is recorded."
+    )
+    audio_sample: UploadFile | Text = Field(description="An upload, a data URI or an http(s) URL.")
+    ref_text: Transcript | None = Field(None, description="What it says. Else Whisper listens.")
+    language: Name | None = Field(None, description="The language of `ref_text`.")
+    speaker_description: Note | None = None
+    model: Name | None = Field(None, description="By default, the best that clones.")
+    extra_params: JsonObject = Field({}, description="The encoder's own parameters.")
+
+
+class VoiceCorrection(_Request, frozen=True):
+    ref_text: Transcript = Field(description="What the voice's clip really says.")
+    language: Name | None = None
 
 
 def _split_cast(entry: str) -> tuple[str, str]:

@@ -1,12 +1,15 @@
 """What clients get back."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from store.states import JobStatus
 from store.submissions import JobKind
+from store.voices import VoiceStatus
+
+Stage = Literal["preparing_voice", "generating", "assembling"]
 
 
 class RowError(BaseModel):
@@ -49,18 +52,24 @@ class Output(BaseModel):
     sha256: str
 
 
+class Reference(BaseModel):
+    transcript: str | None = Field(description="Null until Whisper has heard the clip.")
+    cache_hit: bool = Field(description="Neither Whisper nor the encoder ran for this job.")
+
+
 class Job(BaseModel):
     id: str
     kind: JobKind
     title: str
     status: JobStatus
+    stage: Stage | None = Field(description="Null once it has ended.")
     parked: bool
     progress: Progress
     waiting_for: str | None = Field(description="Why it cannot move, if it cannot.")
     activity: Activity | None = Field(description="A slow step in hand, such as a download.")
     error: Error | None
     warnings: list[str]
-    reference: None = Field(None, description="Null for a job with no reference clip.")
+    reference: Reference | None = Field(description="Its cloned voice, or the first of several.")
     outputs: list[Output] = Field(description="Finished files, in order, even if others failed.")
     device: str | None
     priority: int
@@ -92,6 +101,42 @@ class Script(BaseModel):
     chapters: list[ScriptChapter]
     warnings: list[str]
     estimated_seconds: float
+
+
+class Voice(BaseModel):
+    name: str
+    status: VoiceStatus = Field(description="It can be used at once. Jobs wait until it is ready.")
+    model: str
+    transcript: str | None
+    language: str | None
+    seconds: float = Field(description="Of the clip as prepared.")
+    consent: str
+    speaker_description: str | None
+    extra_params: dict[str, Any]
+    job_id: str | None = Field(
+        description="The job that prepares it, with its progress and faults."
+    )
+    created_at: datetime
+
+
+class StockVoice(BaseModel):
+    name: str
+    model: str
+    language: str | None
+
+
+class VoiceList(BaseModel):
+    voices: list[str] = Field(description="Every name.")
+    uploaded_voices: list[Voice]
+    stock_voices: list[StockVoice]
+
+
+class Success(BaseModel):
+    success: Literal[True] = True
+
+
+class VoiceSaved(Success):
+    voice: Voice
 
 
 class Health(BaseModel):

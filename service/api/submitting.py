@@ -1,19 +1,25 @@
 """The routes that accept work."""
 
-import hashlib
 from pathlib import PureWindowsPath
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import APIRouter, Form, Header, Response
+from fastapi import APIRouter, Depends, Form, Header, Response
 from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
+from starlette.datastructures import Headers, UploadFile
+from starlette.routing import Match
+from starlette.types import Scope
 
 from models.text.cleaning import clean
 from models.text.script import Chapter, Line
 from models.utterance import digest
 from service.api import responses
-from service.api.context import Caller, CallerParam
+from service.api.clips import identify, read_clip
+from service.api.context import Caller, CallerParam, refuse_repeated_fields
 from service.api.presenting import show_job
-from service.api.requests import BookRequest, SpeechRequest
+from service.api.requests import BookRequest, JobOptions, SpeechRequest
+from service.clones import Clip
+from service.errors import InvalidRequestError
 from service.intake import Order, preview, submit
 from service.manuscripts.csv_book import read_csv
 from store.submissions import IdempotencyKey
@@ -28,17 +34,16 @@ KeyHeader = Annotated[
     ),
 ]
 
-router = APIRouter(tags=["jobs"])
+router = APIRouter(tags=["jobs"], dependencies=[Depends(refuse_repeated_fields)])
 
 
-@router.post("/v1/jobs", status_code=202)
 def submit_speech(
     request: SpeechRequest,
     caller: CallerParam,
     response: Response,
     idempotency_key: KeyHeader = None,
 ) -> responses.Job:
-    """Queue one text."""
+    """Queue one text. To upload `ref_audio`, send the same fields as a multipart form."""
     order = Order(
         owner=caller.owner,
         kind="speech",
@@ -48,8 +53,37 @@ def submit_speech(
         device=request.device,
         priority=request.priority,
         metadata=request.metadata,
+        clip=_clip(request, caller),
     )
-    return _accept(caller, order, response, idempotency_key, request.model_dump())
+    return _accept(caller, order, response, idempotency_key, request)
+
+
+def submit_speech_form(
+    request: Annotated[SpeechRequest, Form()],
+    caller: CallerParam,
+    response: Response,
+    idempotency_key: KeyHeader = None,
+) -> responses.Job:
+    return submit_speech(request, caller, response, idempotency_key)
+
+
+class _MultipartRoute(APIRoute):
+    """FastAPI gives a route one kind of body, so a second route takes the form that has a file."""
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        is_form = Headers(scope=scope).get("Content-Type", "").startswith("multipart/form-data")
+        return super().matches(scope) if is_form else (Match.NONE, {})
+
+
+router.add_api_route(
+    "/v1/jobs",
+    submit_speech_form,
+    methods=["POST"],
+    status_code=202,
+    route_class_override=_MultipartRoute,
+    include_in_schema=False,
+)
+router.add_api_route("/v1/jobs", submit_speech, methods=["POST"], status_code=202)
 
 
 @router.post(
@@ -76,22 +110,46 @@ def submit_book(
         device=request.device,
         priority=request.priority,
         metadata=request.metadata,
+        clip=_clip(request, caller),
         cast=request.voices_by_speaker,
         speak_titles=request.speak_titles,
     )
     if request.dry_run:
         return JSONResponse(preview(caller.backends, order))
-    content = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-    sent = request.model_dump(exclude={"file"}) | {"file": [order.title, content]}
-    return _accept(caller, order, response, idempotency_key, sent)
+    return _accept(caller, order, response, idempotency_key, request)
+
+
+def _clip(request: JobOptions, caller: Caller) -> Clip | None:
+    source = request.ref_audio
+    if source is None:
+        if (request.ref_text or "").strip():
+            raise InvalidRequestError(
+                "ref_text is the transcript of ref_audio, which is missing. Send both, or neither.",
+                param="ref_text",
+            )
+        return None
+    if request.voice:
+        raise InvalidRequestError(
+            "Both voice and ref_audio say who speaks. Send one of them.", param="voice"
+        )
+    settings = caller.backends.settings
+    return Clip(
+        lambda: read_clip(source, "ref_audio", settings), request.ref_text, request.language
+    )
 
 
 def _accept(
-    caller: Caller, order: Order, response: Response, key: str | None, sent: dict[str, Any]
+    caller: Caller, order: Order, response: Response, key: str | None, request: JobOptions
 ) -> responses.Job:
     # The standard puts the key in quotes, and many clients do not.
     key = (key or "").strip('"')
-    idempotency = IdempotencyKey(caller.owner, key, digest(sent)) if key else None
+    idempotency = None
+    if key:
+        sent = {
+            name: identify(value) if isinstance(value, UploadFile) else value
+            for name, value in request
+        }
+        idempotency = IdempotencyKey(caller.owner, key, digest([order.title, sent]))
     job_id = submit(caller.backends, order, idempotency)
     response.headers["Location"] = f"/v1/jobs/{job_id}"
     return show_job(caller, job_id)

@@ -10,7 +10,7 @@ from typing import IO, TypeVar
 from models.text.cleaning import clean
 from models.text.script import Chapter, Fault, Findings, Line, Script
 from service.errors import invalid_manuscript
-from service.manuscripts.csv_rows import Row, column_name, find_header, read_rows
+from service.manuscripts.csv_rows import Row, find_header, read_rows
 from service.manuscripts.decoding import open_text
 
 COLUMNS = (
@@ -38,19 +38,21 @@ def read_csv(file: IO[bytes], findings: Findings) -> Script:
             )
         delimiter, header_row = found
         rows = read_rows(text, delimiter)
-        columns = _read_header(rows, header_row, findings)
-        for title, lines in groupby(_read_lines(rows, columns, findings), lambda pair: pair[0]):
+        header = _read_header(rows, header_row, findings)
+        for title, lines in groupby(
+            _read_lines(rows, header, delimiter, findings), lambda pair: pair[0]
+        ):
             yield Chapter(title, (line for _, line in lines))
     finally:
         if not file.closed:
             text.detach()  # The file is the caller's to close.
 
 
-def _read_header(rows: Iterator[Row], header_row: int, findings: Findings) -> list[str]:
+def _read_header(rows: Iterator[Row], header_row: int, findings: Findings) -> Row:
     while (row := next(rows)).number < header_row:
         if row.cells is None or any(cell.strip() for cell in row.cells):
             findings.warn("above the header, so not spoken.", row.number)
-    columns = [column_name(cell) for cell in row.cells or ()]
+    columns = row.as_names()
     for name, times in Counter(filter(None, columns)).items():
         if name not in COLUMNS:
             close = difflib.get_close_matches(name[:SHOWN_CHARACTERS], COLUMNS, n=1)
@@ -58,14 +60,14 @@ def _read_header(rows: Iterator[Row], header_row: int, findings: Findings) -> li
             findings.warn(f"Column {_show(name)} is not used. {hint}")
         elif times > 1:
             findings.fault(row.number, name, f"{times} columns have this name. Keep one of them.")
-    return columns
+    return row
 
 
 def _read_lines(
-    rows: Iterator[Row], columns: list[str], findings: Findings
+    rows: Iterator[Row], header: Row, delimiter: str, findings: Findings
 ) -> Iterator[tuple[str, Line]]:
     """Each line with its chapter's title."""
-    title = ""
+    title, columns = "", header.as_names()
     for row in rows:
         if row.cells is None:
             findings.fault(
@@ -75,10 +77,11 @@ def _read_lines(
                 'cell in quotes and double those inside it, as in """Run!"" she said."',
             )
             continue
-        if [column_name(cell) for cell in row.cells] == columns and len(columns) > 1:
+        if row.as_names() == columns and len(columns) > 1:
             findings.warn("the header again, so not spoken.", row.number)
             continue
         cells = _name_cells(row.number, row.cells, columns, findings)
+        _check_for_typing_slips(row, header, delimiter, findings)
         title = clean(cells.pop("chapter", "")) or title
         if cells or any(row.cells):
             yield title, _read_line(row.number, cells, findings)
@@ -107,6 +110,27 @@ def _name_cells(
             "If it belongs to the text, put the whole text in quotes.",
         )
     return named
+
+
+def _check_for_typing_slips(row: Row, header: Row, delimiter: str, findings: Findings) -> None:
+    """These are valid CSV, but would lose words or speak other columns."""
+    cells, columns = row.cells or [], header.as_names()
+    at = columns.index("text")
+    text, after = (*cells[at : at + 2], "", "")[:2]
+    is_split = text and after and f"{text}{delimiter} {after}" in row.source
+    if is_split and columns[at + 1 : at + 2] not in ([], [""]):
+        advice = f"If column {_show(columns[at + 1])} holds the rest, put the whole text in quotes."
+        if len(cells) > len(columns) and not any(cells[len(columns) :]):
+            findings.fault(row.number, "text", f"The row has more cells than the header. {advice}")
+        elif f"{delimiter} " not in header.source:
+            findings.warn(f"the text may be cut short at a {delimiter!r}. {advice}", row.number)
+    between_cells = re.compile(rf"{re.escape(delimiter)}(?![ \d'’”]|$)")
+    inner_lines = text.splitlines()[1:]
+    if any(len(between_cells.findall(line)) >= max(at, 1) for line in inner_lines):
+        findings.warn(
+            "the text runs over lines that look like rows. Check that its quote is closed.",
+            row.number,
+        )
 
 
 def _read_line(number: int, cells: dict[str, str], findings: Findings) -> Line:

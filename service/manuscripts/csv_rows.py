@@ -18,6 +18,10 @@ csv.field_size_limit(2**31 - 1)  # The size of the upload is what limits a cell.
 class Row:
     number: int
     cells: list[str] | None  # None if its quotes are broken.
+    source: str
+
+    def as_names(self) -> list[str]:
+        return [cell.replace("\ufeff", "").strip().lower() for cell in self.cells or ()]
 
 
 def find_header(text: IO[str], column: str) -> tuple[str, int] | None:
@@ -25,17 +29,13 @@ def find_header(text: IO[str], column: str) -> tuple[str, int] | None:
     found = []
     for preference, delimiter in enumerate(_delimiters(text)):
         for row in islice(read_rows(text, delimiter), HEADER_WITHIN_ROWS):
-            if column in map(column_name, row.cells or ()):
+            if column in row.as_names():
                 found.append((row.number, preference, delimiter))
                 break
     if not found:
         return None
     number, _, delimiter = min(found)
     return delimiter, number
-
-
-def column_name(cell: str) -> str:
-    return cell.replace("\ufeff", "").strip().lower()
 
 
 def read_rows(text: IO[str], delimiter: str) -> Iterator[Row]:
@@ -64,7 +64,7 @@ def read_rows(text: IO[str], delimiter: str) -> Iterator[Row]:
             cells = parse(spaces_after_quote.sub("", line) for line in lines)
         if cells is None:
             next(lines)
-        yield Row(number, cells)
+        yield Row(number, cells, lines.since_mark())
 
 
 class _Lines:
@@ -84,6 +84,9 @@ class _Lines:
             raise StopIteration
         self._since_mark.append(line)
         return line
+
+    def since_mark(self) -> str:
+        return "".join(self._since_mark)
 
     def mark(self) -> None:
         self._since_mark.clear()

@@ -84,6 +84,14 @@ def test_a_second_command_attaches_and_takes_over_when_the_first_dies(shell, ton
     until(lambda: first.survivors() == second.survivors() == [])
 
 
+def test_a_service_with_no_workers_gets_the_commands_and_keeps_its_own_database(shell):
+    shell.start("serve", "--port", "0", "--workers", "0").says("listening")
+    shell.run("say", "Hello.", "-o", "a.wav")
+    elsewhere = f"sqlite:///{shell.folder}/other.db"
+    refused = shell.run("jobs", "--json", "list", RHAPSODE_DATABASE_URL=elsewhere, status=1)
+    assert "another database" in refused.stderr
+
+
 def test_commands_that_start_together_on_a_new_home_all_succeed(shell):
     texts = ["Short.", "A bit longer.", "The longest of the three."]
     commands = [shell.start("say", text, "-o", f"out/{len(text)}.wav") for text in texts]
@@ -157,7 +165,7 @@ def test_a_dry_run_prints_the_script_and_says_nothing(shell, tone):
             {"RHAPSODE_DATABASE_URL": "postgresql://u:hunter2@127.0.0.1:{port}/x"},
             "is unav",
         ),
-        ("worker", {"RHAPSODE_ENGINES__TONE__OPTIONS__X": "1"}, "could not start. engines.tone"),
+        ("worker", {"RHAPSODE_STORAGE_URL": "file:///dev/null/x"}, "could not start. The storage"),
         ("worker --check", {}, "no live worker"),
     ],
 )

@@ -83,5 +83,7 @@ def test_a_voice_downloads_once_with_progress_and_again_only_if_damaged(hub, pip
 @pytest.mark.parametrize("absent", ["voices.json", WEIGHTS])
 def test_a_download_that_fails_is_named(hub, piper_shell, absent):
     del hub.files[absent]
-    said = piper_shell.run("say", "Hi.", "-o", "a.wav", RHAPSODE_WORK__MAX_ATTEMPTS="1", status=1)
+    said = piper_shell.run(
+        "say", "Hi.", "-o", "a.wav", RHAPSODE_WORK__LOAD_PATIENCE_SECONDS="0", status=1
+    )
     assert f"Cannot download {absent}" in said.stderr

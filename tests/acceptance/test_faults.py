@@ -109,6 +109,12 @@ def test_an_outage_of_the_database_wastes_no_work(shell, client, held_job, tone,
     assert tone.spoken == SAID
 
 
+@on_servers
+def test_a_worker_on_the_wrong_broker_still_finds_the_job(shell, client):
+    start_worker(shell, RHAPSODE_BROKER_URL="").says("ready on queue cpu\\.\n")
+    assert client.wait(client.submit("Hello.").id, timeout=PATIENCE_SECONDS).outputs
+
+
 def test_a_killed_api_loses_no_accepted_job(shell, api, client, held_job, tone):
     api.kill()
     tone.gate.unlink()

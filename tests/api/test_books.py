@@ -35,6 +35,7 @@ def voices_of(script):
         ("* * *,\nOne.,\n* * *,", [40]),
         ("One.,0\nTwo.,250ms", [80, -250]),
         (',1\nOne.,"0,5"\n,2\nTwo.,', [-1000, 40, -2500, 40]),
+        ("One.,0.3\n* * *,\nTwo.,", [40, -1800, 40]),
         ("One.,\n* * *,4\nTwo.,", [40, -4000, 40]),
     ],
 )
@@ -66,7 +67,7 @@ def test_every_fault_comes_back_at_once_and_nothing_is_queued(service):
         "speaker,voice,model,speed,seed,pause,text\n"
         ",,,,,,Fine.\n"
         ",nobody,,fast,1.5,soon,Four faults.\n"
-        ",,nothing,,,,A model.\n"
+        ",,nothing,0,,,A model.\n"
         ",,,9,99999999999999999999,,Out of range.\n"
         "Ann,,,,,,\n"
         ',,,,,,"Never closed.\n'
@@ -74,10 +75,10 @@ def test_every_fault_comes_back_at_once_and_nothing_is_queued(service):
     )
     assert response.status_code == 400
     error = response.json()["error"]
-    assert "10 faults" in error["message"]
+    assert "11 faults" in error["message"]
     assert sorted((fault["row"], fault["column"]) for fault in error["errors"]) == [
-        (3, "pause"), (3, "seed"), (3, "speed"), (3, "voice"), (4, "model"), (5, "seed"),
-        (5, "speed"), (6, "text"), (7, "text"), (8, "text"),
+        (3, "pause"), (3, "seed"), (3, "speed"), (3, "voice"), (4, "model"), (4, "speed"),
+        (5, "seed"), (5, "speed"), (6, "text"), (7, "text"), (8, "text"),
     ]  # fmt: skip
     assert service.rows(tables.jobs) == []
     assert service.backends.dispatcher.depth("cpu") == 0
@@ -99,6 +100,11 @@ def test_every_fault_comes_back_at_once_and_nothing_is_queued(service):
 def test_a_bad_option_is_one_fault_and_not_one_for_each_row(service, fields, param):
     error = service.post_book(book_of("One.", "Two."), **fields).json()["error"]
     assert (error["param"], error["errors"]) == (param, [])
+
+
+def test_a_second_file_is_refused_and_not_dropped(service):
+    files = [("file", (name, book_of("Hello."))) for name in ("a.csv", "b.csv")]
+    assert service.http.post("/v1/books", files=files).json()["error"]["param"] == "file"
 
 
 @pytest.mark.parametrize("content", ["", "text\n", "text\n***\n", "Once upon a time.\n"])
@@ -125,8 +131,8 @@ def test_a_row_can_choose_another_engine(environment, request):
     assert voices_of(script_of(service, book, voice="high")) == ["high", "low", "high"]
     job_id = service.book(book)
     service.finish_everything()
-    job = service.job(job_id)
-    assert (job["progress"]["done"], "serves hum" in job["waiting_for"]) == (2, True)
+    assert service.job(job_id)["status"] == "succeeded"
+    assert [segment.engine for segment in service.rows(tables.segments)] == ["tone", "hum", "tone"]
 
 
 def test_titles_are_spoken_only_on_request(service, tone):

@@ -87,7 +87,7 @@ def test_the_time_left_follows_from_the_pace_so_far(service):
     job_id = service.book(book_of(*lines(10)))
     service.worker()
     service.generate(service.claim(segments=5))
-    service.backdate(tables.jobs.c.started_at)
+    service.backdate(tables.jobs.c.generating_since)
     elapsed = (datetime.now(UTC) - LONG_AGO).total_seconds()
     assert service.job(job_id)["progress"]["eta_seconds"] == pytest.approx(elapsed)
 

@@ -53,15 +53,19 @@ def test_a_lost_message_is_sent_again_only_while_there_is_work(service, settings
 def test_a_job_is_accepted_while_redis_is_down(service, redis_server):
     service.say("Before.")
     with redis_server.down():
-        job_id = service.say("During.")
+        service.say("During.")
         ready = service.http.get("/readyz")
         assert ready.status_code == 503
         assert "RHAPSODE_BROKER_URL" in ready.json()["error"]["message"]
-        service.worker()
-        assert "broker" in service.job(job_id)["waiting_for"]
     reconcile_once(service.backends)
     assert redis_server.client.llen("cpu") == 1
-    assert service.job(job_id)["waiting_for"] is None
+
+
+def test_a_damaged_embedded_broker_is_replaced(service, settings):
+    (settings.home / "run/broker.db").write_bytes(b"not a database" * 100)
+    service.say("Hello.")
+    reconcile_once(service.backends)
+    assert service.backends.dispatcher.depth("cpu") == 1
 
 
 @on_redis

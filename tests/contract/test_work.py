@@ -9,8 +9,8 @@ import pytest
 from store import tables
 from store.batches import finish_batch
 from store.claims import ChapterClaim
-from store.errors import StoreUnavailableError
-from store.leases import Activity, renew_if_held
+from store.errors import BlobMissingError, StoreUnavailableError
+from store.leases import ROWS_BEFORE_GIVING_UP, Activity, renew_if_held
 from tasks.reconciler import reconcile_once
 from tests.support.harness import book_of, lines
 
@@ -173,13 +173,27 @@ def test_a_bad_segment_fails_alone_and_a_retry_does_only_that(
 def test_a_voice_that_will_not_load_fails_its_rows_together(service):
     rows = "".join(f"B,absent,{text}\n" for text in lines(40))
     job_id = service.book(f"chapter,voice,text\n{rows}C,low,Fine.\n")
-    for _ in range(3):
-        assert service.job(job_id)["status"] != "failed"
-        service.backdate(tables.routes.c.not_before)
-        service.finish_everything()
+    first, second = service.worker(), service.worker()
+    first.work()
+    assert service.job(job_id)["activity"]["description"] == "Trying again. The voice is absent."
+    for column in (tables.load_failures.c.first_at, tables.load_failures.c.retry_at):
+        service.backdate(column)
+    first.work()
+    assert service.job(job_id)["status"] == "running"  # The second may yet be able to.
+    second.work()
     job = service.job(job_id)
     assert job["error"]["message"] == "Row 2 and 39 more failed. The voice is absent."
     assert list(service.files(job_id)) == ["02-c.wav"]
+
+
+def test_a_voice_that_kills_every_worker_is_given_up_on(service):
+    job_id = service.book(book_of(*lines(100)))
+    crashes = 0
+    while service.claim(segments=1):
+        service.let_leases_expire()
+        crashes += 1
+    assert crashes == 3 * ROWS_BEFORE_GIVING_UP
+    assert len(service.job(job_id)["error"]["errors"]) == 100
 
 
 def test_an_outage_of_storage_uses_no_attempt_and_wastes_no_audio(service, tone, monkeypatch):
@@ -198,7 +212,7 @@ def test_an_outage_of_storage_uses_no_attempt_and_wastes_no_audio(service, tone,
     assert tone.spoken == ["Hello."]
 
 
-@pytest.mark.parametrize("damage", ["missing", "corrupt"])
+@pytest.mark.parametrize("damage", ["missing", "corrupt", "unreadable"])
 def test_lost_audio_is_made_again_and_never_served(service, tone, damage):
     book, blobs = book_of("One.", "Two."), service.backends.blobs
     first = service.book(book)
@@ -208,12 +222,29 @@ def test_lost_audio_is_made_again_and_never_served(service, tone, damage):
         blobs.delete(row.blob)
         if damage == "corrupt":
             blobs.put(row.blob, io.BytesIO(b"RIFF"))
+        if damage == "unreadable":
+            (service.backends.settings.home / "data/blobs" / row.blob).mkdir()
     assert service.http.get(f"/v1/jobs/{first}/audio").status_code == 410
     second = service.book(book)
     service.finish_everything()
     assert service.files(second) == service.files(first) == expected
     assert len(tone.spoken) == 3
     assert service.job(second)["progress"]["cached"] == 1
+
+
+def test_a_chapter_damaged_in_place_is_dropped_once_it_is_noticed(service):
+    first = service.say("Hello.")
+    service.finish_everything()
+    expected = service.files(first)
+    [row] = service.rows(tables.recordings)
+    service.backends.blobs.put(row.blob, io.BytesIO(bytes(row.size)))
+    with pytest.raises(
+        (BlobMissingError, RuntimeError)
+    ):  # The stream is cut, so no client takes it for whole.
+        service.files(first)
+    service.say("Hello.")
+    service.finish_everything()
+    assert service.files(first) == expected
 
 
 def test_cancelling_stops_the_work_in_hand_and_a_retry_uses_it(service, tone):

@@ -15,9 +15,10 @@ from store.claims import BatchLimit, Claimant, claim_next
 from store.workers import WorkerRecord, record_heartbeat
 from tasks.attempt import Attempt
 from tasks.generate import Generation
+from tasks.loaded_models import LoadedModels
 from tasks.reconciler import reconcile_once
+from tasks.slots import Slot
 from tasks.worker import Worker
-from tests.support.tone import ToneEngine
 
 LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
@@ -59,13 +60,15 @@ class Harness:
         return {name: self.http.get(f"/v1/jobs/{job_id}/audio/{name}").content for name in names}
 
     def worker(self, queue="cpu"):
-        engines = [] if queue.endswith(".slow") else ["tone"]
-        record = WorkerRecord(f"w{next(self._numbers)}", "test", os.getpid(), queue, queue, engines)
+        engines = [entry.name for entry in Slot("cpu", queue).entries(self.backends.catalog)]
+        record = WorkerRecord(
+            f"w{next(self._numbers)}", "test", "test", os.getpid(), "cpu", queue, engines
+        )
         record_heartbeat(self.db, record, 600)
         return Worker(self.backends, record)
 
     def finish_everything(self):
-        for queue in ("cpu", "cpu.slow"):
+        for queue in ("cpu.voices", "cpu", "cpu.slow"):
             self.worker(queue).work()
 
     def claim(self, segments=8, queue="cpu"):
@@ -73,8 +76,8 @@ class Harness:
         return claim_next(self.db, Claimant("by-hand", queue, 600, limits))
 
     def generate(self, claim):
-        engine = ToneEngine(self.backends.catalog.entries["tone"], "cpu")
-        Generation(self.backends, {"tone": engine}).run(claim, Attempt(claim.lease))
+        models = LoadedModels(self.backends, "cpu")
+        Generation(self.backends, models, ["tone"]).run(claim, Attempt(claim.lease))
 
     def let_leases_expire(self):
         self.backdate(tables.leases.c.expires_at)

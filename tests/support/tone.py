@@ -4,13 +4,14 @@ import os
 import signal
 import time
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from configs.settings import Section
 from models.audio.samples import Audio
-from models.catalog.entry import Entry, Voice
-from models.errors import ModelUnavailableError, UnspeakableError
+from models.catalog.entry import Cloning, Entry, Voice
+from models.errors import ModelUnavailableError, UnspeakableError, UnusableReferenceError
 
 RATES = {"low": 8000, "high": 16000, "absent": 8000}
 
@@ -38,6 +39,24 @@ class ToneEntry(Entry[ToneOptions]):
         return Voice(name, name) if name in RATES else None
 
 
+class MimicParams(ToneParams, frozen=True):
+    effort: Literal["best", "quick"] = "best"
+
+
+class MimicEntry(ToneEntry):
+    """Its clones are tones at the pitch of their clip."""
+
+    cloning = Cloning(16000, 160, 1, 30, "1", languages=("en", "de"), params=("effort",))
+    Params = MimicParams
+
+    def find_voice(self, name):
+        return Voice(name, name) if name == "low" else None
+
+
+class UninstalledEntry(MimicEntry):
+    needs = ("a_module_that_nobody_has",)
+
+
 class ToneEngine:
     def __init__(self, entry, device):
         self.folder = entry.options.folder
@@ -45,22 +64,45 @@ class ToneEngine:
     def load(self, voice, fingerprint, report):
         if voice == "absent" and not (self.folder / "mended").exists():
             raise ModelUnavailableError("The voice is absent.")
-        self.rate = RATES[voice]
+        self.rate, self.cloned_pitch = RATES[voice], None
+
+    def encode(self, reference, params, report):
+        samples = reference.audio.samples
+        self.note(
+            f"encode {params.get('effort', 'best')} {reference.language} {reference.transcript}"
+        )
+        while (self.folder / "gate").exists():
+            report("Listening closely", 0.5)
+            time.sleep(0.02)
+        if "MUTE" in reference.transcript:
+            raise UnusableReferenceError("No voice can be made of this.")
+        return {"pitch": np.array(pitch_of(samples, 16000)), "heard": samples}
+
+    def load_clone(self, tokens, report):
+        self.rate, self.cloned_pitch = 16000, float(tokens["pitch"])
+
+    def note(self, text):
+        with (self.folder / "journal").open("a", encoding="utf-8") as journal:
+            journal.write(f"{os.getpid()} {text}\n")
 
     def speak(self, utterances):
         for utterance in utterances:
             text = utterance.text
-            with (self.folder / "journal").open("a", encoding="utf-8") as journal:
-                journal.write(f"{os.getpid()} {text}\n")
+            self.note(text)
             while "GATE" in text and (self.folder / "gate").exists():
                 time.sleep(0.02)
             frames = round(len(text) * self.rate / 100 / utterance.manner.speed)
-            pitch = ToneParams(**utterance.manner.extra_params).pitch
+            pitch = self.cloned_pitch or ToneParams(**utterance.manner.extra_params).pitch
             phase = utterance.random_generator().uniform(0, 6)
             samples = 0.5 + 0.25 * np.sin(phase + np.arange(frames) * pitch * 2 * np.pi / self.rate)
             if not (self.folder / "mended").exists():
                 misbehave(text, samples)
             yield Audio(samples.astype(np.float32), self.rate)
+
+
+def pitch_of(samples, rate):
+    spectrum = np.abs(np.fft.rfft(samples, 8 * rate))
+    return round((np.argmax(spectrum[800:]) + 800) / 8, -1)  # Above 100 Hz.
 
 
 def misbehave(text, samples):
@@ -91,6 +133,10 @@ class ToneControls:
     @property
     def spoken(self):
         return [text for _, text in self.journal]
+
+    @property
+    def encoded(self):
+        return [text.removeprefix("encode ") for text in self.spoken if text.startswith("encode ")]
 
     def pid_at_gate(self):
         return next((pid for pid, text in self.journal if "GATE" in text), None)

@@ -105,6 +105,12 @@ def test_a_broken_quote_swallows_no_rows():
 def test_an_unquoted_comma_is_a_fault_and_not_a_lost_clause():
     assert faults("chapter,text\nA,Well, perhaps.\n") == [(2, "text")]
     assert faults("text,\nWell, perhaps.\n") == [(2, "text")]
+    assert faults("text,id\nWell, perhaps.,\n") == [(2, "text")]
+
+
+def test_verse_and_spaced_columns_are_not_taken_for_slips():
+    assert read('id,text\n1,"Come, night,\nand 1,000 stars,\nfall."\n')[1].warnings == []
+    assert read("text, speaker\nGo., Ann\n")[1].warnings == []
 
 
 def test_a_doubled_column_is_a_fault():
@@ -120,6 +126,8 @@ def test_a_doubtful_pause_is_a_fault(pause):
     ("content", "warning"),
     [
         ("text,speeker\nGo.,Ann\n", "Column 'speeker' is not used. Did you mean 'speaker'?"),
+        ("text,id\nWell, perhaps.\n", "Row 2: the text may be cut short"),
+        ('chapter,text\nA,"It was late.\nB,Only me."\n', "lines that look like rows"),
         ("My book\ntext\nGo.\n", "Row 1: above the header, so not spoken."),
         ("text\nCafé\n".encode("cp1252"), "read as Windows-1252"),
     ],

@@ -62,18 +62,24 @@ class Output(_Answer, frozen=True):
     sha256: str
 
 
+class Reference(_Answer, frozen=True):
+    transcript: str | None
+    cache_hit: bool
+
+
 class Job(_Answer, frozen=True):
     id: str
     kind: str
     title: str
     status: Status
+    stage: str | None
     parked: bool
     progress: Progress
     waiting_for: str | None
     activity: Activity | None
     error: Error | None
     warnings: list[str]
-    reference: dict[str, Any] | None
+    reference: Reference | None
     outputs: list[Output]
     device: str | None
     priority: int
@@ -89,6 +95,32 @@ class Job(_Answer, frozen=True):
     def raise_for_status(self) -> None:
         if self.status in ("failed", "cancelled"):
             raise JobFailedError(self)
+
+
+class Voice(_Answer, frozen=True):
+    name: str
+    status: str
+    model: str
+    transcript: str | None
+    language: str | None
+    seconds: float
+    consent: str
+    speaker_description: str | None
+    extra_params: dict[str, Any]
+    job_id: str | None
+    created_at: datetime
+
+
+class StockVoice(_Answer, frozen=True):
+    name: str
+    model: str
+    language: str | None
+
+
+class VoiceList(_Answer, frozen=True):
+    voices: list[str]
+    uploaded_voices: list[Voice]
+    stock_voices: list[StockVoice]
 
 
 class ScriptLine(_Answer, frozen=True):

@@ -1,0 +1,65 @@
+"""Which Whisper a configuration means, and where its files are. Importable without torch."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from configs.errors import SetupError
+from configs.settings import Asr
+from models import hub
+from models.errors import ModelUnavailableError
+
+NEEDS = ("torch", "whisper")
+CPU_MODEL = "openai/whisper-small"
+ACCELERATOR_MODEL = "openai/whisper-large-v3-turbo"
+CONFIG, WEIGHTS = "config.json", "model.safetensors"
+
+
+def transcriber_identity(settings: Asr) -> str:
+    """The same for every device, since a job may move before it is transcribed."""
+    return settings.model or f"{CPU_MODEL} or {ACCELERATOR_MODEL}"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A repository on the hub, or a folder, in the layout that transformers saves."""
+
+    name: str
+
+    @classmethod
+    def of(cls, settings: Asr, device: str) -> Self:
+        return cls(settings.model or (CPU_MODEL if device == "cpu" else ACCELERATOR_MODEL))
+
+    def check(self) -> None:
+        """Costs one small file, so that a wrong name fails at start-up."""
+        try:
+            self.config(hub.quietly)
+            if Path(self.name).is_dir():
+                self.weights(hub.quietly)
+        except ModelUnavailableError as error:
+            raise SetupError(f"asr.model: {error}") from error
+
+    def config(self, report: hub.Report) -> dict[str, Any]:
+        try:
+            config: dict[str, Any] = json.loads(self._file(CONFIG, report).read_bytes())
+        except ValueError:
+            config = {}
+        if config.get("model_type") != "whisper":
+            raise ModelUnavailableError(
+                f"{self.name} is not a Whisper model. Name one such as {CPU_MODEL}."
+            )
+        return config
+
+    def weights(self, report: hub.Report) -> Path:
+        return self._file(WEIGHTS, report)
+
+    def _file(self, name: str, report: hub.Report) -> Path:
+        folder = Path(self.name)
+        if not (folder.is_absolute() or folder.is_dir()):
+            return hub.cached_file(self.name, name) or hub.download(self.name, name, report=report)
+        if not (folder / name).is_file():
+            raise ModelUnavailableError(
+                f"There is no {name} in {folder}. Name a folder that holds {CONFIG} and {WEIGHTS}."
+            )
+        return folder / name

@@ -1,0 +1,39 @@
+from collections.abc import Sequence
+
+from configs.errors import SetupError
+from configs.settings import Settings
+from models.asr.checkpoint import Checkpoint
+from models.catalog import Catalog, Direction
+from models.errors import RefusedError
+from models.hub import Report
+from models.installation import ADD_TORCH
+
+
+def pull_models(
+    settings: Settings, device_type: str, voices: Sequence[str], report: Report
+) -> tuple[list[str], list[str]]:
+    """Download all that this machine's workers need. Returns what was pulled, and why not more."""
+    catalog = Catalog(settings)
+    try:
+        castings = [catalog.cast(Direction(voice=voice)) for voice in voices]
+    except RefusedError as error:
+        raise SetupError(str(error)) from error
+    pulled, skipped = [], []
+    transcribes_on: set[str] = {
+        each for each in (device_type, "cpu") if each == settings.asr.device
+    }
+    for name, entry in catalog.entries.items():
+        devices = {device_type, "cpu"} & set(entry.settings.devices)
+        if devices and not entry.is_installed:
+            skipped.append(f"Model {name} is not installed, so it is left out. {ADD_TORCH}")
+        elif devices:
+            entry.pull([each.voice.name for each in castings if each.entry is entry], report)
+            pulled.append(name)
+            if entry.cloning and settings.asr.device is None:
+                transcribes_on |= devices
+    if settings.asr.mode != "off":
+        for checkpoint in {Checkpoint.of(settings.asr, device) for device in transcribes_on}:
+            checkpoint.config(report)
+            checkpoint.weights(report)
+            pulled.append(checkpoint.name)
+    return pulled, skipped

@@ -1,0 +1,106 @@
+"""The one preparation of a reference clip, for every engine.
+
+Its result goes to the transcriber and to the engine alike: if they heard different audio, the
+transcript would not match the tokens.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.audio.levels import amplitude, keep, sounding_spans, speech_rms
+from models.audio.samples import Audio, Pcm, Samples, from_pcm, to_pcm
+from models.catalog.entry import Cloning
+from models.errors import UnusableReferenceError
+from models.references.cutting import best_piece
+from models.references.decoding import decode
+
+SILENT_DBFS = -70
+FAINT_DBFS = -45
+TARGET_RMS = 0.1
+GAP_MS = 200
+CUT_OVER_SECONDS = 20
+CUT_TO_SECONDS = (3, 15)
+# Syllables make speech rise and fall by 15 dB or more. Hum and hiss stay within two or three.
+STEADY_DB = 5
+SYLLABLE_SECONDS = 0.08
+VOWEL_HZ = (200, 2500)
+
+_REMEDY = "Send about ten seconds of one person speaking."
+
+
+@dataclass(frozen=True)
+class PreparedClip:
+    pcm: Pcm
+    sample_rate: int
+    rms: float  # Of the speech as it was recorded. The clone is given this volume.
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def audio(self) -> Audio:
+        return Audio(from_pcm(self.pcm), self.sample_rate)
+
+
+def prepare(content: bytes, cloning: Cloning, *, has_transcript: bool) -> PreparedClip:
+    """A clip with a transcript is never cut, since the text would no longer match it."""
+    rate = cloning.sample_rate
+    samples = decode(content, rate).samples
+    rms = speech_rms(samples, rate)
+    if rms < amplitude(SILENT_DBFS):
+        raise UnusableReferenceError(
+            f"The clip has no speech: it is silent (under {SILENT_DBFS} dBFS). {_REMEDY}"
+        )
+    warnings = []
+    if rms < amplitude(FAINT_DBFS):
+        warnings.append(
+            f"The clip is very quiet ({20 * np.log10(rms):.0f} dBFS), and the clone will be too. "
+            "A louder recording works better."
+        )
+    # Level first, or a faint recording would be removed as silence.
+    samples = raise_level(samples, rms)
+    samples = keep(samples, sounding_spans(samples, rate, GAP_MS, GAP_MS))
+    if not has_transcript and len(samples) > min(CUT_OVER_SECONDS, cloning.max_seconds) * rate:
+        shortest, longest = CUT_TO_SECONDS
+        start, stop = best_piece(
+            samples, rate, max(shortest, cloning.min_seconds), min(longest, cloning.max_seconds)
+        )
+        samples = samples[start:stop]
+        warnings.append(f"The clip is long, so {len(samples) / rate:.1f} s of it are used.")
+    samples = samples[: len(samples) - len(samples) % cloning.hop]
+    _check(samples, cloning)
+    return PreparedClip(to_pcm(samples), rate, rms, tuple(warnings))
+
+
+def raise_level(samples: Samples, rms: float) -> Samples:
+    raised: Samples = np.clip(samples * np.float32(max(1, TARGET_RMS / rms)), -1, 1)
+    return raised
+
+
+def _check(samples: Samples, cloning: Cloning) -> None:
+    seconds = len(samples) / cloning.sample_rate
+    if seconds < cloning.min_seconds:
+        raise UnusableReferenceError(
+            f"The clip has {seconds:.1f} s of sound, and this model needs "
+            f"{cloning.min_seconds:g}. {_REMEDY}"
+        )
+    if seconds > cloning.max_seconds:
+        raise UnusableReferenceError(
+            f"The clip has {seconds:.1f} s of sound, and this model takes at most "
+            f"{cloning.max_seconds:g}. Shorten it and its transcript, or leave the transcript out "
+            "so that a part can be chosen."
+        )
+    if _is_steady(samples, cloning.sample_rate):
+        raise UnusableReferenceError(f"The clip has no speech, only a steady noise. {_REMEDY}")
+
+
+def _is_steady(samples: Samples, sample_rate: int) -> bool:
+    """Judged in the band of vowels: rumble swings slowly by itself, and hiss hides real swings."""
+    size = min(round(SYLLABLE_SECONDS * sample_rate), len(samples))
+    frames = samples[: len(samples) // size * size].reshape(-1, size)
+    power = np.abs(np.fft.rfft(frames * np.hanning(size))) ** 2
+    hertz = np.fft.rfftfreq(size, 1 / sample_rate)
+    in_band = power[:, (hertz >= VOWEL_HZ[0]) & (hertz <= VOWEL_HZ[1])].sum(axis=1)
+    # With a little of the whole, since a pure hum leaves only rounding errors in the band.
+    levels = np.sqrt(in_band + 1e-4 * power.sum(axis=1))
+    quiet, loud = np.percentile(levels, [15, 90])
+    return bool(loud <= quiet * amplitude(STEADY_DB))

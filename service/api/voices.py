@@ -1,0 +1,121 @@
+"""The routes that keep voices. Their fields are those of vLLM-Omni, with more."""
+
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Form
+
+from models.catalog import Direction
+from models.errors import ModelUnavailableError
+from models.references.transcripts import tidy_transcript
+from models.text.cleaning import clean
+from service.api import responses
+from service.api.clips import read_clip
+from service.api.context import Caller, CallerParam, refuse_repeated_fields
+from service.api.requests import VoiceCorrection, VoiceUpload
+from service.clones import Clip
+from service.errors import InvalidRequestError
+from service.intake import submit_voice
+from store.errors import VoiceNotFoundError
+from store.voices import NewVoice, StoredVoice, delete_voice, find_voice, list_voices
+
+router = APIRouter(prefix="/v1/audio/voices", tags=["voices"])
+
+
+@router.post("", dependencies=[Depends(refuse_repeated_fields)])
+def add(
+    upload: Annotated[VoiceUpload, Form(media_type="multipart/form-data")], caller: CallerParam
+) -> responses.VoiceSaved:
+    """Keep a voice, in place of any of the same name, and start to prepare it."""
+    backends = caller.backends
+    with suppress(ModelUnavailableError):  # An upload should not need another engine's hub.
+        if backends.catalog.has_voice(upload.name):
+            raise InvalidRequestError(
+                f"{upload.name!r} is one of an engine's own voices. Choose another name.",
+                param="name",
+            )
+    if upload.language and not tidy_transcript(upload.ref_text):
+        raise InvalidRequestError(
+            "language is that of ref_text, which is missing. Send both, or let Whisper tell.",
+            param="language",
+        )
+    clip = Clip(
+        lambda: read_clip(upload.audio_sample, "audio_sample", backends.settings),
+        upload.ref_text,
+        upload.language,
+        "audio_sample",
+    )
+    submit_voice(
+        backends,
+        caller.owner,
+        NewVoice(upload.name, upload.consent, upload.speaker_description),
+        Direction(model=upload.model, language=upload.language, extra_params=upload.extra_params),
+        lambda clones: clones.inline(clip),
+    )
+    return responses.VoiceSaved(voice=show(upload.name, caller))
+
+
+@router.get("")
+def list_all(caller: CallerParam) -> responses.VoiceList:
+    """Your own voices, and the engines'."""
+    uploaded = [_present(voice) for voice in list_voices(caller.backends.db, caller.owner)]
+    stock = [
+        responses.StockVoice(name=voice.name, model=model, language=voice.language)
+        for model, entry in caller.backends.catalog.entries.items()
+        for voice in entry.stock_voices()
+    ]
+    names = [voice.name for voice in uploaded] + [voice.name for voice in stock]
+    return responses.VoiceList(voices=names, uploaded_voices=uploaded, stock_voices=stock)
+
+
+@router.get("/{name}")
+def show(name: str, caller: CallerParam) -> responses.Voice:
+    return _present(_find(caller, name))
+
+
+@router.patch("/{name}")
+def correct(name: str, correction: VoiceCorrection, caller: CallerParam) -> responses.VoiceSaved:
+    """Correct the transcript. The voice is prepared again, from the same clip."""
+    voice = _find(caller, name)
+    transcript = tidy_transcript(correction.ref_text)
+    if transcript is None:
+        raise InvalidRequestError("ref_text has no words. Send what is said.", param="ref_text")
+    submit_voice(
+        caller.backends,
+        caller.owner,
+        NewVoice(voice.name, voice.consent, voice.description),
+        Direction(language=correction.language),
+        lambda clones: clones.corrected(voice, transcript, correction.language),
+    )
+    return responses.VoiceSaved(voice=show(name, caller))
+
+
+@router.delete("/{name}")
+def delete(name: str, caller: CallerParam) -> responses.Success:
+    """Jobs that were accepted with it still finish in it."""
+    delete_voice(caller.backends.db, caller.owner, clean(name))
+    return responses.Success()
+
+
+def _find(caller: Caller, name: str) -> StoredVoice:
+    voice = find_voice(caller.backends.db, caller.owner, clean(name))
+    if voice is None:
+        raise VoiceNotFoundError(name)
+    return voice
+
+
+def _present(voice: StoredVoice) -> responses.Voice:
+    reference = voice.reference
+    return responses.Voice(
+        name=voice.name,
+        status=voice.status,
+        model=reference.engine,
+        transcript=reference.transcript,
+        language=reference.language,
+        seconds=round(reference.frames / reference.sample_rate, 2),
+        consent=voice.consent,
+        speaker_description=voice.description,
+        extra_params=reference.params,
+        job_id=voice.job_id,
+        created_at=voice.created_at,
+    )

@@ -1,0 +1,62 @@
+"""The reference cache: a prepared clip's transcript and tokens, addressed by content."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from sqlalchemy import Connection, select, update
+
+from store.database import Database, insert_if_absent, now
+from store.tables import voice_references
+
+
+@dataclass(frozen=True)
+class StoredReference:
+    key: str
+    engine: str
+    params: dict[str, Any]
+    clip_blob: str
+    clip_sha256: str
+    sample_rate: int
+    frames: int
+    rms: float
+    transcript: str | None
+    language: str | None
+
+
+REFERENCE_COLUMNS = [voice_references.c[field.name] for field in fields(StoredReference)]
+HAS_TOKENS = voice_references.c.tokens.is_not(None)
+
+
+def add_references(tx: Connection, owner: str, references: Sequence[StoredReference]) -> None:
+    for reference in sorted(references, key=lambda reference: reference.key):
+        adding = insert_if_absent(tx, voice_references)
+        tx.execute(adding.values(owner=owner, created_at=now(tx), **asdict(reference)))
+
+
+def find_reference(db: Database, key: str) -> tuple[StoredReference, bool] | None:
+    """The reference, and whether it has its tokens."""
+    with db.read() as tx:
+        finding = select(HAS_TOKENS, *REFERENCE_COLUMNS).where(voice_references.c.key == key)
+        row = tx.execute(finding).one_or_none()
+    return None if row is None else (StoredReference(*row[1:]), bool(row[0]))
+
+
+def find_tokens(db: Database, key: str) -> tuple[bytes, float] | None:
+    """The tokens, and the volume of the speech that they came from."""
+    with db.read() as tx:
+        row = tx.execute(
+            select(voice_references.c.tokens, voice_references.c.rms).where(
+                voice_references.c.key == key, HAS_TOKENS
+            )
+        ).one_or_none()
+    return None if row is None else (row.tokens, row.rms)
+
+
+def keep_first(tx: Connection, key: str, column: str, **values: object) -> None:
+    """Write the values, unless someone has already filled that column."""
+    tx.execute(
+        update(voice_references)
+        .where(voice_references.c.key == key, voice_references.c[column].is_(None))
+        .values(**values)
+    )

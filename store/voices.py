@@ -1,0 +1,97 @@
+"""Uploaded voices. A job names a reference and not a voice, so no change here can affect it."""
+
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select
+
+from store.database import Database, now
+from store.errors import VoiceNotFoundError
+from store.references import HAS_TOKENS, REFERENCE_COLUMNS, StoredReference
+from store.states import ACTIVE
+from store.tables import jobs, voice_references, voices
+
+VoiceStatus = Literal["preparing", "ready", "failed"]
+
+_newer = voices.alias("newer")
+_IS_NEWER = (
+    (_newer.c.owner == voices.c.owner)
+    & (_newer.c.folded_name == voices.c.folded_name)
+    & (_newer.c.id > voices.c.id)
+)
+
+
+@dataclass(frozen=True)
+class NewVoice:
+    name: str
+    consent: str
+    description: str | None
+
+
+@dataclass(frozen=True)
+class StoredVoice(NewVoice):
+    job_id: str | None
+    created_at: datetime
+    status: VoiceStatus
+    reference: StoredReference
+
+
+def add_voice(tx: Connection, owner: str, voice: NewVoice, key: str, job_id: str) -> None:
+    tx.execute(
+        insert(voices)
+        .values(owner=owner, folded_name=voice.name.casefold(), reference_key=key, job_id=job_id)
+        .values(created_at=now(tx), **asdict(voice))
+    )
+    if tx.scalar(select(HAS_TOKENS).where(voice_references.c.key == key)):
+        drop_replaced_voices(tx, key)
+
+
+def drop_replaced_voices(tx: Connection, ready_key: str) -> None:
+    tx.execute(delete(voices).where(exists().where(_IS_NEWER, _newer.c.reference_key == ready_key)))
+
+
+def drop_voices_made_from(tx: Connection, key: str) -> None:
+    tx.execute(delete(voices).where(voices.c.reference_key == key))
+
+
+def delete_voice(db: Database, owner: str, name: str) -> None:
+    with db.write() as tx:
+        deleting = delete(voices).where(voices.c.owner == owner, _is_named(name))
+        if not tx.execute(deleting).rowcount:
+            raise VoiceNotFoundError(name)
+
+
+def find_voice(db: Database, owner: str, name: str) -> StoredVoice | None:
+    return next(iter(_load(db, voices.c.owner == owner, _is_named(name))), None)
+
+
+def list_voices(db: Database, owner: str) -> list[StoredVoice]:
+    return _load(db, voices.c.owner == owner)
+
+
+def _is_named(name: str) -> ColumnElement[bool]:
+    return voices.c.folded_name == name.casefold()
+
+
+def _load(db: Database, *which: ColumnElement[bool]) -> list[StoredVoice]:
+    with db.read() as tx:
+        rows = tx.execute(
+            select(*REFERENCE_COLUMNS, voices, HAS_TOKENS.label("is_ready"))
+            .add_columns(jobs.c.status.in_(ACTIVE).label("is_active"))
+            .select_from(voices.join(voice_references).outerjoin(jobs))
+            .where(*which, ~exists().where(_IS_NEWER))
+            .order_by(voices.c.folded_name)
+        )
+        return [
+            StoredVoice(
+                name=row.name,
+                consent=row.consent,
+                description=row.description,
+                job_id=row.job_id,
+                created_at=row.created_at,
+                status="ready" if row.is_ready else "preparing" if row.is_active else "failed",
+                reference=StoredReference(*row[: len(REFERENCE_COLUMNS)]),
+            )
+            for row in rows
+        ]

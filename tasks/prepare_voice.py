@@ -1,0 +1,109 @@
+"""The stage before generation: a reference is transcribed and encoded, once for every job."""
+
+import logging
+from typing import cast
+
+from models.audio.samples import Audio, from_pcm
+from models.audio.wav import read_wav
+from models.engines.protocol import CloningEngine
+from models.errors import ModelUnavailableError, UnusableReferenceError
+from models.references.reference import Reference, pack_tokens
+from models.references.transcripts import tidy_transcript
+from store.blobs import read_verified
+from store.claims import VoiceClaim, queues_with_work
+from store.leases import Failure, release
+from store.preparing import finish_preparation, keep_transcript, pass_to_encoder, refuse_reference
+from store.references import StoredReference, find_reference
+from tasks.attempt import AbandonedError, Attempt
+from tasks.backends import Backends
+from tasks.loaded_models import LoadedModels
+
+log = logging.getLogger(__name__)
+
+
+class Preparation:
+    """One attempt at one reference."""
+
+    def __init__(
+        self, backends: Backends, models: LoadedModels, claim: VoiceClaim, attempt: Attempt
+    ) -> None:
+        self._backends = backends
+        self._models = models
+        self._claim = claim
+        self._attempt = attempt
+
+    def run(self) -> None:
+        db, claim, patiently = self._backends.db, self._claim, self._attempt.patiently
+        try:
+            self._prepare()
+        except UnusableReferenceError as error:
+            patiently(refuse_reference, db, claim, str(error))
+        except ModelUnavailableError as error:
+            if self._attempt.abandoned.is_set():
+                raise AbandonedError from error
+            log.warning("job=%s %s", claim.lease.job_id, error)
+            failure = Failure(str(error), self._backends.settings.work.max_attempts)
+            patiently(release, db, claim.lease, failure)
+        self._backends.dispatcher.wake(patiently(queues_with_work, db))
+
+    def _prepare(self) -> None:
+        db, claim, patiently = self._backends.db, self._claim, self._attempt.patiently
+        stored, has_tokens = self._look_up()
+        if has_tokens:
+            patiently(finish_preparation, db, claim, None)
+            return
+        clip = self._fetch_clip(stored)
+        if stored.transcript is None:
+            patiently(keep_transcript, db, stored.key, *self._transcribe(clip))
+            stored, _ = self._look_up()  # If another worker was first, its transcript stands.
+        if claim.is_only_to_transcribe:
+            patiently(pass_to_encoder, db, claim)
+            return
+        engine = cast(CloningEngine, self._models.engine(stored.engine, self._report))
+        self._report("Encoding the clip", 0)
+        reference = Reference(clip, stored.transcript or "", stored.language)
+        tokens = engine.encode(reference, stored.params, self._report)
+        patiently(finish_preparation, db, claim, pack_tokens(tokens))
+
+    def _look_up(self) -> tuple[StoredReference, bool]:
+        found = self._attempt.patiently(
+            find_reference, self._backends.db, self._claim.reference_key
+        )
+        if found is None:
+            raise AbandonedError
+        return found
+
+    def _fetch_clip(self, stored: StoredReference) -> Audio:
+        wav = self._attempt.patiently(
+            read_verified, self._backends.blobs, stored.clip_blob, stored.clip_sha256
+        )
+        if wav is None:
+            raise ModelUnavailableError(
+                "The clip is missing from storage, or damaged. "
+                "Give every process the same RHAPSODE_STORAGE_URL, then send the clip again."
+            )
+        return Audio(from_pcm(read_wav(wav)), stored.sample_rate)
+
+    def _transcribe(self, clip: Audio) -> tuple[str, str]:
+        if self._backends.settings.asr.mode == "off":
+            raise ModelUnavailableError(
+                "This worker has asr.mode off. Send ref_text with the clip."
+            )
+        transcriber = self._models.transcriber(self._report)
+        self._report("Transcribing the clip", 0)
+        heard = transcriber.hear(clip)
+        log.info("job=%s Transcribed a clip.", self._claim.lease.job_id)
+        if heard is None or (transcript := tidy_transcript(heard.text)) is None:
+            raise UnusableReferenceError(
+                "Whisper hears no speech in the clip. Send about ten seconds of one person "
+                "speaking, or send what is said as ref_text."
+            )
+        return transcript, heard.language
+
+    def _report(self, description: str, fraction: float | None) -> None:
+        """Also where a fit of several minutes learns that nobody wants it any more."""
+        if self._attempt.abandoned.is_set():
+            raise AbandonedError
+        self._attempt.report(
+            f"Preparing the voice: {description[0].lower()}{description[1:]}", fraction
+        )

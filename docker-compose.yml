@@ -7,7 +7,9 @@ x-s3-keys: &s3-keys
   AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:-rhapsode-local}
 
 x-rhapsode: &rhapsode
-  build: .
+  build:
+    context: .
+    args: {EXTRAS: "${EXTRAS:-}"}
   init: true
   restart: unless-stopped
   stop_grace_period: 30s

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import groupby
@@ -20,7 +21,7 @@ COLUMNS = (
 MAX_PAUSE_SECONDS = 60
 SHOWN_CHARACTERS = 40
 
-_NUMBER = r"\+?(?:\d+[.,]?\d*|[.,]\d+)"
+_NUMBER = r"\+?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d\d?)?"
 
 T = TypeVar("T")
 
@@ -82,7 +83,9 @@ def _read_lines(
             continue
         cells = _name_cells(row.number, row.cells, columns, findings)
         _check_for_typing_slips(row, header, delimiter, findings)
-        title = clean(cells.pop("chapter", "")) or title
+        named = clean(cells.pop("chapter", ""))
+        if named and _plain(named).rstrip(".") != _plain(title).rstrip("."):
+            title = named
         if cells or any(row.cells):
             yield title, _read_line(row.number, cells, findings)
 
@@ -160,21 +163,21 @@ def _read_line(number: int, cells: dict[str, str], findings: Findings) -> Line:
 
 
 def _parse_speed(cell: str) -> float:
-    match = re.fullmatch(rf"({_NUMBER}) ?(x|×|%)?", cell, re.IGNORECASE)
+    match = re.fullmatch(rf"({_NUMBER}) ?(x|×|%)?", _plain(cell))
     if match is None:
         raise ValueError("is not a speed. Write a number such as 1.1, where 1 is normal.")
     return _decimal(match[1]) / (100 if match[2] == "%" else 1)
 
 
 def _parse_seed(cell: str) -> int:
-    match = re.fullmatch(r"([+-]?\d{1,30})(?:[.,]0{1,2})?", cell)
+    match = re.fullmatch(r"([+-]?\d{1,30})(?:[.,]0{1,2})?", _plain(cell))
     if match is None:
         raise ValueError("is not a seed. Write a whole number such as 42.")
     return int(match[1])
 
 
 def _parse_pause(cell: str) -> float:
-    match = re.fullmatch(rf"({_NUMBER}) ?(?:(ms)|s|secs?|seconds?)?", cell, re.IGNORECASE)
+    match = re.fullmatch(rf"({_NUMBER}) ?(?:(ms)|s|secs?|seconds?)?", _plain(cell))
     if match is None:
         raise ValueError("is not a pause. Write seconds, such as 0.5, or 500ms.")
     if match[2] and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", match[1]):
@@ -185,6 +188,11 @@ def _parse_pause(cell: str) -> float:
             f"is longer than {MAX_PAUSE_SECONDS} seconds. For milliseconds, add ms, as in 750ms."
         )
     return seconds
+
+
+def _plain(cell: str) -> str:
+    """Without the differences of case and width that typing brings."""
+    return unicodedata.normalize("NFKC", cell).casefold()
 
 
 def _decimal(number: str) -> float:

@@ -57,6 +57,8 @@ ORDINARY = {
     "padded columns": written([[*row, "", ""] for row in ROWS]),
     "untidy header": written([[" Chapter", "SPEAKER ", "Text", "pause"], *ROWS[1:]]),
     "short row": written([*ROWS[:2], ROWS[2][:3], ROWS[3]]),
+    "chapter typed again": written([*ROWS[:2], ["CAFÉ.", *ROWS[2][1:]], ROWS[3]]),
+    "numbers spelled otherwise": written().replace('"0,5"', "5E-01").replace("500ms", "５００ MS"),
     "repeated header": written([*ROWS[:2], ROWS[0], *ROWS[2:]]),
     "spaces round quotes": written(quoting=csv.QUOTE_ALL).replace('","', '" , "'),
 }

@@ -22,7 +22,8 @@ default_model: piper
 engines:
   piper:
     entry: models.catalog.piper:PiperEntry
-    # The device types that serve this engine. An empty list switches it off.
+    # The device types that serve this engine. With no live worker, jobs wait on the first.
+    # An empty list switches the engine off.
     devices: [cpu]
     # The most segments in one batch.
     batch_size: 8
@@ -36,7 +37,7 @@ engines:
       loaded_voices: 8
   kokoro:
     entry: models.catalog.kokoro:KokoroEntry
-    devices: [cuda, rocm, xpu, mps, cpu]
+    devices: [cpu, cuda, rocm, xpu, mps]
     batch_size: 8
     options:
       default_voice: af_heart
@@ -46,7 +47,7 @@ engines:
 # Whisper, which transcribes a reference clip that comes without its text.
 asr:
   # A Hugging Face repository, or a folder with config.json and model.safetensors.
-  # Unset: openai/whisper-small on a CPU, and openai/whisper-large-v3-turbo on an accelerator.
+  # Unset: openai/whisper-base on a CPU, and openai/whisper-large-v3-turbo on an accelerator.
   model: null
   # The device type that runs it. Unset: the job's own.
   device: null

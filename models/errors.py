@@ -16,3 +16,7 @@ class UnspeakableError(Exception):
 
 class UnusableReferenceError(Exception):
     """No voice can be made from this clip and transcript, however often it is tried."""
+
+
+class NoSpeechError(UnusableReferenceError):
+    pass

@@ -49,7 +49,9 @@ def download(
     report: Report = quietly,
     *,
     again: bool = False,
+    only_ask: bool = False,
 ) -> Path:
+    """With `only_ask`, the hub is asked whether it has the file, and nothing is fetched."""
     from huggingface_hub import constants, hf_hub_download
 
     # Its advice on tokens, at every download, would bury our own messages.
@@ -73,7 +75,12 @@ def download(
         # The hub's own lock waits in silence, which a watchdog would take for a hang.
         with _acquire(lock, while_waiting=lambda: report(description, None)):
             path = hf_hub_download(
-                repository, name, revision=revision, force_download=again, tqdm_class=Reporter
+                repository,
+                name,
+                revision=revision,
+                force_download=again,
+                dry_run=only_ask,
+                tqdm_class=Reporter,
             )
     except Exception as error:  # It raises its own errors, the system's and its HTTP client's.
         cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
@@ -81,7 +88,7 @@ def download(
             f"Cannot download {name} from {repository} on Hugging Face: {cause}. "
             "Check the network, HF_ENDPOINT and HF_HUB_OFFLINE, then retry."
         ) from error
-    return Path(path)
+    return Path(path if isinstance(path, str) else path.local_path)
 
 
 def _acquire(

@@ -32,6 +32,7 @@ class Options(TypedDict, total=False):
     instructions: str | None
     ref_audio: StrPath | None  # A file or a URL.
     ref_text: str | None
+    ref_language: str | None
     extra_params: Mapping[str, Any] | None
     device: str | None
     priority: int | None

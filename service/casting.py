@@ -76,11 +76,15 @@ class Director:
 
     def _resolve_afresh(self, overrides: tuple[tuple[str, Any], ...]) -> Casting | dict[str, str]:
         own, job = dict(overrides), self._direction
-        if "voice" in own:
+        if "voice" in own and own["voice"].casefold() != str(job.voice).casefold():
             # A voice implies its engine, and owes nothing to how the job's own clip is encoded.
             params = {k: v for k, v in job.extra_params.items() if k not in self._encoder_params}
             job = replace(job, model=None, extra_params=params)
-        elif "model" in own and self._job_engine not in (None, own["model"].lower()):
+        elif (
+            "voice" not in own
+            and "model" in own
+            and self._job_engine not in (None, own["model"].lower())
+        ):
             job = replace(job, voice=None)
         try:
             return self._cast_direction(replace(job, **own))

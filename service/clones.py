@@ -67,7 +67,7 @@ class Clones:
     def corrected(self, voice: StoredVoice, transcript: str, language: str | None) -> Clone:
         reference = replace(
             voice.reference,
-            key="",
+            transcriber=None,
             transcript=transcript,
             language=language or voice.reference.language,
         )
@@ -81,8 +81,7 @@ class Clones:
                 other = self._of_clip(again, entry, params, stored.transcript, stored.language)
                 return self._use(name, self._keyed(other, cloning))
             wanted = replace(stored, params=_without_defaults(stored.params | params))
-            is_same = stored.key and wanted.params == stored.params
-            return self._use(name, stored if is_same else self._keyed(wanted, cloning))
+            return self._use(name, self._keyed(wanted, cloning))
 
         return Clone(stored.engine, voice_for)
 
@@ -108,39 +107,55 @@ class Clones:
         return StoredReference(
             key="",
             engine=entry.name,
+            encoder_revision="",
             params=_without_defaults(params),
             clip_blob=blob,
             clip_sha256=sha256,
             sample_rate=clip.sample_rate,
             frames=frames,
             rms=clip.rms,
+            transcriber=None if transcript else transcriber_identity(self._backends.settings.asr),
             transcript=transcript,
             language=language if transcript else None,  # Else Whisper will tell.
         )
 
     def _keyed(self, reference: StoredReference, cloning: Cloning) -> StoredReference:
-        transcriber = transcriber_identity(self._backends.settings.asr)
-        words = [reference.transcript, reference.language] if reference.transcript else transcriber
+        if reference.transcriber is None:
+            reference = replace(reference, language=_standard(reference.language or "en"))
+        words = reference.transcriber or [reference.transcript, reference.language]
         encoder = [reference.engine, cloning.encoder_revision, reference.params]
         clip = [reference.clip_sha256, f"{reference.rms:.5g}"]
-        return replace(reference, key=digest([self._owner, clip, words, encoder]))
+        key = digest([self._owner, clip, words, encoder])
+        return replace(reference, key=key, encoder_revision=cloning.encoder_revision)
 
     def _use(self, name: str, reference: StoredReference) -> Voice:
         if reference.key not in self.references:
             cached, _ = find_reference(self._backends.db, reference.key) or (reference, False)
-            if cached.transcript is None and self._backends.settings.asr.mode == "off":
+            if (
+                cached.transcript is None
+                and reference.transcript is None
+                and self._backends.settings.asr.mode == "off"
+            ):
                 raise RefusedError(
                     ref_text="This service does not transcribe clips (asr.mode is off). "
                     "Send what is said in the clip as ref_text."
                 )
             self.references[reference.key] = cached
-        return Voice(name, reference.key)
+        known = self.references[reference.key]
+        pace = len(known.transcript or "") * known.sample_rate / known.frames
+        return Voice(name, known.key, characters_per_second=pace or None)
 
     def _read_clip(self, name: str, stored: StoredReference) -> bytes:
         wav = read_verified(self._backends.blobs, stored.clip_blob, stored.clip_sha256)
         if wav is None:
             raise RefusedError(voice=f"The clip of voice {name!r} is lost. Upload it again.")
         return wav
+
+
+def _standard(language: str) -> str:
+    """`pt-BR`, however it was typed."""
+    first, *rest = language.replace("_", "-").split("-")
+    return "-".join([first.lower(), *map(str.upper, rest)])
 
 
 def _without_defaults(params: dict[str, Any]) -> dict[str, Any]:

@@ -147,7 +147,8 @@ class Plan:
     def _new_segment(self, line: Line, piece: Piece, casting: Casting) -> NewSegment:
         engine = casting.entry.name
         self.engines[engine] = casting.entry
-        self.estimated_seconds += len(piece.text) / CHARACTERS_PER_SECOND / casting.manner.speed
+        pace = casting.voice.characters_per_second or CHARACTERS_PER_SECOND
+        self.estimated_seconds += len(piece.text) / pace / casting.manner.speed
         return NewSegment(
             chapter=len(self.chapters),
             row=line.row,

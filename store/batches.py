@@ -1,20 +1,17 @@
 """Records what became of a batch of segments."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+from sqlalchemy import update
 
 from store.cache import Aftermath, StoredTake, remember
 from store.claims import BatchClaim
-from store.database import Database, now
+from store.database import Database
 from store.leases import Failure, end_if_held, hand_back
+from store.load_failures import forget_failure, put_off
 from store.progress import lock_job, mark_done, settle
 from store.states import WorkState
-from store.tables import jobs, load_failures, routes, segments, takes
-from store.workers import select_live_workers
-
-LOAD_AGAIN_SECONDS = 5
+from store.tables import segments, takes
 
 
 def finish_batch(
@@ -32,7 +29,7 @@ def finish_batch(
         unused = remember(tx, takes, lease.owner, made)
         if not end_if_held(tx, lease.job_id, lease.id):
             return Aftermath(set(), unused)
-        _forget_failure(tx, claim)
+        forget_failure(tx, lease, claim.voice)
         mark_done(tx, lease.job_id, [segment.position for segment in finished], cached=False)
         if len(finished) < len(claim.segments):
             hand_back(tx, lease.job_id, lease.id, failure)
@@ -40,48 +37,16 @@ def finish_batch(
 
 
 def fail_to_load(db: Database, claim: BatchClaim, message: str, patience_seconds: float) -> None:
-    """This worker could not load the batch's voice, and leaves the job to others for a while.
-
-    Once every worker has failed, and for long enough, all of the voice's segments fail together.
-    """
-    job_id, worker_id = claim.lease.job_id, claim.lease.worker_id
+    """When patience runs out, all of the voice's segments fail together."""
+    lease = claim.lease
     with db.write() as tx:
-        if not end_if_held(tx, job_id, claim.lease.id):
+        if not end_if_held(tx, lease.job_id, lease.id):
             return
-        hand_back(tx, job_id, claim.lease.id, None)
-        tx.execute(update(jobs).where(jobs.c.id == job_id).values(served_at=None))
-        moment = now(tx)
-        failures = tx.execute(select(load_failures).where(_of_voice(claim))).all()
-        first_at = min([moment, *(failure.first_at for failure in failures)])
-        _forget_failure(tx, claim)
-        tx.execute(
-            insert(load_failures)
-            .values(job_id=job_id, voice=claim.voice, worker_id=worker_id, message=message)
-            .values(first_at=first_at, retry_at=moment + timedelta(seconds=LOAD_AGAIN_SECONDS))
-        )
-        untried = _workers_for(tx, claim) - {worker_id, *(each.worker_id for each in failures)}
-        if untried or moment - first_at < timedelta(seconds=patience_seconds):
-            return
-        tx.execute(delete(load_failures).where(_of_voice(claim)))
-        tx.execute(
-            update(segments)
-            .where(segments.c.job_id == job_id, segments.c.state == WorkState.QUEUED)
-            .where(segments.c.engine == claim.engine, segments.c.voice == claim.voice)
-            .values(state=WorkState.FAILED, error=message)
-        )
-        settle(tx, job_id)
-
-
-def _workers_for(tx: Connection, claim: BatchClaim) -> set[str]:
-    of_route = (routes.c.job_id == claim.lease.job_id, routes.c.engine == claim.engine)
-    queue = tx.scalar(select(routes.c.queue).where(*of_route))
-    return {w.id for w in select_live_workers(tx) if w.queue == queue and claim.engine in w.engines}
-
-
-def _forget_failure(tx: Connection, claim: BatchClaim) -> None:
-    own = load_failures.c.worker_id == claim.lease.worker_id
-    tx.execute(delete(load_failures).where(_of_voice(claim), own))
-
-
-def _of_voice(claim: BatchClaim) -> ColumnElement[bool]:
-    return (load_failures.c.job_id == claim.lease.job_id) & (load_failures.c.voice == claim.voice)
+        if not put_off(tx, lease, claim.voice, claim.engine, message, patience_seconds):
+            tx.execute(
+                update(segments)
+                .where(segments.c.job_id == lease.job_id, segments.c.state == WorkState.QUEUED)
+                .where(segments.c.engine == claim.engine, segments.c.voice == claim.voice)
+                .values(state=WorkState.FAILED, error=message)
+            )
+            settle(tx, lease.job_id)

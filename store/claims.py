@@ -14,9 +14,10 @@ from sqlalchemy import ColumnElement, Connection, Table, exists, func, or_, sele
 from configs.devices import VOICES_LANE
 from store.database import AnyRow, Database, insert_if_absent, now
 from store.leases import Lease, end_if_held, grant
+from store.load_failures import has_just_failed
 from store.progress import HAS_TAKE, lock_job, mark_done, settle
 from store.states import ACTIVE, JobStatus, WorkState
-from store.tables import chapters, jobs, load_failures, preparations, reservations, routes, segments
+from store.tables import chapters, jobs, preparations, reservations, routes, segments
 
 LOOK_AHEAD_SEGMENTS = 32
 
@@ -91,7 +92,7 @@ class VoiceClaim:
     lease: Lease
     position: int
     reference_key: str
-    is_only_to_transcribe: bool
+    engine: str | None  # None if it is only to be transcribed here.
 
 
 Claim = BatchClaim | ChapterClaim | VoiceClaim
@@ -112,7 +113,7 @@ def claim_next(db: Database, claimant: Claimant) -> Claim | None:
                 .values(started_at=job.started_at or moment)
             )
             claim = (
-                _claim_voice(tx, job, claimant)
+                _claim_voice(tx, job, claimant, moment)
                 if claimant.queue.endswith(VOICES_LANE)
                 else _claim_chapter(tx, job, claimant) or _claim_batch(tx, job, claimant, moment)
             )
@@ -144,7 +145,9 @@ def _next_job(db: Database, claimant: Claimant) -> str | None:
     with db.read() as tx:
         has_work: ColumnElement[bool]
         if claimant.queue.endswith(VOICES_LANE):
-            has_work = exists().where(preparations.c.job_id == jobs.c.id, _voice_suits(claimant))
+            has_work = exists().where(
+                preparations.c.job_id == jobs.c.id, _voice_suits(claimant, now(tx))
+            )
         else:
             has_work = or_(
                 exists().where(routes.c.job_id == jobs.c.id, _route_suits(claimant, now(tx))),
@@ -161,16 +164,11 @@ def _next_job(db: Database, claimant: Claimant) -> str | None:
 
 
 def _route_suits(claimant: Claimant, moment: datetime) -> ColumnElement[bool]:
-    has_just_failed = exists().where(
-        load_failures.c.job_id == routes.c.job_id,
-        load_failures.c.worker_id == claimant.worker_id,
-        load_failures.c.retry_at > moment,
-    )
     return (
         (routes.c.queue == claimant.queue)
         & routes.c.engine.in_(list(claimant.limits))
         & _ROUTE_HAS_WORK
-        & ~has_just_failed
+        & ~has_just_failed(routes.c.job_id, claimant.worker_id, moment)
     )
 
 
@@ -178,29 +176,38 @@ def _chapter_suits(claimant: Claimant) -> ColumnElement[bool]:
     return (chapters.c.state == WorkState.QUEUED) & (chapters.c.queue == claimant.queue)
 
 
-def _voice_suits(claimant: Claimant) -> ColumnElement[bool]:
+def _voice_suits(claimant: Claimant, moment: datetime) -> ColumnElement[bool]:
     # One that names a device is there only to be transcribed, which needs no engine.
     is_served = preparations.c.device.is_not(None) | preparations.c.engine.in_(
         list(claimant.limits)
     )
-    return _PREPARATION_IS_FREE & (claimant.queue == PREPARATION_QUEUE) & is_served
+    return (
+        _PREPARATION_IS_FREE
+        & (claimant.queue == PREPARATION_QUEUE)
+        & is_served
+        & ~has_just_failed(preparations.c.job_id, claimant.worker_id, moment)
+    )
 
 
-def _claim_voice(tx: Connection, job: AnyRow, claimant: Claimant) -> VoiceClaim | None:
+def _claim_voice(
+    tx: Connection, job: AnyRow, claimant: Claimant, moment: datetime
+) -> VoiceClaim | None:
     voice = tx.execute(
         select(preparations)
-        .where(preparations.c.job_id == job.id, _voice_suits(claimant))
+        .where(preparations.c.job_id == job.id, _voice_suits(claimant, moment))
         .order_by(preparations.c.position)
         .limit(1)
     ).one_or_none()
     if voice is None:
         return None
-    lease = grant(tx, job.id, job.owner, claimant.worker_id, claimant.lease_seconds)
+    lease = _grant(tx, job, claimant)
     if not _reserve(tx, lease, [voice.reference_key]):
         end_if_held(tx, job.id, lease.id)
         return None
     _mark_leased(tx, preparations, lease, [voice.position])
-    return VoiceClaim(lease, voice.position, voice.reference_key, voice.device is not None)
+    return VoiceClaim(
+        lease, voice.position, voice.reference_key, None if voice.device else voice.engine
+    )
 
 
 def _claim_chapter(tx: Connection, job: AnyRow, claimant: Claimant) -> ChapterClaim | None:
@@ -212,7 +219,7 @@ def _claim_chapter(tx: Connection, job: AnyRow, claimant: Claimant) -> ChapterCl
     ).one_or_none()
     if chapter is None:
         return None
-    lease = grant(tx, job.id, job.owner, claimant.worker_id, claimant.lease_seconds)
+    lease = _grant(tx, job, claimant)
     _mark_leased(tx, chapters, lease, [chapter.position])
     return ChapterClaim(lease, chapter.position, chapter.lead_in_ms)
 
@@ -241,7 +248,7 @@ def _claim_batch(
     chosen = _choose_batch([segment for segment in upcoming if not segment.has_take], limit)
     if not chosen:
         return None
-    lease = grant(tx, job.id, job.owner, claimant.worker_id, claimant.lease_seconds)
+    lease = _grant(tx, job, claimant)
     reserved = _reserve(tx, lease, [segment.take_key for segment in chosen])
     batch = [
         Segment(s.position, s.chapter, s.row, s.text, s.manner, s.take_key, s.attempt + 1)
@@ -276,6 +283,10 @@ def _choose_batch(upcoming: Sequence[AnyRow], limit: BatchLimit) -> list[AnyRow]
 
 def _voice(segment: AnyRow) -> tuple[str, str | None]:
     return segment.voice, segment.reference_key
+
+
+def _grant(tx: Connection, job: AnyRow, claimant: Claimant) -> Lease:
+    return grant(tx, job.id, job.owner, claimant.worker_id, claimant.queue, claimant.lease_seconds)
 
 
 def _reserve(tx: Connection, lease: Lease, keys: Sequence[str]) -> set[str]:

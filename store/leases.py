@@ -20,6 +20,7 @@ class Lease:
     job_id: str
     owner: str
     worker_id: str
+    queue: str
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,14 @@ class Failure:
     max_attempts: int
 
 
-def grant(tx: Connection, job_id: str, owner: str, worker_id: str, seconds: float) -> Lease:
+def grant(
+    tx: Connection, job_id: str, owner: str, worker_id: str, queue: str, seconds: float
+) -> Lease:
     expires_at = now(tx) + timedelta(seconds=seconds)
     granting = insert(leases).values(job_id=job_id, worker_id=worker_id, expires_at=expires_at)
-    return Lease(tx.execute(granting.returning(leases.c.id)).scalar_one(), job_id, owner, worker_id)
+    return Lease(
+        tx.execute(granting.returning(leases.c.id)).scalar_one(), job_id, owner, worker_id, queue
+    )
 
 
 def renew_if_held(db: Database, lease: Lease, seconds: float, activity: Activity | None) -> bool:
@@ -128,7 +133,7 @@ def _give_up_on_a_dumb_voice(tx: Connection, job_id: str, position: int, failure
     in_voice = (of_job, segments.c.voice == voice)
     tried = tx.scalars(
         select(segments.c.state)
-        .where(*in_voice, segments.c.state.not_in(UNSETTLED), segments.c.attempt > 0)
+        .where(*in_voice, segments.c.state.not_in(UNSETTLED))
         .where((segments.c.state == WorkState.DONE) | (segments.c.error == failure.message))
     ).all()
     if len(tried) >= ROWS_BEFORE_GIVING_UP and WorkState.DONE not in tried:

@@ -1,10 +1,13 @@
 """Records what became of preparing a voice."""
 
-from sqlalchemy import Connection, Update, select, update
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, Connection, Update, select, update
 
 from store.claims import VoiceClaim
 from store.database import Database
-from store.leases import Failure, end_if_held, hand_back
+from store.leases import end_if_held, hand_back
+from store.load_failures import put_off
 from store.progress import IS_PREPARED_ELSEWHERE, lock_job, settle
 from store.references import keep_first
 from store.states import ACTIVE, WorkState
@@ -40,26 +43,60 @@ def finish_preparation(db: Database, claim: VoiceClaim, tokens: bytes | None) ->
     release_waiting_jobs(db)
 
 
-def refuse_reference(db: Database, claim: VoiceClaim, message: str) -> None:
-    """No voice can be made from it, so none stays listed."""
+def fail_to_prepare(db: Database, claim: VoiceClaim, message: str, patience_seconds: float) -> None:
+    """This worker lacks something that another may have."""
+    lease, key = claim.lease, claim.reference_key
     with db.write() as tx:
-        if end_if_held(tx, claim.lease.job_id, claim.lease.id):
-            hand_back(tx, claim.lease.job_id, claim.lease.id, Failure(message, max_attempts=1))
-            drop_voices_made_from(tx, claim.reference_key)
+        if not end_if_held(tx, lease.job_id, lease.id):
+            return
+        if not put_off(tx, lease, key, claim.engine, message, patience_seconds):
+            _fail(tx, lease.job_id, key, message)
+
+
+def refuse_reference(db: Database, claim: VoiceClaim, message: str, *, is_speech: bool) -> None:
+    """No voice can be made from it, for any job that waits for it.
+
+    A voice whose clip is speech stays listed, since correcting its transcript may mend it.
+    """
+    lease, key = claim.lease, claim.reference_key
+    # The others first: while this lease lasts, none of them can start on it.
+    for job_id in _jobs_with(db, _is_queued_for(key)):
+        with db.write() as tx:
+            if lock_job(tx, job_id):
+                _fail(tx, job_id, key, message)
+    with db.write() as tx:
+        if end_if_held(tx, lease.job_id, lease.id):
+            hand_back(tx, lease.job_id, lease.id, None)
+            _fail(tx, lease.job_id, key, message)
+        if not is_speech:
+            drop_voices_made_from(tx, key)
 
 
 def release_waiting_jobs(db: Database) -> None:
     """Free the jobs whose voice another job has prepared, however busy the workers are."""
-    with db.read() as tx:
-        job_ids = tx.scalars(
-            select(preparations.c.job_id)
-            .join(jobs)
-            .where(jobs.c.status.in_(ACTIVE), IS_PREPARED_ELSEWHERE)
-        ).all()
-    for job_id in job_ids:
+    for job_id in _jobs_with(db, IS_PREPARED_ELSEWHERE):
         with db.write() as tx:
             if lock_job(tx, job_id):
                 _resume(tx, job_id)
+
+
+def _jobs_with(db: Database, which: ColumnElement[bool]) -> Sequence[str]:
+    active = select(preparations.c.job_id).join(jobs).where(jobs.c.status.in_(ACTIVE))
+    with db.read() as tx:
+        return tx.scalars(active.where(which)).all()
+
+
+def _is_queued_for(key: str) -> ColumnElement[bool]:
+    return (preparations.c.reference_key == key) & (preparations.c.state == WorkState.QUEUED)
+
+
+def _fail(tx: Connection, job_id: str, key: str, message: str) -> None:
+    tx.execute(
+        update(preparations)
+        .where(preparations.c.job_id == job_id, _is_queued_for(key))
+        .values(state=WorkState.FAILED, error=message)
+    )
+    settle(tx, job_id)
 
 
 def _resume(tx: Connection, job_id: str) -> None:

@@ -14,12 +14,14 @@ from store.tables import voice_references
 class StoredReference:
     key: str
     engine: str
+    encoder_revision: str
     params: dict[str, Any]
     clip_blob: str
     clip_sha256: str
     sample_rate: int
     frames: int
     rms: float
+    transcriber: str | None  # None if the transcript was supplied.
     transcript: str | None
     language: str | None
 
@@ -40,6 +42,19 @@ def find_reference(db: Database, key: str) -> tuple[StoredReference, bool] | Non
         finding = select(HAS_TOKENS, *REFERENCE_COLUMNS).where(voice_references.c.key == key)
         row = tx.execute(finding).one_or_none()
     return None if row is None else (StoredReference(*row[1:]), bool(row[0]))
+
+
+def find_transcript(db: Database, reference: StoredReference) -> tuple[str, str] | None:
+    """What the same transcriber heard in the same clip for another encoder, and its language."""
+    known = voice_references.c
+    with db.read() as tx:
+        row = tx.execute(
+            select(known.transcript, known.language)
+            .where(known.clip_blob == reference.clip_blob, known.transcript.is_not(None))
+            .where(known.transcriber == reference.transcriber)
+            .limit(1)
+        ).one_or_none()
+    return None if row is None else (row.transcript, row.language)
 
 
 def find_tokens(db: Database, key: str) -> tuple[bytes, float] | None:

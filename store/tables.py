@@ -129,7 +129,7 @@ routes = Table(
     Column("queue", Text, nullable=False),
 )
 
-# A worker that could not load one of a job's voices. Another worker may be able to.
+# A worker that could not load what one of a job's voices needs. Another worker may be able to.
 load_failures = Table(
     "load_failures",
     metadata,
@@ -202,20 +202,22 @@ voice_references = Table(
     Column("key", Text, primary_key=True),
     Column("owner", Text, nullable=False),
     Column("engine", Text, nullable=False),
+    Column("encoder_revision", Text, nullable=False),
     Column("params", JSON, nullable=False),
-    Column("clip_blob", Text, nullable=False),
+    Column("clip_blob", Text, nullable=False, index=True),
     Column("clip_sha256", Text, nullable=False),
     Column("sample_rate", Integer, nullable=False),
     Column("frames", Integer, nullable=False),
     Column("rms", Double, nullable=False),
+    Column("transcriber", Text),
     Column("transcript", Text),
     Column("language", Text),
     Column("tokens", LargeBinary),
     Column("created_at", UtcTime, nullable=False),
 )
 
-# Uploaded voices. A name has an older row only while its replacement is being prepared, so that a
-# replacement which proves unusable loses nothing.
+# Uploaded voices. A name keeps its older row until the replacement is ready, so that one which
+# fails loses nothing.
 voices = Table(
     "voices",
     metadata,

@@ -1,13 +1,13 @@
 """Uploaded voices. A job names a reference and not a voice, so no change here can affect it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select
 
 from store.database import Database, now
-from store.errors import VoiceNotFoundError
+from store.errors import ConflictError, VoiceNotFoundError
 from store.references import HAS_TOKENS, REFERENCE_COLUMNS, StoredReference
 from store.states import ACTIVE
 from store.tables import jobs, voice_references, voices
@@ -27,10 +27,15 @@ class NewVoice:
     name: str
     consent: str
     description: str | None
+    corrects: int | None = None  # The id of the row that its clip was read from.
 
 
 @dataclass(frozen=True)
-class StoredVoice(NewVoice):
+class StoredVoice:
+    id: int
+    name: str
+    consent: str
+    description: str | None
     job_id: str | None
     created_at: datetime
     status: VoiceStatus
@@ -38,10 +43,17 @@ class StoredVoice(NewVoice):
 
 
 def add_voice(tx: Connection, owner: str, voice: NewVoice, key: str, job_id: str) -> None:
+    if voice.corrects is not None:
+        current = _choose(tx, voices.c.owner == owner, _is_named(voice.name))
+        if [each.id for each in current] != [voice.corrects]:
+            raise ConflictError(
+                "voice_changed", f"Voice {voice.name!r} was just replaced or deleted. Look again."
+            )
     tx.execute(
         insert(voices)
         .values(owner=owner, folded_name=voice.name.casefold(), reference_key=key, job_id=job_id)
-        .values(created_at=now(tx), **asdict(voice))
+        .values(name=voice.name, consent=voice.consent, description=voice.description)
+        .values(created_at=now(tx))
     )
     if tx.scalar(select(HAS_TOKENS).where(voice_references.c.key == key)):
         drop_replaced_voices(tx, key)
@@ -63,35 +75,38 @@ def delete_voice(db: Database, owner: str, name: str) -> None:
 
 
 def find_voice(db: Database, owner: str, name: str) -> StoredVoice | None:
-    return next(iter(_load(db, voices.c.owner == owner, _is_named(name))), None)
+    with db.read() as tx:
+        return next(iter(_choose(tx, voices.c.owner == owner, _is_named(name))), None)
 
 
 def list_voices(db: Database, owner: str) -> list[StoredVoice]:
-    return _load(db, voices.c.owner == owner)
+    with db.read() as tx:
+        return _choose(tx, voices.c.owner == owner)
 
 
 def _is_named(name: str) -> ColumnElement[bool]:
     return voices.c.folded_name == name.casefold()
 
 
-def _load(db: Database, *which: ColumnElement[bool]) -> list[StoredVoice]:
-    with db.read() as tx:
-        rows = tx.execute(
-            select(*REFERENCE_COLUMNS, voices, HAS_TOKENS.label("is_ready"))
-            .add_columns(jobs.c.status.in_(ACTIVE).label("is_active"))
-            .select_from(voices.join(voice_references).outerjoin(jobs))
-            .where(*which, ~exists().where(_IS_NEWER))
-            .order_by(voices.c.folded_name)
+def _choose(tx: Connection, *which: ColumnElement[bool]) -> list[StoredVoice]:
+    """For each name its newest row, unless that has failed and an older one has not."""
+    found = tx.execute(
+        select(*REFERENCE_COLUMNS, voices, HAS_TOKENS.label("is_ready"))
+        .add_columns(jobs.c.status.in_(ACTIVE).label("is_active"))
+        .select_from(voices.join(voice_references).outerjoin(jobs))
+        .where(*which)
+    )
+    rows = sorted(found, key=lambda r: (r.folded_name, bool(r.is_ready or r.is_active), r.id))
+    return [
+        StoredVoice(
+            id=row.id,
+            name=row.name,
+            consent=row.consent,
+            description=row.description,
+            job_id=row.job_id,
+            created_at=row.created_at,
+            status="ready" if row.is_ready else "preparing" if row.is_active else "failed",
+            reference=StoredReference(*row[: len(REFERENCE_COLUMNS)]),
         )
-        return [
-            StoredVoice(
-                name=row.name,
-                consent=row.consent,
-                description=row.description,
-                job_id=row.job_id,
-                created_at=row.created_at,
-                status="ready" if row.is_ready else "preparing" if row.is_active else "failed",
-                reference=StoredReference(*row[: len(REFERENCE_COLUMNS)]),
-            )
-            for row in rows
-        ]
+        for row in {row.folded_name: row for row in rows}.values()
+    ]

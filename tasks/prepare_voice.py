@@ -6,14 +6,19 @@ from typing import cast
 from models.audio.samples import Audio, from_pcm
 from models.audio.wav import read_wav
 from models.engines.protocol import CloningEngine
-from models.errors import ModelUnavailableError, UnusableReferenceError
+from models.errors import ModelUnavailableError, NoSpeechError, UnusableReferenceError
 from models.references.reference import Reference, pack_tokens
 from models.references.transcripts import tidy_transcript
 from store.blobs import read_verified
 from store.claims import VoiceClaim, queues_with_work
-from store.leases import Failure, release
-from store.preparing import finish_preparation, keep_transcript, pass_to_encoder, refuse_reference
-from store.references import StoredReference, find_reference
+from store.preparing import (
+    fail_to_prepare,
+    finish_preparation,
+    keep_transcript,
+    pass_to_encoder,
+    refuse_reference,
+)
+from store.references import StoredReference, find_reference, find_transcript
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.loaded_models import LoadedModels
@@ -37,13 +42,19 @@ class Preparation:
         try:
             self._prepare()
         except UnusableReferenceError as error:
-            patiently(refuse_reference, db, claim, str(error))
+            patiently(
+                refuse_reference,
+                db,
+                claim,
+                str(error),
+                is_speech=not isinstance(error, NoSpeechError),
+            )
         except ModelUnavailableError as error:
             if self._attempt.abandoned.is_set():
                 raise AbandonedError from error
             log.warning("job=%s %s", claim.lease.job_id, error)
-            failure = Failure(str(error), self._backends.settings.work.max_attempts)
-            patiently(release, db, claim.lease, failure)
+            patience_seconds = self._backends.settings.work.load_patience_seconds
+            patiently(fail_to_prepare, db, claim, str(error), patience_seconds)
         self._backends.dispatcher.wake(patiently(queues_with_work, db))
 
     def _prepare(self) -> None:
@@ -54,9 +65,10 @@ class Preparation:
             return
         clip = self._fetch_clip(stored)
         if stored.transcript is None:
-            patiently(keep_transcript, db, stored.key, *self._transcribe(clip))
+            heard = patiently(find_transcript, db, stored) or self._transcribe(clip)
+            patiently(keep_transcript, db, stored.key, *heard)
             stored, _ = self._look_up()  # If another worker was first, its transcript stands.
-        if claim.is_only_to_transcribe:
+        if claim.engine is None:
             patiently(pass_to_encoder, db, claim)
             return
         engine = cast(CloningEngine, self._models.engine(stored.engine, self._report))
@@ -94,7 +106,7 @@ class Preparation:
         heard = transcriber.hear(clip)
         log.info("job=%s Transcribed a clip.", self._claim.lease.job_id)
         if heard is None or (transcript := tidy_transcript(heard.text)) is None:
-            raise UnusableReferenceError(
+            raise NoSpeechError(
                 "Whisper hears no speech in the clip. Send about ten seconds of one person "
                 "speaking, or send what is said as ref_text."
             )

@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -62,6 +62,18 @@ def plan_slots(
             lanes.append(voices)
         slots += lanes * math.ceil(workers / WORKERS_PER_SLOW_LANE)
     return slots
+
+
+def unserved_asr_device(settings: Settings, slots: Sequence[Slot]) -> str | None:
+    """A warning, if these are to be a home's only workers and none of them may transcribe."""
+    asr = settings.asr
+    is_served = any(slot.queue == f"{asr.device}{VOICES_LANE}" for slot in slots)
+    if not slots or is_served or settings.broker_url or asr.device is None or asr.mode == "off":
+        return None
+    return (
+        f"asr.device is {asr.device}, and these workers are on the CPU. Clips will not be "
+        f"transcribed until you start `rhapsode worker --device {asr.device}`."
+    )
 
 
 def usable_workers(worker_memory_mb: int, root: Path = Path("/")) -> int:

@@ -67,18 +67,22 @@ def upgrade() -> None:
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("engine", sa.Text(), nullable=False),
+        sa.Column("encoder_revision", sa.Text(), nullable=False),
         sa.Column("params", sa.JSON(), nullable=False),
         sa.Column("clip_blob", sa.Text(), nullable=False),
         sa.Column("clip_sha256", sa.Text(), nullable=False),
         sa.Column("sample_rate", sa.Integer(), nullable=False),
         sa.Column("frames", sa.Integer(), nullable=False),
         sa.Column("rms", sa.Double(), nullable=False),
+        sa.Column("transcriber", sa.Text(), nullable=True),
         sa.Column("transcript", sa.Text(), nullable=True),
         sa.Column("language", sa.Text(), nullable=True),
         sa.Column("tokens", sa.LargeBinary(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("key", name="pk_voice_references"),
     )
+    op.create_index("ix_voice_references_clip_blob", "voice_references", ["clip_blob"])
+
     op.create_table(
         "workers",
         sa.Column("id", sa.Text(), nullable=False),

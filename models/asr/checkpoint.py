@@ -11,7 +11,7 @@ from models import hub
 from models.errors import ModelUnavailableError
 
 NEEDS = ("torch", "whisper")
-CPU_MODEL = "openai/whisper-small"
+CPU_MODEL = "openai/whisper-base"
 ACCELERATOR_MODEL = "openai/whisper-large-v3-turbo"
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 
@@ -37,6 +37,8 @@ class Checkpoint:
             self.config(hub.quietly)
             if Path(self.name).is_dir():
                 self.weights(hub.quietly)
+            elif not hub.cached_file(self.name, WEIGHTS):
+                hub.download(self.name, WEIGHTS, only_ask=True)
         except ModelUnavailableError as error:
             raise SetupError(f"asr.model: {error}") from error
 

@@ -20,6 +20,7 @@ class Voice:
     name: str
     fingerprint: str  # Changes whenever the voice would sound different.
     language: str | None = None  # None if it speaks whichever language it is asked to.
+    characters_per_second: float | None = None  # For a clone, the pace of its reference.
 
     def speaks(self, language: str) -> bool:
         return self.language is None or family(self.language) == family(language)

@@ -25,12 +25,16 @@ def best_piece(samples: Samples, sample_rate: int, min_seconds: float, max_secon
         int(seconds * sample_rate / step) for seconds in (min_seconds, max_seconds)
     )
 
+    def speech_in(piece: Span) -> int:
+        return int(spoken[min(piece[1], len(decibels))] - spoken[piece[0]])
+
     pieces = [(a, b) for a in starts for b in stops if shortest < b - a <= longest]
-    if not pieces:  # It never pauses for long enough, so it is cut where it is quietest.
-        start = max(starts, key=lambda a: spoken[min(a + longest, len(decibels))] - spoken[a])
+    most = max(map(speech_in, pieces), default=0)
+    start, stop = max(((a, a + longest) for a in starts), key=speech_in)
+    if most > speech_in((start, stop)) / 3:
+        start, stop = next(piece for piece in pieces if speech_in(piece) >= NEARLY_BEST * most)
+    else:  # The speech never pauses for long enough, so it is cut where it is quietest.
         start = min(start, max(0, len(decibels) - longest))
         search = start + (shortest + longest) // 2
-        pieces = [(start, search + int(np.argmin(decibels[search : start + longest])))]
-    most = max(spoken[b] - spoken[a] for a, b in pieces)
-    start, stop = next((a, b) for a, b in pieces if spoken[b] - spoken[a] >= NEARLY_BEST * most)
+        stop = search + int(np.argmin(decibels[search : start + longest]))
     return start * step, min(stop * step, len(samples))

@@ -12,6 +12,7 @@ from models.audio.samples import Audio, Samples
 from models.errors import UnusableReferenceError
 
 MAX_SECONDS = 600
+MAX_FRAMES = 100_000  # Each costs time, however few samples it has.
 MIN_SAMPLE_RATE = 4000
 KINDS = "WAV, FLAC, MP3, M4A, OGG or WebM"
 
@@ -36,38 +37,43 @@ def decode(content: bytes, sample_rate: int) -> Audio:
 
 
 def _mono_frames(content: bytes) -> Iterator[Audio]:
-    seconds = 0.0
     with av.open(
         io.BytesIO(content), "r", container_options=_OPTIONS, metadata_errors="ignore"
     ) as container:
         if not container.streams.audio:
             raise UnusableReferenceError(f"The clip has no sound track. Send {KINDS}.")
-        for frame in container.decode(container.streams.audio[0]):
-            if frame.sample_rate < MIN_SAMPLE_RATE:
-                raise UnusableReferenceError(
-                    f"The clip's rate of {frame.sample_rate} Hz is too low for speech. "
-                    "Send one of 16 kHz or more."
-                )
-            seconds += frame.samples / frame.sample_rate
-            if seconds > MAX_SECONDS:
-                raise UnusableReferenceError(
-                    f"The clip is longer than {MAX_SECONDS // 60} minutes. "
-                    "Send a part of it: ten seconds of speech is enough."
-                )
-            yield Audio(_mix(frame), frame.sample_rate)
+        frames = _within_limits(container.decode(container.streams.audio[0]))
+        for _, alike in groupby(frames, lambda f: (f.format.name, f.layout.name, f.sample_rate)):
+            # Interleaved, since PyAV cannot hand over many planes.
+            converter = av.AudioResampler(format="flt")
+            yield from (_mix(packed) for frame in alike for packed in converter.resample(frame))
 
 
-def _mix(frame: av.AudioFrame) -> Samples:
-    # Interleaved, since PyAV cannot hand over many planes.
-    [packed] = av.AudioResampler(format="flt").resample(frame)
-    channels = packed.to_ndarray().reshape(frame.samples, -1)
+def _within_limits(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
+    seconds = 0.0
+    for count, frame in enumerate(frames):
+        if frame.sample_rate < MIN_SAMPLE_RATE:
+            raise UnusableReferenceError(
+                f"The clip's rate of {frame.sample_rate} Hz is too low for speech. "
+                "Send one of 16 kHz or more."
+            )
+        seconds += frame.samples / frame.sample_rate
+        if seconds > MAX_SECONDS or count > MAX_FRAMES:
+            raise UnusableReferenceError(
+                f"The clip is longer than {MAX_SECONDS // 60} minutes or {MAX_FRAMES:,} frames. "
+                "Send a part of it: ten seconds of speech is enough."
+            )
+        yield frame
+
+
+def _mix(packed: av.AudioFrame) -> Audio:
+    channels = packed.to_ndarray().reshape(packed.samples, -1)
     # Floats may pass full scale, but not by so much that their squares overflow.
     if not (np.abs(channels) < 1e10).all():
         raise UnusableReferenceError(
             "The clip has samples that are not numbers (NaN or infinity). Export it again."
         )
-    mono: Samples = channels.mean(axis=1, dtype=np.float32)
-    return mono
+    return Audio(channels.mean(axis=1, dtype=np.float32), packed.sample_rate)
 
 
 def _resampled(frames: Iterator[Audio], sample_rate: int) -> Iterator[Samples]:

@@ -35,7 +35,7 @@ def connect(
     start_logging(log)
     with (
         log.open("ab") as worker_log,
-        closing(Host(settings, plan_slots(settings, count=workers), worker_log)) as host,
-        Client("http://localhost", transport=HomeTransport(host, warn)) as client,
+        closing(Host(settings, plan_slots(settings, count=workers), warn, worker_log)) as host,
+        Client("http://localhost", transport=HomeTransport(host)) as client,
     ):
         yield client

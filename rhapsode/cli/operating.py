@@ -37,7 +37,7 @@ def serve(host: str, port: int, workers: int | None, config: Path | None) -> Non
     start_logging()
     with (
         _listen(host, port) as listener,
-        closing(Host(settings, plan_slots(settings, count=workers))) as service,
+        closing(Host(settings, plan_slots(settings, count=workers), warn)) as service,
         suppress(KeyboardInterrupt),
     ):
         service.take_what_is_free()

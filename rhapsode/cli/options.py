@@ -85,6 +85,7 @@ job = _together(
     click.option("--model", type=TEXT, help="The engine, such as piper."),
     click.option("--ref-audio", metavar="FILE|URL", help="Speak in the voice of this clip."),
     ref_text,
+    click.option("--ref-language", type=TEXT, help="That of --ref-text, if not --language."),
     extra_params,
     click.option("--speed", type=float, help="From 0.25 to 4, where 1 is normal."),
     click.option("--language", type=TEXT, help="A code such as en or pt-BR."),

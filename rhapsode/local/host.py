@@ -1,7 +1,7 @@
 """Runs a service in this process: the API, the reconciler and, with the home's lock, workers."""
 
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import IO, TYPE_CHECKING
@@ -9,7 +9,7 @@ from typing import IO, TYPE_CHECKING
 from configs.settings import Settings
 from rhapsode.local.home import Home
 from tasks.pool import WorkerPool
-from tasks.slots import Slot
+from tasks.slots import Slot, unserved_asr_device
 
 if TYPE_CHECKING:
     from service.server import Server
@@ -17,9 +17,14 @@ if TYPE_CHECKING:
 
 class Host:
     def __init__(
-        self, settings: Settings, slots: Sequence[Slot], worker_log: IO[bytes] | None = None
+        self,
+        settings: Settings,
+        slots: Sequence[Slot],
+        warn: Callable[[str], None],
+        worker_log: IO[bytes] | None = None,
     ) -> None:
         self.home = Home(settings)
+        self.warn = warn
         self._settings = settings
         self._slots = slots
         self._worker_log = worker_log
@@ -35,6 +40,8 @@ class Host:
         """Run the home's workers, and its service, unless another process does."""
         # Workers first, so that they load while the API does.
         if self._slots and self._pool is None and self.home.try_to_hold("workers"):
+            if warning := unserved_asr_device(self._settings, self._slots):
+                self.warn(warning)
             self._pool = WorkerPool(self._settings, self._slots, self._worker_log)
         if not self._is_listening and self.home.try_to_hold("service"):
             self._server.serve(self.home.listen(), is_private=True)

@@ -1,5 +1,4 @@
 import time
-from collections.abc import Callable
 from contextlib import suppress
 
 import httpx2
@@ -15,9 +14,8 @@ PATIENCE_SECONDS = 120
 class HomeTransport(httpx2.BaseTransport):
     """Sends each request to whoever runs the home's service, and runs it here if nobody does."""
 
-    def __init__(self, host: Host, warn: Callable[[str], None]) -> None:
+    def __init__(self, host: Host) -> None:
         self._host = host
-        self._warn = warn
         self._holder: Holder | None = None
         self._transport = httpx2.BaseTransport()
 
@@ -60,7 +58,7 @@ class HomeTransport(httpx2.BaseTransport):
                 "Stop it, or set another RHAPSODE_HOME."
             )
         if holder.settings_digest != home.settings_digest:
-            self._warn(
+            self._host.warn(
                 f"This home's service (process {holder.pid}) runs with other settings, and they "
                 "apply. To use your own, stop it or set another RHAPSODE_HOME."
             )

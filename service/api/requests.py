@@ -117,6 +117,7 @@ class JobOptions(_Request, frozen=True):
         None, description="A clip of the voice to clone: an upload, a data URI or an http(s) URL."
     )
     ref_text: Transcript | None = Field(None, description="What it says. Else Whisper listens.")
+    ref_language: Name | None = Field(None, description="That of `ref_text`, if not `language`.")
     extra_params: JsonObject = Field({}, description="The engine's own parameters.")
     device: DeviceType | None = Field(None, description="By default, the best with a live worker.")
     priority: int = Field(0, ge=-100, le=100, description="Higher goes first.")

@@ -121,6 +121,11 @@ def submit_book(
 
 def _clip(request: JobOptions, caller: Caller) -> Clip | None:
     source = request.ref_audio
+    if request.ref_language and not (request.ref_text or "").strip():
+        raise InvalidRequestError(
+            "ref_language is that of ref_text, which is missing. Send both, or let Whisper tell.",
+            param="ref_language",
+        )
     if source is None:
         if (request.ref_text or "").strip():
             raise InvalidRequestError(
@@ -134,7 +139,9 @@ def _clip(request: JobOptions, caller: Caller) -> Clip | None:
         )
     settings = caller.backends.settings
     return Clip(
-        lambda: read_clip(source, "ref_audio", settings), request.ref_text, request.language
+        lambda: read_clip(source, "ref_audio", settings),
+        request.ref_text,
+        request.ref_language or request.language,
     )
 
 

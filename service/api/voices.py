@@ -83,7 +83,7 @@ def correct(name: str, correction: VoiceCorrection, caller: CallerParam) -> resp
     submit_voice(
         caller.backends,
         caller.owner,
-        NewVoice(voice.name, voice.consent, voice.description),
+        NewVoice(voice.name, voice.consent, voice.description, corrects=voice.id),
         Direction(language=correction.language),
         lambda clones: clones.corrected(voice, transcript, correction.language),
     )

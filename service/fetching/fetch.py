@@ -1,5 +1,6 @@
 import asyncio
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from ipaddress import ip_address
 
@@ -7,6 +8,9 @@ import httpx2
 
 from configs.settings import Fetch
 from service.fetching.addresses import is_allowed
+
+# Not the event loop's own threads, which it would wait for past the deadline.
+_RESOLVERS = ThreadPoolExecutor(thread_name_prefix="resolver")
 
 
 class FetchError(Exception):
@@ -44,7 +48,8 @@ async def _get(
     if url.scheme not in ("http", "https") or not url.host:
         raise FetchError("only http and https URLs are fetched")
     host = url.raw_host.decode()
-    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    looking_up = _RESOLVERS.submit(socket.getaddrinfo, host, None, type=socket.SOCK_STREAM)
+    found = await asyncio.wrap_future(looking_up)
     addresses = list(dict.fromkeys(ip_address(info[4][0]) for info in found))
     if not all(is_allowed(address, settings.allow) for address in addresses):
         raise FetchError(f"{host} is not a public address, and fetch.allow does not list it")

@@ -67,8 +67,8 @@ def test_the_voices_commands(use_mimic, shell, tone, recording):
     add = ["voices", "add", "Ann", "clip.wav", "--consent", "Ann", "--ref-text", "Wrong"]
     assert shell.run(*add, "--param", "effort=quick", "--json").json["status"] == "ready"
     assert "Right." in shell.run("voices", "correct", "ann", "Right").stdout
-    assert tone.encoded == ["quick None Wrong.", "quick None Right."]
-    assert shell.run("voices").stdout.split()[:4] == ["Ann", "mimic", "uploaded,", "ready"]
+    assert tone.encoded == ["quick en Wrong.", "quick en Right."]
+    assert shell.run("voices").stdout.split()[:4] == ["Ann", "mimic", "en", "uploaded,"]
     shell.run("voices", "delete", "ANN")
     assert "no uploaded voice" in shell.run("voices", "show", "Ann", status=1).stderr
 

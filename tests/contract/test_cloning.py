@@ -19,7 +19,7 @@ from tasks.heartbeat import Heartbeat
 from tasks.loaded_models import LoadedModels
 from tests.support.clips import babble, data_uri, hiss, silence, wav_of
 from tests.support.harness import Harness, book_of, lines
-from tests.support.tone import pitch_of
+from tests.support.tone import MimicEntry, pitch_of
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.usefixtures("use_mimic")
@@ -134,13 +134,15 @@ def test_other_jobs_move_during_a_fit_and_cancelling_hands_it_on(service, whispe
     ("change", "is_hit"),
     [
         ({"ref_text": " Hello\n", "seed": 4, "speed": 2, "extra_params": {"effort": "best"}}, True),
+        ({"language": "de", "ref_language": "EN"}, True),
+        ({"language": "de"}, False),
         ({"ref_text": "Goodbye."}, False),
         ({"ref_text": None}, False),
         ({"ref_audio": data_uri(OTHER_CLIP)}, False),
         ({"ref_audio": data_uri(wav_of(babble(2, 300, level=0.05)))}, False),
         ({"extra_params": {"effort": "quick"}}, False),
     ],
-    ids=["same", "text", "whisper", "clip", "volume", "effort"],
+    ids=["same", "output language", "language", "text", "whisper", "clip", "volume", "effort"],
 )
 def test_the_cache_is_keyed_on_clip_volume_transcript_and_encoder(service, whisper, change, is_hit):
     request = {"ref_audio": URI, "ref_text": "Hello."}
@@ -167,8 +169,14 @@ def test_another_transcriber_or_owner_misses(service, environment, monkeypatch):
 @on_every_database
 def test_a_broken_transcriber_fails_only_the_rows_that_need_it_until_it_is_mended(service, whisper):
     whisper.is_broken = True
+    worker = service.worker("cpu.voices")
     book = service.book("chapter,voice,text\nA,,Cloned.\nB,high,Stock.\n", ref_audio=URI)
     told = service.say(TEXT, ref_audio=URI, ref_text="Hello.")
+    worker.work()
+    assert service.job(book)["activity"]["description"] == "Trying again. Whisper is broken."
+    for column in (tables.load_failures.c.first_at, tables.load_failures.c.retry_at):
+        service.backdate(column)
+    worker.work()
     service.finish_everything()
     job = service.job(book)
     assert [(f["row"], f["message"]) for f in job["error"]["errors"]] == [(2, "Whisper is broken.")]
@@ -212,7 +220,7 @@ def test_a_voice_is_kept_corrected_replaced_and_deleted(service, whisper, tone):
         500,
     ]
     assert len(whisper.heard) == 1
-    assert sorted(tone.encoded) == ["best None Hello.", "best de Gute Nacht.", "best de Guten Tag."]
+    assert sorted(tone.encoded) == ["best de Gute Nacht.", "best de Guten Tag.", "best en Hello."]
     assert service.rows(tables.voices) == []
     for method in ("GET", "DELETE"):
         assert service.http.request(method, f"{VOICES}/Zo%00ë B").status_code == 404
@@ -229,12 +237,52 @@ def test_a_clip_with_no_speech_stores_no_voice_and_loses_no_older_one(service, w
     service.finish_everything()
     for job in map(service.job, job_ids):
         assert (job["status"], "no speech" in job["error"]["message"]) == ("failed", True)
+    assert len(whisper.heard) == 2
     [voice] = service.http.get(VOICES).json()["uploaded_voices"]
     assert (voice["name"], voice["transcript"]) == ("Ann", "Guten Tag.")
 
     upload(service, "Ann", OTHER_CLIP, ref_text="Hello.")
     service.finish_everything()
     assert len(service.rows(tables.voices)) == 1
+
+
+def test_a_cancelled_replacement_leaves_the_old_voice(service):
+    upload(service, "Ann")
+    service.finish_everything()
+    job_id = upload(service, "Ann", OTHER_CLIP).json()["voice"]["job_id"]
+    service.http.post(f"/v1/jobs/{job_id}/cancel")
+    spoken = service.say(TEXT, voice="Ann")
+    service.finish_everything()
+    assert pitch(service, spoken) == 300
+
+
+def test_a_voice_that_the_encoder_refuses_can_be_corrected(service, whisper):
+    whisper.text = "MUTE"
+    upload(service, "Ann")
+    service.finish_everything()
+    assert service.http.get(f"{VOICES}/Ann").json()["status"] == "failed"
+    service.http.patch(f"{VOICES}/Ann", json={"ref_text": "Hello."})
+    service.finish_everything()
+    assert service.http.get(f"{VOICES}/Ann").json()["status"] == "ready"
+
+
+def test_another_effort_or_encoder_fits_again_but_does_not_transcribe_again(
+    service, whisper, tone, monkeypatch
+):
+    upload(service, "Ann")
+    for _ in range(2):
+        service.say(TEXT, voice="Ann", extra_params={"effort": "quick"})
+        service.finish_everything()
+    monkeypatch.setattr(MimicEntry, "cloning", replace(MimicEntry.cloning, encoder_revision="2"))
+    service.say(TEXT, voice="Ann")
+    service.finish_everything()
+    assert sorted(text.split()[0] for text in tone.encoded) == ["best", "best", "quick"]
+    assert len(whisper.heard) == 1
+
+
+def test_a_clones_length_is_estimated_from_its_own_clip_and_transcript(service):
+    fields = {"ref_audio": URI, "ref_text": "Ten chars.", "dry_run": True}
+    assert service.post_book(book_of("x" * 50), **fields).json()["estimated_seconds"] == 10
 
 
 def test_a_book_casts_uploaded_voices_with_their_own_effort_and_other_engines(
@@ -259,7 +307,7 @@ def test_a_book_casts_uploaded_voices_with_their_own_effort_and_other_engines(
         "mimic",
         "echo",
     ]
-    assert sorted(tone.encoded) == ["best None Bob.", "best None Bob.", "quick None Ann."]
+    assert sorted(tone.encoded) == ["best en Bob.", "best en Bob.", "quick en Ann."]
 
 
 def test_asr_device_transcribes_in_one_place_and_encodes_in_another(

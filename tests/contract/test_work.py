@@ -181,6 +181,10 @@ def test_a_voice_that_will_not_load_fails_its_rows_together(service):
     first.work()
     assert service.job(job_id)["status"] == "running"  # The second may yet be able to.
     second.work()
+    assert service.job(job_id)["status"] == "running"  # Its trouble may yet pass.
+    for column in (tables.load_failures.c.first_at, tables.load_failures.c.retry_at):
+        service.backdate(column)
+    second.work()
     job = service.job(job_id)
     assert job["error"]["message"] == "Row 2 and 39 more failed. The voice is absent."
     assert list(service.files(job_id)) == ["02-c.wav"]

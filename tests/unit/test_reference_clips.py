@@ -158,6 +158,9 @@ def test_a_long_clip_is_cut_at_pauses_to_a_piece_full_of_speech(room):
 
 def test_a_long_clip_that_never_pauses_is_cut_all_the_same():
     assert 3 <= len(prepared(babble(40)).pcm) / RATE <= 15
+    lead = [silence(5), babble(0.05), silence(15)]
+    clip = prepared(np.concatenate([*lead, babble(80)]) + hiss(100.05, 0.005))
+    assert np.mean(np.abs(clip.audio.samples) > 0.04) > 0.55
 
 
 def test_a_clip_with_a_transcript_is_used_whole_or_refused_with_the_limit():

@@ -18,9 +18,9 @@ from service.casting import Director
 from service.clones import Clip, Clones
 from service.errors import InvalidRequestError, invalid_manuscript, refusal
 from service.planning import Plan, PlannedLine
-from store.claims import queues_with_work
 from store.errors import StoreUnavailableError
 from store.submissions import IdempotencyKey, JobKind, NewJob, Work, accept, find_replay
+from store.turns import queues_with_work
 from store.voices import NewVoice
 from store.workers import live_workers
 from tasks.backends import Backends

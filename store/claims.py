@@ -1,61 +1,29 @@
-"""Decides whose turn it is, and leases that job's next batch, chapter or voice.
+"""Leases the next batch, chapter or voice of the job whose turn it is."""
 
-The choice is made when a worker is free, not when work is queued, so a new job never stands
-behind another's backlog.
-"""
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, exists, func, or_, select, update
+from sqlalchemy import Connection, Table, select, update
 
 from configs.devices import VOICES_LANE
 from store.database import AnyRow, Database, insert_if_absent, now
 from store.leases import Lease, end_if_held, grant
-from store.load_failures import has_just_failed
 from store.progress import HAS_TAKE, lock_job, mark_done, settle
 from store.states import ACTIVE, JobStatus, WorkState
 from store.tables import chapters, jobs, preparations, reservations, routes, segments
+from store.turns import (
+    SEGMENT_IS_FREE,
+    BatchLimit,
+    Claimant,
+    chapter_suits,
+    next_job,
+    route_suits,
+    voice_suits,
+)
 
 LOOK_AHEAD_SEGMENTS = 32
-
-IS_RUNNABLE = jobs.c.status.in_(ACTIVE) & ~jobs.c.parked
-_IS_FREE = (segments.c.state == WorkState.QUEUED) & ~exists().where(
-    reservations.c.key == segments.c.take_key
-)
-
-
-_ROUTE_HAS_WORK = exists().where(
-    segments.c.job_id == routes.c.job_id, segments.c.engine == routes.c.engine, _IS_FREE
-)
-PREPARATION_QUEUE = (
-    func.coalesce(
-        preparations.c.device,
-        select(routes.c.queue)
-        .where(routes.c.job_id == preparations.c.job_id, routes.c.engine == preparations.c.engine)
-        .scalar_subquery(),
-    )
-    + VOICES_LANE
-)
-_PREPARATION_IS_FREE = (preparations.c.state == WorkState.QUEUED) & ~exists().where(
-    reservations.c.key == preparations.c.reference_key
-)
-
-
-@dataclass(frozen=True)
-class BatchLimit:
-    segments: int
-    characters: float
-
-
-@dataclass(frozen=True)
-class Claimant:
-    worker_id: str
-    queue: str
-    lease_seconds: float
-    limits: Mapping[str, BatchLimit]  # For each engine that it serves.
 
 
 @dataclass(frozen=True)
@@ -100,7 +68,7 @@ Claim = BatchClaim | ChapterClaim | VoiceClaim
 
 def claim_next(db: Database, claimant: Claimant) -> Claim | None:
     # A turn comes to nothing if its segments were cached or another worker was quicker.
-    while job_id := _next_job(db, claimant):
+    while job_id := next_job(db, claimant):
         with db.write() as tx:
             job = lock_job(tx, job_id)
             if job is None or job.status not in ACTIVE or job.parked:
@@ -122,79 +90,12 @@ def claim_next(db: Database, claimant: Claimant) -> Claim | None:
     return None
 
 
-def queues_with_work(db: Database, job_id: str | None = None) -> set[str]:
-    """For one job, or for all."""
-    runnable = IS_RUNNABLE if job_id is None else IS_RUNNABLE & (jobs.c.id == job_id)
-    with db.read() as tx:
-        generating = select(routes.c.queue).join(jobs).where(runnable, _ROUTE_HAS_WORK)
-        assembling = (
-            select(chapters.c.queue)
-            .join(jobs)
-            .where(runnable, chapters.c.state == WorkState.QUEUED)
-        )
-        preparing = (
-            select(PREPARATION_QUEUE)
-            .select_from(preparations.join(jobs))
-            .where(runnable, _PREPARATION_IS_FREE)
-        )
-        return set(tx.scalars(generating.union(assembling, preparing)))
-
-
-def _next_job(db: Database, claimant: Claimant) -> str | None:
-    """By priority, then the longest since its last turn, then the smallest."""
-    with db.read() as tx:
-        has_work: ColumnElement[bool]
-        if claimant.queue.endswith(VOICES_LANE):
-            has_work = exists().where(
-                preparations.c.job_id == jobs.c.id, _voice_suits(claimant, now(tx))
-            )
-        else:
-            has_work = or_(
-                exists().where(routes.c.job_id == jobs.c.id, _route_suits(claimant, now(tx))),
-                exists().where(chapters.c.job_id == jobs.c.id, _chapter_suits(claimant)),
-            )
-        job_id: str | None = tx.scalar(
-            select(jobs.c.id)
-            .where(IS_RUNNABLE, has_work)
-            .order_by(jobs.c.priority.desc(), jobs.c.served_at.nulls_first())
-            .order_by(jobs.c.characters_left, jobs.c.id)
-            .limit(1)
-        )
-        return job_id
-
-
-def _route_suits(claimant: Claimant, moment: datetime) -> ColumnElement[bool]:
-    return (
-        (routes.c.queue == claimant.queue)
-        & routes.c.engine.in_(list(claimant.limits))
-        & _ROUTE_HAS_WORK
-        & ~has_just_failed(routes.c.job_id, claimant.worker_id, moment)
-    )
-
-
-def _chapter_suits(claimant: Claimant) -> ColumnElement[bool]:
-    return (chapters.c.state == WorkState.QUEUED) & (chapters.c.queue == claimant.queue)
-
-
-def _voice_suits(claimant: Claimant, moment: datetime) -> ColumnElement[bool]:
-    # One that names a device is there only to be transcribed, which needs no engine.
-    is_served = preparations.c.device.is_not(None) | preparations.c.engine.in_(
-        list(claimant.limits)
-    )
-    return (
-        _PREPARATION_IS_FREE
-        & (claimant.queue == PREPARATION_QUEUE)
-        & is_served
-        & ~has_just_failed(preparations.c.job_id, claimant.worker_id, moment)
-    )
-
-
 def _claim_voice(
     tx: Connection, job: AnyRow, claimant: Claimant, moment: datetime
 ) -> VoiceClaim | None:
     voice = tx.execute(
         select(preparations)
-        .where(preparations.c.job_id == job.id, _voice_suits(claimant, moment))
+        .where(preparations.c.job_id == job.id, voice_suits(claimant, moment))
         .order_by(preparations.c.position)
         .limit(1)
     ).one_or_none()
@@ -213,7 +114,7 @@ def _claim_voice(
 def _claim_chapter(tx: Connection, job: AnyRow, claimant: Claimant) -> ChapterClaim | None:
     chapter = tx.execute(
         select(chapters.c.position, chapters.c.lead_in_ms)
-        .where(chapters.c.job_id == job.id, _chapter_suits(claimant))
+        .where(chapters.c.job_id == job.id, chapter_suits(claimant))
         .order_by(chapters.c.position)
         .limit(1)
     ).one_or_none()
@@ -229,7 +130,7 @@ def _claim_batch(
 ) -> BatchClaim | None:
     engine = tx.scalar(
         select(routes.c.engine)
-        .where(routes.c.job_id == job.id, _route_suits(claimant, moment))
+        .where(routes.c.job_id == job.id, route_suits(claimant, moment))
         .order_by(routes.c.engine)
         .limit(1)
     )
@@ -238,7 +139,7 @@ def _claim_batch(
     limit = claimant.limits[engine]
     upcoming = tx.execute(
         select(segments, HAS_TAKE.label("has_take"))
-        .where(segments.c.job_id == job.id, segments.c.engine == engine, _IS_FREE)
+        .where(segments.c.job_id == job.id, segments.c.engine == engine, SEGMENT_IS_FREE)
         .order_by(segments.c.position)
         .limit(max(LOOK_AHEAD_SEGMENTS, limit.segments))
     ).all()

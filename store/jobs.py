@@ -9,7 +9,6 @@ from typing import Any
 from sqlalchemy import Connection, Select, case, exists, null, select
 
 from store.cache import StoredAudio, audio_columns
-from store.claims import PREPARATION_QUEUE
 from store.database import AnyRow, Database, now
 from store.errors import JobNotFoundError
 from store.leases import Activity
@@ -27,6 +26,7 @@ from store.tables import (
     segments,
     voice_references,
 )
+from store.turns import PREPARATION_QUEUE
 from store.workers import select_live_workers
 
 

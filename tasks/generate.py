@@ -16,9 +16,10 @@ from models.references.reference import Tokens, unpack_tokens
 from models.utterance import Manner, Utterance
 from store.batches import fail_to_load, finish_batch
 from store.cache import StoredTake
-from store.claims import BatchClaim, BatchLimit, Segment
+from store.claims import BatchClaim, Segment
 from store.leases import Failure
 from store.references import find_tokens
+from store.turns import BatchLimit
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.loaded_models import LoadedModels

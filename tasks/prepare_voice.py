@@ -10,7 +10,7 @@ from models.errors import ModelUnavailableError, NoSpeechError, UnusableReferenc
 from models.references.reference import Reference, pack_tokens
 from models.references.transcripts import tidy_transcript
 from store.blobs import read_verified
-from store.claims import VoiceClaim, queues_with_work
+from store.claims import VoiceClaim
 from store.preparing import (
     fail_to_prepare,
     finish_preparation,
@@ -19,6 +19,7 @@ from store.preparing import (
     refuse_reference,
 )
 from store.references import StoredReference, find_reference, find_transcript
+from store.turns import queues_with_work
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.loaded_models import LoadedModels

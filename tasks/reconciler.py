@@ -5,10 +5,10 @@ import threading
 import time
 
 from configs.settings import Settings
-from store.claims import queues_with_work
 from store.errors import StoreUnavailableError
 from store.leases import Failure, release_expired
 from store.preparing import release_waiting_jobs
+from store.turns import queues_with_work
 from store.workers import live_workers, move_stranded_jobs
 from tasks.backends import Backends
 from tasks.queues import served_queues

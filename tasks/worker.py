@@ -7,9 +7,10 @@ from contextlib import suppress
 
 from configs.devices import VOICES_LANE
 from models.hub import quietly
-from store.claims import BatchClaim, Claim, Claimant, VoiceClaim, claim_next
+from store.claims import BatchClaim, Claim, VoiceClaim, claim_next
 from store.errors import StoreUnavailableError
 from store.leases import Failure, release
+from store.turns import Claimant
 from store.workers import WorkerRecord
 from tasks.assemble import Assembly
 from tasks.attempt import AbandonedError, Attempt

@@ -6,8 +6,8 @@ import onnx
 from onnx import NodeProto, TensorProto, helper
 
 
-def feed_noise_from_inputs(path: Path) -> tuple[bytes, list[str]]:
-    """Replace each `RandomNormalLike` with a new input. Returns the model and the inputs' names.
+def feed_noise_from_inputs(path: Path) -> bytes:
+    """Replace each `RandomNormalLike` with a new input: `noise_0`, `noise_1` and so on.
 
     How much noise a draw needs may be known only inside the graph. So an input is a flat array of
     any length, which the graph repeats or cuts to fit.
@@ -21,7 +21,7 @@ def feed_noise_from_inputs(path: Path) -> tuple[bytes, list[str]]:
         for node in reversed(_fit_noise(name, like=draw.input[0], output=draw.output[0])):
             graph.node.insert(index, node)
         graph.input.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, [f"{name}_size"]))
-    return model.SerializeToString(), names
+    return bytes(model.SerializeToString())
 
 
 def _fit_noise(noise: str, like: str, output: str) -> list[NodeProto]:

@@ -5,14 +5,13 @@ import math
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import onnxruntime
 
 from models.audio.samples import Audio, Samples
 from models.catalog.piper import PiperEntry, PiperParams, split_voice
-from models.engines.onnx_noise import feed_noise_from_inputs
+from models.engines.onnx_session import open_session, share_one_arena
 from models.errors import ModelUnavailableError, UnspeakableError
 from models.hub import Report
 from models.text.phonemes import PiperPhonemiser
@@ -35,16 +34,7 @@ class PiperEngine:
         self._entry = entry
         self._models: OrderedDict[str, _Model] = OrderedDict()  # The last is the one in use.
         self._speaker: int | None = None
-        # One arena for all voices: each would otherwise keep its own peak of working memory.
-        onnxruntime.create_and_register_allocator(
-            onnxruntime.OrtMemoryInfo(
-                "Cpu",
-                onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR,
-                0,
-                onnxruntime.OrtMemType.DEFAULT,
-            ),
-            None,
-        )
+        share_one_arena()
 
     def load(self, voice: str, fingerprint: str, report: Report) -> None:
         name, _ = split_voice(voice)
@@ -104,21 +94,11 @@ class PiperEngine:
         config = voices.fetch(model, model.config, report)
         weights = voices.fetch(model, model.weights, report)
         report(f"Loading {name}", None)
-        session, noise_inputs = _open_session(weights)
-        return _Model(session, noise_inputs, PiperPhonemiser(json.loads(config.read_bytes())))
-
-
-def _open_session(weights: Path) -> tuple[onnxruntime.InferenceSession, list[str]]:
-    graph, noise_inputs = feed_noise_from_inputs(weights)
-    if len(noise_inputs) != len(NOISE_PER_ID):
-        raise ModelUnavailableError(
-            f"{weights.name} is not a Piper voice: it draws noise in {len(noise_inputs)} places, "
-            f"not {len(NOISE_PER_ID)}. Export it with Piper's own exporter."
-        )
-    options = onnxruntime.SessionOptions()
-    # A process on every core is faster than one process with threads, and its sums repeat exactly.
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.enable_mem_pattern = False  # It keeps a plan for every length of input it has seen.
-    options.add_session_config_entry("session.use_env_allocators", "1")
-    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-    return session, noise_inputs
+        session = open_session(weights, model.weights.md5)
+        noise = sorted(each.name for each in session.get_inputs() if each.name.startswith("noise_"))
+        if len(noise) != len(NOISE_PER_ID):
+            raise ModelUnavailableError(
+                f"{weights.name} is not a Piper voice: it draws noise in {len(noise)} places, "
+                f"not {len(NOISE_PER_ID)}. Export it with Piper's own exporter."
+            )
+        return _Model(session, noise, PiperPhonemiser(json.loads(config.read_bytes())))

@@ -11,11 +11,11 @@ from service.api import responses
 from service.api.context import CallerParam, JobId
 from service.api.presenting import present, show_job
 from store import controls
-from store.claims import queues_with_work
 from store.errors import JobNotFoundError, StoreUnavailableError
 from store.jobs import list_jobs
 from store.states import ACTIVE, JobStatus
 from store.submissions import JobKind
+from store.turns import queues_with_work
 
 MAX_WAIT_SECONDS = 300
 EVENT_SECONDS = 0.5

@@ -11,7 +11,8 @@ from sqlalchemy import update
 
 from service.api.app import create_app
 from store import tables
-from store.claims import BatchLimit, Claimant, claim_next
+from store.claims import claim_next
+from store.turns import BatchLimit, Claimant
 from store.workers import WorkerRecord, record_heartbeat
 from tasks.attempt import Attempt
 from tasks.generate import Generation

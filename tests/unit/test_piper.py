@@ -13,6 +13,7 @@ from piper import PiperVoice, SynthesisConfig
 from configs.loading import load_settings
 from models.catalog import Catalog, Direction
 from models.engines.onnx_noise import feed_noise_from_inputs
+from models.engines.onnx_session import open_session
 from models.engines.protocol import make_engine
 from models.errors import ModelUnavailableError, RefusedError, UnspeakableError
 from models.text.phonemes import MAX_PHONEMES, PiperPhonemiser
@@ -91,7 +92,7 @@ def test_without_noise_the_samples_are_pipers_own(say, piper_files):
     np.testing.assert_allclose(ours, theirs.audio_float_array, atol=1e-3)
 
 
-def test_fed_noise_is_cut_or_repeated_to_fit(tmp_path):
+def noisy_graph(tmp_path):
     like, out = (
         helper.make_tensor_value_info(name, TensorProto.FLOAT, ["a", "b"]) for name in "xy"
     )
@@ -100,11 +101,29 @@ def test_fed_noise_is_cut_or_repeated_to_fit(tmp_path):
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 15)], ir_version=8)
     onnx.save(model, tmp_path / "m.onnx")
-    content, [name] = feed_noise_from_inputs(tmp_path / "m.onnx")
+    return tmp_path / "m.onnx"
+
+
+def test_fed_noise_is_cut_or_repeated_to_fit(tmp_path):
+    content = feed_noise_from_inputs(noisy_graph(tmp_path))
     session = onnxruntime.InferenceSession(content)
     for length, expected in ((9, [[0, 1, 2], [3, 4, 5]]), (4, [[0, 1, 2], [3, 0, 1]])):
-        inputs = {"x": np.zeros((2, 3), np.float32), name: np.arange(length, dtype=np.float32)}
+        inputs = {"x": np.zeros((2, 3), np.float32), "noise_0": np.arange(length, dtype=np.float32)}
         assert session.run(None, inputs)[0].tolist() == expected
+
+
+def test_a_kept_graph_that_is_damaged_or_cannot_be_kept_is_made_again(tmp_path, monkeypatch):
+    def inputs():
+        return [each.name for each in open_session(noisy_graph(tmp_path), "hash").get_inputs()]
+
+    monkeypatch.setattr("models.engines.onnx_session.HF_ASSETS_CACHE", tmp_path)
+    assert inputs() == ["x", "noise_0"]
+    [kept] = (tmp_path / "rhapsode").iterdir()
+    kept.write_bytes(b"damaged")
+    assert inputs() == ["x", "noise_0"]
+    assert kept.read_bytes() != b"damaged"
+    monkeypatch.setattr("models.engines.onnx_session.HF_ASSETS_CACHE", kept)
+    assert inputs() == ["x", "noise_0"]
 
 
 def test_speed_changes_the_length(say):

@@ -1,0 +1,118 @@
+"""Decides whose turn it is.
+
+The choice is made when a worker is free, not when work is queued, so a new job never stands
+behind another's backlog.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, exists, func, or_, select
+
+from configs.devices import VOICES_LANE
+from store.database import Database, now
+from store.load_failures import has_just_failed
+from store.states import ACTIVE, WorkState
+from store.tables import chapters, jobs, preparations, reservations, routes, segments
+
+_IS_RUNNABLE = jobs.c.status.in_(ACTIVE) & ~jobs.c.parked
+SEGMENT_IS_FREE = (segments.c.state == WorkState.QUEUED) & ~exists().where(
+    reservations.c.key == segments.c.take_key
+)
+_ROUTE_HAS_WORK = exists().where(
+    segments.c.job_id == routes.c.job_id, segments.c.engine == routes.c.engine, SEGMENT_IS_FREE
+)
+PREPARATION_QUEUE = (
+    func.coalesce(
+        preparations.c.device,
+        select(routes.c.queue)
+        .where(routes.c.job_id == preparations.c.job_id, routes.c.engine == preparations.c.engine)
+        .scalar_subquery(),
+    )
+    + VOICES_LANE
+)
+_PREPARATION_IS_FREE = (preparations.c.state == WorkState.QUEUED) & ~exists().where(
+    reservations.c.key == preparations.c.reference_key
+)
+
+
+@dataclass(frozen=True)
+class BatchLimit:
+    segments: int
+    characters: float
+
+
+@dataclass(frozen=True)
+class Claimant:
+    worker_id: str
+    queue: str
+    lease_seconds: float
+    limits: Mapping[str, BatchLimit]  # For each engine that it serves.
+
+
+def queues_with_work(db: Database, job_id: str | None = None) -> set[str]:
+    """For one job, or for all."""
+    runnable = _IS_RUNNABLE if job_id is None else _IS_RUNNABLE & (jobs.c.id == job_id)
+    with db.read() as tx:
+        generating = select(routes.c.queue).join(jobs).where(runnable, _ROUTE_HAS_WORK)
+        assembling = (
+            select(chapters.c.queue)
+            .join(jobs)
+            .where(runnable, chapters.c.state == WorkState.QUEUED)
+        )
+        preparing = (
+            select(PREPARATION_QUEUE)
+            .select_from(preparations.join(jobs))
+            .where(runnable, _PREPARATION_IS_FREE)
+        )
+        return set(tx.scalars(generating.union(assembling, preparing)))
+
+
+def next_job(db: Database, claimant: Claimant) -> str | None:
+    """By priority, then the longest since its last turn, then the smallest."""
+    with db.read() as tx:
+        has_work: ColumnElement[bool]
+        if claimant.queue.endswith(VOICES_LANE):
+            has_work = exists().where(
+                preparations.c.job_id == jobs.c.id, voice_suits(claimant, now(tx))
+            )
+        else:
+            has_work = or_(
+                exists().where(routes.c.job_id == jobs.c.id, route_suits(claimant, now(tx))),
+                exists().where(chapters.c.job_id == jobs.c.id, chapter_suits(claimant)),
+            )
+        job_id: str | None = tx.scalar(
+            select(jobs.c.id)
+            .where(_IS_RUNNABLE, has_work)
+            .order_by(jobs.c.priority.desc(), jobs.c.served_at.nulls_first())
+            .order_by(jobs.c.characters_left, jobs.c.id)
+            .limit(1)
+        )
+        return job_id
+
+
+def route_suits(claimant: Claimant, moment: datetime) -> ColumnElement[bool]:
+    return (
+        (routes.c.queue == claimant.queue)
+        & routes.c.engine.in_(list(claimant.limits))
+        & _ROUTE_HAS_WORK
+        & ~has_just_failed(routes.c.job_id, claimant.worker_id, moment)
+    )
+
+
+def chapter_suits(claimant: Claimant) -> ColumnElement[bool]:
+    return (chapters.c.state == WorkState.QUEUED) & (chapters.c.queue == claimant.queue)
+
+
+def voice_suits(claimant: Claimant, moment: datetime) -> ColumnElement[bool]:
+    # One that names a device is there only to be transcribed, which needs no engine.
+    is_served = preparations.c.device.is_not(None) | preparations.c.engine.in_(
+        list(claimant.limits)
+    )
+    return (
+        _PREPARATION_IS_FREE
+        & (claimant.queue == PREPARATION_QUEUE)
+        & is_served
+        & ~has_just_failed(preparations.c.job_id, claimant.worker_id, moment)
+    )

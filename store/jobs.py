@@ -104,10 +104,20 @@ def list_jobs(
     return _load(db, query)
 
 
-def still_active(db: Database, job_ids: Collection[str]) -> set[str]:
+def is_active(db: Database, owner: str, job_id: str) -> bool:
     with db.read() as tx:
-        active = select(jobs.c.id).where(jobs.c.id.in_(job_ids), jobs.c.status.in_(ACTIVE))
-        return set(tx.scalars(active))
+        return (
+            tx.scalar(select(jobs.c.status).where(jobs.c.owner == owner, jobs.c.id == job_id))
+            in ACTIVE
+        )
+
+
+def characters_left(db: Database, job_ids: Collection[str]) -> dict[str, int]:
+    """For those of the jobs that have not ended."""
+    left = select(jobs.c.id, jobs.c.characters_left)
+    with db.read() as tx:
+        rows = tx.execute(left.where(jobs.c.id.in_(job_ids), jobs.c.status.in_(ACTIVE)))
+        return {row.id: row.characters_left for row in rows}
 
 
 def _load(db: Database, query: Select[Any]) -> list[Job]:

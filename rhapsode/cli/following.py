@@ -15,7 +15,7 @@ from rhapsode.cli.progress import JobBar
 from rhapsode.client import Client
 from rhapsode.errors import RhapsodeError
 
-POLL_SECONDS = 0.5
+POLL_SECONDS = 1
 
 Placer = Callable[[Output], Path]
 

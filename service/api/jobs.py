@@ -12,7 +12,7 @@ from service.api.context import CallerParam, JobId
 from service.api.presenting import present, show_job
 from store import controls
 from store.errors import JobNotFoundError, StoreUnavailableError
-from store.jobs import list_jobs
+from store.jobs import is_active, list_jobs
 from store.states import ACTIVE, JobStatus
 from store.submissions import JobKind
 from store.turns import queues_with_work
@@ -49,10 +49,8 @@ async def poll(
         float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for the job to end.")
     ] = 0,
 ) -> responses.Job:
-    job = await run_in_threadpool(show_job, caller, job_id)
-    if not wait or job.status not in ACTIVE:
-        return job
-    await caller.watcher.until_ended(job_id, wait)
+    if wait and await run_in_threadpool(is_active, caller.backends.db, caller.owner, job_id):
+        await caller.watcher.until_ended(job_id, wait)
     return await run_in_threadpool(show_job, caller, job_id)
 
 

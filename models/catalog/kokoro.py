@@ -70,7 +70,7 @@ class KokoroEntry(Entry[KokoroOptions]):
         hop=FRAME_SAMPLES,
         min_seconds=3,
         max_seconds=30,
-        encoder_revision="1",
+        encoder_revision="2",
         languages=tuple(LANGUAGES.values()),
         params=("effort",),
     )

@@ -1,7 +1,8 @@
 """Finds each token in a clip, by matching the clip with a rendering whose timing is known."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from logging import ERROR
 
 import numpy as np
 import soxr
@@ -22,18 +23,24 @@ DETOUR_COST = 0.05
 
 
 def align(
-    clip: Samples, rendering: Samples, rendered_frames: Tensor, device: torch.device, report: Report
-) -> Tensor:
-    """How many of the clip's frames each token takes: at least one, and all of them in total."""
-    heard, known = _listen([clip, rendering], device, report)
-    clip_steps = warp(1 - (known @ heard.T).cpu().numpy().astype(np.float64))
-    rendered_edges = rendered_frames.numpy().cumsum()[:-1] * STEPS_PER_FRAME
+    clip: Samples,
+    renderings: Sequence[tuple[Samples, Tensor]],
+    device: torch.device,
+    report: Report,
+) -> tuple[int, Tensor]:
+    """Each rendering comes with its tokens' frames. Returns which is most like the clip, and how
+    many of the clip's frames each of its tokens takes: at least one, and all of them in total."""
+    heard, *known = _listen([clip, *(samples for samples, _ in renderings)], device, report)
+    warps = [warp(1 - (each @ heard.T).cpu().numpy().astype(np.float64)) for each in known]
+    best = min(range(len(warps)), key=lambda index: warps[index][1])
+    clip_steps, _ = warps[best]
+    rendered_edges = renderings[best][1].numpy().cumsum()[:-1] * STEPS_PER_FRAME
     edges = np.interp(rendered_edges, np.arange(len(clip_steps)), clip_steps) / STEPS_PER_FRAME
-    return torch.from_numpy(lengths_between(edges, len(clip) // FRAME_SAMPLES))
+    return best, torch.from_numpy(lengths_between(edges, len(clip) // FRAME_SAMPLES))
 
 
-def warp(distances: np.ndarray) -> np.ndarray:
-    """Dynamic time warping: for each row, the mean of the columns that the best path gives it."""
+def warp(distances: np.ndarray) -> tuple[np.ndarray, float]:
+    """Dynamic time warping: each row's mean column on the best path, and its mean distance."""
     rows, columns = distances.shape
     total = np.full((rows + 1, columns + 1), np.inf)
     total[0, 0] = 0
@@ -52,7 +59,7 @@ def warp(distances: np.ndarray) -> np.ndarray:
         )
     path_rows, path_columns = np.array(path).T
     means: np.ndarray = np.bincount(path_rows, path_columns) / np.bincount(path_rows)
-    return means
+    return means, float(distances[path_rows, path_columns].mean())
 
 
 def lengths_between(edges: np.ndarray, total: int) -> np.ndarray:
@@ -62,7 +69,8 @@ def lengths_between(edges: np.ndarray, total: int) -> np.ndarray:
     pushed_later = np.maximum.accumulate(spare)
     pushed_earlier = np.minimum.accumulate(spare[::-1])[::-1]
     spare = np.rint((pushed_later + pushed_earlier) / 2).clip(0, total - len(edges) - 1)
-    return np.diff(spare + taken, prepend=0, append=total).astype(np.int64)
+    lengths: np.ndarray = np.diff(spare + taken, prepend=0, append=total).astype(np.int64)
+    return lengths
 
 
 def _listen(signals: list[Samples], device: torch.device, report: Report) -> list[Tensor]:
@@ -96,7 +104,7 @@ def _quiet_loading() -> Iterator[None]:
     from transformers.utils import logging
 
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity(logging.ERROR)
+    logging.set_verbosity(ERROR)
     if had_bars:
         logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:

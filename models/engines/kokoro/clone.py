@@ -10,16 +10,27 @@ from torch import Tensor
 from models.audio.samples import Samples
 from models.engines.kokoro import decoder, prosody
 from models.engines.kokoro.filtering import Filter
-from models.engines.kokoro.layers import Layers, Norm
+from models.engines.kokoro.layers import Layers
 from models.engines.kokoro.speakers import row_for
 from models.references.reference import Tokens
 
-Timbre = Mapping[str, Tensor]
-"""For each of the decoder's norms, a fixed scale and shift of every channel, as [2, channel]."""
-
 # Of the starting voice's durations. Beyond these, the clip's hesitations reappear in new text.
 SHORTEST, LONGEST = 0.6, 1.5
-_TIMBRE = "timbre."
+_NORM, _CHANGE = "norm.", "change."
+
+
+@dataclass(frozen=True)
+class Timbre:
+    norms: Mapping[str, Tensor]  # A scale and a shift of every channel, as [2, channel].
+    changes: Mapping[str, Tensor]  # To add to some of the decoder's weights.
+
+    def norm(self, name: str, x: Tensor) -> Tensor:
+        """Unlike the model's own, it does not depend on the rest of the sentence.
+
+        So a short crop sounds in fitting just as it will within any sentence.
+        """
+        scale, shift = self.norms[name]
+        return torch.addcmul(shift, x, scale)
 
 
 @dataclass(frozen=True)
@@ -60,44 +71,33 @@ class Clone:
     def say(
         self, ids: Sequence[int], speed: float, noise: np.random.Generator
     ) -> tuple[Samples, Tensor]:
-        layers = self.layers
+        layers = self.layers.changed_by(self.timbre.changes)
         planned, durations = self.delivery.durations(layers, ids, prosody.read_context(layers, ids))
         frames = prosody.whole_frames(durations / speed)
         curves = self.delivery.curves(layers, ids, planned, frames)
         score = decoder.Score(decoder.encode_phonemes(layers, ids, frames), *curves)
-        samples = decoder.render(layers, score, fixed_norm(self.timbre), noise)
-        return self.filter.apply(samples.cpu()).numpy(), frames
+        samples = decoder.render(layers, score, self.timbre.norm, noise)
+        return self.filter.apply(decoder.without_whistles(samples).cpu()).numpy(), frames
 
     def to_tokens(self) -> Tokens:
         tensors = vars(self.delivery) | vars(self.filter)
-        tensors |= {_TIMBRE + name: tensor for name, tensor in self.timbre.items()}
+        tensors |= {_NORM + name: norm for name, norm in self.timbre.norms.items()}
+        tensors |= {_CHANGE + name: change.half() for name, change in self.timbre.changes.items()}
         arrays = {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}
         return arrays | {"language": np.array(list(self.language.encode()), np.uint8)}
 
     @classmethod
     def from_tokens(cls, layers: Layers, tokens: Tokens) -> "Clone":
         tensors = {name: torch.tensor(array) for name, array in tokens.items()}
+
+        def group(prefix: str) -> dict[str, Tensor]:
+            names = [name for name in tensors if name.startswith(prefix)]
+            return {name.removeprefix(prefix): layers.tensor(tensors[name]) for name in names}
+
         return cls(
             layers,
             tokens["language"].tobytes().decode(),
             Delivery(*(layers.tensor(tensors[field.name]) for field in fields(Delivery))),
-            {
-                name.removeprefix(_TIMBRE): layers.tensor(tensor)
-                for name, tensor in tensors.items()
-                if name.startswith(_TIMBRE)
-            },
+            Timbre(group(_NORM), group(_CHANGE)),
             Filter(*(tensors[field.name] for field in fields(Filter))),
         )
-
-
-def fixed_norm(timbre: Timbre) -> Norm:
-    """Unlike the model's own, it does not depend on the rest of the sentence.
-
-    So a short crop sounds in fitting just as it will within any sentence.
-    """
-
-    def norm(name: str, x: Tensor) -> Tensor:
-        scale, shift = timbre[name]
-        return torch.addcmul(shift, x, scale)
-
-    return norm

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from models.audio.samples import Samples
 from models.catalog.kokoro import FRAME_SAMPLES, SAMPLE_RATE
 from models.catalog.kokoro_packs import LANGUAGES, nearest_language
 from models.engines.kokoro import decoder, prosody, spectra
@@ -28,6 +29,7 @@ RUMBLE_HERTZ = 55
 MARGIN_FRAMES = 10  # The model expects silence at both ends.
 STARTING_VOICES = 4
 AUDITION_SYMBOLS = 40
+BRIDGED_POINTS = 12  # Of the pitch curve: as long as a cluster of consonants.
 MIN_VOICED_SECONDS = 0.5
 MIN_SOUNDS_PER_VOICED_SECOND = 4  # Ordinary speech has about 20.
 
@@ -38,7 +40,7 @@ class Effort:
     timbre_steps: int
 
 
-EFFORTS = {"best": Effort(20, 60), "quick": Effort(4, 8)}
+EFFORTS = {"best": Effort(20, 80), "quick": Effort(4, 10)}
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def clone_voice(
         torch.cat([passage.energy for passage in passages]),
     )
     start = row_for(start_timbres, passages[0].ids)
-    fit = TimbreFit(layers, score, start, stock_timbres, np.random.default_rng(0))
+    fit = TimbreFit(layers, score, start, stock_timbres)
     fit.fit(
         layers.tensor(study.samples),
         layers.tensor(study.floor),
@@ -97,47 +99,56 @@ def study_clip(
     reference: Reference,
     report: Report,
 ) -> Study:
-    language = _language_of(reference)
-    symbols = speller.spell(reference.transcript, language)
+    accents = _accents_of(reference)
+    spellings = [speller.spell(reference.transcript, accent) for accent in accents]
     bare = _levelled(reference.audio.samples)
     samples = torch.nn.functional.pad(bare, [MARGIN_FRAMES * FRAME_SAMPLES] * 2)
     pitch = layers.tensor(track_pitch(samples.numpy()))
-    _check(symbols, pitch, len(bare) // FRAME_SAMPLES)
+    for symbols in spellings:
+        _check(symbols, pitch, len(bare) // FRAME_SAMPLES)
     floor = spectra.noise_floor(spectra.band_power(spectra.spectrum(bare)))
 
-    ids = speller.ids(symbols[:AUDITION_SYMBOLS])
-    start = _starting_pack(layers, packs, language, ids, pitch, report)
-    id_runs = [speller.ids(run) for run in runs(symbols)]
-    speaker, noise = StockSpeaker(layers, start, language), np.random.default_rng(0)
-    renderings, rendered_frames = zip(*(speaker.say(ids, 1, noise) for ids in id_runs), strict=True)
-    frames = align(
-        samples.numpy(),
-        np.concatenate(renderings),
-        torch.cat(rendered_frames),
-        layers.device,
-        report,
-    ).split([len(ids) for ids in id_runs])
+    audition = speller.ids(spellings[0][:AUDITION_SYMBOLS])
+    start = _starting_pack(layers, packs, accents[0], audition, pitch, report)
+    readings = [[speller.ids(run) for run in runs(symbols)] for symbols in spellings]
+    speaker = StockSpeaker(layers, start, accents[0])
+    renderings = [_read_aloud(speaker, reading, report) for reading in readings]
+    best, all_frames = align(samples.numpy(), renderings, layers.device, report)
+    id_runs = readings[best]
+    frames = torch.split(all_frames, [len(ids) for ids in id_runs])
 
     points = [2 * int(each.sum()) for each in frames]
     energy = layers.tensor(_energy(samples, floor))
     passages = [
         Passage(ids, prosody.read_context(layers, ids), *parts)
         for ids, *parts in zip(
-            id_runs, frames, pitch.split(points), energy.split(points), strict=True
+            id_runs, frames, torch.split(pitch, points), torch.split(energy, points), strict=True
         )
     ]
-    passages = [_with_usual_energy(layers, passage, start) for passage in passages]
-    return Study(language, samples, floor, start, passages)
+    passages = [_in_the_models_terms(layers, passage, start) for passage in passages]
+    return Study(accents[best], samples, floor, start, passages)
 
 
-def _language_of(reference: Reference) -> str:
+def _accents_of(reference: Reference) -> list[str]:
+    """The ways in which its transcript may have been pronounced."""
+    if (reference.language or "en").lower() == "en":
+        return ["en-US", "en-GB"]
     language = nearest_language(reference.language or "en")
     if language is None:
         raise UnusableReferenceError(
             f"The clip is in {reference.language!r}, which Kokoro cannot read. Use a clip in one "
             f"of {', '.join(LANGUAGES.values())}, or a model that knows this language."
         )
-    return language
+    return [language]
+
+
+def _read_aloud(
+    speaker: StockSpeaker, id_runs: Sequence[Sequence[int]], report: Report
+) -> tuple[Samples, Tensor]:
+    report("Finding the words in the clip", None)
+    noise = np.random.default_rng(0)
+    samples, frames = zip(*(speaker.say(ids, 1, noise) for ids in id_runs), strict=True)
+    return np.concatenate(samples), torch.cat(frames)
 
 
 def _levelled(samples: np.ndarray) -> Tensor:
@@ -197,10 +208,20 @@ def _energy(samples: Tensor, floor: Tensor) -> Tensor:
     return torch.nn.functional.avg_pool1d(level[None], 3, 2)[0]
 
 
-def _with_usual_energy(layers: Layers, passage: Passage, start: Tensor) -> Passage:
-    """The values that the model would predict, in the order of the clip's."""
+def _in_the_models_terms(layers: Layers, passage: Passage, start: Tensor) -> Passage:
+    """The voice will be given predicted curves, so it is fitted with curves that look like them.
+
+    Their pitch carries on through consonants, and their energy has its own scale.
+    """
     style = row_for(start, passage.ids).chunk(2)[1]
     planned = prosody.plan(layers, passage.context, style)
-    _, usual = prosody.predict_curves(layers, planned, passage.frames, style)
+    usual_pitch, usual_energy = prosody.predict_curves(layers, planned, passage.frames, style)
+    pitch = passage.pitch.cpu().numpy()
+    points, voiced = np.arange(len(pitch)), np.flatnonzero(pitch)
+    if voiced.size:
+        gaps = np.diff(voiced, prepend=-BRIDGED_POINTS * 2, append=len(pitch) + BRIDGED_POINTS * 2)
+        is_bridged = gaps[np.searchsorted(voiced, points)] <= BRIDGED_POINTS
+        is_bridged &= usual_pitch.cpu().numpy() > CLEARLY_VOICED_HERTZ
+        pitch = np.where(is_bridged, np.interp(points, voiced, pitch[voiced]), pitch)
     ranks = passage.energy.argsort(stable=True).argsort()
-    return replace(passage, energy=usual.sort().values[ranks])
+    return replace(passage, pitch=layers.tensor(pitch), energy=usual_energy.sort().values[ranks])

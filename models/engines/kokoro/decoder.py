@@ -19,6 +19,8 @@ SINE_AMPLITUDE, VOICED_NOISE, UNVOICED_NOISE = 0.1, 0.003, 0.1 / 3
 FFT_SIZE, FFT_HOP = 20, 5
 UPSAMPLING = (10, 6)
 DILATIONS = (1, 3, 5)
+# Multiples of the rates of the generator's two stages, each with the width of its notch.
+WHISTLES_HERTZ = dict.fromkeys(range(4000, 12001, 800), 6) | dict.fromkeys((0, 4800, 9600), 25)
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,18 @@ def generate(layers: Layers, x: Tensor, excitations: Sequence[Tensor], norm: Nor
     spectrum = torch.complex(magnitude * phase.cos(), magnitude * phase.sin())
     window = torch.hann_window(FFT_SIZE, device=x.device)
     return torch.istft(spectrum, FFT_SIZE, FFT_HOP, window=window)
+
+
+def without_whistles(samples: Tensor) -> Tensor:
+    """Away from the voices that it was trained on, the generator's upsampling leaves tones."""
+    length = samples.shape[-1]
+    hertz = torch.fft.rfftfreq(length, 1 / SAMPLE_RATE)
+    notches = [
+        1 - (-(((hertz - at) / width) ** 2) / 2).exp() for at, width in WHISTLES_HERTZ.items()
+    ]
+    gain = torch.stack(notches).prod(0).to(samples)
+    notched: Tensor = torch.fft.irfft(torch.fft.rfft(samples) * gain, length)
+    return notched
 
 
 def _snake_block(layers: Layers, name: str, x: Tensor, norm: Norm) -> Tensor:

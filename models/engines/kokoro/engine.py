@@ -1,4 +1,3 @@
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -6,23 +5,21 @@ from typing import Any
 import numpy as np
 import torch
 
-from models.audio.samples import Audio, Word
+from models.audio.samples import Audio
 from models.catalog import kokoro_files
-from models.catalog.kokoro import FRAME_SAMPLES, SAMPLE_RATE, KokoroEntry, KokoroParams
+from models.catalog.kokoro import SAMPLE_RATE, KokoroEntry, KokoroParams
 from models.catalog.kokoro_packs import STOCK_PACKS, nearest_language
 from models.engines.kokoro.clone import Clone
 from models.engines.kokoro.cloning import EFFORTS, clone_voice
 from models.engines.kokoro.layers import Layers, fastest_type
 from models.engines.kokoro.speakers import Speaker, StockSpeaker, read_pack
 from models.engines.kokoro.spelling import Speller, runs
+from models.engines.kokoro.timing import time_words
 from models.engines.kokoro.weights import load_weights
 from models.errors import ModelUnavailableError, UnspeakableError
 from models.hub import Report
 from models.references.reference import Reference, Tokens
 from models.utterance import Utterance
-
-# The model sounds a token this long before the frames that it gives it.
-LEAD_SECONDS = 0.05
 
 
 class KokoroEngine:
@@ -74,10 +71,9 @@ class KokoroEngine:
 
     def _load_model(self, report: Report) -> tuple[Layers, Speller]:
         if self._model is None:
-            vocabulary = kokoro_files.model_file(kokoro_files.VOCABULARY, report).read_bytes()
+            speller = Speller.from_file(kokoro_files.model_file(kokoro_files.VOCABULARY, report))
             weights = load_weights(report)
             report("Loading Kokoro", None)
-            speller = Speller(json.loads(vocabulary)["model"]["vocab"])
             self._model = Layers(weights, self._device, fastest_type(self._device)), speller
         return self._model
 
@@ -105,24 +101,11 @@ def _say(speaker: Speaker, speller: Speller, utterance: Utterance) -> Audio:
             "Spell it out, or choose a voice of its language."
         )
     noise = utterance.random_generator()
-    pieces = []
-    starts: list[float] = []
-    ends: list[float] = []
-    elapsed = 0.0
-    for run in runs(symbols):
-        samples, frames = speaker.say(speller.ids(run), utterance.manner.speed, noise)
-        edges = elapsed + frames.numpy().cumsum() * FRAME_SAMPLES / SAMPLE_RATE
-        heard = np.maximum(edges - LEAD_SECONDS, 0).round(4).tolist()
-        starts += heard[:-2]
-        ends += heard[1:-1]
-        elapsed = edges[-1]
-        pieces.append(samples)
-    starts.append(ends[-1])
-    words = tuple(
-        Word(word, starts[first], ends[after - 1] if after > first else starts[first])
-        for word, first, after in speller.word_spans(utterance.text, symbols, language)
-    )
-    return Audio(np.concatenate(pieces).clip(-1, 1), SAMPLE_RATE, words)
+    spoken = [speaker.say(speller.ids(run), utterance.manner.speed, noise) for run in runs(symbols)]
+    samples = np.concatenate([samples for samples, _ in spoken]).clip(-1, 1)
+    spans = speller.word_spans(utterance.text, symbols, language)
+    words = time_words(spans, [frames.numpy() for _, frames in spoken], samples)
+    return Audio(samples, SAMPLE_RATE, words)
 
 
 def _choose_language(asked: str | None, own: str) -> str:

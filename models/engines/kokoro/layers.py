@@ -1,5 +1,6 @@
 """The operations that Kokoro is made of. Signals are [batch, time, channel] throughout."""
 
+import copy
 import math
 from collections.abc import Callable, Mapping
 
@@ -26,6 +27,14 @@ class Layers:
             for name, weight in weights.items()
         }
         self._lstms: dict[str, nn.LSTM] = {}
+
+    def changed_by(self, changes: Mapping[str, Tensor]) -> "Layers":
+        """A copy with these added to their weights. It shares all the others."""
+        changed = copy.copy(self)
+        changed.weights = self.weights | {
+            name: self.weights[name] + change for name, change in changes.items()
+        }
+        return changed
 
     def tensor(self, values: object) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32).to(self.device)

@@ -23,7 +23,7 @@ def read_context(layers: Layers, ids: Sequence[int]) -> Tensor:
 
     def heads(name: str, x: Tensor) -> Tensor:
         projected = layers.linear(f"bert.layer.attention.{name}", x)
-        return projected.unflatten(-1, (BERT_HEADS, -1)).transpose(1, 2)
+        return projected.reshape(1, len(ids), BERT_HEADS, -1).transpose(1, 2)
 
     x = (
         weights["bert.embeddings.word_embeddings.weight"][list(ids)]

@@ -56,3 +56,14 @@ def noise_floor(power: Tensor) -> Tensor:
     audible = power.sum(1) > 1e-7
     quiet = audible & (level <= level[audible].quantile(0.08))
     return power[quiet].mean(0)
+
+
+def is_speech(power: Tensor, floor: Tensor) -> Tensor:
+    """Of each frame. By loudness, since by power a hum would outweigh a consonant."""
+    loudness = power.pow(1 / 3).sum(1)
+    return loudness > torch.maximum(1.4 * floor.pow(1 / 3).sum(), 0.12 * loudness.quantile(0.9))
+
+
+def log_gap(wanted: Tensor, made: Tensor) -> Tensor:
+    """How much more power each band should have. One shouted vowel does not decide it."""
+    return 3 * (wanted.pow(1 / 3).mean(0) / made.pow(1 / 3).mean(0)).log()

@@ -1,10 +1,12 @@
 """Text in the symbols that Kokoro was trained on, and where each word lies among them."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate, pairwise
+from pathlib import Path
 
 from models.text.phonemes import ipa_clauses
 
@@ -45,6 +47,10 @@ _OWN_MARK = re.compile(f"({'|'.join(map(re.escape, _OWN_MARKS))})")
 class Speller:
     def __init__(self, vocabulary: Mapping[str, int]) -> None:
         self._vocabulary = vocabulary
+
+    @classmethod
+    def from_file(cls, tokenizer: Path) -> "Speller":
+        return cls(json.loads(tokenizer.read_bytes())["model"]["vocab"])
 
     def spell(self, text: str, language: str) -> str:
         """Empty if the text has no sounds."""

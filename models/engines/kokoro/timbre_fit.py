@@ -1,6 +1,7 @@
-"""Fits the sound of a voice, through the decoder, until it can say the clip as the speaker did."""
+"""Fits the sound of a voice, through the decoder, until it says the clip as the speaker did."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -8,138 +9,153 @@ from torch import Tensor
 
 from models.catalog.kokoro import FRAME_SAMPLES
 from models.engines.kokoro import decoder, spectra
-from models.engines.kokoro.clone import Timbre, fixed_norm
-from models.engines.kokoro.layers import Layers, mean_and_spread
+from models.engines.kokoro.clone import Timbre
+from models.engines.kokoro.layers import Layers, Norm, mean_and_spread
 from models.engines.kokoro.offsets import StyleOffset, descend
 
 CROPS, CROP_FRAMES = 2, 20
 CONTEXT_FRAMES = 4  # More on each side, for the cheap layers before the generator.
 EDGE_HOPS = 5  # The generator's padding spoils these.
+HOPS_PER_FRAME = FRAME_SAMPLES // spectra.HOP
 STYLE_RATE, NORM_RATE, EQUALISER_RATE = 0.1, 0.015, 0.08
+WEIGHT_RATE = 0.01  # Of each weight's RMS.
+TUNED_WEIGHTS = re.compile(r"(decode\.3\.conv2|ups\.1|conv_post)\.weight|resblocks.*alpha")
 EQUALISER_SHAPES = 12
-COMPRESSION, LOUD_WEIGHT = 0.25, 2.0
-FIT_SOURCE = False
+LOUDNESS_EXPONENT, LOUDNESS_WEIGHT = 1 / 3, 6
+QUIET_WEIGHT = 0.3
+DYNAMIC_RANGE = 1e-6
 
 
 class TimbreFit:
+    """Learns a style, a nudge to each norm and a few weights.
+
+    The source's own layers are left alone, so they run once and not at every step.
+    """
+
     def __init__(
-        self,
-        layers: Layers,
-        score: decoder.Score,
-        start: Tensor,
-        stock_styles: Tensor,
-        noise: np.random.Generator,
+        self, layers: Layers, score: decoder.Score, start: Tensor, stock_styles: Tensor
     ) -> None:
-        self._layers, self._score, self._start, self._noise = layers, score, start, noise
-        self._offset = StyleOffset(stock_styles)
+        self._layers, self._score, self._start = layers, score, start
+        self._random = np.random.default_rng(0)
         self._statistics: dict[str, tuple[Tensor, Tensor]] = {}
-        self._source = decoder.source_spectrum(layers, score.pitch, noise)
-        self._excitations = decoder.excite(layers, self._source, self._measuring_norm)
-        self._unfitted = dict(self._statistics)
-        self._first = self._render(self._measuring_norm)
+        source = decoder.source_spectrum(layers, score.pitch, self._random)
+        self._excitations = decoder.excite(layers, source, self._measuring_norm)
+        source_norms = set(self._statistics)
+        self._unfitted = self._render(layers, self._measuring_norm)
+        self._offset = StyleOffset(stock_styles)
         self._nudges = {
             name: mean.new_zeros((2, len(mean)), requires_grad=True)
             for name, (mean, _) in self._statistics.items()
-            if FIT_SOURCE or name not in self._unfitted
+            if name not in source_norms
         }
-
-    def _measuring_norm(self, name, x):
-        self._statistics[name] = mean_and_spread(x)
-        return self._layers.styled(self._start)(name, x)
-
-    def _render(self, norm):
-        score = self._score
-        features = decoder.decode(
-            self._layers, score.phonemes, score.pitch[None], score.energy[None], norm
-        )
-        return decoder.generate(self._layers, features, self._excitations, norm)[0]
-
-    def rendering(self) -> Tensor:
-        if FIT_SOURCE:
-            self._excitations = decoder.excite(
-                self._layers, self._source, fixed_norm(self.timbre())
-            )
-        return self._render(fixed_norm(self.timbre()))
+        self._changes = {
+            name: torch.zeros_like(weight, requires_grad=True)
+            for name, weight in layers.weights.items()
+            if TUNED_WEIGHTS.search(name)
+        }
 
     def timbre(self) -> Timbre:
         style = self._start + self._offset()
-        timbre = {}
+        norms = {}
         for name, (mean, spread) in self._statistics.items():
             if name in self._nudges:
-                gain, shift = (
-                    torch.stack(self._layers.gain_and_shift(name, style)) + self._nudges[name]
-                )
+                styled = torch.stack(self._layers.gain_and_shift(name, style))
+                gain, shift = styled + self._nudges[name]
             else:
                 gain, shift = self._layers.gain_and_shift(name, self._start)
-            timbre[name] = torch.stack([gain / spread, shift - mean * gain / spread])
-        return timbre
+            norms[name] = torch.stack([gain / spread, shift - mean * gain / spread])
+        return Timbre(norms, self._changes)
+
+    def rendering(self) -> Tensor:
+        """The whole clip, in the voice as it now is."""
+        timbre = self.timbre()
+        return self._render(self._layers.changed_by(timbre.changes), timbre.norm)
 
     def fit(
         self, clip: Tensor, floor: Tensor, steps: int, progress: Callable[[float], None]
     ) -> None:
         real = spectra.band_power(spectra.spectrum(clip))
-        floor = floor + 1e-6 * real.mean(0).max()
+        floor = floor + DYNAMIC_RANGE * real.mean(0).max()
         real = real.maximum(floor)
+        importance = torch.where(spectra.is_speech(real, floor), 1.0, QUIET_WEIGHT)[:, None]
+        usual_loudness = real.pow(LOUDNESS_EXPONENT).mean()
+        # A throwaway equaliser takes the microphone's colour, so that the network need not.
         shapes = spectra.smooth_shapes(EQUALISER_SHAPES).to(real)
-        first = spectra.band_power(spectra.spectrum(self._first))
-        equaliser = ((real.mean(0) / first.mean(0)).log().clamp(-5, 3) @ shapes).requires_grad_()
-        hops = FRAME_SAMPLES // spectra.HOP
-        level = real.sum(1)
-        weight = torch.where(level > 4 * floor.sum(), 1.0, 0.3)[:, None]
-        scale = real.pow(COMPRESSION).mean()
-        need = weight[:-1].reshape(-1, hops).mean(1).cpu().numpy() ** 2
-        self.losses = []
+        unfitted = spectra.band_power(spectra.spectrum(self._unfitted))
+        equaliser = (spectra.log_gap(real, unfitted).clamp(-5, 3) @ shapes).requires_grad_()
+        picker = _CropPicker(importance[:-1].reshape(-1, HOPS_PER_FRAME).mean(1), self._random)
 
         def loss() -> Tensor:
-            starts = []
-            for _ in range(CROPS):
-                sums = np.convolve(need, np.ones(CROP_FRAMES), "valid")[
-                    CONTEXT_FRAMES:-CONTEXT_FRAMES
-                ]
-                start = CONTEXT_FRAMES + int(
-                    (sums * self._noise.uniform(0.7, 1, len(sums))).argmax()
-                )
-                need[start + 1 : start + CROP_FRAMES - 1] *= 0.5
-                starts.append(start)
-
-            def crop(x: Tensor, rate: int, margin: int = 0, extra: int = 0) -> Tensor:
-                return torch.stack(
-                    [
-                        x[(s - margin) * rate : (s + CROP_FRAMES + margin) * rate + extra]
-                        for s in starts
-                    ]
-                )
-
-            norm, score, layers = fixed_norm(self.timbre()), self._score, self._layers
-            features = decoder.decode(
-                layers,
-                crop(score.phonemes[0], 1, CONTEXT_FRAMES),
-                crop(score.pitch, 2, CONTEXT_FRAMES),
-                crop(score.energy, 2, CONTEXT_FRAMES),
-                norm,
-            )[:, 2 * CONTEXT_FRAMES : -2 * CONTEXT_FRAMES]
-            if FIT_SOURCE:
-                excitations = decoder.excite(layers, crop(self._source[0], 120, extra=1), norm)
-            else:
-                excitations = [
-                    crop(self._excitations[0][0], 20),
-                    crop(self._excitations[1][0], 120, extra=1),
-                ]
-            samples = decoder.generate(layers, features, excitations, norm)
-            inner = slice(EDGE_HOPS, -EDGE_HOPS)
-            made = (
-                spectra.band_power(spectra.spectrum(samples))[:, inner] * (shapes @ equaliser).exp()
-                + floor
+            starts = [picker.pick() for _ in range(CROPS)]
+            made = spectra.band_power(spectra.spectrum(self._render_crops(starts)))
+            # With the clip's noise added here, the voice has no need to learn it.
+            made = made[:, EDGE_HOPS : -EDGE_HOPS - 1] * (shapes @ equaliser).exp() + floor
+            wanted, weights = (
+                _crop(each, starts, HOPS_PER_FRAME)[:, EDGE_HOPS:-EDGE_HOPS]
+                for each in (real, importance)
             )
-            wanted = crop(real, hops, extra=1)[:, inner]
-            a = ((made / wanted).log().abs() * crop(weight, hops, extra=1)[:, inner]).mean()
-            b = (made.pow(COMPRESSION) - wanted.pow(COMPRESSION)).abs().mean() / scale
-            self.losses.append((a.item(), b.item()))
-            return a + LOUD_WEIGHT * b
+            in_decibels = ((made / wanted).log().abs() * weights).mean()
+            in_loudness = (made.pow(LOUDNESS_EXPONENT) - wanted.pow(LOUDNESS_EXPONENT)).abs().mean()
+            return in_decibels + LOUDNESS_WEIGHT * in_loudness / usual_loudness
 
         rates = [
             ([self._offset.amounts], STYLE_RATE),
             (list(self._nudges.values()), NORM_RATE),
             ([equaliser], EQUALISER_RATE),
         ]
+        for name, change in self._changes.items():
+            size = float(self._layers.weights[name].square().mean().sqrt())
+            rates.append(([change], WEIGHT_RATE * size))
         descend(loss, rates, steps, progress)
+
+    def _measuring_norm(self, name: str, x: Tensor) -> Tensor:
+        self._statistics[name] = mean_and_spread(x)
+        return self._layers.styled(self._start)(name, x)
+
+    def _render(self, layers: Layers, norm: Norm) -> Tensor:
+        score = self._score
+        features = decoder.decode(
+            layers, score.phonemes, score.pitch[None], score.energy[None], norm
+        )
+        return decoder.without_whistles(
+            decoder.generate(layers, features, self._excitations, norm)
+        )[0]
+
+    def _render_crops(self, starts: Sequence[int]) -> Tensor:
+        timbre, score = self.timbre(), self._score
+        layers = self._layers.changed_by(timbre.changes)
+        features = decoder.decode(
+            layers,
+            _crop(score.phonemes[0], starts, 1, CONTEXT_FRAMES),
+            _crop(score.pitch, starts, 2, CONTEXT_FRAMES),
+            _crop(score.energy, starts, 2, CONTEXT_FRAMES),
+            timbre.norm,
+        )[:, 2 * CONTEXT_FRAMES : -2 * CONTEXT_FRAMES]
+        excitations = []
+        for whole in self._excitations:
+            rate, extra = divmod(whole.shape[1], score.phonemes.shape[1])
+            excitations.append(_crop(whole[0], starts, rate, extra=extra))
+        samples = decoder.generate(layers, features, excitations, timbre.norm)
+        return decoder.without_whistles(samples)
+
+
+class _CropPicker:
+    """Visits each frame in proportion to its importance, and more evenly than chance would."""
+
+    def __init__(self, importance: Tensor, random: np.random.Generator) -> None:
+        self._importance = importance.cpu().numpy() ** 2
+        self._visits = np.zeros(len(importance))
+        self._random = random
+
+    def pick(self) -> int:
+        need = self._importance / (1 + self._visits)
+        sums = np.convolve(need, np.ones(CROP_FRAMES), "valid")[CONTEXT_FRAMES:-CONTEXT_FRAMES]
+        start = CONTEXT_FRAMES + int((sums * self._random.uniform(0.8, 1, len(sums))).argmax())
+        self._visits[start + 1 : start + CROP_FRAMES - 1] += 1
+        return start
+
+
+def _crop(x: Tensor, starts: Sequence[int], rate: int, margin: int = 0, extra: int = 0) -> Tensor:
+    """`x` has `rate` rows to a frame."""
+    length = (CROP_FRAMES + 2 * margin) * rate + extra
+    return torch.stack([x.narrow(0, (start - margin) * rate, length) for start in starts])

@@ -48,12 +48,11 @@ def _read_converted(path: Path) -> dict[str, Tensor] | None:
 def read_graph(path: Path) -> dict[str, Tensor]:
     """Convolutions come as [out, tap, in], and the rest as torch has them."""
     import onnx
-    from google.protobuf.message import DecodeError
 
     remedy = f"Delete {path.resolve()}, and it will be downloaded again."
     try:
         graph = onnx.load(path).graph
-    except (OSError, DecodeError) as error:
+    except Exception as error:  # The system's errors, and protobuf's.
         raise ModelUnavailableError(f"Cannot read Kokoro's weights: {error}. {remedy}") from error
     stored = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
     arrays = {

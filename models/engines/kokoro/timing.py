@@ -1,0 +1,34 @@
+"""When each word is said, from the frames that the model gave its symbols."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from models.audio.samples import Samples, Word
+from models.catalog.kokoro import FRAME_SAMPLES, SAMPLE_RATE
+
+FRAME_SECONDS = FRAME_SAMPLES / SAMPLE_RATE
+LEAD_FRAMES = 2  # A symbol sounds this much before its frames.
+QUIET_SHARE = 0.03  # Of the loudest frame's RMS.
+
+
+def time_words(
+    spans: Sequence[tuple[str, int, int]], runs: Sequence[np.ndarray], samples: Samples
+) -> tuple[Word, ...]:
+    """Each run holds its symbols' frames, between those of its two silences."""
+    is_symbol = np.concatenate([np.pad(np.ones(len(run) - 2, bool), 1) for run in runs])
+    frames = np.concatenate(runs)
+    ends = np.maximum(frames.cumsum() - LEAD_FRAMES, 0)
+    starts = [*np.roll(ends, 1)[is_symbol].tolist(), int(ends[-2])]
+    levels = samples.reshape(-1, FRAME_SAMPLES).std(1)
+    is_sounding = levels > QUIET_SHARE * levels.max()
+    next_firsts = [first for _, first, _ in spans[1:]] + [len(starts) - 1]
+    words = []
+    for (text, first, after), next_first in zip(spans, next_firsts, strict=True):
+        start = end = starts[first]
+        if after > first:
+            # The space after a word has some of its sound, and its last symbol some of a pause.
+            sounding = np.flatnonzero(is_sounding[start : starts[min(after + 1, next_first)]])
+            end = start + int(sounding[-1]) + 1 if sounding.size else starts[after]
+        words.append(Word(text, round(start * FRAME_SECONDS, 3), round(end * FRAME_SECONDS, 3)))
+    return tuple(words)

@@ -258,8 +258,10 @@ def test_a_clone_speaks_the_language_asked_for_or_else_its_own(engine, tokens):
 
 def test_fitting_repeats_exactly_and_reports_its_progress(engine, reference, monkeypatch):
     monkeypatch.setitem(cloning.EFFORTS, "best", cloning.Effort(delivery_steps=1, timbre_steps=1))
+    monkeypatch.setattr("models.engines.kokoro.engine.STOCK_PACKS", ["af_sky", "bf_emma"])
+    monkeypatch.setattr(spelling, "MAX_SYMBOLS", 12)  # As if the clip were long.
     short = Reference(
-        Audio(reference.audio.samples[:36000], SAMPLE_RATE), "The ferry leaves.", "en"
+        Audio(reference.audio.samples[:36000], SAMPLE_RATE), "The ferry leaves.", "en-GB"
     )
     before, fractions = global_states(), []
     first = engine.encode(short, {}, lambda _, fraction: fractions.append(fraction))

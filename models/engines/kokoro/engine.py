@@ -100,8 +100,8 @@ def _say(speaker: Speaker, speller: Speller, utterance: Utterance) -> Audio:
             "The voice has no sounds for this text. "
             "Spell it out, or choose a voice of its language."
         )
-    noise = utterance.random_generator()
-    spoken = [speaker.say(speller.ids(run), utterance.manner.speed, noise) for run in runs(symbols)]
+    noise, speed = utterance.random_generator(), utterance.manner.speed
+    spoken = [speaker.say(speller.ids(run), speed, noise) for run in runs(symbols, speed)]
     samples = np.concatenate([samples for samples, _ in spoken]).clip(-1, 1)
     spans = speller.word_spans(utterance.text, symbols, language)
     words = time_words(spans, [frames.numpy() for _, frames in spoken], samples)

@@ -27,6 +27,13 @@ class Layers:
             for name, weight in weights.items()
         }
         self._lstms: dict[str, nn.LSTM] = {}
+        self._watcher: Callable[[], None] = lambda: None
+
+    def watched_by(self, watcher: Callable[[], None]) -> "Layers":
+        """A copy that calls this at every convolution, as a sign of life."""
+        watched = copy.copy(self)
+        watched._watcher = watcher
+        return watched
 
     def changed_by(self, changes: Mapping[str, Tensor]) -> "Layers":
         """A copy with these added to their weights. It shares all the others."""
@@ -44,6 +51,7 @@ class Layers:
 
     def conv(self, name: str, x: Tensor, stride: int = 1, dilation: int = 1) -> Tensor:
         weight, bias = self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias")
+        self._watcher()
         padding = (dilation * (weight.shape[1] - 1) + 2 - stride) // 2
         x = x.to(weight.dtype)
         y = functional.conv2d(

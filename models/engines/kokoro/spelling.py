@@ -106,9 +106,9 @@ def is_sound(symbol: str) -> bool:
     return symbol.isalpha() and symbol not in STRESSES
 
 
-def runs(symbols: str) -> Sequence[str]:
+def runs(symbols: str, speed: float = 1) -> Sequence[str]:
     """Pieces that the model can take, cut at a pause if there is one. They join up exactly."""
-    if len(symbols) <= MAX_SYMBOLS:
+    if len(symbols) <= MAX_SYMBOLS * min(speed, 1):  # Memory grows with the length of the sound.
         return [symbols]
     middle = len(symbols) // 2
 
@@ -117,7 +117,7 @@ def runs(symbols: str) -> Sequence[str]:
         return abs(cut - middle) + (0 if is_gap and is_pause else middle if is_gap else 2 * middle)
 
     cut = min(range(middle // 2, middle + middle // 2), key=cost)
-    return [*runs(symbols[:cut]), *runs(symbols[cut:])]
+    return [*runs(symbols[:cut], speed), *runs(symbols[cut:], speed)]
 
 
 def _decomposed(symbol: str) -> str:

@@ -83,7 +83,7 @@ work:
   # How often a segment or chapter may fail before its row does.
   max_attempts: 3
   # Memory to allow for each CPU worker when choosing how many to start.
-  worker_memory_mb: 1000
+  worker_memory_mb: 1400
 
 limits:
   # The largest request body, and so the largest manuscript.

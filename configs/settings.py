@@ -40,7 +40,14 @@ def _repository_or_folder(name: str) -> str:
     return name
 
 
+def _existing_folder(path: Path) -> Path:
+    if not path.is_dir():
+        raise ValueError(f"{path} is not a folder. Name one that exists")
+    return path
+
+
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+ExistingFolder = Annotated[AbsolutePath, AfterValidator(_existing_folder)]
 Pause = Annotated[float, Field(ge=0, le=60)]
 DatabaseUrl = Annotated[
     str,

@@ -7,9 +7,7 @@ from functools import cached_property
 from math import lcm
 from typing import Literal
 
-from pydantic import field_validator
-
-from configs.settings import AbsolutePath, Section
+from configs.settings import ExistingFolder, Section
 from models.catalog import kokoro_files
 from models.catalog.entry import Cloning, Entry, Voice
 from models.catalog.kokoro_packs import LANGUAGES, STOCK_PACKS
@@ -25,14 +23,7 @@ _PART = re.compile(r"\s*(\w+)\s*(?:\(\s*([0-9]{1,12}(?:\.[0-9]{1,4})?|\.[0-9]{1,
 
 class KokoroOptions(Section, frozen=True):
     default_voice: str
-    voices_dir: AbsolutePath | None
-
-    @field_validator("voices_dir")
-    @classmethod
-    def _exists(cls, folder: AbsolutePath | None) -> AbsolutePath | None:
-        if folder is not None and not folder.is_dir():
-            raise ValueError(f"{folder} is not a folder. Name one that holds .bin files")
-        return folder
+    voices_dir: ExistingFolder | None
 
 
 class KokoroParams(Section, frozen=True):

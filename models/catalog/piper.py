@@ -3,9 +3,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
-from configs.settings import AbsolutePath, Section
+from configs.settings import ExistingFolder, Section
 from models.catalog.entry import Entry, Voice
 from models.catalog.piper_voices import PiperModel, PiperVoices
 from models.errors import ModelUnavailableError, RefusedError
@@ -17,15 +17,8 @@ LISTED_SPEAKERS = 8
 class PiperOptions(Section, frozen=True):
     default_voice: str
     repository: str
-    voices_dir: AbsolutePath | None
+    voices_dir: ExistingFolder | None
     loaded_voices: int = Field(ge=1)
-
-    @field_validator("voices_dir")
-    @classmethod
-    def _exists(cls, folder: AbsolutePath | None) -> AbsolutePath | None:
-        if folder is not None and not folder.is_dir():
-            raise ValueError(f"{folder} is not a folder. Name one that holds .onnx files")
-        return folder
 
 
 class PiperParams(Section, frozen=True):

@@ -33,7 +33,7 @@ class PiperPhonemiser:
             ) from error
 
     def id_runs(self, text: str) -> list[list[int]]:
-        """The model's inputs for this text: one, or several if it is long. None if it is mute."""
+        """The model's inputs for this text: one, or several if it is long. Empty if it is mute."""
         phonemes = self._phonemes(text)
         if not any(character.isalpha() for phoneme in phonemes for character in phoneme):
             return []

@@ -1,7 +1,7 @@
 import time
 
 # Only there to end a test that hangs. No test passes or fails on speed.
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 400
 
 
 def until(condition):

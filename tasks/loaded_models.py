@@ -33,6 +33,11 @@ class LoadedModels:
     def __bool__(self) -> bool:
         return bool(self._engines or self._transcriber)
 
+    @property
+    def names(self) -> list[str]:
+        """Of what is in memory."""
+        return [*self._engines, *[self.checkpoint.name] * (self._transcriber is not None)]
+
     def engine(self, name: str, report: Report) -> Engine:
         if name not in self._engines:
             report(f"Starting {name}", None)

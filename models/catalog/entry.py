@@ -51,6 +51,10 @@ class Entry(ABC, Generic[OptionsT]):
     """Modules that the base install lacks. A worker without them does not serve this engine."""
     cloning: ClassVar[Cloning | None] = None
     follows_instructions: ClassVar[bool] = False
+    takes_phonemes: ClassVar[bool] = False
+    """Its texts may hold IPA, in the form of `models.text.marks`."""
+    tags: ClassVar[str | None] = None
+    """A regular expression for its own markup, such as `[sigh]`, which reaches it untouched."""
     Options: ClassVar[type[BaseModel]] = Section
     """What `options` in the settings may hold."""
     Params: ClassVar[type[BaseModel]] = Section

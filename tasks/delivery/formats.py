@@ -1,0 +1,50 @@
+"""The kinds of audio file, and what a job asks of its files. Quick to import."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+BookFormat = Literal["wav", "flac", "mp3", "opus"]
+FormatName = Literal[BookFormat, "aac", "pcm"]
+
+# Bare samples cannot state their rate, and this is the one that OpenAI's clients assume.
+PCM_SAMPLE_RATE = 24_000
+_MPEG_RATES = (8000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
+
+
+@dataclass(frozen=True)
+class Format:
+    media_type: str
+    container: str
+    codec: str
+    sample_rates: tuple[int, ...] = ()  # Ascending. Empty if it takes any.
+    effort: float = 1  # How long it takes to assemble, where WAV takes 1.
+
+
+FORMATS: dict[str, Format] = {
+    "wav": Format("audio/wav", "wav", "pcm_s16le"),
+    "flac": Format("audio/flac", "flac", "flac"),
+    "mp3": Format("audio/mpeg", "mp3", "libmp3lame", _MPEG_RATES, effort=2),
+    "opus": Format("audio/ogg", "ogg", "libopus", (8000, 12_000, 16_000, 24_000, 48_000), effort=3),
+    "aac": Format("audio/aac", "adts", "aac", _MPEG_RATES, effort=3),
+    "pcm": Format("audio/pcm", "s16le", "pcm_s16le"),
+}
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """All that shapes a job's files besides their takes and pauses."""
+
+    format: FormatName = "wav"
+    sample_rate: int | None = None  # None leaves it to the takes.
+    # An MP3 can say how much padding to drop, but not while it is being streamed.
+    gapless: bool = True
+
+    def rate_for(self, takes_rate: int) -> int:
+        """The format's lowest rate that loses nothing."""
+        wanted = self.sample_rate or (PCM_SAMPLE_RATE if self.format == "pcm" else takes_rate)
+        rates = FORMATS[self.format].sample_rates or (wanted,)
+        return next((rate for rate in rates if rate >= wanted), rates[-1])
+
+
+def media_type_of(file_name: str) -> str:
+    return FORMATS[file_name.rpartition(".")[2]].media_type

@@ -1,19 +1,24 @@
 """Decides how each line is spoken, from the row, the cast and the job, in that order."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from models.catalog import Casting, Catalog, Direction
+from models.catalog.entry import Clone, Cloning, Entry, Voice
 from models.errors import RefusedError
 from models.text.cleaning import clean
 from models.text.script import Findings, Line
-from service.clones import Clones
+from service.clones import Clip, Clones
 from service.errors import InvalidRequestError, refusal
 
 LISTED_SPEAKERS = 20
+NAME_CHARACTERS = 200
 _ROW_FIELDS = ("model", "voice", "speed", "seed", "language", "instructions")
+
+ClipFinder = Callable[[str], bytes]
+"""The clip that a row names. Raises `RefusedError` if there is none."""
 
 
 class Director:
@@ -24,8 +29,12 @@ class Director:
         direction: Direction,
         cast: Mapping[str, str],
         findings: Findings,
+        find_clip: ClipFinder | None = None,
     ) -> None:
         self._catalog = catalog
+        self._clones = clones
+        self._find_clip = find_clip
+        self._clone_of = cache(self._clone_afresh)
         self._uploaded = lru_cache(maxsize=256)(clones.uploaded)
         self._direction = direction
         self._findings = findings
@@ -39,12 +48,16 @@ class Director:
         """None if the row is at fault, which is then among the findings."""
         voice = self._voice_for(line)
         own = {name: getattr(line, name) for name in _ROW_FIELDS} | {"voice": voice}
+        if line.ref_audio is not None:
+            own["voice"] = self._clone_of(line.ref_audio, line.ref_text, line.language)
         overrides = tuple((name, value) for name, value in own.items() if value is not None)
         result = self._resolve(overrides)
         if isinstance(result, Casting):
             return result
         for field, reason in result.items():
-            if own.get(field) is not None:
+            if line.ref_audio is not None and own.get(field) is None:
+                self._findings.fault(line.row, "ref_audio", reason)
+            elif own.get(field) is not None:
                 self._findings.fault(line.row, field, reason)
             elif line.voice or line.model:
                 self._findings.fault(line.row, "voice" if line.voice else "model", reason)
@@ -70,13 +83,29 @@ class Director:
         identity = _identity(line.speaker)
         self._unused.pop(identity, None)
         voice = line.voice or self._cast.get(identity)
-        if voice is None:
+        if voice is None and line.ref_audio is None:
             self._uncast.setdefault(identity, line.speaker)
         return voice
 
+    def _clone_afresh(self, name: str, transcript: str | None, language: str | None) -> Clone:
+        def read() -> bytes:
+            if self._find_clip is None:
+                raise RefusedError(ref_audio="Only a book's rows can name clips.")
+            return self._find_clip(name)
+
+        clone = self._clones.inline(Clip(read, transcript, language or self._direction.language))
+
+        def voice_for(entry: Entry[Any], cloning: Cloning, params: dict[str, Any]) -> Voice:
+            return replace(clone.voice_for(entry, cloning, params), name=name[:NAME_CHARACTERS])
+
+        return Clone(None, voice_for)
+
     def _resolve_afresh(self, overrides: tuple[tuple[str, Any], ...]) -> Casting | dict[str, str]:
         own, job = dict(overrides), self._direction
-        if "voice" in own and own["voice"].casefold() != str(job.voice).casefold():
+        if isinstance(own.get("voice"), Clone):
+            entry = self._catalog.entries.get((job.model or "").lower())
+            job = job if entry and entry.cloning else replace(job, model=None)
+        elif "voice" in own and own["voice"].casefold() != str(job.voice).casefold():
             # A voice implies its engine, and owes nothing to how the job's own clip is encoded.
             params = {k: v for k, v in job.extra_params.items() if k not in self._encoder_params}
             job = replace(job, model=None, extra_params=params)

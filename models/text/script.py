@@ -21,12 +21,17 @@ class Line:
     language: str | None = None
     instructions: str | None = None
     pause_seconds: float | None = None
+    id: str | None = None
+    ref_audio: str | None = None  # The name of a clip that came with the script, or a URL.
+    ref_text: str | None = None
 
 
 @dataclass(frozen=True)
 class Chapter:
     title: str
     lines: Iterable[Line]
+    number: int | None = None  # Its place in the whole book, if the script is only a part.
+    file_stem: str | None = None  # Safe and unique. Else the number and title name its file.
 
 
 Script = Iterable[Chapter]

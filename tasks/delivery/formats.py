@@ -17,15 +17,14 @@ class Format:
     container: str
     codec: str
     sample_rates: tuple[int, ...] = ()  # Ascending. Empty if it takes any.
-    effort: float = 1  # How long it takes to assemble, where WAV takes 1.
 
 
 FORMATS: dict[str, Format] = {
     "wav": Format("audio/wav", "wav", "pcm_s16le"),
     "flac": Format("audio/flac", "flac", "flac"),
-    "mp3": Format("audio/mpeg", "mp3", "libmp3lame", _MPEG_RATES, effort=2),
-    "opus": Format("audio/ogg", "ogg", "libopus", (8000, 12_000, 16_000, 24_000, 48_000), effort=3),
-    "aac": Format("audio/aac", "adts", "aac", _MPEG_RATES, effort=3),
+    "mp3": Format("audio/mpeg", "mp3", "libmp3lame", _MPEG_RATES),
+    "opus": Format("audio/ogg", "ogg", "libopus", (8000, 12_000, 16_000, 24_000, 48_000)),
+    "aac": Format("audio/aac", "adts", "aac", _MPEG_RATES),
     "pcm": Format("audio/pcm", "s16le", "pcm_s16le"),
 }
 

@@ -74,6 +74,7 @@ class EngineSettings(Section, frozen=True):
     entry: str
     devices: tuple[DeviceType, ...] = ("cpu",)
     batch_size: PositiveInt = 8
+    normalise: bool = True  # False leaves numbers, abbreviations and capitals to the engine.
     options: dict[str, Any] = Field(default_factory=dict)
 
 

@@ -134,9 +134,25 @@ class ScriptLine(_Answer, frozen=True):
 class ScriptChapter(_Answer, frozen=True):
     title: str
     lines: list[ScriptLine]
+    estimated_seconds: float = 0
+
+
+class Part(_Answer, frozen=True):
+    speaker: str | None
+    voice: str
+    lines: int
+
+
+class UnknownName(_Answer, frozen=True):
+    name: str
+    count: int
 
 
 class Script(_Answer, frozen=True):
     chapters: list[ScriptChapter]
     warnings: list[str]
     estimated_seconds: float
+    cast: list[Part]
+    segments: int
+    cached_segments: int
+    unknown_names: list[UnknownName] = []

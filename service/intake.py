@@ -50,7 +50,7 @@ def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
         return job_id
     findings = Findings()
     clones = Clones(backends, order.owner, findings)
-    with _planned(backends, order, clones, findings) as plan:
+    with planned(backends, order, clones, findings) as plan:
         queues = _route(backends, plan.engines.values(), order.device, findings)
         job = NewJob(
             owner=order.owner,
@@ -135,35 +135,8 @@ def _route(
     return queues
 
 
-def preview(backends: Backends, order: Order) -> dict[str, Any]:
-    """The script as it would be spoken. Nothing is stored."""
-    findings = Findings()
-    lines: list[PlannedLine] = []
-    clones = Clones(backends, order.owner, findings)
-    with _planned(backends, order, clones, findings, lines.append) as plan:
-        chapters: list[dict[str, Any]] = [
-            {"title": chapter["title"], "lines": []} for chapter in plan.chapters
-        ]
-    for planned in lines:
-        line = planned.line
-        chapters[min(planned.chapter, len(chapters) - 1)]["lines"].append(
-            {
-                "row": line.row,
-                "text": line.text,
-                "spoken": planned.spoken,
-                "speaker": line.speaker,
-                "voice": planned.voice,
-            }
-        )
-    return {
-        "chapters": chapters,
-        "warnings": findings.warnings,
-        "estimated_seconds": round(plan.estimated_seconds, 1),
-    }
-
-
 @contextmanager
-def _planned(
+def planned(
     backends: Backends,
     order: Order,
     clones: Clones,

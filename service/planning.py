@@ -154,6 +154,7 @@ class Plan:
             row=line.row,
             engine=engine,
             voice=casting.voice.name,
+            source=piece.text,
             text=piece.text,
             manner=asdict(casting.manner),
             reference_key=casting.voice.fingerprint if casting.is_clone else None,

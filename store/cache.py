@@ -1,12 +1,16 @@
 """The content-addressed tables of takes and recordings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
+from itertools import islice
 from typing import Any
 
 from sqlalchemy import Column, Connection, Table, select
 
-from store.database import insert_if_absent, now
+from store.database import Database, insert_if_absent, now
+from store.tables import takes
+
+KEYS_PER_QUERY = 1000
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,16 @@ class StoredTake(StoredAudio):
 
 def audio_columns(table: Table) -> list[Column[Any]]:
     return [table.c[field.name] for field in fields(StoredAudio)]
+
+
+def count_takes(db: Database, keys: Iterable[str]) -> int:
+    """How many of these keys have a take. One that is repeated counts each time."""
+    count, keys = 0, iter(keys)
+    with db.read() as tx:
+        while chunk := list(islice(keys, KEYS_PER_QUERY)):
+            stored = set(tx.scalars(select(takes.c.key).where(takes.c.key.in_(chunk))))
+            count += sum(key in stored for key in chunk)
+    return count
 
 
 def remember(tx: Connection, table: Table, owner: str, audio: Sequence[StoredAudio]) -> list[str]:

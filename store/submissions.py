@@ -28,6 +28,7 @@ class NewSegment(TypedDict):
     row: int | None
     engine: str
     voice: str
+    source: str
     text: str
     manner: dict[str, Any]
     reference_key: str | None

@@ -174,6 +174,8 @@ segments = Table(
     Column("row", Integer),
     Column("engine", Text, nullable=False),
     Column("voice", Text, nullable=False),
+    # The author's own words, and what the engine is given for them.
+    Column("source", Text, nullable=False),
     Column("text", Text, nullable=False),
     Column("manner", JSON, nullable=False),
     Column("reference_key", Text),

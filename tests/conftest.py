@@ -111,6 +111,7 @@ def environment(tmp_path, tone):
     engine = {
         "entry": "tests.support.tone:ToneEntry",
         "devices": ["cpu", "cuda"],
+        "normalise": False,
         "options": {"folder": str(tone.folder)},
     }
     return {

@@ -95,12 +95,28 @@ class ScriptLine(BaseModel):
 class ScriptChapter(BaseModel):
     title: str
     lines: list[ScriptLine]
+    estimated_seconds: float
+
+
+class Part(BaseModel):
+    speaker: str | None
+    voice: str
+    lines: int
+
+
+class UnknownName(BaseModel):
+    name: str
+    count: int
 
 
 class Script(BaseModel):
     chapters: list[ScriptChapter]
     warnings: list[str]
     estimated_seconds: float
+    cast: list[Part] = Field(description="Those with the most lines first.")
+    segments: int
+    cached_segments: int = Field(description="Those of `segments` that have their audio already.")
+    unknown_names: list[UnknownName] = Field(description="Candidates for the lexicon.")
 
 
 class Voice(BaseModel):

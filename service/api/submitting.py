@@ -20,8 +20,9 @@ from service.api.presenting import show_job
 from service.api.requests import BookRequest, JobOptions, SpeechRequest
 from service.clones import Clip
 from service.errors import InvalidRequestError
-from service.intake import Order, preview, submit
+from service.intake import Order, submit
 from service.manuscripts.csv_book import read_csv
+from service.preview import preview
 from store.submissions import IdempotencyKey
 
 TITLE_CHARACTERS = 80

@@ -44,6 +44,32 @@ engines:
       # A folder of voice packs, each named like af_heart.bin. It is searched first.
       voices_dir: null
 
+# What OpenAI's names stand for at /v1/audio/speech.
+openai:
+  # The engine for each model. Unset: the one that has the voice, or else default_model.
+  models:
+    tts-1: null
+    tts-1-hd: null
+    gpt-4o-mini-tts: null
+  # Each voice on each engine. An engine that is not listed uses its default voice.
+  voices:
+    alloy: {kokoro: af_alloy}
+    ash: {kokoro: am_fenrir, piper: en_US-john-medium}
+    ballad: {kokoro: bm_george, piper: en_US-john-medium}
+    cedar: {kokoro: am_michael, piper: en_US-john-medium}
+    coral: {kokoro: af_bella}
+    echo: {kokoro: am_echo, piper: en_US-john-medium}
+    fable: {kokoro: bm_fable, piper: en_GB-cori-high}
+    marin: {kokoro: af_heart}
+    nova: {kokoro: af_nova}
+    onyx: {kokoro: am_onyx, piper: en_US-john-medium}
+    sage: {kokoro: af_sarah}
+    shimmer: {kokoro: af_sky}
+    verse: {kokoro: am_puck, piper: en_US-john-medium}
+  # For a client that always sends instructions: drop those that the engine cannot follow, with a
+  # warning, and do not refuse the request.
+  drop_instructions: false
+
 # Whisper, which transcribes a reference clip that comes without its text.
 asr:
   # A Hugging Face repository, or a folder with config.json and model.safetensors.

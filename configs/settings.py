@@ -78,6 +78,12 @@ class EngineSettings(Section, frozen=True):
     options: dict[str, Any] = Field(default_factory=dict)
 
 
+class OpenAI(Section, frozen=True):
+    models: dict[str, str | None]
+    voices: dict[str, dict[str, str | None]]
+    drop_instructions: bool
+
+
 class Asr(Section, frozen=True):
     model: Annotated[str, AfterValidator(_repository_or_folder)] | None
     device: Literal["cuda", "rocm", "xpu", "mps", "cpu"] | None
@@ -124,6 +130,7 @@ class Settings(Section, frozen=True):
     s3: S3
     default_model: str
     engines: dict[str, EngineSettings]
+    openai: OpenAI
     asr: Asr
     fetch: Fetch
     pauses: Pauses

@@ -4,7 +4,7 @@ import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from configs.devices import DeviceType
@@ -24,6 +24,7 @@ from store.turns import queues_with_work
 from store.voices import NewVoice
 from store.workers import live_workers
 from tasks.backends import Backends
+from tasks.delivery.formats import Delivery
 from tasks.queues import generation_queue, served_queues
 
 SPOOL_IN_MEMORY_BYTES = 1 << 20
@@ -42,6 +43,8 @@ class Order:
     cast: Mapping[str, str] = field(default_factory=dict)
     speak_titles: bool = False
     clip: Clip | None = None
+    delivery: Delivery = field(default_factory=Delivery)
+    is_streamed: bool = False
 
 
 def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
@@ -63,6 +66,8 @@ def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
             warnings=findings.warnings,
             segments_total=plan.segment_count,
             characters_left=plan.characters,
+            delivery=asdict(order.delivery),
+            is_streamed=order.is_streamed,
         )
         references = [clones.references[key] for key in plan.reference_keys]
         return _commit(
@@ -153,7 +158,7 @@ def planned(
         plan = Plan(order.owner, director, settings.pauses, findings, spool, on_line)
         plan.add(order.read_script(findings), speak_titles=order.speak_titles)
         _refuse_if_unfit(order, plan, findings)
-        plan.name_files(order.title if order.kind == "book" else None)
+        plan.name_files(order.title if order.kind == "book" else None, order.delivery.format)
         yield plan
 
 

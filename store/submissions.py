@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import islice
 from typing import Any, Literal, TypedDict
 
@@ -56,6 +56,8 @@ class NewJob:
     warnings: list[str]
     segments_total: int
     characters_left: int
+    delivery: dict[str, Any] = field(default_factory=dict)
+    is_streamed: bool = False
 
 
 @dataclass(frozen=True)

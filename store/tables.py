@@ -92,6 +92,10 @@ jobs = Table(
     Column("device", Text),
     # Equal for jobs that would give the same files: how a repeated command finds its parked job.
     Column("plan_digest", Text, nullable=False),
+    # The format of its files, and whatever else shapes them.
+    Column("delivery", JSON, nullable=False),
+    # A client hears it as it is made.
+    Column("is_streamed", Boolean, nullable=False),
     Column("metadata", JSON, nullable=False),
     Column("warnings", JSON, nullable=False),
     Column("faults", JSON, nullable=False, default=[]),
@@ -264,6 +268,17 @@ reservations = Table(
         nullable=False,
         index=True,
     ),
+)
+
+# As much of a take as a streaming engine has made so far. It goes with the take's reservation.
+chunks = Table(
+    "chunks",
+    metadata,
+    Column("take_key", Text, ForeignKey("reservations.key", ondelete="CASCADE"), primary_key=True),
+    # How many frames of the take there are, up to the end of this chunk.
+    Column("stop", Integer, primary_key=True),
+    Column("sample_rate", Integer, nullable=False),
+    Column("pcm", LargeBinary, nullable=False),
 )
 
 workers = Table(

@@ -29,20 +29,21 @@ def upload_audio(
     blobs: Blobs,
     kind: Literal["takes", "recordings"],
     key: str,
-    wav: IO[bytes],
+    file: IO[bytes],
     sample_rate: int,
     frames: int,
     on_progress: Callable[[], None] = lambda: None,
+    extension: str = "wav",
 ) -> StoredAudio:
-    wav = cast(IO[bytes], _Watched(wav, on_progress))
+    file = cast(IO[bytes], _Watched(file, on_progress))
     # Each writer has its own name, so one that loses a race cannot change the winner's bytes.
-    name = f"{kind}/{key[:2]}/{key}-{secrets.token_hex(4)}.wav"
+    name = f"{kind}/{key[:2]}/{key}-{secrets.token_hex(4)}.{extension}"
     sha256 = hashlib.sha256()
-    wav.seek(0)
-    while chunk := wav.read(CHUNK_BYTES):
+    file.seek(0)
+    while chunk := file.read(CHUNK_BYTES):
         sha256.update(chunk)
-    size = wav.tell()
-    blobs.put(name, wav)
+    size = file.tell()
+    blobs.put(name, file)
     return StoredAudio(key, name, sha256.hexdigest(), size, sample_rate, frames)
 
 

@@ -40,10 +40,10 @@ _HANDLED = (
 
 def handle_errors(app: FastAPI) -> None:
     for kind in _HANDLED:
-        app.add_exception_handler(kind, _respond)
+        app.add_exception_handler(kind, respond_to)
 
 
-async def _respond(request: Request, error: Exception) -> JSONResponse:
+async def respond_to(request: Request, error: Exception) -> JSONResponse:
     match error:
         case InvalidRequestError():
             return _response(400, str(error), error.code, error.param, error.faults)

@@ -3,12 +3,12 @@
 from urllib.parse import quote
 
 from configs.devices import VOICES_LANE
-from models.audio.wav import MEDIA_TYPE
 from service.api import responses
 from service.api.context import Caller
 from store.jobs import Job, Need, Output, get_job
 from store.progress import MAX_LISTED_FAULTS
 from store.states import ACTIVE, JobStatus
+from tasks.delivery.formats import media_type_of
 
 
 def show_job(caller: Caller, job_id: str) -> responses.Job:
@@ -89,13 +89,13 @@ def _error(job: Job) -> responses.Error | None:
 
 
 def _output(caller: Caller, job: Job, output: Output) -> responses.Output:
-    audio = output.audio
-    link = caller.backends.blobs.link(audio.blob, output.name, MEDIA_TYPE)
+    audio, media_type = output.audio, media_type_of(output.name)
+    link = caller.backends.blobs.link(audio.blob, output.name, media_type)
     return responses.Output(
         name=output.name,
         title=output.title,
         url=link or f"{caller.base_url}/v1/jobs/{job.id}/audio/{quote(output.name)}",
-        media_type=MEDIA_TYPE,
+        media_type=media_type,
         seconds=round(audio.seconds, 3),
         size=audio.size,
         sha256=audio.sha256,

@@ -2,7 +2,7 @@
 
 import json
 import unicodedata
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import UploadFile
 from pydantic import (
@@ -17,6 +17,7 @@ from pydantic import (
 from configs.devices import DeviceType
 from models.catalog import MAX_SEED, MAX_SPEED, MIN_SEED, MIN_SPEED, Direction
 from models.text.cleaning import clean
+from tasks.delivery.formats import BookFormat, FormatName
 
 MAX_NAME_CHARACTERS = 64
 MAX_OBJECT_BYTES = 16_384
@@ -90,7 +91,6 @@ JsonObject = Annotated[
 ]
 Transcript = Annotated[str, Field(max_length=2000)]
 Note = Annotated[str, Field(max_length=2000), AfterValidator(clean)]
-Format = Literal["wav"]
 
 
 class _Request(BaseModel, frozen=True, extra="forbid"):
@@ -138,12 +138,12 @@ class JobOptions(_Request, frozen=True):
 
 class SpeechRequest(JobOptions, frozen=True):
     input: Text = Field(description="What to say. Any length.", examples=["Hello from Rhapsode."])
-    response_format: Format = "wav"
+    response_format: FormatName = "wav"
 
 
 class BookRequest(JobOptions, frozen=True):
     file: UploadFile = Field(description="The book, as CSV.")
-    format: Format = "wav"
+    format: BookFormat = "wav"
     cast: Annotated[list[Text], BeforeValidator(_parse_cast)] = Field(
         [], description="NAME=VOICE, once for each speaker."
     )

@@ -24,6 +24,7 @@ from service.intake import Order, submit
 from service.manuscripts.csv_book import read_csv
 from service.preview import preview
 from store.submissions import IdempotencyKey
+from tasks.delivery.formats import Delivery
 
 TITLE_CHARACTERS = 80
 
@@ -45,7 +46,11 @@ def submit_speech(
     idempotency_key: KeyHeader = None,
 ) -> responses.Job:
     """Queue one text. To upload `ref_audio`, send the same fields as a multipart form."""
-    order = Order(
+    return _accept(caller, speech_order(request, caller), response, idempotency_key, request)
+
+
+def speech_order(request: SpeechRequest, caller: Caller) -> Order:
+    return Order(
         owner=caller.owner,
         kind="speech",
         title=clean(request.input)[:TITLE_CHARACTERS],
@@ -55,8 +60,8 @@ def submit_speech(
         priority=request.priority,
         metadata=request.metadata,
         clip=_clip(request, caller),
+        delivery=Delivery(request.response_format),
     )
-    return _accept(caller, order, response, idempotency_key, request)
 
 
 def submit_speech_form(
@@ -114,6 +119,7 @@ def submit_book(
         clip=_clip(request, caller),
         cast=request.voices_by_speaker,
         speak_titles=request.speak_titles,
+        delivery=Delivery(request.format),
     )
     if request.dry_run:
         return JSONResponse(preview(caller.backends, order))

@@ -123,6 +123,20 @@ class VoiceList(_Answer, frozen=True):
     stock_voices: list[StockVoice]
 
 
+class LeftOut(_Answer, frozen=True):
+    kind: str
+    text: str
+    row: int | None
+
+
+class Book(_Answer, frozen=True):
+    title: str | None = None
+    author: str | None = None
+    language: str | None = None
+    cover_media_type: str | None = None
+    left_out: list[LeftOut] = []
+
+
 class ScriptLine(_Answer, frozen=True):
     row: int | None
     text: str
@@ -148,7 +162,7 @@ class UnknownName(_Answer, frozen=True):
     count: int
 
 
-class Script(_Answer, frozen=True):
+class Script(Book, frozen=True):
     chapters: list[ScriptChapter]
     warnings: list[str]
     estimated_seconds: float

@@ -14,9 +14,10 @@ from models.errors import RefusedError
 from models.installation import ADD_TORCH
 from models.text.script import Findings, Script
 from models.utterance import digest
-from service.casting import Director
+from service.casting import ClipFinder, Director
 from service.clones import Clip, Clones
 from service.errors import InvalidRequestError, invalid_manuscript, refusal
+from service.manuscripts.book import Book
 from service.planning import Plan, PlannedLine
 from store.errors import StoreUnavailableError
 from store.submissions import IdempotencyKey, JobKind, NewJob, Work, accept, find_replay
@@ -42,6 +43,8 @@ class Order:
     metadata: dict[str, Any]
     cast: Mapping[str, str] = field(default_factory=dict)
     speak_titles: bool = False
+    book: Book | None = None  # Filled in by `read_script`.
+    find_clip: ClipFinder | None = None
     clip: Clip | None = None
     delivery: Delivery = field(default_factory=Delivery)
     is_streamed: bool = False
@@ -55,13 +58,15 @@ def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
     clones = Clones(backends, order.owner, findings)
     with planned(backends, order, clones, findings) as plan:
         queues = _route(backends, plan.engines.values(), order.device, findings)
+        book = order.book.store(backends.blobs, order.owner) if order.book else None
+        options = [order.device, order.priority, order.metadata, book and asdict(book)]
         job = NewJob(
             owner=order.owner,
             kind=order.kind,
-            title=order.title,
+            title=_title(order),
             priority=order.priority,
             device=order.device,
-            plan_digest=digest([plan.digest, order.device, order.priority, order.metadata]),
+            plan_digest=digest([plan.digest, *options]),
             metadata=order.metadata,
             warnings=findings.warnings,
             segments_total=plan.segment_count,
@@ -70,9 +75,12 @@ def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
             is_streamed=order.is_streamed,
         )
         references = [clones.references[key] for key in plan.reference_keys]
-        return _commit(
-            backends, clones, job, Work(queues, plan.chapters, plan.segments(), references), key
-        )
+        work = Work(queues, plan.chapters, plan.segments(), references, book=book)
+        return _commit(backends, clones, job, work, key)
+
+
+def _title(order: Order) -> str:
+    return (order.book and order.book.title) or order.title
 
 
 def submit_voice(
@@ -152,13 +160,13 @@ def planned(
     direction = order.direction
     if order.clip is not None:
         direction = replace(direction, voice=clones.inline(order.clip))
-    director = Director(backends.catalog, clones, direction, order.cast, findings)
+    director = Director(backends.catalog, clones, direction, order.cast, findings, order.find_clip)
     scratch = str(settings.folder("scratch"))
     with tempfile.SpooledTemporaryFile(SPOOL_IN_MEMORY_BYTES, dir=scratch) as spool:
         plan = Plan(order.owner, director, settings.pauses, findings, spool, on_line)
         plan.add(order.read_script(findings), speak_titles=order.speak_titles)
         _refuse_if_unfit(order, plan, findings)
-        plan.name_files(order.title if order.kind == "book" else None, order.delivery.format)
+        plan.name_files(_title(order) if order.kind == "book" else None, order.delivery.format)
         yield plan
 
 
@@ -172,7 +180,7 @@ def _refuse_if_unfit(order: Order, plan: Plan, findings: Findings) -> None:
             findings.faults,
         )
     if not plan.segment_count and order.kind == "book":
-        raise invalid_manuscript("The file has no words to say. Add rows below its header.")
+        raise invalid_manuscript("The file has no words to say. Check that it is the right one.")
     if not plan.segment_count:
         raise InvalidRequestError("The input has no words to say. Send some text.", param="input")
     for entry in plan.engines.values():

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypedDict
 
 from sqlalchemy import Connection, Table, insert, select
 
+from store.books import StoredBook, add_book
 from store.controls import requeue
 from store.database import Database, insert_if_absent, now
 from store.errors import ConflictError
@@ -68,6 +69,7 @@ class Work:
     references: Sequence[StoredReference] = ()
     transcribe_on: str | None = None  # A device type, if it is not the job's own.
     voice: NewVoice | None = None  # A name to keep the one reference under.
+    book: StoredBook | None = None
 
 
 @dataclass(frozen=True)
@@ -169,6 +171,8 @@ def _insert(
     _insert_work(tx, segments, job_id, WorkState.QUEUED, new_segments)
     if work.voice is not None:
         add_voice(tx, job.owner, work.voice, work.references[0].key, job_id)
+    if work.book is not None:
+        add_book(tx, job_id, work.book)
     mark_cached_segments_done(tx, job_id)
     settle(tx, job_id)
     return job_id

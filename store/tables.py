@@ -124,6 +124,19 @@ idempotency_keys = Table(
     _job_id(nullable=False, index=True),
 )
 
+# What a book's job keeps of its manuscript besides the script.
+books = Table(
+    "books",
+    metadata,
+    _job_id(primary_key=True),
+    Column("title", Text),
+    Column("author", Text),
+    Column("language", Text),
+    Column("cover_blob", Text, index=True),
+    Column("cover_media_type", Text),
+    Column("left_out", JSON, nullable=False),
+)
+
 # The queue on which a job's segments for one engine wait.
 routes = Table(
     "routes",

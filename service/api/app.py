@@ -2,7 +2,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from service.api import audio, health, jobs, submitting, voices
+from service.api import audio, books, health, jobs, submitting, voices
 from service.api.body_limit import BodyLimit
 from service.api.errors import handle_errors
 from service.api.responses import ErrorResponse
@@ -26,6 +26,6 @@ def create_app(backends: Backends, *, is_private: bool = False) -> FastAPI:
     app.state.watcher = JobWatcher(backends.db)
     app.add_middleware(BodyLimit, megabytes=backends.settings.limits.body_mb)
     handle_errors(app)
-    for resource in (submitting, jobs, audio, voices, health):
+    for resource in (submitting, books, jobs, audio, voices, health):
         app.include_router(resource.router)
     return app

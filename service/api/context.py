@@ -12,6 +12,7 @@ from store.errors import JobNotFoundError
 from tasks.backends import Backends
 
 LOCAL_OWNER = "local"
+REPEATABLE_FIELDS = ("cast", "column", "clips")
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ async def refuse_repeated_fields(request: Request) -> None:
         for name, times in Counter(
             name for name, _ in (await request.form()).multi_items()
         ).items():
-            if times > 1 and name != "cast":
+            if times > 1 and name not in REPEATABLE_FIELDS:
                 raise InvalidRequestError(f"{name!r} is sent {times} times. Send one.", param=name)
 
 

@@ -10,14 +10,13 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     Field,
-    field_validator,
     model_validator,
 )
 
 from configs.devices import DeviceType
 from models.catalog import MAX_SEED, MAX_SPEED, MIN_SEED, MIN_SPEED, Direction
 from models.text.cleaning import clean
-from tasks.delivery.formats import BookFormat, FormatName
+from tasks.delivery.formats import FormatName
 
 MAX_NAME_CHARACTERS = 64
 MAX_OBJECT_BYTES = 16_384
@@ -51,7 +50,7 @@ def _is_filled(text: str) -> str:
     return text
 
 
-def _from_json_text(value: object) -> object:
+def from_json_text(value: object) -> object:
     """A form has only text, so it sends an object as JSON."""
     try:
         return json.loads(value) if isinstance(value, str) else value
@@ -75,19 +74,10 @@ def _is_small_json(value: dict[str, Any]) -> dict[str, Any]:
     return value
 
 
-def _parse_cast(entries: object) -> object:
-    """Each entry is NAME=VOICE, or a JSON object of them."""
-    cast: list[object] = []
-    for entry in entries if isinstance(entries, list) else [entries]:
-        parsed = _from_json_text(entry) if str(entry).startswith("{") else None
-        cast += [f"{k}={v}" for k, v in parsed.items()] if isinstance(parsed, dict) else [entry]
-    return cast
-
-
 Text = Annotated[str, AfterValidator(_is_unicode)]
 Name = Annotated[str, Field(max_length=200), AfterValidator(clean)]
 JsonObject = Annotated[
-    dict[str, Any], BeforeValidator(_from_json_text), AfterValidator(_is_small_json)
+    dict[str, Any], BeforeValidator(from_json_text), AfterValidator(_is_small_json)
 ]
 Transcript = Annotated[str, Field(max_length=2000)]
 Note = Annotated[str, Field(max_length=2000), AfterValidator(clean)]
@@ -141,32 +131,6 @@ class SpeechRequest(JobOptions, frozen=True):
     response_format: FormatName = "wav"
 
 
-class BookRequest(JobOptions, frozen=True):
-    file: UploadFile = Field(description="The book, as CSV.")
-    format: BookFormat = "wav"
-    cast: Annotated[list[Text], BeforeValidator(_parse_cast)] = Field(
-        [], description="NAME=VOICE, once for each speaker."
-    )
-    speak_titles: bool = Field(False, description="Say each chapter's title before it.")
-    dry_run: bool = Field(False, description="Answer 200 with the script, and queue nothing.")
-
-    @field_validator("cast")
-    @classmethod
-    def _names_speakers_once(cls, cast: list[str]) -> list[str]:
-        voices: dict[str, str] = {}
-        for entry in cast:
-            speaker, voice = _split_cast(entry)
-            if not (speaker and voice):
-                raise ValueError(f"write each as NAME=VOICE, not {entry!r}")
-            if voices.setdefault(speaker.casefold(), voice) != voice:
-                raise ValueError(f"{speaker!r} is given two voices. Keep one")
-        return cast
-
-    @property
-    def voices_by_speaker(self) -> dict[str, str]:
-        return dict(map(_split_cast, self.cast))
-
-
 class VoiceUpload(_Request, frozen=True):
     name: Annotated[Name, AfterValidator(_is_voice_name)] = Field(description="In any case.")
     consent: Annotated[Note, AfterValidator(_is_filled)] = Field(
@@ -183,8 +147,3 @@ class VoiceUpload(_Request, frozen=True):
 class VoiceCorrection(_Request, frozen=True):
     ref_text: Transcript = Field(description="What the voice's clip really says.")
     language: Name | None = None
-
-
-def _split_cast(entry: str) -> tuple[str, str]:
-    speaker, _, voice = entry.rpartition("=")
-    return speaker.strip(), voice.strip()

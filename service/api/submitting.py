@@ -1,10 +1,8 @@
 """The routes that accept work."""
 
-from pathlib import PureWindowsPath
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Form, Header, Response
-from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 from starlette.datastructures import Headers, UploadFile
 from starlette.routing import Match
@@ -17,12 +15,10 @@ from service.api import responses
 from service.api.clips import identify, read_clip
 from service.api.context import Caller, CallerParam, refuse_repeated_fields
 from service.api.presenting import show_job
-from service.api.requests import BookRequest, JobOptions, SpeechRequest
+from service.api.requests import JobOptions, SpeechRequest
 from service.clones import Clip
 from service.errors import InvalidRequestError
 from service.intake import Order, submit
-from service.manuscripts.csv_book import read_csv
-from service.preview import preview
 from store.submissions import IdempotencyKey
 from tasks.delivery.formats import Delivery
 
@@ -46,7 +42,7 @@ def submit_speech(
     idempotency_key: KeyHeader = None,
 ) -> responses.Job:
     """Queue one text. To upload `ref_audio`, send the same fields as a multipart form."""
-    return _accept(caller, speech_order(request, caller), response, idempotency_key, request)
+    return accept(caller, speech_order(request, caller), response, idempotency_key, request)
 
 
 def speech_order(request: SpeechRequest, caller: Caller) -> Order:
@@ -59,7 +55,7 @@ def speech_order(request: SpeechRequest, caller: Caller) -> Order:
         device=request.device,
         priority=request.priority,
         metadata=request.metadata,
-        clip=_clip(request, caller),
+        clip=clip_of(request, caller),
         delivery=Delivery(request.response_format),
     )
 
@@ -92,41 +88,7 @@ router.add_api_route(
 router.add_api_route("/v1/jobs", submit_speech, methods=["POST"], status_code=202)
 
 
-@router.post(
-    "/v1/books",
-    status_code=202,
-    response_model=responses.Job,
-    responses={200: {"model": responses.Script, "description": "The script, for a dry run."}},
-)
-def submit_book(
-    request: Annotated[BookRequest, Form(media_type="multipart/form-data")],
-    caller: CallerParam,
-    response: Response,
-    idempotency_key: KeyHeader = None,
-) -> responses.Job | Response:
-    """Queue a book. Every fault in it comes back at once, before any work is queued."""
-    file = request.file.file
-    order = Order(
-        owner=caller.owner,
-        kind="book",
-        # This flavour of path knows both kinds of slash.
-        title=clean(PureWindowsPath(request.file.filename or "").stem)[:TITLE_CHARACTERS],
-        read_script=lambda findings: read_csv(file, findings),
-        direction=request.direction,
-        device=request.device,
-        priority=request.priority,
-        metadata=request.metadata,
-        clip=_clip(request, caller),
-        cast=request.voices_by_speaker,
-        speak_titles=request.speak_titles,
-        delivery=Delivery(request.format),
-    )
-    if request.dry_run:
-        return JSONResponse(preview(caller.backends, order))
-    return _accept(caller, order, response, idempotency_key, request)
-
-
-def _clip(request: JobOptions, caller: Caller) -> Clip | None:
+def clip_of(request: JobOptions, caller: Caller) -> Clip | None:
     source = request.ref_audio
     if request.ref_language and not (request.ref_text or "").strip():
         raise InvalidRequestError(
@@ -152,18 +114,21 @@ def _clip(request: JobOptions, caller: Caller) -> Clip | None:
     )
 
 
-def _accept(
+def accept(
     caller: Caller, order: Order, response: Response, key: str | None, request: JobOptions
 ) -> responses.Job:
     # The standard puts the key in quotes, and many clients do not.
     key = (key or "").strip('"')
     idempotency = None
     if key:
-        sent = {
-            name: identify(value) if isinstance(value, UploadFile) else value
-            for name, value in request
-        }
+        sent = {name: _comparable(value) for name, value in request}
         idempotency = IdempotencyKey(caller.owner, key, digest([order.title, sent]))
     job_id = submit(caller.backends, order, idempotency)
     response.headers["Location"] = f"/v1/jobs/{job_id}"
     return show_job(caller, job_id)
+
+
+def _comparable(value: object) -> object:
+    if isinstance(value, list):
+        return [_comparable(each) for each in value]
+    return [value.filename, identify(value)] if isinstance(value, UploadFile) else value

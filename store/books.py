@@ -1,0 +1,40 @@
+"""What is kept of a book besides its script: what tags its files, and what was not spoken."""
+
+from dataclasses import asdict, dataclass, fields
+from typing import TypedDict
+
+from sqlalchemy import Connection, insert, select
+
+from store.database import Database
+from store.errors import JobNotFoundError
+from store.tables import books, jobs
+
+
+class LeftOut(TypedDict):
+    kind: str
+    text: str
+    row: int | None  # The row that it stood in, or before.
+
+
+@dataclass(frozen=True)
+class StoredBook:
+    title: str | None
+    author: str | None
+    language: str | None
+    cover_blob: str | None
+    cover_media_type: str | None
+    left_out: list[LeftOut]
+
+
+def add_book(tx: Connection, job_id: str, book: StoredBook) -> None:
+    tx.execute(insert(books).values(job_id=job_id, **asdict(book)))
+
+
+def get_book(db: Database, owner: str, job_id: str) -> StoredBook:
+    columns = [books.c[field.name] for field in fields(StoredBook)]
+    query = select(*columns).join(jobs).where(jobs.c.owner == owner, jobs.c.id == job_id)
+    with db.read() as tx:
+        row = tx.execute(query).one_or_none()
+    if row is None:
+        raise JobNotFoundError(job_id)
+    return StoredBook(*row)

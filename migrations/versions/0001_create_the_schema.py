@@ -19,6 +19,8 @@ def upgrade() -> None:
         sa.Column("priority", sa.Integer(), nullable=False),
         sa.Column("device", sa.Text(), nullable=True),
         sa.Column("plan_digest", sa.Text(), nullable=False),
+        sa.Column("delivery", sa.JSON(), nullable=False),
+        sa.Column("is_streamed", sa.Boolean(), nullable=False),
         sa.Column("metadata", sa.JSON(), nullable=False),
         sa.Column("warnings", sa.JSON(), nullable=False),
         sa.Column("faults", sa.JSON(), nullable=False),
@@ -32,11 +34,10 @@ def upgrade() -> None:
         sa.Column("started_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("served_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
-        sa.PrimaryKeyConstraint("id", name="pk_jobs"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_jobs")),
     )
-    op.create_index("ix_jobs_owner_id", "jobs", ["owner", "id"])
-    op.create_index("ix_jobs_status", "jobs", ["status"])
-
+    op.create_index(op.f("ix_jobs_owner_id"), "jobs", ["owner", "id"], unique=False)
+    op.create_index(op.f("ix_jobs_status"), "jobs", ["status"], unique=False)
     op.create_table(
         "recordings",
         sa.Column("key", sa.Text(), nullable=False),
@@ -47,7 +48,7 @@ def upgrade() -> None:
         sa.Column("sample_rate", sa.Integer(), nullable=False),
         sa.Column("frames", sa.BigInteger(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.PrimaryKeyConstraint("key", name="pk_recordings"),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_recordings")),
     )
     op.create_table(
         "takes",
@@ -60,7 +61,7 @@ def upgrade() -> None:
         sa.Column("frames", sa.BigInteger(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("words", sa.JSON(), nullable=False),
-        sa.PrimaryKeyConstraint("key", name="pk_takes"),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_takes")),
     )
     op.create_table(
         "voice_references",
@@ -79,10 +80,11 @@ def upgrade() -> None:
         sa.Column("language", sa.Text(), nullable=True),
         sa.Column("tokens", sa.LargeBinary(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.PrimaryKeyConstraint("key", name="pk_voice_references"),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_voice_references")),
     )
-    op.create_index("ix_voice_references_clip_blob", "voice_references", ["clip_blob"])
-
+    op.create_index(
+        op.f("ix_voice_references_clip_blob"), "voice_references", ["clip_blob"], unique=False
+    )
     op.create_table(
         "workers",
         sa.Column("id", sa.Text(), nullable=False),
@@ -95,8 +97,23 @@ def upgrade() -> None:
         sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("heartbeat_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="pk_workers"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_workers")),
     )
+    op.create_table(
+        "books",
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=True),
+        sa.Column("author", sa.Text(), nullable=True),
+        sa.Column("language", sa.Text(), nullable=True),
+        sa.Column("cover_blob", sa.Text(), nullable=True),
+        sa.Column("cover_media_type", sa.Text(), nullable=True),
+        sa.Column("left_out", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("fk_books_job_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", name=op.f("pk_books")),
+    )
+    op.create_index(op.f("ix_books_cover_blob"), "books", ["cover_blob"], unique=False)
     op.create_table(
         "chapters",
         sa.Column("job_id", sa.Text(), nullable=False),
@@ -113,20 +130,20 @@ def upgrade() -> None:
         sa.Column("queue", sa.Text(), nullable=False),
         sa.Column("recording_key", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(
-            ["job_id"], ["jobs.id"], name="fk_chapters_job_id", ondelete="CASCADE"
+            ["job_id"], ["jobs.id"], name=op.f("fk_chapters_job_id"), ondelete="CASCADE"
         ),
         sa.ForeignKeyConstraint(
-            ["recording_key"], ["recordings.key"], name="fk_chapters_recording_key"
+            ["recording_key"], ["recordings.key"], name=op.f("fk_chapters_recording_key")
         ),
-        sa.PrimaryKeyConstraint("job_id", "position", name="pk_chapters"),
+        sa.PrimaryKeyConstraint("job_id", "position", name=op.f("pk_chapters")),
     )
     op.create_index(
-        "ix_chapters_job_id_state_queue_position",
+        op.f("ix_chapters_job_id_state_queue_position"),
         "chapters",
         ["job_id", "state", "queue", "position"],
+        unique=False,
     )
-    op.create_index("ix_chapters_recording_key", "chapters", ["recording_key"])
-
+    op.create_index(op.f("ix_chapters_recording_key"), "chapters", ["recording_key"], unique=False)
     op.create_table(
         "idempotency_keys",
         sa.Column("owner", sa.Text(), nullable=False),
@@ -134,12 +151,13 @@ def upgrade() -> None:
         sa.Column("request_digest", sa.Text(), nullable=False),
         sa.Column("job_id", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(
-            ["job_id"], ["jobs.id"], name="fk_idempotency_keys_job_id", ondelete="CASCADE"
+            ["job_id"], ["jobs.id"], name=op.f("fk_idempotency_keys_job_id"), ondelete="CASCADE"
         ),
-        sa.PrimaryKeyConstraint("owner", "key", name="pk_idempotency_keys"),
+        sa.PrimaryKeyConstraint("owner", "key", name=op.f("pk_idempotency_keys")),
     )
-    op.create_index("ix_idempotency_keys_job_id", "idempotency_keys", ["job_id"])
-
+    op.create_index(
+        op.f("ix_idempotency_keys_job_id"), "idempotency_keys", ["job_id"], unique=False
+    )
     op.create_table(
         "leases",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -149,13 +167,12 @@ def upgrade() -> None:
         sa.Column("activity", sa.Text(), nullable=True),
         sa.Column("activity_fraction", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(
-            ["job_id"], ["jobs.id"], name="fk_leases_job_id", ondelete="CASCADE"
+            ["job_id"], ["jobs.id"], name=op.f("fk_leases_job_id"), ondelete="CASCADE"
         ),
-        sa.PrimaryKeyConstraint("id", name="pk_leases"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_leases")),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_leases_job_id", "leases", ["job_id"])
-
+    op.create_index(op.f("ix_leases_job_id"), "leases", ["job_id"], unique=False)
     op.create_table(
         "load_failures",
         sa.Column("job_id", sa.Text(), nullable=False),
@@ -165,9 +182,9 @@ def upgrade() -> None:
         sa.Column("first_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("retry_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
-            ["job_id"], ["jobs.id"], name="fk_load_failures_job_id", ondelete="CASCADE"
+            ["job_id"], ["jobs.id"], name=op.f("fk_load_failures_job_id"), ondelete="CASCADE"
         ),
-        sa.PrimaryKeyConstraint("job_id", "voice", "worker_id", name="pk_load_failures"),
+        sa.PrimaryKeyConstraint("job_id", "voice", "worker_id", name=op.f("pk_load_failures")),
     )
     op.create_table(
         "preparations",
@@ -182,25 +199,26 @@ def upgrade() -> None:
         sa.Column("engine", sa.Text(), nullable=False),
         sa.Column("device", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(
-            ["job_id"], ["jobs.id"], name="fk_preparations_job_id", ondelete="CASCADE"
+            ["job_id"], ["jobs.id"], name=op.f("fk_preparations_job_id"), ondelete="CASCADE"
         ),
         sa.ForeignKeyConstraint(
-            ["reference_key"], ["voice_references.key"], name="fk_preparations_reference_key"
+            ["reference_key"], ["voice_references.key"], name=op.f("fk_preparations_reference_key")
         ),
-        sa.PrimaryKeyConstraint("job_id", "position", name="pk_preparations"),
+        sa.PrimaryKeyConstraint("job_id", "position", name=op.f("pk_preparations")),
     )
-    op.create_index("ix_preparations_reference_key", "preparations", ["reference_key"])
-    op.create_index("ix_preparations_state", "preparations", ["state"])
-
+    op.create_index(
+        op.f("ix_preparations_reference_key"), "preparations", ["reference_key"], unique=False
+    )
+    op.create_index(op.f("ix_preparations_state"), "preparations", ["state"], unique=False)
     op.create_table(
         "routes",
         sa.Column("job_id", sa.Text(), nullable=False),
         sa.Column("engine", sa.Text(), nullable=False),
         sa.Column("queue", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(
-            ["job_id"], ["jobs.id"], name="fk_routes_job_id", ondelete="CASCADE"
+            ["job_id"], ["jobs.id"], name=op.f("fk_routes_job_id"), ondelete="CASCADE"
         ),
-        sa.PrimaryKeyConstraint("job_id", "engine", name="pk_routes"),
+        sa.PrimaryKeyConstraint("job_id", "engine", name=op.f("pk_routes")),
     )
     op.create_table(
         "segments",
@@ -215,6 +233,7 @@ def upgrade() -> None:
         sa.Column("row", sa.Integer(), nullable=True),
         sa.Column("engine", sa.Text(), nullable=False),
         sa.Column("voice", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("manner", sa.JSON(), nullable=False),
         sa.Column("reference_key", sa.Text(), nullable=True),
@@ -222,17 +241,22 @@ def upgrade() -> None:
         sa.Column("pause_after_ms", sa.BigInteger(), nullable=False),
         sa.Column("suspect", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
-            ["job_id"], ["jobs.id"], name="fk_segments_job_id", ondelete="CASCADE"
+            ["job_id"], ["jobs.id"], name=op.f("fk_segments_job_id"), ondelete="CASCADE"
         ),
-        sa.PrimaryKeyConstraint("job_id", "position", name="pk_segments"),
+        sa.PrimaryKeyConstraint("job_id", "position", name=op.f("pk_segments")),
     )
-    op.create_index("ix_segments_job_id_chapter_state", "segments", ["job_id", "chapter", "state"])
     op.create_index(
-        "ix_segments_job_id_state_engine_position",
+        op.f("ix_segments_job_id_chapter_state"),
+        "segments",
+        ["job_id", "chapter", "state"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_segments_job_id_state_engine_position"),
         "segments",
         ["job_id", "state", "engine", "position"],
+        unique=False,
     )
-
     op.create_table(
         "voices",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -245,25 +269,37 @@ def upgrade() -> None:
         sa.Column("job_id", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
-            ["job_id"], ["jobs.id"], name="fk_voices_job_id", ondelete="SET NULL"
+            ["job_id"], ["jobs.id"], name=op.f("fk_voices_job_id"), ondelete="SET NULL"
         ),
         sa.ForeignKeyConstraint(
-            ["reference_key"], ["voice_references.key"], name="fk_voices_reference_key"
+            ["reference_key"], ["voice_references.key"], name=op.f("fk_voices_reference_key")
         ),
-        sa.PrimaryKeyConstraint("id", name="pk_voices"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_voices")),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_voices_job_id", "voices", ["job_id"])
-    op.create_index("ix_voices_owner_folded_name", "voices", ["owner", "folded_name"])
-    op.create_index("ix_voices_reference_key", "voices", ["reference_key"])
-
+    op.create_index(op.f("ix_voices_job_id"), "voices", ["job_id"], unique=False)
+    op.create_index(
+        op.f("ix_voices_owner_folded_name"), "voices", ["owner", "folded_name"], unique=False
+    )
+    op.create_index(op.f("ix_voices_reference_key"), "voices", ["reference_key"], unique=False)
     op.create_table(
         "reservations",
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("lease_id", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(
-            ["lease_id"], ["leases.id"], name="fk_reservations_lease_id", ondelete="CASCADE"
+            ["lease_id"], ["leases.id"], name=op.f("fk_reservations_lease_id"), ondelete="CASCADE"
         ),
-        sa.PrimaryKeyConstraint("key", name="pk_reservations"),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_reservations")),
     )
-    op.create_index("ix_reservations_lease_id", "reservations", ["lease_id"])
+    op.create_index(op.f("ix_reservations_lease_id"), "reservations", ["lease_id"], unique=False)
+    op.create_table(
+        "chunks",
+        sa.Column("take_key", sa.Text(), nullable=False),
+        sa.Column("stop", sa.Integer(), nullable=False),
+        sa.Column("sample_rate", sa.Integer(), nullable=False),
+        sa.Column("pcm", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["take_key"], ["reservations.key"], name=op.f("fk_chunks_take_key"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("take_key", "stop", name=op.f("pk_chunks")),
+    )

@@ -91,13 +91,13 @@ class Plan:
             self._add_chapter(_with_title(chapter) if speak_titles else chapter)
         self._director.finish()
 
-    def name_files(self, book_title: str | None) -> None:
+    def name_files(self, book_title: str | None, extension: str = "wav") -> None:
         """A book's files are numbered so that they sort. Users' text adds only letters to them."""
         width = max(2, len(str(len(self.chapters))))
         for number, chapter in enumerate(self.chapters, start=1):
             words = _file_name_words(chapter["title"] or book_title or "")
             stem = "speech" if book_title is None else f"{number:0{width}}-{words}".rstrip("-")
-            chapter["name"] = f"{stem}.wav"
+            chapter["name"] = f"{stem}.{extension}"
             self._hash.update(json.dumps(chapter).encode())
 
     def _add_chapter(self, chapter: Chapter) -> None:

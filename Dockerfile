@@ -1,6 +1,7 @@
 FROM python:3.12-slim
 
-# For an accelerator: EXTRAS=[torch], and the index that has torch's build for that device.
+# For an accelerator: EXTRAS=[torch], [omnivoice] or [voxcpm], and the index that has torch's build
+# for that device.
 ARG EXTRAS=""
 ARG TORCH_INDEX_URL=""
 

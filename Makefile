@@ -41,4 +41,6 @@ $(BIN)/pip:
 .venv/.dev: pyproject.toml | $(BIN)/pip
 	@echo "Installing Rhapsode, torch and the test tools into .venv (several GB)"
 	$(BIN)/pip install -q -e '.[torch,dev]'
+	$(BIN)/pip install -q --no-deps omnivoice==0.2.1 voxcpm==2.0.3
+	$(BIN)/pip download -q --no-deps --ignore-requires-python -d .venv/wheels vllm-omni==0.30.0
 	@touch $@ .venv/.base

@@ -35,6 +35,37 @@ engines:
       voices_dir: null
       # How many voices a worker keeps in memory.
       loaded_voices: 8
+  # These are off until they are given devices: see docs/engines.md and configs/examples. A clip
+  # that names no model goes to the first engine listed here that is on and can clone.
+  voxcpm2:
+    entry: models.catalog.families.voxcpm2:VoxCpmEntry
+    devices: []
+    options: {model: openbmb/VoxCPM2}
+  qwen3:
+    entry: models.catalog.families.qwen3:QwenEntry
+    devices: []
+    options: {model: Qwen/Qwen3-TTS-12Hz-1.7B}
+  cosyvoice3:
+    entry: models.catalog.families.cosyvoice3:CosyVoiceEntry
+    devices: []
+    options: {model: FunAudioLLM/Fun-CosyVoice3-0.5B-2512}
+  ming:
+    entry: models.catalog.families.ming:MingEntry
+    devices: []
+    options: {model: inclusionAI/Ming-3.0-tts-tiny}
+  # The weights of the next three are for non-commercial use only.
+  omnivoice:
+    entry: models.catalog.families.omnivoice:OmniVoiceEntry
+    devices: []
+    options: {model: k2-fsa/OmniVoice}
+  fish:
+    entry: models.catalog.families.fish:FishEntry
+    devices: []
+    options: {model: fishaudio/s2-pro}
+  voxtral:
+    entry: models.catalog.families.voxtral:VoxtralEntry
+    devices: []
+    options: {model: mistralai/Voxtral-4B-TTS-2603}
   kokoro:
     entry: models.catalog.kokoro:KokoroEntry
     devices: [cpu, cuda, rocm, xpu, mps]
@@ -110,6 +141,10 @@ work:
   max_attempts: 3
   # Memory to allow for each CPU worker when choosing how many to start.
   worker_memory_mb: 1400
+  # Workers for engines behind HTTP. Each keeps one job's batch in flight on every server.
+  remote_workers: 4
+  # After this long without work, a worker unloads the models that need torch.
+  idle_seconds: 900
 
 limits:
   # The largest request body, and so the largest manuscript.

@@ -70,12 +70,20 @@ class S3(Section, frozen=True):
     link_seconds: int = Field(ge=1, le=7 * 24 * 3600)
 
 
+class Platform(Section, frozen=True):
+    """What differs for an engine on one device type."""
+
+    batch_size: PositiveInt | None = None
+    options: dict[str, Any] = Field(default_factory=dict)
+
+
 class EngineSettings(Section, frozen=True):
     entry: str
     devices: tuple[DeviceType, ...] = ("cpu",)
     batch_size: PositiveInt = 8
     normalise: bool = True  # False leaves numbers, abbreviations and capitals to the engine.
     options: dict[str, Any] = Field(default_factory=dict)
+    platforms: dict[DeviceType, Platform] = Field(default_factory=dict)
 
 
 class OpenAI(Section, frozen=True):
@@ -115,6 +123,8 @@ class Work(Section, frozen=True):
     load_patience_seconds: float = Field(ge=0)
     max_attempts: PositiveInt
     worker_memory_mb: PositiveInt
+    remote_workers: PositiveInt
+    idle_seconds: PositiveFloat
 
 
 class Limits(Section, frozen=True):

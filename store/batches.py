@@ -1,13 +1,13 @@
 """Records what became of a batch of segments."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sqlalchemy import update
 
 from store.cache import Aftermath, StoredTake, remember
 from store.claims import BatchClaim
 from store.database import Database
-from store.leases import Failure, end_if_held, hand_back
+from store.leases import Failure, blame_segment, end_if_held, hand_back
 from store.load_failures import forget_failure, put_off
 from store.progress import lock_job, mark_done, settle
 from store.states import WorkState
@@ -15,9 +15,14 @@ from store.tables import segments, takes
 
 
 def finish_batch(
-    db: Database, claim: BatchClaim, made: Sequence[StoredTake], failure: Failure | None = None
+    db: Database,
+    claim: BatchClaim,
+    made: Sequence[StoredTake],
+    failure: Failure | None = None,
+    faults: Mapping[int, Failure] | None = None,
 ) -> Aftermath:
-    """Keep the takes that were `made`, and hand the other segments back.
+    """Keep the takes that were `made`, and hand the other segments back. `failure` ended the
+    batch, and `faults` are those of single segments, by position.
 
     A late finisher's takes still go into the cache, but it changes nothing in the job.
     """
@@ -33,6 +38,8 @@ def finish_batch(
         mark_done(tx, lease.job_id, [segment.position for segment in finished], cached=False)
         if len(finished) < len(claim.segments):
             hand_back(tx, lease.job_id, lease.id, failure)
+        for position, fault in (faults or {}).items():
+            blame_segment(tx, lease.job_id, position, fault)
         return Aftermath(settle(tx, lease.job_id, {s.chapter for s in finished}), unused)
 
 

@@ -178,7 +178,7 @@ def _references(tx: Connection, job_ids: Sequence[str]) -> dict[str, list[Refere
         .order_by(preparations.c.position)
     ):
         cache_hit = state == WorkState.DONE and not attempt
-        uses[job_id].append(ReferenceUse(transcript, cache_hit, state in UNSETTLED))
+        uses[job_id].append(ReferenceUse(transcript or None, cache_hit, state in UNSETTLED))
     return uses
 
 

@@ -113,6 +113,13 @@ def hand_back(tx: Connection, job_id: str, lease_id: int, failure: Failure | Non
             _blame(tx, table, job_id, returned[0].position, returned[0].failures + 1, failure)
 
 
+def blame_segment(tx: Connection, job_id: str, position: int, failure: Failure) -> None:
+    """For a segment, already handed back, that its engine knows to be the one at fault."""
+    marking = update(segments).where(segments.c.job_id == job_id, segments.c.position == position)
+    failures = tx.execute(marking.values(suspect=True).returning(segments.c.failures)).scalar_one()
+    _blame(tx, segments, job_id, position, failures + 1, failure)
+
+
 def _blame(
     tx: Connection, table: Table, job_id: str, position: int, failures: int, failure: Failure
 ) -> None:

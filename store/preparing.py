@@ -29,13 +29,18 @@ def pass_to_encoder(db: Database, claim: VoiceClaim) -> None:
             tx.execute(_updating(claim).values(device=None))
 
 
-def finish_preparation(db: Database, claim: VoiceClaim, tokens: bytes | None) -> None:
-    """`tokens` is None if the cache proved to have them. A late finisher's are kept too."""
+def finish_preparation(
+    db: Database, claim: VoiceClaim, tokens: bytes | None, **measured: float
+) -> None:
+    """`tokens` is None if the cache proved to have them. A late finisher's are kept too.
+
+    `measured` are the columns of an invented voice that only its sample could tell.
+    """
     lease = claim.lease
     with db.write() as tx:
         lock_job(tx, lease.job_id)
         if tokens is not None:
-            keep_first(tx, claim.reference_key, "tokens", tokens=tokens)
+            keep_first(tx, claim.reference_key, "tokens", tokens=tokens, **measured)
             drop_replaced_voices(tx, claim.reference_key)
         if end_if_held(tx, lease.job_id, lease.id):
             tx.execute(_updating(claim).values(state=WorkState.DONE, lease_id=None))

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import Connection, Table, case, exists, func, select, update
 
 from store.database import AnyRow, now
+from store.references import KEY_JOINER
 from store.states import ACTIVE, UNSETTLED, JobStatus, WorkState
 from store.tables import chapters, jobs, preparations, segments, takes, voice_references
 
@@ -115,17 +116,18 @@ def _settle_voices(tx: Connection, job_id: str) -> None:
     tx.execute(
         update(preparations).where(of_job, IS_PREPARED_ELSEWHERE).values(state=WorkState.DONE)
     )
-    for preparation in tx.execute(
-        select(preparations).where(of_job, preparations.c.state.not_in(UNSETTLED))
-    ).all():
-        is_ready = preparation.state == WorkState.DONE
-        tx.execute(
-            update(segments)
-            .where(segments.c.job_id == job_id, segments.c.state == WorkState.WAITING)
-            .where(segments.c.reference_key == preparation.reference_key)
-            .values(state=WorkState.QUEUED if is_ready else WorkState.FAILED)
-            .values(error=preparation.error)
-        )
+    settled = select(preparations).where(of_job, preparations.c.state.not_in(UNSETTLED))
+    errors = {preparation.reference_key: preparation.error for preparation in tx.execute(settled)}
+    waiting = (segments.c.job_id == job_id, segments.c.state == WorkState.WAITING)
+    for joined in tx.scalars(select(segments.c.reference_key).where(*waiting).distinct()).all():
+        keys = joined.split(KEY_JOINER)
+        if all(key in errors for key in keys):
+            error = next(filter(None, map(errors.get, keys)), None)
+            tx.execute(
+                update(segments)
+                .where(*waiting, segments.c.reference_key == joined)
+                .values(state=WorkState.FAILED if error else WorkState.QUEUED, error=error)
+            )
 
 
 def _any(tx: Connection, table: Table, job_id: str, states: Collection[WorkState]) -> bool:

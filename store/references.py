@@ -9,6 +9,9 @@ from sqlalchemy import Connection, select, update
 from store.database import Database, insert_if_absent, now
 from store.tables import voice_references
 
+KEY_JOINER = "+"
+"""A segment in which several voices speak has all their keys as its `reference_key`."""
+
 
 @dataclass(frozen=True)
 class StoredReference:
@@ -16,13 +19,13 @@ class StoredReference:
     engine: str
     encoder_revision: str
     params: dict[str, Any]
-    clip_blob: str
+    clip_blob: str  # Empty for a voice that the engine invents: its sample is not kept.
     clip_sha256: str
     sample_rate: int
     frames: int
     rms: float
     transcriber: str | None  # None if the transcript was supplied.
-    transcript: str | None
+    transcript: str | None  # Empty if the engine is to have none.
     language: str | None
 
 

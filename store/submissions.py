@@ -158,7 +158,7 @@ def _insert(
         {
             "reference_key": reference.key,
             "engine": reference.engine,
-            "device": None if reference.transcript else work.transcribe_on,
+            "device": work.transcribe_on if reference.transcript is None else None,
         }
         for reference in work.references
     )

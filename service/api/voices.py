@@ -110,7 +110,7 @@ def _present(voice: StoredVoice) -> responses.Voice:
         name=voice.name,
         status=voice.status,
         model=reference.engine,
-        transcript=reference.transcript,
+        transcript=reference.transcript or None,
         language=reference.language,
         seconds=round(reference.frames / reference.sample_rate, 2),
         consent=voice.consent,

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import Update, delete, select, update
 
@@ -11,7 +12,7 @@ from store.database import Database
 from store.leases import Failure, end_if_held, hand_back
 from store.progress import HAS_TAKE, lock_job, recount, settle
 from store.states import WorkState
-from store.tables import chapters, recordings, segments, takes
+from store.tables import chapters, jobs, recordings, segments, takes
 
 PARTS_PER_PAGE = 1000
 
@@ -21,6 +22,7 @@ class Part:
     position: int
     pause_after_ms: int
     is_cloned: bool
+    voice: tuple[str, str, str | None]  # Equal for parts that one person speaks.
     take: StoredAudio | None  # None if it has left the cache.
 
 
@@ -31,7 +33,9 @@ def parts_after(db: Database, claim: ChapterClaim, position: int) -> list[Part]:
             select(
                 segments.c.position,
                 segments.c.pause_after_ms,
-                segments.c.reference_key.is_not(None),
+                segments.c.engine,
+                segments.c.voice,
+                segments.c.reference_key,
                 *audio_columns(takes),
             )
             .select_from(segments.outerjoin(takes, takes.c.key == segments.c.take_key))
@@ -41,8 +45,21 @@ def parts_after(db: Database, claim: ChapterClaim, position: int) -> list[Part]:
             .limit(PARTS_PER_PAGE)
         )
         return [
-            Part(row[0], row[1], row[2], StoredAudio(*row[3:]) if row.key else None) for row in rows
+            Part(
+                row.position,
+                row.pause_after_ms,
+                row.reference_key is not None,
+                (row.engine, row.voice, row.reference_key),
+                StoredAudio(*row[5:]) if row.key else None,
+            )
+            for row in rows
         ]
+
+
+def delivery_of(db: Database, job_id: str) -> dict[str, Any]:
+    """Empty if the job has been deleted."""
+    with db.read() as tx:
+        return tx.scalar(select(jobs.c.delivery).where(jobs.c.id == job_id)) or {}
 
 
 def find_recording(db: Database, key: str) -> StoredAudio | None:

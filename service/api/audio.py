@@ -8,26 +8,63 @@ from typing import Any
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import StreamingResponse
 
-from models.audio.wav import MEDIA_TYPE
 from service.api.context import Caller, CallerParam, JobId
 from store.blobs.protocol import Blobs, attachment
 from store.cache import StoredAudio
 from store.errors import BlobMissingError, ConflictError
-from store.jobs import Output, get_job
+from store.jobs import Job, Output, get_job
 from store.states import ACTIVE, JobStatus
+from tasks.delivery.archiving import Member, zipped
+from tasks.delivery.formats import FORMATS, media_type_of
 
+ZIP = "application/zip"
+# To check thousands would delay the first byte. A later one that is lost cuts the download.
+CHECKED_BEFORE_ZIPPING = 200
+AUDIO_CONTENT: dict[str, Any] = {each.media_type: {} for each in FORMATS.values()}
 _AUDIO: dict[str, Any] = {
     "response_class": Response,
-    "responses": {200: {"content": {MEDIA_TYPE: {}}}, 206: {"description": "The range asked for."}},
+    "responses": {200: {"content": AUDIO_CONTENT}, 206: {"description": "The range asked for."}},
 }
 
-router = APIRouter(prefix="/v1/jobs/{job_id}/audio", tags=["audio"])
+router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["audio"])
 
 
-@router.head("", include_in_schema=False)
-@router.get("", **_AUDIO)
+@router.head("/audio", include_in_schema=False)
+@router.get("/audio", **_AUDIO)
 def only_output(job_id: JobId, caller: CallerParam, request: Request) -> Response:
     """The audio of a job that has one file."""
+    job = _complete_job(caller, job_id)
+    if len(job.outputs) > 1:
+        raise ConflictError(
+            "several_outputs",
+            f"Job {job_id} has {len(job.outputs)} files. Fetch each from its `url` in `outputs`, "
+            f"or all from /v1/jobs/{job_id}/zip.",
+        )
+    return _serve(caller, job.outputs[0], request)
+
+
+@router.head("/audio/{name}", include_in_schema=False)
+@router.get("/audio/{name}", **_AUDIO)
+def named_output(job_id: JobId, name: str, caller: CallerParam, request: Request) -> Response:
+    """One of the job's `outputs`, as soon as it is finished."""
+    for output in get_job(caller.backends.db, caller.owner, job_id).outputs:
+        if output.name == name:
+            return _serve(caller, output, request)
+    raise HTTPException(404, f"Job {job_id} has no finished file {name!r}. See its `outputs`.")
+
+
+@router.get("/zip", response_class=Response, responses={200: {"content": {ZIP: {}}}})
+def all_outputs(job_id: JobId, caller: CallerParam) -> Response:
+    """Every file of a job that has succeeded, as one ZIP."""
+    job, blobs = _complete_job(caller, job_id), caller.backends.blobs
+    for output in job.outputs[:CHECKED_BEFORE_ZIPPING]:
+        _check_size(blobs, output)
+    members = (Member(out.name, out.audio.size, _verified(out.audio, blobs)) for out in job.outputs)
+    headers = {"Content-Disposition": attachment(f"{job.id}.zip")}
+    return StreamingResponse(zipped(members), 200, headers, ZIP)
+
+
+def _complete_job(caller: Caller, job_id: str) -> Job:
     job = get_job(caller.backends.db, caller.owner, job_id)
     if job.status != JobStatus.SUCCEEDED:
         raise ConflictError(
@@ -37,28 +74,23 @@ def only_output(job_id: JobId, caller: CallerParam, request: Request) -> Respons
         )
     if not job.outputs:
         raise HTTPException(404, f"Job {job_id} only prepared a voice, and has no audio.")
-    if len(job.outputs) > 1:
-        raise ConflictError(
-            "several_outputs",
-            f"Job {job_id} has {len(job.outputs)} files. Fetch each from its `url` in `outputs`.",
-        )
-    return _serve(caller, job.outputs[0], request)
+    return job
 
 
-@router.head("/{name}", include_in_schema=False)
-@router.get("/{name}", **_AUDIO)
-def named_output(job_id: JobId, name: str, caller: CallerParam, request: Request) -> Response:
-    """One of the job's `outputs`, as soon as it is finished."""
-    for output in get_job(caller.backends.db, caller.owner, job_id).outputs:
-        if output.name == name:
-            return _serve(caller, output, request)
-    raise HTTPException(404, f"Job {job_id} has no finished file {name!r}. See its `outputs`.")
+def read_whole(blobs: Blobs, output: Output) -> Iterator[bytes]:
+    """Raises for a lost file when called, and for a damaged one before its end."""
+    _check_size(blobs, output)
+    return _verified(output.audio, blobs)
+
+
+def _check_size(blobs: Blobs, output: Output) -> None:
+    if blobs.size(output.audio.blob) != output.audio.size:
+        raise BlobMissingError(output.name)
 
 
 def _serve(caller: Caller, output: Output, request: Request) -> Response:
     audio, blobs = output.audio, caller.backends.blobs
-    if blobs.size(audio.blob) != audio.size:
-        raise BlobMissingError(output.name)
+    _check_size(blobs, output)
     etag = f'"{audio.sha256}"'
     is_current = request.headers.get("If-Range", etag) == etag
     span = _span(request.headers.get("Range", ""), audio.size) if is_current else None
@@ -71,18 +103,16 @@ def _serve(caller: Caller, output: Output, request: Request) -> Response:
     }
     if span:
         headers["Content-Range"] = f"bytes {start}-{stop - 1}/{audio.size}"
-    content: Iterable[bytes] = (
-        () if request.method == "HEAD" else blobs.read(audio.blob, start, stop)
-    )
-    if request.method == "GET" and not span:
-        content = _verified(content, audio, blobs)
-    return StreamingResponse(content, 206 if span else 200, headers, MEDIA_TYPE)
+    content: Iterable[bytes] = ()
+    if request.method == "GET":
+        content = blobs.read(audio.blob, start, stop) if span else _verified(audio, blobs)
+    return StreamingResponse(content, 206 if span else 200, headers, media_type_of(output.name))
 
 
-def _verified(chunks: Iterable[bytes], audio: StoredAudio, blobs: Blobs) -> Iterator[bytes]:
+def _verified(audio: StoredAudio, blobs: Blobs) -> Iterator[bytes]:
     """Holds back the end of a damaged file, and deletes it so that it can be made again."""
     sha256, held = hashlib.sha256(), b""
-    for chunk in chunks:
+    for chunk in blobs.read(audio.blob):
         yield held
         sha256.update(chunk)
         held = chunk

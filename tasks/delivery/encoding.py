@@ -1,6 +1,5 @@
 """Mono samples become a file or a stream. The same samples always give the same bytes."""
 
-import io
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import IO, cast
@@ -10,6 +9,7 @@ import av
 from models.audio.samples import Pcm
 from models.audio.wav import write_wav
 from tasks.delivery.formats import FORMATS, Delivery
+from tasks.delivery.pipe import Pipe
 
 # Raise it when the same samples would give another file, so that cached ones are not reused.
 ENCODING_VERSION = 1
@@ -47,8 +47,8 @@ class StreamEncoder:
     """Gives bytes as soon as it has them, and so never states a length."""
 
     def __init__(self, delivery: Delivery, sample_rate: int, tags: Mapping[str, str]) -> None:
-        self._pipe = _Pipe()
-        self._encoder = _Encoder(cast(IO[bytes], self._pipe), delivery, sample_rate, tags)
+        self._pipe = Pipe()
+        self._encoder = _Encoder(self._pipe.file, delivery, sample_rate, tags)
 
     def encode(self, blocks: Iterable[Pcm]) -> bytes:
         for block in blocks:
@@ -73,7 +73,7 @@ class _Encoder:
         if name == "opus" and not file.seekable():
             options["page_duration"] = str(_STREAMED_PAGE_MICROSECONDS)
         if name == "mp3":
-            options |= {"id3v2_version": "3", "write_xing": str(int(delivery.gapless))}
+            options |= {"id3v2_version": "3", "write_xing": "0" if delivery.as_streamed else "1"}
         if name == "aac" and tags:
             options["write_id3v2"] = "1"
         self.container = av.open(file, "w", format_.container, container_options=options)
@@ -100,20 +100,3 @@ class _Encoder:
 
     def flush(self) -> None:
         self.container.mux(self._stream.encode(None))
-
-
-class _Pipe(io.RawIOBase):
-    def __init__(self) -> None:
-        self._pieces: list[bytes] = []
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, content: bytes) -> int:  # type: ignore[override]
-        self._pieces.append(bytes(content))
-        return len(content)
-
-    def drain(self) -> bytes:
-        content = b"".join(self._pieces)
-        self._pieces.clear()
-        return content

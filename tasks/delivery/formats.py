@@ -35,8 +35,9 @@ class Delivery:
 
     format: FormatName = "wav"
     sample_rate: int | None = None  # None leaves it to the takes.
-    # An MP3 can say how much padding to drop, but not while it is being streamed.
-    gapless: bool = True
+    # The file must equal a stream, which cannot look ahead: it has its first take's rate, its
+    # voices are not evened out, and an MP3 does not say how much padding to drop.
+    as_streamed: bool = False
 
     def rate_for(self, takes_rate: int) -> int:
         """The format's lowest rate that loses nothing."""

@@ -1,36 +1,54 @@
-"""Lets requests wait for jobs to end, at the cost of one query however many are waiting."""
+"""Lets requests wait for jobs, at the cost of a few queries however many are waiting."""
 
 import asyncio
 import math
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 
 from store.database import Database
 from store.errors import StoreUnavailableError
 from store.jobs import characters_left
+from store.streams import frames_made
 
 TICK_SECONDS = 0.05
 # A job with much left to say can end only by being stopped, so it is looked at less often.
 FAR_CHARACTERS, FAR_SECONDS = 2000, 1
 
 
+@dataclass(frozen=True)
+class _Wish:
+    job_id: str
+    take_key: str | None = None
+    heard_frames: int = 0
+
+
 class JobWatcher:
     def __init__(self, db: Database) -> None:
         self.closing = False  # Set from any thread: waits then return, so that the server can stop.
         self._db = db
-        self._waiters: dict[asyncio.Event, str] = {}
+        self._waiters: dict[asyncio.Event, _Wish] = {}
         self._watching: asyncio.Task[None] | None = None
 
     async def until_ended(self, job_id: str, seconds: float) -> None:
-        ended = asyncio.Event()
-        self._waiters[ended] = job_id
+        await self._wait(_Wish(job_id), seconds)
+
+    async def until_audible(
+        self, job_id: str, take_key: str, heard_frames: int, seconds: float
+    ) -> None:
+        """Until there is more of this take to hear, or the job ends."""
+        await self._wait(_Wish(job_id, take_key, heard_frames), seconds)
+
+    async def _wait(self, wish: _Wish, seconds: float) -> None:
+        granted = asyncio.Event()
+        self._waiters[granted] = wish
         if self._watching is None or self._watching.done():
             self._watching = asyncio.create_task(self._watch())
         try:
             with suppress(TimeoutError):
-                await asyncio.wait_for(ended.wait(), seconds)
+                await asyncio.wait_for(granted.wait(), seconds)
         finally:
-            del self._waiters[ended]
+            del self._waiters[granted]
 
     async def _watch(self) -> None:
         far: set[str] = set()
@@ -38,13 +56,18 @@ class JobWatcher:
         while self._waiters:
             await asyncio.sleep(TICK_SECONDS)
             waiters = dict(self._waiters)
-            active = set(waiters.values())
+            active = {wish.job_id for wish in waiters.values()}
             if active - far or time.monotonic() - looked_at >= FAR_SECONDS:
                 with suppress(StoreUnavailableError):
                     left = await asyncio.to_thread(characters_left, self._db, active)
                     active = set(left)
                     far = {job_id for job_id in left if left[job_id] > FAR_CHARACTERS}
                 looked_at = time.monotonic()
-            for ended, job_id in waiters.items():
-                if self.closing or job_id not in active:
-                    ended.set()
+            made: dict[str, float] = {}
+            if take_keys := {wish.take_key for wish in waiters.values() if wish.take_key}:
+                with suppress(StoreUnavailableError):
+                    made = await asyncio.to_thread(frames_made, self._db, take_keys)
+            for granted, wish in waiters.items():
+                is_audible = made.get(wish.take_key or "", 0) > wish.heard_frames
+                if self.closing or is_audible or wish.job_id not in active:
+                    granted.set()

@@ -1,0 +1,1 @@
+"""The speech routes of OpenAI and vLLM-Omni: jobs that a client waits for."""

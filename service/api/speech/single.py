@@ -1,0 +1,89 @@
+"""The route that OpenAI's clients call."""
+
+import base64
+import json
+from collections.abc import AsyncIterator
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+
+from service.api.audio import AUDIO_CONTENT, read_whole
+from service.api.context import CallerParam
+from service.api.speech.errand import FAULTS, Errand, ErrandResponse, describe
+from service.api.speech.listening import listen
+from service.api.speech.ordering import Ticket
+from service.api.speech.requests import LiveSpeech
+from tasks.delivery.formats import FORMATS
+
+# Some clients cannot read a line much longer than this makes.
+DELTA_BYTES = 32_768
+WARNINGS_HEADER_BYTES = 2000
+EVENT_STREAM = "text/event-stream"
+_UNBUFFERED = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+
+router = APIRouter(tags=["speech"])
+
+
+@router.post(
+    "/v1/audio/speech",
+    response_class=Response,
+    responses={200: {"content": AUDIO_CONTENT | {EVENT_STREAM: {}}}},
+)
+async def speak(speech: LiveSpeech, caller: CallerParam, request: Request) -> Response:
+    """Say one text, and answer with its audio. Disconnecting cancels the work."""
+    answer = _stream if speech.streams_as else _whole_file
+    return ErrandResponse(caller, lambda errand: answer(speech, errand, request))
+
+
+async def _whole_file(speech: LiveSpeech, errand: Errand, _request: Request) -> StreamingResponse:
+    ticket = await errand.submit(speech)
+    output = await errand.output(ticket.job_id)
+    content = await run_in_threadpool(read_whole, errand.caller.backends.blobs, output)
+    headers = _headers(ticket) | {"Content-Length": str(output.audio.size)}
+    return StreamingResponse(content, 200, headers, FORMATS[speech.response_format].media_type)
+
+
+async def _stream(speech: LiveSpeech, errand: Errand, request: Request) -> StreamingResponse:
+    ticket = await errand.submit(speech, is_streamed=True)
+    headers = _headers(ticket) | _UNBUFFERED
+    rest = listen(errand, ticket)
+    first = await anext(rest)  # Until there is audio, a fault can still have its own status.
+
+    async def audio() -> AsyncIterator[bytes]:
+        yield first
+        async for content in rest:
+            yield content
+
+    if speech.streams_as == "sse":
+        return StreamingResponse(_events(speech, audio(), request), 200, headers, EVENT_STREAM)
+    return StreamingResponse(audio(), 200, headers, FORMATS[speech.response_format].media_type)
+
+
+def _headers(ticket: Ticket) -> dict[str, str]:
+    warnings = json.dumps(ticket.warnings)
+    if len(warnings) > WARNINGS_HEADER_BYTES:
+        warnings = json.dumps([f"There are too many to list. See /v1/jobs/{ticket.job_id}."])
+    return {"X-Job-Id": ticket.job_id} | ({"X-Warnings": warnings} if ticket.warnings else {})
+
+
+async def _events(
+    speech: LiveSpeech, audio: AsyncIterator[bytes], request: Request
+) -> AsyncIterator[str]:
+    try:
+        async for content in audio:
+            for start in range(0, len(content), DELTA_BYTES):
+                delta = base64.b64encode(content[start : start + DELTA_BYTES]).decode()
+                yield _event("delta", audio=delta, response_format=speech.response_format)
+    except FAULTS as error:
+        yield _event("error", error=await describe(request, error))
+    else:
+        # The engines share no unit, so the input is counted in characters.
+        size = len(speech.input)
+        yield _event("done", usage={"input_tokens": size, "output_tokens": 0, "total_tokens": size})
+
+
+def _event(name: str, **fields: Any) -> str:
+    type_ = f"speech.audio.{name}"
+    return f"event: {type_}\ndata: {json.dumps({'type': type_, **fields})}\n\n"

@@ -76,11 +76,11 @@ class _Playhead:
             return cue, content
         if not cue.chunks:
             return cue, b""
-        # After a retry, the chunks may not be cut where those that were heard were.
-        pcm = np.frombuffer(b"".join(chunk.pcm for chunk in cue.chunks), "<i2").astype(np.int16)
-        pcm = pcm[len(self.heard) - cue.chunks[-1].stop :]
-        self.heard = np.concatenate([self.heard, pcm])
-        return cue, self._encode(pcm, cue.chunks[0].sample_rate, None)
+        start = len(self.heard)
+        for chunk in cue.chunks:  # After a retry, they may overlap what has been heard.
+            new = np.frombuffer(chunk.pcm, "<i2")[len(self.heard) - chunk.stop :]
+            self.heard = np.concatenate([self.heard, new])
+        return cue, self._encode(self.heard[start:], cue.chunks[0].sample_rate, None)
 
     def _rest_of(self, take: StoredAudio) -> Pcm:
         wav = self._read(take)

@@ -39,6 +39,10 @@ class Options(TypedDict, total=False):
     metadata: Mapping[str, Any] | None
 
 
+class SpeechOptions(Options, total=False):
+    response_format: str | None
+
+
 class BookOptions(Options, total=False):
     cast: Mapping[str, str] | None
     speak_titles: bool | None
@@ -73,7 +77,7 @@ class Client:
         self._connection.close()
 
     def submit(
-        self, text: str, *, idempotency_key: str | None = None, **options: Unpack[Options]
+        self, text: str, *, idempotency_key: str | None = None, **options: Unpack[SpeechOptions]
     ) -> Job:
         return Job(**self._post_job("/v1/jobs", {"input": text, **options}, idempotency_key))
 

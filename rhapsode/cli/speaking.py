@@ -3,17 +3,20 @@
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from rhapsode.cli import options
 from rhapsode.cli.printing import counted, duration, note, warn
+from tasks.delivery.formats import BookFormat
 
 if TYPE_CHECKING:
     from rhapsode.answers import Job, Script
 
 CHARACTERS_PER_WORKER = 300  # Less is said before another worker has started.
+FORMATS = get_args(BookFormat)
+_CHAPTER_FILE = rf"\d{{2,}}(-.*)?\.({'|'.join(FORMATS)})"
 
 
 @click.command()
@@ -33,7 +36,7 @@ CHARACTERS_PER_WORKER = 300  # Less is said before another worker has started.
     help="A speaker's voice. Repeat it for each.",
 )
 @options.job
-@click.option("--format", type=click.Choice(["wav"]), help="The kind of audio file.")
+@click.option("--format", type=click.Choice(FORMATS), help="The kind of file.  [default: wav]")
 @click.option("--speak-titles", is_flag=True, help="Say each chapter's title before it.")
 @click.option("--dry-run", is_flag=True, help="Check the book and show its script. Say nothing.")
 @options.as_json
@@ -84,7 +87,7 @@ def render(
     "--output",
     required=True,
     type=click.Path(dir_okay=False, path_type=Path),
-    help="The WAV file to write.",
+    help="The file to write. Its extension sets the format.",
 )
 @options.job
 @options.as_json
@@ -96,8 +99,9 @@ def say(
     from rhapsode.cli.connecting import connect
     from rhapsode.cli.following import check_writable, report, run_job
 
-    if output.suffix.lower() != ".wav":
-        raise click.BadParameter("the audio is WAV, so end the name with .wav.", param_hint="-o")
+    speech["response_format"] = output.suffix.lower().removeprefix(".")
+    if speech["response_format"] not in FORMATS:
+        raise click.BadParameter(f"end the name with .{' or .'.join(FORMATS)}.", param_hint="-o")
     check_writable(output.parent)
     if text == "-":
         piped = sys.stdin.buffer.read().decode(errors="surrogateescape")
@@ -128,7 +132,7 @@ def _print_script(script: "Script", *, as_json: bool) -> None:
 def _warn_of_leftovers(folder: Path, job: "Job") -> None:
     """A chapter that was renamed, removed or failed leaves its old file looking current."""
     current = {output.name for output in job.outputs}
-    names = sorted(path.name for path in folder.glob("*.wav") if path.name not in current)
-    if leftovers := [name for name in names if re.match(r"\d{2,}[-.]", name)]:
+    names = sorted(path.name for path in folder.glob("*") if path.name not in current)
+    if leftovers := [name for name in names if re.fullmatch(_CHAPTER_FILE, name)]:
         shown = ", ".join(map(repr, leftovers[:5])) + ", …" * (len(leftovers) > 5)
         warn(f"The folder also holds {shown}, which this run did not make. Remove what is stale.")

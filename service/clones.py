@@ -38,6 +38,7 @@ class Clones:
 
     def __init__(self, backends: Backends, owner: str, findings: Findings) -> None:
         self.references: dict[str, StoredReference] = {}
+        self.uses: set[tuple[str, str]] = set()  # A voice's name, and a reference's key.
         self._backends = backends
         self._owner = owner
         self._findings = findings
@@ -141,6 +142,7 @@ class Clones:
                     "Send what is said in the clip as ref_text."
                 )
             self.references[reference.key] = cached
+        self.uses.add((name, reference.key))
         known = self.references[reference.key]
         pace = len(known.transcript or "") * known.sample_rate / known.frames
         return Voice(name, known.key, characters_per_second=pace or None)

@@ -59,7 +59,13 @@ def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
     with planned(backends, order, clones, findings) as plan:
         queues = _route(backends, plan.engines.values(), order.device, findings)
         book = order.book.store(backends.blobs, order.owner) if order.book else None
-        options = [order.device, order.priority, order.metadata, book and asdict(book)]
+        options = [
+            asdict(order.delivery),
+            order.device,
+            order.priority,
+            order.metadata,
+            book and asdict(book),
+        ]
         job = NewJob(
             owner=order.owner,
             kind=order.kind,

@@ -6,6 +6,7 @@ from service.api import audio, books, health, jobs, submitting, voices
 from service.api.body_limit import BodyLimit
 from service.api.errors import handle_errors
 from service.api.responses import ErrorResponse
+from service.api.speech import batch, single
 from service.api.watching import JobWatcher
 from tasks.backends import Backends
 
@@ -26,6 +27,6 @@ def create_app(backends: Backends, *, is_private: bool = False) -> FastAPI:
     app.state.watcher = JobWatcher(backends.db)
     app.add_middleware(BodyLimit, megabytes=backends.settings.limits.body_mb)
     handle_errors(app)
-    for resource in (submitting, books, jobs, audio, voices, health):
+    for resource in (submitting, single, batch, books, jobs, audio, voices, health):
         app.include_router(resource.router)
     return app

@@ -10,6 +10,14 @@ class ModelUnavailableError(Exception):
     """A model's files cannot be downloaded or loaded."""
 
 
+class ServerDownError(ModelUnavailableError):
+    """No server of a remote engine answers. Its jobs wait, for however long."""
+
+
+class FailedTakeError(Exception):
+    """This try came to nothing, and another may not. The message is for the job's owner."""
+
+
 class UnspeakableError(Exception):
     """The voice can make nothing of this text, however often it tries."""
 

@@ -2,8 +2,8 @@
 
 import hashlib
 import logging
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -52,16 +52,52 @@ def download(
     only_ask: bool = False,
 ) -> Path:
     """With `only_ask`, the hub is asked whether it has the file, and nothing is fetched."""
-    from huggingface_hub import constants, hf_hub_download
+    from huggingface_hub import hf_hub_download
+
+    with _downloading(repository, name, f"Downloading {Path(name).name}", report) as bar:
+        path = hf_hub_download(
+            repository,
+            name,
+            revision=revision,
+            force_download=again,
+            dry_run=only_ask,
+            tqdm_class=bar,
+        )
+    return Path(path if isinstance(path, str) else path.local_path)
+
+
+def whole_model(name: str, revision: str, report: Report) -> Path:
+    """The folder of that name, or else the repository's files. Once all are here, they stay as
+    they are: weights that followed the hub would change a voice in the middle of a book."""
+    from huggingface_hub import snapshot_download
+
+    if Path(name).is_absolute():
+        if not Path(name).is_dir():
+            raise ModelUnavailableError(f"There is no folder {name}. Put the model's files there.")
+        return Path(name)
+    with suppress(OSError):  # Some are missing.
+        return Path(snapshot_download(name, revision=revision, local_files_only=True))
+    # Its bars grow as files are begun, so no fraction of theirs would be true.
+    with _downloading(
+        name, "the model", f"Downloading {name}", lambda text, _: report(text, None)
+    ) as bar:
+        return Path(snapshot_download(name, revision=revision, tqdm_class=bar))
+
+
+@contextmanager
+def _downloading(
+    repository: str, name: str, description: str, report: Report
+) -> Iterator[type[Any]]:
+    """Gives the class of a progress bar that reports."""
+    from huggingface_hub import constants
 
     # Its advice on tokens, at every download, would bury our own messages.
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    description = f"Downloading {Path(name).name}"
     furthest = 0.0
 
     class Reporter(tqdm):  # type: ignore[type-arg]
-        def __init__(self, *_args: Any, total: int | None = None, **options: Any) -> None:
-            super().__init__(disable=True, total=total, initial=options.get("initial", 0))
+        def __init__(self, items: Any = None, *, total: int | None = None, **options: Any) -> None:
+            super().__init__(items, disable=True, total=total, initial=options.get("initial", 0))
 
         def update(self, n: float | None = 1) -> None:
             nonlocal furthest  # A download may have two bars: bytes received, and bytes written.
@@ -74,21 +110,13 @@ def download(
     try:
         # The hub's own lock waits in silence, which a watchdog would take for a hang.
         with _acquire(lock, while_waiting=lambda: report(description, None)):
-            path = hf_hub_download(
-                repository,
-                name,
-                revision=revision,
-                force_download=again,
-                dry_run=only_ask,
-                tqdm_class=Reporter,
-            )
+            yield Reporter
     except Exception as error:  # It raises its own errors, the system's and its HTTP client's.
         cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
         raise ModelUnavailableError(
             f"Cannot download {name} from {repository} on Hugging Face: {cause}. "
             "Check the network, HF_ENDPOINT and HF_HUB_OFFLINE, then retry."
         ) from error
-    return Path(path if isinstance(path, str) else path.local_path)
 
 
 def _acquire(

@@ -1,10 +1,15 @@
 from collections.abc import Iterable
 from importlib.util import find_spec
 
-ADD_TORCH = (
-    "Add the extra `torch`: run `pip install '.[torch]'` in Rhapsode's checkout, or "
-    "`pip install 'rhapsode[torch] @ git+URL'` with the URL that you installed it from."
-)
+
+def how_to_add(extra: str) -> str:
+    return (
+        f"Add the extra `{extra}`: run `pip install '.[{extra}]'` in Rhapsode's checkout, or "
+        f"`pip install 'rhapsode[{extra}] @ git+URL'` with the URL that you installed it from."
+    )
+
+
+ADD_TORCH = how_to_add("torch")
 
 
 def are_installed(modules: Iterable[str]) -> bool:

@@ -6,7 +6,6 @@ from models.asr.checkpoint import Checkpoint
 from models.catalog import Catalog, Direction
 from models.errors import RefusedError
 from models.hub import Report
-from models.installation import ADD_TORCH
 
 
 def pull_models(
@@ -23,9 +22,11 @@ def pull_models(
         each for each in (device_type, "cpu") if each == settings.asr.device
     }
     for name, entry in catalog.entries.items():
-        devices = {device_type, "cpu"} & set(entry.settings.devices)
+        devices = {device_type, "cpu", "remote"} & set(entry.settings.devices)
         if devices and not entry.is_installed:
-            skipped.append(f"Model {name} is not installed, so it is left out. {ADD_TORCH}")
+            skipped.append(
+                f"Model {name} is not installed, so it is left out. {entry.how_to_install}"
+            )
         elif devices:
             entry.pull([each.voice.name for each in castings if each.entry is entry], report)
             pulled.append(name)

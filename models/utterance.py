@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -23,6 +24,8 @@ class Manner:
     language: str | None = None
     instructions: str | None = None
     extra_params: dict[str, Any] = field(default_factory=dict)
+    alone: bool = False  # Its seed was given, and the engine's batches would not honour that.
+    turns: Sequence[int] = ()  # In a podcast, who says each line of the text, counted from 1.
 
 
 @dataclass(frozen=True)

@@ -3,18 +3,18 @@
 import hashlib
 import io
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from typing import Any
 
 from models.asr.checkpoint import transcriber_identity
-from models.audio.wav import write_wav
+from models.audio.wav import wav_bytes
 from models.catalog.entry import Clone, Cloning, Entry, Voice
 from models.errors import RefusedError, UnusableReferenceError
 from models.references.preparing import PreparedClip, prepare
 from models.references.transcripts import tidy_transcript
 from models.text.script import Findings
-from models.utterance import digest
+from models.utterance import Utterance, digest
 from store.blobs import read_verified
 from store.references import StoredReference, find_reference
 from store.voices import StoredVoice, find_voice
@@ -39,6 +39,7 @@ class Clones:
     def __init__(self, backends: Backends, owner: str, findings: Findings) -> None:
         self.references: dict[str, StoredReference] = {}
         self.uses: set[tuple[str, str]] = set()  # A voice's name, and a reference's key.
+        self.speakers: dict[str, Clone] = {}  # A podcast's clips, by the names that it gives them.
         self._backends = backends
         self._owner = owner
         self._findings = findings
@@ -53,6 +54,9 @@ class Clones:
             return _prepare(read(), cloning, transcript, clip.field)
 
         def voice_for(entry: Entry[Any], cloning: Cloning, params: dict[str, Any]) -> Voice:
+            if transcript and (field := cloning.transcript_barred_by):
+                reason = f"Model {entry.name} cannot take both ref_text and {field}. Send one."
+                raise RefusedError(**{field if field == "instructions" else "ref_text": reason})
             ready = prepared(cloning)
             for warning in ready.warnings:
                 self._findings.warn(warning)
@@ -62,6 +66,8 @@ class Clones:
         return Clone(None, voice_for)
 
     def uploaded(self, name: str) -> Clone | None:
+        if name.lower() in self.speakers:
+            return self.speakers[name.lower()]
         voice = find_voice(self._backends.db, self._owner, name)
         return None if voice is None else self.stored(voice.name, voice.reference)
 
@@ -77,14 +83,37 @@ class Clones:
     def stored(self, name: str, stored: StoredReference) -> Clone:
         def voice_for(entry: Entry[Any], cloning: Cloning, params: dict[str, Any]) -> Voice:
             if entry.name != stored.engine:
-                again = _prepare(self._read_clip(name, stored), cloning, stored.transcript, "voice")
+                # Whisper's transcript must not choose a mode: it may not be there yet.
+                is_wanted = cloning.needs_transcript or stored.transcriber is None
+                transcript = (stored.transcript or None) if is_wanted else None
+                again = _prepare(self._read_clip(name, stored), cloning, transcript, "voice")
                 again = replace(again, rms=stored.rms)
-                other = self._of_clip(again, entry, params, stored.transcript, stored.language)
+                other = self._of_clip(again, entry, params, transcript, stored.language)
                 return self._use(name, self._keyed(other, cloning))
             wanted = replace(stored, params=_without_defaults(stored.params | params))
             return self._use(name, self._keyed(wanted, cloning))
 
         return Clone(stored.engine, voice_for)
+
+    def invented(self, entry: Entry[Any], cloning: Cloning, sample: Utterance) -> str:
+        """The key of the voice that the engine makes up when it says this sample."""
+        reference = StoredReference(
+            key="",
+            engine=entry.name,
+            encoder_revision="",
+            params={"manner": asdict(sample.manner)},
+            clip_blob="",
+            clip_sha256="",
+            sample_rate=cloning.sample_rate,
+            frames=0,
+            rms=0,
+            transcriber=None,
+            transcript=sample.text,
+            language=sample.manner.language,
+        )
+        reference = self._keyed(reference, cloning)
+        self.references[reference.key] = reference
+        return reference.key
 
     def store_clips(self, references: Iterable[StoredReference]) -> None:
         """Before the job is committed, so that no row names a blob that is not there."""
@@ -100,11 +129,10 @@ class Clones:
         transcript: str | None,
         language: str | None,
     ) -> StoredReference:
-        wav = io.BytesIO()
-        frames = write_wav(wav, [clip.pcm], clip.sample_rate, len(clip.pcm))
-        sha256 = hashlib.sha256(wav.getvalue()).hexdigest()
+        wav = wav_bytes(clip.pcm, clip.sample_rate)
+        sha256 = hashlib.sha256(wav).hexdigest()
         blob = f"clips/{digest([self._owner, sha256])}.wav"
-        self._wavs[blob] = wav.getvalue()
+        self._wavs[blob] = wav
         return StoredReference(
             key="",
             engine=entry.name,
@@ -113,7 +141,7 @@ class Clones:
             clip_blob=blob,
             clip_sha256=sha256,
             sample_rate=clip.sample_rate,
-            frames=frames,
+            frames=len(clip.pcm),
             rms=clip.rms,
             transcriber=None if transcript else transcriber_identity(self._backends.settings.asr),
             transcript=transcript,
@@ -121,6 +149,8 @@ class Clones:
         )
 
     def _keyed(self, reference: StoredReference, cloning: Cloning) -> StoredReference:
+        if cloning.transcript_barred_by or (reference.transcriber and not cloning.needs_transcript):
+            reference = replace(reference, transcriber=None, transcript="", language=None)
         if reference.transcriber is None:
             reference = replace(reference, language=_standard(reference.language or "en"))
         words = reference.transcriber or [reference.transcript, reference.language]

@@ -2,28 +2,37 @@
 
 import io
 import logging
-import time
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from statistics import fmean
 from typing import cast
 
 from models.audio.finishing import finish_clone
 from models.audio.samples import Audio, to_pcm
 from models.audio.wav import write_wav
-from models.engines.protocol import CloningEngine
-from models.errors import ModelUnavailableError, UnspeakableError
+from models.devices import is_out_of_memory
+from models.engines.protocol import CloningEngine, PodcastEngine
+from models.errors import (
+    FailedTakeError,
+    ModelUnavailableError,
+    ServerDownError,
+    UnspeakableError,
+)
 from models.references.reference import Tokens, unpack_tokens
 from models.utterance import Manner, Utterance
 from store.batches import fail_to_load, finish_batch
 from store.cache import StoredTake
 from store.claims import BatchClaim, Segment
 from store.leases import Failure
-from store.references import find_tokens
+from store.references import KEY_JOINER, find_tokens
 from store.turns import BatchLimit
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
+from tasks.batch_sizes import BatchSizes
 from tasks.loaded_models import LoadedModels
 from tasks.results import follow_up, upload_audio
+
+FOREVER_SECONDS = 100 * 365 * 24 * 3600
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +40,22 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class _Clone:
     key: str
-    tokens: Tokens
+    speakers: list[Tokens]
     rms: float
+
+
+@dataclass
+class _Results:
+    made: list[StoredTake] = field(default_factory=list)
+    faults: dict[int, Failure] = field(default_factory=dict)  # By the segment's position.
+    failure: Failure | None = None  # What ended the batch early.
+    outage: ModelUnavailableError | None = None  # No segment's fault.
+
+
+def patience_with(error: ModelUnavailableError, backends: Backends) -> float:
+    """How many seconds work waits for what is missing before it fails."""
+    is_down = isinstance(error, ServerDownError)
+    return FOREVER_SECONDS if is_down else backends.settings.work.load_patience_seconds
 
 
 class Generation:
@@ -40,94 +63,114 @@ class Generation:
         self._backends = backends
         self._models = models
         self._clone: _Clone | None = None
-        self._max_attempts = backends.settings.work.max_attempts
-        self._characters_per_second = dict.fromkeys(engines, 0.0)
+        self._sizes = BatchSizes(models, engines, backends.settings.work.batch_seconds)
 
     def batch_limits(self) -> dict[str, BatchLimit]:
-        """As much as this worker, at its last pace, gets through in one batch's time."""
-        settings = self._backends.settings
-        return {
-            name: BatchLimit(settings.engines[name].batch_size, pace * settings.work.batch_seconds)
-            for name, pace in self._characters_per_second.items()
-        }
+        return self._sizes.limits()
 
     def run(self, claim: BatchClaim, attempt: Attempt) -> None:
-        db = self._backends.db
+        db, results = self._backends.db, _Results()
         utterances = [Utterance(each.text, Manner(**each.manner)) for each in claim.segments]
-        if fault := self._load_voice(claim, utterances[0].manner, attempt):
-            patience_seconds = self._backends.settings.work.load_patience_seconds
-            attempt.patiently(fail_to_load, db, claim, fault, patience_seconds)
-            return
-        failure = None
-        made: list[StoredTake] = []
         try:
-            for take in self._make_takes(claim, utterances, attempt):
-                made.append(take)
+            self._load_voice(claim, utterances[0].manner, attempt)
+            self._make_takes(claim, utterances, attempt, results)
         except AbandonedError:
             pass
-        except UnspeakableError as error:
-            failure = Failure(str(error), max_attempts=1)
+        except ModelUnavailableError as error:
+            results.outage = error
         except Exception as error:
-            segment = claim.segments[min(len(made), len(utterances) - 1)]
-            log.exception(
-                "job=%s row=%s attempt=%d failed.", claim.lease.job_id, segment.row, segment.attempt
-            )
-            failure = Failure(
-                f"Model {claim.engine} could not say this ({error!r}). "
-                "Reword it or give it another seed, or retry the job.",
-                self._max_attempts,
-            )
-        follow_up(self._backends, attempt.patiently(finish_batch, db, claim, made, failure))
+            reached = min(len(results.made) + len(results.faults), len(utterances) - 1)
+            results.failure = self._judge(error, claim.engine, claim.segments[reached])
+        if results.outage and not (results.made or results.faults):
+            log.warning("%s", results.outage)
+            patience_seconds = patience_with(results.outage, self._backends)
+            attempt.patiently(fail_to_load, db, claim, str(results.outage), patience_seconds)
+            return
+        aftermath = attempt.patiently(
+            finish_batch, db, claim, results.made, results.failure, results.faults
+        )
+        follow_up(self._backends, aftermath)
 
-    def _load_voice(self, claim: BatchClaim, manner: Manner, attempt: Attempt) -> str | None:
-        """Returns why it did not load."""
-        revision = self._backends.catalog.entries[claim.engine].revision
+    def _judge(self, error: Exception, engine: str, segment: Segment) -> Failure:
+        if isinstance(error, UnspeakableError):
+            return Failure(str(error), max_attempts=1)
+        max_attempts = self._backends.settings.work.max_attempts
+        if isinstance(error, FailedTakeError):
+            log.warning("row=%s attempt=%d %s", segment.row, segment.attempt, error)
+            return Failure(str(error), max_attempts)
+        log.error("row=%s attempt=%d failed.", segment.row, segment.attempt, exc_info=error)
+        return Failure(
+            f"Model {engine} could not say this ({error!r}). "
+            "Reword it or give it another seed, or retry the job.",
+            max_attempts,
+        )
+
+    def _load_voice(self, claim: BatchClaim, manner: Manner, attempt: Attempt) -> None:
         try:
-            if manner.engine_revision != revision:
-                raise ModelUnavailableError(
-                    f"The job was accepted for revision {manner.engine_revision} of "
-                    f"{claim.engine}, and this worker has {revision}. Run the same version of "
-                    "Rhapsode everywhere, then submit the job again."
-                )
-            engine = self._models.engine(claim.engine, attempt.report)
-            if claim.reference_key is None:
-                self._clone = None
-                engine.load(claim.voice, manner.voice_fingerprint, attempt.report)
-            else:
-                self._clone = self._find_clone(claim.reference_key, attempt)
-                cast(CloningEngine, engine).load_clone(self._clone.tokens, attempt.report)
+            self._load(claim, manner, attempt)
         except AbandonedError:
             raise
-        except ModelUnavailableError as error:
-            log.warning("job=%s %s", claim.lease.job_id, error)
-            return str(error)
         except Exception as error:
-            log.exception("job=%s Voice %s did not load.", claim.lease.job_id, claim.voice)
-            return f"Voice {claim.voice} did not load ({error!r}). Check its files, then retry."
+            if is_out_of_memory(error):
+                self._models.make_room(claim.engine)  # For the next try.
+            if isinstance(error, ModelUnavailableError):
+                raise
+            log.exception("Voice %s did not load.", claim.voice)
+            raise ModelUnavailableError(
+                f"Voice {claim.voice} did not load ({error!r}). Check its files, then retry."
+            ) from error
         attempt.report()
-        return None
+
+    def _load(self, claim: BatchClaim, manner: Manner, attempt: Attempt) -> None:
+        revision = self._models.entry(claim.engine).revision
+        if manner.engine_revision != revision:
+            raise ModelUnavailableError(
+                f"The job was accepted for revision {manner.engine_revision} of "
+                f"{claim.engine}, and this worker has {revision}. Run the same version of "
+                "Rhapsode, with the same models, everywhere. Then submit the job again."
+            )
+        engine = self._models.engine(claim.engine, attempt.report)
+        if claim.reference_key is None:
+            self._clone = None
+            engine.load(claim.voice, manner.voice_fingerprint, attempt.report)
+            return
+        self._clone = self._find_clone(claim.reference_key, attempt)
+        if len(speakers := self._clone.speakers) == 1:
+            cast(CloningEngine, engine).load_clone(speakers[0], attempt.report)
+        else:
+            cast(PodcastEngine, engine).load_speakers(speakers, attempt.report)
 
     def _find_clone(self, key: str, attempt: Attempt) -> _Clone:
         if self._clone is not None and self._clone.key == key:
             return self._clone
-        found = attempt.patiently(find_tokens, self._backends.db, key)
-        if found is None:
+        keys = key.split(KEY_JOINER)
+        looked_up = [attempt.patiently(find_tokens, self._backends.db, each) for each in keys]
+        found = [each for each in looked_up if each is not None]
+        if len(found) < len(keys):
             raise ModelUnavailableError(
                 "The cloned voice is not in the cache. Submit the job again."
             )
-        return _Clone(key, unpack_tokens(found[0]), found[1])
+        speakers = [unpack_tokens(tokens) for tokens, _ in found]
+        return _Clone(key, speakers, fmean(rms for _, rms in found))
 
     def _make_takes(
-        self, claim: BatchClaim, utterances: list[Utterance], attempt: Attempt
-    ) -> Iterator[StoredTake]:
-        started = time.monotonic()
-        spoken = self._models.engine(claim.engine, attempt.report).speak(utterances)
-        for segment, audio in zip(claim.segments, spoken, strict=True):
-            yield self._store(segment, audio, attempt)
+        self, claim: BatchClaim, utterances: list[Utterance], attempt: Attempt, results: _Results
+    ) -> None:
+        engine = self._models.engine(claim.engine, attempt.report)
+        spoken = self._sizes.speak(claim.engine, engine.speak, utterances)
+        for segment, outcome in zip(claim.segments, spoken, strict=True):
+            if isinstance(outcome, Audio):
+                try:
+                    results.made.append(self._store(segment, outcome, attempt))
+                except ValueError as error:  # It is not sound, and the others may be.
+                    outcome = error
+            if isinstance(outcome, ModelUnavailableError):
+                results.outage = outcome
+            elif isinstance(outcome, Exception):
+                results.faults[segment.position] = self._judge(outcome, claim.engine, segment)
+            attempt.report()
             if attempt.abandoned.is_set():
                 return
-        characters = sum(len(utterance.text) for utterance in utterances)
-        self._characters_per_second[claim.engine] = characters / (time.monotonic() - started)
 
     def _store(self, segment: Segment, audio: Audio, attempt: Attempt) -> StoredTake:
         if self._clone is not None:

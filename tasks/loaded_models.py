@@ -1,33 +1,39 @@
 """The engines and the transcriber that one worker has in memory."""
 
-import ctypes
-import gc
 import logging
-import sys
-from contextlib import suppress
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
+from models import devices
 from models.asr.checkpoint import NEEDS, Checkpoint
+from models.catalog.entry import Entry
 from models.engines.protocol import Engine, make_engine
 from models.errors import ModelUnavailableError
-from models.hub import Report
+from models.hub import Report, quietly
 from models.installation import ADD_TORCH, are_installed
 from tasks.backends import Backends
 
 if TYPE_CHECKING:
     from models.asr.transcriber import Transcriber
 
+# A shorter rest is only the gap between two pieces of one job.
+RESTING_SECONDS = 2
+
 log = logging.getLogger(__name__)
 
 
 class LoadedModels:
-    """Each is loaded at first need. One that fails to load is tried afresh the next time."""
+    """One that is not in memory is loaded at need. One that fails is tried afresh the next time."""
 
     def __init__(self, backends: Backends, device: str) -> None:
+        self.device = device
         self.checkpoint = Checkpoint.of(backends.settings.asr, device)
-        self._catalog = backends.catalog
-        self._device = device
-        self._engines: dict[str, Engine] = {}
+        self._settings = backends.settings
+        self._entries = {
+            name: entry.on(devices.type_of(device))
+            for name, entry in backends.catalog.entries.items()
+        }
+        self._engines: dict[str, Engine] = {}  # The last to be used is last.
         self._transcriber: Transcriber | None = None
 
     def __bool__(self) -> bool:
@@ -38,11 +44,33 @@ class LoadedModels:
         """Of what is in memory."""
         return [*self._engines, *[self.checkpoint.name] * (self._transcriber is not None)]
 
+    def entry(self, name: str) -> Entry[Any]:
+        """As it is set up for this device."""
+        return self._entries[name]
+
     def engine(self, name: str, report: Report) -> Engine:
         if name not in self._engines:
             report(f"Starting {name}", None)
-            self._engines[name] = make_engine(self._catalog.entries[name], self._device)
+            if not self._fits(name):
+                self.make_room(name)
+            self._engines[name] = make_engine(self.entry(name), self.device)
+        self._engines = dict(sorted(self._engines.items(), key=lambda item: item[0] == name))
         return self._engines[name]
+
+    def preload(self, names: Iterable[str]) -> None:
+        """Before any work is claimed. Raises if the device or the weights are not to be had."""
+        entries = [self.entry(name) for name in names]
+        if any("torch" in entry.needs for entry in entries):
+            devices.check_device(self.device)
+        for entry in entries:
+            if not entry.needs:
+                self.engine(entry.name, quietly)
+            # On a CPU, torch would add seconds to every command that uses only Piper.
+            elif entry.memory_mb or devices.is_accelerator(self.device):
+                voice = entry.find_voice(entry.default_voice)
+                if voice and (not self._heavy() or self._fits(entry.name)):
+                    self.engine(entry.name, quietly).load(voice.name, voice.fingerprint, quietly)
+                    log.info("Loaded %s on %s.", entry.name, self.device)
 
     def transcriber(self, report: Report) -> "Transcriber":
         if self._transcriber is None:
@@ -51,16 +79,43 @@ class LoadedModels:
             report("Starting Whisper", None)
             from models.asr.transcriber import Transcriber
 
-            self._transcriber = Transcriber(self.checkpoint, self._device, report)
+            self._transcriber = Transcriber(self.checkpoint, self.device, report)
             log.info("Loaded %s.", self.checkpoint.name)
         return self._transcriber
 
+    def make_room(self, name: str) -> bool:
+        """Free all the memory that this engine does not hold. False if no other model had any."""
+        others = [other for other in self._heavy() if other != name]
+        had_others = bool(others or self._transcriber)
+        self._unload(others, "to make room")
+        return had_others
+
+    def unload_unneeded(self, idle_seconds: float, *, is_voices_lane: bool) -> None:
+        """For a worker with nothing in hand. A slow lane gives way to generation."""
+        if idle_seconds < (min(RESTING_SECONDS, self._settings.asr.idle_seconds)) or not self:
+            return
+        patience = self._settings.asr if is_voices_lane else self._settings.work
+        names = list(self._engines) if is_voices_lane else self._heavy()
+        spare = names if is_voices_lane else names[:-1]
+        if idle_seconds >= patience.idle_seconds and (names or self._transcriber):
+            self._unload(names, "while idle")
+        elif (spare or self._transcriber) and devices.is_short_of_memory(self.device):
+            self._unload(spare, "because memory is short")
+
     def unload(self) -> None:
-        self._engines.clear()
+        self._unload(list(self._engines), "while idle")
+
+    def _heavy(self) -> list[str]:
+        return [name for name in self._engines if self.entry(name).needs]
+
+    def _fits(self, name: str) -> bool:
+        needed = self.entry(name).memory_mb
+        return not needed or needed <= devices.memory_mb(self.device)[0]
+
+    def _unload(self, names: list[str], why: str) -> None:
+        before = self.names
+        self._engines = {name: each for name, each in self._engines.items() if name not in names}
         self._transcriber = None
-        gc.collect()
-        if (torch := sys.modules.get("torch")) and self._device != "cpu":
-            torch.accelerator.empty_cache()
-        with suppress(AttributeError):  # Only glibc has it, and only glibc keeps freed memory so.
-            ctypes.CDLL(None).malloc_trim(0)
-        log.info("Unloaded idle models.")
+        devices.release_memory(self.device)
+        if gone := [name for name in before if name not in self._engines]:
+            log.info("Unloaded %s %s.", ", ".join(gone), why)

@@ -5,12 +5,21 @@ from typing import cast
 
 from models.audio.samples import Audio, from_pcm
 from models.audio.wav import read_wav
+from models.engines.inventing import invent_reference
 from models.engines.protocol import CloningEngine
-from models.errors import ModelUnavailableError, NoSpeechError, UnusableReferenceError
+from models.errors import (
+    FailedTakeError,
+    ModelUnavailableError,
+    NoSpeechError,
+    UnspeakableError,
+    UnusableReferenceError,
+)
 from models.references.reference import Reference, pack_tokens
 from models.references.transcripts import tidy_transcript
+from models.utterance import Manner, Utterance
 from store.blobs import read_verified
 from store.claims import VoiceClaim
+from store.leases import Failure, release
 from store.preparing import (
     fail_to_prepare,
     finish_preparation,
@@ -22,6 +31,7 @@ from store.references import StoredReference, find_reference, find_transcript
 from store.turns import queues_with_work
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
+from tasks.generate import patience_with
 from tasks.loaded_models import LoadedModels
 
 log = logging.getLogger(__name__)
@@ -42,7 +52,7 @@ class Preparation:
         db, claim, patiently = self._backends.db, self._claim, self._attempt.patiently
         try:
             self._prepare()
-        except UnusableReferenceError as error:
+        except (UnusableReferenceError, UnspeakableError) as error:
             patiently(
                 refuse_reference,
                 db,
@@ -50,11 +60,14 @@ class Preparation:
                 str(error),
                 is_speech=not isinstance(error, NoSpeechError),
             )
+        except FailedTakeError as error:
+            max_attempts = self._backends.settings.work.max_attempts
+            patiently(release, db, claim.lease, Failure(str(error), max_attempts))
         except ModelUnavailableError as error:
             if self._attempt.abandoned.is_set():
                 raise AbandonedError from error
-            log.warning("job=%s %s", claim.lease.job_id, error)
-            patience_seconds = self._backends.settings.work.load_patience_seconds
+            log.warning("%s", error)
+            patience_seconds = patience_with(error, self._backends)
             patiently(fail_to_prepare, db, claim, str(error), patience_seconds)
         self._backends.dispatcher.wake(patiently(queues_with_work, db))
 
@@ -63,6 +76,9 @@ class Preparation:
         stored, has_tokens = self._look_up()
         if has_tokens:
             patiently(finish_preparation, db, claim, None)
+            return
+        if not stored.clip_blob:
+            self._invent(stored)
             return
         clip = self._fetch_clip(stored)
         if stored.transcript is None:
@@ -77,6 +93,19 @@ class Preparation:
         reference = Reference(clip, stored.transcript or "", stored.language)
         tokens = engine.encode(reference, stored.params, self._report)
         patiently(finish_preparation, db, claim, pack_tokens(tokens))
+
+    def _invent(self, stored: StoredReference) -> None:
+        entry = self._models.entry(stored.engine)
+        assert entry.cloning is not None
+        engine = cast(CloningEngine, self._models.engine(stored.engine, self._report))
+        self._report("Designing it", None)
+        sample = Utterance(stored.transcript or "", Manner(**stored.params["manner"]))
+        reference, rms = invent_reference(entry, engine, entry.cloning, sample, self._report)
+        tokens = pack_tokens(engine.encode(reference, {}, self._report))
+        measured = {"rms": rms, "frames": len(reference.audio.samples)}
+        self._attempt.patiently(
+            finish_preparation, self._backends.db, self._claim, tokens, **measured
+        )
 
     def _look_up(self) -> tuple[StoredReference, bool]:
         found = self._attempt.patiently(
@@ -105,7 +134,7 @@ class Preparation:
         transcriber = self._models.transcriber(self._report)
         self._report("Transcribing the clip", 0)
         heard = transcriber.hear(clip)
-        log.info("job=%s Transcribed a clip.", self._claim.lease.job_id)
+        log.info("Transcribed a clip.")
         if heard is None or (transcript := tidy_transcript(heard.text)) is None:
             raise NoSpeechError(
                 "Whisper hears no speech in the clip. Send about ten seconds of one person "

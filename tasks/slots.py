@@ -16,8 +16,12 @@ from configs.errors import SetupError
 from configs.settings import Settings
 from models.catalog import Catalog
 from models.catalog.entry import Entry
+from models.devices import detect_accelerators, is_accelerator, type_of
 
+AUTO = "auto"
+REMOTE = "remote"
 WORKERS_PER_SLOW_LANE = 4
+_DEVICE = rf"{CPU}|{REMOTE}|({'|'.join(filter(is_accelerator, DEVICE_TYPES))})(:(0|[1-9][0-9]?))?"
 
 
 @dataclass(frozen=True)
@@ -34,34 +38,62 @@ class Slot:
 
 
 def plan_slots(
-    settings: Settings, device: str = "cpu", count: int | None = None, *, alone: bool = False
+    settings: Settings, device: str | None = None, count: int | None = None, *, alone: bool = False
 ) -> list[Slot]:
-    """`count` workers on the device and, unless `alone`, the others that jobs need to finish."""
-    match = re.fullmatch(rf"({'|'.join(DEVICE_TYPES)})(:\d+)?", device)
-    if match is None:
+    """`count` workers on the device and, unless `alone`, the others that jobs need to finish.
+
+    `auto` is the CPU, which `count` is then for, and every accelerator that serves an engine.
+    None is the same, but looks for accelerators only if an engine lists one first: that takes
+    seconds.
+    """
+    if device not in (None, AUTO) and not re.fullmatch(_DEVICE, device or ""):
         raise SetupError(
-            f"There is no device {device!r}. Use one of {', '.join(DEVICE_TYPES)}, "
+            f"There is no device {device!r}. Use {AUTO} or one of {', '.join(DEVICE_TYPES)}, "
             "with a number if there are several, as in cuda:0."
         )
-    device_type = match[1]
-    if count is None:
-        count = usable_workers(settings.work.worker_memory_mb) if device_type == "cpu" else 1
-    slots = [Slot(device, device_type)] * count
-    if not slots:
+    if count == 0:
         return []
     catalog = Catalog(settings)
+    usual = {CPU: cpu_workers(settings), REMOTE: settings.work.remote_workers}
+    if device is None or device == AUTO:
+        workers = dict.fromkeys(_useful_accelerators(catalog, eagerly=device == AUTO), 1)
+        workers[CPU] = count or usual[CPU]
+    else:
+        workers = dict.fromkeys(_each_of(device, catalog), count or usual.get(device, 1))
     if not alone:
-        others = [CPU, *["remote"] * bool(catalog.served_on("remote"))]
-        slots += [Slot(other, other) for other in others if other != device_type]
-    for slot, workers in Counter(slots).items():
+        workers.setdefault(CPU, 1)
+        if catalog.served_on(REMOTE):
+            workers.setdefault(REMOTE, usual[REMOTE])
+    slots = [Slot(each, type_of(each)) for each in Counter(workers).elements()]
+    for slot, copies in Counter(slots).items():
         lanes = [Slot(slot.device, CPU_SLOW)] if slot.queue == CPU else []
         voices = Slot(slot.device, slot.queue + VOICES_LANE)
         asr = settings.asr
         transcribes = asr.mode != "off" and asr.device == slot.queue
         if voices.entries(catalog) or transcribes or asr.mode == "eager":
             lanes.append(voices)
-        slots += lanes * math.ceil(workers / WORKERS_PER_SLOW_LANE)
+        slots += lanes * math.ceil(copies / WORKERS_PER_SLOW_LANE)
     return slots
+
+
+def cpu_workers(settings: Settings) -> int:
+    """Each holds its own copy of a large model."""
+    large = [entry.memory_mb for entry in Catalog(settings).served_on(CPU)]
+    return usable_workers(max([settings.work.worker_memory_mb, *large]))
+
+
+def _useful_accelerators(catalog: Catalog, *, eagerly: bool) -> list[str]:
+    installed = [entry.settings.devices for entry in catalog.entries.values() if entry.is_installed]
+    wanted = [type_ for types in installed for type_ in (types if eagerly else types[:1])]
+    found = detect_accelerators() if any(map(is_accelerator, wanted)) else []
+    return [device for device in found if catalog.served_on(type_of(device))]
+
+
+def _each_of(device: str, catalog: Catalog) -> list[str]:
+    """`cuda` is every one of that type. If there is none, its worker says so as it starts."""
+    if ":" in device or not (is_accelerator(device) and catalog.served_on(device)):
+        return [device]
+    return [each for each in detect_accelerators() if type_of(each) == device] or [device]
 
 
 def unserved_asr_device(settings: Settings, slots: Sequence[Slot]) -> str | None:

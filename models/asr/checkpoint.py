@@ -29,7 +29,9 @@ class Checkpoint:
 
     @classmethod
     def of(cls, settings: Asr, device: str) -> Self:
-        return cls(settings.model or (CPU_MODEL if device == "cpu" else ACCELERATOR_MODEL))
+        return cls(
+            settings.model or (CPU_MODEL if device in ("cpu", "remote") else ACCELERATOR_MODEL)
+        )
 
     def check(self) -> None:
         """Costs one small file, so that a wrong name fails at start-up."""

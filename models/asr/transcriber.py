@@ -7,6 +7,7 @@ import whisper
 from models.asr.checkpoint import Checkpoint
 from models.asr.weights import load_whisper
 from models.audio.samples import Audio
+from models.devices import torch_name
 from models.errors import ModelUnavailableError
 from models.hub import Report
 
@@ -30,10 +31,7 @@ class Transcriber:
         config, weights = checkpoint.config(report), checkpoint.weights(report)
         report(f"Loading {checkpoint.name}", None)
         try:
-            # ROCm builds of torch call their devices cuda.
-            self._model = load_whisper(
-                config, weights, torch.device(device.replace("rocm", "cuda"))
-            )
+            self._model = load_whisper(config, weights, torch.device(torch_name(device)))
         except Exception as error:  # torch and safetensors raise many kinds.
             raise ModelUnavailableError(
                 f"{checkpoint.name} did not load on {device} ({error!r}). Check asr.model and "

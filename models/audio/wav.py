@@ -35,6 +35,12 @@ def write_wav(
         return int(wav.frames)
 
 
+def wav_bytes(pcm: Pcm, sample_rate: int) -> bytes:
+    wav = io.BytesIO()
+    write_wav(wav, [pcm], sample_rate, len(pcm))
+    return wav.getvalue()
+
+
 def read_wav(content: bytes) -> Pcm:
     pcm: Pcm = soundfile.read(io.BytesIO(content), dtype="int16")[0]
     return pcm

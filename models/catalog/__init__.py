@@ -1,15 +1,13 @@
 """What each configured engine can do, and the one validator for every kind of request."""
 
-from dataclasses import dataclass, field
-from pkgutil import resolve_name
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import ValidationError
 
-from configs.errors import SetupError
-from configs.loading import explain
-from configs.settings import EngineSettings, Settings
+from configs.settings import Settings
 from models.catalog.entry import Clone, Cloning, Entry, Voice, family
+from models.catalog.making import make_entry
 from models.errors import RefusedError
 from models.utterance import DEFAULT_SEED, Manner
 
@@ -47,9 +45,15 @@ class Casting:
 class Catalog:
     def __init__(self, settings: Settings) -> None:
         self.entries = {
-            name: _make_entry(name, engine)
+            name: make_entry(name, engine)
             for name, engine in settings.engines.items()
             if engine.devices
+        }
+        self._switched_off = set(settings.engines) - set(self.entries)
+        self._aliases = {
+            alias.lower(): entry
+            for entry in reversed(self.entries.values())
+            for alias in entry.aliases
         }
         self._default = self.entries[settings.default_model]
 
@@ -80,57 +84,77 @@ class Catalog:
         try:
             casting = self._cast_for_engine(direction)
         except RefusedError as error:
-            raise RefusedError(**error.reasons, **reasons) from None
+            raise RefusedError(**error.reasons | reasons) from None
         if reasons:
             raise RefusedError(**reasons)
         return casting
 
+    def identify(self, model: str | None, voice: str | Clone | None) -> Entry[Any]:
+        """Checks the two names, and the clip, but nothing that depends on the other fields."""
+        if not isinstance(voice, Clone):
+            return self._choose_voice(model, voice)[0]
+        entry, cloning = self._choose_cloner(model or voice.engine)
+        voice.voice_for(entry, replace(cloning, needs_transcript=False), {})
+        return entry
+
     def _cast_for_engine(self, direction: Direction) -> Casting:
-        wanted = direction.voice
+        wanted, given = direction.voice, direction.extra_params
+        instructions = (direction.instructions or "").strip() or None
         if isinstance(wanted, Clone):
             entry, cloning = self._choose_cloner(direction.model or wanted.engine)
-            params = _read_params(entry, direction.extra_params)
-            given = set(cloning.params) & set(direction.extra_params)
-            for_encoder = {name: params.pop(name, None) for name in given}
+            params, language = _read_params(entry, given), entry.read_language(direction.language)
+            for_encoder = {name: params.pop(name, None) for name in cloning.params if name in given}
+            cloning = entry.cloning_for(instructions, params) or cloning
             voice = wanted.voice_for(entry, cloning, for_encoder)
-            reasons = _refuse_language(entry, cloning, direction.language)
+            reasons = _refuse_language(entry, cloning, language)
         else:
             entry, voice = self._choose_voice(direction.model, wanted)
-            params = _read_params(entry, direction.extra_params)
-            reasons = _refuse_cloning_params(entry, direction.extra_params)
-        instructions = (direction.instructions or "").strip() or None
-        if direction.language and not voice.speaks(direction.language):
+            params, language = _read_params(entry, given), entry.read_language(direction.language)
+            reasons = _refuse_cloning_params(entry, given)
+        if language and not voice.speaks(language):
             reasons["language"] = (
-                f"Voice {voice.name} speaks {voice.language}, not {direction.language!r}. "
+                f"Voice {voice.name} speaks {voice.language}, not {language!r}. "
                 "Choose a voice of that language, and give the language as a code such as 'de'."
             )
         if instructions and not entry.follows_instructions:
             reasons["instructions"] = (
                 f"Model {entry.name} cannot follow instructions. Leave them out."
             )
-        if reasons:
-            raise RefusedError(**reasons)
+        # A server's batches are not ours to empty.
+        can_be_alone = not entry.repeats_in_batch and "remote" not in entry.settings.devices
         manner = Manner(
             engine_revision=entry.revision,
             voice_fingerprint=voice.fingerprint,
             speed=float(direction.speed or 1),
             seed=DEFAULT_SEED if direction.seed is None else direction.seed,
-            language=None if voice.language else direction.language,
+            language=None if voice.language else language,
             instructions=instructions,
             extra_params=params,
+            alone=can_be_alone and direction.seed is not None,
         )
-        return Casting(entry, voice, manner, isinstance(wanted, Clone))
+        is_clone = isinstance(wanted, Clone)
+        if reasons := entry.refuse(None if is_clone else voice.name, manner) | reasons:
+            raise RefusedError(**reasons)
+        return Casting(entry, voice, manner, is_clone)
 
-    def _named(self, model: str) -> Entry[Any]:
-        if model.lower() not in self.entries:
+    def find(self, model: str) -> Entry[Any] | None:
+        """By its name or an alias, in any case."""
+        return self.entries.get(model.lower()) or self._aliases.get(model.lower())
+
+    def named(self, model: str) -> Entry[Any]:
+        if entry := self.find(model):
+            return entry
+        served = ", ".join(self.entries)
+        if model.lower() in self._switched_off:
             raise RefusedError(
-                model=f"There is no model {model!r}. Use one of: {', '.join(self.entries)}."
+                model=f"Model {model} is switched off. Use one of: {served}. Or give it "
+                f"engines.{model.lower()}.devices in the settings: see docs/engines.md."
             )
-        return self.entries[model.lower()]
+        raise RefusedError(model=f"There is no model {model!r}. Use one of: {served}.")
 
     def _choose_cloner(self, model: str | None) -> tuple[Entry[Any], Cloning]:
         """With no model named, the default one if it clones, or else the first listed that does."""
-        for entry in [self._named(model)] if model else [self._default, *self.entries.values()]:
+        for entry in [self.named(model)] if model else [self._default, *self.entries.values()]:
             if entry.cloning is not None:
                 return entry, entry.cloning
         if cloners := [name for name, entry in self.entries.items() if entry.cloning]:
@@ -141,7 +165,7 @@ class Catalog:
 
     def _choose_voice(self, model: str | None, name: str | None) -> tuple[Entry[Any], Voice]:
         if model is not None:
-            candidates = [self._named(model)]
+            candidates = [self.named(model)]
         elif name is None:
             candidates = [self._default]
         else:
@@ -152,30 +176,6 @@ class Catalog:
                 return entry, voice
         among = f" for model {model}" if model else ""
         raise RefusedError(voice=f"There is no voice {name!r}{among}. {candidates[0].advise(name)}")
-
-
-def _make_entry(name: str, settings: EngineSettings) -> Entry[Any]:
-    try:
-        entry_class = resolve_name(settings.entry)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise SetupError(
-            f"engines.{name}.entry: cannot import {settings.entry!r}: {error}. "
-            "Write it as module:Class, and install that module or put it on PYTHONPATH."
-        ) from error
-    if not (isinstance(entry_class, type) and issubclass(entry_class, Entry)):
-        raise SetupError(f"engines.{name}.entry must name a subclass of models.catalog.Entry.")
-    if name != name.lower():
-        raise SetupError(f"engines.{name}: write an engine's name in lower case.")
-    if unsupported := [type_ for type_ in settings.devices if type_ not in entry_class.devices]:
-        raise SetupError(
-            f"engines.{name}.devices: this engine cannot run on {', '.join(unsupported)}. "
-            f"Choose from: {', '.join(entry_class.devices)}."
-        )
-    try:
-        return entry_class(name, settings, entry_class.Options.model_validate(settings.options))
-    except ValidationError as error:
-        faults = [f"engines.{name}.options.{key}: {problem}" for key, problem in explain(error)]
-        raise SetupError("\n".join(faults)) from error
 
 
 def _read_params(entry: Entry[Any], given: dict[str, Any]) -> dict[str, Any]:

@@ -2,15 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 from pydantic import BaseModel
 
 from configs.devices import DEVICE_TYPES, DeviceType
 from configs.settings import EngineSettings, Section
 from models.hub import Report
-from models.installation import are_installed
+from models.installation import are_installed, how_to_add
+from models.utterance import Manner
 
 OptionsT = TypeVar("OptionsT", bound=BaseModel)
 
@@ -37,19 +38,53 @@ class Cloning:
     encoder_revision: str  # Change it when the same clip would give other tokens.
     languages: tuple[str, ...] | None = None  # Those that a clone can speak. None is any.
     params: tuple[str, ...] = ()  # Those of `Params` that shape the tokens, and not each take.
+    is_slow: bool = False  # Encoding a clip takes minutes.
+    # These two vary by request, and change nothing in how a clip is prepared. Where no transcript
+    # is needed, one is used only if the user supplied it. A field of the request may bar any.
+    needs_transcript: bool = field(default=True, compare=False)
+    transcript_barred_by: str | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class About:
+    """What people choose an engine by."""
+
+    modes: tuple[str, ...]
+    languages: tuple[str, ...] | None  # None if any code is taken.
+    sample_rate: int | None  # None if each voice has its own.
+    licence: str  # Of the weights.
+    commercial_use: bool | None  # None if it depends on the voice, or is not confirmed.
+    run_with_real_weights: tuple[DeviceType, ...] = ()
 
 
 class Entry(ABC, Generic[OptionsT]):
-    engine: ClassVar[str]
+    """Those attributes that are not class variables may depend on the settings."""
+
+    engine: str
     """The engine's class, as module:Class. Only workers import it."""
-    revision: ClassVar[str]
+    revision: str
     """Change it when the engine's code changes the sound."""
     max_characters: ClassVar[int]
     """The longest text that the engine is given at once."""
     devices: ClassVar[tuple[DeviceType, ...]] = DEVICE_TYPES
-    needs: ClassVar[tuple[str, ...]] = ()
+    needs: tuple[str, ...] = ()
     """Modules that the base install lacks. A worker without them does not serve this engine."""
-    cloning: ClassVar[Cloning | None] = None
+    extra: ClassVar[str] = "torch"
+    """The extra that installs them."""
+    about: ClassVar[About | None] = None
+    aliases: tuple[str, ...] = ()
+    """Other names that a request may call it by."""
+    memory_mb: int = 0
+    """What a large model takes. Such a one is loaded when its worker starts, even on a CPU."""
+    speaks_in_parallel: bool = False
+    """Off the CPU, a whole batch takes about as long as its longest text."""
+    repeats_in_batch: bool = True
+    """Whether a text's samples are the same whatever else is in its batch."""
+    invents_voices: ClassVar[bool] = False
+    """Given no clip, it may make up a new person for each text."""
+    podcast_characters: ClassVar[int] = 0
+    """How much of several speakers' turns it takes at once, given the parameter `podcast`."""
+    cloning: Cloning | None = None
     follows_instructions: ClassVar[bool] = False
     takes_phonemes: ClassVar[bool] = False
     """Its texts may hold IPA, in the form of `models.text.marks`."""
@@ -70,6 +105,25 @@ class Entry(ABC, Generic[OptionsT]):
         return are_installed(self.needs)
 
     @property
+    def how_to_install(self) -> str:
+        return how_to_add(self.extra)
+
+    def on(self, device_type: str) -> Self:
+        """With the settings' overrides for that device type."""
+        platforms = self.settings.platforms.items()
+        platform = next((each for name, each in platforms if name == device_type), None)
+        if platform is None:
+            return self
+        options = self.settings.options | platform.options
+        changes = {"batch_size": platform.batch_size or self.settings.batch_size}
+        settings = self.settings.model_copy(update=changes | {"options": options, "platforms": {}})
+        return type(self)(self.name, settings, cast(OptionsT, self.Options.model_validate(options)))
+
+    @property
+    def batch_size(self) -> int:
+        return self.settings.batch_size
+
+    @property
     @abstractmethod
     def default_voice(self) -> str: ...
 
@@ -86,6 +140,22 @@ class Entry(ABC, Generic[OptionsT]):
 
     def advise(self, unknown_voice: str) -> str:
         return f"Try {self.default_voice}."
+
+    def read_language(self, language: str | None) -> str | None:
+        """As a code, however the engine's users write it."""
+        return language
+
+    def cloning_for(self, instructions: str | None, params: dict[str, Any]) -> Cloning | None:
+        """`cloning`, as it is for this request."""
+        return self.cloning
+
+    def refuse(self, voice: str | None, manner: Manner) -> dict[str, str]:
+        """Why it cannot honour fields that pass the common checks. `voice` is None for a clone."""
+        return {}
+
+    def invents(self, voice: str, manner: Manner) -> bool:
+        """`invents_voices`, for this request."""
+        return self.invents_voices
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pkgutil import resolve_name
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from models.audio.samples import Audio
 from models.catalog.entry import Entry
@@ -9,6 +9,9 @@ from models.hub import Report
 from models.references.reference import Reference, Tokens
 from models.utterance import Utterance
 
+Outcome = Audio | Exception
+"""An error is yielded, not raised, where the rest of its batch is none the worse for it."""
+
 
 class Engine(Protocol):
     """Made as `Engine(entry, device)`, and used by one thread."""
@@ -16,10 +19,20 @@ class Engine(Protocol):
     def load(self, voice: str, fingerprint: str, report: Report) -> None:
         """Get ready to speak in this voice. Called before every batch."""
 
-    def speak(self, utterances: Sequence[Utterance]) -> Iterator[Audio]:
+    def speak(self, utterances: Sequence[Utterance]) -> Iterator[Outcome]:
         """Yield each one's audio, in order, in the voice last loaded.
 
-        An utterance's samples must not depend on the others, or on what was said before.
+        An utterance's samples must not depend on what was said before. Nor on the others, unless
+        the entry denies `repeats_in_batch` and the utterance is not marked `alone`.
+        """
+
+
+@runtime_checkable
+class StreamingEngine(Engine, Protocol):
+    def stream(self, utterance: Utterance) -> Iterator[Audio]:
+        """Chunks as they are made, of which some may be empty. Joined, they are what `speak` gives.
+
+        Where it cannot stream, the one chunk is the whole.
         """
 
 
@@ -34,6 +47,11 @@ class CloningEngine(Engine, Protocol):
 
     def load_clone(self, tokens: Tokens, report: Report) -> None:
         """Like `load`. While a voice stays in use, it is given the same object each time."""
+
+
+class PodcastEngine(CloningEngine, Protocol):
+    def load_speakers(self, speakers: Sequence[Tokens], report: Report) -> None:
+        """Like `load_clone`, for utterances whose lines are turns: see `Manner.turns`."""
 
 
 def make_engine(entry: Entry[Any], device: str) -> Engine:

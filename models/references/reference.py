@@ -15,8 +15,16 @@ class Reference:
     """A prepared clip and what is said in it."""
 
     audio: Audio
-    transcript: str
+    transcript: str  # Empty if the engine is to do without.
     language: str | None  # A code such as `en` or `pt-BR`, if it is known.
+
+
+def text_as_tokens(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode(), np.uint8)
+
+
+def text_of_tokens(tokens: np.ndarray) -> str:
+    return tokens.tobytes().decode()
 
 
 def pack_tokens(tokens: Tokens) -> bytes:

@@ -354,7 +354,6 @@ def test_without_the_extra_the_error_says_how_to_add_it(environment, request):
         ({"ref_audio": data_uri(b"junk")}, "ref_audio", "decoded"),
         ({"ref_audio": data_uri(wav_of(silence(8)))}, "ref_audio", "silent"),
         ({"ref_audio": "http://"}, "ref_audio", "Cannot fetch"),
-        ({"ref_audio": [URI]}, "ref_audio", "data URI"),
         ({"ref_text": "Hello."}, "ref_text", "missing"),
         ({"ref_audio": URI, "voice": "low"}, "voice", "one of them"),
         ({"ref_audio": URI, "model": "tone"}, "model", "Use mimic"),

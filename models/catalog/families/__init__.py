@@ -1,0 +1,1 @@
+"""Large models: in process through their makers' packages, or behind vLLM-Omni servers."""

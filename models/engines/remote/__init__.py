@@ -1,0 +1,1 @@
+"""Engines behind vLLM-Omni servers."""

@@ -152,7 +152,7 @@ def test_the_cache_is_keyed_on_clip_volume_transcript_and_encoder(service, whisp
     assert (job["reference"]["cache_hit"], whisper.heard) == (is_hit, [])
 
 
-def test_another_transcriber_or_owner_misses(service, environment, monkeypatch):
+def test_another_transcriber_or_owner_misses(service, environment):
     service.say(TEXT, ref_audio=URI)
     upload(service, "Ann")
     service.finish_everything()
@@ -160,7 +160,7 @@ def test_another_transcriber_or_owner_misses(service, environment, monkeypatch):
     retuned = Harness(replace(service.backends, settings=other))
     assert not retuned.job(retuned.say(TEXT, ref_audio=URI))["reference"]["cache_hit"]
     assert retuned.job(retuned.say(TEXT, voice="Ann"))["reference"]["cache_hit"]
-    monkeypatch.setattr("service.api.context.LOCAL_OWNER", "someone else")
+    service.become("another")
     assert service.job(service.say(TEXT, ref_audio=URI))["reference"]["transcript"] is None
     assert service.http.get(f"{VOICES}/Ann").status_code == 404
     assert service.http.post("/v1/jobs", json={"input": TEXT, "voice": "Ann"}).status_code == 400

@@ -4,18 +4,18 @@ import hashlib
 import json
 import unicodedata
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import chain, groupby
 from typing import IO, Any
 
 from configs.settings import Pauses
-from models.catalog import Casting
 from models.catalog.entry import Entry
-from models.text.cleaning import has_words
+from models.text.lexicon import Lexicon
 from models.text.script import Chapter, Findings, Line, Script
-from models.text.segmenting import Piece, segment
+from models.text.segmenting import speaking_length
 from models.utterance import Utterance, take_key
 from service.casting import Director
+from service.narration import Narration, Narrator, Speech
 from store.submissions import NewChapter, NewSegment
 from tasks.queues import assembly_queue
 
@@ -27,8 +27,14 @@ NAME_CHARACTERS = 50
 class PlannedLine:
     chapter: int
     line: Line
-    spoken: str
-    voice: str
+    narration: Narration
+
+
+@dataclass(frozen=True)
+class ChapterOutline:
+    number: int
+    file_stem: str | None
+    estimated_seconds: float
 
 
 @dataclass
@@ -63,8 +69,10 @@ class Plan:
         findings: Findings,
         spool: IO[bytes],
         on_line: Callable[[PlannedLine], None] = lambda _line: None,
+        lexicon: Lexicon | None = None,
     ) -> None:
         self.chapters: list[NewChapter] = []
+        self.outlines: list[ChapterOutline] = []  # One for each of `chapters`.
         self.engines: dict[str, Entry[Any]] = {}
         self.reference_keys: dict[str, None] = {}  # In order of first use.
         self.segment_count = 0
@@ -72,6 +80,7 @@ class Plan:
         self.estimated_seconds = 0.0
         self._owner = owner
         self._director = director
+        self._narrator = Narrator(director, lexicon or Lexicon(), findings)
         self._pauses = pauses
         self._findings = findings
         self._spool = spool
@@ -93,10 +102,11 @@ class Plan:
 
     def name_files(self, book_title: str | None, extension: str = "wav") -> None:
         """A book's files are numbered so that they sort. Users' text adds only letters to them."""
-        width = max(2, len(str(len(self.chapters))))
-        for number, chapter in enumerate(self.chapters, start=1):
+        width = max(2, *(len(str(outline.number)) for outline in self.outlines))
+        for outline, chapter in zip(self.outlines, self.chapters, strict=True):
             words = _file_name_words(chapter["title"] or book_title or "")
-            stem = "speech" if book_title is None else f"{number:0{width}}-{words}".rstrip("-")
+            numbered = f"{outline.number:0{width}}-{words}".rstrip("-")
+            stem = outline.file_stem or ("speech" if book_title is None else numbered)
             chapter["name"] = f"{stem}.{extension}"
             self._hash.update(json.dumps(chapter).encode())
 
@@ -106,18 +116,20 @@ class Plan:
         gap, previous = _Gap(), None
         for line in chapter.lines:
             first_row = first_row or line.row
-            for piece, casting in self._speak(line):
-                speed = casting.manner.speed
-                if not has_words(piece.text):
-                    rest = self._pauses.scene if piece.ends == "paragraph" else 0
-                    gap.widen(rest / speed if line.pause_seconds is None else 0)
+            for step in self._narrate(line):
+                if not isinstance(step, Speech):
+                    gap.ask(step)
+                    continue
+                speed = step.casting.manner.speed
+                if not step.phrase.spoken:
+                    gap.widen(self._pauses.scene / speed if line.pause_seconds is None else 0)
                     continue
                 if previous is None:
                     lead_in_ms = gap.milliseconds(at_edge=True)
                 else:
                     self._keep(previous, gap.milliseconds(at_edge=False))
-                previous = self._new_segment(line, piece, casting)
-                gap = _Gap(getattr(self._pauses, piece.ends) / speed)
+                previous = self._new_segment(line, step)
+                gap = _Gap(getattr(self._pauses, step.phrase.ends) / speed)
             if line.pause_seconds is not None:
                 gap.ask(line.pause_seconds)
         if previous is None:
@@ -125,40 +137,40 @@ class Plan:
             return
         self._keep(previous, gap.milliseconds(at_edge=True))
         self.estimated_seconds += lead_in_ms / 1000
-        queue = assembly_queue(self.estimated_seconds - seconds_before)
+        seconds = self.estimated_seconds - seconds_before
+        number = chapter.number or len(self.chapters) + 1
+        self.outlines.append(ChapterOutline(number, chapter.file_stem, seconds))
+        queue = assembly_queue(seconds)
         self.chapters.append(
             NewChapter(
                 title=chapter.title, name="", row=first_row, lead_in_ms=lead_in_ms, queue=queue
             )
         )
 
-    def _speak(self, line: Line) -> Iterator[tuple[Piece, Casting]]:
-        casting = self._director.cast(line)
-        if casting is None:
-            return
-        pieces = list(segment(line.text, casting.language, casting.entry.max_characters))
-        spoken = " ".join(piece.text for piece in pieces if has_words(piece.text))
-        if pieces and not spoken:
-            self._findings.warn("only symbols, read as a pause.", line.row)
-        self._on_line(PlannedLine(len(self.chapters), line, spoken, casting.voice.name))
-        for piece in pieces:
-            yield piece, casting
+    def _narrate(self, line: Line) -> list[Speech | float]:
+        narration = self._narrator.narrate(line)
+        if narration is None:
+            return []
+        self._on_line(PlannedLine(len(self.chapters), line, narration))
+        return narration.steps
 
-    def _new_segment(self, line: Line, piece: Piece, casting: Casting) -> NewSegment:
+    def _new_segment(self, line: Line, speech: Speech) -> NewSegment:
+        casting, spoken = speech.casting, speech.phrase.spoken
         engine = casting.entry.name
         self.engines[engine] = casting.entry
-        pace = casting.voice.characters_per_second or CHARACTERS_PER_SECOND
-        self.estimated_seconds += len(piece.text) / pace / casting.manner.speed
+        pace = casting.voice.characters_per_second
+        seconds = len(spoken) / pace if pace else speaking_length(spoken) / CHARACTERS_PER_SECOND
+        self.estimated_seconds += seconds / casting.manner.speed
         return NewSegment(
             chapter=len(self.chapters),
             row=line.row,
             engine=engine,
             voice=casting.voice.name,
-            source=piece.text,
-            text=piece.text,
+            source=speech.phrase.source,
+            text=spoken,
             manner=asdict(casting.manner),
             reference_key=casting.voice.fingerprint if casting.is_clone else None,
-            take_key=take_key(self._owner, engine, Utterance(piece.text, casting.manner)),
+            take_key=take_key(self._owner, engine, Utterance(spoken, casting.manner)),
             pause_after_ms=0,
         )
 
@@ -176,7 +188,7 @@ class Plan:
 def _with_title(chapter: Chapter) -> Chapter:
     lines = iter(chapter.lines)
     first = next(lines)
-    return Chapter(chapter.title, chain([Line(chapter.title, first.row), first], lines))
+    return replace(chapter, lines=chain([Line(chapter.title, first.row), first], lines))
 
 
 def _file_name_words(title: str) -> str:

@@ -3,12 +3,16 @@
 from collections import Counter
 from typing import Any
 
+from models.text.languages import family
+from models.text.names import UnknownNames
 from models.text.script import Findings
 from service.clones import Clones
 from service.intake import Order, planned
 from service.planning import PlannedLine
 from store.cache import count_takes
 from tasks.backends import Backends
+
+LISTED_NAMES = 20
 
 
 def preview(backends: Backends, order: Order) -> dict[str, Any]:
@@ -19,27 +23,54 @@ def preview(backends: Backends, order: Order) -> dict[str, Any]:
     with planned(backends, order, clones, findings, lines.append) as plan:
         cached = count_takes(backends.db, (segment["take_key"] for segment in plan.segments()))
     chapters: list[dict[str, Any]] = [
-        {"title": chapter["title"], "lines": []} for chapter in plan.chapters
+        {
+            "number": outline.number,
+            "title": chapter["title"],
+            "lines": [],
+            "estimated_seconds": round(outline.estimated_seconds, 1),
+        }
+        for outline, chapter in zip(plan.outlines, plan.chapters, strict=True)
     ]
     for each in lines:
-        chapters[min(each.chapter, len(chapters) - 1)]["lines"].append(
-            {
-                "row": each.line.row,
-                "text": each.line.text,
-                "spoken": each.spoken,
-                "speaker": each.line.speaker,
-                "voice": each.voice,
-            }
-        )
-    parts = Counter((each.line.speaker, each.voice) for each in lines if each.spoken)
+        chapters[min(each.chapter, len(chapters) - 1)]["lines"].append(_show_line(each))
     return {
         "chapters": chapters,
         "warnings": findings.warnings,
         "estimated_seconds": round(plan.estimated_seconds, 1),
-        "cast": [
-            {"speaker": speaker, "voice": voice, "lines": count}
-            for (speaker, voice), count in parts.most_common()
-        ],
+        "cast": _cast(lines),
         "segments": plan.segment_count,
         "cached_segments": cached,
+        "unknown_names": _unknown_names(lines),
     }
+
+
+def _show_line(planned_line: PlannedLine) -> dict[str, Any]:
+    line, narration = planned_line.line, planned_line.narration
+    return {
+        "row": line.row,
+        "text": line.text,
+        "spoken": " ".join(speech.phrase.spoken for speech in narration.speeches),
+        "speaker": line.speaker,
+        "voice": narration.casting.voice.name,
+    }
+
+
+def _cast(lines: list[PlannedLine]) -> list[dict[str, Any]]:
+    parts = Counter(
+        (each.line.speaker, voice)
+        for each in lines
+        for voice in dict.fromkeys(speech.casting.voice.name for speech in each.narration.speeches)
+    )
+    return [
+        {"speaker": speaker, "voice": voice, "lines": count}
+        for (speaker, voice), count in parts.most_common()
+    ]
+
+
+def _unknown_names(lines: list[PlannedLine]) -> list[dict[str, Any]]:
+    names = UnknownNames()
+    for each in lines:
+        for speech in each.narration.speeches:
+            if family(speech.casting.language) == "en":
+                names.add(speech.phrase.source, speech.phrase.spoken)
+    return [{"name": name, "count": count} for name, count in names.most_frequent(LISTED_NAMES)]

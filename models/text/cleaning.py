@@ -4,6 +4,9 @@ import unicodedata
 # Controls, soft hyphens, zero-width spaces, word joiners and byte order marks.
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u00ad\u200b\u2060\ufeff]")
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n|\r\r|\u2029")
+_SOFT_WRAP = re.compile(
+    r"\u00ad[ \t]*\r?\n[ \t]*|(?<=[\u3001-\u30ff\u3400-\u9fff，！？])\r?\n(?=[\u3001-\u9fff])"
+)
 
 
 def clean(text: str) -> str:
@@ -13,7 +16,8 @@ def clean(text: str) -> str:
 
 def paragraphs(text: str) -> list[str]:
     """A blank line parts paragraphs. A single line break is only wrapping."""
-    return [paragraph for part in _BLANK_LINE.split(text) if (paragraph := clean(part))]
+    parts = _BLANK_LINE.split(text)
+    return [paragraph for part in parts if (paragraph := clean(_SOFT_WRAP.sub("", part)))]
 
 
 def has_words(text: str) -> bool:

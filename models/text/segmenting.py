@@ -9,16 +9,22 @@ from typing import Literal
 
 import sentencex
 
-from models.text.cleaning import paragraphs
+from models.text.languages import family
 
 Boundary = Literal["clause", "sentence", "paragraph"]
 
 # The splitter takes quadratic time over quotes that never close, so it sees this much at once.
 WINDOW_CHARACTERS = 4000
+SYLLABLE_CHARACTERS = 3
+
+_SYLLABLE = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+# Where the library ends a sentence too soon: 「…。」と言った, and M. Roux.
+_GOES_ON = re.compile(r"(?<=[」』])(?:と|って)|(?<=\bM\. )[A-ZÀ-Þ]")
 
 _QUOTES = "\"'‘’“”„«»‹›「」『』()[]"
 _WITHOUT_QUOTES = str.maketrans(dict.fromkeys(_QUOTES, " "))
 _CLOSERS = "[\"'’”»›」』)\\]]*"
+_MORE_CLOSERS = re.compile("(?<! )(?:[\"'’”»›)\\]]+(?: |$)|[」』]+)")
 _CLAUSE_ENDS = [
     re.compile(rf"[;:!?…]{_CLOSERS} |(?:—|--+|[；：]){_CLOSERS} ?| – "),
     re.compile(rf",{_CLOSERS} |[，、،]{_CLOSERS} ?"),
@@ -32,30 +38,39 @@ class Piece:
     ends: Boundary
 
 
-def segment(text: str, language: str, max_characters: int) -> Iterator[Piece]:
-    """Every word of the text, once and in order, in pieces of at most `max_characters`."""
-    language = re.split("[-_]", language)[0].lower()
-    for paragraph in paragraphs(text):
-        pieces = [
-            piece
-            for window in _fit(paragraph, language, WINDOW_CHARACTERS)
-            for sentence in _sentences(window, language)
-            for piece in _fit(sentence.text, language, max_characters, sentence.ends)
-        ]
-        yield from pieces[:-1]
-        yield Piece(pieces[-1].text, "paragraph")
+def segment(paragraph: str, language: str, max_characters: int) -> Iterator[Piece]:
+    """Every word, once and in order, in pieces that take no longer to say than `max_characters`
+    of English."""
+    language = family(language)
+    for window in _fit(paragraph.strip(), language, WINDOW_CHARACTERS):
+        for sentence in _sentences(window, language):
+            limit = max_characters * len(sentence.text) // speaking_length(sentence.text)
+            yield from _fit(sentence.text, language, max(1, limit), sentence.ends)
+
+
+def speaking_length(text: str) -> int:
+    """As many characters of English take as long to say."""
+    return len(text) + (SYLLABLE_CHARACTERS - 1) * len(_SYLLABLE.findall(text))
 
 
 def _sentences(window: Piece, language: str) -> list[Piece]:
     ends = _sentence_ends(window.text, language)
     texts = [window.text[a:b].strip() for a, b in zip([0, *ends], [*ends, None], strict=True)]
-    *first, last = filter(None, texts)
-    return [*(Piece(text, "sentence") for text in first), Piece(last, window.ends)]
+    texts = [text for text in texts if text]
+    return [Piece(t, "sentence" if n < len(texts) else window.ends) for n, t in enumerate(texts, 1)]
 
 
 def _sentence_ends(text: str, language: str) -> list[int]:
     """Only the library's positions are used, so that it can never drop or change a word."""
-    return list(accumulate(len(sentence) for sentence in sentencex.segment(language, text)))[:-1]
+    ends = list(accumulate(len(sentence) for sentence in sentencex.segment(language, text)))
+    kept = (_after_closing_quotes(text, end) for end in ends[:-1] if not _GOES_ON.match(text, end))
+    return sorted(set(kept))
+
+
+def _after_closing_quotes(text: str, end: int) -> int:
+    """The library takes only the first of several."""
+    closers = _MORE_CLOSERS.match(text, end)
+    return closers.end() if closers else end
 
 
 def _fit(text: str, language: str, limit: int, ends: Boundary = "sentence") -> Iterator[Piece]:

@@ -13,7 +13,7 @@ PROSE = st.lists(
 
 
 def texts(text, limit=300, language="en"):
-    return [piece.text for piece in segment(text, language, limit)]
+    return [piece.text for piece in segment(clean(text), language, limit)]
 
 
 @given(st.text() | PROSE, st.integers(1, 60), st.sampled_from(["en", "de", "ja", "ar", "xx"]))
@@ -36,6 +36,7 @@ def test_a_word_that_fits_is_never_cut(words, limit):
         ["Dr. Amery Jr. lives on St. Anne St. now."],
         ["In 1864 we sold 1,864 jars at $2.75.", "Then we stopped."],
         ["“Is it locked?”", "“Run!”"],
+        ["“Go home.”’", "We went."],
         ["‘Who?’ she said.", "Nobody knew."],
     ],
 )
@@ -51,7 +52,7 @@ def test_a_long_sentence_is_cut_at_its_strongest_clause():
     pieces = list(segment("We waited, and we waited; the boat, at last, came in.", "en", 40))
     assert [(piece.text, piece.ends) for piece in pieces] == [
         ("We waited, and we waited;", "clause"),
-        ("the boat, at last, came in.", "paragraph"),
+        ("the boat, at last, came in.", "sentence"),
     ]
 
 
@@ -68,9 +69,20 @@ def test_an_unpunctuated_run_keeps_its_last_word_and_leaves_no_stub():
     assert min(map(len, pieces)) > 200
 
 
-def test_a_line_break_is_a_space_and_a_blank_line_is_a_paragraph():
-    pieces = segment("The har\u00adbour\r\nfroze.\r\n\r\nIt thawed.", "en", 300)
-    assert [(piece.text, piece.ends) for piece in pieces] == [
-        ("The harbour froze.", "paragraph"),
-        ("It thawed.", "paragraph"),
-    ]
+@pytest.mark.parametrize(
+    ("language", "sentences"),
+    [
+        ("zh", ["他说：“下雨了。”", "我们走吧！", "好吗？"]),
+        ("ja", ["「雨だ。」と言った。", "はい！"]),
+        ("de", ["Am 3. Mai kam z. B. Dr. Kern. ", "Er ging."]),
+        ("fr", ["« Viens ! » ", "M. Roux vint."]),
+        ("hi", ["वह आया। ", "वह गया।"]),
+    ],
+)
+def test_sentences_of_other_languages(language, sentences):
+    assert texts("".join(sentences), language=language) == [each.strip() for each in sentences]
+
+
+def test_pieces_of_chinese_are_sized_by_the_time_that_they_take():
+    pieces = texts("雨一直在下，" * 40, language="zh")
+    assert all(60 < len(piece) <= 120 and piece.endswith("，") for piece in pieces)

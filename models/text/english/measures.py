@@ -1,0 +1,192 @@
+"""Quantities with their units."""
+
+import re
+
+from models.text.english.counting import DECIMAL, QUANTITY, START, cardinal, quantity
+from models.text.english.rules import (
+    Match,
+    Rules,
+    after,
+    any_of,
+    before,
+    is_adjective,
+    stop,
+    table,
+)
+
+RULES = Rules("[0-9]")
+
+_PREFIXES = table(
+    "n nano, µ micro, μ micro, m milli, c centi, d deci, h hecto, k kilo, M mega, G giga, T tera, "
+    "P peta, Ki kibi, Mi mebi, Gi gibi"
+)
+# Each unit's symbol and name, and the prefixes that it is seen with.
+_METRIC = (
+    ("m", "meter", "n µ μ m c k"),
+    ("g", "gram", "n µ μ m k"),
+    ("l", "liter", "µ μ m c d"),
+    ("L", "liter", "µ μ m c d"),
+    ("s", "second", "n µ μ m"),
+    ("Hz", "hertz", "k M G T"),
+    ("W", "watt", "m k M G T"),
+    ("Wh", "watt hour", "k M G T"),
+    ("V", "volt", "m k"),
+    ("A", "amp", "µ μ m"),
+    ("Ah", "amp hour", "m"),
+    ("J", "joule", "k M"),
+    ("N", "newton", "k"),
+    ("Pa", "pascal", "h k M G"),
+    ("Ω", "ohm", "k M"),
+    ("B", "byte", "k M G T P Ki Mi Gi"),
+    ("b", "bit", "k M G"),
+    ("bps", "bit per second", "k M G"),
+    ("cal", "calorie", "k"),
+    ("mol", "mole", "m"),
+    ("eV", "electron volt", "k M G"),
+    ("bar", "bar", "m"),
+)
+_UNITS = {
+    prefix + symbol: _PREFIXES.get(prefix, "") + name
+    for symbol, name, prefixes in _METRIC
+    for prefix in ["", *prefixes.split()]
+} | table(
+    "KB kilobyte, mcg microgram, in inch, ft foot, yd yard, yds yard, mi mile, oz ounce, lb pound, "
+    "lbs pound, kgs kilogram, kms kilometer, gal gallon, qt quart, pt point, tsp teaspoon, "
+    "tbsp tablespoon, cwt hundredweight, ha hectare, cc cubic centimeter, h hour, hr hour, "
+    "hrs hour, min minute, mins minute, sec second, secs second, yr year, yrs year, wk week, "
+    "wks week, mo month, mph mile per hour, kph kilometer per hour, kmh kilometer per hour, "
+    "mpg mile per gallon, kn knot, kt knot, rpm revolution per minute, bpm beat per minute, "
+    "fps frame per second, psi pound per square inch, ppm part per million, dpi dot per inch, "
+    "hp horsepower, dB decibel, atm atmosphere, px pixel, Nm newton meter, "
+    "mmHg millimeter of mercury, % percent, ‰ per mille, ° degree, °C degree Celsius, "
+    "°F degree Fahrenheit, °K degree Kelvin, °N degree north, °S degree south, °E degree east, "
+    "°W degree west"
+)
+_UNITS |= {"fl oz": "fluid ounce", "fl. oz": "fluid ounce"}
+for _word in ("A", "B", "b", "N", "J", "Ah", "bar"):  # After a number, these are seldom units.
+    del _UNITS[_word]
+_IN_ANY_CASE = {
+    symbol.lower(): _UNITS[symbol]
+    for symbol in (
+        *(
+            "kg",
+            "km",
+            "cm",
+            "ml",
+            "mg",
+            "lb",
+            "lbs",
+            "oz",
+            "ft",
+            "mph",
+            "rpm",
+            "psi",
+            "tsp",
+            "tbsp",
+        ),
+        *("kW", "kWh", "mAh", "Hz", "kHz", "MHz", "GHz", "KB", "MB", "GB", "TB", "kbps", "Mbps"),
+        "Gbps",
+    )
+}
+_PERIODS = table(
+    "d day, day day, week week, month month, mth month, year year, hour hour, night night, "
+    "minute minute, second second, person person, head head"
+)
+_PLURALS = table("foot feet, inch inches, percent percent, per per, horsepower horsepower")
+_SYMBOL = rf"(?:{any_of(_UNITS)}|(?ai:{any_of(_IN_ANY_CASE)}))"
+_POWERS = {"2": "square ", "²": "square ", "sq": "square ", "3": "cubic ", "³": "cubic "}
+_POWERS |= {"cu": "cubic "}
+_ENDS_WORD = r"(?:(?<=[%‰°])|(?![^\W²³]|['’&]\w))"
+PER = (
+    rf"(?:(?: ?/ ?| per )(?P<per>{any_of(_PERIODS)}|{_SYMBOL}|sq\.? ?(?:ft|mi|km|m))"
+    r"(?P<per_power>[23²³])?(?!\w))?"
+)
+
+
+def per(match: Match) -> str:
+    """The words for what `PER` matched."""
+    if not (symbol := match["per"]):
+        return ""
+    if symbol.startswith("sq"):
+        return f" per square {_name(symbol[2:].strip('. '))}"
+    name, power = _PERIODS.get(symbol) or _name(symbol), _POWERS.get(match["per_power"], "")
+    return " per second squared" if power and name == "second" else f" per {power}{name}"
+
+
+@RULES.add(r"(?<=[0-9]) ?(?:[°º˚] ?([CF])\b|[º˚]|(℃)|(℉))")
+def _degree_sign(match: Match) -> str:
+    return "°" + (match[1] or "C" * bool(match[2]) + "F" * bool(match[3]))
+
+
+@RULES.add(rf"{START}([0-9]{{1,3}})° ?([0-9]{{1,2}})['’′](?: ?({DECIMAL})[\"”″])?(?: ?([NSEW])\b)?")
+def _bearing(match: Match) -> str:
+    parts = zip(match.group(1, 2, 3), ("degree", "minute", "second"), strict=True)
+    side = {"N": " north", "S": " south", "E": " east", "W": " west"}.get(match[4], "")
+    return " ".join(_counted(number, unit) for number, unit in parts if number) + side
+
+
+@RULES.add(rf"{START}([0-9]{{1,2}})['’′] ?-?({QUANTITY})(?:[\"”″]|''|(?<=['’′][0-9])(?!\w))")
+def _feet_and_inches(match: Match) -> str:
+    return f"{_counted(match[1], 'foot')} {_counted(match[2], 'inch')}"
+
+
+@RULES.add(rf"{START}({QUANTITY})([′″\"])")
+def _feet_or_inches(match: Match) -> str | None:
+    if match[2] == '"' and ('"' in before(match, 1000) or not re.match(" [a-z]", after(match))):
+        return None
+    return _counted(match[1], "foot" if match[2] == "′" else "inch", is_adjective(match))
+
+
+@RULES.add(
+    rf"{START}(?P<number>{QUANTITY})(?P<scale> (?:thousand|[mb]illion))?(?P<gap>[ -]?)"
+    rf"(?:(?P<area>sq|cu)\.? ?)?(?P<unit>{_SYMBOL})(?:\^?(?P<power>[²³]|(?<=[mtn^])[23]))?"
+    rf"{_ENDS_WORD}{PER}(?P<stop>(?<=[a-z])\.(?![\w.]))?"
+)
+def _measure(match: Match) -> str | None:
+    if _is_no_unit(match):
+        return None
+    unit = _POWERS.get(match["area"] or match["power"], "") + _name(match["unit"])
+    is_singular = match["gap"] == "-" or is_adjective(match)
+    if match["scale"]:
+        words = f"{quantity(match['number'])}{match['scale']} {_plural(unit)}"
+    else:
+        words = _counted(match["number"], unit, is_singular)
+    return words + per(match) + stop(match)
+
+
+def _is_no_unit(match: Match) -> bool:
+    unit, number, following = match["unit"], match["number"], after(match)
+    if match["area"] or match["power"] or match["per"]:
+        return False
+    if unit == "in" and match["gap"]:
+        is_cut_short = match["stop"] and re.match(r" [a-z(]|,", following)
+        return not (is_cut_short or re.search(r"(?:ft\.?|feet|by) $", before(match)))
+    if unit == "s":  # Decades, and the plurals of numbers.
+        is_decade = re.fullmatch("[1-9]0|[12][0-9]{2}0", number)
+        return bool(is_decade and (len(number) == 4 or not match["gap"])) or len(match[0]) == 2
+    if unit == "m" and not match["gap"]:
+        return bool(re.match(r" (?:people|users|viewers|copies|years|dollars|pounds)", following))
+    return len(unit) == 1 and unit.isalpha() and bool(re.match(r"-\w", following))
+
+
+def _name(symbol: str) -> str:
+    return _UNITS.get(symbol) or _IN_ANY_CASE[symbol.lower()]
+
+
+def _plural(unit: str) -> str:
+    words = unit.split()
+    head = 0 if words[0] == "degree" or {"per", "of"} & set(words) else -1
+    word = words[head]
+    words[head] = _PLURALS.get(word, word if word.endswith("hertz") else f"{word}s")
+    return " ".join(words)
+
+
+def _counted(number: str, unit: str, is_singular: bool = False) -> str:
+    part = re.fullmatch("([0-9]+)/([0-9]+)", number)
+    if part and int(part[1]) < int(part[2]) and not is_singular:
+        article = "an" if re.match("[aeiou]|hour", unit) else "a"
+        share = "half" if number == "1/2" else f"{quantity(number)} of"
+        return f"{share} {article} {unit}"
+    if number == "1":
+        return f"{cardinal(1)} {unit}"
+    return f"{quantity(number)} {unit if is_singular else _plural(unit)}"

@@ -1,0 +1,123 @@
+"""A list of rewriting rules, and what a rule may ask about the words around its match."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from models.text.wording import TOKENS, Reading, Wording
+
+Match = re.Match[str]
+
+CAPITAL = f"[A-ZÀ-ÖØ-Þ{TOKENS}]"  # A word from the lexicon is taken for a name.
+NAME = rf"{CAPITAL}[\w'’-]{{0,30}}"
+OPENERS, CLOSERS = "\"'“‘(\\[", "\"'”’)\\]"
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+def table(entries: str) -> dict[str, str]:
+    """From `key words of the value, key words…`."""
+    return dict(entry.strip().split(" ", 1) for entry in entries.split(","))
+
+
+def any_of(words: Iterable[str]) -> str:
+    return f"(?:{'|'.join(map(re.escape, sorted(words, key=lambda word: (-len(word), word))))})"
+
+
+DETERMINERS = word_set("a an the this that his her its their our my your each every")
+SMALL_WORDS = DETERMINERS | word_set(
+    "i he she it we they you there these those then but and or so yet if when while as at in on "
+    "by for from to of with after before what who why how where which no not now all some many "
+    "most one is was are were do did does has had have will would can could let please however "
+    "nobody everyone nothing yes here later than per about over into since until though because"
+)
+_WORD_BEFORE = re.compile(rf"([\w'’{TOKENS}]+)[ -]$")
+_WORD_AFTER = re.compile(rf"[ -]([\w'’{TOKENS}]+)")
+_AFTER_STOP = re.compile(rf"[.!?][{CLOSERS}]* [{OPENERS}]*$")
+_NEXT = re.compile(rf"[{CLOSERS}]*(?:$| (?P<opener>[\"“‘])| \(?(?P<word>{NAME}))")
+_GOES_ON = re.compile(r"\w+day|[A-Z]{2,4}|Eastern|Central|Pacific")
+
+
+class Rules:
+    """Applied in the order in which they were added, and only to text that has a `clue`."""
+
+    def __init__(self, clue: str = "") -> None:
+        self._clue = re.compile(clue)
+        self._rules: list[tuple[re.Pattern[str], Reading]] = []
+
+    def add(self, *patterns: str) -> Callable[[Reading], Reading]:
+        def register(reading: Reading) -> Reading:
+            for pattern in map(re.compile, patterns):
+                self._rules.append((pattern, lambda match: _fit(match, reading(match))))
+            return reading
+
+        return register
+
+    def apply(self, wording: Wording) -> None:
+        if self._clue.search(wording.text):
+            for pattern, reading in self._rules:
+                wording.rewrite(pattern, reading)
+
+
+def before(match: Match, characters: int = 40) -> str:
+    return match.string[max(0, match.start() - characters) : match.start()]
+
+
+def after(match: Match, characters: int = 40) -> str:
+    return match.string[match.end() : match.end() + characters]
+
+
+def word_before(match: Match) -> str:
+    found = _WORD_BEFORE.search(before(match))
+    return found[1] if found else ""
+
+
+def word_after(match: Match) -> str:
+    found = _WORD_AFTER.match(after(match))
+    return found[1] if found else ""
+
+
+def is_name(word: str) -> bool:
+    return bool(re.match(CAPITAL, word)) and word.lower() not in SMALL_WORDS
+
+
+def is_plural(word: str) -> bool:
+    return word in ("men", "women", "people", "children", "feet", "sheep", "cattle", "yen") or (
+        word.islower() and word not in SMALL_WORDS and bool(re.search(r"\w[^sui'’]s$", word))
+    )
+
+
+def is_adjective(match: Match) -> bool:
+    """As in "a five dollar bill", where the unit takes no plural."""
+    following = word_after(match)
+    return (
+        word_before(match).lower() in ("a", "an")
+        and following.islower()
+        and following not in SMALL_WORDS
+    )
+
+
+def starts_sentence(match: Match) -> bool:
+    return not before(match).strip(OPENERS) or bool(_AFTER_STOP.search(before(match, 8)))
+
+
+def stop(match: Match, *, names_follow: bool = False) -> str:
+    """The full stop of an abbreviation, if it also ends the sentence."""
+    following = _NEXT.match(after(match)) if match[0].endswith(".") else None
+    if following is None:
+        return ""
+    word = following["word"]
+    if word and is_name(re.split("['’]", word)[0]) and (names_follow or _GOES_ON.fullmatch(word)):
+        return ""
+    return "."
+
+
+def _fit(match: Match, words: str | None) -> str | None:
+    """Parted from letters that the match touched, and with a capital after a sentence's end."""
+    if not words or words == match[0]:
+        return words
+    if not match[0][0].islower() and _AFTER_STOP.search(before(match, 8)):
+        words = words[0].upper() + words[1:]
+    lead = " " * (before(match, 1).isalnum() and words[0].isalnum())
+    return lead + words + " " * (after(match, 1).isalnum() and words[-1].isalnum())

@@ -1,0 +1,49 @@
+"""Readings that the author has asked for by kind."""
+
+import re
+
+from models.text.english.counting import DECIMAL, WHOLE, digits, ordinal, quantity, year
+from models.text.english.dates import MONTHS, say_date
+from models.text.english.roman import value_of
+
+
+def say_as(kind: str, order: str, text: str) -> str | None:
+    """None if the text is not of that kind."""
+    if kind in ("characters", "digits"):
+        return _spelt(text)
+    if kind == "telephone":
+        return "plus " * text.startswith("+") + ", ".join(map(_spelt, re.findall(r"[^\W_]+", text)))
+    if kind == "date":
+        return _date(text, order.lower())
+    number = str(value_of(text) or text)
+    if kind == "ordinal":
+        whole = re.fullmatch(rf"({WHOLE})(?:st|nd|rd|th|\.)?", number)
+        return ordinal(whole[1]) if whole else None
+    signed = re.fullmatch(rf"([-−]?)({DECIMAL})", number)
+    return "minus " * bool(signed[1]) + quantity(signed[2]) if signed else None
+
+
+def _spelt(text: str) -> str:
+    """Stops keep `A` from being the article."""
+    return " ".join(
+        digits(run) if run.isdecimal() else ".".join(run.upper()) + "." * (len(run) > 1)
+        for run in re.findall(r"\d+|[^\W\d_]+|[^\s\w-]", text)
+    )
+
+
+def _date(text: str, order: str) -> str | None:
+    if not re.fullmatch("[0-9]{1,4}(?:[-/. ][0-9]{1,4}){0,2}", text):
+        return text  # It has the month's name, which the usual rules read.
+    numbers, order = re.findall("[0-9]+", text), "".join(dict.fromkeys(re.findall("[dmy]", order)))
+    if not order:
+        return year(text) if len(numbers) == 1 else text
+    if len(order) != len(numbers):
+        return None
+    parts = dict(zip(order, numbers, strict=True))
+    if "d" in parts and "m" in parts:
+        day_first = order.index("d") < order.index("m")
+        return say_date(int(parts["d"]), int(parts["m"]), parts.get("y", ""), day_first=day_first)
+    if not 1 <= int(parts.get("m", 1)) <= len(MONTHS):
+        return None
+    readings = {"d": ordinal, "m": lambda month: MONTHS[int(month) - 1], "y": year}
+    return " ".join(readings[part](parts[part]) for part in sorted(parts))

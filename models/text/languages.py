@@ -1,0 +1,70 @@
+"""What a text's letters and small words say of its language."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+# By the first word of a letter's Unicode name. Every voice makes something of Latin letters.
+_SCRIPTS = {
+    "ARABIC": "ar fa ur ps ku ckb sd ug",
+    "ARMENIAN": "hy",
+    "BENGALI": "bn as",
+    "CJK": "zh cmn yue ja ko",
+    "CYRILLIC": "ru uk bg sr mk be kk ky mn tg tt ba cv uz",
+    "DEVANAGARI": "hi ne mr sa mai",
+    "ETHIOPIC": "am ti",
+    "GEORGIAN": "ka",
+    "GREEK": "el grc",
+    "GUJARATI": "gu",
+    "GURMUKHI": "pa",
+    "HANGUL": "ko",
+    "HEBREW": "he yi",
+    "HIRAGANA": "ja",
+    "KANNADA": "kn",
+    "KATAKANA": "ja",
+    "KHMER": "km",
+    "LAO": "lo",
+    "MALAYALAM": "ml",
+    "MYANMAR": "my",
+    "ORIYA": "or",
+    "SINHALA": "si",
+    "TAMIL": "ta",
+    "TELUGU": "te",
+    "THAI": "th",
+    "TIBETAN": "bo dz",
+}
+_BEYOND_LATIN = re.compile(r"[^\W\d_\x00-\u036f]+")
+_ENGLISH_WORDS = (
+    "the and that with you this have from they were which would there their what said she his "
+    "it of are not but when been our your chapter mr mrs"
+)
+_OTHER_WORDS = (
+    "der das und ist nicht ein eine ich sie le la les et est une des du que el los las y es una "
+    "por con del il di che non um uma não het een en van och att og ikke nie się na je ve bir"
+)
+_EVIDENCE = dict.fromkeys(_ENGLISH_WORDS.split(), 1) | dict.fromkeys(_OTHER_WORDS.split(), -1)
+
+
+def family(language: str) -> str:
+    return re.split("[-_]", language)[0].lower()
+
+
+def is_evidently_english(text: str) -> bool:
+    words = re.findall(r"[^\W\d_]+", text.lower())
+    foreign = sum(map(len, _BEYOND_LATIN.findall(text)))
+    return sum(_EVIDENCE.get(word, 0) for word in words) > 0 and 4 * foreign < len(text)
+
+
+def foreign_scripts(text: str, language: str) -> set[str]:
+    """Those in the text that a voice of this language does not read."""
+    scripts = {_script(letter) for run in _BEYOND_LATIN.findall(text) for letter in run}
+    return {
+        "Chinese" if script == "CJK" else script.title()
+        for script in scripts & _SCRIPTS.keys()
+        if family(language) not in _SCRIPTS[script].split()
+    }
+
+
+@lru_cache(maxsize=4096)
+def _script(letter: str) -> str:
+    return unicodedata.name(letter, "").partition(" ")[0]

@@ -1,0 +1,84 @@
+"""How a user's own words are to be said."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from models.text.languages import family
+
+# Scripts that put no spaces between words have no edges to look for.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_IN_WORD = rf"(?:[^\W_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0981-\u0dff])"
+_IS_IN_WORD = re.compile(_IN_WORD)
+_STARTS = re.compile(rf"{_IN_WORD}+|\S")
+
+
+@dataclass(frozen=True)
+class Pronunciation:
+    word: str
+    respelling: str | None = None
+    ipa: str | None = None
+    language: str | None = None  # None is every language.
+
+
+class Lexicon:
+    """The longest entry wins. One in lower case matches any case, and one with capitals matches
+    itself and its form in capitals: `Polish` leaves `polish` alone."""
+
+    def __init__(self, entries: Iterable[Pronunciation] = ()) -> None:
+        self._entries: dict[str, list[Pronunciation]] = {}
+        for entry in entries:
+            self._entries.setdefault(_folded(entry.word), []).append(entry)
+        self._by_language: dict[str, Lexicon] = {}
+
+    def for_language(self, language: str | None) -> "Lexicon":
+        if language is None:
+            return self
+        own = family(language)
+        if own not in self._by_language:
+            entries = [entry for alike in self._entries.values() for entry in alike]
+            self._by_language[own] = Lexicon(
+                [entry for entry in entries if entry.language and family(entry.language) == own]
+                + [entry for entry in entries if not entry.language]
+            )
+        return self._by_language[own]
+
+    def find(self, text: str) -> list[tuple[int, int, Pronunciation]]:
+        """Each use of an entry, with its start and end."""
+        if not self._entries:
+            return []
+        found, done, folded = [], 0, _folded(text)
+        for candidate in _STARTS.finditer(folded):
+            start = candidate.start()
+            for length in self._lengths.get(candidate[0], ()) if start >= done else ():
+                end = start + length
+                alike = self._entries.get(folded[start:end]) if end <= len(text) else None
+                if alike and _is_edge(text, end) and (entry := _choose(alike, text[start:end])):
+                    found.append((start, end, entry))
+                    done = end
+                    break
+        return found
+
+    @cached_property
+    def _lengths(self) -> dict[str, list[int]]:
+        """By an entry's first word, so that the time does not grow with the lexicon."""
+        lengths: dict[str, set[int]] = {}
+        for word in self._entries:
+            lengths.setdefault(_STARTS.findall(word)[0], set()).add(len(word))
+        return {first: sorted(each, reverse=True) for first, each in lengths.items()}
+
+
+def _folded(text: str) -> str:
+    """Of the same length as the text."""
+    return text.replace("İ", "i").lower().replace("’", "'").replace("ς", "σ")
+
+
+def _is_edge(text: str, at: int) -> bool:
+    return not (_IS_IN_WORD.match(text, at - 1) and _IS_IN_WORD.match(text, at))
+
+
+def _choose(alike: list[Pronunciation], written: str) -> Pronunciation | None:
+    exact = [e for e in alike if e.word.replace("’", "'") == written.replace("’", "'")]
+    loose = [e for e in alike if e.word.islower() or written.isupper()]
+    return next(iter(exact + loose), None)

@@ -1,0 +1,90 @@
+"""Clean-ups that are safe in any language."""
+
+import re
+import unicodedata
+
+from models.text.wording import TOKENS, Wording
+
+# Ligatures, the long s, full-width letters and digits, and the letters of "fancy text".
+_VARIANTS = re.compile("[\ufb00-\ufb06ſĲĳ０-９Ａ-Ｚａ-ｚ＄％￡￥\U0001d400-\U0001d7ff]")
+_HYPHENS = re.compile("[\u2010\u2011]")
+# Marks of direction, and selectors of an emoji's look.
+_UNSEEN = re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069\ufe00-\ufe0f\u20e3]+")
+_EMPHASIS = re.compile(r"[*_`]+|~~")
+_ELLIPSIS = re.compile(r" ?(?:\.(?: ?\.){2,}|[…⋯](?: ?[…⋯.])*)")
+_DASH = re.compile("--+|[—―⸺⸻]+")
+_ODD = re.compile(rf"(?:[^\w\s.,;:!?'\"‘’“”()\[\]—–…\-/{TOKENS}]|_)+")
+_SPACES = re.compile(r"^ +| +$| {2,}")
+
+_DECORATIONS = frozenset("*_#^~|\\<>{}`•‣⁃†‡¶※⁂")
+_SYMBOLS_WITH_NAMES = frozenset("°©®™№℃℉")
+_JOINERS = "\u200c\u200d"  # They are spelling in Persian and in India's scripts.
+
+
+def plain_letters(wording: Wording) -> None:
+    if not wording.text.isascii():
+        wording.rewrite(_VARIANTS, lambda match: unicodedata.normalize("NFKC", match[0]))
+        wording.rewrite(_HYPHENS, "-")
+        wording.rewrite(_UNSEEN, "")
+
+
+def plain_punctuation(wording: Wording) -> None:
+    wording.rewrite(_EMPHASIS, _without_emphasis)
+    wording.rewrite(_ELLIPSIS, _ellipsis)
+    wording.rewrite(_DASH, "—")
+
+
+def remove_symbols(wording: Wording) -> list[str]:
+    """Takes out emoji and ornaments, which engines would name or choke on, and returns them."""
+    removed: list[str] = []
+
+    def keep_sayable(match: re.Match[str]) -> str:
+        unsayable = [symbol for symbol in match[0] if not _is_sayable(symbol)]
+        removed.extend(unsayable)
+        if not unsayable:
+            return match[0]
+        kept = "".join(c for c in match[0] if _is_sayable(c) and c not in _JOINERS)
+        follows = match.string[match.end() : match.end() + 1]
+        return kept + " " * follows.isalnum()
+
+    wording.rewrite(_ODD, keep_sayable)
+    wording.rewrite(_SPACES, lambda match: " " * (0 < match.start() < match.end() < match.endpos))
+    return removed
+
+
+def describe(symbols: list[str]) -> str:
+    """In few enough ways that a book gets few warnings."""
+    if all(symbol.isascii() and symbol.isprintable() for symbol in symbols):
+        return " ".join(sorted(set(symbols)))
+    return "emoji or other symbols"
+
+
+def _is_sayable(symbol: str) -> bool:
+    if symbol in _SYMBOLS_WITH_NAMES or symbol in _JOINERS:
+        return True
+    is_drawing = "\u2190" <= symbol <= "\u21ff" or "\u2500" <= symbol <= "\u2bff"
+    category = unicodedata.category(symbol)
+    return not (symbol in _DECORATIONS or is_drawing or category in ("So", "Sk") or "C" in category)
+
+
+def _without_emphasis(match: re.Match[str]) -> str | None:
+    before = match.string[match.start() - 1 : match.start()]
+    after = match.string[match.end() : match.end() + 1]
+    if match[0] == "`" and before.isalpha() and after.isalpha():
+        return "'"
+    is_inside, is_alone = before.isalnum() and after.isalnum(), not (before + after).strip()
+    if "*" in match[0] and (is_alone or (is_inside and (before + after).isdigit())):
+        return None  # A product, or an ornament.
+    return " " if is_inside and match[0] == "_" and "_" not in _around(match) else ""
+
+
+def _around(match: re.Match[str]) -> str:
+    """The edges of the word, where `_un_likely` has its other mark."""
+    start = match.string[max(0, match.start() - 30) : match.start()].rpartition(" ")[2]
+    end = match.string[match.end() : match.end() + 30].partition(" ")[0]
+    return start.lstrip("\"'“‘(")[:1] + end.rstrip(".,;:!?\"'”’)")[-1:]
+
+
+def _ellipsis(match: re.Match[str]) -> str:
+    follows = match.string[match.end() : match.end() + 1]
+    return "… " if follows.isalnum() and follows < "\u2e80" else "…"

@@ -1,0 +1,100 @@
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from models.text.errors import MarkupError
+from models.text.saying import Reader
+from models.text.ssml import Setting, read_passages
+
+
+def say(text, language="en"):
+    warnings = []
+    reader = Reader(language, takes_phonemes=True, warn=warnings.append)
+    passages = read_passages(text, None, warnings.append)
+    return " ".join(p.spoken for each in passages for p in reader.phrases(*each.parts)), warnings
+
+
+def say_as(kind, text, more=""):
+    return f'<say-as interpret-as="{kind}" {more}>{text}</say-as>'
+
+
+@pytest.mark.parametrize(
+    ("written", "spoken"),
+    [
+        ('<?xml version="1.0"?>\n<speak>Tom &amp; Jo<!-- no --></speak>', "Tom and Jo"),
+        ("Q&A for <Ann> at <sub alias=“Number 10”>home</sub>", "Q and A for Ann at Number ten"),
+        ("<phoneme alphabet='ipa' ph='təˈmɑː.təʊ'>tomato</phoneme>", "[tomato](/təˈmɑːtəʊ/)"),
+        (say_as("characters", "abc1"), "A.B.C. one"),
+        (say_as("cardinal", "1864"), "one thousand eight hundred and sixty-four"),
+        (say_as("ordinal", "IV"), "fourth"),
+        (say_as("digits", "120"), "one two zero"),
+        (say_as("telephone", "55-01"), "five five, zero one"),
+        (say_as("date", "3/4/1905", 'format="dmy"'), "the third of April, nineteen oh five"),
+        (say_as("date", "1905-04", 'format="ym"'), "April nineteen oh five"),
+        (say_as("time", "2:30pm"), "two thirty PM"),
+    ],
+)
+def test_readings(written, spoken):
+    assert say(written)[0] == spoken
+
+
+def test_say_as_gives_no_english_words_to_another_language():
+    assert say(say_as("digits", "120"), "de") == ("1 2 0", [])
+
+
+def test_text_that_only_mentions_a_tag_is_not_ssml():
+    (passage,) = read_passages("Replace <voice> if a < b &amp; c.", None, pytest.fail)
+    assert passage.parts == ["Replace <voice> if a < b &amp; c."]
+
+
+def test_settings_nest_and_a_stop_stays_with_its_word():
+    slow = '<prosody rate="50%"><prosody rate="+50%">Run</prosody></prosody>'
+    text = f'<voice name="b">{slow}</voice>! Go'
+    passages = [each for each in read_passages(text, None, pytest.fail) if not each.is_blank]
+    assert [("".join(each.parts), each.setting) for each in passages] == [
+        ("Run!", Setting("b", rate=0.75)),
+        (" Go", Setting()),
+    ]
+
+
+def test_what_has_no_effect_is_reported_and_its_text_is_spoken():
+    spoken, warnings = say(
+        '<speak><emphasis>Go</emphasis> <prosody pitch="low">on</prosody></speak>'
+    )
+    assert spoken == "Go on"
+    assert [warning.split(" has")[0] for warning in warnings] == [
+        "SSML <emphasis>",
+        "SSML <prosody pitch>",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("written", "cause"),
+    [
+        ('Go <prosody rate="slow">on', "<prosody> is not closed"),
+        ("<break time=1s/>", "values in quotes"),
+        ('<break time="soon"/>', "cannot last 'soon'"),
+        ('<break time="2"/>', "500ms or 1.5s"),
+        ('<break time="61s"/>', "up to 60s"),
+        ('<prosody rate="-100%">a</prosody>', "no rate"),
+        ('<phoneme alphabet="x-sampa" ph="a">a</phoneme>', "not read"),
+        ('<sub alias="">a</sub>', "needs words"),
+        ('<sub alias="a"><break/></sub>', "only text"),
+        ('<!DOCTYPE speak [<!ENTITY a "b">]><speak>&a;</speak>', "DOCTYPE"),
+    ],
+)
+def test_faults_name_their_cause(written, cause):
+    with pytest.raises(MarkupError, match=cause):
+        say(written)
+
+
+PARTS = ["<break/>", "<p>", "</p>", "<s>a</s>", '<sub alias="b">', "</sub>", "<", "&", "&#0;", "."]
+
+
+@given(st.lists(st.sampled_from([*PARTS, " oak ", "</speak>", say_as("date", "0")]), max_size=8))
+def test_any_markup_is_read_whole_or_refused(parts):
+    with suppress(MarkupError):
+        text = "<break/>" + "".join(parts)
+        assert "<sub" in text or say(text)[0].count("oak") == parts.count(" oak ")

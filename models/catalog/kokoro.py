@@ -65,6 +65,7 @@ class KokoroEntry(Entry[KokoroOptions]):
         languages=tuple(LANGUAGES.values()),
         params=("effort",),
     )
+    takes_phonemes = True
     Options = KokoroOptions
     Params = KokoroParams
 

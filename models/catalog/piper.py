@@ -30,10 +30,11 @@ class PiperEntry(Entry[PiperOptions]):
     """A voice is MODEL, or MODEL:SPEAKER with the speaker's name or number."""
 
     engine = "models.engines.piper:PiperEngine"
-    revision = "1"
+    revision = "2"
     # About 16 seconds of speech. Memory grows with length, and a batch cannot be shorter than one.
     max_characters = 300
     devices = ("cpu",)
+    takes_phonemes = True
     Options = PiperOptions
     Params = PiperParams
 

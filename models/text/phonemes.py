@@ -7,13 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub.constants import HF_ASSETS_CACHE
-from piper import PiperConfig, PiperVoice, espeakbridge
+from piper import PhonemeType, PiperConfig, PiperVoice, espeakbridge
 from piper.phonemize_espeak import ESPEAK_DATA_DIR
 
-from models.errors import ModelUnavailableError
+from models.errors import ModelUnavailableError, UnspeakableError
+from models.text.marks import MARK
+from models.text.splicing import with_marks
 
 # Digits and symbols can make a short text long, and memory grows with length.
 MAX_PHONEMES = 450
+
+# Piper's voices know neither mark, and would run on. One that opens the text needs no pause.
+_PAUSE = re.compile(r"(?<=\S) ?[…—](?:(?P<last>[^\w?!]*$)|(?![,.;:!?]) ?)")
 
 # espeak-ng keeps its language in the process, not in an object.
 _LOCK = threading.Lock()
@@ -45,6 +50,14 @@ class PiperPhonemiser:
         return [self._voice.phonemes_to_ids(run) for run in (*runs, phonemes)]
 
     def _phonemes(self, text: str) -> list[str]:
+        if self.config.phoneme_type == PhonemeType.ESPEAK:
+            text = _PAUSE.sub(lambda pause: ", " if pause["last"] is None else ".", text)
+            return with_marks(text, self._spelt, self.config.espeak_voice)
+        if MARK.search(text):
+            raise UnspeakableError("This voice takes no IPA. Give the word a respelling.")
+        return self._spelt(text)
+
+    def _spelt(self, text: str) -> list[str]:
         with _LOCK:
             sentences = self._voice.phonemize(_without_double_brackets(text))
         return [phoneme for sentence in sentences if sentence for phoneme in (" ", *sentence)][1:]

@@ -8,7 +8,9 @@ from difflib import SequenceMatcher
 from itertools import accumulate, pairwise
 from pathlib import Path
 
+from models.text.marks import without_marks, words_of
 from models.text.phonemes import ipa_clauses
+from models.text.splicing import with_marks
 
 MAX_SYMBOLS = 510
 MARKS = ",;:.!?—…"
@@ -54,15 +56,8 @@ class Speller:
 
     def spell(self, text: str, language: str) -> str:
         """Empty if the text has no sounds."""
-        ipa = ""
-        for piece in _OWN_MARK.split(_TITLE_STOP.sub(r"\1", text)):
-            if piece in _OWN_MARKS:
-                ipa = f"{ipa.rstrip()}{_OWN_MARKS[piece]} "
-            elif piece.strip():
-                clauses = ipa_clauses(piece, ESPEAK_VOICES.get(language, language))
-                for number, (sounds, mark) in enumerate(clauses, 1):
-                    if sounds:
-                        ipa += f"{sounds}{mark or (',' if number < len(clauses) else '')} "
+        voice = ESPEAK_VOICES.get(language, language)
+        ipa = "".join(with_marks(text, lambda plain: list(_ipa(plain, voice)), voice))
         for pattern, symbol in _RESPELLINGS.get(language, _EVERYWHERE).items():
             ipa = re.sub(pattern, symbol, ipa)
         known = "".join(
@@ -83,7 +78,7 @@ class Speller:
         espeak-ng joins some words and makes several of others, and does not say which. So the
         words are spelt one by one, and that spelling is matched with the sentence's.
         """
-        words = text.split()
+        words = words_of(text)
         apart = [f"{self.spell(word, language)} " for word in words]
         matcher = SequenceMatcher(None, "".join(apart), symbols, autojunk=False)
         places = [
@@ -98,8 +93,21 @@ class Speller:
                 end -= 1
             while start < end and symbols[start] in f" {MARKS}":
                 start += 1
-            spans.append((word, start, end))
+            spans.append((without_marks(word), start, end))
         return spans
+
+
+def _ipa(text: str, espeak_voice: str) -> str:
+    ipa = ""
+    for piece in _OWN_MARK.split(_TITLE_STOP.sub(r"\1", text)):
+        if piece in _OWN_MARKS:
+            ipa = f"{ipa.rstrip()}{_OWN_MARKS[piece]} "
+        elif piece.strip():
+            clauses = ipa_clauses(piece, espeak_voice)
+            for number, (sounds, mark) in enumerate(clauses, 1):
+                if sounds:
+                    ipa += f"{sounds}{mark or (',' if number < len(clauses) else '')} "
+    return ipa
 
 
 def is_sound(symbol: str) -> bool:

@@ -1,0 +1,29 @@
+import json
+
+import pytest
+
+from models.text.phonemes import PiperPhonemiser, ipa_clauses
+from models.text.splicing import with_marks
+
+
+@pytest.fixture(scope="module")
+def phonemiser(piper_files):
+    return PiperPhonemiser(json.loads(piper_files[1].read_bytes()))
+
+
+def test_ipa_takes_the_place_of_a_word_and_leaves_its_neighbours_as_they_were(phonemiser):
+    marked = phonemiser.id_runs("Ask a [Xq](/kɐˈset/), then the [Zv](/ˈrʌnɪŋ/).")
+    assert marked == phonemiser.id_runs("Ask a cassette, then the running.")
+
+
+def test_an_ellipsis_or_a_dash_gets_a_commas_pause(phonemiser):
+    assert phonemiser.id_runs("Well… no—wait…") == phonemiser.id_runs("Well, no, wait.")
+
+
+@pytest.mark.parametrize("voice", ["en", "de", "fr", "es", "it", "pt-br", "hi"])
+def test_ipa_is_spliced_in_every_language(voice):
+    def phonemise(text):
+        return list(" ".join(ipa for ipa, _ in ipa_clauses(text, voice)))
+
+    words = "".join(with_marks("7 [a](/ʒuʒu/) 8", phonemise, voice)).split()
+    assert (len(words), words[1]) == (3, "ʒuʒu")

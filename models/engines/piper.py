@@ -3,8 +3,9 @@
 import json
 import math
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import onnxruntime
@@ -20,11 +21,17 @@ from models.utterance import Utterance
 # How much noise each of the graph's two draws is given, per phoneme id at speed 1: two channels
 # for durations, and 192 channels over about three frames for the sound.
 NOISE_PER_ID = (2, 192 * 3)
+# A stream is vocoded a window of frames at a time, each about 12 ms. With more context than the
+# vocoder can see, the samples are those of the whole. A shorter window would round differently.
+SHORTEST_WINDOW, WINDOW, CONTEXT_FRAMES = 128, 384, 16
+
+_Inputs = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
 class _Model:
-    session: onnxruntime.InferenceSession
+    acoustics: onnxruntime.InferenceSession
+    vocoder: onnxruntime.InferenceSession
     noise_inputs: Sequence[str]
     phonemiser: PiperPhonemiser
 
@@ -47,21 +54,32 @@ class PiperEngine:
         self._speaker = None if speaker is None else int(speaker)
 
     def speak(self, utterances: Sequence[Utterance]) -> Iterator[Audio]:
-        model = next(reversed(self._models.values()))
         for utterance in utterances:
-            runs = model.phonemiser.id_runs(utterance.text)
-            if not runs:
-                raise UnspeakableError(
-                    "The voice has no sounds for this text. "
-                    "Spell it out, or choose a voice of its language."
-                )
-            noise = utterance.random_generator()
-            pieces = [self._infer(model, ids, utterance, noise) for ids in runs]
-            yield Audio(np.concatenate(pieces), model.phonemiser.config.sample_rate)
+            pieces = list(self._say(utterance, _all_at_once))
+            yield Audio(np.concatenate([piece.samples for piece in pieces]), pieces[0].sample_rate)
 
-    def _infer(
+    def stream(self, utterance: Utterance) -> Iterator[Audio]:
+        return self._say(utterance, _in_windows)
+
+    def _say(self, utterance: Utterance, cut: Callable[[int], list[int]]) -> Iterator[Audio]:
+        model = next(reversed(self._models.values()))
+        runs = model.phonemiser.id_runs(utterance.text)
+        if not runs:
+            raise UnspeakableError(
+                "The voice has no sounds for this text. "
+                "Spell it out, or choose a voice of its language."
+            )
+        noise = utterance.random_generator()
+        for ids in runs:
+            inputs = self._inputs(model, ids, utterance, noise)
+            frames = _run(model.acoustics, inputs)
+            for start, stop in pairwise(cut(frames.shape[-1])):
+                samples = _vocode(model.vocoder, inputs, frames, start, stop)
+                yield Audio(samples, model.phonemiser.config.sample_rate)
+
+    def _inputs(
         self, model: _Model, ids: list[int], utterance: Utterance, noise: np.random.Generator
-    ) -> Samples:
+    ) -> _Inputs:
         config = model.phonemiser.config
         params = PiperParams(**utterance.manner.extra_params)
         length_scale = config.length_scale / utterance.manner.speed
@@ -70,7 +88,7 @@ class PiperEngine:
             length_scale,
             config.noise_w_scale if params.noise_w_scale is None else params.noise_w_scale,
         ]
-        inputs: dict[str, np.ndarray] = {
+        inputs: _Inputs = {
             "input": np.array([ids], dtype=np.int64),
             "input_lengths": np.array([len(ids)], dtype=np.int64),
             "scales": np.array(scales, dtype=np.float32),
@@ -80,8 +98,7 @@ class PiperEngine:
         for name, per_id in zip(model.noise_inputs, NOISE_PER_ID, strict=True):
             count = len(ids) * per_id * math.ceil(length_scale)
             inputs[name] = noise.standard_normal(count, dtype=np.float32)
-        samples: Samples = model.session.run(None, inputs)[0].reshape(-1)
-        return samples
+        return inputs
 
     def _load_model(self, name: str, fingerprint: str, report: Report) -> _Model:
         voices = self._entry.voices
@@ -94,11 +111,36 @@ class PiperEngine:
         config = voices.fetch(model, model.config, report)
         weights = voices.fetch(model, model.weights, report)
         report(f"Loading {name}", None)
-        session = open_session(weights, model.weights.md5)
+        session = open_session(weights, model.weights.md5, "acoustics")
         noise = sorted(each.name for each in session.get_inputs() if each.name.startswith("noise_"))
         if len(noise) != len(NOISE_PER_ID):
             raise ModelUnavailableError(
                 f"{weights.name} is not a Piper voice: it draws noise in {len(noise)} places, "
                 f"not {len(NOISE_PER_ID)}. Export it with Piper's own exporter."
             )
-        return _Model(session, noise, PiperPhonemiser(json.loads(config.read_bytes())))
+        vocoder = open_session(weights, model.weights.md5, "vocoder")
+        return _Model(session, vocoder, noise, PiperPhonemiser(json.loads(config.read_bytes())))
+
+
+def _all_at_once(frames: int) -> list[int]:
+    return [0, frames]
+
+
+def _in_windows(frames: int) -> list[int]:
+    return [0, *range(SHORTEST_WINDOW, frames - SHORTEST_WINDOW, WINDOW), frames]
+
+
+def _vocode(
+    vocoder: onnxruntime.InferenceSession, inputs: _Inputs, frames: Samples, start: int, stop: int
+) -> Samples:
+    first = max(0, start - CONTEXT_FRAMES)
+    window = np.ascontiguousarray(frames[..., first : stop + CONTEXT_FRAMES])
+    samples = _run(vocoder, inputs | {vocoder.get_inputs()[0].name: window}).reshape(-1)
+    hop = len(samples) // window.shape[-1]
+    return samples[(start - first) * hop : (stop - first) * hop]
+
+
+def _run(session: onnxruntime.InferenceSession, inputs: _Inputs) -> Samples:
+    wanted = {each.name: inputs[each.name] for each in session.get_inputs()}
+    output: Samples = session.run(None, wanted)[0]
+    return output

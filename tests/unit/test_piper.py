@@ -92,6 +92,17 @@ def test_without_noise_the_samples_are_pipers_own(say, piper_files):
     np.testing.assert_allclose(ours, theirs.audio_float_array, atol=1e-3)
 
 
+def test_a_long_sentence_streams_in_chunks_that_join_to_the_whole(say, catalog, engine):
+    text = (
+        "The ferry, which had waited all evening for the tide and for the last of the drovers, "
+        "left at midnight with its lamps out."
+    )
+    whole = say(text)
+    chunks = list(engine.stream(Utterance(text, catalog.cast(Direction()).manner)))
+    assert len(chunks[0].samples) < len(whole) / 3
+    np.testing.assert_allclose(np.concatenate([c.samples for c in chunks]), whole, atol=1e-6)
+
+
 def noisy_graph(tmp_path):
     like, out = (
         helper.make_tensor_value_info(name, TensorProto.FLOAT, ["a", "b"]) for name in "xy"
@@ -113,8 +124,15 @@ def test_fed_noise_is_cut_or_repeated_to_fit(tmp_path):
 
 
 def test_a_kept_graph_that_is_damaged_or_cannot_be_kept_is_made_again(tmp_path, monkeypatch):
+    model = onnx.load(noisy_graph(tmp_path))
+    model.graph.node.append(helper.make_node("ConvTranspose", ["y", "y"], ["sound"]))
+    for value in (*model.graph.input, *model.graph.output):
+        value.type.tensor_type.shape.dim.add()
+    onnx.save(model, tmp_path / "m.onnx")
+
     def inputs():
-        return [each.name for each in open_session(noisy_graph(tmp_path), "hash").get_inputs()]
+        session = open_session(tmp_path / "m.onnx", "hash", "acoustics")
+        return [each.name for each in session.get_inputs()]
 
     monkeypatch.setattr("models.engines.onnx_session.HF_ASSETS_CACHE", tmp_path)
     assert inputs() == ["x", "noise_0"]

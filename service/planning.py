@@ -3,7 +3,7 @@
 import hashlib
 import json
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from itertools import chain, groupby
 from typing import IO, Any
@@ -16,6 +16,7 @@ from models.text.segmenting import speaking_length
 from models.utterance import Utterance, take_key
 from service.casting import Director
 from service.narration import Narration, Narrator, Speech
+from store.references import KEY_JOINER
 from store.submissions import NewChapter, NewSegment
 from tasks.queues import assembly_queue
 
@@ -100,6 +101,14 @@ class Plan:
             self._add_chapter(_with_title(chapter) if speak_titles else chapter)
         self._director.finish()
 
+    def revise(self, segments: Iterable[NewSegment], spool: IO[bytes]) -> None:
+        """These take the place of its segments, from which they may be read as it goes."""
+        seconds = self.estimated_seconds
+        self._spool, self.segment_count, self.characters = spool, 0, 0
+        for new in segments:
+            self._keep(new, new["pause_after_ms"])
+        self.estimated_seconds = seconds
+
     def name_files(self, book_title: str | None, extension: str = "wav") -> None:
         """A book's files are numbered so that they sort. Users' text adds only letters to them."""
         width = max(2, *(len(str(outline.number)) for outline in self.outlines))
@@ -179,7 +188,7 @@ class Plan:
         self._spool.write(record)
         self._hash.update(record)
         if new["reference_key"]:
-            self.reference_keys[new["reference_key"]] = None
+            self.reference_keys |= dict.fromkeys(new["reference_key"].split(KEY_JOINER))
         self.segment_count += 1
         self.characters += len(new["text"])
         self.estimated_seconds += pause_after_ms / 1000

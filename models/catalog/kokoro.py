@@ -9,7 +9,7 @@ from typing import Literal
 
 from configs.settings import ExistingFolder, Section
 from models.catalog import kokoro_files
-from models.catalog.entry import Cloning, Entry, Voice
+from models.catalog.entry import About, Cloning, Entry, Voice
 from models.catalog.kokoro_packs import LANGUAGES, STOCK_PACKS
 from models.errors import RefusedError
 from models.hub import Report
@@ -64,6 +64,15 @@ class KokoroEntry(Entry[KokoroOptions]):
         encoder_revision="2",
         languages=tuple(LANGUAGES.values()),
         params=("effort",),
+        is_slow=True,
+    )
+    about = About(
+        modes=("presets", "blends", "cloning"),
+        languages=cloning.languages,
+        sample_rate=SAMPLE_RATE,
+        licence="Apache-2.0",
+        commercial_use=True,
+        run_with_real_weights=("cpu",),
     )
     takes_phonemes = True
     Options = KokoroOptions

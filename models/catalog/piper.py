@@ -6,7 +6,7 @@ from functools import cached_property
 from pydantic import Field
 
 from configs.settings import ExistingFolder, Section
-from models.catalog.entry import Entry, Voice
+from models.catalog.entry import About, Entry, Voice
 from models.catalog.piper_voices import PiperModel, PiperVoices
 from models.errors import ModelUnavailableError, RefusedError
 from models.hub import Report
@@ -35,6 +35,14 @@ class PiperEntry(Entry[PiperOptions]):
     max_characters = 300
     devices = ("cpu",)
     takes_phonemes = True
+    about = About(
+        modes=("presets",),
+        languages=None,
+        sample_rate=None,
+        licence="By voice: see its model card",
+        commercial_use=None,
+        run_with_real_weights=("cpu",),
+    )
     Options = PiperOptions
     Params = PiperParams
 

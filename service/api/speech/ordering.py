@@ -1,11 +1,9 @@
 """Turns a request in OpenAI's or vLLM-Omni's terms into an order in ours."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from models.errors import ModelUnavailableError
 from service.api.context import Caller
 from service.api.speech.requests import ENGINE_FIELDS, Speech
 from service.api.submitting import speech_order
@@ -48,7 +46,7 @@ def place(speech: Speech, caller: Caller, *, is_streamed: bool) -> Ticket:
 def _order(speech: Speech, caller: Caller) -> Order:
     models = caller.backends.settings.openai.models
     alias = _SNAPSHOT_DATE.sub("", (speech.model or "").lower())
-    is_alias = alias in models and alias not in caller.backends.catalog.entries
+    is_alias = alias in models and caller.backends.catalog.find(alias) is None
     model, voice = _resolve_voice(speech, models[alias] if is_alias else speech.model, caller)
     ours = {
         "model": model,
@@ -72,19 +70,10 @@ def _resolve_voice(
         return model, speech.voice
     if speech.ref_audio is not None:
         return model, None  # OpenAI's client insists on a voice.
-    if find_voice(backends.db, caller.owner, name) or _is_stock_voice(name, model, caller):
+    entry = backends.catalog.find(model or backends.settings.default_model)
+    if entry is None or find_voice(backends.db, caller.owner, name) or entry.find_voice(name):
         return model, speech.voice
-    engine = model or backends.settings.default_model
-    return engine, by_engine.get(engine.lower())
-
-
-def _is_stock_voice(name: str, model: str | None, caller: Caller) -> bool:
-    entry = caller.backends.catalog.entries.get(
-        (model or caller.backends.settings.default_model).lower()
-    )
-    with suppress(ModelUnavailableError):
-        return entry is not None and entry.find_voice(name) is not None
-    return False
+    return entry.name, by_engine.get(entry.name)
 
 
 def _engine_fields(speech: Speech) -> dict[str, Any]:

@@ -103,16 +103,16 @@ class Director:
     def _resolve_afresh(self, overrides: tuple[tuple[str, Any], ...]) -> Casting | dict[str, str]:
         own, job = dict(overrides), self._direction
         if isinstance(own.get("voice"), Clone):
-            entry = self._catalog.entries.get((job.model or "").lower())
-            job = job if entry and entry.cloning else replace(job, model=None)
+            job = job if self._job_model_clones else replace(job, model=None)
         elif "voice" in own and own["voice"].casefold() != str(job.voice).casefold():
             # A voice implies its engine, and owes nothing to how the job's own clip is encoded.
             params = {k: v for k, v in job.extra_params.items() if k not in self._encoder_params}
-            job = replace(job, model=None, extra_params=params)
+            is_for_job_model = self._job_model_clones and self._uploaded(own["voice"])
+            job = replace(job, model=job.model if is_for_job_model else None, extra_params=params)
         elif (
             "voice" not in own
             and "model" in own
-            and self._job_engine not in (None, own["model"].lower())
+            and self._job_engine not in (None, self._catalog.find(own["model"]))
         ):
             job = replace(job, voice=None)
         try:
@@ -121,27 +121,30 @@ class Director:
             return error.reasons
 
     def _cast_direction(self, direction: Direction) -> Casting:
-        if isinstance(direction.voice, str) and (clone := self._uploaded(direction.voice)):
-            direction = replace(direction, voice=clone)
-        return self._catalog.cast(direction)
+        return self._catalog.cast(replace(direction, voice=self._look_up(direction.voice)))
+
+    def _look_up(self, voice: str | Clone | None) -> str | Clone | None:
+        return (isinstance(voice, str) and self._uploaded(voice)) or voice
 
     def _check_job(self, cast: Mapping[str, str]) -> None:
         """A wrong name among the job's options is one fault, not one in every row."""
         job = self._direction
         self._job_engine = None  # The one engine that has the job's voice. A clone has none.
         self._encoder_params: tuple[str, ...] = ()
+        self._job_model_clones = False
         if job.model or job.voice:
             try:
-                casting = self._cast_direction(Direction(job.model, job.voice))
+                entry = self._catalog.identify(job.model, self._look_up(job.voice))
             except RefusedError as error:
                 raise refusal(error) from error
-            if casting.is_clone and casting.entry.cloning:
-                self._encoder_params = casting.entry.cloning.params
+            self._job_model_clones = bool(job.model and entry.cloning)
+            if isinstance(self._look_up(job.voice), Clone) and entry.cloning:
+                self._encoder_params = entry.cloning.params
             else:
-                self._job_engine = casting.entry.name
+                self._job_engine = entry
         for speaker, voice in cast.items():
             try:
-                self._cast_direction(Direction(voice=voice))
+                self._catalog.identify(None, self._look_up(voice))
             except RefusedError as error:
                 raise InvalidRequestError(f"For {speaker!r}: {error}", param="cast") from error
 

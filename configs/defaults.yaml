@@ -115,7 +115,7 @@ asr:
 
 # Fetching a clip from a URL.
 fetch:
-  # Networks that may be reached besides the public internet, such as ["10.2.0.0/16"].
+  # Networks that clips and webhooks may reach besides the public internet, as ["10.2.0.0/16"].
   allow: []
   # For the whole fetch, with its redirects.
   seconds: 30
@@ -151,3 +151,35 @@ limits:
   body_mb: 64
   # The largest reference clip.
   reference_mb: 40
+
+# A key for the owner `admin`, which `rhapsode serve` stores, hashed, if it does not know it yet.
+admin_key: null
+
+# What each owner may use. Beyond it, the answer is 429. null means no limit.
+quota:
+  # In each API process, for requests that carry a key. A minute's worth may come at once.
+  requests_per_minute: 12000
+  # An owner with this many unfinished jobs, or hours of audio still to make, can add no more.
+  queued_jobs: 20000
+  queued_hours: 20000
+# Exceptions by owner, such as {trial: {queued_hours: 10}}.
+owner_quotas: {}
+
+webhooks:
+  # How long a receiver has to answer.
+  seconds: 20
+  # The waits between attempts. These add up to about three days.
+  retry_seconds: [5, 30, 300, 1800, 7200, 18000, 36000, 50400, 72000, 86400]
+
+retention:
+  # Jobs, and their files, are removed this long after they end. Unset: never.
+  job_days: null
+  # The takes kept for rendering again. Those unused for longest go first. Unset: no limit.
+  cache_gb: null
+  # A blob that no row names may be an upload under way, so it is left for this long.
+  stray_hours: 24
+  # How often a running service does what `rhapsode gc` does. null: never.
+  gc_minutes: 60
+
+# json, text, or auto: text on a terminal and JSON elsewhere.
+log_format: auto

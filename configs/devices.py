@@ -9,3 +9,7 @@ DEVICE_TYPES: tuple[DeviceType, ...] = get_args(DeviceType)
 CPU = "cpu"
 CPU_SLOW = "cpu.slow"  # Assembles long chapters.
 VOICES_LANE = ".voices"  # After a device type's name: transcribes and encodes references.
+
+
+def device_type_of(queue: str) -> str:
+    return queue.partition(".")[0]

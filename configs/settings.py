@@ -12,12 +12,14 @@ from pydantic import (
     BeforeValidator,
     Field,
     IPvAnyNetwork,
+    NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
     model_validator,
 )
 
 from configs.devices import DeviceType
+from configs.logs import LogFormat
 
 
 def _url_with_scheme(*schemes: str, example: str) -> AfterValidator:
@@ -44,6 +46,12 @@ def _existing_folder(path: Path) -> Path:
     if not path.is_dir():
         raise ValueError(f"{path} is not a folder. Name one that exists")
     return path
+
+
+def _strong_key(key: str) -> str:
+    if not re.fullmatch(r"[!-~]{24,200}", key):
+        raise ValueError("must be 24 to 200 letters and digits, as from `openssl rand -hex 32`")
+    return key
 
 
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
@@ -132,6 +140,26 @@ class Limits(Section, frozen=True):
     reference_mb: PositiveFloat
 
 
+class Quota(Section, frozen=True):
+    """What is left out of an owner's own quota comes from the general one."""
+
+    requests_per_minute: PositiveInt | None = None
+    queued_jobs: PositiveInt | None = None
+    queued_hours: PositiveFloat | None = None
+
+
+class Webhooks(Section, frozen=True):
+    seconds: PositiveFloat
+    retry_seconds: tuple[NonNegativeFloat, ...]
+
+
+class Retention(Section, frozen=True):
+    job_days: Annotated[float, Field(ge=0, le=36_500)] | None
+    cache_gb: Annotated[float, Field(ge=0, le=1e9)] | None
+    stray_hours: float = Field(ge=0, le=8760)
+    gc_minutes: PositiveFloat | None
+
+
 class Settings(Section, frozen=True):
     home: AbsolutePath
     database_url: DatabaseUrl | None
@@ -146,6 +174,15 @@ class Settings(Section, frozen=True):
     pauses: Pauses
     work: Work
     limits: Limits
+    # Excluded, so that it reaches no worker.
+    admin_key: Annotated[str, AfterValidator(_strong_key)] | None = Field(
+        None, exclude=True, repr=False
+    )
+    quota: Quota
+    owner_quotas: dict[str, Quota]
+    webhooks: Webhooks
+    retention: Retention
+    log_format: LogFormat
 
     @model_validator(mode="after")
     def _default_model_is_served(self) -> Self:
@@ -156,6 +193,10 @@ class Settings(Section, frozen=True):
                 "Name one of the engines that has devices"
             )
         return self
+
+    def quota_of(self, owner: str) -> Quota:
+        own = self.owner_quotas.get(owner, Quota())
+        return self.quota.model_copy(update=own.model_dump(exclude_unset=True))
 
     def folder(self, name: Literal["data", "logs", "run", "scratch"]) -> Path:
         """A folder in the home, made on first need and closed to other users."""

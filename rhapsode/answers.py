@@ -67,6 +67,13 @@ class Reference(_Answer, frozen=True):
     cache_hit: bool
 
 
+class Webhook(_Answer, frozen=True):
+    id: str
+    status: str
+    attempts: int
+    error: str | None
+
+
 class Job(_Answer, frozen=True):
     id: str
     kind: str
@@ -81,6 +88,7 @@ class Job(_Answer, frozen=True):
     warnings: list[str]
     reference: Reference | None
     outputs: list[Output]
+    webhook: Webhook | None
     device: str | None
     priority: int
     metadata: dict[str, Any]

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import Literal
 
 from models.errors import RefusedError
 from models.text.script import Fault
@@ -19,6 +20,20 @@ class InvalidRequestError(Exception):
         self.param = param
         self.code = code
         self.faults = faults
+
+
+class AccessError(Exception):
+    def __init__(self, status: Literal[401, 403], code: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+
+
+class QuotaExceededError(Exception):
+    def __init__(self, code: str, message: str, retry_seconds: float) -> None:
+        super().__init__(message)
+        self.code = code
+        self.retry_seconds = retry_seconds
 
 
 def refusal(error: RefusedError) -> InvalidRequestError:

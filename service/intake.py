@@ -1,8 +1,9 @@
 """From a request to a committed job. A sentence and a book take the same path."""
 
+import logging
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -19,7 +20,10 @@ from service.clones import Clip, Clones
 from service.errors import InvalidRequestError, invalid_manuscript, refusal
 from service.manuscripts.book import Book
 from service.planning import Plan, PlannedLine
-from store.errors import StoreUnavailableError
+from service.quotas import check_queued_work
+from service.webhooks import check_webhook_url
+from store.errors import ConflictError, StoreUnavailableError
+from store.references import StoredReference
 from store.submissions import IdempotencyKey, JobKind, NewJob, Work, accept, find_replay
 from store.turns import queues_with_work
 from store.voices import NewVoice
@@ -29,6 +33,8 @@ from tasks.delivery.formats import Delivery
 from tasks.queues import generation_queue, served_queues
 
 SPOOL_IN_MEMORY_BYTES = 1 << 20
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -48,12 +54,16 @@ class Order:
     clip: Clip | None = None
     delivery: Delivery = field(default_factory=Delivery)
     is_streamed: bool = False
+    webhook_url: str | None = None
 
 
 def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
     """Returns the job's id once it is committed."""
     if key is not None and (job_id := find_replay(backends.db, key)):
         return job_id
+    check_queued_work(backends, order.owner)
+    if order.webhook_url is not None:
+        check_webhook_url(order.webhook_url, backends.settings.fetch)
     findings = Findings()
     clones = Clones(backends, order.owner, findings)
     with planned(backends, order, clones, findings) as plan:
@@ -72,17 +82,19 @@ def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
             title=_title(order),
             priority=order.priority,
             device=order.device,
-            plan_digest=digest([plan.digest, *options]),
+            plan_digest=digest([plan.digest, *options, order.webhook_url]),
             metadata=order.metadata,
             warnings=findings.warnings,
             segments_total=plan.segment_count,
-            characters_left=plan.characters,
+            characters_total=plan.characters,
+            estimated_seconds=plan.estimated_seconds,
+            webhook_url=order.webhook_url,
             delivery=asdict(order.delivery),
             is_streamed=order.is_streamed,
         )
         references = [clones.references[key] for key in plan.reference_keys]
         work = Work(queues, plan.chapters, plan.segments(), references, book=book)
-        return _commit(backends, clones, job, work, key)
+        return _commit(backends, clones, job, work, key, order.book)
 
 
 def _title(order: Order) -> str:
@@ -97,6 +109,7 @@ def submit_voice(
     make_clone: Callable[[Clones], Clone],
 ) -> None:
     """Keep a voice under its name, and queue a job that does nothing but prepare it."""
+    check_queued_work(backends, owner)
     findings = Findings()
     clones = Clones(backends, owner, findings)
     try:
@@ -120,18 +133,43 @@ def submit_voice(
         metadata={},
         warnings=findings.warnings,
         segments_total=0,
-        characters_left=0,
+        characters_total=0,
+        estimated_seconds=0,
     )
     _commit(backends, clones, job, Work(queues, references=[reference], voice=voice), None)
 
 
 def _commit(
-    backends: Backends, clones: Clones, job: NewJob, work: Work, key: IdempotencyKey | None
+    backends: Backends,
+    clones: Clones,
+    job: NewJob,
+    work: Work,
+    key: IdempotencyKey | None,
+    book: Book | None = None,
 ) -> str:
+    def is_lost(blob: str | None) -> bool:
+        return bool(blob) and backends.blobs.size(str(blob)) is None
+
+    def confirm_blobs(references: Sequence[StoredReference]) -> None:
+        """They are named by their content, so `gc` may have taken ours for an older, unused one."""
+        if book and work.book and is_lost(work.book.cover_blob):
+            book.store(backends.blobs, job.owner)
+        lost = [reference for reference in references if is_lost(reference.clip_blob)]
+        clones.store_clips(lost)
+        if any(is_lost(reference.clip_blob) for reference in lost):
+            raise ConflictError("voice_deleted", "The voice has just been deleted. Use another.")
+
     clones.store_clips(work.references)
-    job_id = accept(
-        backends.db, job, replace(work, transcribe_on=backends.settings.asr.device), key
+    keys = {reference.key for reference in work.references}
+    work = replace(
+        work,
+        transcribe_on=backends.settings.asr.device,
+        voice_uses=[use for use in clones.uses if use[1] in keys],
+        confirm_blobs=confirm_blobs,
     )
+    job_id = accept(backends.db, job, work, key)
+    facts = {"owner": job.owner, "kind": job.kind, "segments": job.segments_total}
+    log.info("Accepted a job.", extra={"job": job_id, **facts})
     with suppress(StoreUnavailableError):  # It is committed, so the reconciler will see to it.
         backends.dispatcher.wake(queues_with_work(backends.db, job_id))
     return job_id

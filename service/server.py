@@ -1,4 +1,4 @@
-"""Runs the API and the reconciler in threads of the calling process."""
+"""Runs the API, the reconciler and the chores in threads of the calling process."""
 
 import socket
 import threading
@@ -7,7 +7,9 @@ from contextlib import ExitStack
 import uvicorn
 
 from service.api.app import create_app
+from service.webhooks import POLL_SECONDS, WebhookSender
 from tasks.backends import Backends
+from tasks.chores import Chore, chores
 from tasks.reconciler import reconcile_until
 
 FINISH_REQUESTS_SECONDS = 10
@@ -18,6 +20,8 @@ class Server:
         self._backends = backends
         self._closers = ExitStack()
         stop = threading.Event()
+        for chore in (*chores(backends), Chore(WebhookSender(backends).send_due, POLL_SECONDS)):
+            threading.Thread(target=chore.repeat_until, args=[stop], daemon=True).start()
         reconciler = threading.Thread(target=reconcile_until, args=[stop, backends], daemon=True)
         reconciler.start()
         self._closers.callback(reconciler.join, FINISH_REQUESTS_SECONDS)

@@ -1,17 +1,21 @@
 """Records what became of a batch of segments."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 
 from sqlalchemy import update
 
 from store.cache import Aftermath, StoredTake, remember
 from store.claims import BatchClaim
-from store.database import Database
+from store.database import Database, insert_if_absent, now
 from store.leases import Failure, blame_segment, end_if_held, hand_back
 from store.load_failures import forget_failure, put_off
 from store.progress import lock_job, mark_done, settle
+from store.references import KEY_JOINER
+from store.retention_lock import keep_cache
 from store.states import WorkState
-from store.tables import segments, takes
+from store.tables import segments, take_voices, takes
+from store.throughput import record_batch
 
 
 def finish_batch(
@@ -30,8 +34,14 @@ def finish_batch(
     keys = {take.key for take in made}
     finished = [segment for segment in claim.segments if segment.take_key in keys]
     with db.write() as tx:
+        keep_cache(tx)
         lock_job(tx, lease.job_id)
-        unused = remember(tx, takes, lease.owner, made)
+        moment = now(tx)
+        unused = remember(tx, takes, lease.owner, made, used_at=moment)
+        if claim.reference_key and made:
+            voiced = product(sorted(keys), claim.reference_key.split(KEY_JOINER))
+            rows = [{"take_key": take, "reference_key": voice} for take, voice in voiced]
+            tx.execute(insert_if_absent(tx, take_voices), rows)
         if not end_if_held(tx, lease.job_id, lease.id):
             return Aftermath(set(), unused)
         forget_failure(tx, lease, claim.voice)
@@ -40,7 +50,11 @@ def finish_batch(
             hand_back(tx, lease.job_id, lease.id, failure)
         for position, fault in (faults or {}).items():
             blame_segment(tx, lease.job_id, position, fault)
-        return Aftermath(settle(tx, lease.job_id, {s.chapter for s in finished}), unused)
+        queues = settle(tx, lease.job_id, {segment.chapter for segment in finished})
+        if finished:
+            characters = sum(len(segment.text) for segment in finished)
+            record_batch(tx, lease, claim.engine, made, characters, moment)
+        return Aftermath(queues, unused)
 
 
 def fail_to_load(db: Database, claim: BatchClaim, message: str, patience_seconds: float) -> None:

@@ -46,13 +46,15 @@ def count_takes(db: Database, keys: Iterable[str]) -> int:
     return count
 
 
-def remember(tx: Connection, table: Table, owner: str, audio: Sequence[StoredAudio]) -> list[str]:
+def remember(
+    tx: Connection, table: Table, owner: str, audio: Sequence[StoredAudio], **shared: object
+) -> list[str]:
     """The first writer of a key wins. Returns the blobs that lost, which no row names."""
     if not audio:
         return []
     moment = now(tx)
     rows = [
-        {"owner": owner, "created_at": moment, **asdict(item)}
+        {"owner": owner, "created_at": moment, **shared, **asdict(item)}
         for item in sorted(audio, key=lambda item: item.key)
     ]
     tx.execute(insert_if_absent(tx, table), rows)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, ClassVar
 
 from sqlalchemy import Connection, Table, select, update
 
@@ -19,6 +19,7 @@ from store.turns import (
     Claimant,
     chapter_suits,
     next_job,
+    note_turn,
     route_suits,
     voice_suits,
 )
@@ -41,6 +42,7 @@ class Segment:
 class BatchClaim:
     """Segments of one job, in one voice."""
 
+    stage: ClassVar[str] = "generating"
     lease: Lease
     engine: str
     voice: str
@@ -50,6 +52,7 @@ class BatchClaim:
 
 @dataclass(frozen=True)
 class ChapterClaim:
+    stage: ClassVar[str] = "assembling"
     lease: Lease
     position: int
     lead_in_ms: int
@@ -57,6 +60,7 @@ class ChapterClaim:
 
 @dataclass(frozen=True)
 class VoiceClaim:
+    stage: ClassVar[str] = "preparing_voice"
     lease: Lease
     position: int
     reference_key: str
@@ -85,8 +89,9 @@ def claim_next(db: Database, claimant: Claimant) -> Claim | None:
                 if claimant.queue.endswith(VOICES_LANE)
                 else _claim_chapter(tx, job, claimant) or _claim_batch(tx, job, claimant, moment)
             )
-        if claim is not None:
-            return claim
+            if claim is not None:
+                note_turn(tx, job.owner, claimant.queue, moment)
+                return claim
     return None
 
 

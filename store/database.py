@@ -1,7 +1,9 @@
 """Connections and transactions that behave alike on PostgreSQL and SQLite."""
 
+import secrets
 import sqlite3
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -80,8 +82,24 @@ def now(tx: Connection) -> datetime:
 
 
 def insert_if_absent(tx: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
-    insert = sqlite.insert(table) if tx.dialect.name == "sqlite" else postgresql.insert(table)
-    return insert.on_conflict_do_nothing()
+    return _insert(tx, table).on_conflict_do_nothing()
+
+
+def upsert(
+    tx: Connection, table: Table, row: Mapping[str, Any], changes: Mapping[str, Any]
+) -> None:
+    """Insert the row or, if its key is taken, make these changes to the one that is there."""
+    inserting = _insert(tx, table).values(**row)
+    tx.execute(inserting.on_conflict_do_update(index_elements=table.primary_key, set_=changes))
+
+
+def new_id(prefix: str) -> str:
+    """Ids sort by age, which makes them their own paging cursor."""
+    return f"{prefix}_{time.time_ns() // 1000:014x}{secrets.token_hex(8)}"
+
+
+def _insert(tx: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    return sqlite.insert(table) if tx.dialect.name == "sqlite" else postgresql.insert(table)
 
 
 def _is_outage(error: exc.SQLAlchemyError) -> bool:

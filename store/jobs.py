@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Select, case, exists, null, select
+from sqlalchemy import Connection, Select, null, select
 
 from store.cache import StoredAudio, audio_columns
 from store.database import AnyRow, Database, now
 from store.errors import JobNotFoundError
 from store.leases import Activity
+from store.needs import Need, select_needs
 from store.states import ACTIVE, UNSETTLED, JobStatus, WorkState
 from store.submissions import JobKind
 from store.tables import (
@@ -22,12 +23,9 @@ from store.tables import (
     preparations,
     recordings,
     reservations,
-    routes,
-    segments,
     voice_references,
 )
-from store.turns import PREPARATION_QUEUE
-from store.workers import select_live_workers
+from store.webhooks import WebhookState, select_webhook_states
 
 
 @dataclass(frozen=True)
@@ -35,14 +33,6 @@ class Output:
     name: str
     title: str
     audio: StoredAudio
-
-
-@dataclass(frozen=True)
-class Need:
-    """A queue on which a job has work and no live worker. Not all work needs an engine."""
-
-    queue: str
-    engine: str | None
 
 
 @dataclass(frozen=True)
@@ -55,6 +45,7 @@ class ReferenceUse:
 @dataclass(frozen=True)
 class Job:
     id: str
+    owner: str
     kind: JobKind
     title: str
     status: JobStatus
@@ -67,6 +58,7 @@ class Job:
     segments_total: int
     segments_done: int
     segments_cached: int
+    estimated_seconds: float
     eta_seconds: float | None
     created_at: datetime
     started_at: datetime | None
@@ -75,33 +67,49 @@ class Job:
     activity: Activity | None
     needs: list[Need]
     references: list[ReferenceUse]
+    webhook: WebhookState | None
 
 
-def get_job(db: Database, owner: str, job_id: str) -> Job:
-    found = _load(db, select(jobs).where(jobs.c.owner == owner, jobs.c.id == job_id))
+def get_job(db: Database, owner: str, job_id: str, *, with_outputs: bool = True) -> Job:
+    found = _load(db, select(jobs).where(jobs.c.owner == owner, jobs.c.id == job_id), with_outputs)
     if not found:
         raise JobNotFoundError(job_id)
     return found[0]
 
 
+def owner_of(db: Database, job_id: str) -> str:
+    with db.read() as tx:
+        owner: str | None = tx.scalar(select(jobs.c.owner).where(jobs.c.id == job_id))
+    if owner is None:
+        raise JobNotFoundError(job_id)
+    return owner
+
+
 def list_jobs(
     db: Database,
-    owner: str,
+    owner: str | None,
     *,
     limit: int,
     before: str | None = None,
     statuses: Collection[JobStatus] = (),
     kind: JobKind | None = None,
+    search: str = "",
+    with_outputs: bool = True,
 ) -> list[Job]:
-    """Newest first."""
-    query = select(jobs).where(jobs.c.owner == owner).order_by(jobs.c.id.desc()).limit(limit)
+    """Newest first, of one owner or of all. `search` is part of a title, or a whole id."""
+    query = select(jobs).order_by(jobs.c.id.desc()).limit(limit)
+    if owner is not None:
+        query = query.where(jobs.c.owner == owner)
+    if search:
+        in_title = jobs.c.folded_title.contains(search.casefold(), autoescape=True)
+        query = query.where(in_title | (jobs.c.id == search))
     if before is not None:
         query = query.where(jobs.c.id < before)
     if statuses:
         query = query.where(jobs.c.status.in_(statuses))
     if kind is not None:
         query = query.where(jobs.c.kind == kind)
-    return _load(db, query)
+    return _load(db, query, with_outputs)
 
 
 def is_active(db: Database, owner: str, job_id: str) -> bool:
@@ -120,14 +128,15 @@ def characters_left(db: Database, job_ids: Collection[str]) -> dict[str, int]:
         return {row.id: row.characters_left for row in rows}
 
 
-def _load(db: Database, query: Select[Any]) -> list[Job]:
+def _load(db: Database, query: Select[Any], with_outputs: bool) -> list[Job]:
     with db.read() as tx:
         # Jobs first: whatever is read after them is no older than their status.
         rows = tx.execute(query).all()
         active = [row.id for row in rows if row.status in ACTIVE]
-        outputs = _outputs(tx, [row.id for row in rows])
+        outputs = _outputs(tx, [row.id for row in rows if with_outputs])
         activities = _activities(tx, active) if active else {}
-        needs = _needs(tx, active) if active else {}
+        needs = select_needs(tx, jobs.c.id.in_(active)) if active else {}
+        webhooks = select_webhook_states(tx, [row.id for row in rows if row.webhook_url])
         references = _references(tx, [row.id for row in rows])
         moment = now(tx)
     return [
@@ -139,6 +148,7 @@ def _load(db: Database, query: Select[Any]) -> list[Job]:
             activity=activities.get(row.id),
             needs=needs.get(row.id, []),
             references=references[row.id],
+            webhook=webhooks.get(row.id),
         )
         for row in rows
     ]
@@ -200,31 +210,3 @@ def _activities(tx: Connection, job_ids: Sequence[str]) -> dict[str, Activity]:
         tx.execute(own.union(shared, failing)), key=lambda row: row.activity_fraction or 0
     )
     return {job_id: Activity(text, fraction) for job_id, text, fraction in rows if text}
-
-
-def _needs(tx: Connection, job_ids: Sequence[str]) -> dict[str, list[Need]]:
-    served = {
-        Need(worker.queue, engine)
-        for worker in select_live_workers(tx)
-        for engine in (*worker.engines, None)
-    }
-    has_segments = exists().where(
-        segments.c.job_id == routes.c.job_id,
-        segments.c.state == WorkState.QUEUED,
-        segments.c.engine == routes.c.engine,
-    )
-    generating = select(routes.c.job_id, routes.c.queue, routes.c.engine).where(
-        routes.c.job_id.in_(job_ids), has_segments
-    )
-    assembling = select(chapters.c.job_id, chapters.c.queue, null()).where(
-        chapters.c.job_id.in_(job_ids), chapters.c.state == WorkState.QUEUED
-    )
-    engine_unless_transcribing = case((preparations.c.device.is_(None), preparations.c.engine))
-    preparing = select(preparations.c.job_id, PREPARATION_QUEUE, engine_unless_transcribing).where(
-        preparations.c.job_id.in_(job_ids), preparations.c.state == WorkState.QUEUED
-    )
-    needs: dict[str, list[Need]] = {}
-    for job_id, queue, engine in tx.execute(generating.union(assembling, preparing)):
-        if Need(queue, engine) not in served:
-            needs.setdefault(job_id, []).append(Need(queue, engine))
-    return needs

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select, update
 
@@ -21,6 +21,7 @@ class Lease:
     owner: str
     worker_id: str
     queue: str
+    granted_at: datetime
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,13 @@ class Failure:
 def grant(
     tx: Connection, job_id: str, owner: str, worker_id: str, queue: str, seconds: float
 ) -> Lease:
-    expires_at = now(tx) + timedelta(seconds=seconds)
-    granting = insert(leases).values(job_id=job_id, worker_id=worker_id, expires_at=expires_at)
-    return Lease(
-        tx.execute(granting.returning(leases.c.id)).scalar_one(), job_id, owner, worker_id, queue
-    )
+    moment = now(tx)
+    lease_id = tx.execute(
+        insert(leases)
+        .values(job_id=job_id, worker_id=worker_id, expires_at=moment + timedelta(seconds=seconds))
+        .returning(leases.c.id)
+    ).scalar_one()
+    return Lease(lease_id, job_id, owner, worker_id, queue, moment)
 
 
 def renew_if_held(db: Database, lease: Lease, seconds: float, activity: Activity | None) -> bool:

@@ -1,13 +1,16 @@
 """Carries a change in segments up to their chapters and their job. The caller holds the lock."""
 
-from collections.abc import Collection
+import logging
+from collections.abc import Collection, Sequence
+from typing import Any
 
 from sqlalchemy import Connection, Table, case, exists, func, select, update
 
 from store.database import AnyRow, now
 from store.references import KEY_JOINER
 from store.states import ACTIVE, UNSETTLED, JobStatus, WorkState
-from store.tables import chapters, jobs, preparations, segments, takes, voice_references
+from store.tables import chapters, jobs, preparations, routes, segments, takes, voice_references
+from store.webhooks import announce_end
 
 MAX_LISTED_FAULTS = 1000
 
@@ -15,6 +18,8 @@ HAS_TAKE = exists().where(takes.c.key == segments.c.take_key)
 IS_PREPARED_ELSEWHERE = (preparations.c.state == WorkState.QUEUED) & exists().where(
     voice_references.c.key == preparations.c.reference_key, voice_references.c.tokens.is_not(None)
 )
+
+log = logging.getLogger(__name__)
 
 
 def lock_job(tx: Connection, job_id: str) -> AnyRow | None:
@@ -33,12 +38,21 @@ def lock_job(tx: Connection, job_id: str) -> AnyRow | None:
 def mark_done(tx: Connection, job_id: str, positions: Collection[int], *, cached: bool) -> None:
     if not positions:
         return
-    lengths = tx.scalars(
+    finished = tx.execute(
         update(segments)
         .where(segments.c.job_id == job_id, segments.c.position.in_(positions))
         .values(state=WorkState.DONE, lease_id=None, error=None)
-        .returning(func.length(segments.c.text))
+        .returning(segments.c.engine, func.length(segments.c.text))
     ).all()
+    lengths = [length for _, length in finished]
+    for engine in {engine for engine, _ in finished}:
+        own = [length for each, length in finished if each == engine]
+        tx.execute(
+            update(routes)
+            .where(routes.c.job_id == job_id, routes.c.engine == engine)
+            .values(segments_left=routes.c.segments_left - len(own))
+            .values(characters_left=routes.c.characters_left - sum(own))
+        )
     tx.execute(
         update(jobs)
         .where(jobs.c.id == job_id)
@@ -59,17 +73,26 @@ def mark_cached_segments_done(tx: Connection, job_id: str) -> None:
         .where(segments.c.job_id == job_id, is_free, HAS_TAKE)
         .values(state=WorkState.DONE)
     )
+    needed = select(segments.c.take_key).where(segments.c.job_id == job_id)
+    # One that is locked is being marked by another job, and waiting for it could deadlock.
+    hits = select(takes.c.key).where(takes.c.key.in_(needed)).with_for_update(skip_locked=True)
+    tx.execute(update(takes).where(takes.c.key.in_(hits)).values(used_at=now(tx)))
     recount(tx, job_id)
     tx.execute(update(jobs).where(jobs.c.id == job_id).values(segments_cached=jobs.c.segments_done))
 
 
 def recount(tx: Connection, job_id: str) -> None:
-    undone, characters = tx.execute(
-        select(func.count(), func.coalesce(func.sum(func.length(segments.c.text)), 0)).where(
-            segments.c.job_id == job_id, segments.c.state != WorkState.DONE
-        )
-    ).one()
-    done = jobs.c.segments_total - undone
+    left = tx.execute(
+        select(segments.c.engine, func.count(), func.sum(func.length(segments.c.text)))
+        .where(segments.c.job_id == job_id, segments.c.state != WorkState.DONE)
+        .group_by(segments.c.engine)
+    ).all()
+    counting = update(routes).where(routes.c.job_id == job_id)
+    tx.execute(counting.values(segments_left=0, characters_left=0))
+    for engine, count, characters in left:
+        of_engine = counting.where(routes.c.engine == engine)
+        tx.execute(of_engine.values(segments_left=count, characters_left=characters))
+    done = jobs.c.segments_total - sum(count for _, count, _ in left)
     tx.execute(
         update(jobs)
         .where(jobs.c.id == job_id)
@@ -78,7 +101,7 @@ def recount(tx: Connection, job_id: str) -> None:
             segments_cached=case(
                 (jobs.c.segments_cached > done, done), else_=jobs.c.segments_cached
             ),
-            characters_left=characters,
+            characters_left=sum(characters for _, _, characters in left),
         )
     )
 
@@ -103,11 +126,27 @@ def settle(tx: Connection, job_id: str, touched: Collection[int] | None = None) 
         ).returning(chapters.c.state, chapters.c.queue)
     ).all()
     if not any(_any(tx, table, job_id, UNSETTLED) for table in (chapters, preparations)):
-        _end_job(tx, job_id)
+        faults = _faults(tx, job_id)
+        end_if_active(tx, job_id, JobStatus.FAILED if faults else JobStatus.SUCCEEDED, faults)
     elif freed and not _any(tx, chapters, job_id, [WorkState.WAITING]):
         # Only assembly is left: a sentence should not wait a second round for it.
         tx.execute(update(jobs).where(jobs.c.id == job_id).values(served_at=None))
     return {queue for state, queue in freed if state == WorkState.QUEUED}
+
+
+def end_if_active(
+    tx: Connection, job_id: str, status: JobStatus, faults: Sequence[dict[str, Any]] = ()
+) -> None:
+    """The one way that a job ends, so that every end is announced, and only once."""
+    ended = tx.execute(
+        update(jobs)
+        .where(jobs.c.id == job_id, jobs.c.status.in_(ACTIVE))
+        .values(status=status, faults=list(faults), parked=False, ended_at=now(tx))
+        .returning(jobs)
+    ).one_or_none()
+    if ended is not None:
+        log.info("The job has ended.", extra={"job": job_id, "status": status})
+        announce_end(tx, ended)
 
 
 def _settle_voices(tx: Connection, job_id: str) -> None:
@@ -135,8 +174,8 @@ def _any(tx: Connection, table: Table, job_id: str, states: Collection[WorkState
     return bool(tx.scalar(select(found)))
 
 
-def _end_job(tx: Connection, job_id: str) -> None:
-    faults = [
+def _faults(tx: Connection, job_id: str) -> list[dict[str, Any]]:
+    faults: list[dict[str, Any]] = [
         {"row": row, "column": column, "message": message}
         for table, column in ((segments, "text"), (chapters, "chapter"))
         for row, message in tx.execute(
@@ -151,7 +190,7 @@ def _end_job(tx: Connection, job_id: str) -> None:
             .limit(MAX_LISTED_FAULTS)
         )
     ]
-    faults = faults or [
+    return faults or [
         {"row": None, "column": None, "message": message}
         for message in tx.scalars(
             select(preparations.c.error).where(
@@ -159,9 +198,3 @@ def _end_job(tx: Connection, job_id: str) -> None:
             )
         )
     ]
-    status = JobStatus.FAILED if faults else JobStatus.SUCCEEDED
-    tx.execute(
-        update(jobs)
-        .where(jobs.c.id == job_id, jobs.c.status.in_(ACTIVE))
-        .values(status=status, faults=faults, parked=False, ended_at=now(tx))
-    )

@@ -33,10 +33,16 @@ REFERENCE_COLUMNS = [voice_references.c[field.name] for field in fields(StoredRe
 HAS_TOKENS = voice_references.c.tokens.is_not(None)
 
 
-def add_references(tx: Connection, owner: str, references: Sequence[StoredReference]) -> None:
-    for reference in sorted(references, key=lambda reference: reference.key):
-        adding = insert_if_absent(tx, voice_references)
-        tx.execute(adding.values(owner=owner, created_at=now(tx), **asdict(reference)))
+def add_references(
+    tx: Connection, owner: str, references: Sequence[StoredReference]
+) -> list[StoredReference]:
+    """Returns those that the cache did not have."""
+    adding = insert_if_absent(tx, voice_references).returning(voice_references.c.key)
+    return [
+        reference
+        for reference in sorted(references, key=lambda reference: reference.key)
+        if tx.scalar(adding.values(owner=owner, created_at=now(tx), **asdict(reference)))
+    ]
 
 
 def find_reference(db: Database, key: str) -> tuple[StoredReference, bool] | None:

@@ -1,8 +1,6 @@
 """Accepts a job: all of it is committed, or none."""
 
-import secrets
-import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import islice
 from typing import Any, Literal, TypedDict
@@ -11,13 +9,14 @@ from sqlalchemy import Connection, Table, insert, select
 
 from store.books import StoredBook, add_book
 from store.controls import requeue
-from store.database import Database, insert_if_absent, now
+from store.database import Database, insert_if_absent, new_id, now
 from store.errors import ConflictError
 from store.progress import mark_cached_segments_done, settle
 from store.references import StoredReference, add_references
+from store.retention_lock import keep_cache
 from store.states import ACTIVE, JobStatus, WorkState
 from store.tables import chapters, idempotency_keys, jobs, preparations, routes, segments
-from store.voices import NewVoice, add_voice
+from store.voices import NewVoice, add_voice, trace_voices
 
 ROWS_PER_INSERT = 1000
 
@@ -56,9 +55,11 @@ class NewJob:
     metadata: dict[str, Any]
     warnings: list[str]
     segments_total: int
-    characters_left: int
+    characters_total: int
+    estimated_seconds: float
     delivery: dict[str, Any] = field(default_factory=dict)
     is_streamed: bool = False
+    webhook_url: str | None = None
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,9 @@ class Work:
     transcribe_on: str | None = None  # A device type, if it is not the job's own.
     voice: NewVoice | None = None  # A name to keep the one reference under.
     book: StoredBook | None = None
+    voice_uses: Collection[tuple[str, str]] = ()  # A voice's name, and a reference's key.
+    # Called when `gc` can remove nothing, with the references that are new to the cache.
+    confirm_blobs: Callable[[Sequence[StoredReference]], None] = lambda _references: None
 
 
 @dataclass(frozen=True)
@@ -109,6 +113,7 @@ def accept(
     """Store the job, or resume a parked one with the same plan."""
     try:
         with db.write() as tx:
+            keep_cache(tx)
             job_id = _resume_parked(tx, job) or _insert(tx, job, work)
             if key is not None:
                 taking = insert_if_absent(tx, idempotency_keys).values(job_id=job_id, **asdict(key))
@@ -141,10 +146,11 @@ def _insert(
     job: NewJob,
     work: Work,
 ) -> str:
-    # Ids sort by age, which makes them their own paging cursor.
-    job_id = f"job_{time.time_ns() // 1000:014x}{secrets.token_hex(8)}"
+    job_id = new_id("job")
     tx.execute(
-        insert(jobs).values(id=job_id, status=JobStatus.QUEUED, created_at=now(tx), **asdict(job))
+        insert(jobs)
+        .values(id=job_id, status=JobStatus.QUEUED, created_at=now(tx), **asdict(job))
+        .values(folded_title=job.title.casefold(), characters_left=job.characters_total)
     )
     tx.execute(
         insert(routes),
@@ -153,7 +159,7 @@ def _insert(
             for engine, queue in work.queues.items()
         ],
     )
-    add_references(tx, job.owner, work.references)
+    work.confirm_blobs(add_references(tx, job.owner, work.references))
     voices_to_prepare = (
         {
             "reference_key": reference.key,
@@ -173,6 +179,7 @@ def _insert(
         add_voice(tx, job.owner, work.voice, work.references[0].key, job_id)
     if work.book is not None:
         add_book(tx, job_id, work.book)
+    trace_voices(tx, job.owner, work.voice_uses)
     mark_cached_segments_done(tx, job_id)
     settle(tx, job_id)
     return job_id

@@ -51,6 +51,11 @@ def _job_id(**options: Any) -> Column[str]:
     return Column("job_id", Text, ForeignKey("jobs.id", ondelete="CASCADE"), **options)
 
 
+def _blob_column(name: str, *, nullable: bool = False) -> Column[str]:
+    """A blob that no such column names is garbage."""
+    return Column(name, Text, nullable=nullable, index=True, info={"names_a_blob": True})
+
+
 def _work_columns() -> list[Column[Any]]:
     """What every leasable unit of work has."""
     return [
@@ -70,13 +75,19 @@ def _cached_audio_columns() -> list[Column[Any]]:
     return [
         Column("key", Text, primary_key=True),
         Column("owner", Text, nullable=False),
-        Column("blob", Text, nullable=False),
+        _blob_column("blob"),
         Column("sha256", Text, nullable=False),
         Column("size", BigInteger, nullable=False),
         Column("sample_rate", Integer, nullable=False),
         Column("frames", BigInteger, nullable=False),
         Column("created_at", UtcTime, nullable=False),
     ]
+
+
+def _pace_columns() -> list[Column[Any]]:
+    """Sums over batches, in which each counts for less as newer ones come."""
+    names = ("recent_characters", "recent_audio_seconds", "recent_busy_seconds")
+    return [Column(name, Double, nullable=False, default=0) for name in names]
 
 
 jobs = Table(
@@ -86,6 +97,8 @@ jobs = Table(
     Column("owner", Text, nullable=False),
     Column("kind", Text, nullable=False),
     Column("title", Text, nullable=False),
+    # For searching: SQLite knows the cases of ASCII alone.
+    Column("folded_title", Text, nullable=False),
     Column("status", Text, nullable=False),
     Column("parked", Boolean, nullable=False, default=False),
     Column("priority", Integer, nullable=False),
@@ -99,6 +112,9 @@ jobs = Table(
     Column("metadata", JSON, nullable=False),
     Column("warnings", JSON, nullable=False),
     Column("faults", JSON, nullable=False, default=[]),
+    Column("webhook_url", Text),
+    Column("estimated_seconds", Double, nullable=False),
+    Column("characters_total", BigInteger, nullable=False),
     Column("segments_total", Integer, nullable=False),
     Column("segments_done", Integer, nullable=False, default=0),
     Column("segments_cached", Integer, nullable=False, default=0),
@@ -112,7 +128,8 @@ jobs = Table(
     Column("served_at", UtcTime),
     Column("ended_at", UtcTime),
     Index(None, "owner", "id"),
-    Index(None, "status"),
+    Index(None, "status", "id"),
+    Index(None, "owner", "status"),
 )
 
 idempotency_keys = Table(
@@ -132,7 +149,7 @@ books = Table(
     Column("title", Text),
     Column("author", Text),
     Column("language", Text),
-    Column("cover_blob", Text, index=True),
+    _blob_column("cover_blob", nullable=True),
     Column("cover_media_type", Text),
     Column("left_out", JSON, nullable=False),
 )
@@ -144,6 +161,8 @@ routes = Table(
     _job_id(primary_key=True),
     Column("engine", Text, primary_key=True),
     Column("queue", Text, nullable=False),
+    Column("segments_left", Integer, nullable=False, default=0),
+    Column("characters_left", BigInteger, nullable=False, default=0),
 )
 
 # A worker that could not load what one of a job's voices needs. Another worker may be able to.
@@ -196,7 +215,7 @@ segments = Table(
     Column("text", Text, nullable=False),
     Column("manner", JSON, nullable=False),
     Column("reference_key", Text),
-    Column("take_key", Text, nullable=False),
+    Column("take_key", Text, nullable=False, index=True),
     Column("pause_after_ms", BigInteger, nullable=False),
     # It was in a batch that went wrong, and runs by itself so that the fault can be placed.
     Column("suspect", Boolean, nullable=False, default=False),
@@ -211,6 +230,15 @@ takes = Table(
     *_cached_audio_columns(),
     # Each word with its start and end in seconds, where the engine gives them.
     Column("words", JSON, nullable=False),
+    Column("used_at", UtcTime, nullable=False, index=True),
+)
+
+# The references that a take was made from. A late finisher's may have been erased already.
+take_voices = Table(
+    "take_voices",
+    metadata,
+    Column("take_key", Text, ForeignKey("takes.key", ondelete="CASCADE"), primary_key=True),
+    Column("reference_key", Text, primary_key=True, index=True),
 )
 
 # The reference cache. The key covers the owner, the prepared clip, its volume, the transcript or
@@ -223,7 +251,7 @@ voice_references = Table(
     Column("engine", Text, nullable=False),
     Column("encoder_revision", Text, nullable=False),
     Column("params", JSON, nullable=False),
-    Column("clip_blob", Text, nullable=False, index=True),
+    _blob_column("clip_blob"),
     Column("clip_sha256", Text, nullable=False),
     Column("sample_rate", Integer, nullable=False),
     Column("frames", Integer, nullable=False),
@@ -251,6 +279,22 @@ voices = Table(
     Column("created_at", UtcTime, nullable=False),
     Index(None, "owner", "folded_name"),
     sqlite_autoincrement=True,
+)
+
+# Every reference that has stood behind a voice's name, so that deleting the voice finds them all.
+voice_traces = Table(
+    "voice_traces",
+    metadata,
+    Column(
+        "reference_key",
+        Text,
+        ForeignKey("voice_references.key", ondelete="CASCADE"),
+        primary_key=True,
+    ),
+    Column("folded_name", Text, primary_key=True),
+    Column("is_deleted", Boolean, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Index(None, "is_deleted", "owner", "folded_name"),
 )
 
 # One chapter's audio, keyed on its takes' audio and the pauses between them.
@@ -308,4 +352,104 @@ workers = Table(
     Column("started_at", UtcTime, nullable=False),
     Column("heartbeat_at", UtcTime, nullable=False),
     Column("expires_at", UtcTime, nullable=False),
+    Column("is_draining", Boolean, nullable=False, default=False),
+    Column("models", JSON, nullable=False),
+    Column("memory_bytes", BigInteger, nullable=False),
+    *_pace_columns(),
+)
+
+# When each owner was last served on each queue.
+turns = Table(
+    "turns",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("queue", Text, primary_key=True),
+    Column("served_at", UtcTime, nullable=False),
+)
+
+# Device types. A pause covers their slow lanes too.
+paused_queues = Table("paused_queues", metadata, Column("queue", Text, primary_key=True))
+
+# All that each engine has generated on each queue, and one worker's recent pace at it.
+engine_totals = Table(
+    "engine_totals",
+    metadata,
+    Column("queue", Text, primary_key=True),
+    Column("engine", Text, primary_key=True),
+    Column("segments", BigInteger, nullable=False),
+    Column("audio_seconds", Double, nullable=False),
+    *_pace_columns(),
+)
+
+queue_history = Table(
+    "queue_history",
+    metadata,
+    Column("minute", Integer, primary_key=True),  # Since 1970.
+    Column("queue", Text, primary_key=True),
+    Column("generated_seconds", Double, nullable=False, default=0),
+    Column("waiting_seconds", Double, nullable=False, default=0),
+)
+
+# Measured in the background, since it takes a pass over the whole cache.
+storage_use = Table(
+    "storage_use",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("count", BigInteger, nullable=False),
+    Column("size", BigInteger, nullable=False),
+)
+
+# One row. The storage holds its id too, so that `gc` never judges blobs by the wrong database.
+identity = Table(
+    "identity",
+    metadata,
+    Column("only_row", Boolean, primary_key=True),
+    Column("id", Text, nullable=False),
+)
+
+# Never deleted: a service that has had a key stays closed.
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("sha256", Text, nullable=False, index=True, unique=True),
+    Column("ending", Text, nullable=False),
+    Column("owner", Text, nullable=False),
+    Column("is_admin", Boolean, nullable=False),
+    Column("created_at", UtcTime, nullable=False),
+    Column("revoked_at", UtcTime),
+)
+
+# A browser that has signed in to the dashboard.
+sign_ins = Table(
+    "sign_ins",
+    metadata,
+    Column("sha256", Text, primary_key=True),
+    Column("key_id", Text, ForeignKey("api_keys.id"), nullable=False),
+    Column("expires_at", UtcTime, nullable=False),
+)
+
+webhook_secrets = Table(
+    "webhook_secrets",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("secret", Text, nullable=False),
+    Column("previous", Text),
+    Column("previous_until", UtcTime),
+)
+
+# One announcement of a job's end. It outlives the job, which may be deleted before it is sent.
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("job_id", Text, nullable=False, index=True),
+    Column("owner", Text, nullable=False),
+    Column("url", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("created_at", UtcTime, nullable=False),
+    Column("attempts", Integer, nullable=False, default=0),
+    # Empty once it has been delivered, or given up with an error.
+    Column("due_at", UtcTime, index=True),
+    Column("error", Text),
 )

@@ -8,15 +8,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, exists, func, or_, select
+from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
 
-from configs.devices import VOICES_LANE
-from store.database import Database, now
+from configs.devices import VOICES_LANE, device_type_of
+from store.database import Database, now, upsert
 from store.load_failures import has_just_failed
 from store.states import ACTIVE, WorkState
-from store.tables import chapters, jobs, preparations, reservations, routes, segments
+from store.tables import (
+    chapters,
+    jobs,
+    paused_queues,
+    preparations,
+    reservations,
+    routes,
+    segments,
+    turns,
+    workers,
+)
 
-_IS_RUNNABLE = jobs.c.status.in_(ACTIVE) & ~jobs.c.parked
+IS_RUNNABLE = jobs.c.status.in_(ACTIVE) & ~jobs.c.parked
 SEGMENT_IS_FREE = (segments.c.state == WorkState.QUEUED) & ~exists().where(
     reservations.c.key == segments.c.take_key
 )
@@ -53,7 +63,7 @@ class Claimant:
 
 def queues_with_work(db: Database, job_id: str | None = None) -> set[str]:
     """For one job, or for all."""
-    runnable = _IS_RUNNABLE if job_id is None else _IS_RUNNABLE & (jobs.c.id == job_id)
+    runnable = IS_RUNNABLE if job_id is None else IS_RUNNABLE & (jobs.c.id == job_id)
     with db.read() as tx:
         generating = select(routes.c.queue).join(jobs).where(runnable, _ROUTE_HAS_WORK)
         assembling = (
@@ -70,7 +80,11 @@ def queues_with_work(db: Database, job_id: str | None = None) -> set[str]:
 
 
 def next_job(db: Database, claimant: Claimant) -> str | None:
-    """By priority, then the longest since its last turn, then the smallest."""
+    """Owners take turns. Among one's jobs: by priority, then the longest since its last turn,
+    then the smallest."""
+    is_paused = exists().where(paused_queues.c.queue == device_type_of(claimant.queue))
+    is_draining = exists().where(workers.c.id == claimant.worker_id, workers.c.is_draining)
+    last_turn = (turns.c.owner == jobs.c.owner) & (turns.c.queue == claimant.queue)
     with db.read() as tx:
         has_work: ColumnElement[bool]
         if claimant.queue.endswith(VOICES_LANE):
@@ -84,12 +98,19 @@ def next_job(db: Database, claimant: Claimant) -> str | None:
             )
         job_id: str | None = tx.scalar(
             select(jobs.c.id)
-            .where(_IS_RUNNABLE, has_work)
+            .outerjoin(turns, last_turn)
+            .where(~is_paused, ~is_draining, IS_RUNNABLE, has_work)
+            .order_by(turns.c.served_at.nulls_first())
             .order_by(jobs.c.priority.desc(), jobs.c.served_at.nulls_first())
             .order_by(jobs.c.characters_left, jobs.c.id)
             .limit(1)
         )
         return job_id
+
+
+def note_turn(tx: Connection, owner: str, queue: str, moment: datetime) -> None:
+    served = {"served_at": moment}
+    upsert(tx, turns, {"owner": owner, "queue": queue, **served}, served)
 
 
 def route_suits(claimant: Claimant, moment: datetime) -> ColumnElement[bool]:

@@ -1,16 +1,18 @@
 """Uploaded voices. A job names a reference and not a voice, so no change here can affect it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select
 
-from store.database import Database, now
+from store.database import Database, insert_if_absent, now
 from store.errors import ConflictError, VoiceNotFoundError
 from store.references import HAS_TOKENS, REFERENCE_COLUMNS, StoredReference
+from store.retention_lock import keep_cache
 from store.states import ACTIVE
-from store.tables import jobs, voice_references, voices
+from store.tables import jobs, voice_references, voice_traces, voices
 
 VoiceStatus = Literal["preparing", "ready", "failed"]
 
@@ -55,8 +57,16 @@ def add_voice(tx: Connection, owner: str, voice: NewVoice, key: str, job_id: str
         .values(name=voice.name, consent=voice.consent, description=voice.description)
         .values(created_at=now(tx))
     )
+    _trace(tx, owner, voice.name, key, is_deleted=False)
     if tx.scalar(select(HAS_TOKENS).where(voice_references.c.key == key)):
         drop_replaced_voices(tx, key)
+
+
+def trace_voices(tx: Connection, owner: str, uses: Iterable[tuple[str, str]]) -> None:
+    """A voice has another reference for each engine and setting that a job uses it with."""
+    for name, key in sorted(uses):
+        if tx.scalar(select(exists().where(voices.c.owner == owner, _is_named(name)))):
+            _trace(tx, owner, name, key, is_deleted=False)
 
 
 def drop_replaced_voices(tx: Connection, ready_key: str) -> None:
@@ -68,10 +78,18 @@ def drop_voices_made_from(tx: Connection, key: str) -> None:
 
 
 def delete_voice(db: Database, owner: str, name: str) -> None:
+    """What was made from it is marked for `store.erasure`."""
     with db.write() as tx:
+        keep_cache(tx)
         deleting = delete(voices).where(voices.c.owner == owner, _is_named(name))
         if not tx.execute(deleting).rowcount:
             raise VoiceNotFoundError(name)
+        for key in tx.scalars(
+            delete(voice_traces)
+            .where(voice_traces.c.owner == owner, voice_traces.c.folded_name == name.casefold())
+            .returning(voice_traces.c.reference_key)
+        ).all():
+            _trace(tx, owner, name, key, is_deleted=True)
 
 
 def find_voice(db: Database, owner: str, name: str) -> StoredVoice | None:
@@ -82,6 +100,14 @@ def find_voice(db: Database, owner: str, name: str) -> StoredVoice | None:
 def list_voices(db: Database, owner: str) -> list[StoredVoice]:
     with db.read() as tx:
         return _choose(tx, voices.c.owner == owner)
+
+
+def _trace(tx: Connection, owner: str, name: str, key: str, *, is_deleted: bool) -> None:
+    tx.execute(
+        insert_if_absent(tx, voice_traces).values(
+            reference_key=key, owner=owner, folded_name=name.casefold(), is_deleted=is_deleted
+        )
+    )
 
 
 def _is_named(name: str) -> ColumnElement[bool]:

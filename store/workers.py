@@ -24,13 +24,33 @@ class WorkerRecord:
     engines: Sequence[str]
 
 
-def record_heartbeat(db: Database, worker: WorkerRecord, alive_seconds: float) -> None:
+def record_heartbeat(
+    db: Database,
+    worker: WorkerRecord,
+    alive_seconds: float,
+    models: Sequence[str] = (),
+    memory_bytes: int = 0,
+) -> bool:
+    """Returns whether the worker has been asked to drain."""
     with db.write() as tx:
         moment = now(tx)
-        beat = {"heartbeat_at": moment, "expires_at": moment + timedelta(seconds=alive_seconds)}
-        if not tx.execute(update(workers).where(workers.c.id == worker.id).values(beat)).rowcount:
+        beat = {
+            "heartbeat_at": moment,
+            "expires_at": moment + timedelta(seconds=alive_seconds),
+            "models": list(models),
+            "memory_bytes": memory_bytes,
+        }
+        beating = update(workers).where(workers.c.id == worker.id).values(beat)
+        is_draining = tx.scalar(beating.returning(workers.c.is_draining))
+        if is_draining is None:
             tx.execute(delete(workers).where(workers.c.expires_at < moment - KEEP_DEAD_WORKERS))
             tx.execute(insert(workers).values(started_at=moment, **beat, **asdict(worker)))
+        return bool(is_draining)
+
+
+def set_draining(db: Database, worker_id: str, *, is_draining: bool) -> None:
+    with db.write() as tx:
+        tx.execute(update(workers).where(workers.c.id == worker_id).values(is_draining=is_draining))
 
 
 def mark_dead(db: Database, worker_ids: Collection[str]) -> None:
@@ -49,8 +69,9 @@ def live_workers(db: Database) -> list[WorkerRecord]:
 
 
 def select_live_workers(tx: Connection) -> list[WorkerRecord]:
+    """Those that take work."""
     columns = [workers.c[field.name] for field in fields(WorkerRecord)]
-    alive = select(*columns).where(workers.c.expires_at > now(tx))
+    alive = select(*columns).where(workers.c.expires_at > now(tx), ~workers.c.is_draining)
     return [WorkerRecord(*row) for row in tx.execute(alive)]
 
 

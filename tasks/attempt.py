@@ -44,7 +44,7 @@ class Attempt:
             try:
                 result = action(*args, **kwargs)
             except StoreUnavailableError as error:
-                log.warning("job=%s %s", self.lease.job_id, error)
+                log.warning("%s", error)
                 self.report(str(error))
                 if self.abandoned.wait(wait):
                     raise AbandonedError from error

@@ -6,6 +6,7 @@ from migrations.schema import ensure_schema
 from models.catalog import Catalog
 from store.blobs import Blobs, open_blobs
 from store.database import Database
+from store.housekeeping.blobs import mark_storage
 from tasks.celery_app import create_celery
 from tasks.dispatch import Dispatcher
 
@@ -37,5 +38,6 @@ def open_backends(settings: Settings) -> Backends:
         ensure_schema(db)
         blobs = open_blobs(settings)
         blobs.prepare()
+        mark_storage(db, blobs)
         on_failure.pop_all()
     return Backends(settings, catalog, db, blobs, Dispatcher(create_celery(settings)))

@@ -41,7 +41,7 @@ class Heartbeat:
         if dead:
             mark_dead(self._db, dead)
             release_held_by(self._db, dead, crash(self._settings))
-        record_heartbeat(self._db, me, self._settings.work.lease_seconds)
+        self._record()
 
     def tick(self) -> None:
         try:
@@ -61,7 +61,8 @@ class Heartbeat:
         )
         release_held_by(self._db, [self._worker.record.id], failure)
         mark_dead(self._db, [self._worker.record.id])
-        raise StalledError(f"job={attempt.lease.job_id} {failure.message}")
+        log.error("%s", failure.message, extra={"job": attempt.lease.job_id})
+        raise StalledError
 
     def _beat(self) -> None:
         seconds, attempt = self._settings.work.lease_seconds, self._worker.attempt
@@ -72,4 +73,11 @@ class Heartbeat:
         self._reported = activity
         if attempt and not renew_if_held(self._db, attempt.lease, seconds, activity):
             attempt.abandoned.set()
-        record_heartbeat(self._db, self._worker.record, seconds)
+        self._record()
+
+    def _record(self) -> None:
+        worker, seconds = self._worker, self._settings.work.lease_seconds
+        memory = psutil.Process().memory_info().rss
+        worker.is_draining = record_heartbeat(
+            self._db, worker.record, seconds, worker.models.names, memory
+        )

@@ -37,6 +37,7 @@ class WorkerPool:
         self._lock = threading.Lock()
         self._processes: set[subprocess.Popen[bytes]] = set()
         self._failure: str | None = None
+        self._stores_have_answered = False
         self._keepers = [
             threading.Thread(target=self._keep, args=[slot], daemon=True) for slot in slots
         ]
@@ -77,7 +78,10 @@ class WorkerPool:
             is_ready = verdict == "\n"
             has_started |= is_ready
             cause = verdict.strip() or f"It ended with status {process.returncode}."
-            if not has_started and process.returncode not in (-signal.SIGKILL, -signal.SIGTERM):
+            was_killed = process.returncode in (-signal.SIGKILL, -signal.SIGTERM)
+            # A store that another of our workers has reached is not wrongly set, but down.
+            met_outage = process.returncode == os.EX_TEMPFAIL and self._stores_have_answered
+            if not (has_started or was_killed or met_outage):
                 self._failure = f"A {slot.queue} worker could not start. {cause}"
                 return
             log.warning("Replacing %s worker %d. %s", slot.queue, process.pid, cause)
@@ -110,6 +114,7 @@ class WorkerPool:
             with suppress(BrokenPipeError):
                 process.stdin.write(orders.encode() + b"\n")
             verdict = process.stdout.readline().decode()
+            self._stores_have_answered |= verdict == "\n"
             process.wait()
         with self._lock:
             self._processes.discard(process)

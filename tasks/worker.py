@@ -3,9 +3,11 @@
 import logging
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 
 from configs.devices import VOICES_LANE
+from configs.logs import about_job
 from models.hub import quietly
 from store.claims import BatchClaim, Claim, VoiceClaim, claim_next
 from store.errors import StoreUnavailableError
@@ -20,6 +22,8 @@ from tasks.loaded_models import LoadedModels
 from tasks.prepare_voice import Preparation
 
 LOOK_UNASKED_SECONDS = 10
+DRAINED_LOOK_SECONDS = 0.25
+LOGGED_TURNS = 2000
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +32,8 @@ class Worker:
     def __init__(self, backends: Backends, record: WorkerRecord) -> None:
         self.record = record
         self.attempt: Attempt | None = None
+        self.is_draining = False
+        self._logged: deque[tuple[str, str]] = deque(maxlen=LOGGED_TURNS)
         self._backends = backends
         self._stopping = threading.Event()
         self._working = threading.Lock()
@@ -63,11 +69,17 @@ class Worker:
 
     def work(self) -> None:
         """The body of the Celery task. Each turn goes to whichever job is due, so it may go on."""
+        if self.is_draining:
+            # Pass the message on, and hold this one so that the broker sends us no more.
+            self._backends.dispatcher.wake([self.record.queue])
+            while self.is_draining and not self._stopping.wait(DRAINED_LOOK_SECONDS):
+                pass
         with self._working:
             if claim := self._claim():
                 self._backends.dispatcher.wake([self.record.queue])
             while claim:
-                self._run(claim)
+                with about_job(claim.lease.job_id):
+                    self._run(claim)
                 claim = self._claim()
 
     def look_for_work_until_stopped(self) -> None:
@@ -104,6 +116,11 @@ class Worker:
 
     def _run(self, claim: Claim) -> None:
         attempt = self.attempt = Attempt(claim.lease)
+        # A book is thousands of batches, and one line for all says enough.
+        turn = claim.lease.job_id, claim.stage
+        if turn not in self._logged:
+            self._logged.append(turn)
+            log.info("Working on a job.", extra={"stage": claim.stage, "worker": self.record.id})
         try:
             if isinstance(claim, BatchClaim):
                 self._generation.run(claim, attempt)
@@ -114,7 +131,7 @@ class Worker:
         except AbandonedError:
             self._release(attempt, None)
         except Exception as error:
-            log.exception("job=%s A stage failed.", claim.lease.job_id)
+            log.exception("A stage failed.")
             message = f"The worker failed ({error!r}). Check its log and free disk, then retry."
             self._release(attempt, Failure(message, self._backends.settings.work.max_attempts))
         finally:

@@ -39,8 +39,8 @@ def main() -> int:
     # The pool reads one line from this: empty once we are ready, or else why we cannot start.
     verdict = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    start_logging()
     orders = json.loads(sys.stdin.readline())
+    start_logging(orders["settings"]["log_format"])
     threading.Thread(target=_stop_with_launcher, daemon=True).start()
     try:
         backends = open_backends(Settings.model_validate(orders["settings"]))
@@ -52,7 +52,7 @@ def main() -> int:
         heartbeat.register()
     except (SetupError, ModelUnavailableError, StoreUnavailableError) as error:
         print(" ".join(str(error).split()), file=verdict, flush=True)
-        return os.EX_CONFIG
+        return os.EX_TEMPFAIL if isinstance(error, StoreUnavailableError) else os.EX_CONFIG
     consumer = _start_celery(backends, worker)
     threading.Thread(target=worker.look_for_work_until_stopped, daemon=True).start()
     with suppress(BrokenPipeError), verdict:
@@ -62,8 +62,7 @@ def main() -> int:
         while consumer.is_alive() and not stop.wait(TICK_SECONDS):
             heartbeat.tick()
             worker.unload_if_idle()
-    except StalledError as error:
-        log.error("%s", error)
+    except StalledError:
         return os.EX_SOFTWARE
     worker.stop(STOP_GRACE_SECONDS)
     with suppress(StoreUnavailableError):

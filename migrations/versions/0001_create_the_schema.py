@@ -9,11 +9,41 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "api_keys",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("ending", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("is_admin", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("revoked_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_api_keys")),
+    )
+    op.create_index(op.f("ix_api_keys_sha256"), "api_keys", ["sha256"], unique=True)
+    op.create_table(
+        "engine_totals",
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("engine", sa.Text(), nullable=False),
+        sa.Column("segments", sa.BigInteger(), nullable=False),
+        sa.Column("audio_seconds", sa.Double(), nullable=False),
+        sa.Column("recent_characters", sa.Double(), nullable=False),
+        sa.Column("recent_audio_seconds", sa.Double(), nullable=False),
+        sa.Column("recent_busy_seconds", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("queue", "engine", name=op.f("pk_engine_totals")),
+    )
+    op.create_table(
+        "identity",
+        sa.Column("only_row", sa.Boolean(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("only_row", name=op.f("pk_identity")),
+    )
+    op.create_table(
         "jobs",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("folded_title", sa.Text(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("parked", sa.Boolean(), nullable=False),
         sa.Column("priority", sa.Integer(), nullable=False),
@@ -24,6 +54,9 @@ def upgrade() -> None:
         sa.Column("metadata", sa.JSON(), nullable=False),
         sa.Column("warnings", sa.JSON(), nullable=False),
         sa.Column("faults", sa.JSON(), nullable=False),
+        sa.Column("webhook_url", sa.Text(), nullable=True),
+        sa.Column("estimated_seconds", sa.Double(), nullable=False),
+        sa.Column("characters_total", sa.BigInteger(), nullable=False),
         sa.Column("segments_total", sa.Integer(), nullable=False),
         sa.Column("segments_done", sa.Integer(), nullable=False),
         sa.Column("segments_cached", sa.Integer(), nullable=False),
@@ -37,7 +70,21 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_jobs")),
     )
     op.create_index(op.f("ix_jobs_owner_id"), "jobs", ["owner", "id"], unique=False)
-    op.create_index(op.f("ix_jobs_status"), "jobs", ["status"], unique=False)
+    op.create_index(op.f("ix_jobs_owner_status"), "jobs", ["owner", "status"], unique=False)
+    op.create_index(op.f("ix_jobs_status_id"), "jobs", ["status", "id"], unique=False)
+    op.create_table(
+        "paused_queues",
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("queue", name=op.f("pk_paused_queues")),
+    )
+    op.create_table(
+        "queue_history",
+        sa.Column("minute", sa.Integer(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("generated_seconds", sa.Double(), nullable=False),
+        sa.Column("waiting_seconds", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("minute", "queue", name=op.f("pk_queue_history")),
+    )
     op.create_table(
         "recordings",
         sa.Column("key", sa.Text(), nullable=False),
@@ -50,6 +97,14 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("key", name=op.f("pk_recordings")),
     )
+    op.create_index(op.f("ix_recordings_blob"), "recordings", ["blob"], unique=False)
+    op.create_table(
+        "storage_use",
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("count", sa.BigInteger(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("kind", name=op.f("pk_storage_use")),
+    )
     op.create_table(
         "takes",
         sa.Column("key", sa.Text(), nullable=False),
@@ -61,7 +116,17 @@ def upgrade() -> None:
         sa.Column("frames", sa.BigInteger(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("words", sa.JSON(), nullable=False),
+        sa.Column("used_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("key", name=op.f("pk_takes")),
+    )
+    op.create_index(op.f("ix_takes_blob"), "takes", ["blob"], unique=False)
+    op.create_index(op.f("ix_takes_used_at"), "takes", ["used_at"], unique=False)
+    op.create_table(
+        "turns",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("served_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("owner", "queue", name=op.f("pk_turns")),
     )
     op.create_table(
         "voice_references",
@@ -86,6 +151,29 @@ def upgrade() -> None:
         op.f("ix_voice_references_clip_blob"), "voice_references", ["clip_blob"], unique=False
     )
     op.create_table(
+        "webhook_secrets",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.Column("previous", sa.Text(), nullable=True),
+        sa.Column("previous_until", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("owner", name=op.f("pk_webhook_secrets")),
+    )
+    op.create_table(
+        "webhooks",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_webhooks")),
+    )
+    op.create_index(op.f("ix_webhooks_due_at"), "webhooks", ["due_at"], unique=False)
+    op.create_index(op.f("ix_webhooks_job_id"), "webhooks", ["job_id"], unique=False)
+    op.create_table(
         "workers",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("host", sa.Text(), nullable=False),
@@ -97,6 +185,12 @@ def upgrade() -> None:
         sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("heartbeat_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("is_draining", sa.Boolean(), nullable=False),
+        sa.Column("models", sa.JSON(), nullable=False),
+        sa.Column("memory_bytes", sa.BigInteger(), nullable=False),
+        sa.Column("recent_characters", sa.Double(), nullable=False),
+        sa.Column("recent_audio_seconds", sa.Double(), nullable=False),
+        sa.Column("recent_busy_seconds", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_workers")),
     )
     op.create_table(
@@ -215,6 +309,8 @@ def upgrade() -> None:
         sa.Column("job_id", sa.Text(), nullable=False),
         sa.Column("engine", sa.Text(), nullable=False),
         sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("segments_left", sa.Integer(), nullable=False),
+        sa.Column("characters_left", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(
             ["job_id"], ["jobs.id"], name=op.f("fk_routes_job_id"), ondelete="CASCADE"
         ),
@@ -255,6 +351,49 @@ def upgrade() -> None:
         op.f("ix_segments_job_id_state_engine_position"),
         "segments",
         ["job_id", "state", "engine", "position"],
+        unique=False,
+    )
+    op.create_index(op.f("ix_segments_take_key"), "segments", ["take_key"], unique=False)
+    op.create_table(
+        "sign_ins",
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("key_id", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["key_id"], ["api_keys.id"], name=op.f("fk_sign_ins_key_id")),
+        sa.PrimaryKeyConstraint("sha256", name=op.f("pk_sign_ins")),
+    )
+    op.create_table(
+        "take_voices",
+        sa.Column("take_key", sa.Text(), nullable=False),
+        sa.Column("reference_key", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["take_key"], ["takes.key"], name=op.f("fk_take_voices_take_key"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("take_key", "reference_key", name=op.f("pk_take_voices")),
+    )
+    op.create_index(
+        op.f("ix_take_voices_reference_key"), "take_voices", ["reference_key"], unique=False
+    )
+    op.create_table(
+        "voice_traces",
+        sa.Column("reference_key", sa.Text(), nullable=False),
+        sa.Column("folded_name", sa.Text(), nullable=False),
+        sa.Column("is_deleted", sa.Boolean(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["reference_key"],
+            ["voice_references.key"],
+            name=op.f("fk_voice_traces_reference_key"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint(
+            "reference_key", "folded_name", "is_deleted", name=op.f("pk_voice_traces")
+        ),
+    )
+    op.create_index(
+        op.f("ix_voice_traces_is_deleted_owner_folded_name"),
+        "voice_traces",
+        ["is_deleted", "owner", "folded_name"],
         unique=False,
     )
     op.create_table(

@@ -10,7 +10,8 @@ from configs.errors import SetupError
 from models.errors import ModelUnavailableError
 from rhapsode.cli.interrupts import handle_interrupts
 from rhapsode.cli.jobs import jobs
-from rhapsode.cli.operating import migrate, pull, serve, worker
+from rhapsode.cli.keys import keys
+from rhapsode.cli.operating import gc, migrate, pull, serve, worker
 from rhapsode.cli.speaking import render, say
 from rhapsode.cli.voices import voices
 from rhapsode.errors import RhapsodeError
@@ -43,5 +44,5 @@ def main() -> None:
     """Turn text and books into speech, on this machine or on a server."""
 
 
-for command in (render, say, serve, worker, jobs, voices, pull, migrate):
+for command in (render, say, serve, worker, jobs, voices, keys, pull, migrate, gc):
     main.add_command(command)

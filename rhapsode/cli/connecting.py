@@ -32,7 +32,7 @@ def connect(
     with suppress(FileNotFoundError):
         if log.stat().st_size > MAX_LOG_BYTES:
             log.replace(log.with_suffix(".old.log"))
-    start_logging(log)
+    start_logging(settings.log_format, log)
     with (
         log.open("ab") as worker_log,
         closing(Host(settings, plan_slots(settings, count=workers), warn, worker_log)) as host,

@@ -1,6 +1,7 @@
 """The commands that run the service."""
 
 import ipaddress
+import json
 import socket
 import time
 from contextlib import closing, suppress
@@ -28,15 +29,16 @@ LISTEN_BACKLOG = 2048
 @options.workers
 @options.config
 def serve(host: str, port: int, workers: int | None, config: Path | None) -> None:
-    """Run the HTTP API, with local workers unless --workers is 0."""
+    """Run the API and the dashboard, with local workers unless --workers is 0."""
     from configs.loading import load_settings
     from rhapsode.local.host import Host
+    from service.access.set_up import set_up_keys
     from tasks.slots import plan_slots
 
     settings = load_settings(config)
-    start_logging()
+    start_logging(settings.log_format)
     with (
-        _listen(host, port) as listener,
+        _listen(host, port, is_keyed=set_up_keys(settings)) as listener,
         closing(Host(settings, plan_slots(settings, count=workers), warn)) as service,
         suppress(KeyboardInterrupt),
     ):
@@ -45,10 +47,8 @@ def serve(host: str, port: int, workers: int | None, config: Path | None) -> Non
             note("Another process runs this home's workers. Ours start when it ends.")
         service.serve(listener)
         address, port = listener.getsockname()[:2]
-        if not ipaddress.ip_address(address).is_loopback:
-            warn(f"Anyone who can reach {address} can use this service: it asks for no key.")
         url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
-        note(f"Rhapsode is listening on {url}. Its routes are described at {url}/docs.")
+        note(f"Rhapsode is listening on {url}. See {url}/admin, and /docs for its routes.")
         while True:
             time.sleep(CHECK_SECONDS)
             service.take_what_is_free()
@@ -79,7 +79,7 @@ def worker(device: str, workers: int | None, alone: bool, check: bool, config: P
     queue = slots[0].queue
     if queue != "cpu" and not any(queue in each.devices for each in settings.engines.values()):
         warn(f"No engine is served on {queue}. Add it to an engine's `devices` in the settings.")
-    start_logging()
+    start_logging(settings.log_format)
     note(f"Starting {counted(slots.count(slots[0]), 'worker')} on {device}.")
     with closing(WorkerPool(settings, slots)) as pool, suppress(KeyboardInterrupt):
         while True:
@@ -118,6 +118,30 @@ def pull(voices: tuple[str, ...], device: str, config: Path | None) -> None:
     note(f"Ready to work offline: {', '.join(pulled) or 'nothing'}.")
 
 
+@click.command()
+@options.as_json
+@options.config
+def gc(as_json: bool, config: Path | None) -> None:
+    """Remove expired jobs and unused audio, and hold the cache to its size."""
+    from configs.loading import load_settings
+    from tasks.backends import open_backends
+    from tasks.housekeeping import collect_garbage
+
+    with closing(open_backends(load_settings(config))) as backends:
+        removed = collect_garbage(backends)
+    for warning in removed.warnings:
+        warn(warning)
+    if as_json:
+        click.echo(json.dumps(vars(removed), indent=2))
+        return
+    note(
+        f"Removed {counted(removed.jobs, 'job')}, {counted(removed.outputs, 'output')}, "
+        f"{counted(removed.takes, 'take')}, {counted(removed.references, 'reference')} and "
+        f"{counted(removed.stray_blobs, 'stray blob')}. "
+        f"The outputs and takes held {removed.freed_bytes / 1e6:,.1f} MB."
+    )
+
+
 def _check_workers(settings: "Settings") -> None:
     from migrations.schema import ensure_schema
     from store.database import Database
@@ -131,11 +155,17 @@ def _check_workers(settings: "Settings") -> None:
     note(f"This machine has {counted(len(here), 'live worker')}.")
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def _listen(host: str, port: int, *, is_keyed: bool) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=family, backlog=LISTEN_BACKLOG)
-    except (OSError, TypeError) as error:
+        address = socket.getaddrinfo(host or None, port, family, flags=socket.AI_PASSIVE)[0][4][0]
+        if not (is_keyed or ipaddress.ip_address(address).is_loopback):
+            raise SetupError(
+                f"No key exists yet, so anyone who could reach {address} could use this service. "
+                "Make one with `rhapsode keys create NAME --admin`, or leave --host out."
+            )
+        listener = socket.create_server((str(address), port), family=family, backlog=LISTEN_BACKLOG)
+    except (OSError, TypeError, UnicodeError) as error:
         raise SetupError(
             f"Cannot listen on {host}, port {port}: {error}. Choose another --host or --port."
         ) from error

@@ -1,8 +1,10 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
 
-from service.api import audio, books, health, jobs, submitting, voices
+from service.access.gate import Gate
+from service.api import audio, books, health, jobs, metrics, queues, submitting, voices, webhooks
 from service.api.body_limit import BodyLimit
 from service.api.errors import handle_errors
 from service.api.responses import ErrorResponse
@@ -10,14 +12,30 @@ from service.api.speech import batch, single
 from service.api.watching import JobWatcher
 from tasks.backends import Backends
 
+RESOURCES = (
+    submitting,
+    single,
+    batch,
+    books,
+    jobs,
+    audio,
+    voices,
+    webhooks,
+    queues,
+    metrics,
+    health,
+)
+
 
 def create_app(backends: Backends, *, is_private: bool = False) -> FastAPI:
     """`is_private` is for the socket that commands on this machine use."""
-    app = FastAPI(
+    app = FastAPIOffline(
         title="Rhapsode",
         summary="Batch speech: submit a text or a book, poll the job, fetch its audio.",
         version=version("rhapsode"),
         redoc_url=None,
+        static_url="/docs/assets",
+        swagger_ui_parameters={"validatorUrl": None},
         form_limits={"max_part_size": int(backends.settings.limits.body_mb * 2**20)},
         # This also keeps FastAPI from describing a 422, which we never send.
         responses={"default": {"model": ErrorResponse, "description": "An error."}},
@@ -26,7 +44,8 @@ def create_app(backends: Backends, *, is_private: bool = False) -> FastAPI:
     app.state.is_private = is_private
     app.state.watcher = JobWatcher(backends.db)
     app.add_middleware(BodyLimit, megabytes=backends.settings.limits.body_mb)
+    app.add_middleware(Gate, backends=backends, is_private=is_private)
     handle_errors(app)
-    for resource in (submitting, single, batch, books, jobs, audio, voices, health):
+    for resource in RESOURCES:
         app.include_router(resource.router)
     return app

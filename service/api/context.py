@@ -11,7 +11,6 @@ from service.errors import InvalidRequestError
 from store.errors import JobNotFoundError
 from tasks.backends import Backends
 
-LOCAL_OWNER = "local"
 REPEATABLE_FIELDS = ("cast", "column", "clips")
 
 
@@ -27,7 +26,7 @@ async def _caller(request: Request) -> Caller:
     state = request.app.state
     # The private socket has no address that another program could use.
     base_url = "" if state.is_private else str(request.base_url).rstrip("/")
-    return Caller(LOCAL_OWNER, base_url, state.backends, state.watcher)
+    return Caller(request.state.identity.owner, base_url, state.backends, state.watcher)
 
 
 async def refuse_repeated_fields(request: Request) -> None:

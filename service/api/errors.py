@@ -1,5 +1,6 @@
 """Every failure, ours or the framework's, leaves in OpenAI's error shape."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from http import HTTPStatus
@@ -13,7 +14,7 @@ from starlette.exceptions import HTTPException
 from models.errors import ModelUnavailableError
 from models.text.script import Fault
 from service.api.responses import Error, ErrorResponse, RowError
-from service.errors import InvalidRequestError
+from service.errors import AccessError, InvalidRequestError, QuotaExceededError
 from store.errors import (
     BlobMissingError,
     ConflictError,
@@ -24,6 +25,7 @@ from store.errors import (
 
 RETRY_AFTER_SECONDS = 2
 
+_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 _HANDLED = (
     InvalidRequestError,
     RequestValidationError,
@@ -31,6 +33,8 @@ _HANDLED = (
     JobNotFoundError,
     VoiceNotFoundError,
     ConflictError,
+    QuotaExceededError,
+    AccessError,
     BlobMissingError,
     StoreUnavailableError,
     ModelUnavailableError,
@@ -56,6 +60,12 @@ async def respond_to(request: Request, error: Exception) -> JSONResponse:
             return _response(404, str(error), "voice_not_found")
         case ConflictError():
             return _response(409, str(error), error.code)
+        case AccessError():
+            headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
+            return _response(error.status, str(error), error.code, headers=headers)
+        case QuotaExceededError():
+            headers = {"Retry-After": str(math.ceil(error.retry_seconds))}
+            return _response(429, str(error), error.code, headers=headers)
         case BlobMissingError():
             message = (
                 f"{error} is missing from storage, or damaged. Check RHAPSODE_STORAGE_URL, or "
@@ -104,7 +114,7 @@ def _response(
 ) -> JSONResponse:
     error = Error(
         message=message,
-        type="server_error" if status >= 500 else "invalid_request_error",
+        type="server_error" if status >= 500 else _TYPES.get(status, "invalid_request_error"),
         param=param,
         code=code,
         errors=[RowError(**asdict(fault)) for fault in faults],

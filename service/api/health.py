@@ -1,8 +1,7 @@
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, HTTPException, Request
 
 from configs.devices import CPU
 from service.api import responses
-from service.api.context import CallerParam
 from store.errors import StoreUnavailableError
 from tasks.dispatch import BrokerUnavailableError
 
@@ -16,15 +15,21 @@ async def alive() -> responses.Health:
 
 
 @router.get("/readyz")
-def ready(caller: CallerParam) -> responses.Health:
+def ready(request: Request) -> responses.Health:
     """The database, the storage and the broker answer."""
-    backends = caller.backends
+    backends = request.app.state.backends
+    checks = {
+        "database": backends.db.check,
+        "storage": backends.blobs.check,
+        "broker": lambda: backends.dispatcher.depth(CPU),
+    }
     faults = []
-    for check in (backends.db.check, backends.blobs.check, lambda: backends.dispatcher.depth(CPU)):
+    for name, check in checks.items():
         try:
             check()
-        except (StoreUnavailableError, BrokerUnavailableError) as error:
-            faults.append(str(error))
+        except (StoreUnavailableError, BrokerUnavailableError):
+            # Not the error's own words: they have addresses, and this route needs no key.
+            faults.append(f"The {name} is unavailable.")
     if faults:
-        raise HTTPException(503, " ".join(faults))
+        raise HTTPException(503, f"{' '.join(faults)} Run `rhapsode doctor` for the cause.")
     return responses.Health(status="ok")

@@ -10,6 +10,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from service.api import responses
 from service.api.context import CallerParam, JobId
 from service.api.presenting import present, show_job
+from service.api.requests import JobChange
 from store import controls
 from store.errors import JobNotFoundError, StoreUnavailableError
 from store.jobs import is_active, list_jobs
@@ -91,6 +92,12 @@ async def events(
     yield ServerSentEvent(event=job.status, data=job)
 
 
+@router.patch("/{job_id}")
+def change(job_id: JobId, change: JobChange, caller: CallerParam) -> responses.Job:
+    controls.set_priority(caller.backends.db, caller.owner, job_id, change.priority)
+    return show_job(caller, job_id)
+
+
 @router.post("/{job_id}/cancel")
 def cancel(job_id: JobId, caller: CallerParam) -> responses.Job:
     """End the job. What it has finished is kept, and a retry carries on from there."""
@@ -116,5 +123,5 @@ def retry(job_id: JobId, caller: CallerParam) -> responses.Job:
 
 @router.delete("/{job_id}", status_code=204)
 def delete(job_id: JobId, caller: CallerParam) -> None:
-    """Stop the job and forget it. Its audio stays in the cache."""
+    """Stop the job and forget it. Its takes stay in the cache, and its files until the next gc."""
     controls.delete_job(caller.backends.db, caller.owner, job_id)

@@ -2,10 +2,11 @@
 
 from urllib.parse import quote
 
-from configs.devices import VOICES_LANE
+from configs.devices import VOICES_LANE, device_type_of
 from service.api import responses
 from service.api.context import Caller
-from store.jobs import Job, Need, Output, get_job
+from store.jobs import Job, Output, get_job
+from store.needs import Need
 from store.progress import MAX_LISTED_FAULTS
 from store.states import ACTIVE, JobStatus
 from tasks.delivery.formats import media_type_of
@@ -38,6 +39,7 @@ def present(caller: Caller, job: Job) -> responses.Job:
         if use
         else None,
         outputs=[_output(caller, job, output) for output in job.outputs],
+        webhook=job.webhook and responses.Webhook(**vars(job.webhook)),
         device=job.device,
         priority=job.priority,
         metadata=job.metadata,
@@ -59,17 +61,26 @@ def _waiting_for(job: Job) -> str | None:
     if job.parked:
         return f"the same command again, or `rhapsode jobs retry {job.id}`: it is parked"
     if job.needs:
-        return " and ".join(map(_describe_need, job.needs))
+        return " and ".join(dict.fromkeys(map(_describe_need, job.needs)))
     return None
 
 
 def _describe_need(need: Need) -> str:
-    device = need.queue.partition(".")[0]
+    if need.is_paused:
+        return f"an operator to resume the {device_type_of(need.queue)} queue"
+    return f"{missing_worker(need)} (start one with `{worker_command(need)}`)"
+
+
+def missing_worker(need: Need) -> str:
     if need.queue.endswith(VOICES_LANE):
         task = f"prepares voices for {need.engine}" if need.engine else "transcribes clips"
     else:
         task = f"serves {need.engine}" if need.engine else "assembles chapters"
-    return f"a {device} worker that {task} (start one with `rhapsode worker --device {device}`)"
+    return f"a {device_type_of(need.queue)} worker that {task}"
+
+
+def worker_command(need: Need) -> str:
+    return f"rhapsode worker --device {device_type_of(need.queue)}"
 
 
 def _error(job: Job) -> responses.Error | None:

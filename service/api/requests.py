@@ -79,6 +79,7 @@ Name = Annotated[str, Field(max_length=200), AfterValidator(clean)]
 JsonObject = Annotated[
     dict[str, Any], BeforeValidator(from_json_text), AfterValidator(_is_small_json)
 ]
+Priority = Annotated[int, Field(ge=-100, le=100, description="Higher goes first among your jobs.")]
 Transcript = Annotated[str, Field(max_length=2000)]
 Note = Annotated[str, Field(max_length=2000), AfterValidator(clean)]
 
@@ -110,7 +111,8 @@ class JobOptions(_Request, frozen=True):
     ref_language: Name | None = Field(None, description="That of `ref_text`, if not `language`.")
     extra_params: JsonObject = Field({}, description="The engine's own parameters.")
     device: DeviceType | None = Field(None, description="By default, the best with a live worker.")
-    priority: int = Field(0, ge=-100, le=100, description="Higher goes first.")
+    priority: Priority = 0
+    webhook_url: Text | None = Field(None, max_length=2000, description="Told when the job ends.")
     metadata: JsonObject = Field({}, description="Yours. It comes back with the job.")
 
     @property
@@ -129,6 +131,10 @@ class JobOptions(_Request, frozen=True):
 class SpeechRequest(JobOptions, frozen=True):
     input: Text = Field(description="What to say. Any length.", examples=["Hello from Rhapsode."])
     response_format: FormatName = "wav"
+
+
+class JobChange(_Request, frozen=True):
+    priority: Priority
 
 
 class VoiceUpload(_Request, frozen=True):

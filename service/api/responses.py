@@ -57,6 +57,13 @@ class Reference(BaseModel):
     cache_hit: bool = Field(description="Neither Whisper nor the encoder ran for this job.")
 
 
+class Webhook(BaseModel):
+    id: str = Field(description="The event's `webhook-id`.")
+    status: Literal["pending", "delivered", "failed"]
+    attempts: int
+    error: str | None = Field(description="Why the latest attempt failed.")
+
+
 class Job(BaseModel):
     id: str
     kind: JobKind
@@ -71,6 +78,7 @@ class Job(BaseModel):
     warnings: list[str]
     reference: Reference | None = Field(description="Its cloned voice, or the first of several.")
     outputs: list[Output] = Field(description="Finished files, in order, even if others failed.")
+    webhook: Webhook | None = Field(description="Once a job with a `webhook_url` has ended.")
     device: str | None
     priority: int
     metadata: dict[str, Any]

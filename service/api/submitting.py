@@ -1,5 +1,6 @@
 """The routes that accept work."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Form, Header, Response
@@ -123,7 +124,7 @@ def accept(
     if key:
         sent = {name: _comparable(value) for name, value in request}
         idempotency = IdempotencyKey(caller.owner, key, digest([order.title, sent]))
-    job_id = submit(caller.backends, order, idempotency)
+    job_id = submit(caller.backends, replace(order, webhook_url=request.webhook_url), idempotency)
     response.headers["Location"] = f"/v1/jobs/{job_id}"
     return show_job(caller, job_id)
 

@@ -16,8 +16,9 @@ from service.api.requests import VoiceCorrection, VoiceUpload
 from service.clones import Clip
 from service.errors import InvalidRequestError
 from service.intake import submit_voice
-from store.errors import VoiceNotFoundError
+from store.errors import StoreUnavailableError, VoiceNotFoundError
 from store.voices import NewVoice, StoredVoice, delete_voice, find_voice, list_voices
+from tasks.housekeeping import erase_deleted_voices
 
 router = APIRouter(prefix="/v1/audio/voices", tags=["voices"])
 
@@ -92,8 +93,10 @@ def correct(name: str, correction: VoiceCorrection, caller: CallerParam) -> resp
 
 @router.delete("/{name}")
 def delete(name: str, caller: CallerParam) -> responses.Success:
-    """Jobs that were accepted with it still finish in it."""
+    """Its clip, tokens, transcript and takes are erased once the jobs that use it have ended."""
     delete_voice(caller.backends.db, caller.owner, clean(name))
+    with suppress(StoreUnavailableError):  # A chore tries again.
+        erase_deleted_voices(caller.backends)
     return responses.Success()
 
 

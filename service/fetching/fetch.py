@@ -1,13 +1,18 @@
 import asyncio
+import base64
 import socket
+from collections.abc import Awaitable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from ipaddress import ip_address
+from typing import TypeVar
 
 import httpx2
 
 from configs.settings import Fetch
-from service.fetching.addresses import is_allowed
+from service.fetching.addresses import Address, is_allowed
+
+T = TypeVar("T")
 
 # Not the event loop's own threads, which it would wait for past the deadline.
 _RESOLVERS = ThreadPoolExecutor(thread_name_prefix="resolver")
@@ -17,14 +22,46 @@ class FetchError(Exception):
     pass
 
 
+class ForbiddenUrlError(FetchError):
+    """Trying again will not help."""
+
+
 def fetch(url: str, settings: Fetch, max_bytes: int) -> bytes:
-    """Bounded in size, time and redirects. Call it from a thread that runs no event loop."""
+    """Bounded in size, time and redirects."""
+    return _within(settings.seconds, _follow(url, settings, max_bytes))
+
+
+def post(url: str, headers: Mapping[str, str], body: bytes, settings: Fetch) -> httpx2.Response:
+    """No redirect is followed, and the answer's body is not read."""
+
+    async def send() -> httpx2.Response:
+        async with httpx2.AsyncHTTPTransport() as transport:
+            response = await _send(transport, httpx2.URL(url), settings, headers, body)
+            await response.aclose()
+            return response
+
+    return _within(settings.seconds, send())
+
+
+def check_url(url: str, settings: Fetch) -> None:
+    """Connects to nothing."""
+
+    async def look_up() -> None:
+        await _allowed_addresses(httpx2.URL(url), settings)
+
+    _within(settings.seconds, look_up())
+
+
+def _within(seconds: float, action: Awaitable[T]) -> T:
+    """Call it from a thread that runs no event loop."""
     try:
         # One deadline over everything: a time-out for each read would let a server drip for ever.
-        return asyncio.run(asyncio.wait_for(_follow(url, settings, max_bytes), settings.seconds))
+        return asyncio.run(asyncio.wait_for(action, seconds))
     except TimeoutError as error:
-        raise FetchError(f"it took more than {settings.seconds:g} seconds") from error
-    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, OverflowError) as error:
+        raise FetchError(f"it took more than {seconds:g} seconds") from error
+    except (httpx2.InvalidURL, UnicodeError) as error:
+        raise ForbiddenUrlError(str(error).rstrip(".")) from error
+    except (httpx2.HTTPError, OSError, ValueError, OverflowError) as error:
         raise FetchError(str(error).rstrip(".") or "the connection broke") from error
 
 
@@ -34,7 +71,7 @@ async def _follow(location: str, settings: Fetch, max_bytes: int) -> bytes:
         # A transport for each hop: it uses no proxy, and shares no connection between two names.
         async with (
             httpx2.AsyncHTTPTransport() as transport,
-            aclosing(await _get(transport, url, settings)) as response,
+            aclosing(await _send(transport, url, settings)) as response,
         ):
             if not response.has_redirect_location:
                 return await _read(response, max_bytes)
@@ -42,23 +79,38 @@ async def _follow(location: str, settings: Fetch, max_bytes: int) -> bytes:
     raise FetchError(f"it redirects more than {settings.redirects} times")
 
 
-async def _get(
-    transport: httpx2.AsyncHTTPTransport, url: httpx2.URL, settings: Fetch
-) -> httpx2.Response:
+async def _allowed_addresses(url: httpx2.URL, settings: Fetch) -> list[Address]:
     if url.scheme not in ("http", "https") or not url.host:
-        raise FetchError("only http and https URLs are fetched")
+        raise ForbiddenUrlError("only http and https URLs are fetched")
     host = url.raw_host.decode()
     looking_up = _RESOLVERS.submit(socket.getaddrinfo, host, None, type=socket.SOCK_STREAM)
     found = await asyncio.wrap_future(looking_up)
     addresses = list(dict.fromkeys(ip_address(info[4][0]) for info in found))
     if not all(is_allowed(address, settings.allow) for address in addresses):
-        raise FetchError(f"{host} is not a public address, and fetch.allow does not list it")
+        raise ForbiddenUrlError(f"{host} is not a public address, and fetch.allow does not list it")
+    return addresses
+
+
+async def _send(
+    transport: httpx2.AsyncHTTPTransport,
+    url: httpx2.URL,
+    settings: Fetch,
+    headers: Mapping[str, str] | None = None,
+    body: bytes | None = None,
+) -> httpx2.Response:
+    host = url.raw_host.decode()
+    addresses = await _allowed_addresses(url, settings)
+    headers = {"Host": url.netloc.decode(), "User-Agent": "Rhapsode", **(headers or {})}
+    if url.userinfo:
+        credentials = base64.b64encode(f"{url.username}:{url.password}".encode()).decode()
+        headers["Authorization"] = f"Basic {credentials}"
     for address in addresses:
         # To the address that was checked: a second look-up might give another.
         request = httpx2.Request(
-            "GET",
+            "GET" if body is None else "POST",
             url.copy_with(host=str(address)),
-            headers={"Host": url.netloc.decode(), "User-Agent": "Rhapsode"},
+            headers=headers,
+            content=body,
             extensions={"sni_hostname": host, "timeout": {"connect": settings.seconds / 3}},
         )
         try:

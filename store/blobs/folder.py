@@ -2,7 +2,8 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO
 
@@ -54,6 +55,14 @@ class FolderBlobs:
     def delete(self, name: str) -> None:
         with self._translating():
             (self._root / name).unlink(missing_ok=True)
+
+    def list_under(self, folder: str) -> Iterator[tuple[str, datetime]]:
+        with self._translating():
+            for parent, _, names in os.walk(self._root / folder):
+                for path in (Path(parent, name) for name in names):
+                    with suppress(FileNotFoundError):
+                        written_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+                        yield path.relative_to(self._root).as_posix(), written_at
 
     def link(self, name: str, file_name: str, media_type: str) -> None:
         return None

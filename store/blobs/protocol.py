@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from datetime import datetime
 from typing import IO, Protocol
 from urllib.parse import quote
 
@@ -24,6 +25,9 @@ class Blobs(Protocol):
 
     def delete(self, name: str) -> None:
         """Deleting a missing blob succeeds."""
+
+    def list_under(self, folder: str) -> Iterator[tuple[str, datetime]]:
+        """The name of each blob, and when it was written."""
 
     def link(self, name: str, file_name: str, media_type: str) -> str | None:
         """A fresh URL that needs no key, if this storage can make one."""

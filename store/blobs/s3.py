@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import datetime
 from typing import IO, Any
 
 import boto3
@@ -83,6 +84,14 @@ class S3Blobs:
     def delete(self, name: str) -> None:
         with self._translating():
             self._client.delete_object(**self._address(name))
+
+    def list_under(self, folder: str) -> Iterator[tuple[str, datetime]]:
+        root = self._address("")["Key"]
+        with self._translating():
+            listing = self._client.get_paginator("list_objects_v2")
+            for page in listing.paginate(Bucket=self._bucket, Prefix=f"{root}{folder}/"):
+                for item in page.get("Contents", []):
+                    yield item["Key"].removeprefix(root), item["LastModified"]
 
     def link(self, name: str, file_name: str, media_type: str) -> str:
         parameters = self._address(name) | {

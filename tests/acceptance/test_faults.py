@@ -104,14 +104,14 @@ def test_idle_workers_still_wake_after_redis_is_flushed_or_restarted(shell, clie
 def test_an_outage_of_the_database_wastes_no_work(shell, client, held_job, tone, postgres):
     with postgres.down():
         tone.gate.unlink()
-        held_job[1].says(r"job=\w+ The database")
+        held_job[1].says(f'"The database .*"job": "{held_job[0].id}"')
     assert_whole(client, held_job[0], shell)
     assert tone.spoken == SAID
 
 
 @on_servers
 def test_a_worker_on_the_wrong_broker_still_finds_the_job(shell, client):
-    start_worker(shell, RHAPSODE_BROKER_URL="").says("ready on queue cpu\\.\n")
+    start_worker(shell, RHAPSODE_BROKER_URL="").says(r'ready on queue cpu\."')
     assert client.wait(client.submit("Hello.").id, timeout=PATIENCE_SECONDS).outputs
 
 

@@ -92,7 +92,7 @@ def test_every_failure_has_the_same_shape(service, method, path, status):
 
 def test_a_bug_has_the_same_shape_and_shows_no_detail(service, monkeypatch):
     monkeypatch.setattr("service.api.jobs.list_jobs", lambda *_, **__: 1 / 0)
-    response = TestClient(service.http.app, raise_server_exceptions=False).get("/v1/jobs")
+    response = TestClient(service.http.app, "http://localhost", False).get("/v1/jobs")
     assert "division" not in error_of(response, 500)["message"]
 
 

@@ -160,10 +160,10 @@ def test_each_poll_signs_a_fresh_link(service, seaweedfs):
     assert httpx2.get(link()).content == service.files(job_id)["speech.wav"]
 
 
-def test_another_owners_job_is_not_found_and_its_cache_is_not_shared(service, tone, monkeypatch):
+def test_another_owners_job_is_not_found_and_its_cache_is_not_shared(service, tone):
     job_id = service.say("Hello.")
     service.finish_everything()
-    monkeypatch.setattr("service.api.context.LOCAL_OWNER", "someone else")
+    service.become("another")
     for method, path in [("GET", ""), ("GET", "/audio"), ("POST", "/cancel"), ("DELETE", "")]:
         assert service.http.request(method, f"/v1/jobs/{job_id}{path}").status_code == 404
     assert service.http.get("/v1/jobs").json()["data"] == []

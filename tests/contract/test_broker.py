@@ -56,7 +56,7 @@ def test_a_job_is_accepted_while_redis_is_down(service, redis_server):
         service.say("During.")
         ready = service.http.get("/readyz")
         assert ready.status_code == 503
-        assert "RHAPSODE_BROKER_URL" in ready.json()["error"]["message"]
+        assert "The broker is unavailable" in ready.json()["error"]["message"]
     reconcile_once(service.backends)
     assert redis_server.client.llen("cpu") == 1
 

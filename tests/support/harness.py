@@ -12,6 +12,7 @@ from sqlalchemy import update
 from service.api.app import create_app
 from store import tables
 from store.claims import claim_next
+from store.keys import create_key
 from store.turns import BatchLimit, Claimant
 from store.workers import WorkerRecord, record_heartbeat
 from tasks.attempt import Attempt
@@ -40,8 +41,14 @@ class Harness:
     def __init__(self, backends):
         self.backends = backends
         self.db = backends.db
-        self.http = TestClient(create_app(backends))
+        self.http = TestClient(create_app(backends), "http://localhost")
         self._numbers = itertools.count()
+
+    def become(self, owner, *, is_admin=False):
+        """Makes a key, and sends it from now on."""
+        key = create_key(self.db, owner, is_admin=is_admin)
+        self.http.headers["Authorization"] = f"Bearer {key}"
+        return key
 
     def say(self, text, **fields):
         return self._accepted(self.http.post("/v1/jobs", json={"input": text, **fields}))

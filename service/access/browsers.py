@@ -1,0 +1,82 @@
+"""Keeps a page on another site from using a browser that can reach the service."""
+
+import hashlib
+import hmac
+from ipaddress import IPv6Address, ip_address
+from urllib.parse import urlsplit
+
+from starlette.requests import Request
+
+from service.errors import AccessError
+
+CSRF_HEADER = "X-CSRF-Token"
+SAFE_METHODS = ("GET", "HEAD")
+
+
+def require_this_machine(request: Request) -> None:
+    """For a service with no key. The host's name matters: a site can point its own at 127.0.0.1."""
+    host = request.headers.get("Host", "")
+    origin = request.headers.get("Origin")
+    if not _names_this_machine(host) or (request.client and _is_remote(request.client.host)):
+        raise AccessError(
+            403,
+            "not_local",
+            "This service has no key yet, so it answers only at localhost, on its own machine. "
+            "Make a key with `rhapsode keys create NAME --admin`.",
+        )
+    if origin is not None and not _is_own(origin, host):
+        raise _cross_origin()
+    is_followed_link = (
+        request.method in SAFE_METHODS and request.headers.get("Sec-Fetch-Dest") == "document"
+    )
+    if not is_followed_link:
+        require_same_origin(request)
+
+
+def require_same_origin(request: Request) -> None:
+    """A program that sends neither header is no browser, and so carries nobody's cookie."""
+    site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
+    if site is not None:
+        if site not in ("same-origin", "none"):
+            raise _cross_origin()
+    elif origin is not None and not _is_own(origin, request.headers.get("Host", "")):
+        raise _cross_origin()
+
+
+def csrf_token(cookie: str) -> str:
+    return hashlib.sha256(f"csrf {cookie}".encode()).hexdigest()
+
+
+def require_csrf_token(request: Request, cookie: str) -> None:
+    sent = request.headers.get(CSRF_HEADER, "")
+    if not hmac.compare_digest(sent.encode(), csrf_token(cookie).encode()):
+        raise AccessError(403, "csrf_failed", "This page is out of date. Reload it, and try again.")
+
+
+def _names_this_machine(host: str) -> bool:
+    try:
+        name = (urlsplit(f"//{host}").hostname or "").rstrip(".")
+        return f".{name}".endswith(".localhost") or ip_address(name).is_loopback
+    except ValueError:
+        return False
+
+
+def _is_remote(peer: str) -> bool:
+    """A proxy on this machine may say whom it speaks for."""
+    try:
+        address = ip_address(peer)
+    except ValueError:
+        return False
+    return not ((isinstance(address, IPv6Address) and address.ipv4_mapped) or address).is_loopback
+
+
+def _is_own(origin: str, host: str) -> bool:
+    return origin.lower() in (f"http://{host.lower()}", f"https://{host.lower()}")
+
+
+def _cross_origin() -> AccessError:
+    return AccessError(
+        403,
+        "cross_origin",
+        "A page on another origin may not use this service. Call it from a server, with a key.",
+    )

@@ -1,0 +1,116 @@
+"""Every request passes here before any route sees it, so a new route is closed by default."""
+
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from service.access import browsers
+from service.api.errors import respond_to
+from service.errors import AccessError, QuotaExceededError
+from service.quotas import RequestRates
+from store.errors import StoreUnavailableError
+from store.keys import find_signed_in_key, find_valid_key, has_ever_had_a_key
+from tasks.backends import Backends
+
+COOKIE = "rhapsode_sign_in"
+LOGIN_PATH = "/admin/login"
+HEALTH_PATHS = ("/healthz", "/readyz")
+ADMIN_PATHS = ("/admin/", "/v1/queues/", "/v1/workers/", "/metrics/")
+PAGE_PATHS = ("/admin/", "/docs/")
+
+
+@dataclass(frozen=True)
+class Identity:
+    owner: str
+    is_admin: bool
+    cookie: str | None = None
+
+
+LOCAL = Identity("local", is_admin=True)
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, backends: Backends, *, is_private: bool) -> None:
+        self._app = app
+        self._db = backends.db
+        self._is_private = is_private
+        self._rates = RequestRates(backends.settings)
+        self._is_keyed = False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = self._app
+        if scope["type"] == "http" and scope["path"] not in HEALTH_PATHS:
+            request = Request(scope)
+            try:
+                request.state.identity = (
+                    LOCAL if self._is_private else await run_in_threadpool(self._admit, request)
+                )
+            except (AccessError, QuotaExceededError, StoreUnavailableError) as error:
+                answer = await _refusal(request, error)
+        await answer(scope, receive, send)
+
+    def _admit(self, request: Request) -> Identity | None:
+        """None only for the login page."""
+        self._is_keyed = self._is_keyed or has_ever_had_a_key(self._db)
+        if not self._is_keyed:
+            browsers.require_this_machine(request)
+            return LOCAL
+        if request.scope["path"] == LOGIN_PATH:
+            return None
+        if "Authorization" not in request.headers and COOKIE in request.cookies:
+            return self._signed_in(request, request.cookies[COOKIE])
+        identity = self._holder_of_key(request)
+        if _is_under(request, ADMIN_PATHS) and not identity.is_admin:
+            raise AccessError(
+                403,
+                "admin_only",
+                "This needs an admin key. Make one with `rhapsode keys create NAME --admin`.",
+            )
+        self._rates.count(identity.owner)
+        return identity
+
+    def _holder_of_key(self, request: Request) -> Identity:
+        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise AccessError(
+                401,
+                "missing_api_key",
+                "This service needs a key. Send it as `Authorization: Bearer KEY`, or set "
+                "RHAPSODE_API_KEY. Its operator makes one with `rhapsode keys create NAME`.",
+            )
+        key = find_valid_key(self._db, secret.strip())
+        if key is None:
+            raise AccessError(
+                401,
+                "invalid_api_key",
+                "The key is unknown or revoked. Check it, or ask the operator for another.",
+            )
+        return Identity(key.owner, key.is_admin)
+
+    def _signed_in(self, request: Request, cookie: str) -> Identity:
+        key = find_signed_in_key(self._db, cookie)
+        if key is None:
+            raise AccessError(401, "signed_out", f"You are signed out. Sign in at {LOGIN_PATH}.")
+        if request.method not in browsers.SAFE_METHODS:
+            browsers.require_same_origin(request)
+            browsers.require_csrf_token(request, cookie)
+        return Identity(key.owner, key.is_admin, cookie)
+
+
+async def _refusal(request: Request, error: Exception) -> Response:
+    wants_page = request.method == "GET" and "text/html" in request.headers.get("Accept", "")
+    needs_key = isinstance(error, AccessError) and error.status == 401
+    if needs_key and wants_page and _is_under(request, PAGE_PATHS):
+        path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
+        back = urlencode({"next": f"{path}?{query}" if query else path})
+        return RedirectResponse(f"{LOGIN_PATH}?{back}", 303)
+    return await respond_to(request, error)
+
+
+def _is_under(request: Request, paths: tuple[str, ...]) -> bool:
+    # Not `request.url`, which is put together from the Host header too.
+    return f"{request.scope['path']}/".startswith(paths)

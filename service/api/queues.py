@@ -1,0 +1,199 @@
+"""The operator's routes: queues and workers. The gate lets only admins through."""
+
+import logging
+from datetime import datetime
+from typing import Literal
+
+from fastapi import APIRouter, HTTPException
+from pydantic import BaseModel, Field
+
+from configs.devices import CPU, DeviceType
+from service.api.context import Caller, CallerParam
+from service.api.presenting import missing_worker, worker_command
+from store import overview, queues, workers
+from store.overview import HitCount, WorkerState
+from store.states import JobStatus
+from store.throughput import Period, history
+from store.turns import queues_with_work
+
+Span = Literal["hour", "day"]
+
+# How many periods, and the minutes in each.
+SPANS: dict[Span, tuple[int, int]] = {"hour": (60, 1), "day": (96, 15)}
+
+log = logging.getLogger(__name__)
+router = APIRouter(prefix="/v1", tags=["operating"])
+
+
+class Alarm(BaseModel):
+    message: str
+    command: str = Field(description="It starts the worker that is missing.")
+
+
+class History(BaseModel):
+    """Oldest first, in seconds of audio. The last period is not over."""
+
+    period_seconds: int
+    generated_seconds: list[float]
+    waiting_seconds: list[float]
+
+
+class Queue(BaseModel):
+    name: str = Field(description="The device type.")
+    paused: bool
+    workers: int = Field(description="Live ones that generate, without their slow lanes.")
+    waiting_segments: int
+    waiting_audio_seconds: float = Field(description="Estimated from the text.")
+    oldest_wait_seconds: float | None = Field(description="The age of its oldest unfinished job.")
+    drain_seconds: float | None = Field(description="Null while it has no pace to go by.")
+    generated_audio_seconds: float = Field(description="Ever.")
+    alarms: list[Alarm]
+    history: History
+
+
+class CacheHits(BaseModel):
+    hits: int
+    lookups: int
+    hit_rate: float | None
+
+
+class Stored(BaseModel):
+    count: int
+    bytes: int
+
+
+class Queues(BaseModel):
+    data: list[Queue]
+    jobs: dict[JobStatus, int]
+    caches: dict[str, CacheHits] = Field(description="Over the latest 1,000 jobs.")
+    storage: dict[str, Stored]
+
+
+class Worker(BaseModel):
+    id: str
+    host: str
+    pid: int
+    device: str
+    queue: str
+    state: WorkerState
+    engines: list[str] = Field(description="Those that it serves.")
+    models: list[str] = Field(description="Those that it has in memory.")
+    memory_bytes: int
+    speed: float | None = Field(description="Times real time, over its recent batches.")
+    job_id: str | None
+    job_title: str | None
+    activity: str | None
+    started_at: datetime
+    heartbeat_at: datetime
+
+
+class Workers(BaseModel):
+    data: list[Worker]
+
+
+@router.get("/queues")
+def list_queues(caller: CallerParam, span: Span = "hour") -> Queues:
+    """Each device type that serves an engine or has work, with the caches and the storage."""
+    db, engines = caller.backends.db, caller.backends.settings.engines.values()
+    served = {CPU, *(device for engine in engines for device in engine.devices)}
+    return Queues(
+        data=[
+            queue
+            for queue in _queues(caller, span)
+            if queue.name in served or queue.workers or queue.waiting_segments or queue.alarms
+        ],
+        jobs=overview.count_jobs(db),
+        caches={name: _cache(hits) for name, hits in overview.cache_hits(db).items()},
+        storage={
+            kind: Stored(count=use.count, bytes=use.size)
+            for kind, use in overview.storage_used(db).items()
+        },
+    )
+
+
+@router.post("/queues/{name}/pause")
+def pause_queue(name: DeviceType, caller: CallerParam) -> Queue:
+    """Its workers finish what they hold and take no more. Jobs are still accepted."""
+    return _set_paused(caller, name, is_paused=True)
+
+
+@router.post("/queues/{name}/resume")
+def resume_queue(name: DeviceType, caller: CallerParam) -> Queue:
+    return _set_paused(caller, name, is_paused=False)
+
+
+@router.get("/workers")
+def list_workers(caller: CallerParam) -> Workers:
+    """A dead one stays listed for a day."""
+    return Workers(data=[Worker(**vars(w)) for w in overview.list_workers(caller.backends.db)])
+
+
+@router.post("/workers/{worker_id}/drain")
+def drain_worker(worker_id: str, caller: CallerParam) -> Worker:
+    """It finishes what it holds and takes no more. Once `drained`, it is safe to stop."""
+    return _set_draining(caller, worker_id, is_draining=True)
+
+
+@router.post("/workers/{worker_id}/resume")
+def resume_worker(worker_id: str, caller: CallerParam) -> Worker:
+    return _set_draining(caller, worker_id, is_draining=False)
+
+
+def _set_paused(caller: Caller, name: str, *, is_paused: bool) -> Queue:
+    backends = caller.backends
+    queues.set_paused(backends.db, name, is_paused=is_paused)
+    action = "Paused" if is_paused else "Resumed"
+    log.info("%s a queue.", action, extra={"queue": name, "owner": caller.owner})
+    backends.dispatcher.wake(queues_with_work(backends.db))
+    return next(queue for queue in _queues(caller, "hour") if queue.name == name)
+
+
+def _set_draining(caller: Caller, worker_id: str, *, is_draining: bool) -> Worker:
+    def find() -> Worker:
+        for worker in list_workers(caller).data:
+            if worker.id == worker_id:
+                return worker
+        raise HTTPException(404, f"There is no worker {worker_id!r}. See GET /v1/workers.")
+
+    workers.set_draining(caller.backends.db, find().id, is_draining=is_draining)
+    action = "Draining" if is_draining else "Resumed"
+    log.info("%s a worker.", action, extra={"worker": worker_id, "owner": caller.owner})
+    return find()
+
+
+def _queues(caller: Caller, span: Span) -> list[Queue]:
+    count, minutes = SPANS[span]
+    past = history(caller.backends.db, count, minutes)
+    return [
+        _queue(queue, past.get(queue.name, [Period()] * count), minutes)
+        for queue in queues.list_queues(caller.backends.db)
+    ]
+
+
+def _queue(queue: queues.Queue, periods: list[Period], minutes: int) -> Queue:
+    return Queue(
+        name=queue.name,
+        paused=queue.is_paused,
+        workers=queue.workers,
+        waiting_segments=queue.waiting_segments,
+        waiting_audio_seconds=round(queue.waiting_seconds, 1),
+        oldest_wait_seconds=queue.oldest_wait_seconds and round(queue.oldest_wait_seconds, 1),
+        drain_seconds=queue.drain_seconds and round(queue.drain_seconds, 1),
+        generated_audio_seconds=round(sum(total.audio_seconds for total in queue.totals), 3),
+        alarms=[
+            Alarm(
+                message=f"Work is waiting for {missing_worker(need)}.", command=worker_command(need)
+            )
+            for need in queue.needs
+            if not need.is_paused
+        ],
+        history=History(
+            period_seconds=minutes * 60,
+            generated_seconds=[round(period.generated_seconds, 3) for period in periods],
+            waiting_seconds=[round(period.waiting_seconds, 1) for period in periods],
+        ),
+    )
+
+
+def _cache(count: HitCount) -> CacheHits:
+    return CacheHits(hits=count.hits, lookups=count.lookups, hit_rate=count.rate)

@@ -1,0 +1,1 @@
+"""Removes what is no longer wanted. Rows go before their blobs, so no row names a missing one."""

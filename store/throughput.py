@@ -1,0 +1,90 @@
+"""Counts what the workers make, and how fast."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection, delete, func, select, update
+
+from store.cache import StoredAudio
+from store.database import Database, now, upsert
+from store.leases import Lease
+from store.tables import engine_totals, queue_history, workers
+
+KEPT_MINUTES = 25 * 60
+# A batch counts for half as much some fourteen batches later.
+FADE = 0.95
+
+
+@dataclass(frozen=True)
+class Period:
+    generated_seconds: float = 0
+    waiting_seconds: float = 0  # At its most.
+
+
+def record_batch(
+    tx: Connection,
+    lease: Lease,
+    engine: str,
+    made: Sequence[StoredAudio],
+    characters: int,
+    moment: datetime,
+) -> None:
+    """Call it last: other jobs' workers wait for these rows."""
+    seconds = sum(take.seconds for take in made)
+    pace = {
+        "recent_characters": characters,
+        "recent_audio_seconds": seconds,
+        "recent_busy_seconds": max(0.001, (moment - lease.granted_at).total_seconds()),
+    }
+    tx.execute(
+        update(workers)
+        .where(workers.c.id == lease.worker_id)
+        .values({name: workers.c[name] * FADE + value for name, value in pace.items()})
+    )
+    totals = {"segments": len(made), "audio_seconds": seconds}
+    upsert(
+        tx,
+        engine_totals,
+        {"queue": lease.queue, "engine": engine, **totals, **pace},
+        {name: engine_totals.c[name] + value for name, value in totals.items()}
+        | {name: engine_totals.c[name] * FADE + value for name, value in pace.items()},
+    )
+    upsert(
+        tx,
+        queue_history,
+        {"minute": _minute(moment), "queue": lease.queue, "generated_seconds": seconds},
+        {"generated_seconds": queue_history.c.generated_seconds + seconds},
+    )
+
+
+def record_backlog(db: Database, waiting_seconds: Mapping[str, float]) -> None:
+    """By queue."""
+    with db.write() as tx:
+        minute = _minute(now(tx))
+        for queue, seconds in sorted(waiting_seconds.items()):
+            waiting = {"waiting_seconds": seconds}
+            upsert(tx, queue_history, {"minute": minute, "queue": queue, **waiting}, waiting)
+        tx.execute(delete(queue_history).where(queue_history.c.minute < minute - KEPT_MINUTES))
+
+
+def history(db: Database, periods: int, minutes_each: int) -> dict[str, list[Period]]:
+    """By queue, oldest first. The last period ends with the present minute."""
+    with db.read() as tx:
+        first = _minute(now(tx)) - periods * minutes_each + 1
+        number = ((queue_history.c.minute - first) // minutes_each).label("number")
+        rows = tx.execute(
+            select(queue_history.c.queue, number)
+            .add_columns(func.sum(queue_history.c.generated_seconds))
+            .add_columns(func.max(queue_history.c.waiting_seconds))
+            .where(queue_history.c.minute.between(first, first + periods * minutes_each - 1))
+            .group_by(queue_history.c.queue, "number")
+        ).all()
+    found = {row.queue: [Period()] * periods for row in rows}
+    for queue, index, generated, waiting in rows:
+        found[queue][index] = Period(generated, waiting)
+    return found
+
+
+def _minute(moment: datetime) -> int:
+    return int(moment.timestamp() // 60)

@@ -1,0 +1,129 @@
+"""The outbox of webhooks, and the secrets that sign them."""
+
+import base64
+import json
+import secrets
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from sqlalchemy import Connection, insert, select, update
+
+from store.database import AnyRow, Database, insert_if_absent, new_id, now
+from store.tables import webhook_secrets, webhooks
+
+OLD_SECRET_SIGNS_FOR = timedelta(days=1)
+MAX_ERROR_CHARACTERS = 500
+
+
+@dataclass(frozen=True)
+class Webhook:
+    id: str
+    job_id: str
+    owner: str
+    url: str
+    body: str
+    attempt: int
+    sent_at: datetime
+
+
+@dataclass(frozen=True)
+class WebhookState:
+    id: str
+    status: Literal["pending", "delivered", "failed"]
+    attempts: int
+    error: str | None
+
+
+def announce_end(tx: Connection, job: AnyRow) -> None:
+    """In the transaction that ends the job, so that neither can happen without the other."""
+    if job.webhook_url is None:
+        return
+    data = {name: getattr(job, name) for name in ("id", "kind", "title", "status", "metadata")}
+    data["error"] = job.faults[0]["message"][:MAX_ERROR_CHARACTERS] if job.faults else None
+    event = {"type": f"job.{job.status}", "timestamp": job.ended_at.isoformat(), "data": data}
+    tx.execute(
+        insert(webhooks)
+        .values(id=new_id("evt"), job_id=job.id, owner=job.owner, url=job.webhook_url)
+        .values(body=json.dumps(event, ensure_ascii=False))
+        .values(created_at=job.ended_at, due_at=job.ended_at)
+    )
+
+
+def claim_due_webhook(db: Database, seconds: float, busy_owners: Collection[str]) -> Webhook | None:
+    """It falls due again after `seconds`, in case its sender dies."""
+    due = select(webhooks.c.id).where(webhooks.c.owner.not_in(busy_owners))
+    due = due.order_by(webhooks.c.due_at).limit(1)
+    with db.read() as tx:
+        due = due.where(webhooks.c.due_at <= now(tx))
+        if tx.scalar(due) is None:
+            return None
+    with db.write() as tx:
+        moment = now(tx)
+        row = tx.execute(
+            update(webhooks)
+            .where(webhooks.c.id == tx.scalar(due.with_for_update(skip_locked=True)))
+            .values(attempts=webhooks.c.attempts + 1, due_at=moment + timedelta(seconds=seconds))
+            .returning(webhooks)
+        ).one_or_none()
+    if row is None:
+        return None
+    return Webhook(row.id, row.job_id, row.owner, row.url, row.body, row.attempts, moment)
+
+
+def record_attempt(
+    db: Database, webhook: Webhook, error: str | None, retry_seconds: float | None
+) -> None:
+    """With no `retry_seconds`, it was the last. A failure cannot undo a later attempt's result."""
+    recording = update(webhooks).where(webhooks.c.id == webhook.id)
+    if error is not None:
+        is_latest = (webhooks.c.attempts == webhook.attempt) & webhooks.c.due_at.is_not(None)
+        recording = recording.where(is_latest)
+    with db.write() as tx:
+        due_at = None if retry_seconds is None else now(tx) + timedelta(seconds=retry_seconds)
+        tx.execute(recording.values(error=error, due_at=due_at))
+
+
+def select_webhook_states(tx: Connection, job_ids: Sequence[str]) -> dict[str, WebhookState]:
+    """Each job's latest: one that was retried has ended more than once."""
+    if not job_ids:
+        return {}
+    rows = tx.execute(select(webhooks).where(webhooks.c.job_id.in_(job_ids)).order_by("created_at"))
+    return {
+        row.job_id: WebhookState(
+            row.id,
+            "pending" if row.due_at else "failed" if row.error else "delivered",
+            row.attempts,
+            row.error,
+        )
+        for row in rows
+    }
+
+
+def signing_secrets(db: Database, owner: str) -> list[str]:
+    """The owner's secret, made at first need, and for a while the one that it replaced."""
+    finding = select(webhook_secrets).where(webhook_secrets.c.owner == owner)
+    with db.read() as tx:
+        row, moment = tx.execute(finding).one_or_none(), now(tx)
+    if row is None:
+        with db.write() as tx:
+            adding = insert_if_absent(tx, webhook_secrets)
+            tx.execute(adding.values(owner=owner, secret=_new_secret()))
+            row = tx.execute(finding).one()
+    still_signs = row.previous is not None and row.previous_until > moment
+    return [row.secret, *[row.previous] * still_signs]
+
+
+def rotate_secret(db: Database, owner: str) -> None:
+    with db.write() as tx:
+        tx.execute(
+            update(webhook_secrets)
+            .where(webhook_secrets.c.owner == owner)
+            .values(secret=_new_secret(), previous=webhook_secrets.c.secret)
+            .values(previous_until=now(tx) + OLD_SECRET_SIGNS_FOR)
+        )
+
+
+def _new_secret() -> str:
+    return f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"

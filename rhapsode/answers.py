@@ -154,9 +154,10 @@ class ScriptLine(_Answer, frozen=True):
 
 
 class ScriptChapter(_Answer, frozen=True):
+    number: int
     title: str
     lines: list[ScriptLine]
-    estimated_seconds: float = 0
+    estimated_seconds: float
 
 
 class Part(_Answer, frozen=True):
@@ -177,4 +178,4 @@ class Script(Book, frozen=True):
     cast: list[Part]
     segments: int
     cached_segments: int
-    unknown_names: list[UnknownName] = []
+    unknown_names: list[UnknownName]

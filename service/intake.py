@@ -18,6 +18,7 @@ from models.utterance import digest
 from service.casting import ClipFinder, Director
 from service.clones import Clip, Clones
 from service.errors import InvalidRequestError, invalid_manuscript, refusal
+from service.lexicons import read_lexicon
 from service.manuscripts.book import Book
 from service.planning import Plan, PlannedLine
 from service.quotas import check_queued_work
@@ -52,6 +53,7 @@ class Order:
     book: Book | None = None  # Filled in by `read_script`.
     find_clip: ClipFinder | None = None
     clip: Clip | None = None
+    lexicon: bytes | None = None  # CSV or PLS.
     delivery: Delivery = field(default_factory=Delivery)
     is_streamed: bool = False
     webhook_url: str | None = None
@@ -205,9 +207,10 @@ def planned(
     if order.clip is not None:
         direction = replace(direction, voice=clones.inline(order.clip))
     director = Director(backends.catalog, clones, direction, order.cast, findings, order.find_clip)
+    lexicon = read_lexicon(order.lexicon, findings)
     scratch = str(settings.folder("scratch"))
     with tempfile.SpooledTemporaryFile(SPOOL_IN_MEMORY_BYTES, dir=scratch) as spool:
-        plan = Plan(order.owner, director, settings.pauses, findings, spool, on_line)
+        plan = Plan(order.owner, director, settings.pauses, findings, spool, on_line, lexicon)
         plan.add(order.read_script(findings), speak_titles=order.speak_titles)
         _refuse_if_unfit(order, plan, findings)
         plan.name_files(_title(order) if order.kind == "book" else None, order.delivery.format)
@@ -215,6 +218,8 @@ def planned(
 
 
 def _refuse_if_unfit(order: Order, plan: Plan, findings: Findings) -> None:
+    if findings.faults and order.kind != "book":
+        raise InvalidRequestError(findings.faults[0].message, param="input")
     if count := findings.fault_count:
         listed = len(findings.faults)
         raise invalid_manuscript(

@@ -16,6 +16,7 @@ from pydantic import (
 from configs.devices import DeviceType
 from models.catalog import MAX_SEED, MAX_SPEED, MIN_SEED, MIN_SPEED, Direction
 from models.text.cleaning import clean
+from service.lexicons import MAX_LEXICON_BYTES
 from tasks.delivery.formats import FormatName
 
 MAX_NAME_CHARACTERS = 64
@@ -109,11 +110,20 @@ class JobOptions(_Request, frozen=True):
     )
     ref_text: Transcript | None = Field(None, description="What it says. Else Whisper listens.")
     ref_language: Name | None = Field(None, description="That of `ref_text`, if not `language`.")
+    lexicon: UploadFile | Text | None = Field(
+        None, description="How names are said: CSV or PLS, as an upload or as its text."
+    )
     extra_params: JsonObject = Field({}, description="The engine's own parameters.")
     device: DeviceType | None = Field(None, description="By default, the best with a live worker.")
     priority: Priority = 0
     webhook_url: Text | None = Field(None, max_length=2000, description="Told when the job ends.")
     metadata: JsonObject = Field({}, description="Yours. It comes back with the job.")
+
+    def read_lexicon(self) -> bytes | None:
+        if self.lexicon is None or isinstance(self.lexicon, str):
+            return None if self.lexicon is None else self.lexicon.encode()
+        self.lexicon.file.seek(0)
+        return self.lexicon.file.read(MAX_LEXICON_BYTES + 1)
 
     @property
     def direction(self) -> Direction:
@@ -129,7 +139,9 @@ class JobOptions(_Request, frozen=True):
 
 
 class SpeechRequest(JobOptions, frozen=True):
-    input: Text = Field(description="What to say. Any length.", examples=["Hello from Rhapsode."])
+    input: Text = Field(
+        description="Text or SSML, of any length.", examples=["Hello from Rhapsode."]
+    )
     response_format: FormatName = "wav"
 
 

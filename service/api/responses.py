@@ -101,6 +101,7 @@ class ScriptLine(BaseModel):
 
 
 class ScriptChapter(BaseModel):
+    number: int
     title: str
     lines: list[ScriptLine]
     estimated_seconds: float

@@ -57,6 +57,7 @@ def speech_order(request: SpeechRequest, caller: Caller) -> Order:
         priority=request.priority,
         metadata=request.metadata,
         clip=clip_of(request, caller),
+        lexicon=request.read_lexicon(),
         delivery=Delivery(request.response_format),
     )
 

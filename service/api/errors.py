@@ -93,6 +93,9 @@ def _explain(fault: Mapping[str, Any]) -> tuple[str | None, str]:
     if not names:
         return None, "Send a JSON object, with the header Content-Type: application/json."
     name = names[0]
+    if name == "items" and len(fault["loc"]) > 2:
+        param, message = _explain({**fault, "loc": fault["loc"][2:]})
+        return f"items[{fault['loc'][2]}].{param or 'input'}", f"Item {fault['loc'][2]}: {message}"
     if fault["type"] == "missing":
         return name, f"The field {name!r} is required."
     if fault["type"] == "extra_forbidden":

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import httpx2
 
-from rhapsode.answers import Job, Output, Script, Status, Voice, VoiceList
+from rhapsode.answers import Book, Job, Output, Script, Status, Voice, VoiceList
 from rhapsode.connection import Connection
 from rhapsode.errors import RhapsodeError
 
@@ -45,6 +45,15 @@ class SpeechOptions(Options, total=False):
 
 class BookOptions(Options, total=False):
     cast: Mapping[str, str] | None
+    column: Mapping[str, str] | None
+    sheet: str | None
+    encoding: str | None
+    chapters: str | None
+    keep: str | None
+    title: str | None
+    author: str | None
+    clips: Mapping[str, StrPath] | None  # The file for each name in the column `ref_audio`.
+    per_row: bool | None
     speak_titles: bool | None
     format: str | None
 
@@ -91,6 +100,10 @@ class Client:
         return Script(
             **self._post_job("/v1/books", {"file": Path(path), "dry_run": True, **options}, None)
         )
+
+    def book(self, job_id: str) -> Book:
+        """A book's title and author, and all that was left out of it."""
+        return Book(**self._connection.call("GET", f"/v1/books/{_segment(job_id)}"))
 
     def get(self, job_id: str, *, wait: float = 0) -> Job:
         """With `wait`, the answer comes when the job ends or after that many seconds."""
@@ -201,10 +214,12 @@ class Client:
         self, path: str, fields: Mapping[str, Any], headers: dict[str, str] | None = None
     ) -> Any:
         """Paths are uploaded, and whatever is not text is sent as JSON."""
+        fields = {name: value for name, value in fields.items() if value is not None}
+        clips = fields.pop("clips", {})
         with ExitStack() as files:
-            parts = {
-                name: _part(value, files) for name, value in fields.items() if value is not None
-            }
+            parts = [(name, _part(value, files)) for name, value in fields.items()]
+            for name, clip in clips.items():
+                parts.append(("clips", (quote(name), Path(clip).read_bytes())))
             return self._connection.call("POST", path, files=parts, headers=headers)
 
 

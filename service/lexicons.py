@@ -16,7 +16,7 @@ from models.text.script import Findings
 from models.text.tidying import plain_letters
 from models.text.wording import Wording
 from service.errors import InvalidRequestError
-from service.manuscripts.csv_rows import DELIMITERS, read_rows
+from service.manuscripts.csv_rows import DELIMITERS, read_records
 from service.manuscripts.decoding import open_text
 
 MAX_LEXICON_BYTES = 4 << 20
@@ -125,13 +125,13 @@ def _rows(text: str) -> list[list[str]]:
     """By the delimiter that gives a header, or else the most rows of two cells."""
 
     def merit(delimiter: str) -> tuple[bool, int]:
-        rows = islice(read_rows(lines, delimiter), HEADER_WITHIN_ROWS)
+        rows = islice(read_records(lines, delimiter), HEADER_WITHIN_ROWS)
         first = [row.cells or [] for row in rows]
         return any(map(_is_header, first)), sum(len(cells) > 1 for cells in first)
 
     lines = io.StringIO(text, newline="")
     rows = []
-    for row in read_rows(lines, max(DELIMITERS, key=merit)):
+    for row in read_records(lines, max(DELIMITERS, key=merit)):
         if row.cells is None:
             raise _invalid(f"Row {row.number} opens a quote and does not close it. Close it.")
         rows.append(row.cells)

@@ -1,9 +1,9 @@
 """What is kept of a book besides its script: what tags its files, and what was not spoken."""
 
 from dataclasses import asdict, dataclass, fields
-from typing import TypedDict
 
 from sqlalchemy import Connection, insert, select
+from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12.
 
 from store.database import Database
 from store.errors import JobNotFoundError

@@ -32,6 +32,7 @@ class Chapter:
     lines: Iterable[Line]
     number: int | None = None  # Its place in the whole book, if the script is only a part.
     file_stem: str | None = None  # Safe and unique. Else the number and title name its file.
+    has_heading: bool = False  # Its title is among its first lines already.
 
 
 Script = Iterable[Chapter]

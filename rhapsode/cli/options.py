@@ -29,7 +29,8 @@ def pairs(_ctx: click.Context, option: click.Parameter, entries: tuple[str, ...]
     """Reads an option that is repeated as NAME=VALUE."""
     values: dict[str, str] = {}
     for entry in entries:
-        name, _, value = entry.rpartition("=")
+        # A speaker's name may hold the sign, and so may a header.
+        name, _, value = entry.partition("=") if option.name == "column" else entry.rpartition("=")
         if not (name and value):
             raise click.BadParameter(f"write {entry!r} as {option.metavar}.")
         if values.setdefault(name, value) != value:
@@ -79,6 +80,25 @@ extra_params = click.option(
     metavar="NAME=VALUE",
     callback=pairs,
     help="One of the engine's own parameters, such as effort=quick.",
+)
+reading = _together(
+    click.option("--chapters", type=TEXT, metavar="3-5", help="Only these chapters."),
+    click.option(
+        "--keep",
+        type=TEXT,
+        metavar="KIND,...",
+        help="Speak what would be left out, such as title-page,notes.",
+    ),
+    click.option(
+        "--column",
+        multiple=True,
+        type=TEXT,
+        metavar="NAME=HEADER",
+        callback=pairs,
+        help="Where a table has one of our columns, such as text=Body or text=2.",
+    ),
+    click.option("--sheet", type=TEXT, help="The sheet of a workbook."),
+    click.option("--encoding", type=TEXT, help="That of a text file, such as windows-1250."),
 )
 job = _together(
     click.option("--voice", type=TEXT, help="Such as en_GB-cori-high. It implies its model."),

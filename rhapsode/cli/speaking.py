@@ -25,7 +25,7 @@ _CHAPTER_FILE = rf"\d{{2,}}(-.*)?\.({'|'.join(FORMATS)})"
     "-o",
     "--output",
     type=click.Path(file_okay=False, path_type=Path),
-    help="The folder for the chapters.",
+    help="The folder for the audio.",
 )
 @click.option(
     "--cast",
@@ -36,6 +36,10 @@ _CHAPTER_FILE = rf"\d{{2,}}(-.*)?\.({'|'.join(FORMATS)})"
     help="A speaker's voice. Repeat it for each.",
 )
 @options.job
+@options.reading
+@click.option("--title", type=options.TEXT, help="In place of the book's own.")
+@click.option("--author", type=options.TEXT, help="In place of the book's own.")
+@click.option("--per-row", is_flag=True, help="Write a file for each row, named by its id.")
 @click.option("--format", type=click.Choice(FORMATS), help="The kind of file.  [default: wav]")
 @click.option("--speak-titles", is_flag=True, help="Say each chapter's title before it.")
 @click.option("--dry-run", is_flag=True, help="Check the book and show its script. Say nothing.")
@@ -52,13 +56,15 @@ def render(
     config: Path | None,
     **book: Any,
 ) -> None:
-    """Render a CSV book, one audio file for each chapter.
+    """Render a book (CSV, .xlsx, EPUB, text or Markdown), one audio file for each chapter.
 
     Ctrl-C parks the job, and the same command carries on from there.
     """
     from rhapsode.cli.connecting import connect
     from rhapsode.cli.following import check_writable, in_folder, report, run_job
+    from rhapsode.cli.manuscripts import named_clips
 
+    book["clips"] = named_clips(file, book)
     if dry_run:
         with connect(server, config) as client:
             _print_script(client.preview_book(file, **book), as_json=as_json)
@@ -76,7 +82,8 @@ def render(
             )
 
         job = run_job(client, lambda: client.submit_book(file, **book), in_folder(output), park)
-    _warn_of_leftovers(output, job)
+    if not book["chapters"]:
+        _warn_of_leftovers(output, job)
     report(job, output, as_json=as_json)
 
 

@@ -3,38 +3,60 @@
 from pathlib import PureWindowsPath
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Form, Response, UploadFile
-from fastapi.responses import JSONResponse
-from pydantic import BeforeValidator, Field, field_validator
+from fastapi import APIRouter, Depends, Form, HTTPException, Response, UploadFile
+from fastapi.responses import JSONResponse, StreamingResponse
+from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
 from models.text.cleaning import clean
+from models.text.script import Findings, Script
 from service.api import responses
-from service.api.context import CallerParam, refuse_repeated_fields
-from service.api.requests import JobOptions, Text, from_json_text
+from service.api.book_clips import BookClips
+from service.api.context import CallerParam, JobId, refuse_repeated_fields
+from service.api.requests import JobOptions, Name, Text, from_json_text
 from service.api.submitting import TITLE_CHARACTERS, KeyHeader, accept, clip_of
+from service.errors import InvalidRequestError
 from service.intake import Order
-from service.manuscripts.csv_book import read_csv
+from service.manuscripts.book import Book
+from service.manuscripts.prose.blocks import KEEPABLE
+from service.manuscripts.reading import Reading, read_manuscript
+from service.manuscripts.shaping import per_row, with_titles
 from service.preview import preview
+from store.books import LeftOut, get_book
 from tasks.delivery.formats import BookFormat, Delivery
 
 router = APIRouter(tags=["jobs"], dependencies=[Depends(refuse_repeated_fields)])
 
 
-def _parse_cast(entries: object) -> object:
-    """Each entry is NAME=VOICE, or a JSON object of them."""
-    cast: list[object] = []
+def _parse_pairs(entries: object) -> object:
+    """Each entry is NAME=VALUE, or a JSON object of them."""
+    pairs: list[object] = []
     for entry in entries if isinstance(entries, list) else [entries]:
         parsed = from_json_text(entry) if str(entry).startswith("{") else None
-        cast += [f"{k}={v}" for k, v in parsed.items()] if isinstance(parsed, dict) else [entry]
-    return cast
+        pairs += [f"{k}={v}" for k, v in parsed.items()] if isinstance(parsed, dict) else [entry]
+    return pairs
+
+
+Pairs = Annotated[list[Text], BeforeValidator(_parse_pairs)]
+# A browser's form sends an empty part where no file was chosen.
+Uploads = Annotated[
+    list[UploadFile],
+    BeforeValidator(lambda parts: [each for each in parts if getattr(each, "filename", each)]),
+]
 
 
 class BookRequest(JobOptions, frozen=True):
-    file: UploadFile = Field(description="The book, as CSV.")
+    file: UploadFile = Field(description="The book: CSV, .xlsx, EPUB, text or Markdown.")
     format: BookFormat = "wav"
-    cast: Annotated[list[Text], BeforeValidator(_parse_cast)] = Field(
-        [], description="NAME=VOICE, once for each speaker."
-    )
+    cast: Pairs = Field([], description="NAME=VOICE, once for each speaker.")
+    column: Pairs = Field([], description="Such as text=Body, or text=2, once for each column.")
+    sheet: Name | None = Field(None, description="Of a workbook in which several hold a script.")
+    encoding: Name | None = Field(None, description="Of a text file, if the guess is wrong.")
+    chapters: Name | None = Field(None, description="Only these.", examples=["3-5", "1,4,7-"])
+    keep: Name | None = Field(None, description=f"Of {', '.join(KEEPABLE)}: those to speak too.")
+    title: Name | None = Field(None, description="In place of the book's own.")
+    author: Name | None = None
+    clips: Uploads = Field([], description="Those that rows name in `ref_audio`, by file name.")
+    per_row: bool = Field(False, description="A file for each row, named by its `id`.")
     speak_titles: bool = Field(False, description="Say each chapter's title before it.")
     dry_run: bool = Field(False, description="Answer 200 with the script, and queue nothing.")
 
@@ -54,12 +76,39 @@ class BookRequest(JobOptions, frozen=True):
     def voices_by_speaker(self) -> dict[str, str]:
         return dict(map(_split_cast, self.cast))
 
+    @field_validator("column")
+    @classmethod
+    def _names_columns_once(cls, columns: list[str]) -> list[str]:
+        pairs = set(map(_split_column, columns))
+        if not all(name and header for name, header in pairs):
+            raise ValueError("write each as NAME=HEADER, as in text=Body")
+        if not len(pairs) == len(dict(pairs)) == len({header for _, header in pairs}):
+            raise ValueError("one is given twice. Keep one")
+        return columns
+
+    @property
+    def reading(self) -> Reading:
+        columns = dict(map(_split_column, self.column))
+        return Reading(columns, self.sheet, self.encoding, self.chapters, self.keep)
+
+
+class BookDetails(BaseModel):
+    title: str | None
+    author: str | None
+    language: str | None
+    cover_media_type: str | None = Field(description="Null if the book has no cover.")
+    left_out: list[LeftOut] = Field(description="Every passage that is not spoken, in order.")
+
+
+class BookScript(responses.Script, BookDetails):
+    pass
+
 
 @router.post(
     "/v1/books",
     status_code=202,
     response_model=responses.Job,
-    responses={200: {"model": responses.Script, "description": "The script, for a dry run."}},
+    responses={200: {"model": BookScript, "description": "The script, for a dry run."}},
 )
 def submit_book(
     request: Annotated[BookRequest, Form(media_type="multipart/form-data")],
@@ -68,25 +117,64 @@ def submit_book(
     idempotency_key: KeyHeader = None,
 ) -> responses.Job | Response:
     """Queue a book. Every fault in it comes back at once, before any work is queued."""
-    file = request.file.file
+    if request.per_row and request.speak_titles:
+        raise InvalidRequestError(
+            "With per_row no file holds a chapter, so titles are not spoken. Leave one out.",
+            param="speak_titles",
+        )
+    name, reading = request.file.filename or "", request.reading
+    book = Book()
+
+    def read_script(findings: Findings) -> Script:
+        script = read_manuscript(request.file.file, name, reading, book, findings)
+        if request.per_row:
+            script = per_row(script, findings)
+        yield from with_titles(script) if request.speak_titles else script
+        book.title, book.author = request.title or book.title, request.author or book.author
+
     order = Order(
         owner=caller.owner,
         kind="book",
         # This flavour of path knows both kinds of slash.
-        title=clean(PureWindowsPath(request.file.filename or "").stem)[:TITLE_CHARACTERS],
-        read_script=lambda findings: read_csv(file, findings),
+        title=clean(PureWindowsPath(name).stem)[:TITLE_CHARACTERS],
+        read_script=read_script,
         direction=request.direction,
         device=request.device,
         priority=request.priority,
         metadata=request.metadata,
         clip=clip_of(request, caller),
         cast=request.voices_by_speaker,
-        speak_titles=request.speak_titles,
+        book=book,
+        find_clip=BookClips(request.clips, caller.backends.settings),
         delivery=Delivery(request.format),
     )
     if request.dry_run:
-        return JSONResponse(preview(caller.backends, order))
+        script = preview(caller.backends, order)
+        details = vars(book) | {"cover_media_type": book.cover and book.cover.media_type}
+        return JSONResponse(BookDetails(**details).model_dump() | script)
     return accept(caller, order, response, idempotency_key, request)
+
+
+@router.get("/v1/books/{job_id}")
+def show_book(job_id: JobId, caller: CallerParam) -> BookDetails:
+    """What a book's job took from its manuscript, and what it left out."""
+    return BookDetails(**vars(get_book(caller.backends.db, caller.owner, job_id)))
+
+
+@router.get("/v1/books/{job_id}/cover")
+def show_cover(job_id: JobId, caller: CallerParam) -> Response:
+    book = get_book(caller.backends.db, caller.owner, job_id)
+    if book.cover_blob is None:
+        raise HTTPException(404, "This book came with no cover.")
+    # An SVG can hold a script, which must not run as one of our pages.
+    headers = {"Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"}
+    content = caller.backends.blobs.read(book.cover_blob)
+    return StreamingResponse(content, media_type=book.cover_media_type, headers=headers)
+
+
+def _split_column(entry: str) -> tuple[str, str]:
+    name, _, header = entry.partition("=")
+    return name.strip().lower(), header.strip()
 
 
 def _split_cast(entry: str) -> tuple[str, str]:

@@ -1,61 +1,52 @@
-"""Splits CSV text into rows, numbered as a spreadsheet numbers them."""
+"""Splits CSV text into records, numbered as a spreadsheet numbers its rows."""
 
 import csv
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import count
 from typing import IO
 
+from service.errors import invalid_manuscript
+
 DELIMITERS = ",;\t|"
-HEADER_WITHIN_ROWS = 20
+# A broken quote has the lines after it read again. This keeps the whole linear.
+MAX_REREADS = 20
 
 csv.field_size_limit(2**31 - 1)  # The size of the upload is what limits a cell.
 
 
 @dataclass(frozen=True)
-class Row:
+class Record:
     number: int
     cells: list[str] | None  # None if its quotes are broken.
     source: str
 
-    def as_names(self) -> list[str]:
-        return [cell.replace("\ufeff", "").strip().lower() for cell in self.cells or ()]
 
-
-def find_header(text: IO[str], column: str) -> tuple[str, int] | None:
-    """The delimiter and row number of the first row that has a cell named `column`."""
-    found = []
-    for preference, delimiter in enumerate(_delimiters(text)):
-        for row in islice(read_rows(text, delimiter), HEADER_WITHIN_ROWS):
-            if column in row.as_names():
-                found.append((row.number, preference, delimiter))
-                break
-    if not found:
-        return None
-    number, _, delimiter = min(found)
-    return delimiter, number
-
-
-def read_rows(text: IO[str], delimiter: str) -> Iterator[Row]:
-    """From the start of the text. After a broken quote, reading goes on from the next line."""
-    text.seek(0)
-    if _declared_delimiter(text) is None:
-        text.seek(0)
-    lines = _Lines(text)
+def read_records(
+    text: IO[str], delimiter: str, is_sound: Callable[[list[str]], bool] = lambda _cells: True
+) -> Iterator[Record]:
+    """From the start of the text. A record whose quotes are broken, or which runs over several
+    lines and is not sound, ends with its first line."""
+    lines = _Lines(rewound(text))
     # Strict reading refuses `"a" ,b`, which is common in typed files and has only one meaning.
     spaces_after_quote = re.compile(f'(?<=") +(?={re.escape(delimiter)}|[\r\n]|$)')
 
     def parse(source: Iterable[str]) -> list[str] | None:
         try:
-            return next(csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True))
+            cells = next(
+                csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True)
+            )
+            if len(lines.since_mark) == 1 or is_sound(cells):
+                return cells
         except csv.Error:
-            lines.rewind()
-            return None
+            pass
+        lines.rewind()
+        return None
 
     for number in count(1):
-        lines.mark()
+        lines.since_mark.clear()
         try:
             cells = parse(lines)
         except StopIteration:
@@ -64,44 +55,55 @@ def read_rows(text: IO[str], delimiter: str) -> Iterator[Row]:
             cells = parse(spaces_after_quote.sub("", line) for line in lines)
         if cells is None:
             next(lines)
-        yield Row(number, cells, lines.since_mark())
+        yield Record(number, cells, "".join(lines.since_mark))
+
+
+def possible_delimiters(text: IO[str]) -> str:
+    return _declared_delimiter(text) or DELIMITERS
+
+
+def rewound(text: IO[str]) -> IO[str]:
+    """At its first row."""
+    if _declared_delimiter(text) is None:
+        text.seek(0)
+    return text
 
 
 class _Lines:
     """A text's lines, which can be read again from the last mark."""
 
     def __init__(self, text: IO[str]) -> None:
+        self.since_mark: list[str] = []
         self._text = text
         self._ahead: deque[str] = deque()
-        self._since_mark: list[str] = []
+        self._rereads_left = 100_000
 
     def __iter__(self) -> Iterator[str]:
         return self
 
     def __next__(self) -> str:
-        line = self._ahead.popleft() if self._ahead else self._text.readline()
-        if not line:
+        if self._ahead:
+            line = self._ahead.popleft()
+        elif line := self._text.readline():
+            self._rereads_left += MAX_REREADS
+        else:
             raise StopIteration
-        self._since_mark.append(line)
+        self.since_mark.append(line)
         return line
 
-    def since_mark(self) -> str:
-        return "".join(self._since_mark)
-
-    def mark(self) -> None:
-        self._since_mark.clear()
-
     def rewind(self) -> None:
-        self._ahead.extendleft(reversed(self._since_mark))
-        self.mark()
-
-
-def _delimiters(text: IO[str]) -> str:
-    text.seek(0)
-    return _declared_delimiter(text) or DELIMITERS
+        self._rereads_left -= len(self.since_mark)
+        if self._rereads_left < 0:
+            raise invalid_manuscript(
+                "Row after row opens a quotation mark that never closes. "
+                "Save the file from a spreadsheet, which pairs them."
+            )
+        self._ahead.extendleft(reversed(self.since_mark))
+        self.since_mark.clear()
 
 
 def _declared_delimiter(text: IO[str]) -> str | None:
     """Excel's `sep=;` line, which it does not count as a row."""
-    match = re.fullmatch(rf'"?sep=([{DELIMITERS}])"?\s*', text.readline(), re.IGNORECASE)
+    text.seek(0)
+    match = re.fullmatch(r'(?i)"?sep=([^\w"\r\n])"?[\s,;]*', text.readline())
     return match[1] if match else None

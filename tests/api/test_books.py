@@ -71,7 +71,7 @@ def test_every_fault_comes_back_at_once_and_nothing_is_queued(service):
         ",,,9,99999999999999999999,,Out of range.\n"
         "Ann,,,,,,\n"
         ',,,,,,"Never closed.\n'
-        ",,,,,,One, two.\n"
+        ",,,,,,One,two.\n"
     )
     assert response.status_code == 400
     error = response.json()["error"]

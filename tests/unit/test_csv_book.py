@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from models.text.cleaning import clean
-from models.text.script import Findings
 from service.errors import InvalidRequestError
-from service.manuscripts.csv_book import read_csv
+from tests.support.manuscripts import read as read_book
 
 ROWS = [
     ["chapter", "speaker", "text", "pause"],
@@ -29,11 +28,15 @@ def written(rows=ROWS, **dialect):
     return text.getvalue()
 
 
-def read(content):
-    findings = Findings()
-    file = io.BytesIO(content.encode() if isinstance(content, str) else content)
-    lines = [(each.title, line) for each in read_csv(file, findings) for line in each.lines]
-    return lines, findings
+def read(content, name="book.csv", **reading):
+    result = read_book(content, name, **reading)
+    return [(title, line) for title, lines in result.chapters for line in lines], result.findings
+
+
+def texts(content, **reading):
+    lines, findings = read(content, **reading)
+    assert findings.faults == []
+    return [line.text for _, line in lines]
 
 
 def faults(content):
@@ -60,6 +63,11 @@ ORDINARY = {
     "chapter typed again": written([*ROWS[:2], ["CAFÉ.", *ROWS[2][1:]], ROWS[3]]),
     "numbers spelled otherwise": written().replace('"0,5"', "5E-01").replace("500ms", "５００ MS"),
     "repeated header": written([*ROWS[:2], ROWS[0], *ROWS[2:]]),
+    "synonyms": written([["Chapter Title", "Character", "Dialogue", "Pause (s)"], *ROWS[1:]]),
+    "line numbers": written([["Line", *ROWS[0]], *([7, *row] for row in ROWS[1:])]),
+    "a title that is a synonym": written([["Script"], ["Text", "by Zoë"], *ROWS]),
+    "milliseconds": written().replace("pause", "pause_ms").replace('"0,5"', "500"),
+    "Mac Roman": written().encode("mac_roman"),
     "spaces round quotes": written(quoting=csv.QUOTE_ALL).replace('","', '" , "'),
 }
 
@@ -72,7 +80,7 @@ def test_an_ordinary_file_reads_like_a_clean_one(content):
 
 
 @given(
-    st.lists(st.text(st.characters(codec="utf-8")).map(lambda text: f"a{text}"), min_size=1),
+    st.lists(st.text(st.characters(codec="utf-8")).map(lambda text: f'a"{text}'), min_size=1),
     st.sampled_from(",;\t|"),
 )
 def test_any_text_that_a_spreadsheet_writes_reads_back(texts, delimiter):
@@ -87,7 +95,7 @@ def test_any_bytes_give_lines_or_a_refusal(body):
     try:
         lines, _ = read(b"text,pause\n" + body)
     except InvalidRequestError as error:
-        assert "Save it as" in str(error)  # noqa: PT017
+        assert "Save it as UTF-8" in str(error)  # noqa: PT017
     else:
         rows = [line.row for _, line in lines]
         assert rows == sorted(set(rows))
@@ -104,10 +112,108 @@ def test_a_broken_quote_swallows_no_rows():
     assert [line.text for _, line in read(content)[0]] == ["Fine.", "Bad.", "Last."]
 
 
-def test_an_unquoted_comma_is_a_fault_and_not_a_lost_clause():
-    assert faults("chapter,text\nA,Well, perhaps.\n") == [(2, "text")]
-    assert faults("text,\nWell, perhaps.\n") == [(2, "text")]
-    assert faults("text,id\nWell, perhaps.,\n") == [(2, "text")]
+@pytest.mark.parametrize(
+    "content",
+    [
+        "text,id\nWell, perhaps.,\n",
+        "text,speaker\nWell, perhaps.\n",
+        "text, speaker\nWell, perhaps.\n",
+        "text,speaker\nWell, perhaps.,Ann\n",
+        "speaker,text\nSmith, John,Hello.\n",
+        "text\nHello,Ann\n",
+    ],
+)
+def test_an_unquoted_comma_is_a_fault_and_not_a_lost_clause(content):
+    assert faults(content) == [(2, "text")]
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        ("chapter,text\nA,Well, perhaps, with 1,000.\n", "Well, perhaps, with 1,000."),
+        ("text,\nWell, perhaps.,\n", "Well, perhaps."),
+        ("id;text\n1;Go; now.\n", "Go; now."),
+        ('speaker,text\nAnn,"Run," she said.\n', '"Run," she said.'),
+    ],
+)
+def test_a_last_column_of_text_takes_the_rest_of_its_line(content, text):
+    [(_, line)], findings = read(content)
+    assert line.text == text
+    assert "read as part of the text" in findings.warnings[0]
+
+
+def test_a_stray_quote_that_a_later_one_closes_swallows_no_rows():
+    assert faults('chapter,text\nA,"It was late.\nB,Fine.\nB,Only me."\n') == [(2, "text")]
+    content = 'id\ttext\n1\t"It was late.\n2\tOnly me."\n3\t"Run," she said.\n'
+    assert texts(content) == ['"It was late.', 'Only me."', '"Run," she said.']
+
+
+def test_quotes_that_keep_opening_are_refused_and_not_read_over_and_over():
+    with pytest.raises(InvalidRequestError, match="never closes"):
+        read("id,text\n" + 'x","y\n' * 20_000)
+
+
+@pytest.mark.parametrize("name", ["metadata.csv", "filelist.txt"])
+@pytest.mark.parametrize("shape", ["{}|{}", "{}|{}|normalised text", "{}|p7|{}", "wavs/{}.wav|{}"])
+def test_a_list_without_a_header_has_literal_quotes(name, shape):
+    said = ['"Stop, he said,', "and then; nothing", 'more."', '"Quoted whole."']
+    content = "".join(shape.format(f"AB01-{n}", text) + "\n" for n, text in enumerate(said))
+    lines, _ = read(content, name)
+    assert [(line.row, line.text) for _, line in lines] == list(enumerate(said, start=1))
+    assert "AB01-3" in lines[3][1].id
+
+
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        ("Who,Body,text\nAnn,Go.,Draft.\n", {"text": "body", "speaker": "Who"}),
+        ("speaker,Body\nAnn,Go.\n", {"text": "Body"}),
+        ("speaker,text,Body\nAnn,Draft.,Go.\n", {"text": "3"}),
+        ("Ann;Go.\n", {"text": "2", "speaker": "1"}),
+    ],
+)
+def test_a_column_is_mapped_by_its_header_or_its_number(content, columns):
+    [(_, line)], _ = read(content, columns=columns)
+    assert (line.speaker, line.text) == ("Ann", "Go.")
+
+
+def test_a_spreadsheets_unicode_text_is_a_table_and_a_sentence_about_text_is_not():
+    assert texts(written(delimiter="\t").encode("utf-16"), name="a.txt")[-1] == "Fin."
+    assert texts("Text, he said, is all.\n", name="a.txt") == ["Text, he said, is all."]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("café – £4", "cp1252"),
+        ("Dzień dobry, jak się masz?", "cp1250"),
+        ("Привет, как твои дела?", "cp1251"),
+        ("雨が降っています。", "cp932"),
+    ],
+)
+def test_a_code_page_is_told_and_named(text, encoding):
+    [(_, line)], findings = read(f'text\n"{text}"\n'.encode(encoding))
+    assert line.text == text
+    assert encoding[2:] in findings.warnings[0]
+
+
+def test_a_named_encoding_is_believed():
+    lines, findings = read("text\nAčiū\n".encode("cp1257"), encoding="windows-1257")
+    assert (lines[0][1].text, findings.warnings) == ("Ačiū", [])
+
+
+@pytest.mark.parametrize(
+    ("content", "fault"),
+    [
+        ("text\n#NAME?\n", (2, "text")),
+        ("line,Body\n1,Go.\n", (1, "text")),
+        ("dialogue,narration\nGo.,Stay.\n", (1, "text")),
+        ("text,voice,ref_audio\nGo.,low,a.wav\n", (2, "voice")),
+        ("text,ref_text\nGo.,Hello.\n", (2, "ref_text")),
+    ],
+)
+def test_what_could_be_read_in_two_ways_is_a_fault(content, fault):
+    assert faults(content) == [fault]
 
 
 def test_verse_and_spaced_columns_are_not_taken_for_slips():
@@ -128,8 +234,10 @@ def test_a_doubtful_pause_is_a_fault(pause):
     ("content", "warning"),
     [
         ("text,speeker\nGo.,Ann\n", "Column 'speeker' is not used. Did you mean 'speaker'?"),
-        ("text,id\nWell, perhaps.\n", "Row 2: the text may be cut short"),
-        ('chapter,text\nA,"It was late.\nB,Only me."\n', "lines that look like rows"),
+        ("text,id\nGo., Ann\n", "Row 2: the text may be cut short"),
+        ("speaker,text\nWell, perhaps.\n", "Row 2: the text may be cut short"),
+        ('chapter,text\nA,"It was late.\nB,Fine.\nOnly me."\n', "lines that look like rows"),
+        ("text\nCafÃ©\n", "Line 2 holds 'Ã©'"),
         ("My book\ntext\nGo.\n", "Row 1: above the header, so not spoken."),
         ("text\nCafé\n".encode("cp1252"), "read as Windows-1252"),
     ],
@@ -142,9 +250,9 @@ def test_what_is_left_out_or_guessed_is_a_warning(content, warning):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"PK\x03\x04....", "workbook"),
-        ("line\nGo.\n", "no column named 'text'"),
-        ("text\nFine.\nПривет\n".encode("cp1251"), "Line 3"),
+        (b"PK\x03\x04....", "damaged"),
+        (b"%PDF-1.7", "a PDF"),
+        ("Body\nGo.\n", "no column named 'text'. Its first row holds 'Body'"),
         ("text\nCafé\n".encode() + b"Caf\xe9\n", "Line 3"),
     ],
 )

@@ -1,0 +1,102 @@
+"""What the command line does with a manuscript itself, where its files are."""
+
+import os
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rhapsode.cli import options
+from rhapsode.cli.printing import counted, note, warn
+
+if TYPE_CHECKING:
+    from service.errors import InvalidRequestError
+    from service.manuscripts.reading import Reading
+
+# A book from a stranger must not be able to have any other file sent away.
+AUDIO_SUFFIXES = (
+    ".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".aif", ".aiff", ".webm",
+    ".wma", ".caf",
+)  # fmt: skip
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The CSV to write.",
+)
+@options.reading
+def script(file: Path, output: Path, **reading: Any) -> None:
+    """Write a book as a CSV, to be cast and edited in a spreadsheet and then rendered."""
+    from models.text.script import Findings
+    from rhapsode.cli.following import check_writable
+    from service.errors import InvalidRequestError, invalid_manuscript
+    from service.manuscripts.book import Book
+    from service.manuscripts.csv_writing import write_csv
+    from service.manuscripts.reading import read_manuscript
+
+    if output.suffix.lower() != ".csv" or (output.exists() and output.samefile(file)):
+        raise click.BadParameter("name a .csv file that is not the book itself.", param_hint="-o")
+    if not file.is_file():
+        raise click.BadParameter("save the book as a file first.", param_hint="FILE")
+    check_writable(output.parent)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    findings, partial = Findings(), output.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        # Without the byte order mark, Excel would take it for a code page.
+        with file.open("rb") as source, partial.open("w", encoding="utf-8-sig", newline="") as csv:
+            chapters = read_manuscript(source, file.name, _reading(reading), Book(), findings)
+            rows = write_csv(chapters, csv, findings)
+        if findings.faults or not rows:
+            has = counted(findings.fault_count, "fault") if findings.faults else "no words to say"
+            raise invalid_manuscript(f"The file has {has}. Nothing was written.", findings.faults)
+        partial.replace(output)
+    except InvalidRequestError as error:
+        raise click.ClickException(_explain(error)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+    for warning in findings.warnings:
+        warn(warning)
+    note(f"Wrote {counted(rows, 'row')} to {click.format_filename(output.absolute())}.")
+
+
+def named_clips(file: Path, book: Mapping[str, Any]) -> dict[str, Path]:
+    """The audio files that a table's rows name. What is wrong is for the service to report."""
+    from models.text.script import Findings
+    from service.errors import InvalidRequestError
+    from service.manuscripts.reading import read_if_table
+
+    if not file.is_file():
+        return {}  # A pipe can be read only once.
+    names: set[str | None] = set()
+    with file.open("rb") as source, suppress(InvalidRequestError):
+        for chapter in read_if_table(source, file.name, _reading(book), Findings()):
+            names.update(line.ref_audio for line in chapter.lines)
+    paths = {name: file.parent / name.replace("\\", "/") for name in sorted(filter(None, names))}
+    return {name: path for name, path in paths.items() if _is_audio_file(path)}
+
+
+def _is_audio_file(path: Path) -> bool:
+    # Unlike `Path.is_file`, this answers for a name that is too long, as a data URI is.
+    return os.path.isfile(path) and path.resolve().suffix.lower() in AUDIO_SUFFIXES  # noqa: PTH113
+
+
+def _reading(given: Mapping[str, Any]) -> "Reading":
+    from service.manuscripts.reading import Reading
+
+    columns = {name.strip().lower(): header.strip() for name, header in given["column"].items()}
+    return Reading(columns, given["sheet"], given["encoding"], given["chapters"], given["keep"])
+
+
+def _explain(error: "InvalidRequestError") -> str:
+    from rhapsode.answers import Error, RowError
+
+    faults = [RowError(**vars(fault)) for fault in error.faults]
+    return str(Error(message=str(error), type="invalid_request_error", errors=faults))

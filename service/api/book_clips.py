@@ -1,0 +1,63 @@
+"""The clips that a book's rows name. A name is only ever matched to an upload, never opened."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import PureWindowsPath
+from urllib.parse import unquote
+
+from starlette.datastructures import UploadFile
+
+from configs.settings import Settings
+from models.errors import RefusedError
+from service.api.clips import read_clip
+from service.errors import InvalidRequestError, invalid_manuscript
+from service.manuscripts.columns import show
+
+MAX_CLIPS = 500
+
+
+class BookClips:
+    def __init__(self, uploads: Sequence[UploadFile], settings: Settings) -> None:
+        self._uploads = {upload.filename or "": upload for upload in uploads}
+        if len(self._uploads) < len(uploads):
+            raise InvalidRequestError(
+                "Two clips have one file name. Send each under the name that its rows give.",
+                param="clips",
+            )
+        # A form cannot carry every character in a file name, so clients may escape them.
+        self._uploads = {
+            unquote(name): each for name, each in self._uploads.items()
+        } | self._uploads
+        self._read = partial(read_clip, field="ref_audio", settings=settings)
+        self._bytes_left = settings.limits.body_mb * 2**20
+        self._found: dict[str, bytes | str] = {}  # The clip, or what is wrong with it.
+        self._names_by_upload: dict[str, str] = {}
+
+    def __call__(self, name: str) -> bytes:
+        if name not in self._found:
+            if len(self._found) >= MAX_CLIPS or self._bytes_left < 0:
+                raise invalid_manuscript(
+                    f"The rows name over {MAX_CLIPS} clips, or more audio than one request may "
+                    "hold. Split the book, or add the voices with `rhapsode voices add`."
+                )
+            try:
+                self._found[name] = self._read(self._source(name))
+            except InvalidRequestError as error:
+                self._found[name] = str(error)
+            self._bytes_left -= len(self._found[name])
+        if isinstance(found := self._found[name], str):
+            raise RefusedError(ref_audio=found)
+        return found
+
+    def _source(self, name: str) -> UploadFile | str:
+        if name.lower().startswith(("data:", "http://", "https://")):
+            return name
+        # A browser sends a file without its folder. That must not give two names one clip.
+        last_part = PureWindowsPath(name).name
+        sent_as = name if name in self._uploads else last_part
+        if sent_as not in self._uploads or self._names_by_upload.setdefault(sent_as, name) != name:
+            raise InvalidRequestError(
+                f"The clip {show(name)} did not come with the book. The command line sends audio "
+                "files that it finds from the book's folder. Over HTTP, upload it as `clips`."
+            )
+        return self._uploads[sent_as]

@@ -1,0 +1,132 @@
+"""Reads Markdown, by way of the HTML that it stands for."""
+
+import html
+import re
+from collections.abc import Collection, Sequence
+from contextlib import closing
+from itertools import pairwise
+from typing import IO
+
+import yaml
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from mdit_py_plugins.footnote import footnote_plugin
+
+from models.text.cleaning import clean
+from models.text.script import Findings, Script
+from service.errors import invalid_manuscript
+from service.manuscripts.archives import MB
+from service.manuscripts.book import Book
+from service.manuscripts.prose.blocks import Block, Blocks
+from service.manuscripts.prose.chapters import script_of, tidy
+from service.manuscripts.prose.markup import parse
+from service.manuscripts.prose.outline import find_starts
+from service.manuscripts.prose.xhtml import BLOCK_TAGS, add_page
+
+MAX_CHARACTERS = 16 * MB  # The parser needs the whole text at once.
+SAMPLE_CHARACTERS = 200_000
+
+_INLINE_TAGS = (
+    "a abbr b big br cite code del em font i img ins kbd mark q rp rt ruby s script small span "
+    "strong style sub sup td th u"
+)
+_HTML_TAGS = BLOCK_TAGS | set(_INLINE_TAGS.split())
+_TAG = re.compile(r"<sub\s+alias[^<>]*>[^<>]*</sub>|</?([A-Za-z][\w:-]*)[^<>]*>")
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.{1,10000}?\n)(?:---|\.\.\.)[ \t]*\n", re.DOTALL)
+_HEADING_ATTRIBUTES = re.compile(r"\{(?:[#.][^{}]*|-)\}$")
+
+
+def looks_like_markdown(text: IO[str]) -> bool:
+    text.seek(0)
+    return len(re.findall(r"(?m)^#{1,3} \w", text.read(SAMPLE_CHARACTERS))) > 1
+
+
+def read_markdown(text: IO[str], keep: Collection[str], book: Book, findings: Findings) -> Script:
+    text.seek(0)
+    source = text.read(MAX_CHARACTERS + 1)
+    if len(source) > MAX_CHARACTERS:
+        raise invalid_manuscript(f"Markdown is read up to {MAX_CHARACTERS // MB} MB. Split it.")
+    source = re.sub("\r\n?", "\n", source)
+    with closing(Blocks(keep)) as blocks:
+        if (front := _FRONT_MATTER.match(source)) and _read_front_matter(front[1], book):
+            blocks.append(Block(clean(front[1]), left_out="title-page"))
+            source = source[front.end() :]
+        add_page(parse(_to_html(source), "the Markdown", is_html=True), blocks)
+        listed = tidy(blocks, book)
+        starts = find_starts(blocks, listed)
+        index, first = next(blocks.kept(), (0, Block("")))
+        if first.level and sum(b.level <= first.level for _, b in blocks.kept() if b.level) == 1:
+            book.title = book.title or first.text[:200]
+            starts.setdefault(index, first.text)
+        yield from script_of(blocks, starts, book, findings)
+
+
+def _read_front_matter(source: str, book: Book) -> bool:
+    """False if it is only text between two rules."""
+    try:
+        fields = yaml.load(source, yaml.BaseLoader)  # It makes nothing but strings.
+    except (yaml.YAMLError, RecursionError):
+        return False
+    if not isinstance(fields, dict):
+        return False
+
+    def field(name: str) -> str | None:
+        value = fields.get(name) or fields.get(name.title())
+        values = value[:10] if isinstance(value, list) else [value]
+        text = clean(", ".join(each for each in values if isinstance(each, str)))
+        return text.encode(errors="replace").decode()[:500] or None
+
+    book.title = book.title or field("title")
+    book.author = book.author or field("author")
+    book.language = field("lang") or field("language")
+    return True
+
+
+def _to_html(source: str) -> str:
+    parser = MarkdownIt("commonmark", {"maxNesting": 100, "inline_definitions": True})
+    # An indented paragraph in a novel is not code.
+    parser.enable(["table", "strikethrough"]).disable("code")
+    parser.use(footnote_plugin, inline=False, move_to_end=False, always_match_refs=True)
+    parser.core.ruler.before("inline", "keep_words", lambda state: _keep_words(state.tokens))
+    for kind, render in _RENDERINGS.items():
+        parser.add_render_rule(kind, lambda _, tokens, i, *_more, render=render: render(tokens[i]))
+    return str(parser.render(source))
+
+
+def _keep_words(tokens: Sequence[Token]) -> None:
+    """A list's numbers are said, since `1984. It rained.` is a list too."""
+    number = ""
+    for before, token in pairwise(tokens):
+        if before.type == "list_item_open" and before.info:
+            number = f"{before.info}\\{before.markup} "
+        if token.type == "inline":
+            if before.type == "heading_open":
+                token.content = _HEADING_ATTRIBUTES.sub("", token.content)
+            # A tag that HTML lacks is SSML or an engine's own, and stays in the text.
+            token.content, number = number + _TAG.sub(_escape_if_foreign, token.content), ""
+
+
+def _escape_if_foreign(tag: re.Match[str]) -> str:
+    is_link = re.fullmatch(r"<[^\s<>]*(://|@)[^\s<>]*>", tag[0])
+    is_html = (tag[1] or "").lower() in _HTML_TAGS
+    return tag[0] if is_html or is_link else html.escape(tag[0], quote=False)
+
+
+def _definition(token: Token) -> str:
+    """`[Ann]: Hello` shows nothing on a page either, but its words may be missed."""
+    meta = token.meta
+    return f"<p hidden>{html.escape(' '.join([meta['label'], meta['url'], meta['title']]))}</p>"
+
+
+def _note_marker(token: Token) -> str:
+    label = html.escape(str(token.meta.get("label", "")))
+    return f'<sup role="doc-noteref">{label[:20]}</sup>'
+
+
+_RENDERINGS = {
+    "html_block": lambda token: _TAG.sub(_escape_if_foreign, token.content) + "<p></p>",
+    "definition": _definition,
+    "footnote_ref": _note_marker,
+    "footnote_reference_open": lambda _token: '<aside role="doc-footnote">',
+    "footnote_reference_close": lambda _token: "</aside>",
+}

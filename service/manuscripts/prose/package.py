@@ -1,0 +1,217 @@
+"""What an EPUB says of itself: its metadata, reading order and table of contents."""
+
+import io
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from urllib.parse import unquote
+from xml.etree.ElementTree import Element
+
+from models.text.cleaning import clean
+from models.text.script import Findings
+from service.errors import InvalidRequestError, invalid_manuscript
+from service.manuscripts.archives import MB, Archive, damaged
+from service.manuscripts.book import Book, Cover
+from service.manuscripts.decoding import open_text
+from service.manuscripts.prose.markup import parse, text_of
+
+MAX_PAGE_BYTES = 32 * MB
+MAX_COVER_BYTES = 16 * MB
+CONTAINER = "META-INF/container.xml"
+
+_COVER_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp", "image/svg+xml")
+_FONT_OBFUSCATION = ("http://www.idpf.org/2008/embedding", "http://ns.adobe.com/pdf/enc#RC")
+_DRM_FILES = {
+    "META-INF/license.lcpl": "Readium LCP",
+    "META-INF/sinf.xml": "Apple FairPlay",
+    "META-INF/rights.xml": "Adobe ADEPT",
+    "rights.xml": "Kobo",
+}
+_DECLARED_ENCODING = re.compile(rb"""(?:encoding|charset)=["']?([\w-]{3,20})""")
+
+
+@dataclass(frozen=True)
+class Target:
+    page: str | None  # None if the archive lacks it.
+    anchor: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    title: str
+    target: Target
+    children: list["Entry"]
+
+
+def find_container(archive: Archive) -> str | None:
+    """A book that was zipped by hand has a folder around it."""
+    names = (entry.filename for entry in archive.entries)
+    inside = (name for name in names if name.endswith(f"/{CONTAINER}"))
+    return archive.find(CONTAINER) or next(inside, None)
+
+
+class Package:
+    def __init__(self, archive: Archive, findings: Findings) -> None:
+        self._archive = archive
+        self._findings = findings
+        container = find_container(archive) or CONTAINER
+        self._root = container[: -len(CONTAINER)]
+        self._refuse_if_encrypted()
+        rootfile = self.read(container).find(".//rootfile")
+        path = "" if rootfile is None else rootfile.get("full-path", "")
+        name = self._resolve(path, self._root).page
+        if name is None:
+            raise damaged(f"the EPUB lacks its package file {path!r}")
+        self._name, self._tree = name, self.read(name)
+        self._items = {item.get("id", ""): item for item in self._tree.iter("item")}
+
+    def read(self, name: str, *, is_html: bool = False) -> Element:
+        content = self._archive.read(name, MAX_PAGE_BYTES)
+        if b"<" not in content[:20].lstrip(b"\xef\xbb\xbf \t\r\n") and self._drm_scheme():
+            raise self._locked()
+        declared = None if _is_utf8(content) else _DECLARED_ENCODING.search(content[:1000])
+        encoding = declared[1].decode().lower() if declared else None
+        # Browsers read Latin-1 as Windows-1252, so books that say one often mean the other.
+        is_doubtful = encoding in ("utf-8", "iso-8859-1", "us-ascii")
+        findings = Findings()
+        try:
+            text = open_text(io.BytesIO(content), findings, None if is_doubtful else encoding)
+        except InvalidRequestError as error:
+            raise damaged(f"{name} is not text in any encoding that can be told") from error
+        for warning in findings.warnings:
+            self._findings.warn(f"{name}: {warning.partition(' If that')[0]}")
+        return parse(text.read().replace("\r\n", "\n"), name, is_html=is_html)
+
+    def describe(self, book: Book) -> None:
+        refined = {
+            (meta.get("refines", "").lstrip("#"), meta.get("property")): clean(text_of(meta))
+            for meta in self._tree.iter("meta")
+        }
+
+        def values(tag: str, quality: str = "", wanted: str = "") -> list[str]:
+            """Those of the wanted quality, which is also that of any that state none."""
+            return [
+                text
+                for each in self._tree.iter(tag)
+                if (text := clean(text_of(each))[:500])
+                and wanted
+                == refined.get((each.get("id", "#"), quality), each.get(f"opf:{quality}", wanted))
+            ]
+
+        book.title = book.title or next(iter(values("title", "title-type", "main")), None)
+        book.author = book.author or ", ".join(values("creator", "role", "aut")[:10]) or None
+        book.language = next(iter(values("language")), None)
+        book.cover = self._cover()
+
+    def spine(self) -> dict[str, bool]:
+        """Each page in reading order, and whether it is part of the main text."""
+        pages: dict[str, bool] = {}
+        for reference in self._tree.iter("itemref"):
+            item = self._items.get(reference.get("idref", ""), reference)
+            if (name := self._file_of(item)) is None:
+                raise damaged(f"the EPUB lacks its page {item.get('href', item.get('idref'))!r}")
+            if re.search("html|xml|^$", item.get("media-type", "")):
+                pages.setdefault(name, reference.get("linear") != "no")
+            else:
+                self._findings.warn(f"The page {name!r} is not text, so it is not read.")
+        for item in self._items.values():
+            is_page = "html" in item.get("media-type", "") and not _has(item, "properties", "nav")
+            if is_page and (name := self._file_of(item)) and name not in pages:
+                self._findings.warn(f"{name!r} is not in the reading order, so it is not read.")
+        return pages
+
+    def contents(self) -> list[Entry]:
+        """From EPUB 3's navigation page, or else from EPUB 2's NCX."""
+        for item in self._items.values():
+            if _has(item, "properties", "nav") and (name := self._file_of(item)):
+                navs = list(self.read(name, is_html=True).iter("nav"))
+                navs.sort(key=lambda nav: not _has(nav, "epub:type", "toc"))
+                if navs and (entries := list(self._entries(navs[0], "li", name))):
+                    return entries
+        for item in self._items.values():
+            if "dtbncx" in item.get("media-type", "") and (name := self._file_of(item)):
+                return list(self._entries(self.read(name), "navpoint", name))
+        return []
+
+    def guide(self, *kinds: str) -> list[Target]:
+        """Where EPUB 2 says that such pages are."""
+        references = (each for each in self._tree.iter("reference") if each.get("type") in kinds)
+        return [self._resolve(each.get("href", ""), self._name) for each in references]
+
+    def _entries(self, parent: Element, tag: str, base: str) -> Iterator[Entry]:
+        for element in parent:
+            children = list(self._entries(element, tag, base))
+            if element.tag != tag:
+                yield from children
+                continue
+            own = [each for each in element if each.tag not in (tag, "ol", "ul")]
+            links = [e.get("href") or e.get("src") for each in own for e in each.iter()]
+            link = next(filter(None, links), None)
+            if link is None:
+                yield from children
+            else:
+                yield Entry(_label(own), self._resolve(link, base), children)
+
+    def _cover(self) -> Cover | None:
+        named = {m.get("content") for m in self._tree.iter("meta") if m.get("name") == "cover"}
+        guided = {target.page for target in self.guide("cover")}
+        items = self._items.values()
+        for item in (
+            *(item for item in items if _has(item, "properties", "cover-image")),
+            *(item for item in items if named & {item.get("id"), item.get("href")}),
+            *(item for item in items if self._file_of(item) in guided),
+        ):
+            media_type = item.get("media-type", "")
+            if media_type in _COVER_TYPES and (name := self._file_of(item)):
+                if self._archive.size(name) <= MAX_COVER_BYTES:
+                    return Cover(self._archive.read(name, MAX_COVER_BYTES), media_type)
+                self._findings.warn(f"The cover is over {MAX_COVER_BYTES // MB} MB, so not kept.")
+        return None
+
+    def _file_of(self, item: Element) -> str | None:
+        href = item.get("href")
+        return self._resolve(href, self._name).page if href else None
+
+    def _resolve(self, link: str, base: str) -> Target:
+        path, _, anchor = link.strip().partition("#")
+        for spelling in (unquote(path), path):
+            joined = posixpath.normpath(posixpath.join(posixpath.dirname(base), spelling))
+            if name := self._archive.find(joined.lstrip("/") if path else base):
+                return Target(name, unquote(anchor))
+        return Target(None, anchor)
+
+    def _refuse_if_encrypted(self) -> None:
+        if name := self._archive.find(f"{self._root}META-INF/encryption.xml"):
+            methods = self.read(name).iter("encryptionmethod")
+            if any(method.get("algorithm") not in _FONT_OBFUSCATION for method in methods):
+                raise self._locked()
+
+    def _drm_scheme(self) -> str | None:
+        found = (v for name, v in _DRM_FILES.items() if self._archive.find(self._root + name))
+        return next(found, None)
+
+    def _locked(self) -> InvalidRequestError:
+        return invalid_manuscript(
+            f"The EPUB is locked with DRM ({self._drm_scheme() or 'its pages are encrypted'}). "
+            "Ask its publisher for a copy without DRM."
+        )
+
+
+def _label(elements: list[Element]) -> str:
+    for element in elements:
+        for line_break in element.iter("br"):
+            line_break.text = " "
+    return next(filter(None, (clean(text_of(element)) for element in elements)), "")
+
+
+def _has(element: Element, attribute: str, word: str) -> bool:
+    return word in element.get(attribute, "").split()
+
+
+def _is_utf8(content: bytes) -> bool:
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        return False
+    return True

@@ -1,0 +1,171 @@
+"""Turns a page's tree into blocks. All of its text is either in one or listed with one."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from xml.etree.ElementTree import Element
+
+from models.text.cleaning import clean, has_words
+from service.manuscripts.prose.blocks import Block, Blocks, Mark, Passage, Role, unwrapped
+from service.manuscripts.prose.headings import joined_heading
+from service.manuscripts.prose.markup import text_of
+from service.manuscripts.prose.semantics import Semantics, is_internal_link
+
+SCENE_BREAK = "* * *"
+
+BLOCK_TAGS = frozenset((
+    "address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details",
+    "div", "dl", "dt", "figcaption", "figure", "footer", "h1", "h2", "h3", "h4", "h5", "h6",
+    "header", "hgroup", "hr", "li", "main", "nav", "ol", "p", "pre", "section", "summary", "svg",
+    "table", "tbody", "tfoot", "thead", "tr", "ul",
+))  # fmt: skip
+_NOT_TEXT = frozenset(("head", "script", "style", "annotation", "annotation-xml"))
+_LINE_BREAK = "\u2028"  # One that the page asks for, unlike those in its source.
+_RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
+_DROP_CAPITAL = re.compile(r"[\"'‘“]?[^\W\d]")
+
+
+@dataclass(frozen=True)
+class _Context:
+    level: int = 0
+    role: Role | None = None
+    left_out: Passage | None = None
+    is_link: bool = False
+    is_preformatted: bool = False
+
+
+def add_page(
+    page: Element, blocks: Blocks, anchors: Collection[str] = (), left_out: Passage | None = None
+) -> dict[str, int]:
+    """Returns the index of the block that each of the anchors leads to."""
+    reader = _PageReader(blocks, anchors)
+    context = _Context(left_out=left_out)
+    reader.visit(page, context, in_verse=False)
+    reader.end_block(context)
+    return reader.places
+
+
+class _PageReader:
+    def __init__(self, blocks: Blocks, anchors: Collection[str]) -> None:
+        self.places: dict[str, int] = {}
+        self._blocks = blocks
+        self._anchors = anchors
+        self._parts: list[str] = []
+        self._marks: list[tuple[Mark, str]] = []
+        self._linked_characters = 0
+
+    def visit(self, element: Element, outer: _Context, in_verse: bool) -> None:
+        tag, semantics = element.tag, Semantics(element)
+        if tag in _NOT_TEXT:
+            return
+        if mark := semantics.mark or self._bare_note_marker(element):
+            for each in element.iter():
+                self._note_anchor(each, outer)
+            self._mark(mark, text_of(element))
+            return
+        inner = _within(element, semantics, outer)
+        is_verse_line = in_verse and tag in ("div", "p") and _is_one_line(element)
+        if inner.left_out and not outer.left_out and not _holds_blocks(element):
+            # A note inside a sentence must not part it.
+            self._mark(inner.left_out, text_of(element))
+            return
+        is_block = tag in BLOCK_TAGS and not (is_verse_line and inner == outer)
+        is_block = is_block or inner.left_out != outer.left_out
+        if is_block:
+            self.end_block(outer)
+        self._note_anchor(element, inner)
+        if not self._add_whole(element, inner):
+            self._add(element.text, inner)
+            for child in element:
+                self.visit(child, inner, semantics.is_verse)
+                self._add(child.tail, inner)
+        if is_block:
+            self.end_block(inner)
+        elif tag in ("td", "th"):
+            self._parts.append(", " if self._tail().rstrip()[-1:].isalnum() else " ")
+        elif is_verse_line or semantics.is_line:
+            self._parts.append("\n")
+
+    def end_block(self, context: _Context) -> None:
+        whole = "".join(self._parts).removesuffix(", ").strip()
+        if not (whole or self._marks):
+            self._parts, self._linked_characters = [], 0
+            return
+        is_link = 2 * self._linked_characters > len("".join(whole.split())) and len(whole) < 300
+        if context.level:
+            texts = [joined_heading([clean(line) for line in whole.split(_LINE_BREAK)])]
+        else:
+            texts = re.split(rf"{_LINE_BREAK}\s*{_LINE_BREAK}", whole)
+        role = "link" if is_link and not context.level else context.role
+        for text in texts:
+            text = unwrapped(text.replace(_LINE_BREAK, "\n"))
+            marks, self._marks = tuple(self._marks), []
+            self._blocks.append(Block(text, context.level, role, context.left_out, marks))
+        self._parts, self._linked_characters = [], 0
+
+    def _add(self, text: str | None, context: _Context) -> None:
+        if text:
+            self._parts.append(text.replace("\n", _LINE_BREAK) if context.is_preformatted else text)
+            self._linked_characters += len("".join(text.split())) if context.is_link else 0
+
+    def _add_whole(self, element: Element, context: _Context) -> bool:
+        """False for an element that is only its content."""
+        tag = element.tag
+        if tag == "br":
+            self._parts.append(_LINE_BREAK)
+        elif tag == "hr":
+            self._parts.append(SCENE_BREAK)
+        elif tag == "img":
+            description = element.get("alt", "").strip()
+            if _DROP_CAPITAL.fullmatch(description) or context.level:
+                self._add(description if not context.level or not self._tail() else "", context)
+            else:
+                self._mark("pictures", description)
+        elif tag == "math" and element.get("alttext"):
+            self._add(element.get("alttext"), context)
+        elif tag == "sup" and re.fullmatch(r"[+−-]?[0-9]+", text_of(element)):
+            self._add(text_of(element).translate(_RAISED), context)  # Ten cubed is not 103.
+        else:
+            return False
+        return True
+
+    def _bare_note_marker(self, element: Element) -> Mark | None:
+        """A raised number is a power after a number or a unit, and a note after a word."""
+        if element.tag != "sup" or not re.fullmatch(r"\d{1,3}", text_of(element)):
+            return None
+        return "note-markers" if re.search(r"([^\W\d]{3}|[.,;:!?’”\"])$", self._tail()) else None
+
+    def _tail(self) -> str:
+        return "".join(self._parts[-4:])[-8:]
+
+    def _mark(self, kind: Mark, text: str) -> None:
+        if text := clean(text):
+            self._marks.append((kind, text))
+
+    def _note_anchor(self, element: Element, context: _Context) -> None:
+        for name in (element.get("id"), element.get("name"), element.get("xml:id")):
+            if name is not None and name in self._anchors and name not in self.places:
+                if not context.level and any(map(has_words, self._parts)):
+                    self.end_block(context)
+                self.places[name] = len(self._blocks)
+
+
+def _within(element: Element, semantics: Semantics, outer: _Context) -> _Context:
+    tag, role = element.tag, semantics.role
+    left_out = outer.left_out or semantics.passage
+    return replace(
+        outer,
+        level=int(tag[1]) if re.fullmatch("h[1-6]", tag) else outer.level,
+        role=role or outer.role,
+        left_out=None if role == "inscription" and left_out == "title-page" else left_out,
+        is_link=outer.is_link or is_internal_link(element),
+        is_preformatted=outer.is_preformatted or tag == "pre",
+    )
+
+
+def _holds_blocks(element: Element) -> bool:
+    return any(each.tag in BLOCK_TAGS for each in element.iter())
+
+
+def _is_one_line(element: Element) -> bool:
+    return not any(child.tag == "br" or child.tag in BLOCK_TAGS for child in element)

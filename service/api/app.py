@@ -3,6 +3,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
+from service import dashboard
 from service.access.gate import Gate
 from service.api import audio, books, health, jobs, metrics, queues, submitting, voices, webhooks
 from service.api.body_limit import BodyLimit
@@ -24,6 +25,7 @@ RESOURCES = (
     queues,
     metrics,
     health,
+    dashboard,
 )
 
 

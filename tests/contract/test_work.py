@@ -270,7 +270,11 @@ def test_deleting_a_running_job_leaves_no_rows(service):
     claim = service.claim(segments=2)
     assert service.http.delete(f"/v1/jobs/{job_id}").status_code == 204
     service.generate(claim)
-    for table in set(tables.metadata.tables.values()) - {tables.takes, tables.turns, tables.identity}:
+    for table in set(tables.metadata.tables.values()) - {
+        tables.takes,
+        tables.turns,
+        tables.identity,
+    }:
         assert service.rows(table) == []
 
 

@@ -1,0 +1,74 @@
+"""The pages that only show: their buttons call the API."""
+
+from typing import Literal, get_args
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+
+from service.api import voices
+from service.api.context import CallerParam
+from service.api.queues import Span, list_queues, list_workers
+from service.dashboard.jobs import rows_of
+from service.dashboard.rendering import STRICT_HEADERS, asset, render
+from store.jobs import list_jobs
+from store.states import ACTIVE
+from tasks.delivery.formats import BookFormat
+
+OVERVIEW_JOBS = 8
+MEDIA_TYPES = {"css": "text/css", "js": "text/javascript"}
+
+Asset = Literal["dashboard.css", "live.js", "actions.js", "new-job.js", "voices.js"]
+
+router = APIRouter()
+
+
+@router.get("/")
+async def front_door() -> Response:
+    return RedirectResponse("/admin")
+
+
+@router.get("/admin")
+def overview(request: Request, caller: CallerParam, span: Span = "hour") -> Response:
+    db = caller.backends.db
+    jobs = list_jobs(db, None, limit=OVERVIEW_JOBS, statuses=ACTIVE, with_outputs=False)
+    latest = list_jobs(db, None, limit=OVERVIEW_JOBS, with_outputs=False)
+    jobs += [job for job in latest if job.id not in {each.id for each in jobs}]
+    return render(
+        request,
+        "overview.html",
+        span=span,
+        figures=list_queues(caller, span),
+        workers=list_workers(caller).data,
+        rows=rows_of(caller, jobs[:OVERVIEW_JOBS]),
+    )
+
+
+@router.get("/admin/workers")
+def workers(request: Request, caller: CallerParam) -> Response:
+    return render(request, "workers.html", workers=list_workers(caller).data)
+
+
+@router.get("/admin/voices")
+def voices_page(request: Request, caller: CallerParam) -> Response:
+    return render(request, "voices.html", voices=voices.list_all(caller))
+
+
+@router.get("/admin/new")
+def new_job(
+    request: Request, caller: CallerParam, kind: Literal["book", "text"] = "book"
+) -> Response:
+    settings = caller.backends.settings
+    return render(
+        request,
+        "new_job.html",
+        kind=kind,
+        voices=voices.list_all(caller),
+        default_voice=caller.backends.catalog.entries[settings.default_model].default_voice,
+        formats=get_args(BookFormat),
+    )
+
+
+@router.get("/admin/static/{name}")
+def static(name: Asset) -> Response:
+    headers = STRICT_HEADERS | {"Cache-Control": "private, max-age=60"}
+    return Response(asset(name), 200, headers, MEDIA_TYPES[name.rpartition(".")[2]])

@@ -1,0 +1,80 @@
+"""Turns a template into a response that a browser will treat strictly."""
+
+import base64
+import hashlib
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+
+from service.access.browsers import csrf_token
+from service.dashboard import wording
+from service.dashboard.charts import chart
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+STRICT_HEADERS = {
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+
+def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    identity = getattr(request.state, "identity", None)
+    token = csrf_token(identity.cookie) if identity and identity.cookie else ""
+    page = (
+        _templates()
+        .get_template(template)
+        .render(request=request, identity=identity, csrf_token=token, **values)
+    )
+    headers = {"Content-Security-Policy": _policy(), "Cache-Control": "no-store"}
+    return HTMLResponse(page, status, STRICT_HEADERS | headers)
+
+
+@cache
+def asset(name: str) -> str:
+    return files(__package__).joinpath("static", name).read_text(encoding="utf-8")
+
+
+@cache
+def _policy() -> str:
+    # The login page has the styles inside it, since nothing else may be fetched without a key.
+    styles = base64.b64encode(hashlib.sha256(asset("dashboard.css").encode()).digest()).decode()
+    return (
+        f"default-src 'none'; script-src 'self'; style-src 'self' 'sha256-{styles}'; "
+        "img-src 'self' data:; media-src 'self' blob:; connect-src 'self'; form-action 'self'; "
+        "base-uri 'none'; frame-ancestors 'none'"
+    )
+
+
+@cache
+def _templates() -> "Environment":
+    # Here, so that a command that only speaks does not wait for the import.
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= {
+        "ago": wording.ago,
+        "counted": wording.counted,
+        "duration": wording.duration,
+        "from_now": lambda seconds: datetime.now(UTC) + timedelta(seconds=seconds),
+        "number": "{:,}".format,
+        "percent": wording.percent,
+        "size": wording.size,
+        "times": wording.times,
+    }
+    environment.globals |= {"asset": asset, "chart": chart}
+    return environment

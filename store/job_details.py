@@ -1,0 +1,60 @@
+"""A job's chapters and failed rows, a page at a time."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import func, select
+
+from store.database import Database
+from store.states import WorkState
+from store.tables import chapters, recordings, segments
+
+
+@dataclass(frozen=True)
+class ChapterStatus:
+    position: int
+    title: str
+    name: str
+    state: str
+    error: str | None
+    segments_total: int
+    segments_done: int
+    seconds: float | None
+    size: int | None
+
+
+@dataclass(frozen=True)
+class FailedRow:
+    row: int | None
+    text: str
+    reason: str
+
+
+def list_chapters(db: Database, job_id: str, first: int, limit: int) -> list[ChapterStatus]:
+    count = select(func.count()).where(
+        segments.c.job_id == job_id, segments.c.chapter == chapters.c.position
+    )
+    query = (
+        select(*chapters.c["position", "title", "name", "state", "error"])
+        .add_columns(count.scalar_subquery())
+        .add_columns(count.where(segments.c.state == WorkState.DONE).scalar_subquery())
+        .add_columns(recordings.c.frames / recordings.c.sample_rate, recordings.c.size)
+        .outerjoin(recordings)
+        .where(chapters.c.job_id == job_id, chapters.c.position >= first)
+        .order_by(chapters.c.position)
+        .limit(limit)
+    )
+    with db.read() as tx:
+        return [ChapterStatus(*row) for row in tx.execute(query)]
+
+
+def list_failed_rows(db: Database, job_id: str, skip: int, limit: int) -> list[FailedRow]:
+    """One for each segment, since a long row may fail in one sentence alone."""
+    query = (
+        select(*segments.c["row", "source", "error"])
+        .where(segments.c.job_id == job_id, segments.c.state == WorkState.FAILED)
+        .order_by(segments.c.position)
+        .offset(skip)
+        .limit(limit)
+    )
+    with db.read() as tx:
+        return [FailedRow(*row) for row in tx.execute(query)]

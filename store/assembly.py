@@ -4,15 +4,17 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Update, delete, select, update
+from sqlalchemy import Connection, Update, select, update
 
 from store.cache import Aftermath, StoredAudio, audio_columns, remember
 from store.claims import ChapterClaim
 from store.database import Database
 from store.leases import Failure, end_if_held, hand_back
 from store.progress import HAS_TAKE, lock_job, recount, settle
+from store.retention_lock import keep_cache
 from store.states import WorkState
 from store.tables import chapters, jobs, recordings, segments, takes
+from store.takes import drop_takes
 
 PARTS_PER_PAGE = 1000
 
@@ -69,12 +71,23 @@ def find_recording(db: Database, key: str) -> StoredAudio | None:
     return None if row is None else StoredAudio(*row)
 
 
+def reuse_if_cached(db: Database, claim: ChapterClaim, key: str) -> bool:
+    """Finish the chapter with a cached recording, unless that has just been removed."""
+    with db.write() as tx:
+        keep_cache(tx)
+        is_cached = tx.scalar(select(recordings.c.key).where(recordings.c.key == key)) is not None
+        if is_cached:
+            _finish_if_held(tx, claim, key)
+        return is_cached
+
+
 def finish_chapter(
     db: Database, claim: ChapterClaim, recording: StoredAudio, replaces: StoredAudio | None = None
 ) -> Aftermath:
     """`replaces` is a cached recording whose blob was lost: jobs that name it get the new one."""
     lease = claim.lease
     with db.write() as tx:
+        keep_cache(tx)
         lock_job(tx, lease.job_id)
         if replaces is not None:
             tx.execute(
@@ -83,13 +96,7 @@ def finish_chapter(
                 .values(blob=recording.blob, sha256=recording.sha256, size=recording.size)
             )
         unused = remember(tx, recordings, lease.owner, [recording])
-        if end_if_held(tx, lease.job_id, lease.id):
-            tx.execute(
-                _updating(claim).values(
-                    state=WorkState.DONE, lease_id=None, recording_key=recording.key
-                )
-            )
-            settle(tx, lease.job_id, ())
+        _finish_if_held(tx, claim, recording.key)
     return Aftermath(set(), unused + ([replaces.blob] if replaces else []))
 
 
@@ -101,8 +108,7 @@ def regenerate_lost_takes(
     with db.write() as tx:
         if not end_if_held(tx, job_id, claim.lease.id):
             return
-        for take in damaged:
-            tx.execute(delete(takes).where(takes.c.key == take.key, takes.c.blob == take.blob))
+        drop_takes(tx, damaged)
         tx.execute(
             update(segments)
             .where(segments.c.job_id == job_id, segments.c.chapter == claim.position, ~HAS_TAKE)
@@ -117,6 +123,13 @@ def regenerate_lost_takes(
             .values(state=WorkState.WAITING)
         )
         settle(tx, job_id, [claim.position])
+
+
+def _finish_if_held(tx: Connection, claim: ChapterClaim, key: str) -> None:
+    job_id = claim.lease.job_id
+    if end_if_held(tx, job_id, claim.lease.id):
+        tx.execute(_updating(claim).values(state=WorkState.DONE, lease_id=None, recording_key=key))
+        settle(tx, job_id, ())
 
 
 def _updating(claim: ChapterClaim) -> Update:

@@ -4,15 +4,18 @@ import math
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import delete, exists, func, select
+from sqlalchemy import Connection, exists, func, select
 
-from store.cache import StoredAudio, StoredTake, audio_columns, remember
+from store.cache import StoredAudio, StoredTake, audio_columns
+from store.claims import BatchClaim
 from store.database import Database, insert_if_absent
 from store.errors import JobNotFoundError
 from store.leases import Lease
 from store.progress import lock_job
+from store.retention_lock import keep_cache
 from store.states import ACTIVE, WorkState
 from store.tables import chapters, chunks, jobs, leases, segments, takes
+from store.takes import drop_takes, keep_takes
 
 
 @dataclass(frozen=True)
@@ -43,17 +46,18 @@ def is_streamed(db: Database, job_id: str) -> bool:
 def add_chunk_if_held(db: Database, lease: Lease, take_key: str, chunk: Chunk) -> bool:
     with db.write() as tx:
         lock_job(tx, lease.job_id)
-        if not tx.scalar(select(exists().where(leases.c.id == lease.id))):
+        if not _is_held(tx, lease):
             return False
         tx.execute(insert_if_absent(tx, chunks).values(take_key=take_key, **asdict(chunk)))
         return True
 
 
-def keep_early(db: Database, lease: Lease, take: StoredTake) -> bool:
+def keep_early(db: Database, claim: BatchClaim, take: StoredTake) -> bool:
     """Cache a take before the rest of its batch. Returns whether the lease is still held."""
     with db.write() as tx:
-        remember(tx, takes, lease.owner, [take])
-        return bool(tx.scalar(select(exists().where(leases.c.id == lease.id))))
+        keep_cache(tx)
+        keep_takes(tx, claim, [take])
+        return _is_held(tx, claim.lease)
 
 
 def opening_of(db: Database, job_id: str) -> tuple[int, bool]:
@@ -123,5 +127,8 @@ def takes_of(db: Database, job_id: str) -> list[StoredAudio]:
 
 def forget_takes(db: Database, damaged: Collection[StoredAudio]) -> None:
     with db.write() as tx:
-        for take in damaged:
-            tx.execute(delete(takes).where(takes.c.key == take.key, takes.c.blob == take.blob))
+        drop_takes(tx, damaged)
+
+
+def _is_held(tx: Connection, lease: Lease) -> bool:
+    return bool(tx.scalar(select(exists().where(leases.c.id == lease.id))))

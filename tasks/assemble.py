@@ -15,6 +15,7 @@ from store.assembly import (
     finish_chapter,
     parts_after,
     regenerate_lost_takes,
+    reuse_if_cached,
 )
 from store.blobs import read_verified
 from store.cache import StoredAudio
@@ -85,14 +86,14 @@ class Assembly:
         try:
             layout = self._lay_out()
             cached = patiently(find_recording, db, layout.key)
-            if cached and patiently(self._backends.blobs.size, cached.blob) == cached.size:
-                recording, lost = cached, None
-            else:
-                recording, lost = self._record(layout), cached
+            is_whole = cached and patiently(self._backends.blobs.size, cached.blob) == cached.size
+            if is_whole and patiently(reuse_if_cached, db, self._claim, layout.key):
+                return
+            recording = self._record(layout)
         except _TakeLostError:
             self._regenerate()
         else:
-            follow_up(self._backends, patiently(finish_chapter, db, self._claim, recording, lost))
+            follow_up(self._backends, patiently(finish_chapter, db, self._claim, recording, cached))
 
     def _parts(self) -> Iterator[Part]:
         last = -1

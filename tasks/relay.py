@@ -38,9 +38,7 @@ class Relay:
             yield from engine.speak(utterances)
 
     def share(self, take: StoredTake) -> None:
-        if self._is_heard and not self._attempt.patiently(
-            keep_early, self._db, self._claim.lease, take
-        ):
+        if self._is_heard and not self._attempt.patiently(keep_early, self._db, self._claim, take):
             self._attempt.abandoned.set()
 
     def _pass_on(self, stream: Iterator[Audio], key: str) -> Audio:

@@ -13,6 +13,7 @@ from store.blobs.protocol import Blobs, attachment
 from store.cache import StoredAudio
 from store.errors import BlobMissingError, ConflictError
 from store.jobs import Job, Output, get_job
+from store.outputs import find_output
 from store.states import ACTIVE, JobStatus
 from tasks.delivery.archiving import Member, zipped
 from tasks.delivery.formats import FORMATS, media_type_of
@@ -47,9 +48,8 @@ def only_output(job_id: JobId, caller: CallerParam, request: Request) -> Respons
 @router.get("/audio/{name}", **_AUDIO)
 def named_output(job_id: JobId, name: str, caller: CallerParam, request: Request) -> Response:
     """One of the job's `outputs`, as soon as it is finished."""
-    for output in get_job(caller.backends.db, caller.owner, job_id).outputs:
-        if output.name == name:
-            return _serve(caller, output, request)
+    if output := find_output(caller.backends.db, caller.owner, job_id, name):
+        return _serve(caller, output, request)
     raise HTTPException(404, f"Job {job_id} has no finished file {name!r}. See its `outputs`.")
 
 

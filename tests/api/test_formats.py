@@ -7,6 +7,7 @@ import pytest
 
 from models.audio.levels import runs
 from store import tables
+from store.housekeeping.rows import remove_unused_recordings
 from tests.support.decoding import decode
 
 BOOK = "chapter,text,voice\nOne,Rain fell.,low\n,It rose.,high\nTwo,The river ran.,low\n"
@@ -61,6 +62,25 @@ def test_a_lost_file_is_encoded_again_to_the_same_bytes(service):
     for recording in service.rows(tables.recordings):
         service.backends.blobs.delete(recording.blob)
     second = service.book(BOOK, format="opus")
+    service.finish_everything()
+    assert service.files(second) == before
+
+
+def test_a_cached_file_that_is_removed_as_it_is_reused_is_made_again(service, monkeypatch):
+    first = service.say("Rain fell.", response_format="flac")
+    service.finish_everything()
+    before, blobs = service.files(first), service.backends.blobs
+    service.http.delete(f"/v1/jobs/{first}")
+
+    def size_and_remove(name):
+        monkeypatch.undo()
+        size = blobs.size(name)
+        remove_unused_recordings(service.db)
+        blobs.delete(name)
+        return size
+
+    second = service.say("Rain fell.", response_format="flac")
+    monkeypatch.setattr(blobs, "size", size_and_remove)
     service.finish_everything()
     assert service.files(second) == before
 

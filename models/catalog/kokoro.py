@@ -51,7 +51,7 @@ class KokoroEntry(Entry[KokoroOptions]):
     """A voice is NAME, or a blend such as af_bella+af_sky or af_bella(2)+af_sky."""
 
     engine = "models.engines.kokoro.engine:KokoroEngine"
-    revision = "1"
+    revision = "2"
     # The model rushes through longer inputs, and its memory grows with their length.
     max_characters = 300
     devices = ("cuda", "rocm", "xpu", "mps", "cpu")

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 
-from models.text.marks import MARK
+from models.text.marks import MARK, mark
 
 Phonemise = Callable[[str], list[str]]
 
@@ -15,10 +15,14 @@ _VOWELS = "aeiouyæøœɐɑɒɔɘəɚɛɜɝɞɤɨɪɯɵɶʉʊʌʏᵻ"
 _BEFORE_ONSET = re.compile(f"([ˈˌ])([^{_VOWELS}\\s]+)(?=[{_VOWELS}])")
 # Dictionaries of English write these sounds one way, and espeak-ng another.
 _ENGLISH = {"r": "ɹ", "ɝː?": "ɜː", "e(?![ɪə])": "ɛ", "ɫ": "l"}
+# espeak-ng takes the letter in "plan A failed" for the article.
+_LETTER_A = re.compile(rf"(?P<mark>{MARK.pattern})|(?<=[a-z] )A(?= [a-z])")
 
 
 def with_marks(text: str, phonemise: Phonemise, espeak_voice: str) -> list[str]:
-    marked = [_as_espeak_has_it(mark["ipa"], espeak_voice) for mark in MARK.finditer(text)]
+    if espeak_voice.startswith("en"):
+        text = _LETTER_A.sub(lambda found: found["mark"] or mark("A", "ˈeɪ"), text)
+    marked = [_as_espeak_has_it(each["ipa"], espeak_voice) for each in MARK.finditer(text)]
     if not marked:
         return phonemise(text)
     stand_in = [each for each in phonemise(_STAND_IN) if each not in (*_STRESSES, " ")]

@@ -64,6 +64,10 @@ No. 5, pp. 12-15, etc. | Number five, pages twelve to fifteen, et cetera.
 He said no. 5 men left. | He said no. Five men left.
 Call (212) 555-0198. | Call two one two, five five five, zero one nine eight.
 jo_b@example.com | jo underscore b at example dot com
+Mon-Fri, Jan–Mar | Monday to Friday, January to March
+₹1,50,000 | one hundred and fifty thousand rupees
+a 3/4-inch pipe, 2.5 in long | a three quarter-inch pipe, two point five inches long
+5 ft. 10 in. and 80 kg. 12 more came. | five feet ten inches and eighty kilograms. Twelve more came.
 AT&T | AT and T
 IT WAS LATE when the BBC rang. | It was late when the BBC rang.
 “DON’T GO,” said the FBI in the US. | “Don’t go,” said the FBI in the US.

@@ -104,6 +104,13 @@ def signal_to_noise(theirs, ours):
     return 10 * np.log10(np.sum(theirs**2) / np.sum((theirs - np.asarray(ours)) ** 2))
 
 
+def test_ipa_is_spelt_in_the_models_symbols_and_timed_as_its_word(speller):
+    text = "See [Nw Yk](/nuː ˈjɔːrk/) by [Dy](/ˈdeɪ/)."
+    symbols = speller.spell(text, "en-US")
+    spans = {word: symbols[a:b] for word, a, b in speller.word_spans(text, symbols, "en-US")}
+    assert (spans["Nw Yk"], spans["Dy."]) == ("nu jˈɔɹk", "dˈA")
+
+
 def test_the_model_computes_what_onnx_runtime_does(entry, speller):
     ids = speller.ids(speller.spell("Quick, judge my vow!", "en-US"))
     row = row_for(read_pack(entry.packs.read("am_adam", quietly)), ids)

@@ -16,6 +16,11 @@ def test_ipa_takes_the_place_of_a_word_and_leaves_its_neighbours_as_they_were(ph
     assert marked == phonemiser.id_runs("Ask a cassette, then the running.")
 
 
+def test_a_capital_a_within_a_sentence_is_the_letter(phonemiser):
+    assert phonemiser.id_runs("A plan A failed.") == phonemiser.id_runs("A plan [x](/ˈeɪ/) failed.")
+    assert phonemiser.id_runs("A plan A failed.") != phonemiser.id_runs("A plan a failed.")
+
+
 def test_an_ellipsis_or_a_dash_gets_a_commas_pause(phonemiser):
     assert phonemiser.id_runs("Well… no—wait…") == phonemiser.id_runs("Well, no, wait.")
 

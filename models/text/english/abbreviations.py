@@ -2,6 +2,7 @@
 
 import re
 
+from models.text.english.dates import MONTHS
 from models.text.english.rules import (
     CAPITAL,
     Match,
@@ -47,6 +48,7 @@ _WEEKDAYS = table(
     "Mon Monday, Tue Tuesday, Tues Tuesday, Wed Wednesday, Thu Thursday, Thur Thursday, "
     "Thurs Thursday, Fri Friday, Sat Saturday, Sun Sunday"
 )
+_CALENDAR = _WEEKDAYS | {month[:end]: month for month in MONTHS for end in (3, None)}
 _SYMBOLS = table(
     "& and, @ at, % percent, + plus, = equals, × times, ÷ divided by, ± plus or minus, − minus, "
     "≈ approximately, ≠ is not equal to, ≤ less than or equal to, ≥ greater than or equal to, "
@@ -119,6 +121,11 @@ def _mid_sentence(match: Match) -> str | None:
 @RULES.add(rf"(?<=[a-z] )v\.?(?= {CAPITAL})")
 def _versus(match: Match) -> str | None:
     return "versus" if word_before(match)[:1].isupper() else None
+
+
+@RULES.add(rf"\b({any_of(_CALENDAR)})\.? ?[-–] ?({any_of(_CALENDAR)})\b")
+def _span_of_days_or_months(match: Match) -> str:
+    return f"{_CALENDAR[match[1]]} to {_CALENDAR[match[2]]}"
 
 
 @RULES.add(rf"\b({any_of(_WEEKDAYS)})\b\.?(?=(,? (?:[0-9]|[JFMASOND][a-z]+\.? [0-9]))?)")

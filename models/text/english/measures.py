@@ -132,7 +132,7 @@ def _feet_and_inches(match: Match) -> str:
 
 @RULES.add(rf"{START}({QUANTITY})([′″\"])")
 def _feet_or_inches(match: Match) -> str | None:
-    if match[2] == '"' and ('"' in before(match, 1000) or not re.match(" [a-z]", after(match))):
+    if match[2] == '"' and re.search('["“]', before(match, 2000)):
         return None
     return _counted(match[1], "foot" if match[2] == "′" else "inch", is_adjective(match))
 
@@ -151,7 +151,9 @@ def _measure(match: Match) -> str | None:
         words = f"{quantity(match['number'])}{match['scale']} {_plural(unit)}"
     else:
         words = _counted(match["number"], unit, is_singular)
-    return words + per(match) + stop(match)
+    # As in "5 ft. 10 in."
+    goes_on = re.fullmatch("ft|lbs?|hrs?|mins?", match["unit"]) and re.match(" [0-9]", after(match))
+    return words + per(match) + ("" if goes_on else stop(match))
 
 
 def _is_no_unit(match: Match) -> bool:
@@ -160,7 +162,10 @@ def _is_no_unit(match: Match) -> bool:
         return False
     if unit == "in" and match["gap"]:
         is_cut_short = match["stop"] and re.match(r" [a-z(]|,", following)
-        return not (is_cut_short or re.search(r"(?:ft\.?|feet|by) $", before(match)))
+        is_size = re.match(r" (?:long|wide|tall|thick|high|deep)\b", following) or (
+            not number.isdecimal() and not re.match(r" \w", following)
+        )
+        return not (is_cut_short or is_size or re.search(r"(?:ft\.?|feet|by) $", before(match)))
     if unit == "s":  # Decades, and the plurals of numbers.
         is_decade = re.fullmatch("[1-9]0|[12][0-9]{2}0", number)
         return bool(is_decade and (len(number) == 4 or not match["gap"])) or len(match[0]) == 2

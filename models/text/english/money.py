@@ -77,7 +77,7 @@ def _before_decimal_coins(match: Match) -> str | None:
 
 @RULES.add(
     rf"(?<![A-Za-z])(?P<sign>{_SIGN}) ?(?P<minus>-)?{_SUM}{_UP_TO}"
-    rf"(?: (?:dollars?|pounds|euros|USD)\b)?{PER}",
+    rf"(?:[ -](?:dollars?|pounds|euros|USD)\b)?{PER}",
     rf"{START}{_SUM} ?(?P<sign>{_SIGN})(?! ?[0-9]|\w){PER}",
 )
 def _sum(match: Match) -> str:

@@ -123,7 +123,8 @@ def _fraction(match: Match) -> str:
         return f"{cardinal(numerator)} out of {cardinal(denominator)}"
     if re.search(r"(?i)\bpressure(?: \w+)? $", before(match)):
         return f"{cardinal(numerator)} over {cardinal(denominator)}"
-    return quantity(match[1])
+    words = quantity(match[1])
+    return re.sub("(?<!ve)s$", "", words) if re.match("-[a-z]", after(match)) else words
 
 
 @RULES.add(rf"{START}({WHOLE})(?ai:st|nd|rd|th)(s?)\b")
@@ -145,6 +146,10 @@ def _multiple(match: Match) -> str:
 
 
 @RULES.add(DECIMAL)
+def _in_a_list(match: Match) -> str:
+    return " " * bool(re.search("[0-9],$", before(match, 2))) + _number(match)
+
+
 def _number(match: Match) -> str:
     number = match[0]
     if not number.isdecimal():

@@ -56,6 +56,9 @@ the book I read | the book I read
 World War I ended | World War one ended
 Malcolm X, size XL, an IV drip | Malcolm X, size XL, an IV drip
 IV. The Storm | Four. The Storm
+I—DOWN THE WELL | One—down the well
+I—I cannot. | I—I cannot.
+XI - The Storm | Eleven - The Storm
 MCMLXXXIV | nineteen eighty-four
 Dr. Amery Jr. lives on St. Anne St. now. | Doctor Amery Junior lives on Saint Anne Street now.
 221B Baker St., Austin, TX | two twenty-one B Baker Street, Austin, Texas

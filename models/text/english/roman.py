@@ -148,7 +148,11 @@ def _is_numeral_and_no_letter(match: Match, is_titled: bool) -> bool:
     return is_titled or (following.islower() and is_placed)
 
 
-@RULES.add(rf"^({_SMALL}){_END}(?=\.?$|[.:)] (?!{CAPITAL}\.)[\"“‘']?{CAPITAL})")
+@RULES.add(
+    rf"^({_SMALL}){_END}(?=\.?$|[.:)] (?!{CAPITAL}\.)[\"“‘']?{CAPITAL})",
+    rf"^({_SMALL})(?=\.? ?[—–] ?(?:A )?[A-Z]{{2}}[^a-z]{{0,200}}$)",
+    rf"^((?=[IVXL]{{2}}){_SMALL})(?=\.?(?: ?[—–] ?| - | )[A-Z][a-z ])",
+)
 def _heading(match: Match) -> str | None:
     is_letter = match[1] in ("C", "L", "CC", "CV", "XXX") and after(match) != "."
     return None if is_letter else cardinal(_value(match[1])).capitalize()

@@ -34,7 +34,7 @@ SMALL_WORDS = DETERMINERS | word_set(
 )
 _WORD_BEFORE = re.compile(rf"([\w'’{TOKENS}]+)[ -]$")
 _WORD_AFTER = re.compile(rf"[ -]([\w'’{TOKENS}]+)")
-_AFTER_STOP = re.compile(rf"[.!?][{CLOSERS}]* [{OPENERS}]*$")
+_AFTER_STOP = re.compile(rf"(?<![0-9 ](?:ft|lb|hr))[.!?][{CLOSERS}]* [{OPENERS}]*$")
 _NEXT = re.compile(rf"[{CLOSERS}]*(?:$| [\"“‘0-9]| \(?(?P<word>{NAME}))")
 _GOES_ON = re.compile(r"\w+day|[A-Z]{2,4}|Eastern|Central|Pacific")
 

@@ -1,4 +1,4 @@
-"""What a text's letters and small words say of its language."""
+"""Language codes, and the scripts that each language is written in."""
 
 import re
 import unicodedata
@@ -34,25 +34,10 @@ _SCRIPTS = {
     "TIBETAN": "bo dz",
 }
 _BEYOND_LATIN = re.compile(r"[^\W\d_\x00-\u036f]+")
-_ENGLISH_WORDS = (
-    "the and that with you this have from they were which would there their what said she his "
-    "it of are not but when been our your chapter mr mrs"
-)
-_OTHER_WORDS = (
-    "der das und ist nicht ein eine ich sie le la les et est une des du que el los las y es una "
-    "por con del il di che non um uma não het een en van och att og ikke nie się na je ve bir"
-)
-_EVIDENCE = dict.fromkeys(_ENGLISH_WORDS.split(), 1) | dict.fromkeys(_OTHER_WORDS.split(), -1)
 
 
 def family(language: str) -> str:
     return re.split("[-_]", language)[0].lower()
-
-
-def is_evidently_english(text: str) -> bool:
-    words = re.findall(r"[^\W\d_]+", text.lower())
-    foreign = sum(map(len, _BEYOND_LATIN.findall(text)))
-    return sum(_EVIDENCE.get(word, 0) for word in words) > 0 and 4 * foreign < len(text)
 
 
 def foreign_scripts(text: str, language: str) -> set[str]:

@@ -32,6 +32,9 @@ class Lexicon:
             self._entries.setdefault(_folded(entry.word), []).append(entry)
         self._by_language: dict[str, Lexicon] = {}
 
+    def __bool__(self) -> bool:
+        return bool(self._entries)
+
     def for_language(self, language: str | None) -> "Lexicon":
         if language is None:
             return self
@@ -46,7 +49,7 @@ class Lexicon:
 
     def find(self, text: str) -> list[tuple[int, int, Pronunciation]]:
         """Each use of an entry, with its start and end."""
-        if not self._entries:
+        if not self:
             return []
         found, done, folded = [], 0, _folded(text)
         for candidate in _STARTS.finditer(folded):

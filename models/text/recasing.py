@@ -1,5 +1,5 @@
 from models.text.english import capitals
-from models.text.languages import is_evidently_english
+from models.text.english.recognising import is_evidently_english
 from models.text.wording import Wording
 
 

@@ -8,9 +8,10 @@ from itertools import pairwise
 from models.text import english, tidying
 from models.text.cleaning import has_words, paragraphs
 from models.text.english.dictionary import is_broken_word
+from models.text.english.recognising import is_evidently_english
 from models.text.english.roman import value_of
 from models.text.english.say_as import say_as
-from models.text.languages import family, foreign_scripts, is_evidently_english
+from models.text.languages import family, foreign_scripts
 from models.text.lexicon import Lexicon
 from models.text.marks import MARK, mark, read_ipa, with_possessive
 from models.text.segmenting import Boundary, segment
@@ -113,10 +114,12 @@ class Reader:
         if self.tags:
             wording.rewrite(re.compile(self.tags), tag)
         tidying.plain_letters(wording)
-        text = wording.text
+        text, lexicon = wording.text, self.lexicon.for_language(self.language)
+        if self.lexicon and not lexicon:
+            self.warn(f"the lexicon has no entries for {self.language}. Check its language.")
         wording.replace(
             (start, end, _parted(text, start, end, fix(text[start:end], use.respelling, use.ipa)))
-            for start, end, use in self.lexicon.for_language(self.language).find(text)
+            for start, end, use in lexicon.find(text)
         )
         if self.takes_phonemes:
             wording.rewrite(_POSSESSIVE, possessive)

@@ -96,7 +96,10 @@ def test_other_languages_get_clean_ups_and_no_english_words(language):
 
 
 def test_with_no_language_only_evident_english_is_normalised():
-    assert read("She paid $5.\n\nKapitel 3", None)[0] == ["She paid five dollars.", "Kapitel 3"]
+    assert read("She paid $5.", None)[0] == ["She paid five dollars."]
+    assert read("Zorvane lives on 5th Ave.", None)[0] == ["Zorvane lives on fifth Avenue."]
+    for text in ("Kapitel 3", "Er kam um 5 Uhr.", "Tengo 3 gatos negros.", "Он купил 5 the"):
+        assert read(text, None)[0] == [text]
 
 
 def test_an_engine_can_be_left_to_read_numbers_itself():
@@ -147,4 +150,6 @@ def test_ipa_goes_to_engines_that_take_it_and_the_rest_get_the_respelling_or_a_w
 
 def test_an_entry_for_one_language_leaves_the_others_alone():
     lexicon = Lexicon([Pronunciation("Jan", "yahn", language="en-GB")])
-    assert [read("Jan", each, lexicon=lexicon)[0] for each in ("en", "de")] == [["yahn"], ["Jan"]]
+    assert read("Jan", "en", lexicon=lexicon) == (["yahn"], [])
+    spoken, (warning,) = read("Jan", "de", lexicon=lexicon)
+    assert (spoken, "no entries for de" in warning) == (["Jan"], True)

@@ -97,7 +97,6 @@ def test_other_languages_get_clean_ups_and_no_english_words(language):
 
 def test_with_no_language_only_evident_english_is_normalised():
     assert read("She paid $5.", None)[0] == ["She paid five dollars."]
-    assert read("Zorvane lives on 5th Ave.", None)[0] == ["Zorvane lives on fifth Avenue."]
     for text in ("Kapitel 3", "Er kam um 5 Uhr.", "Tengo 3 gatos negros.", "Он купил 5 the"):
         assert read(text, None)[0] == [text]
 

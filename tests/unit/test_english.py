@@ -71,6 +71,7 @@ Mon-Fri, Jan–Mar | Monday to Friday, January to March
 ₹1,50,000 | one hundred and fifty thousand rupees
 a 3/4-inch pipe, 2.5 in long | a three quarter-inch pipe, two point five inches long
 5 ft. 10 in. and 80 kg. 12 more came. | five feet ten inches and eighty kilograms. Twelve more came.
+12 cm x 5 cm | twelve centimeters by five centimeters
 AT&T | AT and T
 IT WAS LATE when the BBC rang. | It was late when the BBC rang.
 “DON’T GO,” said the FBI in the US. | “Don’t go,” said the FBI in the US.

@@ -57,6 +57,7 @@ _UNITS = {
     "wks week, mo month, mph mile per hour, kph kilometer per hour, kmh kilometer per hour, "
     "mpg mile per gallon, kn knot, kt knot, rpm revolution per minute, bpm beat per minute, "
     "fps frame per second, psi pound per square inch, ppm part per million, dpi dot per inch, "
+    "gm gram, ltr liter, "
     "hp horsepower, dB decibel, atm atmosphere, px pixel, Nm newton meter, "
     "mmHg millimeter of mercury, % percent, ‰ per mille, ° degree, °C degree Celsius, "
     "°F degree Fahrenheit, °K degree Kelvin, °N degree north, °S degree south, °E degree east, "

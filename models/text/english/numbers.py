@@ -83,6 +83,11 @@ def _power(match: Match) -> str:
     )
 
 
+@SIGNS.add(r"(?<=[0-9])( ?(?:[cmk]?m|in|ft)\.?|[\"”″'′]) [x×] (?=[0-9])")
+def _size(match: Match) -> str:
+    return f"{match[1].replace('in', 'inches').rstrip('.')} by "
+
+
 @SIGNS.add(r"(?:(?<=[0-9)])|(?<=\b[a-z])) ?([-−+*×x÷<>]|(?<= )/(?= )) ?(?=[0-9(])")
 def _operator(match: Match) -> str | None:
     sign, is_after_digit = match[1], before(match, 1).isdecimal()

@@ -24,7 +24,8 @@ from store.errors import BlobMissingError, ConflictError, JobNotFoundError, Stor
 from store.jobs import Job, Output, get_job
 from store.states import JobStatus
 
-LOOK_SECONDS = 2
+# The watcher tells of new audio and of a job's end at once. Anything else is found this often.
+LOOK_SECONDS = 5
 # Long enough for a worker to restart. A job would wait for ever, but a client should hear why.
 UNSERVED_SECONDS = 30
 # OpenAI's client obeys it. The work has had its retries already, or was stopped on purpose.
@@ -92,7 +93,7 @@ class Errand:
     async def sit_out_an_outage(self) -> None:
         """The job outlasts one, and so can its client."""
         self._refuse_if_closing()
-        await anyio.sleep(LOOK_SECONDS)
+        await anyio.sleep(RETRY_AFTER_SECONDS)
 
     def let_finish(self, job_id: str) -> None:
         self._undelivered.discard(job_id)

@@ -38,10 +38,13 @@ class SpeechOptions(JobOptions, frozen=True):
     @model_validator(mode="before")
     @classmethod
     def _speaker_means_voice(cls, values: object) -> object:
-        if not isinstance(values, dict) or "speaker" not in values or values.get("voice"):
+        if not isinstance(values, dict) or "speaker" not in values:
             return values
         others = {name: value for name, value in values.items() if name != "speaker"}
-        return others | {"voice": values["speaker"]} if values["speaker"] else others
+        voice = others.get("voice") or values["speaker"]
+        if values["speaker"] and values["speaker"] != voice:
+            return values  # Two voices: the second is refused as a field that we do not know.
+        return others | {"voice": voice} if voice else others
 
 
 class Speech(SpeechOptions, SpeechRequest, frozen=True):

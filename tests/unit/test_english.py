@@ -72,6 +72,12 @@ Mon-Fri, Jan–Mar | Monday to Friday, January to March
 a 3/4-inch pipe, 2.5 in long | a three quarter-inch pipe, two point five inches long
 5 ft. 10 in. and 80 kg. 12 more came. | five feet ten inches and eighty kilograms. Twelve more came.
 12 cm x 5 cm | twelve centimeters by five centimeters
+a bore of .1875 | a bore of point one eight seven five
+Feb-03-2019 or 7-Mar | February third, twenty nineteen or the seventh of March
+March 3-April 5 | March third to April fifth
+1250-1300 kg | one thousand two hundred and fifty to one thousand three hundred kilograms
+about 40/hr | about forty per hour
+3 / 8 | three eighths
 AT&T | AT and T
 IT WAS LATE when the BBC rang. | It was late when the BBC rang.
 “DON’T GO,” said the FBI in the US. | “Don’t go,” said the FBI in the US.

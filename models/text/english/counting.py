@@ -12,7 +12,7 @@ WHOLE = rf"(?:[0-9]{{1,3}}(?:,[0-9]{{3}}){{1,6}}(?![0-9])|{_LAKHS}|[0-9]+)"
 DECIMAL = rf"(?:{WHOLE}(?:\.[0-9]+)?|(?<![\w.])\.[0-9]+)"
 FRACTION = r"(?:[0-9]{1,4}[ -](?=[0-9]{1,3}/))?[0-9]{1,6}/[0-9]{1,6}(?![0-9]|/[0-9]|[.,][0-9])"
 QUANTITY = rf"(?:{FRACTION}|{DECIMAL})"
-START = r"(?<![\w/])(?<![0-9][.,])"  # Not within a word or another number.
+START = r"(?<![\w/])(?<![0-9][.,])(?<!(?<![\w.])\.)"  # Not within a word or another number.
 
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 

@@ -4,6 +4,7 @@ import re
 from functools import partial
 
 from models.text.english.counting import START, cardinal, ordinal, pair, plural, year
+from models.text.english.measures import UNIT_FOLLOWS
 from models.text.english.rules import (
     DETERMINERS,
     Match,
@@ -90,9 +91,21 @@ for _first, _rules in IN_FIGURES.items():
         _rules.add(START + _pattern)(partial(_reading, day_first=_first == "day"))
 
 
-@RULES.add(rf"{START}({_DAY})-{_MONTH}-([0-9]{{4}}|[0-9]{{2}}){_END}")
+@RULES.add(rf" ?[-–] ?(?={_MONTH} [0-9])", rf" ?[-–] ?(?={_DAY} {_MONTH})")
+def _between_dates(match: Match) -> str | None:
+    is_after_date = re.search(rf"\b{_MONTH}(?: {_DAY})?(?:,? [0-9]{{4}})?$", before(match))
+    return " to " if is_after_date else None
+
+
+@RULES.add(
+    rf"{START}(?P<day>{_DAY})[-/]{_MONTH}(?:[-/](?P<year>[0-9]{{4}}|[0-9]{{2}}))?{_END}(?! [0-9])",
+    rf"\b{_MONTH}[-/](?P<day>{_DAY})(?:[-/](?P<year>[0-9]{{4}}|[0-9]{{2}}))?{_END}(?! [A-Z])",
+)
 def _as_in_spreadsheets(match: Match) -> str | None:
-    return say_date(_number(match[1]), MONTHS.index(_month(match)) + 1, match[3], day_first=True)
+    if _may_be_no_month(match):
+        return None
+    day, month = _number(match["day"]), MONTHS.index(_month(match)) + 1
+    return say_date(day, month, match["year"] or "", day_first=match[0][0].isdecimal())
 
 
 @RULES.add(rf"{START}(?<![:$£€]){_DAYS} (?P<of>of )?{_MONTH}(?! {_DAY}\b(?!:)){_YEAR}")
@@ -138,6 +151,8 @@ def _span_of_years(match: Match) -> str | None:
     first, last = match[1], match[2]
     whole = first[: 4 - len(last)] + last
     if not (first < whole < "2100" or first[2:] == "99") or re.match(r"-[0-9]", after(match)):
+        return None
+    if UNIT_FOLLOWS.match(after(match)):
         return None
     if _is_count(match) or ("/" in match[0] and int(whole) != int(first) + 1):
         return None

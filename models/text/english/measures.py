@@ -98,6 +98,7 @@ _SYMBOL = rf"(?:{any_of(_UNITS)}|(?ai:{any_of(_IN_ANY_CASE)}))"
 _POWERS = {"2": "square ", "²": "square ", "sq": "square ", "3": "cubic ", "³": "cubic "}
 _POWERS |= {"cu": "cubic "}
 _ENDS_WORD = r"(?:(?<=[%‰°])|(?![^\W²³]|['’&]\w))"
+UNIT_FOLLOWS = re.compile(rf" ?(?!in\b|s\b){_SYMBOL}{_ENDS_WORD}")
 PER = (
     rf"(?:(?: ?/ ?| per )(?P<per>{any_of(_PERIODS)}|{_SYMBOL}|sq\.? ?(?:ft|mi|km|m))"
     r"(?P<per_power>[23²³])?(?!\w))?"
@@ -112,6 +113,17 @@ def per(match: Match) -> str:
         return f" per square {_name(symbol[2:].strip('. '))}"
     name, power = _PERIODS.get(symbol) or _name(symbol), _POWERS.get(match["per_power"], "")
     return " per second squared" if power and name == "second" else f" per {power}{name}"
+
+
+@RULES.add(rf"{START}([12])([0-9]{{3}})(?= (?:to|and|or) [0-9,]{{3,9}}{UNIT_FOLLOWS.pattern})")
+def _start_of_range(match: Match) -> str:
+    """The comma keeps it from being taken for a year."""
+    return f"{match[1]},{match[2]}"
+
+
+@RULES.add(rf"{START}({DECIMAL})(?=/){PER}")
+def _rate(match: Match) -> str | None:
+    return quantity(match[1]) + per(match) if match["per"] else None
 
 
 @RULES.add(r"(?<=[0-9]) ?(?:[°º˚] ?([CF])\b|[º˚]|(℃)|(℉))")

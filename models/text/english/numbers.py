@@ -100,6 +100,12 @@ def _operator(match: Match) -> str | None:
     return f" {_OPERATORS[sign]} " if in_equation or sign not in "-/" else None
 
 
+@SIGNS.add(rf"{START}([0-9]{{1,6}}) / ([0-9]{{1,6}})(?![0-9]| ?/)")
+def _spaced_fraction(match: Match) -> str:
+    are_years = len(match[1]) == len(match[2]) == 4
+    return f"{match[1]}{', ' if are_years else '/'}{match[2]}"
+
+
 @SIGNS.add(rf"{START}(?<![-–])({DECIMAL}{_SHORT_UNIT}?)(?:[-–]| [-–] )(?=({DECIMAL})([-–/][0-9])?)")
 def _range(match: Match) -> str | None:
     if match[3] or re.match(r"0[0-9]", match[2]):

@@ -4,6 +4,7 @@ import io
 import logging
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from statistics import fmean
 from typing import cast
 
@@ -30,6 +31,7 @@ from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.batch_sizes import BatchSizes
 from tasks.loaded_models import LoadedModels
+from tasks.relay import Relay
 from tasks.results import follow_up, upload_audio
 
 FOREVER_SECONDS = 100 * 365 * 24 * 3600
@@ -157,11 +159,13 @@ class Generation:
         self, claim: BatchClaim, utterances: list[Utterance], attempt: Attempt, results: _Results
     ) -> None:
         engine = self._models.engine(claim.engine, attempt.report)
-        spoken = self._sizes.speak(claim.engine, engine.speak, utterances)
+        relay = Relay(self._backends.db, claim, attempt)
+        spoken = self._sizes.speak(claim.engine, partial(relay.speak, engine), utterances)
         for segment, outcome in zip(claim.segments, spoken, strict=True):
             if isinstance(outcome, Audio):
                 try:
                     results.made.append(self._store(segment, outcome, attempt))
+                    relay.share(results.made[-1])
                 except ValueError as error:  # It is not sound, and the others may be.
                     outcome = error
             if isinstance(outcome, ModelUnavailableError):

@@ -11,6 +11,7 @@ from models.errors import ModelUnavailableError
 from rhapsode.cli.interrupts import handle_interrupts
 from rhapsode.cli.jobs import jobs
 from rhapsode.cli.keys import keys
+from rhapsode.cli.manuscripts import script
 from rhapsode.cli.operating import gc, migrate, pull, serve, worker
 from rhapsode.cli.speaking import render, say
 from rhapsode.cli.voices import voices
@@ -44,5 +45,5 @@ def main() -> None:
     """Turn text and books into speech, on this machine or on a server."""
 
 
-for command in (render, say, serve, worker, jobs, voices, keys, pull, migrate, gc):
+for command in (render, say, script, serve, worker, jobs, voices, keys, pull, migrate, gc):
     main.add_command(command)

@@ -1,20 +1,19 @@
 """Records what became of a batch of segments."""
 
 from collections.abc import Mapping, Sequence
-from itertools import product
 
 from sqlalchemy import update
 
-from store.cache import Aftermath, StoredTake, remember
+from store.cache import Aftermath, StoredTake
 from store.claims import BatchClaim
-from store.database import Database, insert_if_absent, now
+from store.database import Database, now
 from store.leases import Failure, blame_segment, end_if_held, hand_back
 from store.load_failures import forget_failure, put_off
 from store.progress import lock_job, mark_done, settle
-from store.references import KEY_JOINER
 from store.retention_lock import keep_cache
 from store.states import WorkState
-from store.tables import segments, take_voices, takes
+from store.tables import segments
+from store.takes import keep_takes
 from store.throughput import record_batch
 
 
@@ -37,11 +36,7 @@ def finish_batch(
         keep_cache(tx)
         lock_job(tx, lease.job_id)
         moment = now(tx)
-        unused = remember(tx, takes, lease.owner, made, used_at=moment)
-        if claim.reference_key and made:
-            voiced = product(sorted(keys), claim.reference_key.split(KEY_JOINER))
-            rows = [{"take_key": take, "reference_key": voice} for take, voice in voiced]
-            tx.execute(insert_if_absent(tx, take_voices), rows)
+        unused = keep_takes(tx, claim, made)
         if not end_if_held(tx, lease.job_id, lease.id):
             return Aftermath(set(), unused)
         forget_failure(tx, lease, claim.voice)

@@ -200,6 +200,7 @@ chapters = Table(
     Column("queue", Text, nullable=False),
     Column("recording_key", Text, ForeignKey("recordings.key"), index=True),
     Index(None, "job_id", "state", "queue", "position"),
+    Index(None, "job_id", "name"),
 )
 
 segments = Table(

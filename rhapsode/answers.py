@@ -178,4 +178,5 @@ class Script(Book, frozen=True):
     cast: list[Part]
     segments: int
     cached_segments: int
+    render_seconds: float | None
     unknown_names: list[UnknownName]

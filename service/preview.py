@@ -1,6 +1,6 @@
 """A dry run: the script as it would be spoken, and what it would cost."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 from models.text.languages import family
@@ -8,9 +8,12 @@ from models.text.names import UnknownNames
 from models.text.script import Findings
 from service.clones import Clones
 from service.intake import Order, planned
-from service.planning import PlannedLine
-from store.cache import count_takes
+from service.planning import Plan, PlannedLine
+from store.cache import find_takes
+from store.queues import seconds_to_generate
+from store.workers import live_workers
 from tasks.backends import Backends
+from tasks.queues import generation_queue
 
 LISTED_NAMES = 20
 
@@ -21,7 +24,9 @@ def preview(backends: Backends, order: Order) -> dict[str, Any]:
     lines: list[PlannedLine] = []
     clones = Clones(backends, order.owner, findings)
     with planned(backends, order, clones, findings, lines.append) as plan:
-        cached = count_takes(backends.db, (segment["take_key"] for segment in plan.segments()))
+        stored = find_takes(backends.db, (segment["take_key"] for segment in plan.segments()))
+        cached = sum(segment["take_key"] in stored for segment in plan.segments())
+        render_seconds = _render_seconds(backends, order, plan, stored)
     chapters: list[dict[str, Any]] = [
         {
             "number": outline.number,
@@ -40,8 +45,26 @@ def preview(backends: Backends, order: Order) -> dict[str, Any]:
         "cast": _cast(lines),
         "segments": plan.segment_count,
         "cached_segments": cached,
+        "render_seconds": render_seconds,
         "unknown_names": _unknown_names(lines),
     }
+
+
+def _render_seconds(backends: Backends, order: Order, plan: Plan, stored: set[str]) -> float | None:
+    """None if some of the work has no worker, or none whose pace is known yet."""
+    workers = live_workers(backends.db)
+    queues = {
+        name: generation_queue(entry, order.device, workers) for name, entry in plan.engines.items()
+    }
+    characters: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    counted = set(stored)
+    for segment in plan.segments():
+        if segment["take_key"] not in counted:
+            counted.add(segment["take_key"])
+            characters[queues[segment["engine"]]][segment["engine"]] += len(segment["text"])
+    times = [seconds_to_generate(backends.db, *work) for work in characters.items()]
+    known = [seconds for seconds in times if seconds is not None]
+    return round(max(known, default=0), 1) if known == times else None
 
 
 def _show_line(planned_line: PlannedLine) -> dict[str, Any]:

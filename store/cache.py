@@ -36,14 +36,14 @@ def audio_columns(table: Table) -> list[Column[Any]]:
     return [table.c[field.name] for field in fields(StoredAudio)]
 
 
-def count_takes(db: Database, keys: Iterable[str]) -> int:
-    """How many of these keys have a take. One that is repeated counts each time."""
-    count, keys = 0, iter(keys)
+def find_takes(db: Database, keys: Iterable[str]) -> set[str]:
+    """Those of the keys that have a take."""
+    found: set[str] = set()
+    keys = iter(keys)
     with db.read() as tx:
         while chunk := list(islice(keys, KEYS_PER_QUERY)):
-            stored = set(tx.scalars(select(takes.c.key).where(takes.c.key.in_(chunk))))
-            count += sum(key in stored for key in chunk)
-    return count
+            found.update(tx.scalars(select(takes.c.key).where(takes.c.key.in_(chunk))))
+    return found
 
 
 def remember(

@@ -125,6 +125,7 @@ class Script(BaseModel):
     cast: list[Part] = Field(description="Those with the most lines first.")
     segments: int
     cached_segments: int = Field(description="Those of `segments` that have their audio already.")
+    render_seconds: float | None = Field(description="For the rest, if the workers' pace is known.")
     unknown_names: list[UnknownName] = Field(description="Candidates for the lexicon.")
 
 

@@ -49,7 +49,6 @@ class Order:
     priority: int
     metadata: dict[str, Any]
     cast: Mapping[str, str] = field(default_factory=dict)
-    speak_titles: bool = False
     book: Book | None = None  # Filled in by `read_script`.
     find_clip: ClipFinder | None = None
     clip: Clip | None = None
@@ -211,7 +210,7 @@ def planned(
     scratch = str(settings.folder("scratch"))
     with tempfile.SpooledTemporaryFile(SPOOL_IN_MEMORY_BYTES, dir=scratch) as spool:
         plan = Plan(order.owner, director, settings.pauses, findings, spool, on_line, lexicon)
-        plan.add(order.read_script(findings), speak_titles=order.speak_titles)
+        plan.add(order.read_script(findings))
         _refuse_if_unfit(order, plan, findings)
         plan.name_files(_title(order) if order.kind == "book" else None, order.delivery.format)
         yield plan

@@ -4,8 +4,8 @@ import hashlib
 import json
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
-from itertools import chain, groupby
+from dataclasses import asdict, dataclass
+from itertools import groupby
 from typing import IO, Any
 
 from configs.settings import Pauses
@@ -96,9 +96,9 @@ class Plan:
         self._spool.seek(0)
         return (json.loads(record) for record in self._spool)
 
-    def add(self, script: Script, *, speak_titles: bool) -> None:
+    def add(self, script: Script) -> None:
         for chapter in script:
-            self._add_chapter(_with_title(chapter) if speak_titles else chapter)
+            self._add_chapter(chapter)
         self._director.finish()
 
     def revise(self, segments: Iterable[NewSegment], spool: IO[bytes]) -> None:
@@ -192,12 +192,6 @@ class Plan:
         self.segment_count += 1
         self.characters += len(new["text"])
         self.estimated_seconds += pause_after_ms / 1000
-
-
-def _with_title(chapter: Chapter) -> Chapter:
-    lines = iter(chapter.lines)
-    first = next(lines)
-    return replace(chapter, lines=chain([Line(chapter.title, first.row), first], lines))
 
 
 def _file_name_words(title: str) -> str:

@@ -231,6 +231,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("job_id", "position", name=op.f("pk_chapters")),
     )
+    op.create_index(op.f("ix_chapters_job_id_name"), "chapters", ["job_id", "name"], unique=False)
     op.create_index(
         op.f("ix_chapters_job_id_state_queue_position"),
         "chapters",

@@ -1,10 +1,11 @@
+# It needs RHAPSODE_ADMIN_KEY, POSTGRES_PASSWORD and S3_SECRET_KEY, and has no default for any.
 # docker compose up                  the API, a CPU worker and the three stores
 # docker compose --profile cuda up   with a worker for an accelerator (or rocm, or xpu)
 name: rhapsode
 
 x-s3-keys: &s3-keys
   AWS_ACCESS_KEY_ID: rhapsode
-  AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:-rhapsode-local}
+  AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?see docs/deploy.md}
 
 x-rhapsode: &rhapsode
   build:
@@ -13,12 +14,12 @@ x-rhapsode: &rhapsode
   init: true
   restart: unless-stopped
   stop_grace_period: 30s
-  environment:
+  environment: &settings
     <<: *s3-keys
     AWS_ENDPOINT_URL: http://seaweedfs:8333
     AWS_DEFAULT_REGION: us-east-1
     AWS_EC2_METADATA_DISABLED: "true"
-    RHAPSODE_DATABASE_URL: postgresql://rhapsode:${POSTGRES_PASSWORD:-rhapsode-local}@postgres:5432/rhapsode
+    RHAPSODE_DATABASE_URL: postgresql://rhapsode:${POSTGRES_PASSWORD:?see docs/deploy.md}@postgres:5432/rhapsode
     RHAPSODE_BROKER_URL: redis://redis:6379/0
     RHAPSODE_STORAGE_URL: s3://rhapsode/audio
     RHAPSODE_S3__PUBLIC_ENDPOINT: ${S3_PUBLIC_ENDPOINT:-http://localhost:8333}
@@ -52,6 +53,9 @@ services:
   api:
     <<: *rhapsode
     command: [rhapsode, serve, --host, 0.0.0.0, --port, "8000", --workers, "0"]
+    environment:
+      <<: *settings
+      RHAPSODE_ADMIN_KEY: ${RHAPSODE_ADMIN_KEY:?see docs/deploy.md}
     ports: ["127.0.0.1:8000:8000"]
     healthcheck:
       <<: *check
@@ -107,7 +111,7 @@ services:
     restart: unless-stopped
     environment:
       POSTGRES_USER: rhapsode
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-rhapsode-local}
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?see docs/deploy.md}
     volumes: ["postgres:/var/lib/postgresql/data"]
     healthcheck:
       <<: *check

@@ -1,4 +1,4 @@
-"""HTTP for the client: errors get our types, and a passing outage is sat out."""
+"""HTTP for the client: errors get our types, and a passing outage or rate limit is sat out."""
 
 import json
 import time
@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 # Something was there, unlike at a wrong address, which should fail at once.
 _CUT_OFF = (httpx2.ReadError, httpx2.WriteError, httpx2.RemoteProtocolError)
+_PASSING = ("store_unavailable", "rate_limit_exceeded")
 
 
 class Connection:
@@ -84,7 +85,7 @@ class Connection:
                 return self._translating(action)
             except (UnreachableError, ApiError) as error:
                 passes = (
-                    error.error.code == "store_unavailable"
+                    error.error.code in _PASSING
                     if isinstance(error, ApiError)
                     else self._has_answered or isinstance(error.__cause__, _CUT_OFF)
                 )

@@ -8,6 +8,7 @@ import click
 
 from configs.errors import SetupError
 from models.errors import ModelUnavailableError
+from rhapsode.cli.doctor import doctor
 from rhapsode.cli.interrupts import handle_interrupts
 from rhapsode.cli.jobs import jobs
 from rhapsode.cli.keys import keys
@@ -45,5 +46,5 @@ def main() -> None:
     """Turn text and books into speech, on this machine or on a server."""
 
 
-for command in (render, say, script, serve, worker, jobs, voices, keys, pull, migrate, gc):
+for command in (render, say, script, serve, worker, jobs, voices, keys, pull, migrate, doctor, gc):
     main.add_command(command)

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
+from models.catalog.entry import family
 from service.api import voices
 from service.api.context import CallerParam
 from service.api.queues import Span, list_queues, list_workers
@@ -50,7 +51,10 @@ def workers(request: Request, caller: CallerParam) -> Response:
 
 @router.get("/admin/voices")
 def voices_page(request: Request, caller: CallerParam) -> Response:
-    return render(request, "voices.html", voices=voices.list_all(caller))
+    found = voices.list_all(caller)
+    # Of some two hundred, those in the dashboard's own language come first.
+    found.stock_voices.sort(key=lambda voice: family(voice.language or "en") != "en")
+    return render(request, "voices.html", voices=found)
 
 
 @router.get("/admin/new")

@@ -1,5 +1,6 @@
 import asyncio
 import base64
+import re
 import socket
 from collections.abc import Awaitable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -83,6 +84,8 @@ async def _allowed_addresses(url: httpx2.URL, settings: Fetch) -> list[Address]:
     if url.scheme not in ("http", "https") or not url.host:
         raise ForbiddenUrlError("only http and https URLs are fetched")
     host = url.raw_host.decode()
+    if not re.fullmatch(r"[\w.:-]+", host):
+        raise ForbiddenUrlError(f"{host!r} is not a host's name")
     looking_up = _RESOLVERS.submit(socket.getaddrinfo, host, None, type=socket.SOCK_STREAM)
     found = await asyncio.wrap_future(looking_up)
     addresses = list(dict.fromkeys(ip_address(info[4][0]) for info in found))

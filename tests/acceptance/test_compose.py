@@ -2,6 +2,7 @@
 
 import json
 import re
+import secrets
 import subprocess
 import tomllib
 from contextlib import ExitStack
@@ -14,11 +15,29 @@ from tests.support.commands import ROOT
 from tests.support.servers import Redis, SeaweedFS, free_ports, program
 from tests.support.waiting import PATIENCE_SECONDS, until
 
+SECRETS = {
+    name: secrets.token_hex(16)
+    for name in ("RHAPSODE_ADMIN_KEY", "POSTGRES_PASSWORD", "S3_SECRET_KEY")
+}
+
+
+def read_compose_file(variables):
+    command = [program("docker-compose"), "--env-file", "/dev/null", "--profile", "*", "config"]
+    return subprocess.run(
+        [*command, "--format", "json"], cwd=ROOT, env=variables, capture_output=True, text=True
+    )
+
 
 @pytest.fixture(scope="module")
 def services():
-    command = [program("docker-compose"), "--env-file", "/dev/null", "--profile", "*", "config"]
-    return json.loads(subprocess.check_output([*command, "--format", "json"], cwd=ROOT))["services"]
+    return json.loads(read_compose_file(SECRETS).stdout)["services"]
+
+
+@pytest.mark.parametrize("name", SECRETS)
+def test_no_secret_has_a_default(name):
+    result = read_compose_file({key: value for key, value in SECRETS.items() if key != name})
+    assert result.returncode != 0
+    assert name in result.stderr
 
 
 def test_only_the_api_and_s3_are_published_and_only_on_loopback(services):
@@ -70,7 +89,8 @@ def test_the_services_run_a_job(services, piper_shell, postgres):
         assert not is_healthy("worker")
         api, worker = start("api"), start("worker")
         until(lambda: is_healthy("api") and is_healthy("worker"))
-        with Client(api.url) as client:
+        assert httpx2.get(f"{api.url}/v1/jobs").status_code == 401
+        with Client(api.url, SECRETS["RHAPSODE_ADMIN_KEY"]) as client:
             job = client.wait(client.submit("Composed.").id, timeout=PATIENCE_SECONDS)
         [output] = job.outputs
         assert output.url.startswith(f"http://localhost:{s3.port}/")

@@ -79,9 +79,9 @@ class Harness:
         for queue in ("cpu.voices", "cpu", "cpu.slow"):
             self.worker(queue).work()
 
-    def claim(self, segments=8, queue="cpu"):
+    def claim(self, segments=8, queue="cpu", worker_id="by-hand"):
         limits = {"tone": BatchLimit(segments, 10_000)}
-        return claim_next(self.db, Claimant("by-hand", queue, 600, limits))
+        return claim_next(self.db, Claimant(worker_id, queue, 600, limits))
 
     def generate(self, claim):
         models = LoadedModels(self.backends, "cpu")

@@ -1,5 +1,6 @@
 """Decides how each line is spoken, from the row, the cast and the job, in that order."""
 
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -150,7 +151,8 @@ class Director:
 
 
 def _identity(speaker: str) -> str:
-    return clean(speaker).casefold()
+    """`ANN:` is how scripts are typed."""
+    return unicodedata.normalize("NFKC", clean(speaker)).casefold().rstrip(".: ")
 
 
 def _some(speakers: Mapping[str, str]) -> str:

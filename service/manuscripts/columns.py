@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 
 from models.text.cleaning import clean
@@ -12,6 +13,7 @@ from models.text.script import Fault, Findings
 from service.errors import InvalidRequestError, invalid_manuscript
 
 HEADER_WITHIN_ROWS = 50
+MAX_COLUMNS = 256
 SHOWN_CHARACTERS = 40
 
 # Each column, and the other names that it goes by.
@@ -56,7 +58,7 @@ class Header:
     def text_at(self) -> int:
         return self.names.index("text")
 
-    @property
+    @cached_property
     def width(self) -> int:
         """Without the empty cells that spreadsheets pad a row with."""
         return 1 + max(index for index, label in enumerate(self.labels) if label)
@@ -77,9 +79,11 @@ def find_header(rows: Iterable[Row], chosen: Mapping[str, str]) -> Header | None
     """The row that names the most columns, since a title above it may well be `Script`."""
     headers = []
     for row in islice(rows, HEADER_WITHIN_ROWS):
-        labels = [clean(cell[:200]) for cell in row.cells]
+        labels = [clean(cell[:200]) for cell in row.cells[:MAX_COLUMNS]]
         header = Header(row.number, labels, _name_columns(labels, chosen))
-        if {"text", *chosen} <= set(header.names):
+        # By numbers alone, any row would pass for a header.
+        is_named = not all(map(_position, chosen.values())) or any(map(_claim, labels))
+        if is_named and {"text", *chosen} <= set(header.names):
             headers.append(header)
     return max(headers, key=lambda h: (h.known, h.label("text") == "text"), default=None)
 
@@ -88,7 +92,8 @@ def header_by_position(chosen: Mapping[str, str], width: int) -> Header | None:
     """For a table that has none, if the user has numbered its columns."""
     if "text" not in chosen or not all(map(_position, chosen.values())):
         return None
-    labels = [str(n) for n in range(1, max(width, *map(_position, chosen.values())) + 1)]
+    width = max(min(width, MAX_COLUMNS), *map(_position, chosen.values()))
+    labels = [str(number) for number in range(1, width + 1)]
     return Header(0, labels, _name_columns(labels, chosen))
 
 
@@ -106,11 +111,14 @@ def no_header(first_row: Sequence[str], chosen: Mapping[str, str]) -> InvalidReq
 
 def check_header(header: Header, findings: Findings) -> None:
     for label, name in dict.fromkeys(zip(header.labels, header.names, strict=True)):
-        if label and name is None:
+        if name is None and header.number == 0:
+            findings.warn(f"Column {label} is not used. To speak it, give --column text={label}.")
+        elif name is None and label:
             close = difflib.get_close_matches(key(label), COLUMNS.keys() - header.names, n=1)
             hint = f"Did you mean {close[0]!r}?" if close else f"Known: {', '.join(COLUMNS)}."
-            shown = show(label) if header.number else label
-            findings.warn(f"Column {shown} is not used. {hint} Map one with --column NAME=HEADER.")
+            findings.warn(
+                f"Column {show(label)} is not used. {hint} Map one with --column NAME=HEADER."
+            )
     for name in COLUMNS:
         rivals = [show(header.labels[i]) for i, each in enumerate(header.names) if each == name]
         if len(rivals) > 1:

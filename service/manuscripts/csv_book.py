@@ -18,21 +18,19 @@ from service.manuscripts.csv_rows import possible_delimiters, read_records, rewo
 from service.manuscripts.csv_slips import Slips
 from service.manuscripts.rows import read_table
 
-_CLIP_NAME = re.compile(r"\S+|.+\.(?:wav|flac|mp3|ogg)", re.IGNORECASE)
+MIN_SHARE_OF_LIST = 0.8
+
+_CLIP_NAME = re.compile(r'"?(?:.+\.(?:wav|flac|mp3|ogg)|[a-z]+\d+[-_]\d+)"?', re.IGNORECASE)
+# Between pipes any id will do, but not a bare word, which may be a header or a speaker.
+_LIST_NAME = re.compile(rf"(?=\S*[\d./_])\S+|{_CLIP_NAME.pattern}", re.IGNORECASE)
 
 
 def read_csv(text: IO[str], chosen: Mapping[str, str], findings: Findings) -> Script:
     """`chosen` gives the label or number of those columns that the user has mapped."""
-    found = _find_header(text, chosen)
-    if found is None and (header := _list_header(text, chosen)):
-        return read_table(_list_rows(text, header), header, findings)
-    if found is None:
-        delimiter = max(possible_delimiters(text), key=lambda each: len(_first_row(text, each)))
-        first_row = _first_row(text, delimiter)
-        if not (header := header_by_position(chosen, len(first_row))):
-            raise no_header(first_row, chosen)
-    else:
-        delimiter, header = found
+    found = _find_header(text, chosen) or _find_list(text, chosen)
+    delimiter, header = found or _by_position(text, chosen)
+    if header.number == 0 and delimiter in "|\t" and rewound(text).read(1) != '"':
+        return read_table(_list_rows(text, delimiter, header), header, findings)
     slips = Slips(header, delimiter, findings)
     return read_table(slips.mend(read_records(text, delimiter, slips.is_one_row)), header, findings)
 
@@ -44,19 +42,26 @@ def is_table(text: IO[str]) -> bool:
         if header.number == 1 and (header.labels == ["text"] or header.width > 1):
             return header.known > 1 or header.width == 1 or delimiter in "\t|"
         return header.known > 1 and header.known == header.width
-    return _list_header(text, {}) is not None
+    return _find_list(text, {}) is not None
 
 
 def _find_header(text: IO[str], chosen: Mapping[str, str]) -> tuple[str, Header] | None:
-    # By number alone, any row would pass for a header.
-    by_name = {name: label for name, label in chosen.items() if not label.isdecimal()}
-    found = []
-    for delimiter in possible_delimiters(text):
-        rows = list(islice(_rows(text, delimiter), HEADER_WITHIN_ROWS))
-        plausible = find_header(rows, by_name)
-        if plausible and (header := find_header(rows[plausible.number - 1 :][:1], chosen)):
-            found.append((delimiter, header))
+    found = [
+        (delimiter, header)
+        for delimiter in possible_delimiters(text)
+        if (header := find_header(_rows(text, delimiter), chosen))
+    ]
     return max(found, key=lambda pair: (pair[1].known, -pair[1].number), default=None)
+
+
+def _by_position(text: IO[str], chosen: Mapping[str, str]) -> tuple[str, Header]:
+    # A sentence has commas of its own, so they are the last guess.
+    delimiters = possible_delimiters(text)[::-1]
+    delimiter = max(delimiters, key=lambda each: len(_first_row(text, each)) > 1)
+    first_row = _first_row(text, delimiter)
+    if header := header_by_position(chosen, len(first_row)):
+        return delimiter, header
+    raise no_header(first_row, chosen)
 
 
 def _rows(text: IO[str], delimiter: str) -> Iterator[Row]:
@@ -67,20 +72,23 @@ def _first_row(text: IO[str], delimiter: str) -> list[str]:
     return next((row.cells for row in _rows(text, delimiter) if any(row.cells)), [])
 
 
-def _list_header(text: IO[str], chosen: Mapping[str, str]) -> Header | None:
+def _find_list(text: IO[str], chosen: Mapping[str, str]) -> tuple[str, Header] | None:
     """LJ Speech has `id|text|normalised text`. Its kin put a speaker before or after the text."""
-    lines = islice(filter(str.strip, rewound(text)), HEADER_WITHIN_ROWS)
-    sample = [line.strip().split("|") for line in lines]
-    if not sample or not all(len(row) > 1 and _CLIP_NAME.fullmatch(row[0][:300]) for row in sample):
-        return None
-    if not any(re.search(r"[\d./_]", cell) for cell in sample[0][:1]):
-        return None  # It is a header that we do not know, or a list of speakers.
-    width = min(map(len, sample))
-    at = next((i for i in range(1, width) if any(" " in row[i] for row in sample)), 1)
-    return header_by_position({"id": "1", "text": str(at + 1)} | dict(chosen), width)
+    lines = [line.strip() for line in islice(filter(str.strip, rewound(text)), HEADER_WITHIN_ROWS)]
+    for delimiter in "|\t;,":
+        names = _LIST_NAME if delimiter == "|" else _CLIP_NAME
+        rows = [line.split(delimiter) for line in lines]
+        fitting = [row for row in rows if len(row) > 1 and names.fullmatch(row[0][:300].strip())]
+        if fitting and fitting[0] is rows[0] and len(fitting) >= MIN_SHARE_OF_LIST * len(rows):
+            width = min(map(len, fitting))
+            worded = (i for i in range(1, width) if any(" " in row[i].strip() for row in fitting))
+            columns = {"id": "1", "text": str(next(worded, 1) + 1)} | dict(chosen)
+            if header := header_by_position(columns, width):
+                return delimiter, header
+    return None
 
 
-def _list_rows(text: IO[str], header: Header) -> Iterator[Row]:
+def _list_rows(text: IO[str], delimiter: str, header: Header) -> Iterator[Row]:
     """A quotation mark is ordinary text in these."""
     for number, line in enumerate(rewound(text), start=1):
-        yield Row(number, line.rstrip("\r\n").split("|", len(header.names) - 1))
+        yield Row(number, line.rstrip("\r\n").split(delimiter, len(header.names) - 1))

@@ -18,6 +18,7 @@ from service.errors import InvalidRequestError, invalid_manuscript
 from service.manuscripts.archives import MB, Archive, damaged, too_large
 from service.manuscripts.columns import (
     HEADER_WITHIN_ROWS,
+    MAX_COLUMNS,
     Header,
     Row,
     find_header,
@@ -29,7 +30,6 @@ from service.manuscripts.columns import (
 from service.manuscripts.rows import read_table
 
 MAX_ROWS = 1 << 20  # As in Excel.
-MAX_COLUMNS = 256
 MAX_SHEETS = 500
 MAX_PART_BYTES = 8 * MB  # For the parts that the library reads whole.
 MAX_TEXT_BYTES = 64 * MB  # Cells share their strings, so a small sheet can say a great deal.
@@ -85,15 +85,9 @@ def _choose_sheet(
         sheets = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
     elif not (sheets := [sheet for sheet in sheets if key(sheet.title) == key(name)]):
         raise InvalidRequestError(f"There is no sheet {name!r}. Use {titles}.", param="sheet")
-    by_name = {column: label for column, label in chosen.items() if not label.isdecimal()}
     tops = {sheet: list(islice(_rows(sheet), HEADER_WITHIN_ROWS)) for sheet in sheets}
     tops = {sheet: rows for sheet, rows in tops.items() if any(row.cells for row in rows)}
-    headers = {
-        sheet: header
-        for sheet, rows in tops.items()
-        if (plausible := find_header(rows, by_name))
-        and (header := find_header([rows[plausible.number - 1]], chosen))
-    }
+    headers = {sheet: h for sheet, rows in tops.items() if (h := find_header(rows, chosen))}
     if len(headers) > 1:
         raise InvalidRequestError(
             f"Sheets {', '.join(show(sheet.title) for sheet in headers)} each hold a script. "

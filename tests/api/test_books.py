@@ -115,7 +115,7 @@ def test_a_file_with_nothing_to_say_is_refused(service, content):
 
 @pytest.mark.parametrize("cast", [["ann=high", "Zed=low"], '{"ann": "high", "Zed": "low"}'])
 def test_a_rows_voice_beats_the_cast_which_beats_the_jobs(service, cast):
-    book = "speaker,voice,text\nAnn,,A.\n ANN ,low,B.\nBob,,C.\nCy,,D.\nBob,,E.\n,,F.\n"
+    book = "speaker,voice,text\nAnn:,,A.\n ANN ,low,B.\nBob,,C.\nCy,,D.\nBob,,E.\n,,F.\n"
     script = script_of(service, book, cast=cast, voice="absent")
     assert voices_of(script) == ["high", "low", "absent", "absent", "absent", "absent"]
     uncast, unused = script["warnings"]

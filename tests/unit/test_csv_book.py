@@ -154,7 +154,7 @@ def test_quotes_that_keep_opening_are_refused_and_not_read_over_and_over():
 
 
 @pytest.mark.parametrize("name", ["metadata.csv", "filelist.txt"])
-@pytest.mark.parametrize("shape", ["{}|{}", "{}|{}|normalised text", "{}|p7|{}", "wavs/{}.wav|{}"])
+@pytest.mark.parametrize("shape", ["{}|{}", "{}|{}|as said", "{}|p7|{}", "wavs/{}.wav\t{}"])
 def test_a_list_without_a_header_has_literal_quotes(name, shape):
     said = ['"Stop, he said,', "and then; nothing", 'more."', '"Quoted whole."']
     content = "".join(shape.format(f"AB01-{n}", text) + "\n" for n, text in enumerate(said))
@@ -169,6 +169,7 @@ def test_a_list_without_a_header_has_literal_quotes(name, shape):
         ("Who,Body,text\nAnn,Go.,Draft.\n", {"text": "body", "speaker": "Who"}),
         ("speaker,Body\nAnn,Go.\n", {"text": "Body"}),
         ("speaker,text,Body\nAnn,Draft.,Go.\n", {"text": "3"}),
+        ("speaker,Body\nAnn,Go.\n", {"text": "2"}),
         ("Ann;Go.\n", {"text": "2", "speaker": "1"}),
     ],
 )

@@ -158,6 +158,11 @@ def test_a_long_book_with_no_headings_gets_a_warning():
     assert warning.startswith("No chapter headings were found")
 
 
+def test_a_short_poem_is_not_taken_for_the_title_page():
+    result = read("# Poems\n\n## Frost\n\nwhite field\n\n## Thaw\n\nIt drips.\n", "book.md")
+    assert result.texts == [["Frost", "white field"], ["Thaw", "It drips."]]
+
+
 def test_markdown_has_its_chapters_below_its_title_and_parts():
     result = read(
         "---\nauthor: [Zoë, Ida]\n---\n# The Marsh\n\n## Part One\n\n### Frost {#frost}\n\nA.\n\n"

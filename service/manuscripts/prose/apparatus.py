@@ -1,6 +1,7 @@
 """Finds, by their words, the parts of a book that nobody reads aloud."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 from service.manuscripts.book import Book
@@ -21,6 +22,7 @@ from service.manuscripts.prose.headings import (
 )
 
 MIN_ENTRIES = 3  # Of a contents list that has no heading.
+FRONT_WORDS = 3000
 MAX_TITLE_PAGE_WORDS = 100
 
 GUTENBERG_START = re.compile(
@@ -97,13 +99,18 @@ def leave_out_contents(blocks: Blocks) -> set[str]:
         name: index for index, block in blocks.kept() if _is_entry(block) for name in _names(block)
     }
     titles: set[str] = set()
-    scanned = 0
+    scanned = words = 0
     for index, block in blocks.kept():
+        words += block.words
         is_headed = is_contents_heading(block.text)
-        if index < scanned or not (is_headed or block.role == "link" or read_label(block.text)):
+        # Further in, numbered lines that come again are a refrain or a recipe.
+        is_numbered = words < FRONT_WORDS and read_label(block.text)
+        if index < scanned or not (is_headed or is_numbered or block.role == "link"):
             continue
         entries, scanned = _read_entries(blocks, index + is_headed, is_headed, last_uses)
-        if len(entries) >= (1 if is_headed else MIN_ENTRIES):
+        # `Part I`, `Chapter I` and `I` in a row are headings.
+        numbers = {label.number if (label := read_label(blocks[i].text)) else -i for i in entries}
+        if len(numbers) >= (1 if is_headed else MIN_ENTRIES):
             titles.update(name for each in entries for name in _names(blocks[each]))
             blocks.leave_out(index, entries[-1] + 1, "contents")
     return titles
@@ -153,9 +160,13 @@ def leave_out_title_page(blocks: Blocks, starts: Starts, book: Book) -> None:
     """The loose lines that a book opens with, if its title or a byline is among them."""
     page: list[tuple[int, Block]] = []
     words, section_from = 0, None
+    levels = Counter(blocks[index].level for index in starts)
     for index, block in blocks.kept():
         if index in starts:
-            if read_label(starts[index]) or is_unnumbered_chapter(starts[index] or "-"):
+            title = starts[index] or "-"
+            looks_like_rest = page and 2 * levels[block.level] > levels.total() - 1
+            is_chapter = looks_like_rest or read_label(title) or is_unnumbered_chapter(title)
+            if is_chapter and key(title) != key(book.title or ""):
                 break
             section_from = len(page)
         if block.role == "inscription" or (page and _DEDICATION.match(block.text)):

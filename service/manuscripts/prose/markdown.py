@@ -46,7 +46,7 @@ def read_markdown(text: IO[str], keep: Collection[str], book: Book, findings: Fi
     source = text.read(MAX_CHARACTERS + 1)
     if len(source) > MAX_CHARACTERS:
         raise invalid_manuscript(f"Markdown is read up to {MAX_CHARACTERS // MB} MB. Split it.")
-    source = re.sub("\r\n?", "\n", source)
+    source = re.sub("\r\n?", "\n", source).replace("\0", "")
     with closing(Blocks(keep)) as blocks:
         if (front := _FRONT_MATTER.match(source)) and _read_front_matter(front[1], book):
             blocks.append(Block(clean(front[1]), left_out="title-page"))

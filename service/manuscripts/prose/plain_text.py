@@ -21,6 +21,7 @@ from service.manuscripts.prose.headings import (
 
 SAMPLE_LINES = 4000
 MAX_WRAP_WIDTH = 135
+MAX_JOINED_CHARACTERS = 5000  # Of a paragraph that runs over pages.
 MAX_PARAGRAPH_LINES = 25  # On average, where blank lines part paragraphs.
 
 _PAGE_NUMBER = re.compile(r"(?:[-–—] ?\d{1,4} ?[-–—]|Page \d{1,4}(?: of \d{1,4})?|\d{1,4})")
@@ -166,7 +167,7 @@ def _leave_out_page_numbers(blocks: Blocks) -> None:
     for index in reversed(found):
         if bare_are_pages or (found[index][0].startswith("Page") and len(found) > 1):
             blocks[index] = Block("", marks=(("page-numbers", found[index][0]),))
-            if index in inside:
+            if index in inside and len(blocks[index + 1].text) < MAX_JOINED_CHARACTERS:
                 before, after = blocks[index - 1], blocks[index + 1]
                 blocks[index - 1] = replace(before, text=unwrapped(f"{before.text}\n{after.text}"))
                 blocks[index + 1] = replace(after, text="")

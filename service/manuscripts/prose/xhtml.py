@@ -53,6 +53,7 @@ class _PageReader:
         self._parts: list[str] = []
         self._marks: list[tuple[Mark, str]] = []
         self._linked_characters = 0
+        self._has_words = False
 
     def visit(self, element: Element, outer: _Context, in_verse: bool) -> None:
         tag, semantics = element.tag, Semantics(element)
@@ -88,10 +89,10 @@ class _PageReader:
 
     def end_block(self, context: _Context) -> None:
         whole = "".join(self._parts).removesuffix(", ").strip()
-        if not (whole or self._marks):
-            self._parts, self._linked_characters = [], 0
-            return
         is_link = 2 * self._linked_characters > len("".join(whole.split())) and len(whole) < 300
+        self._parts, self._linked_characters, self._has_words = [], 0, False
+        if not (whole or self._marks):
+            return
         if context.level:
             texts = [joined_heading([clean(line) for line in whole.split(_LINE_BREAK)])]
         else:
@@ -101,10 +102,10 @@ class _PageReader:
             text = unwrapped(text.replace(_LINE_BREAK, "\n"))
             marks, self._marks = tuple(self._marks), []
             self._blocks.append(Block(text, context.level, role, context.left_out, marks))
-        self._parts, self._linked_characters = [], 0
 
     def _add(self, text: str | None, context: _Context) -> None:
         if text:
+            self._has_words = self._has_words or has_words(text)
             self._parts.append(text.replace("\n", _LINE_BREAK) if context.is_preformatted else text)
             self._linked_characters += len("".join(text.split())) if context.is_link else 0
 
@@ -117,8 +118,8 @@ class _PageReader:
             self._parts.append(SCENE_BREAK)
         elif tag == "img":
             description = element.get("alt", "").strip()
-            if _DROP_CAPITAL.fullmatch(description) or context.level:
-                self._add(description if not context.level or not self._tail() else "", context)
+            if _DROP_CAPITAL.fullmatch(description):
+                self._add(description, context)
             else:
                 self._mark("pictures", description)
         elif tag == "math" and element.get("alttext"):
@@ -145,7 +146,7 @@ class _PageReader:
     def _note_anchor(self, element: Element, context: _Context) -> None:
         for name in (element.get("id"), element.get("name"), element.get("xml:id")):
             if name is not None and name in self._anchors and name not in self.places:
-                if not context.level and any(map(has_words, self._parts)):
+                if not context.level and self._has_words:
                     self.end_block(context)
                 self.places[name] = len(self._blocks)
 

@@ -33,6 +33,7 @@ class Options(TypedDict, total=False):
     ref_audio: StrPath | None  # A file or a URL.
     ref_text: str | None
     ref_language: str | None
+    lexicon: StrPath | None  # A CSV or PLS file.
     extra_params: Mapping[str, Any] | None
     device: str | None
     priority: int | None
@@ -208,6 +209,8 @@ class Client:
 
     def _post_job(self, path: str, fields: Mapping[str, Any], key: str | None) -> Any:
         fields = {**fields, "ref_audio": _clip(fields.get("ref_audio"))}
+        if fields.get("lexicon") is not None:
+            fields["lexicon"] = Path(fields["lexicon"])
         return self._post_form(path, fields, {"Idempotency-Key": key or str(uuid.uuid4())})
 
     def _post_form(

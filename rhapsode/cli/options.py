@@ -107,6 +107,11 @@ job = _together(
     ref_text,
     click.option("--ref-language", type=TEXT, help="That of --ref-text, if not --language."),
     extra_params,
+    click.option(
+        "--lexicon",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="How names are said, as CSV or PLS.",
+    ),
     click.option("--speed", type=float, help="From 0.25 to 4, where 1 is normal."),
     click.option("--language", type=TEXT, help="A code such as en or pt-BR."),
     click.option("--instructions", type=TEXT, help="How to speak, for engines that follow them."),

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 from rhapsode.cli import options
-from rhapsode.cli.printing import counted, duration, note, warn
+from rhapsode.cli.printing import counted, note, warn
+from rhapsode.cli.summary import print_script
 from tasks.delivery.formats import BookFormat
 
 if TYPE_CHECKING:
-    from rhapsode.answers import Job, Script
+    from rhapsode.answers import Job
 
 CHARACTERS_PER_WORKER = 300  # Less is said before another worker has started.
 FORMATS = get_args(BookFormat)
@@ -67,7 +68,7 @@ def render(
     book["clips"] = named_clips(file, book)
     if dry_run:
         with connect(server, config) as client:
-            _print_script(client.preview_book(file, **book), as_json=as_json)
+            print_script(client.preview_book(file, **book), as_json=as_json)
         return
     if output is None:
         raise click.UsageError("Name a folder for the audio with -o, or use --dry-run.")
@@ -121,19 +122,6 @@ def say(
             lambda job: client.cancel(job.id),
         )
     report(job, output, as_json=as_json)
-
-
-def _print_script(script: "Script", *, as_json: bool) -> None:
-    for warning in script.warnings:
-        warn(warning)
-    if as_json:
-        click.echo(script.model_dump_json(indent=2))
-        return
-    for number, chapter in enumerate(script.chapters, start=1):
-        voices = ", ".join(dict.fromkeys(line.voice for line in chapter.lines))
-        title = chapter.title or "(no title)"
-        click.echo(f"{number:3}  {title}: {counted(len(chapter.lines), 'line')}, {voices}")
-    click.echo(f"About {duration(script.estimated_seconds)} of audio.")
 
 
 def _warn_of_leftovers(folder: Path, job: "Job") -> None:

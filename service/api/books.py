@@ -143,6 +143,7 @@ def submit_book(
         priority=request.priority,
         metadata=request.metadata,
         clip=clip_of(request, caller),
+        lexicon=request.read_lexicon(),
         cast=request.voices_by_speaker,
         book=book,
         find_clip=BookClips(request.clips, caller.backends.settings),

@@ -37,6 +37,7 @@ class Options(TypedDict, total=False):
     extra_params: Mapping[str, Any] | None
     device: str | None
     priority: int | None
+    webhook_url: str | None
     metadata: Mapping[str, Any] | None
 
 

@@ -12,15 +12,16 @@ from configs.devices import DeviceType
 from models.catalog import Direction
 from models.catalog.entry import Clone, Entry
 from models.errors import RefusedError
-from models.installation import ADD_TORCH
 from models.text.script import Findings, Script
 from models.utterance import digest
+from service.arranging import Arranger
 from service.casting import ClipFinder, Director
 from service.clones import Clip, Clones
 from service.errors import InvalidRequestError, invalid_manuscript, refusal
 from service.lexicons import read_lexicon
 from service.manuscripts.book import Book
 from service.planning import Plan, PlannedLine
+from service.podcasts import Podcast
 from service.quotas import check_queued_work
 from service.webhooks import check_webhook_url
 from store.errors import ConflictError, StoreUnavailableError
@@ -53,6 +54,7 @@ class Order:
     find_clip: ClipFinder | None = None
     clip: Clip | None = None
     lexicon: bytes | None = None  # CSV or PLS.
+    podcast: Podcast | None = None
     delivery: Delivery = field(default_factory=Delivery)
     is_streamed: bool = False
     webhook_url: str | None = None
@@ -184,7 +186,7 @@ def _route(
     queues = {}
     for entry in entries:
         if not entry.is_installed and not served_queues(entry.name, workers):
-            message = f"Model {entry.name} is not installed on any worker. {ADD_TORCH}"
+            message = f"Model {entry.name} is not installed on any worker. {entry.how_to_install}"
             # With a shared broker, the worker that has it may only be restarting.
             if backends.settings.broker_url is None:
                 raise InvalidRequestError(message, param="model", code="model_not_installed")
@@ -205,13 +207,19 @@ def planned(
     direction = order.direction
     if order.clip is not None:
         direction = replace(direction, voice=clones.inline(order.clip))
+    if order.podcast is not None:
+        direction = order.podcast.seat(backends.catalog, clones, direction)
     director = Director(backends.catalog, clones, direction, order.cast, findings, order.find_clip)
     lexicon = read_lexicon(order.lexicon, findings)
     scratch = str(settings.folder("scratch"))
-    with tempfile.SpooledTemporaryFile(SPOOL_IN_MEMORY_BYTES, dir=scratch) as spool:
+    with (
+        tempfile.SpooledTemporaryFile(SPOOL_IN_MEMORY_BYTES, dir=scratch) as spool,
+        tempfile.SpooledTemporaryFile(SPOOL_IN_MEMORY_BYTES, dir=scratch) as spare,
+    ):
         plan = Plan(order.owner, director, settings.pauses, findings, spool, on_line, lexicon)
         plan.add(order.read_script(findings))
         _refuse_if_unfit(order, plan, findings)
+        Arranger(order.owner, clones, settings.pauses, findings).arrange(plan, spare)
         plan.name_files(_title(order) if order.kind == "book" else None, order.delivery.format)
         yield plan
 

@@ -45,10 +45,7 @@ class Worker:
         """Load now what should not wait for a job, and find a wrong setting before one does."""
         asr = self._backends.settings.asr
         if not self.record.queue.endswith(VOICES_LANE):
-            for name in self.record.engines:
-                # Importing torch would add seconds to every command that does not use it.
-                if not self._backends.catalog.entries[name].needs:
-                    self.models.engine(name, quietly)
+            self.models.preload(self.record.engines)
         elif asr.mode != "off" and asr.device in (None, self.record.queue.partition(".")[0]):
             if asr.model is not None:
                 self.models.checkpoint.check()
@@ -57,13 +54,11 @@ class Worker:
         self._worked_at = time.monotonic()
 
     def unload_if_idle(self) -> None:
-        """Gives the memory of Whisper and the encoders back to generation."""
-        is_due = time.monotonic() - self._worked_at >= self._backends.settings.asr.idle_seconds
-        if not (is_due and self.models and self.record.queue.endswith(VOICES_LANE)):
-            return
+        idle_seconds = time.monotonic() - self._worked_at
+        is_lane = self.record.queue.endswith(VOICES_LANE)
         if self._working.acquire(blocking=False):
             try:
-                self.models.unload()
+                self.models.unload_unneeded(idle_seconds, is_voices_lane=is_lane)
             finally:
                 self._working.release()
 

@@ -8,7 +8,7 @@ from rhapsode.cli.printing import warn
 from rhapsode.client import Client
 from rhapsode.local.host import Host
 from rhapsode.local.transport import HomeTransport
-from tasks.slots import plan_slots, usable_workers
+from tasks.slots import cpu_workers, plan_slots
 
 MAX_LOG_BYTES = 10 * 2**20
 
@@ -27,7 +27,7 @@ def connect(
         return
     settings = load_settings(config)
     if workers is None and at_most is not None:
-        workers = min(at_most, usable_workers(settings.work.worker_memory_mb))
+        workers = min(at_most, cpu_workers(settings))
     log = settings.folder("logs") / "local.log"
     with suppress(FileNotFoundError):
         if log.stat().st_size > MAX_LOG_BYTES:

@@ -4,6 +4,7 @@ import ipaddress
 import json
 import socket
 import time
+from collections import Counter
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -55,7 +56,12 @@ def serve(host: str, port: int, workers: int | None, config: Path | None) -> Non
 
 
 @click.command()
-@click.option("--device", default="cpu", show_default=True, help="Such as cpu, cuda:0 or xpu.")
+@click.option(
+    "--device",
+    default="auto",
+    show_default=True,
+    help="Such as cpu, cuda:0, xpu or remote. auto is the CPU and every accelerator found.",
+)
 @click.option(
     "--workers",
     type=click.IntRange(min=1),
@@ -80,7 +86,9 @@ def worker(device: str, workers: int | None, alone: bool, check: bool, config: P
     if queue != "cpu" and not any(queue in each.devices for each in settings.engines.values()):
         warn(f"No engine is served on {queue}. Add it to an engine's `devices` in the settings.")
     start_logging(settings.log_format)
-    note(f"Starting {counted(slots.count(slots[0]), 'worker')} on {device}.")
+    counts = Counter(slot.device for slot in slots if slot.queue in DEVICE_TYPES)
+    starting = (f"{counted(count, 'worker')} on {each}" for each, count in counts.items())
+    note(f"Starting {', '.join(starting)}.")
     with closing(WorkerPool(settings, slots)) as pool, suppress(KeyboardInterrupt):
         while True:
             time.sleep(CHECK_SECONDS)

@@ -5,7 +5,18 @@ from fastapi_offline import FastAPIOffline
 
 from service import dashboard
 from service.access.gate import Gate
-from service.api import audio, books, health, jobs, metrics, queues, submitting, voices, webhooks
+from service.api import (
+    audio,
+    books,
+    health,
+    jobs,
+    metrics,
+    models,
+    queues,
+    submitting,
+    voices,
+    webhooks,
+)
 from service.api.body_limit import BodyLimit
 from service.api.errors import handle_errors
 from service.api.responses import ErrorResponse
@@ -21,6 +32,7 @@ RESOURCES = (
     jobs,
     audio,
     voices,
+    models,
     webhooks,
     queues,
     metrics,

@@ -103,7 +103,8 @@ def _explain(fault: Mapping[str, Any]) -> tuple[str | None, str]:
     if name == "file":
         return name, "Send 'file' as an uploaded file, in a multipart form."
     if name in ("ref_audio", "audio_sample"):
-        return name, f"Send {name!r} as an upload, a data URI or an http(s) URL."
+        several = ", or a list of up to 8 for a podcast" * (name == "ref_audio")
+        return name, f"Send {name!r} as an upload, a data URI or an http(s) URL{several}."
     return name, f"Invalid {name}: {fault['msg'].removeprefix('Value error, ')}."
 
 

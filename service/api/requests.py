@@ -20,6 +20,7 @@ from service.lexicons import MAX_LEXICON_BYTES
 from tasks.delivery.formats import FormatName
 
 MAX_NAME_CHARACTERS = 64
+MAX_SPEAKERS = 8
 MAX_OBJECT_BYTES = 16_384
 MAX_OBJECT_DEPTH = 16
 
@@ -43,6 +44,11 @@ def _is_voice_name(name: str) -> str:
             "and apostrophes, beginning with a letter or digit"
         )
     return name
+
+
+def _only_one(clips: object) -> object:
+    """A form gives every such field as a list, and a blank one means that it is unset."""
+    return (clips[0] or None) if isinstance(clips, list) and len(clips) == 1 else clips
 
 
 def _is_filled(text: str) -> str:
@@ -81,6 +87,7 @@ JsonObject = Annotated[
     dict[str, Any], BeforeValidator(from_json_text), AfterValidator(_is_small_json)
 ]
 Priority = Annotated[int, Field(ge=-100, le=100, description="Higher goes first among your jobs.")]
+Panel = Annotated[list[Text], Field(min_length=2, max_length=MAX_SPEAKERS)]
 Transcript = Annotated[str, Field(max_length=2000)]
 Note = Annotated[str, Field(max_length=2000), AfterValidator(clean)]
 
@@ -105,8 +112,10 @@ class JobOptions(_Request, frozen=True):
     seed: int | None = Field(None, ge=MIN_SEED, le=MAX_SEED, description="The default is fixed.")
     language: Name | None = Field(None, description="A code such as en or pt-BR.")
     instructions: Text | None = Field(None, description="For engines that follow them.")
-    ref_audio: UploadFile | Text | None = Field(
-        None, description="A clip of the voice to clone: an upload, a data URI or an http(s) URL."
+    ref_audio: Annotated[UploadFile | Text | Panel | None, BeforeValidator(_only_one)] = Field(
+        None,
+        description="A clip of the voice to clone: an upload, a data URI or an http(s) URL. "
+        "In JSON, a list of them makes a podcast.",
     )
     ref_text: Transcript | None = Field(None, description="What it says. Else Whisper listens.")
     ref_language: Name | None = Field(None, description="That of `ref_text`, if not `language`.")

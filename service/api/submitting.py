@@ -1,6 +1,7 @@
 """The routes that accept work."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Form, Header, Response
@@ -20,6 +21,7 @@ from service.api.requests import JobOptions, SpeechRequest
 from service.clones import Clip
 from service.errors import InvalidRequestError
 from service.intake import Order, submit
+from service.podcasts import read_podcast
 from store.submissions import IdempotencyKey
 from tasks.delivery.formats import Delivery
 
@@ -47,7 +49,7 @@ def submit_speech(
 
 
 def speech_order(request: SpeechRequest, caller: Caller) -> Order:
-    return Order(
+    order = Order(
         owner=caller.owner,
         kind="speech",
         title=clean(request.input)[:TITLE_CHARACTERS],
@@ -60,6 +62,12 @@ def speech_order(request: SpeechRequest, caller: Caller) -> Order:
         lexicon=request.read_lexicon(),
         delivery=Delivery(request.response_format),
     )
+    if not isinstance(request.ref_audio, list):
+        return order
+    settings, language = caller.backends.settings, request.ref_language or request.language
+    readers = [partial(read_clip, source, "ref_audio", settings) for source in request.ref_audio]
+    podcast = read_podcast(request.input, readers, request.ref_text, language)
+    return replace(order, podcast=podcast, read_script=lambda _: [Chapter("", podcast.lines)])
 
 
 def submit_speech_form(
@@ -108,6 +116,8 @@ def clip_of(request: JobOptions, caller: Caller) -> Clip | None:
         raise InvalidRequestError(
             "Both voice and ref_audio say who speaks. Send one of them.", param="voice"
         )
+    if isinstance(source, list):
+        return None  # A podcast's.
     settings = caller.backends.settings
     return Clip(
         lambda: read_clip(source, "ref_audio", settings),

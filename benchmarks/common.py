@@ -53,16 +53,24 @@ def timed(
 
 @contextmanager
 def serving(env: Mapping[str, str]) -> Iterator[tuple[Client, subprocess.Popen[bytes]]]:
+    with listening(env) as (url, server), Client(url) as client:
+        yield client, server
+
+
+@contextmanager
+def listening(
+    env: Mapping[str, str], *options: str
+) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
+    command = [*RHAPSODE, "serve", "--port", "0", *options]
     with (
         tempfile.NamedTemporaryFile("r") as log,
-        subprocess.Popen([*RHAPSODE, "serve", "--port", "0"], env=env, stderr=log) as server,
+        subprocess.Popen(command, env=env, stderr=log) as server,
     ):
         try:
             while not (found := re.search(r"http://[\d.]+:\d+", Path(log.name).read_text())):
                 if server.poll() is not None:
                     sys.exit(log.read())
                 time.sleep(0.1)
-            with Client(found[0]) as client:
-                yield client, server
+            yield found[0], server
         finally:
             server.terminate()

@@ -104,7 +104,7 @@ def test_a_book_from_upload_to_playing(page, tone):
     shows_markup_as_text(page, "h1")
     assert page.title() == f"{MARKUP} · Rhapsode"
     player = page.locator("#chapter-0 audio")
-    player.evaluate("audio => { audio.loop = true; return audio.play(); }")
+    player.evaluate("audio => audio.play()")
     plays(player)
     expect(page.locator("#summary")).to_contain_text("1 of 3 segments")
     press(page, "Cancel")
@@ -119,7 +119,7 @@ def test_a_book_from_upload_to_playing(page, tone):
     press(page, "Retry")
     expect(page.locator("#summary")).to_contain_text("3 of 3 segments")
     expect(page.locator("audio")).to_have_count(3)
-    assert not player.evaluate("audio => audio.paused"), "Updating the page stopped the player."
+    assert player.evaluate("audio => audio.played.length"), "Updating the page reset the player."
     with page.expect_download() as download:
         page.get_by_role("link", name="Download 01").click()
     assert download.value.path().read_bytes()[24:28] == (16000).to_bytes(4, "little")

@@ -4,7 +4,7 @@ import hashlib
 import json
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import groupby
 from typing import IO, Any
 
@@ -177,7 +177,7 @@ class Plan:
             voice=casting.voice.name,
             source=speech.phrase.source,
             text=spoken,
-            manner=asdict(casting.manner),
+            manner=vars(casting.manner),
             reference_key=casting.voice.fingerprint if casting.is_clone else None,
             take_key=take_key(self._owner, engine, Utterance(spoken, casting.manner)),
             pause_after_ms=0,

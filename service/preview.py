@@ -1,7 +1,7 @@
 """A dry run: the script as it would be spoken, and what it would cost."""
 
 from collections import Counter, defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from models.text.languages import family
 from models.text.names import UnknownNames
@@ -18,15 +18,21 @@ from tasks.queues import generation_queue
 LISTED_NAMES = 20
 
 
+class _Take(NamedTuple):
+    key: str
+    engine: str
+    characters: int
+
+
 def preview(backends: Backends, order: Order) -> dict[str, Any]:
     """Nothing is stored."""
     findings = Findings()
     lines: list[PlannedLine] = []
     clones = Clones(backends, order.owner, findings)
     with planned(backends, order, clones, findings, lines.append) as plan:
-        stored = find_takes(backends.db, (segment["take_key"] for segment in plan.segments()))
-        cached = sum(segment["take_key"] in stored for segment in plan.segments())
-        render_seconds = _render_seconds(backends, order, plan, stored)
+        takes = [_Take(new["take_key"], new["engine"], len(new["text"])) for new in plan.segments()]
+    stored = find_takes(backends.db, (take.key for take in takes))
+    missing = [take for take in takes if take.key not in stored]
     chapters: list[dict[str, Any]] = [
         {
             "number": outline.number,
@@ -44,24 +50,23 @@ def preview(backends: Backends, order: Order) -> dict[str, Any]:
         "estimated_seconds": round(plan.estimated_seconds, 1),
         "cast": _cast(lines),
         "segments": plan.segment_count,
-        "cached_segments": cached,
-        "render_seconds": render_seconds,
+        "cached_segments": len(takes) - len(missing),
+        "render_seconds": _render_seconds(backends, order, plan, set(missing)),
         "unknown_names": _unknown_names(lines),
     }
 
 
-def _render_seconds(backends: Backends, order: Order, plan: Plan, stored: set[str]) -> float | None:
+def _render_seconds(
+    backends: Backends, order: Order, plan: Plan, takes: set[_Take]
+) -> float | None:
     """None if some of the work has no worker, or none whose pace is known yet."""
     workers = live_workers(backends.db)
     queues = {
         name: generation_queue(entry, order.device, workers) for name, entry in plan.engines.items()
     }
     characters: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    counted = set(stored)
-    for segment in plan.segments():
-        if segment["take_key"] not in counted:
-            counted.add(segment["take_key"])
-            characters[queues[segment["engine"]]][segment["engine"]] += len(segment["text"])
+    for take in takes:
+        characters[queues[take.engine]][take.engine] += take.characters
     times = [seconds_to_generate(backends.db, *work) for work in characters.items()]
     known = [seconds for seconds in times if seconds is not None]
     return round(max(known, default=0), 1) if known == times else None

@@ -29,9 +29,13 @@ def plain_letters(wording: Wording) -> None:
 
 
 def plain_punctuation(wording: Wording) -> None:
-    wording.rewrite(_EMPHASIS, _without_emphasis)
-    wording.rewrite(_ELLIPSIS, _ellipsis)
-    wording.rewrite(_DASH, "—")
+    for pattern, reading, clues in (
+        (_EMPHASIS, _without_emphasis, ("*", "_", "`", "~~")),
+        (_ELLIPSIS, _ellipsis, ("..", ". .", "…", "⋯")),
+        (_DASH, lambda _dash: "—", ("--", *"—―⸺⸻")),
+    ):
+        if any(clue in wording.text for clue in clues):
+            wording.rewrite(pattern, reading)
 
 
 def remove_symbols(wording: Wording) -> list[str]:
@@ -48,7 +52,10 @@ def remove_symbols(wording: Wording) -> list[str]:
         return kept + " " * follows.isalnum()
 
     wording.rewrite(_ODD, keep_sayable)
-    wording.rewrite(_SPACES, lambda match: " " * (0 < match.start() < match.end() < match.endpos))
+    if "  " in f" {wording.text} ":
+        wording.rewrite(
+            _SPACES, lambda match: " " * (0 < match.start() < match.end() < match.endpos)
+        )
     return removed
 
 

@@ -55,6 +55,8 @@ def _summary(script: "Script") -> Iterator[str]:
         f"{counted(script.segments, 'segment')}, of which {script.cached_segments:,} "
         f"{'is' if script.cached_segments == 1 else 'are'} cached."
     )
+    if script.render_seconds:
+        yield f"Generating the rest would take about {duration(script.render_seconds)}."
 
 
 def _table(alignments: str, rows: Sequence[Sequence[str]]) -> Iterator[str]:

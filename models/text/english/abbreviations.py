@@ -65,20 +65,20 @@ def _in_capitals_too(words: dict[str, str]) -> str:
     return any_of([*words, *map(str.upper, words)])
 
 
-@RULES.add(rf"\b({_in_capitals_too(_ALWAYS_TITLES)})\b\.?")
+@RULES.add(rf"\b({_in_capitals_too(_ALWAYS_TITLES)})\b\.?", words=_ALWAYS_TITLES)
 def _title(match: Match) -> str | None:
     if match[0] == "MR" and not re.match(" [A-Z]{2}", after(match)):
         return None
     return _ALWAYS_TITLES[match[1].title()] + ("" if after(match, 1) == " " else stop(match))
 
 
-@RULES.add(rf"\b({_in_capitals_too(_BEFORE_NAMES)})\b(\.?)(?=[ -]{CAPITAL})")
+@RULES.add(rf"\b({_in_capitals_too(_BEFORE_NAMES)})\b(\.?)(?=[ -]{CAPITAL})", words=_BEFORE_NAMES)
 def _title_before_name(match: Match) -> str | None:
     is_plain = match[1] in ("Ms", "Mx", "Prof", "Lt", "Mt", "Revd", "Rev", "Fr")
     return _BEFORE_NAMES[match[1].title()] if match[2] or is_plain else None
 
 
-@RULES.add(rf"\b({_in_capitals_too(_AFTER_NAMES)})\b(?!-)\.?")
+@RULES.add(rf"\b({_in_capitals_too(_AFTER_NAMES)})\b(?!-)\.?", words=_AFTER_NAMES)
 def _after_name(match: Match) -> str | None:
     is_bare = not match[0].endswith(".")
     if is_bare and match[1].isupper() and match[1] not in ("JR", "LTD", "INC"):
@@ -90,7 +90,8 @@ def _after_name(match: Match) -> str | None:
 
 
 @RULES.add(
-    rf"\b(?<![.'’])((?ai:{any_of(_BEFORE_NUMBERS)}))\. ?(?=([0-9]+|[IVXL]+\b|[ivxl]{{2,}}\b))"
+    rf"\b(?<![.'’])((?ai:{any_of(_BEFORE_NUMBERS)}))\. ?(?=([0-9]+|[IVXL]+\b|[ivxl]{{2,}}\b))",
+    words=_BEFORE_NUMBERS,
 )
 def _before_number(match: Match) -> str | None:
     short, number = match[1], match[2]
@@ -107,28 +108,32 @@ def _before_number(match: Match) -> str | None:
     return f"{word if short.islower() else word.title()} "
 
 
-@RULES.add(rf"(?<![\w.])((?ai:{any_of(_ANYWHERE)}))(?:\.|(?<=etc)\b|(?<=approx)\b)")
+@RULES.add(
+    rf"(?<![\w.])((?ai:{any_of(_ANYWHERE)}))(?:\.|(?<=etc)\b|(?<=approx)\b)", words=_ANYWHERE
+)
 def _anywhere(match: Match) -> str:
     return _ANYWHERE[match[1].lower()] + stop(match, names_follow=match[1].lower() != "etc")
 
 
-@RULES.add(rf"(?<![\w.])((?ai:{any_of(_MID_SENTENCE)}))\b\.?")
+@RULES.add(rf"(?<![\w.])((?ai:{any_of(_MID_SENTENCE)}))\b\.?", words=_MID_SENTENCE)
 def _mid_sentence(match: Match) -> str | None:
     is_initials = match[1].isupper() and match[1] != "VS"
     return None if is_initials else _MID_SENTENCE[match[1].lower()]
 
 
-@RULES.add(rf"(?<=[a-z] )v\.?(?= {CAPITAL})")
+@RULES.add(rf"(?<=[a-z] )v\.?(?= {CAPITAL})", words=["v"])
 def _versus(match: Match) -> str | None:
     return "versus" if word_before(match)[:1].isupper() else None
 
 
-@RULES.add(rf"\b({any_of(_CALENDAR)})\.? ?[-–] ?({any_of(_CALENDAR)})\b")
+@RULES.add(rf"\b({any_of(_CALENDAR)})\.? ?[-–] ?({any_of(_CALENDAR)})\b", words=_CALENDAR)
 def _span_of_days_or_months(match: Match) -> str:
     return f"{_CALENDAR[match[1]]} to {_CALENDAR[match[2]]}"
 
 
-@RULES.add(rf"\b({any_of(_WEEKDAYS)})\b\.?(?=(,? (?:[0-9]|[JFMASOND][a-z]+\.? [0-9]))?)")
+@RULES.add(
+    rf"\b({any_of(_WEEKDAYS)})\b\.?(?=(,? (?:[0-9]|[JFMASOND][a-z]+\.? [0-9]))?)", words=_WEEKDAYS
+)
 def _weekday(match: Match) -> str | None:
     is_word = match[1] in ("Sat", "Sun", "Wed", "Mon", "Thu")
     is_cued = match[0].endswith(".") and word_before(match) in ("on", "next", "last", "every")

@@ -32,6 +32,7 @@ SMALL_WORDS = DETERMINERS | word_set(
     "most one is was are were do did does has had have will would can could let please however "
     "nobody everyone nothing yes here later than per about over into since until though because"
 )
+_LETTERS = re.compile("[a-z]+")
 _WORD_BEFORE = re.compile(rf"([\w'’{TOKENS}]+)[ -]$")
 _WORD_AFTER = re.compile(rf"[ -]([\w'’{TOKENS}]+)")
 _AFTER_STOP = re.compile(rf"(?<![0-9 ](?:ft|lb|hr))[.!?][{CLOSERS}]* [{OPENERS}]*$")
@@ -44,19 +45,25 @@ class Rules:
 
     def __init__(self, clue: str = "") -> None:
         self._clue = re.compile(clue)
-        self._rules: list[tuple[re.Pattern[str], Reading]] = []
+        self._rules: list[tuple[re.Pattern[str], Reading, frozenset[str]]] = []
 
-    def add(self, *patterns: str) -> Callable[[Reading], Reading]:
+    def add(self, *patterns: str, words: Iterable[str] = ()) -> Callable[[Reading], Reading]:
+        """Text with none of the `words` is not searched, which is only to save time."""
+        needed = frozenset(_LETTERS.findall(word.lower())[0] for word in words)
+
         def register(reading: Reading) -> Reading:
             for pattern in map(re.compile, patterns):
-                self._rules.append((pattern, lambda match: _fit(match, reading(match))))
+                self._rules.append((pattern, lambda match: _fit(match, reading(match)), needed))
             return reading
 
         return register
 
     def apply(self, wording: Wording) -> None:
-        if self._clue.search(wording.text):
-            for pattern, reading in self._rules:
+        if not self._clue.search(wording.text):
+            return
+        present = set(_LETTERS.findall(wording.text.lower()))
+        for pattern, reading, needed in self._rules:
+            if not needed or needed & present:
                 wording.rewrite(pattern, reading)
 
 

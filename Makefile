@@ -12,7 +12,9 @@ demo: .venv/.base
 		--cast Ferryman=en_US-john-medium \
 		--cast Traveller=en_GB-cori-high
 
+# Tests start hundreds of processes, which would each compile our source where Python may not cache it.
 test: lint servers
+	$(BIN)/python -m compileall -q rhapsode service tasks models migrations store configs tests/support
 	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/.dev

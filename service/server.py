@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import uvicorn
 
 from service.api.app import create_app
+from service.dashboard.rendering import compile_templates
 from service.webhooks import POLL_SECONDS, WebhookSender
 from tasks.backends import Backends
 from tasks.chores import Chore, chores
@@ -28,6 +29,8 @@ class Server:
         self._closers.callback(stop.set)
 
     def serve(self, listener: socket.socket, *, is_private: bool) -> None:
+        if not is_private:
+            compile_templates()
         app = create_app(self._backends, is_private=is_private)
         config = uvicorn.Config(
             app,

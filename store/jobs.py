@@ -97,7 +97,7 @@ def list_jobs(
     with_outputs: bool = True,
 ) -> list[Job]:
     """Newest first, of one owner or of all. `search` is part of a title, or a whole id."""
-    query = select(jobs).order_by(jobs.c.id.desc()).limit(limit)
+    query = select(jobs.c.id).order_by(jobs.c.id.desc()).limit(limit)
     if owner is not None:
         query = query.where(jobs.c.owner == owner)
     if search:
@@ -109,7 +109,8 @@ def list_jobs(
         query = query.where(jobs.c.status.in_(statuses))
     if kind is not None:
         query = query.where(jobs.c.kind == kind)
-    return _load(db, query, with_outputs)
+    page = select(jobs).where(jobs.c.id.in_(query)).order_by(jobs.c.id.desc())
+    return _load(db, page, with_outputs)
 
 
 def is_active(db: Database, owner: str, job_id: str) -> bool:

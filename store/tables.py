@@ -130,6 +130,8 @@ jobs = Table(
     Index(None, "owner", "id"),
     Index(None, "status", "id"),
     Index(None, "owner", "status"),
+    # A search reads this, and not the wide rows.
+    Index(None, "id", "kind", "owner", "folded_title"),
 )
 
 idempotency_keys = Table(

@@ -69,6 +69,12 @@ def upgrade() -> None:
         sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_jobs")),
     )
+    op.create_index(
+        op.f("ix_jobs_id_kind_owner_folded_title"),
+        "jobs",
+        ["id", "kind", "owner", "folded_title"],
+        unique=False,
+    )
     op.create_index(op.f("ix_jobs_owner_id"), "jobs", ["owner", "id"], unique=False)
     op.create_index(op.f("ix_jobs_owner_status"), "jobs", ["owner", "status"], unique=False)
     op.create_index(op.f("ix_jobs_status_id"), "jobs", ["status", "id"], unique=False)

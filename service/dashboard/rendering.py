@@ -37,6 +37,12 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
     return HTMLResponse(page, status, STRICT_HEADERS | headers)
 
 
+def compile_templates() -> None:
+    """Ahead of the first visitor."""
+    for name in _templates().list_templates():
+        _templates().get_template(name)
+
+
 @cache
 def asset(name: str) -> str:
     return files(__package__).joinpath("static", name).read_text(encoding="utf-8")

@@ -37,7 +37,8 @@ _BEYOND_LATIN = re.compile(r"[^\W\d_\x00-\u036f]+")
 
 
 def family(language: str) -> str:
-    return re.split("[-_]", language)[0].lower()
+    """`pt` for `pt-BR` or `pt_PT`."""
+    return language.replace("_", "-").partition("-")[0].lower()
 
 
 def foreign_scripts(text: str, language: str) -> set[str]:

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any, Self, TypedDict, Unpack
+from typing import IO, Any, Self, Unpack
 from urllib.parse import quote
 
 import httpx2
@@ -14,50 +14,10 @@ import httpx2
 from rhapsode.answers import Book, Job, Output, Script, Status, Voice, VoiceList
 from rhapsode.connection import Connection
 from rhapsode.errors import RhapsodeError
+from rhapsode.requests import BookOptions, SpeechOptions, StrPath
 
 LONG_POLL_SECONDS = 30
 VOICES = "/v1/audio/voices"
-
-StrPath = str | os.PathLike[str]
-
-
-class Options(TypedDict, total=False):
-    """The fields that every job takes. None leaves the choice to the service."""
-
-    model: str | None
-    voice: str | None
-    speed: float | None
-    seed: int | None
-    language: str | None
-    instructions: str | None
-    ref_audio: StrPath | None  # A file or a URL.
-    ref_text: str | None
-    ref_language: str | None
-    lexicon: StrPath | None  # A CSV or PLS file.
-    extra_params: Mapping[str, Any] | None
-    device: str | None
-    priority: int | None
-    webhook_url: str | None
-    metadata: Mapping[str, Any] | None
-
-
-class SpeechOptions(Options, total=False):
-    response_format: str | None
-
-
-class BookOptions(Options, total=False):
-    cast: Mapping[str, str] | None
-    column: Mapping[str, str] | None
-    sheet: str | None
-    encoding: str | None
-    chapters: str | None
-    keep: str | None
-    title: str | None
-    author: str | None
-    clips: Mapping[str, StrPath] | None  # The file for each name in the column `ref_audio`.
-    per_row: bool | None
-    speak_titles: bool | None
-    format: str | None
 
 
 class Client:

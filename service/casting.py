@@ -97,7 +97,9 @@ class Director:
         clone = self._clones.inline(Clip(read, transcript, language or self._direction.language))
 
         def voice_for(entry: Entry[Any], cloning: Cloning, params: dict[str, Any]) -> Voice:
-            return replace(clone.voice_for(entry, cloning, params), name=name[:NAME_CHARACTERS])
+            return replace(
+                clone.voice_for(entry, cloning, params), name=clean(name[:NAME_CHARACTERS])
+            )
 
         return Clone(None, voice_for)
 

@@ -12,6 +12,7 @@ from service.manuscripts.columns import Header, Row, show
 from service.manuscripts.csv_rows import Record
 
 _SENTENCE_END = re.compile(r"[.!?…。！？][\"'’”»)]*\s*$")
+_THOUSANDS = re.compile(r"000|\d{3}[.!?]$|\d{3} (?!ms)[^\W\d]")
 
 
 class Slips:
@@ -112,14 +113,19 @@ class Slips:
         cut = f"the text may be cut short at a {self._delimiter!r}."
         if before and text and not self._is_spaced and f"{before}{gap}{text}" in record.source:
             self._findings.warn(f"{cut} If it begins sooner, put it in quotes.", record.number)
-        if not (text and after and at + 1 < self._width and f"{text}{gap}{after}" in record.source):
+        if not (text and after and at + 1 < self._width) or any(cells[self._width :]):
+            return  # Cells beyond the header are a fault already.
+        is_spaced = f"{text}{gap}{after}" in record.source
+        is_tight = f"{text}{self._delimiter}{after}" in record.source
+        is_number = text[-1].isdecimal() and _THOUSANDS.match(after)
+        if not (is_spaced or (is_tight and is_number)):
+            if is_tight and text[-1].isalpha() and after[0].islower() and after[-1] in ".!?":
+                self._findings.warn(f"{cut} If it goes on, put it in quotes.", record.number)
             return
         column = show(self._header.labels[at + 1])
         advice = f"If column {column} holds the rest, put the whole text in quotes."
         is_unfinished = not _SENTENCE_END.search(text[-20:])
         reads_on = _SENTENCE_END.search(after[-20:]) or (" " in after and after[0].islower())
-        if any(cells[self._width :]):
-            return  # That is a fault already.
         if len(cells) > len(self._header.names) or (is_unfinished and reads_on):
             message = f"The text is cut short at a {self._delimiter!r}. {advice}"
             self._findings.fault(record.number, "text", message)

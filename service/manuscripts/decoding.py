@@ -63,7 +63,7 @@ def _known(encoding: str) -> str:
     try:
         name = codecs.lookup(encoding).name
         # This leaves out the codecs that are not character sets.
-        if name not in ("idna", "punycode") and "escape" not in name and "a".encode(name):
+        if name not in ("idna", "punycode", "utf-7") and "escape" not in name and "a".encode(name):
             return name
     except (LookupError, ValueError):
         pass

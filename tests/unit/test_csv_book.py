@@ -121,6 +121,7 @@ def test_a_broken_quote_swallows_no_rows():
         "text,speaker\nWell, perhaps.,Ann\n",
         "speaker,text\nSmith, John,Hello.\n",
         "text\nHello,Ann\n",
+        "text,speaker\nI paid 1,000 pounds.\n",
     ],
 )
 def test_an_unquoted_comma_is_a_fault_and_not_a_lost_clause(content):
@@ -238,6 +239,7 @@ def test_a_doubtful_pause_is_a_fault(pause):
         ("text,id\nGo., Ann\n", "Row 2: the text may be cut short"),
         ("speaker,text\nWell, perhaps.\n", "Row 2: the text may be cut short"),
         ('chapter,text\nA,"It was late.\nB,Fine.\nOnly me."\n', "lines that look like rows"),
+        ("text,speaker\nWell,perhaps not.\n", "Row 2: the text may be cut short"),
         ("text\nCafÃ©\n", "Line 2 holds 'Ã©'"),
         ("My book\ntext\nGo.\n", "Row 1: above the header, so not spoken."),
         ("text\nCafé\n".encode("cp1252"), "read as Windows-1252"),

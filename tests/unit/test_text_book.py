@@ -57,6 +57,7 @@ def test_any_layout_gives_the_same_paragraphs(text, line_end):
         ["Prologue", "Chapter One", "Chapter Twenty-Two: Thaw", "Epilogue"],
         ["Letter 1", "Letter 2", "Chapter 1"],
         ["ADVENTURE I. FROST", "ADVENTURE II. THAW", "III. RAIN"],
+        ["Chapter 1. In which " + "a great deal is told, and " * 4 + "more.", "Chapter 2, Thaw"],
         ["1", "2", "3"],
         ["I.", "II."],
         ["Ⅰ", "Ⅱ"],
@@ -151,6 +152,15 @@ def test_page_numbers_and_notes_are_left_out_of_their_sentences():
 def test_a_word_broken_at_a_lines_end_is_whole_and_a_compound_keeps_its_hyphen():
     result = read_text("A win-\ndow on the har\u00ad\nbour, well-\nknown to the Anglo-\nIrish.")
     assert result.texts == [["A window on the harbour, well-known to the Anglo-Irish."]]
+
+
+def test_a_chapter_that_the_numbers_skip_is_named():
+    [warning] = read_text(book_with("Chapter 1", "Chaptre 2", "Chapter 3")).findings.warnings
+    assert warning.startswith("No heading was found for chapter 2.")
+
+
+def test_short_lines_are_not_taken_for_wrapping():
+    assert read_text("Welcome aboard\nMind the gap\n").texts == [["Welcome aboard", "Mind the gap"]]
 
 
 def test_a_long_book_with_no_headings_gets_a_warning():

@@ -13,6 +13,7 @@ from service.manuscripts.prose.apparatus import (
     leave_out_title_page,
 )
 from service.manuscripts.prose.blocks import Block, Blocks, Starts
+from service.manuscripts.prose.headings import read_label
 from service.manuscripts.prose.outline import find_starts
 from service.manuscripts.rows import is_same_title
 from store.books import LeftOut
@@ -44,6 +45,7 @@ def script_of(blocks: Blocks, starts: Starts, book: Book, findings: Findings) ->
             "No chapter headings were found, so the book is one chapter. Put lines such as "
             "'Chapter 1' in it, or fill in the chapter column that `rhapsode script` writes."
         )
+    _warn_of_gaps(chapters, findings)
     stops = dict(pairwise([*chapters, len(blocks)]))
     lines = _lines(blocks, chapters, book)
     for start, pairs in groupby(lines, lambda pair: pair[0]):
@@ -52,6 +54,16 @@ def script_of(blocks: Blocks, starts: Starts, book: Book, findings: Findings) ->
         yield Chapter(chapters[start], (line for _, line in pairs), has_heading=has_heading)
     if book.left_out:
         findings.warn(book.summary(kept_words))
+
+
+def _warn_of_gaps(chapters: Starts, findings: Findings) -> None:
+    labels = (read_label(title) for title in chapters.values())
+    numbers = [label.number for label in labels if label and label.is_chapter]
+    if gaps := [str(a + 1) for a, b in pairwise(numbers) if b > a + 1]:
+        findings.warn(
+            f"No heading was found for chapter {', '.join(gaps[:20])}. "
+            "If the book has it, it is read as part of the chapter before."
+        )
 
 
 def _settle(blocks: Blocks, starts: Starts, book: Book) -> Starts:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from service.manuscripts.columns import key, plain
 
+MAX_HEADING_CHARACTERS = 400
+
 _CHAPTER_WORDS = (
     "chapter chap ch chapitre kapitel capítulo capitulo capitolo hoofdstuk rozdział kapitola "
     "глава luku bölüm 章 回"
@@ -44,7 +46,9 @@ _NUMBER = (
     rf"|(?:the )?(?:(?:{_TENS.replace(' ', '|')})[- ])?(?:{_SPELLED})"
 )
 _NUMBERED = [
-    re.compile(rf"{word}(?P<number>{_NUMBER})(?P<gap>$|[.:)]$|[.:)] | ?(?:[—–]|--) ?| - | )", re.I)
+    re.compile(
+        rf"{word}(?P<number>{_NUMBER})(?P<gap>$|[.:)]$|[.:)] | ?(?:[—–]|--) ?| - |,? )", re.I
+    )
     for word in (r"(?P<word>[^\W\d]{2,12})(?:\. ?| )", "(?P<word>)")
 ]
 _HAN_DIGITS = "〇一二三四五六七八九"
@@ -69,7 +73,7 @@ class Label:
 
 
 def read_label(text: str) -> Label | None:
-    if len(text) > 200:
+    if len(text) > MAX_HEADING_CHARACTERS:
         return None
     text = re.sub(r"^[\s_*=#~\[-]+|[\s_*=#~\]-]+$", "", text)
     text = re.sub("[\u2160-\u217f]", lambda numeral: plain(numeral[0]).upper(), text)
@@ -82,7 +86,7 @@ def read_label(text: str) -> Label | None:
         label = Label(match["word"].lower(), _value(match["number"]), text[match.end() :].strip())
         # With only a space after its number, it is more often how a sentence begins.
         is_sure = label.is_chapter or label.is_part
-        runs_on = match["gap"] == " " and (
+        runs_on = match["gap"] in (" ", ", ") and (
             label.title[:1].islower()
             or (label.title.endswith(".") and not label.title.isupper())
             or not (is_sure or match["number"].isdecimal())

@@ -67,7 +67,7 @@ def _read_front_matter(source: str, book: Book) -> bool:
         fields = yaml.load(source, yaml.BaseLoader)  # It makes nothing but strings.
     except (yaml.YAMLError, RecursionError):
         return False
-    if not isinstance(fields, dict):
+    if not isinstance(fields, dict) or all(" " in name for name in fields):
         return False
 
     def field(name: str) -> str | None:

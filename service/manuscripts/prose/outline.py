@@ -40,7 +40,7 @@ def _by_level(blocks: Blocks) -> Starts:
 
 
 def _by_words(blocks: Blocks, listed: Collection[str]) -> Starts:
-    short = {i: block for i, block in blocks.kept() if block.is_short and _may_be_heading(block)}
+    short = {i: block for i, block in blocks.kept() if _may_be_heading(block)}
     labels = {i: label for i, block in short.items() if (label := read_label(block.text))}
     parts = [index for index, label in labels.items() if label.is_part]
     found = _numbered(labels) or _unnumbered(blocks, short, listed, labels)
@@ -54,7 +54,9 @@ def _by_words(blocks: Blocks, listed: Collection[str]) -> Starts:
 
 
 def _may_be_heading(block: Block) -> bool:
-    """Most short blocks are dialogue."""
+    """Most short blocks are dialogue. Old books sum up a chapter in its heading."""
+    if not block.is_short:
+        return (label := read_label(block.text)) is not None and label.is_chapter
     return block.text[0] not in OPENING_QUOTES and block.text[-1] not in ",;"
 
 
@@ -148,6 +150,7 @@ def _add_titles_from_below(
         index
         for index in bare
         if index + 1 in short and index + 1 not in labels and _is_title(short[index + 1].text)
+        if index + 2 not in starts and index + 2 < len(blocks)  # Else it is the whole chapter.
     ]
     if 2 * len(titled) > len(bare):
         for index in titled:

@@ -20,7 +20,7 @@ from service.manuscripts.prose.headings import (
 )
 
 SAMPLE_LINES = 4000
-MAX_WRAP_WIDTH = 135
+MIN_WRAP_WIDTH, MAX_WRAP_WIDTH = 40, 135
 MAX_JOINED_CHARACTERS = 5000  # Of a paragraph that runs over pages.
 MAX_PARAGRAPH_LINES = 25  # On average, where blank lines part paragraphs.
 
@@ -61,7 +61,8 @@ def _measure(lines: list[str]) -> _Layout:
     width = lengths[len(lengths) * 95 // 100]
     broken = sum(len(line) > 0.6 * width and not ends_sentence(line) for line in filled)
     runs_on = sum(not ends_sentence(a) and b.lstrip()[0].islower() for a, b in pairwise(filled))
-    is_wrapped = width <= MAX_WRAP_WIDTH and broken > 0.25 * len(filled)
+    is_like_a_page = width <= MAX_WRAP_WIDTH and (width >= MIN_WRAP_WIDTH or runs_on > 0)
+    is_wrapped = is_like_a_page and broken > 0.25 * len(filled)
     groups = sum(bool(b) and not a for a, b in pairwise(["", *lines]))
     return _Layout(
         width=width if is_wrapped else None,

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,8 @@ class Utterance:
 
 
 def take_key(owner: str, engine: str, utterance: Utterance) -> str:
-    return digest([PIPELINE_VERSION, owner, engine, asdict(utterance)])
+    recipe = vars(utterance) | {"manner": vars(utterance.manner)}  # `asdict` is far slower.
+    return digest([PIPELINE_VERSION, owner, engine, recipe])
 
 
 def digest(value: object) -> str:

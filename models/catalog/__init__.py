@@ -6,9 +6,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from configs.settings import Settings
-from models.catalog.entry import Clone, Cloning, Entry, Voice, family
+from models.catalog.entry import Clone, Cloning, Entry, Voice
 from models.catalog.making import make_entry
 from models.errors import RefusedError
+from models.text.languages import family
 from models.utterance import DEFAULT_SEED, Manner
 
 MIN_SPEED, MAX_SPEED = 0.25, 4.0

@@ -11,6 +11,7 @@ from configs.devices import DEVICE_TYPES, DeviceType
 from configs.settings import EngineSettings, Section
 from models.hub import Report
 from models.installation import are_installed, how_to_add
+from models.text.languages import family
 from models.utterance import Manner
 
 OptionsT = TypeVar("OptionsT", bound=BaseModel)
@@ -165,8 +166,3 @@ class Clone:
 
     engine: str | None  # The one that it was uploaded for.
     voice_for: Callable[[Entry[Any], Cloning, dict[str, Any]], Voice]
-
-
-def family(language: str) -> str:
-    """`pt` for `pt-BR` or `pt_PT`."""
-    return language.replace("_", "-").partition("-")[0].lower()

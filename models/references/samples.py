@@ -2,7 +2,7 @@
 
 import re
 
-from models.catalog.entry import family
+from models.text.languages import family
 
 SENTENCES = {
     "ar": "في الصباح الباكر فتح الخباز دكانه، ووضع الخبز الساخن عند النافذة.",

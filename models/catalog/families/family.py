@@ -11,8 +11,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat
 from configs.devices import DeviceType
 from configs.errors import SetupError
 from configs.settings import EngineSettings, HttpUrl, Section
-from models.catalog.entry import About, Entry, Voice, family
+from models.catalog.entry import About, Entry, Voice
 from models.hub import Report, whole_model
+from models.text.languages import family
 from models.utterance import Manner, Utterance
 
 AUTOMATIC_VOICE = "default"

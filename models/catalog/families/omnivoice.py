@@ -7,9 +7,10 @@ from pydantic import Field
 
 from configs.devices import DEVICE_TYPES
 from configs.settings import Section
-from models.catalog.entry import About, Cloning, family
+from models.catalog.entry import About, Cloning
 from models.catalog.families.family import Count, Family, InProcessOptions, Number, SentClip
 from models.catalog.families.omnivoice_languages import LANGUAGES
+from models.text.languages import family
 from models.utterance import Manner, Utterance
 
 SAMPLE_RATE = 24_000

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from configs.settings import EngineSettings, HttpUrl
-from models.catalog.entry import About, Cloning, family
+from models.catalog.entry import About, Cloning
 from models.catalog.families.family import (
     AUTOMATIC_VOICE,
     LANGUAGE_NAMES,
@@ -15,6 +15,7 @@ from models.catalog.families.family import (
     SamplerParams,
     SentClip,
 )
+from models.text.languages import family
 from models.utterance import Manner, Utterance
 
 Task = Literal["CustomVoice", "VoiceDesign", "Base"]

@@ -6,6 +6,7 @@ import platform
 import subprocess
 import sys
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import psutil
@@ -77,7 +78,7 @@ def check_device(device: str) -> None:
         )
 
 
-def memory_mb(device: str) -> tuple[float, float]:
+def _memory_mb(device: str) -> tuple[float, float]:
     """What is free, and all that there is. Apple's GPU shares the CPU's."""
     torch = sys.modules.get("torch")
     if torch and type_of(device) in ("cuda", "rocm", "xpu"):
@@ -88,8 +89,15 @@ def memory_mb(device: str) -> tuple[float, float]:
     return memory.available / 2**20, memory.total / 2**20
 
 
+def free_memory_mb(device: str) -> float:
+    """Before a model is loaded, and so perhaps before torch is."""
+    if is_accelerator(device):
+        import_module("torch")
+    return _memory_mb(device)[0]
+
+
 def is_short_of_memory(device: str) -> bool:
-    free, total = memory_mb(device)
+    free, total = _memory_mb(device)
     return free < total * SHORT_OF_MEMORY
 
 

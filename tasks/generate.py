@@ -65,6 +65,7 @@ class Generation:
         self._backends = backends
         self._models = models
         self._clone: _Clone | None = None
+        self._logged_outage = ""
         self._sizes = BatchSizes(models, engines, backends.settings.work.batch_seconds)
 
     def batch_limits(self) -> dict[str, BatchLimit]:
@@ -84,10 +85,13 @@ class Generation:
             reached = min(len(results.made) + len(results.faults), len(utterances) - 1)
             results.failure = self._judge(error, claim.engine, claim.segments[reached])
         if results.outage and not (results.made or results.faults):
-            log.warning("%s", results.outage)
+            if str(results.outage) != self._logged_outage:  # Every waiting job meets it.
+                self._logged_outage = str(results.outage)
+                log.warning("%s", results.outage)
             patience_seconds = patience_with(results.outage, self._backends)
             attempt.patiently(fail_to_load, db, claim, str(results.outage), patience_seconds)
             return
+        self._logged_outage = ""
         aftermath = attempt.patiently(
             finish_batch, db, claim, results.made, results.failure, results.faults
         )

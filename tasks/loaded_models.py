@@ -29,6 +29,7 @@ class LoadedModels:
         self.device = device
         self.checkpoint = Checkpoint.of(backends.settings.asr, device)
         self._settings = backends.settings
+        self._catalog = backends.catalog
         self._entries = {
             name: entry.on(devices.type_of(device))
             for name, entry in backends.catalog.entries.items()
@@ -48,12 +49,20 @@ class LoadedModels:
         """As it is set up for this device."""
         return self._entries[name]
 
-    def engine(self, name: str, report: Report) -> Engine:
+    def engine(self, name: str, report: Report, *, or_on_cpu: bool = False) -> Engine:
+        """`or_on_cpu` is for a slow lane, whose copy may not fit beside generation's."""
         if name not in self._engines:
             report(f"Starting {name}", None)
             if not self._fits(name):
                 self.make_room(name)
-            self._engines[name] = make_engine(self.entry(name), self.device)
+            device = self.device
+            if or_on_cpu and "cpu" in self.entry(name).devices and not self._fits(name):
+                log.warning(
+                    "%s has no room for %s, so its voices are prepared on the CPU.", device, name
+                )
+                device = "cpu"
+            entry = self._catalog.entries[name].on(devices.type_of(device))
+            self._engines[name] = make_engine(entry, device)
         self._engines = dict(sorted(self._engines.items(), key=lambda item: item[0] == name))
         return self._engines[name]
 
@@ -102,15 +111,12 @@ class LoadedModels:
         elif (spare or self._transcriber) and devices.is_short_of_memory(self.device):
             self._unload(spare, "because memory is short")
 
-    def unload(self) -> None:
-        self._unload(list(self._engines), "while idle")
-
     def _heavy(self) -> list[str]:
         return [name for name in self._engines if self.entry(name).needs]
 
     def _fits(self, name: str) -> bool:
         needed = self.entry(name).memory_mb
-        return not needed or needed <= devices.memory_mb(self.device)[0]
+        return not needed or needed <= devices.free_memory_mb(self.device)
 
     def _unload(self, names: list[str], why: str) -> None:
         before = self.names

@@ -88,7 +88,7 @@ class Preparation:
         if claim.engine is None:
             patiently(pass_to_encoder, db, claim)
             return
-        engine = cast(CloningEngine, self._models.engine(stored.engine, self._report))
+        engine = self._engine(stored.engine)
         self._report("Encoding the clip", 0)
         reference = Reference(clip, stored.transcript or "", stored.language)
         tokens = engine.encode(reference, stored.params, self._report)
@@ -97,7 +97,7 @@ class Preparation:
     def _invent(self, stored: StoredReference) -> None:
         entry = self._models.entry(stored.engine)
         assert entry.cloning is not None
-        engine = cast(CloningEngine, self._models.engine(stored.engine, self._report))
+        engine = self._engine(stored.engine)
         self._report("Designing it", None)
         sample = Utterance(stored.transcript or "", Manner(**stored.params["manner"]))
         reference, rms = invent_reference(entry, engine, entry.cloning, sample, self._report)
@@ -106,6 +106,9 @@ class Preparation:
         self._attempt.patiently(
             finish_preparation, self._backends.db, self._claim, tokens, **measured
         )
+
+    def _engine(self, name: str) -> CloningEngine:
+        return cast(CloningEngine, self._models.engine(name, self._report, or_on_cpu=True))
 
     def _look_up(self) -> tuple[StoredReference, bool]:
         found = self._attempt.patiently(

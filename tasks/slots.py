@@ -63,7 +63,7 @@ def plan_slots(
     if not alone:
         workers.setdefault(CPU, 1)
         if catalog.served_on(REMOTE):
-            workers.setdefault(REMOTE, usual[REMOTE])
+            workers.setdefault(REMOTE, min(count or usual[REMOTE], usual[REMOTE]))
     slots = [Slot(each, type_of(each)) for each in Counter(workers).elements()]
     for slot, copies in Counter(slots).items():
         lanes = [Slot(slot.device, CPU_SLOW)] if slot.queue == CPU else []

@@ -67,6 +67,8 @@ class MingEntry(Family[RemoteOptions]):
     ) -> dict[str, Any]:
         manner = utterance.manner
         body = super().request(utterance, voice, clips)
+        theirs = {name: v for name, v in (body["extra_params"] or {}).items() if name != "podcast"}
+        body["extra_params"] = theirs or None
         body["instructions"] = _spell_controls(manner.instructions)
         if len(clips) > 1:
             body["input"] = self._dialogue(

@@ -51,7 +51,7 @@ class Exchange:
         try:
             with self._http.stream("POST", url, json=body, timeout=timeout) as response:
                 if response.status_code != httpx2.codes.OK:
-                    raise self._refusal(response, _read(response, deadline))
+                    raise self._refusal(response, b"".join(_pieces(response, deadline)))
                 read = _read_events if body.get("stream") else _read_file
                 tokens = yield from read(response, deadline)
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
@@ -108,25 +108,20 @@ class Exchange:
         )
 
 
-def _read(response: httpx2.Response, deadline: float) -> bytes:
-    content = bytearray()
-    for piece in response.iter_bytes():
-        content += piece
-        _check_limits(response, deadline)
-    return bytes(content)
-
-
-def _check_limits(response: httpx2.Response, deadline: float) -> None:
+def _pieces(response: httpx2.Response, deadline: float) -> Iterator[bytes]:
     """A time-out for each read would never end an answer that keeps trickling."""
-    if time.monotonic() > deadline:
-        raise TimeoutError
-    if response.num_bytes_downloaded > MAX_ANSWER_BYTES:
-        raise _BadAnswerError(f"its answer is over {MAX_ANSWER_BYTES // 2**20} MB")
+    size = 0
+    for piece in response.iter_bytes():
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        if (size := size + len(piece)) > MAX_ANSWER_BYTES:
+            raise _BadAnswerError(f"its answer is over {MAX_ANSWER_BYTES // 2**20} MB")
+        yield piece
 
 
 def _read_file(response: httpx2.Response, deadline: float) -> Generator[Audio, None, int]:
     """Returns how many tokens the server says that it made."""
-    rate, frames, pcm = _parse_wav(_read(response, deadline))
+    rate, frames, pcm = _parse_wav(b"".join(_pieces(response, deadline)))
     if not pcm or len(pcm) != 2 * frames:
         raise _BadAnswerError("its audio is cut short" if pcm else "it sent no audio")
     yield _audio(pcm, rate)
@@ -137,8 +132,10 @@ def _read_file(response: httpx2.Response, deadline: float) -> Generator[Audio, N
 def _read_events(response: httpx2.Response, deadline: float) -> Generator[Audio, None, int]:
     """The first chunks hold a WAV header. Without the last event, the rest may be missing."""
     pending, rate, has_audio = b"", 0, False
-    for event in httpx2.EventSource(response, max_event_size=MAX_ANSWER_BYTES):
-        _check_limits(response, deadline)
+    kept = {"Content-Type": response.headers.get("Content-Type", "")}
+    pieces = _pieces(response, deadline)
+    limited = httpx2.Response(200, headers=kept, content=pieces, request=response.request)
+    for event in httpx2.EventSource(limited, max_event_size=None):
         try:
             data = json.loads(event.data)
             kind = data["type"]

@@ -3,7 +3,7 @@ import textwrap
 from collections import Counter
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.support.manuscripts import read
@@ -213,6 +213,7 @@ PIECES = [
 
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(st.lists(st.sampled_from(PIECES), max_size=40), st.sampled_from(["a.txt", "a.md"]))
+@example(["\n\n7\n\n", "\n\n7\n\n", "{} "], "a.txt")
 def test_every_word_of_any_text_is_spoken_in_order_or_listed(pieces, name):
     text = "".join(piece.format(f"w{n}w") for n, piece in enumerate(pieces))
     result = read(text, name)

@@ -161,6 +161,7 @@ def _leave_out_page_numbers(blocks: Blocks) -> None:
         index
         for index in found
         if 0 < index < len(blocks) - 1
+        and index - 1 not in found
         and not ends_sentence(blocks[index - 1].text)
         and blocks[index + 1].text[:1].islower()
     }

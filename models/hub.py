@@ -75,7 +75,7 @@ def whole_model(name: str, revision: str, report: Report) -> Path:
         if not Path(name).is_dir():
             raise ModelUnavailableError(f"There is no folder {name}. Put the model's files there.")
         return Path(name)
-    with suppress(OSError):  # Some are missing.
+    with suppress(OSError, ValueError):  # Some are missing, or the name is no repository's.
         return Path(snapshot_download(name, revision=revision, local_files_only=True))
     # Its bars grow as files are begun, so no fraction of theirs would be true.
     with _downloading(

@@ -79,8 +79,10 @@ class _Trial:
         what = f"{self._entry.name} on {self._device}, {'a clone' if as_clone else 'its own voice'}"
         try:
             audio, seconds = self._speak_as_clone() if as_clone else self._speak()
-        except (FailedTakeError, UnspeakableError, UnusableReferenceError, ValueError) as error:
+        except (FailedTakeError, UnspeakableError, UnusableReferenceError) as error:
             return Verdict(False, f"{what}: {error}")
+        except (RuntimeError, ValueError) as error:  # As torch raises for what a device lacks.
+            return Verdict(False, f"{what}: it failed with {error!r}. Try another device or dtype.")
         self._report("Listening", None)
         heard = self._transcriber.hear(audio)
         timing = f"{len(audio.samples) / audio.sample_rate:.1f} s of speech in {seconds:.1f} s"

@@ -11,6 +11,7 @@ from configs.errors import SetupError
 from configs.loading import load_settings
 from models.catalog import Catalog
 from models.catalog.table import table
+from models.errors import ModelUnavailableError
 from models.hub import quietly
 from models.verifying import SENTENCE, is_the_sentence, verify_engine
 from tests.families.conftest import REMOTE
@@ -39,6 +40,15 @@ def test_an_engine_that_is_not_installed_names_its_extra(switch_on, monkeypatch,
     switch_on("voxcpm2", "cpu")
     monkeypatch.setattr("models.catalog.entry.are_installed", lambda modules: not modules)
     assert "pip install '.[voxcpm]'" in open_desk().refusal(model="voxcpm2")[1]
+
+
+@pytest.mark.parametrize(
+    ("model", "says"), [("/no/such", "no folder"), ("no/such/x", "Cannot down")]
+)
+def test_pulling_weights_that_are_nowhere_says_so(environment, switch_on, model, says):
+    switch_on("voxcpm2", "cpu", model=model)
+    with pytest.raises(ModelUnavailableError, match=says):
+        Catalog(load_settings(environ=environment)).entries["voxcpm2"].pull([], quietly)
 
 
 def test_the_manuals_table_is_the_catalogs():

@@ -87,7 +87,7 @@ class Exchange:
         if status in _BUSY:
             wait = response.headers.get("Retry-After", "")
             return ServerBusyError(
-                f"{self._name} is busy ({status}: {reason}). The job waits for it.",
+                f"{self._name} is busy ({status}: {reason}).",
                 float(wait) if wait.isdecimal() else 0,
             )
         if response.is_server_error:
@@ -99,7 +99,8 @@ class Exchange:
 
     def _down(self, cause: object) -> ServerDownError:
         return ServerDownError(
-            f"{self._name} is down ({str(cause) or type(cause).__name__}). The job waits for it."
+            f"{self._name} is down ({str(cause) or type(cause).__name__}). "
+            f"Start it, or check engines.{self._engine}.options.servers."
         )
 
     def _failed(self, cause: str) -> FailedTakeError:

@@ -21,6 +21,13 @@ class ConflictError(Exception):
         self.code = code
 
 
+class QuotaExceededError(Exception):
+    def __init__(self, code: str, message: str, retry_seconds: float) -> None:
+        super().__init__(message)
+        self.code = code
+        self.retry_seconds = retry_seconds
+
+
 class VoiceNotFoundError(Exception):
     def __init__(self, name: str) -> None:
         super().__init__(

@@ -1,0 +1,41 @@
+"""Holds each owner's unfinished work to its quota."""
+
+import zlib
+
+from sqlalchemy import Connection, func, select
+
+from configs.settings import Quota
+from store.errors import QuotaExceededError
+from store.states import ACTIVE
+from store.tables import jobs
+
+RETRY_SECONDS = 60
+
+_ADVISORY_LOCKS = int.from_bytes(b"owns")
+
+
+def refuse_if_over_quota(tx: Connection, owner: str, job_id: str, quota: Quota) -> None:
+    """Judges by the owner's other jobs, or a large book could never start.
+
+    Call it just before committing this one: the owner's other submissions wait until then.
+    """
+    if tx.dialect.name != "sqlite":
+        tx.execute(func.pg_advisory_xact_lock(_ADVISORY_LOCKS, zlib.crc32(owner.encode()) >> 1))
+    share_left = jobs.c.characters_left / func.nullif(jobs.c.characters_total, 0)
+    count, seconds = tx.execute(
+        select(
+            func.count(), func.coalesce(func.sum(jobs.c.estimated_seconds * share_left), 0)
+        ).where(jobs.c.owner == owner, jobs.c.status.in_(ACTIVE), jobs.c.id != job_id)
+    ).one()
+    if quota.queued_jobs is not None and count >= quota.queued_jobs:
+        excess, setting = f"{count:,} unfinished job{'s' * (count > 1)}", "queued_jobs"
+    elif quota.queued_hours is not None and seconds >= quota.queued_hours * 3600:
+        excess, setting = f"{seconds / 3600:,.1f} hours of audio still to make", "queued_hours"
+    else:
+        return
+    raise QuotaExceededError(
+        "queue_limit_exceeded",
+        f"{owner} has {excess}, which is the limit. Nothing was queued: send it again when some "
+        f"have ended, or have quota.{setting} raised.",
+        RETRY_SECONDS,
+    )

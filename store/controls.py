@@ -5,10 +5,12 @@ from contextlib import contextmanager
 
 from sqlalchemy import Connection, Update, case, delete, exists, false, select, update
 
-from store.database import AnyRow, Database
+from configs.settings import Quota
+from store.database import AnyRow, Database, now
 from store.errors import ConflictError, JobNotFoundError
 from store.leases import revoke_leases
 from store.progress import HAS_TAKE, end_if_active, lock_job, mark_cached_segments_done, settle
+from store.quotas import refuse_if_over_quota
 from store.references import KEY_JOINER
 from store.retention_lock import keep_cache
 from store.states import ACTIVE, JobStatus, WorkState
@@ -42,7 +44,8 @@ def set_priority(db: Database, owner: str, job_id: str, priority: int) -> None:
         tx.execute(_updating(job_id).values(priority=priority))
 
 
-def retry_job(db: Database, owner: str, job_id: str) -> None:
+def retry_job(db: Database, owner: str, job_id: str, quota: Quota | None = None) -> None:
+    """An operator's retry is held to no quota."""
     with _owned(db, owner, job_id) as (tx, job):
         if job.status not in (JobStatus.FAILED, JobStatus.CANCELLED) and not job.parked:
             raise ConflictError(
@@ -56,6 +59,8 @@ def retry_job(db: Database, owner: str, job_id: str) -> None:
                 f"Job {job_id} needs a voice that has been deleted. Submit it again in another.",
             )
         requeue(tx, job_id)
+        if quota is not None and not job.parked:
+            refuse_if_over_quota(tx, owner, job_id, quota)
 
 
 def delete_job(db: Database, owner: str, job_id: str) -> None:
@@ -83,6 +88,7 @@ def requeue(tx: Connection, job_id: str) -> None:
         _updating(job_id)
         .values(status=JobStatus.QUEUED, parked=False, faults=[], characters_generated=0)
         .values(started_at=None, generating_since=None, served_at=None, ended_at=None)
+        .values(queued_at=now(tx))
     )
     mark_cached_segments_done(tx, job_id)
     settle(tx, job_id)

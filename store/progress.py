@@ -59,6 +59,7 @@ def mark_done(tx: Connection, job_id: str, positions: Collection[int], *, cached
         .values(
             segments_done=jobs.c.segments_done + len(lengths),
             segments_cached=jobs.c.segments_cached + (len(lengths) if cached else 0),
+            segments_generated=jobs.c.segments_generated + (0 if cached else len(lengths)),
             characters_left=jobs.c.characters_left - sum(lengths),
             characters_generated=jobs.c.characters_generated + (0 if cached else sum(lengths)),
         )

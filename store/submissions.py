@@ -7,11 +7,13 @@ from typing import Any, Literal, TypedDict
 
 from sqlalchemy import Connection, Table, insert, select
 
+from configs.settings import Quota
 from store.books import StoredBook, add_book
 from store.controls import requeue
 from store.database import Database, insert_if_absent, new_id, now
 from store.errors import ConflictError
 from store.progress import mark_cached_segments_done, settle
+from store.quotas import refuse_if_over_quota
 from store.references import StoredReference, add_references
 from store.retention_lock import keep_cache
 from store.states import ACTIVE, JobStatus, WorkState
@@ -72,6 +74,7 @@ class Work:
     voice: NewVoice | None = None  # A name to keep the one reference under.
     book: StoredBook | None = None
     voice_uses: Collection[tuple[str, str]] = ()  # A voice's name, and a reference's key.
+    quota: Quota = field(default_factory=Quota)
     # Called when `gc` can remove nothing, with the references that are new to the cache.
     confirm_blobs: Callable[[Sequence[StoredReference]], None] = lambda _references: None
 
@@ -114,11 +117,14 @@ def accept(
     try:
         with db.write() as tx:
             keep_cache(tx)
-            job_id = _resume_parked(tx, job) or _insert(tx, job, work)
+            resumed = _resume_parked(tx, job)
+            job_id = resumed or _insert(tx, job, work)
             if key is not None:
                 taking = insert_if_absent(tx, idempotency_keys).values(job_id=job_id, **asdict(key))
                 if tx.scalar(taking.returning(idempotency_keys.c.job_id)) is None:
                     raise _KeyTakenError
+            if not resumed:
+                refuse_if_over_quota(tx, job.owner, job_id, work.quota)
     except _KeyTakenError:
         if key is not None and (winner := find_replay(db, key)):
             return winner
@@ -146,10 +152,11 @@ def _insert(
     job: NewJob,
     work: Work,
 ) -> str:
-    job_id = new_id("job")
+    job_id, moment = new_id("job"), now(tx)
     tx.execute(
         insert(jobs)
-        .values(id=job_id, status=JobStatus.QUEUED, created_at=now(tx), **asdict(job))
+        .values(id=job_id, status=JobStatus.QUEUED, **asdict(job))
+        .values(created_at=moment, queued_at=moment)
         .values(folded_title=job.title.casefold(), characters_left=job.characters_total)
     )
     tx.execute(

@@ -118,11 +118,13 @@ jobs = Table(
     Column("segments_total", Integer, nullable=False),
     Column("segments_done", Integer, nullable=False, default=0),
     Column("segments_cached", Integer, nullable=False, default=0),
+    Column("segments_generated", Integer, nullable=False, default=0),  # In all its runs.
     Column("characters_left", BigInteger, nullable=False),
     # These two give the job's pace.
     Column("characters_generated", BigInteger, nullable=False, default=0),
     Column("generating_since", UtcTime),
     Column("created_at", UtcTime, nullable=False),
+    Column("queued_at", UtcTime, nullable=False),  # Its creation, or its latest retry.
     Column("started_at", UtcTime),
     # When it last had a turn. Empty puts it at the front.
     Column("served_at", UtcTime),

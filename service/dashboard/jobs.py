@@ -98,6 +98,8 @@ def steer(bulk: Annotated[Bulk, Form()], caller: CallerParam) -> dict[str, str]:
     if bulk.everything:
         fitting = {"retry": (JobStatus.FAILED, JobStatus.CANCELLED), "delete": ()}
         found = bulk.find(caller, MAX_BULK_JOBS + 1, fitting.get(bulk.action, ACTIVE))
+        if bulk.action == "retry":
+            found += [job for job in bulk.find(caller, MAX_BULK_JOBS, ACTIVE) if job.parked]
         job_ids = [job.id for job in found]
     refusals = [_steer(caller, job_id, bulk) for job_id in job_ids[:MAX_BULK_JOBS]]
     caller.backends.dispatcher.wake(queues_with_work(db))

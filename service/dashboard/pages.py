@@ -5,7 +5,7 @@ from typing import Literal, get_args
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from models.catalog.entry import family
+from models.text.languages import family
 from service.api import voices
 from service.api.context import CallerParam
 from service.api.queues import Span, list_queues, list_workers

@@ -152,7 +152,12 @@ class Plan:
         queue = assembly_queue(seconds)
         self.chapters.append(
             NewChapter(
-                title=chapter.title, name="", row=first_row, lead_in_ms=lead_in_ms, queue=queue
+                title=chapter.title,
+                name="",
+                row=first_row,
+                lead_in_ms=lead_in_ms,
+                queue=queue,
+                tags={},
             )
         )
 

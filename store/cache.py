@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from sqlalchemy import Column, Connection, Table, select
+from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12.
 
 from store.database import Database, insert_if_absent, now
 from store.tables import takes
@@ -30,6 +31,23 @@ class StoredAudio:
 @dataclass(frozen=True)
 class StoredTake(StoredAudio):
     words: Sequence[tuple[str, float, float]]
+
+
+class Limit(TypedDict):
+    """One measure of a mastered file, and the range that it should be in."""
+
+    name: str
+    measured: float
+    unit: str
+    lowest: float | None
+    highest: float | None
+    passed: bool
+
+
+@dataclass(frozen=True)
+class StoredRecording(StoredAudio):
+    limits: Sequence[Limit] = ()
+    spans: Sequence[Sequence[int]] = ()
 
 
 def audio_columns(table: Table) -> list[Column[Any]]:

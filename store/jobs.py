@@ -8,31 +8,22 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, null, select
 
-from store.cache import StoredAudio, audio_columns
 from store.database import AnyRow, Database, now
 from store.errors import JobNotFoundError
 from store.leases import Activity
 from store.needs import Need, select_needs
+from store.outputs import Output, select_outputs
 from store.states import ACTIVE, UNSETTLED, JobStatus, WorkState
 from store.submissions import JobKind
 from store.tables import (
-    chapters,
     jobs,
     leases,
     load_failures,
     preparations,
-    recordings,
     reservations,
     voice_references,
 )
 from store.webhooks import WebhookState, select_webhook_states
-
-
-@dataclass(frozen=True)
-class Output:
-    name: str
-    title: str
-    audio: StoredAudio
 
 
 @dataclass(frozen=True)
@@ -134,7 +125,7 @@ def _load(db: Database, query: Select[Any], with_outputs: bool) -> list[Job]:
         # Jobs first: whatever is read after them is no older than their status.
         rows = tx.execute(query).all()
         active = [row.id for row in rows if row.status in ACTIVE]
-        outputs = _outputs(tx, [row.id for row in rows if with_outputs])
+        outputs = select_outputs(tx, [row.id for row in rows if with_outputs])
         activities = _activities(tx, active) if active else {}
         needs = select_needs(tx, jobs.c.id.in_(active)) if active else {}
         webhooks = select_webhook_states(tx, [row.id for row in rows if row.webhook_url])
@@ -165,18 +156,6 @@ def _eta_seconds(job: AnyRow, moment: datetime) -> float | None:
         return None
     elapsed: float = (moment - (job.generating_since or job.started_at)).total_seconds()
     return round(elapsed * int(job.characters_left) / int(job.characters_generated), 1)
-
-
-def _outputs(tx: Connection, job_ids: Sequence[str]) -> dict[str, list[Output]]:
-    outputs = defaultdict(list)
-    for job_id, name, title, *audio in tx.execute(
-        select(chapters.c.job_id, chapters.c.name, chapters.c.title, *audio_columns(recordings))
-        .join(recordings)
-        .where(chapters.c.job_id.in_(job_ids))
-        .order_by(chapters.c.job_id, chapters.c.position)
-    ):
-        outputs[job_id].append(Output(name, title, StoredAudio(*audio)))
-    return outputs
 
 
 def _references(tx: Connection, job_ids: Sequence[str]) -> dict[str, list[ReferenceUse]]:

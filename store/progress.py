@@ -9,7 +9,16 @@ from sqlalchemy import Connection, Table, case, exists, func, select, update
 from store.database import AnyRow, now
 from store.references import KEY_JOINER
 from store.states import ACTIVE, UNSETTLED, JobStatus, WorkState
-from store.tables import chapters, jobs, preparations, routes, segments, takes, voice_references
+from store.tables import (
+    BINDING,
+    chapters,
+    jobs,
+    preparations,
+    routes,
+    segments,
+    takes,
+    voice_references,
+)
 from store.webhooks import announce_end
 
 MAX_LISTED_FAULTS = 1000
@@ -117,6 +126,7 @@ def settle(tx: Connection, job_id: str, touched: Collection[int] | None = None) 
     freeing = update(chapters).where(
         chapters.c.job_id == job_id,
         chapters.c.state == WorkState.WAITING,
+        chapters.c.position != BINDING,
         ~exists().where(*of_chapter, segments.c.state.in_(UNSETTLED)),
     )
     if touched is not None:
@@ -126,6 +136,8 @@ def settle(tx: Connection, job_id: str, touched: Collection[int] | None = None) 
             state=case((has_failure, WorkState.FAILED.value), else_=WorkState.QUEUED.value)
         ).returning(chapters.c.state, chapters.c.queue)
     ).all()
+    if freed or not touched:
+        freed = [*freed, *_free_binding(tx, job_id)]
     if not any(_any(tx, table, job_id, UNSETTLED) for table in (chapters, preparations)):
         faults = _faults(tx, job_id)
         end_if_active(tx, job_id, JobStatus.FAILED if faults else JobStatus.SUCCEEDED, faults)
@@ -148,6 +160,20 @@ def end_if_active(
     if ended is not None:
         log.info("The job has ended.", extra={"job": job_id, "status": status})
         announce_end(tx, ended)
+
+
+def _free_binding(tx: Connection, job_id: str) -> Sequence[AnyRow]:
+    """It follows the chapters: into the queue, or into failure."""
+    other = chapters.alias("other")
+    others = exists().where(other.c.job_id == job_id, other.c.position != BINDING)
+    has_failure = others.where(other.c.state == WorkState.FAILED)
+    return tx.execute(
+        update(chapters)
+        .where(chapters.c.job_id == job_id, chapters.c.position == BINDING)
+        .where(chapters.c.state == WorkState.WAITING, ~others.where(other.c.state.in_(UNSETTLED)))
+        .values(state=case((has_failure, WorkState.FAILED.value), else_=WorkState.QUEUED.value))
+        .returning(chapters.c.state, chapters.c.queue)
+    ).all()
 
 
 def _settle_voices(tx: Connection, job_id: str) -> None:

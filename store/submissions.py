@@ -17,7 +17,7 @@ from store.quotas import refuse_if_over_quota
 from store.references import StoredReference, add_references
 from store.retention_lock import keep_cache
 from store.states import ACTIVE, JobStatus, WorkState
-from store.tables import chapters, idempotency_keys, jobs, preparations, routes, segments
+from store.tables import BINDING, chapters, idempotency_keys, jobs, preparations, routes, segments
 from store.voices import NewVoice, add_voice, trace_voices
 
 ROWS_PER_INSERT = 1000
@@ -44,6 +44,7 @@ class NewChapter(TypedDict):
     row: int | None
     lead_in_ms: int
     queue: str
+    tags: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class Work:
     transcribe_on: str | None = None  # A device type, if it is not the job's own.
     voice: NewVoice | None = None  # A name to keep the one reference under.
     book: StoredBook | None = None
+    binding: NewChapter | None = None  # One file that joins all the chapters.
     voice_uses: Collection[tuple[str, str]] = ()  # A voice's name, and a reference's key.
     quota: Quota = field(default_factory=Quota)
     # Called when `gc` can remove nothing, with the references that are new to the cache.
@@ -181,6 +183,10 @@ def _insert(
     )
     _insert_work(tx, preparations, job_id, WorkState.QUEUED, voices_to_prepare)
     _insert_work(tx, chapters, job_id, WorkState.WAITING, work.chapters)
+    if work.binding is not None:
+        _insert_work(
+            tx, chapters, job_id, WorkState.WAITING, [{**work.binding, "position": BINDING}]
+        )
     _insert_work(tx, segments, job_id, WorkState.QUEUED, new_segments)
     if work.voice is not None:
         add_voice(tx, job.owner, work.voice, work.references[0].key, job_id)

@@ -152,6 +152,7 @@ books = Table(
     _job_id(primary_key=True),
     Column("title", Text),
     Column("author", Text),
+    Column("narrator", Text),
     Column("language", Text),
     _blob_column("cover_blob", nullable=True),
     Column("cover_media_type", Text),
@@ -193,6 +194,9 @@ preparations = Table(
     Index(None, "state"),
 )
 
+# The position of a row that has no segments, and joins all the other chapters into one file.
+BINDING = -1
+
 chapters = Table(
     "chapters",
     metadata,
@@ -201,6 +205,7 @@ chapters = Table(
     Column("name", Text, nullable=False),
     Column("row", Integer),
     Column("lead_in_ms", BigInteger, nullable=False),
+    Column("tags", JSON, nullable=False, default={}),
     Column("queue", Text, nullable=False),
     Column("recording_key", Text, ForeignKey("recordings.key"), index=True),
     Index(None, "job_id", "state", "queue", "position"),
@@ -302,8 +307,26 @@ voice_traces = Table(
     Index(None, "is_deleted", "owner", "folded_name"),
 )
 
-# One chapter's audio, keyed on its takes' audio and the pauses between them.
-recordings = Table("recordings", metadata, *_cached_audio_columns())
+# A file that is delivered, keyed on all that shapes it. Subtitles have their audio's length.
+recordings = Table(
+    "recordings",
+    metadata,
+    *_cached_audio_columns(),
+    # What mastering measured.
+    Column("limits", JSON, nullable=False, default=[]),
+    # In frames, for each segment: where its sound starts and stops, and where its take starts.
+    Column("spans", JSON, nullable=False, default=[]),
+)
+
+# The files that go beside a chapter's audio.
+sidecars = Table(
+    "sidecars",
+    metadata,
+    _job_id(primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("chapter", Integer, nullable=False),
+    Column("recording_key", Text, ForeignKey("recordings.key"), nullable=False, index=True),
+)
 
 leases = Table(
     "leases",

@@ -101,6 +101,8 @@ def upgrade() -> None:
         sa.Column("sample_rate", sa.Integer(), nullable=False),
         sa.Column("frames", sa.BigInteger(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("limits", sa.JSON(), nullable=False),
+        sa.Column("spans", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("key", name=op.f("pk_recordings")),
     )
     op.create_index(op.f("ix_recordings_blob"), "recordings", ["blob"], unique=False)
@@ -204,6 +206,7 @@ def upgrade() -> None:
         sa.Column("job_id", sa.Text(), nullable=False),
         sa.Column("title", sa.Text(), nullable=True),
         sa.Column("author", sa.Text(), nullable=True),
+        sa.Column("narrator", sa.Text(), nullable=True),
         sa.Column("language", sa.Text(), nullable=True),
         sa.Column("cover_blob", sa.Text(), nullable=True),
         sa.Column("cover_media_type", sa.Text(), nullable=True),
@@ -227,6 +230,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("row", sa.Integer(), nullable=True),
         sa.Column("lead_in_ms", sa.BigInteger(), nullable=False),
+        sa.Column("tags", sa.JSON(), nullable=False),
         sa.Column("queue", sa.Text(), nullable=False),
         sa.Column("recording_key", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(
@@ -361,6 +365,21 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_index(op.f("ix_segments_take_key"), "segments", ["take_key"], unique=False)
+    op.create_table(
+        "sidecars",
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("chapter", sa.Integer(), nullable=False),
+        sa.Column("recording_key", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("fk_sidecars_job_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["recording_key"], ["recordings.key"], name=op.f("fk_sidecars_recording_key")
+        ),
+        sa.PrimaryKeyConstraint("job_id", "name", name=op.f("pk_sidecars")),
+    )
+    op.create_index(op.f("ix_sidecars_recording_key"), "sidecars", ["recording_key"], unique=False)
     op.create_table(
         "sign_ins",
         sa.Column("sha256", sa.Text(), nullable=False),

@@ -12,8 +12,8 @@ from service.api.context import Caller, CallerParam, JobId
 from store.blobs.protocol import Blobs, attachment
 from store.cache import StoredAudio
 from store.errors import BlobMissingError, ConflictError
-from store.jobs import Job, Output, get_job
-from store.outputs import find_output
+from store.jobs import Job, get_job
+from store.outputs import Output, find_output
 from store.states import ACTIVE, JobStatus
 from tasks.delivery.archiving import Member, zipped
 from tasks.delivery.formats import FORMATS, media_type_of

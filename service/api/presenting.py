@@ -5,8 +5,9 @@ from urllib.parse import quote
 from configs.devices import VOICES_LANE, device_type_of
 from service.api import responses
 from service.api.context import Caller
-from store.jobs import Job, Output, get_job
+from store.jobs import Job, get_job
 from store.needs import Need
+from store.outputs import Output
 from store.progress import MAX_LISTED_FAULTS
 from store.states import ACTIVE, JobStatus
 from tasks.delivery.formats import media_type_of

@@ -16,6 +16,7 @@ from store.tables import (
     preparations,
     recordings,
     segments,
+    sidecars,
     take_voices,
     takes,
     voice_references,
@@ -87,6 +88,7 @@ def forget_webhooks(db: Database) -> None:
 
 def remove_unused_recordings(db: Database) -> Removed:
     is_unused = ~exists().where(chapters.c.recording_key == recordings.c.key)
+    is_unused &= ~exists().where(sidecars.c.recording_key == recordings.c.key)
     return _remove_audio(db, recordings, is_unused)
 
 

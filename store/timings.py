@@ -1,0 +1,47 @@
+"""Where each segment is heard, as stitching recorded it."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import func, select
+
+from store.database import Database
+from store.tables import BINDING, chapters, recordings, segments
+
+
+@dataclass(frozen=True)
+class Place:
+    file: str
+    start_seconds: float
+    end_seconds: float
+
+
+def places_in(db: Database, job_id: str, chapter: int) -> dict[int, Place]:
+    """By each segment's position. Empty until the chapter is assembled. Once the book is bound,
+    they are places in the book."""
+    of_job = chapters.c.job_id == job_id
+    with db.read() as tx:
+        own = tx.execute(
+            select(chapters.c.name, *recordings.c["sample_rate", "spans"])
+            .join(recordings)
+            .where(of_job, chapters.c.position == chapter)
+        ).one_or_none()
+        if own is None:
+            return {}
+        name, offset = own.name, 0
+        is_bound = (chapters.c.position == BINDING) & chapters.c.recording_key.is_not(None)
+        if book := tx.scalar(select(chapters.c.name).where(of_job, is_bound)):
+            earlier = (
+                select(func.sum(recordings.c.frames))
+                .select_from(chapters.join(recordings))
+                .where(of_job, chapters.c.position.between(0, chapter - 1))
+            )
+            name, offset = book, int(tx.scalar(earlier) or 0)
+        positions = tx.scalars(
+            select(segments.c.position)
+            .where(segments.c.job_id == job_id, segments.c.chapter == chapter)
+            .order_by(segments.c.position)
+        ).all()
+    return {
+        position: Place(name, (offset + start) / own.sample_rate, (offset + end) / own.sample_rate)
+        for position, (start, end, *_) in zip(positions, own.spans, strict=False)
+    }

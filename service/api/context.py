@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Path, Request
+from fastapi.security import HTTPBearer
 
 from service.api.watching import JobWatcher
 from service.errors import InvalidRequestError
@@ -22,7 +23,11 @@ class Caller:
     watcher: JobWatcher
 
 
-async def _caller(request: Request) -> Caller:
+# The gate has checked the key. This only puts it in the API's description.
+_DESCRIBED_KEY = HTTPBearer(scheme_name="API key", auto_error=False)
+
+
+async def _caller(request: Request, _key: Annotated[object, Depends(_DESCRIBED_KEY)]) -> Caller:
     state = request.app.state
     # The private socket has no address that another program could use.
     base_url = "" if state.is_private else str(request.base_url).rstrip("/")

@@ -176,7 +176,7 @@ retention:
   job_days: null
   # The takes kept for rendering again. Those unused for longest go first. Unset: no limit.
   cache_gb: null
-  # A blob that no row names may be an upload under way, so it is left for this long.
+  # A blob that no row names may be an upload under way, so it is left this long: 1 or more.
   stray_hours: 24
   # How often a running service does what `rhapsode gc` does. null: never.
   gc_minutes: 60

@@ -156,7 +156,7 @@ class Webhooks(Section, frozen=True):
 class Retention(Section, frozen=True):
     job_days: Annotated[float, Field(ge=0, le=36_500)] | None
     cache_gb: Annotated[float, Field(ge=0, le=1e9)] | None
-    stray_hours: float = Field(ge=0, le=8760)
+    stray_hours: float = Field(ge=1, le=8760)
     gc_minutes: PositiveFloat | None
 
 
@@ -179,7 +179,7 @@ class Settings(Section, frozen=True):
         None, exclude=True, repr=False
     )
     quota: Quota
-    owner_quotas: dict[str, Quota]
+    owner_quotas: dict[Annotated[str, AfterValidator(str.lower)], Quota]
     webhooks: Webhooks
     retention: Retention
     log_format: LogFormat

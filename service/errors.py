@@ -29,13 +29,6 @@ class AccessError(Exception):
         self.code = code
 
 
-class QuotaExceededError(Exception):
-    def __init__(self, code: str, message: str, retry_seconds: float) -> None:
-        super().__init__(message)
-        self.code = code
-        self.retry_seconds = retry_seconds
-
-
 def refusal(error: RefusedError) -> InvalidRequestError:
     return InvalidRequestError(str(error), param=next(iter(error.reasons)))
 

@@ -22,7 +22,6 @@ from service.lexicons import read_lexicon
 from service.manuscripts.book import Book
 from service.planning import Plan, PlannedLine
 from service.podcasts import Podcast
-from service.quotas import check_queued_work
 from service.webhooks import check_webhook_url
 from store.errors import ConflictError, StoreUnavailableError
 from store.references import StoredReference
@@ -64,7 +63,6 @@ def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
     """Returns the job's id once it is committed."""
     if key is not None and (job_id := find_replay(backends.db, key)):
         return job_id
-    check_queued_work(backends, order.owner)
     if order.webhook_url is not None:
         check_webhook_url(order.webhook_url, backends.settings.fetch)
     findings = Findings()
@@ -112,7 +110,6 @@ def submit_voice(
     make_clone: Callable[[Clones], Clone],
 ) -> None:
     """Keep a voice under its name, and queue a job that does nothing but prepare it."""
-    check_queued_work(backends, owner)
     findings = Findings()
     clones = Clones(backends, owner, findings)
     try:
@@ -169,6 +166,7 @@ def _commit(
         transcribe_on=backends.settings.asr.device,
         voice_uses=[use for use in clones.uses if use[1] in keys],
         confirm_blobs=confirm_blobs,
+        quota=backends.settings.quota_of(job.owner),
     )
     job_id = accept(backends.db, job, work, key)
     facts = {"owner": job.owner, "kind": job.kind, "segments": job.segments_total}

@@ -84,6 +84,9 @@ class WebhookSender:
             response = post(webhook.url, headers, webhook.body.encode(), self._fetch)
         except FetchError as failure:
             error = f"Cannot send it: {failure}."
+        except Exception:  # Or it would be tried for ever.
+            log.exception("Sending a webhook went wrong.")
+            error = "Cannot send it. The service's log has the cause."
         else:
             asked = response.headers.get("Retry-After", "")
             if not response.is_success:

@@ -83,10 +83,13 @@ def count_jobs(db: Database) -> dict[JobStatus, int]:
 
 def cache_hits(db: Database) -> dict[str, HitCount]:
     """Over the latest jobs, so that it shows how things stand now and costs the same at any age."""
-    latest = select(jobs.c.id, jobs.c.segments_cached, jobs.c.segments_done)
+    hits = (jobs.c.segments_done - jobs.c.segments_generated).label("hits")
+    latest = select(jobs.c.id, hits, jobs.c.segments_done)
     recent = latest.order_by(jobs.c.id.desc()).limit(RECENT_JOBS).subquery()
     queries = {
-        "takes": select(func.sum(recent.c.segments_cached), func.sum(recent.c.segments_done)),
+        "takes": select(
+            func.sum(case((recent.c.hits > 0, recent.c.hits))), func.sum(recent.c.segments_done)
+        ),
         "references": select(func.count(case((preparations.c.attempt == 0, 1))), func.count())
         .where(preparations.c.job_id.in_(select(recent.c.id)))
         .where(preparations.c.state == WorkState.DONE),

@@ -9,7 +9,6 @@ from sqlalchemy import Connection, delete, func, select
 from configs.devices import DEVICE_TYPES, device_type_of
 from store.database import AnyRow, Database, insert_if_absent, now
 from store.needs import Need, select_all_needs
-from store.states import ACTIVE
 from store.tables import engine_totals, jobs, paused_queues, routes
 from store.turns import IS_RUNNABLE
 from store.workers import WorkerRecord, select_live_workers
@@ -81,20 +80,6 @@ def seconds_to_generate(db: Database, queue: str, characters: Mapping[str, int])
     return _seconds_to_generate(characters, totals, workers)
 
 
-def queued_work(db: Database, owner: str) -> tuple[int, float]:
-    """How many unfinished jobs the owner has, and the seconds of audio that they still lack."""
-    left = (
-        jobs.c.estimated_seconds * jobs.c.characters_left / func.nullif(jobs.c.characters_total, 0)
-    )
-    with db.read() as tx:
-        count, seconds = tx.execute(
-            select(func.count(), func.sum(left)).where(
-                jobs.c.owner == owner, jobs.c.status.in_(ACTIVE)
-            )
-        ).one()
-    return count, float(seconds or 0)
-
-
 def _backlog(tx: Connection) -> Sequence[AnyRow]:
     seconds = jobs.c.estimated_seconds * routes.c.characters_left / jobs.c.characters_total
     return tx.execute(
@@ -104,7 +89,7 @@ def _backlog(tx: Connection) -> Sequence[AnyRow]:
             func.sum(routes.c.segments_left).label("segments"),
             func.sum(routes.c.characters_left).label("characters"),
             func.sum(seconds).label("seconds"),
-            func.min(jobs.c.created_at).label("since"),
+            func.min(jobs.c.queued_at).label("since"),
         )
         .join(jobs)
         .where(IS_RUNNABLE, routes.c.segments_left > 0)

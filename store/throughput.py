@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, delete, func, select, update
+from sqlalchemy import Connection, case, delete, func, select, update
 
 from store.cache import StoredAudio
 from store.database import Database, now, upsert
@@ -63,8 +63,10 @@ def record_backlog(db: Database, waiting_seconds: Mapping[str, float]) -> None:
     with db.write() as tx:
         minute = _minute(now(tx))
         for queue, seconds in sorted(waiting_seconds.items()):
-            waiting = {"waiting_seconds": seconds}
-            upsert(tx, queue_history, {"minute": minute, "queue": queue, **waiting}, waiting)
+            row = {"minute": minute, "queue": queue, "waiting_seconds": seconds}
+            known = queue_history.c.waiting_seconds
+            most = case((known > seconds, known), else_=seconds)
+            upsert(tx, queue_history, row, {"waiting_seconds": most})
         tx.execute(delete(queue_history).where(queue_history.c.minute < minute - KEPT_MINUTES))
 
 

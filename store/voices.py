@@ -75,10 +75,11 @@ def drop_replaced_voices(tx: Connection, ready_key: str) -> None:
 
 def drop_voices_made_from(tx: Connection, key: str) -> None:
     tx.execute(delete(voices).where(voices.c.reference_key == key))
+    tx.execute(delete(voice_traces).where(voice_traces.c.reference_key == key))
 
 
 def delete_voice(db: Database, owner: str, name: str) -> None:
-    """What was made from it is marked for `store.erasure`."""
+    """What was made from it is marked, for housekeeping to erase."""
     with db.write() as tx:
         keep_cache(tx)
         deleting = delete(voices).where(voices.c.owner == owner, _is_named(name))

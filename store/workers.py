@@ -75,16 +75,16 @@ def select_live_workers(tx: Connection) -> list[WorkerRecord]:
     return [WorkerRecord(*row) for row in tx.execute(alive)]
 
 
-def move_stranded_jobs(db: Database, engine: str, served_on: Sequence[str]) -> None:
-    """Move work that names no device, and waits on none of these queues, to the first of them."""
+def move_jobs(db: Database, engine: str, best_queue: str) -> None:
+    """Move the engine's work that names no device to this queue."""
     free_to_move = select(jobs.c.id).where(jobs.c.status.in_(ACTIVE), jobs.c.device.is_(None))
-    stranded = (
+    elsewhere = (
         routes.c.job_id.in_(free_to_move),
         routes.c.engine == engine,
-        routes.c.queue.not_in(served_on),
+        routes.c.queue != best_queue,
     )
     with db.read() as tx:
-        if tx.scalar(select(routes.c.job_id).where(*stranded).limit(1)) is None:
+        if tx.scalar(select(routes.c.job_id).where(*elsewhere).limit(1)) is None:
             return
     with db.write() as tx:
-        tx.execute(update(routes).where(*stranded).values(queue=served_on[0]))
+        tx.execute(update(routes).where(*elsewhere).values(queue=best_queue))

@@ -9,7 +9,7 @@ from store.errors import StoreUnavailableError
 from store.leases import Failure, release_expired
 from store.preparing import release_waiting_jobs
 from store.turns import queues_with_work
-from store.workers import live_workers, move_stranded_jobs
+from store.workers import live_workers, move_jobs
 from tasks.backends import Backends
 from tasks.queues import served_queues
 
@@ -34,7 +34,7 @@ def reconcile_once(backends: Backends, *, expire_leases: bool = True) -> None:
     workers = live_workers(db)
     for engine in backends.catalog.entries:
         if queues := served_queues(engine, workers):
-            move_stranded_jobs(db, engine, queues)
+            move_jobs(db, engine, queues[0])
     backends.dispatcher.wake(queues_with_work(db))
 
 

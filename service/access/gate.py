@@ -9,10 +9,10 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from service.access import browsers
+from service.access.rates import RequestRates
 from service.api.errors import respond_to
-from service.errors import AccessError, QuotaExceededError
-from service.quotas import RequestRates
-from store.errors import StoreUnavailableError
+from service.errors import AccessError
+from store.errors import QuotaExceededError, StoreUnavailableError
 from store.keys import find_signed_in_key, find_valid_key, has_ever_had_a_key
 from tasks.backends import Backends
 

@@ -14,11 +14,12 @@ from starlette.exceptions import HTTPException
 from models.errors import ModelUnavailableError
 from models.text.script import Fault
 from service.api.responses import Error, ErrorResponse, RowError
-from service.errors import AccessError, InvalidRequestError, QuotaExceededError
+from service.errors import AccessError, InvalidRequestError
 from store.errors import (
     BlobMissingError,
     ConflictError,
     JobNotFoundError,
+    QuotaExceededError,
     StoreUnavailableError,
     VoiceNotFoundError,
 )

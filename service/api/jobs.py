@@ -116,7 +116,7 @@ def park(job_id: JobId, caller: CallerParam) -> responses.Job:
 def retry(job_id: JobId, caller: CallerParam) -> responses.Job:
     """Queue what a failed, cancelled or parked job has not finished."""
     backends = caller.backends
-    controls.retry_job(backends.db, caller.owner, job_id)
+    controls.retry_job(backends.db, caller.owner, job_id, backends.settings.quota_of(caller.owner))
     backends.dispatcher.wake(queues_with_work(backends.db, job_id))
     return show_job(caller, job_id)
 

@@ -20,7 +20,7 @@ _OF_A_QUEUE = {
     "workers": "Live workers that generate.",
     "waiting_segments": "Segments still to generate.",
     "waiting_audio_seconds": "Audio still to generate, estimated from the text.",
-    "oldest_wait_seconds": "The age of its oldest unfinished job.",
+    "oldest_wait_seconds": "Since its oldest job was queued.",
     "drain_seconds": "The time that its backlog will take at the recent pace.",
 }
 

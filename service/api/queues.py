@@ -44,7 +44,7 @@ class Queue(BaseModel):
     workers: int = Field(description="Live ones that generate, without their slow lanes.")
     waiting_segments: int
     waiting_audio_seconds: float = Field(description="Estimated from the text.")
-    oldest_wait_seconds: float | None = Field(description="The age of its oldest unfinished job.")
+    oldest_wait_seconds: float | None = Field(description="Since its oldest job was queued.")
     drain_seconds: float | None = Field(description="Null while it has no pace to go by.")
     generated_audio_seconds: float = Field(description="Ever.")
     alarms: list[Alarm]

@@ -83,6 +83,8 @@ async def _follow(location: str, settings: Fetch, max_bytes: int) -> bytes:
 async def _allowed_addresses(url: httpx2.URL, settings: Fetch) -> list[Address]:
     if url.scheme not in ("http", "https") or not url.host:
         raise ForbiddenUrlError("only http and https URLs are fetched")
+    if not 0 < (url.port if url.port is not None else 80) < 2**16:
+        raise ForbiddenUrlError(f"there is no port {url.port}")
     host = url.raw_host.decode()
     if not re.fullmatch(r"[\w.:-]+", host):
         raise ForbiddenUrlError(f"{host!r} is not a host's name")

@@ -1,12 +1,15 @@
 """Deletes the blobs that no row names."""
 
+import hashlib
 import io
+import os
 import secrets
 from collections.abc import Collection, Iterator
 from datetime import timedelta
 from itertools import islice
+from pathlib import Path
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, select, text
 
 from store.blobs import Blobs
 from store.database import Database, insert_if_absent, now
@@ -71,11 +74,17 @@ def _unnamed(tx: Connection, names: Collection[str]) -> set[str]:
 
 
 def _own_mark(db: Database) -> str:
+    """It covers where the database is, since a restored copy has the same id and fewer rows."""
     with db.read() as tx:
         known = tx.scalar(select(identity.c.id))
+        if db.is_sqlite:
+            place = str(Path(str(db.url.database)).resolve())
+        else:
+            cluster = text("SELECT system_identifier FROM pg_control_system()")
+            place = f"{tx.scalar(cluster)} {db.url.database}"
     if known is None:
         with db.write() as tx:
             adding = insert_if_absent(tx, identity)
             tx.execute(adding.values(only_row=True, id=secrets.token_hex(8)))
             known = tx.scalar(select(identity.c.id))
-    return f"{MARKS}/{known}"
+    return f"{MARKS}/{known}-{hashlib.sha256(os.fsencode(place)).hexdigest()[:16]}"

@@ -50,8 +50,7 @@ _IS_A_VOICE = exists().where(voices.c.reference_key == _known.key)
 _OF_REFERENCE = preparations.c.reference_key == _known.key
 _IS_ERASABLE = (
     _is_traced(is_deleted=True)
-    & ~_is_traced(is_deleted=False)
-    & ~_IS_A_VOICE
+    & ~_shares_a_clip_with(_other.c.key.in_(select(voices.c.reference_key)))
     # By clip, so that the mark, which goes with its own reference, outlasts the others.
     & ~_shares_a_clip_with(
         _other.c.key.in_(

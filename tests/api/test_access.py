@@ -1,15 +1,16 @@
 """Who gets in, and to what."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from fastapi.testclient import TestClient
 from starlette.routing import Mount
 
+from service.access.rates import RequestRates
 from service.api.app import create_app
-from service.errors import QuotaExceededError
-from service.quotas import RequestRates
 from store import tables
+from store.errors import QuotaExceededError
 from store.keys import create_key, revoke_key
 from tests.support.clips import babble, wav_of
 from tests.support.harness import book_of, lines
@@ -35,7 +36,7 @@ def every_route(app):
             elif hasattr(route, "original_router"):
                 yield from walk(route.original_router.routes)
             else:
-                yield from ((method, route.path) for method in route.methods)
+                yield from ((method, route.path_format) for method in route.methods)
 
     found = set(walk(app.routes))
     described = {(m.upper(), path) for path, item in app.openapi()["paths"].items() for m in item}
@@ -196,7 +197,7 @@ class TestQuotas:
     def environment(self, environment):
         return environment | {
             "RHAPSODE_QUOTA__QUEUED_JOBS": "2",
-            "RHAPSODE_OWNER_QUOTAS": '{"hasty": {"requests_per_minute": 2}, '
+            "RHAPSODE_OWNER_QUOTAS": '{"Hasty": {"requests_per_minute": 2}, '
             '"brief": {"queued_hours": 0.001}, "free": {"queued_jobs": null}}',
         }
 
@@ -233,3 +234,18 @@ class TestQuotas:
         assert all("Retry-After" in answer.headers for answer in answers[accepted:3])
         service.finish_everything()
         assert service.post_book(book_of("Room again.")).status_code == 202
+
+    @on_every_database
+    def test_neither_a_rush_nor_a_retry_gets_past_it_but_a_parked_job_resumes(self, service):
+        def post(text):
+            return service.http.post("/v1/jobs", json={"input": text})
+
+        cancelled, parked = service.say("Cancelled."), service.say("Parked.")
+        service.http.post(f"/v1/jobs/{cancelled}/cancel")
+        service.http.post(f"/v1/jobs/{parked}/park")
+        with ThreadPoolExecutor(6) as pool:
+            statuses = [answer.status_code for answer in pool.map(post, lines(6))]
+        assert sorted(statuses) == [202] + [429] * 5
+        assert service.http.post(f"/v1/jobs/{cancelled}/retry").status_code == 429
+        assert service.job(cancelled)["status"] == "cancelled"
+        assert post("Parked.").json()["id"] == parked

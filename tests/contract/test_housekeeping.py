@@ -2,20 +2,24 @@
 
 import io
 import random
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
 import pytest
+from sqlalchemy import text as sql
 
 from configs.loading import load_settings
 from service.clones import Clones
 from store import tables
+from store.retention_lock import keep_cache
 from tasks.backends import open_backends
 from tasks.housekeeping import collect_garbage, erase_deleted_voices
 from tests.support.clips import babble, data_uri, wav_of
-from tests.support.harness import book_of, lines
+from tests.support.harness import Harness, book_of, lines
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.usefixtures("use_mimic")
 on_every_database = pytest.mark.parametrize("backend", ["embedded", "postgres"], indirect=True)
@@ -143,14 +147,28 @@ def test_a_clip_that_is_taken_just_before_its_job_commits_is_put_back(service, m
     assert service.job(job_id)["status"] == "succeeded"
 
 
-def test_a_wrong_database_does_not_empty_the_storage(service, environment, tmp_path):
+def test_a_restored_copy_of_the_database_does_not_empty_the_storage(service, environment, tmp_path):
+    with closing(sqlite3.connect(service.db.url.database)) as original:
+        original.execute("VACUUM INTO ?", [str(tmp_path / "copy.db")])
     rendered(service, "Precious.")
-    storage = (service.backends.settings.home / "data/blobs").as_uri()
-    other = {"RHAPSODE_HOME": str(tmp_path / "other"), "RHAPSODE_STORAGE_URL": storage}
-    settings = load_settings(environ=environment | other | {"RHAPSODE_RETENTION__STRAY_HOURS": "0"})
-    with closing(open_backends(settings)) as backends:
-        assert "another database" in collect_garbage(backends).warnings[0]
+    copy = {"RHAPSODE_DATABASE_URL": f"sqlite:///{tmp_path}/copy.db"}
+    with closing(open_backends(load_settings(environ=environment | copy))) as backends:
+        assert "another database" in gc(Harness(backends), stray_hours=0).warnings[0]
     assert len(blobs(service)) == 2
+
+
+@pytest.mark.parametrize("backend", ["postgres"], indirect=True)
+def test_it_waits_for_a_long_submission_without_holding_others_up(service):
+    service.http.delete(f"/v1/jobs/{rendered(service, 'Gone.')}")
+    waiting = sql("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
+    with ThreadPoolExecutor(1) as pool:
+        with service.db.write() as long_submission:
+            keep_cache(long_submission)
+            collecting = pool.submit(gc, service)
+            until(lambda: long_submission.scalar(waiting))
+            service.say("Meanwhile.")
+            assert not collecting.done()
+        assert collecting.result().outputs == 1
 
 
 @on_every_database
@@ -180,11 +198,12 @@ def test_a_deleted_voice_is_erased_once_its_jobs_have_ended(service):
 
 @on_every_database
 def test_a_clip_is_erased_with_the_last_voice_that_has_it(service):
+    upload(service, "Once"), upload(service, "Once", OTHER_CLIP)
     upload(service, "Ann"), upload(service, "Twin")
     service.http.delete(f"{VOICES}/Ann")
     gc(service, cache_gb=0, job_days=0, stray_hours=0)
     job_id = rendered(service, "Hello.", voice="Twin")
     assert service.job(job_id)["reference"]["cache_hit"]
-    assert len(blobs(service, "clips")) == 1
+    assert len(blobs(service, "clips")) == 2
     service.http.delete(f"{VOICES}/Twin")
-    assert blobs(service, "clips", "takes") == set()
+    assert (len(blobs(service, "clips")), blobs(service, "takes")) == (1, set())

@@ -14,6 +14,7 @@ from store.overview import measure_storage
 from store.queues import waiting_seconds
 from store.throughput import record_backlog
 from tasks.heartbeat import Heartbeat
+from tasks.reconciler import reconcile_once
 from tests.support.harness import book_of, lines
 
 on_every_database = pytest.mark.parametrize("backend", ["embedded", "postgres"], indirect=True)
@@ -50,7 +51,7 @@ def test_a_queue_counts_down_in_segments_and_audio(service):
 
     service.worker()
     service.generate(service.claim(segments=4))
-    service.backdate(tables.jobs.c.created_at)
+    service.backdate(tables.jobs.c.queued_at)
     cpu = queue(service)
     assert (cpu["waiting_segments"], cpu["alarms"]) == (6, [])
     assert cpu["waiting_audio_seconds"] == pytest.approx(estimate * 0.6, abs=0.1)
@@ -70,7 +71,10 @@ def test_a_queue_counts_down_in_segments_and_audio(service):
 @on_every_database
 def test_hit_rates_and_storage_are_the_same_as_json_and_as_metrics(service):
     for count in (1, 3):
-        service.book(book_of(*lines(count)))
+        job_id = service.book(book_of(*lines(count)))
+        if claim := service.claim():
+            service.generate(claim)
+        steer(service, "cancel", job_id), steer(service, "retry", job_id)
         service.finish_everything()
     measure_storage(service.db)
     found = figures(service)
@@ -140,6 +144,16 @@ def test_owners_take_turns_whatever_their_numbers_and_priorities(service):
     assert owners == ["many", "one"] * 5
 
 
+def test_a_job_returns_to_the_better_device_with_its_worker(service):
+    service.worker()
+    name = service.worker("cuda").record.id
+    service.say("Hello.")
+    for action, expected in (("drain", "cpu"), ("resume", "cuda")):
+        service.http.post(f"/v1/workers/{name}/{action}")
+        reconcile_once(service.backends)
+        assert queue(service, expected)["waiting_segments"] == 1
+
+
 def test_priority_can_be_changed(service):
     first, second = (service.book(book_of(*lines(5, name))) for name in "AB")
     assert service.http.patch(f"/v1/jobs/{second}", json={"priority": 3}).json()["priority"] == 3
@@ -166,6 +180,8 @@ def test_jobs_are_searched_and_steered_across_owners(service):
     assert steer(service, "cancel", everything=True, q="émile") == "Cancelled 2 jobs."
     assert found(status="queued") == {walden}
     assert steer(service, "retry", emile, walden).startswith("Retried 1 job. Skipped 1. Job job_")
+    service.http.post(f"/v1/jobs/{service.say('Parked.')}/park")
+    assert steer(service, "retry", everything=True, owner="root") == "Retried 1 job."
     assert steer(service, "delete", other) == "Deleted 1 job."
     assert service.http.get(f"/admin/jobs/{other}").status_code == 404
 

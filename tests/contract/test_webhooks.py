@@ -171,3 +171,9 @@ def test_the_address_guard_holds_at_submission_and_at_sending(service, receiver,
         error = guarded.http.post("/v1/jobs", json={"input": "Hi.", "webhook_url": url}).json()
         assert error["error"]["param"] == "webhook_url"
     assert receiver.received == []
+
+
+@pytest.mark.parametrize("field", ["webhook_url", "ref_audio"])
+def test_a_port_that_cannot_be_is_refused(use_mimic, service, field):
+    answer = service.http.post("/v1/jobs", json={"input": "Hi.", field: "http://127.0.0.1:99999"})
+    assert "no port 99999" in answer.json()["error"]["message"]

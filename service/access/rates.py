@@ -1,15 +1,9 @@
-"""What each owner may ask for."""
-
 import threading
 import time
 from collections.abc import Callable
 
 from configs.settings import Settings
-from service.errors import QuotaExceededError
-from store.queues import queued_work
-from tasks.backends import Backends
-
-QUEUE_RETRY_SECONDS = 60
+from store.errors import QuotaExceededError
 
 
 class RequestRates:
@@ -37,21 +31,3 @@ class RequestRates:
                 "?wait=30, or have quota.requests_per_minute raised.",
                 (1 - left) * 60 / limit,
             )
-
-
-def check_queued_work(backends: Backends, owner: str) -> None:
-    """Whoever is under the limits may add a job of any size, or a large book could never start."""
-    quota = backends.settings.quota_of(owner)
-    jobs, seconds = queued_work(backends.db, owner)
-    if quota.queued_jobs is not None and jobs >= quota.queued_jobs:
-        excess, setting = f"{jobs:,} unfinished job{'s' * (jobs > 1)}", "queued_jobs"
-    elif quota.queued_hours is not None and seconds >= quota.queued_hours * 3600:
-        excess, setting = f"{seconds / 3600:,.1f} hours of audio still to make", "queued_hours"
-    else:
-        return
-    raise QuotaExceededError(
-        "queue_limit_exceeded",
-        f"{owner} has {excess}, which is the limit. Nothing was queued: send it again when some "
-        f"have ended, or have quota.{setting} raised.",
-        QUEUE_RETRY_SECONDS,
-    )

@@ -1,22 +1,42 @@
 """What assembling a chapter reads and records."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Update, select, update
+from sqlalchemy import ColumnElement, Connection, select, update
 
-from store.cache import Aftermath, StoredAudio, audio_columns, remember
+from store.cache import Aftermath, StoredAudio, StoredRecording, audio_columns, remember
 from store.claims import ChapterClaim
-from store.database import Database
+from store.database import Database, upsert
 from store.leases import Failure, end_if_held, hand_back
 from store.progress import HAS_TAKE, lock_job, recount, settle
 from store.retention_lock import keep_cache
 from store.states import WorkState
-from store.tables import chapters, jobs, recordings, segments, takes
+from store.tables import chapters, jobs, recordings, segments, sidecars, takes
 from store.takes import drop_takes
 
 PARTS_PER_PAGE = 1000
+MAX_LISTED_MISSES = 20
+
+_MISSES = " misses the technical limits: "
+_MORE_MISS = "More files miss the technical limits. See `limits` in the job's outputs."
+
+
+@dataclass(frozen=True)
+class Commission:
+    """What one file is to be."""
+
+    name: str
+    tags: dict[str, str]
+    delivery: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Delivered:
+    recording: StoredRecording
+    is_new: bool
+    replaces: StoredAudio | None = None  # A cached one whose blob was lost.
 
 
 @dataclass(frozen=True)
@@ -58,46 +78,56 @@ def parts_after(db: Database, claim: ChapterClaim, position: int) -> list[Part]:
         ]
 
 
-def delivery_of(db: Database, job_id: str) -> dict[str, Any]:
-    """Empty if the job has been deleted."""
+def commission_of(db: Database, claim: ChapterClaim) -> Commission | None:
+    """None if the job has been deleted."""
+    query = select(chapters.c.name, chapters.c.tags, jobs.c.delivery).join(jobs).where(_is(claim))
     with db.read() as tx:
-        return tx.scalar(select(jobs.c.delivery).where(jobs.c.id == job_id)) or {}
+        row = tx.execute(query).one_or_none()
+    return None if row is None else Commission(*row)
 
 
-def find_recording(db: Database, key: str) -> StoredAudio | None:
+def find_recording(db: Database, key: str) -> StoredRecording | None:
+    columns = (*audio_columns(recordings), *recordings.c["limits", "spans"])
     with db.read() as tx:
-        finding = select(*audio_columns(recordings)).where(recordings.c.key == key)
-        row = tx.execute(finding).one_or_none()
-    return None if row is None else StoredAudio(*row)
-
-
-def reuse_if_cached(db: Database, claim: ChapterClaim, key: str) -> bool:
-    """Finish the chapter with a cached recording, unless that has just been removed."""
-    with db.write() as tx:
-        keep_cache(tx)
-        is_cached = tx.scalar(select(recordings.c.key).where(recordings.c.key == key)) is not None
-        if is_cached:
-            _finish_if_held(tx, claim, key)
-        return is_cached
+        row = tx.execute(select(*columns).where(recordings.c.key == key)).one_or_none()
+    return None if row is None else StoredRecording(*row)
 
 
 def finish_chapter(
-    db: Database, claim: ChapterClaim, recording: StoredAudio, replaces: StoredAudio | None = None
+    db: Database,
+    claim: ChapterClaim,
+    audio: Delivered,
+    beside: Mapping[str, Delivered],
+    misses: str,
 ) -> Aftermath:
-    """`replaces` is a cached recording whose blob was lost: jobs that name it get the new one."""
-    lease = claim.lease
+    """`beside` holds its sidecars by name, and `misses` says which limits the audio missed.
+
+    If a cached file has just been removed, the chapter goes back to its queue.
+    """
+    lease, files = claim.lease, [audio, *beside.values()]
     with db.write() as tx:
         keep_cache(tx)
         lock_job(tx, lease.job_id)
-        if replaces is not None:
-            tx.execute(
-                update(recordings)
-                .where(recordings.c.key == replaces.key, recordings.c.blob == replaces.blob)
-                .values(blob=recording.blob, sha256=recording.sha256, size=recording.size)
-            )
-        unused = remember(tx, recordings, lease.owner, [recording])
-        _finish_if_held(tx, claim, recording.key)
-    return Aftermath(set(), unused + ([replaces.blob] if replaces else []))
+        unused = [_replace(tx, file.replaces, file.recording) for file in files if file.replaces]
+        unused += remember(tx, recordings, lease.owner, [f.recording for f in files if f.is_new])
+        if not end_if_held(tx, lease.job_id, lease.id):
+            return Aftermath(set(), unused)
+        keys = {file.recording.key for file in files}
+        if keys - set(tx.scalars(select(recordings.c.key).where(recordings.c.key.in_(keys)))):
+            hand_back(tx, lease.job_id, lease.id, None)
+            return Aftermath({lease.queue}, unused)
+        name = tx.execute(
+            update(chapters)
+            .where(_is(claim))
+            .values(state=WorkState.DONE, lease_id=None, recording_key=audio.recording.key)
+            .returning(chapters.c.name)
+        ).scalar_one()
+        for sidecar, file in beside.items():
+            own = {"chapter": claim.position, "recording_key": file.recording.key}
+            upsert(tx, sidecars, {"job_id": lease.job_id, "name": sidecar, **own}, own)
+        if audio.recording.limits:
+            _note_misses(tx, lease.job_id, name, misses)
+        return Aftermath(settle(tx, lease.job_id, ()), unused)
 
 
 def regenerate_lost_takes(
@@ -118,21 +148,34 @@ def regenerate_lost_takes(
         # It counts as a failure, or storage that keeps nothing would be filled for ever.
         hand_back(tx, job_id, claim.lease.id, failure)
         tx.execute(
-            _updating(claim)
-            .where(chapters.c.state == WorkState.QUEUED)
+            update(chapters)
+            .where(_is(claim), chapters.c.state == WorkState.QUEUED)
             .values(state=WorkState.WAITING)
         )
         settle(tx, job_id, [claim.position])
 
 
-def _finish_if_held(tx: Connection, claim: ChapterClaim, key: str) -> None:
-    job_id = claim.lease.job_id
-    if end_if_held(tx, job_id, claim.lease.id):
-        tx.execute(_updating(claim).values(state=WorkState.DONE, lease_id=None, recording_key=key))
-        settle(tx, job_id, ())
-
-
-def _updating(claim: ChapterClaim) -> Update:
-    return update(chapters).where(
-        chapters.c.job_id == claim.lease.job_id, chapters.c.position == claim.position
+def _replace(tx: Connection, lost: StoredAudio, new: StoredRecording) -> str:
+    """Jobs that name the lost file get the new one. Returns the lost blob."""
+    tx.execute(
+        update(recordings)
+        .where(recordings.c.key == lost.key, recordings.c.blob == lost.blob)
+        .values(blob=new.blob, sha256=new.sha256, size=new.size, limits=new.limits)
     )
+    return lost.blob
+
+
+def _note_misses(tx: Connection, job_id: str, name: str, misses: str) -> None:
+    """In place of any warning from the last time that the file was made."""
+    before = tx.execute(select(jobs.c.warnings).where(jobs.c.id == job_id)).scalar_one()
+    warnings = [warning for warning in before if not warning.startswith(name + _MISSES)]
+    if misses and sum(_MISSES in warning for warning in warnings) < MAX_LISTED_MISSES:
+        warnings.append(f"{name}{_MISSES}{misses}.")
+    elif misses and _MORE_MISS not in warnings:
+        warnings.append(_MORE_MISS)
+    if warnings != before:
+        tx.execute(update(jobs).where(jobs.c.id == job_id).values(warnings=warnings))
+
+
+def _is(claim: ChapterClaim) -> ColumnElement[bool]:
+    return (chapters.c.job_id == claim.lease.job_id) & (chapters.c.position == claim.position)

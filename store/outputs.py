@@ -51,6 +51,14 @@ def find_output(db: Database, owner: str, job_id: str, name: str) -> Output | No
     return None if row is None else _output(row)
 
 
+def bound_outputs(db: Database, job_id: str) -> list[Output]:
+    """The M4B and its sidecars. Empty until there is one."""
+    files = _files().subquery()
+    query = select(files).where(files.c.job_id == job_id, files.c.position == BINDING)
+    with db.read() as tx:
+        return list(map(_output, tx.execute(query.order_by(files.c.is_sidecar, files.c.name))))
+
+
 def limits_by_file(db: Database, job_id: str) -> dict[str, list[Limit]]:
     """Of the outputs that were mastered."""
     with db.read() as tx:

@@ -1,11 +1,22 @@
 """Where each segment is heard, as stitching recorded it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import func, select
 
 from store.database import Database
-from store.tables import BINDING, chapters, recordings, segments
+from store.tables import BINDING, chapters, recordings, segments, takes
+
+WORDINGS_PER_PAGE = 500
+
+
+@dataclass(frozen=True)
+class Wording:
+    position: int
+    row: int | None
+    source: str
+    words: Sequence[tuple[str, float, float]]  # As said, timed within the take. May be empty.
 
 
 @dataclass(frozen=True)
@@ -45,3 +56,17 @@ def places_in(db: Database, job_id: str, chapter: int) -> dict[int, Place]:
         position: Place(name, (offset + start) / own.sample_rate, (offset + end) / own.sample_rate)
         for position, (start, end, *_) in zip(positions, own.spans, strict=False)
     }
+
+
+def wordings_after(db: Database, job_id: str, chapter: int, position: int) -> list[Wording]:
+    """The next page of the chapter, in order."""
+    query = (
+        select(*segments.c["position", "row", "source"], takes.c.words)
+        .select_from(segments.outerjoin(takes, takes.c.key == segments.c.take_key))
+        .where(segments.c.job_id == job_id, segments.c.chapter == chapter)
+        .where(segments.c.position > position)
+        .order_by(segments.c.position)
+        .limit(WORDINGS_PER_PAGE)
+    )
+    with db.read() as tx:
+        return [Wording(r.position, r.row, r.source, r.words or ()) for r in tx.execute(query)]

@@ -1,21 +1,20 @@
 """The assembly stage: a chapter's takes become one file, a take at a time."""
 
 import hashlib
-import tempfile
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from typing import IO
 
 from models.audio.samples import Pcm
 from models.audio.wav import read_wav
 from models.utterance import digest
 from store.assembly import (
+    Commission,
     Part,
-    delivery_of,
-    find_recording,
-    finish_chapter,
+    commission_of,
     parts_after,
     regenerate_lost_takes,
-    reuse_if_cached,
 )
 from store.blobs import read_verified
 from store.cache import StoredAudio
@@ -24,10 +23,12 @@ from store.leases import Failure
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.delivery.encoding import ENCODING_VERSION, tags_for, write_file
-from tasks.delivery.formats import Delivery
+from tasks.delivery.formats import FORMATS, Delivery, Margins
+from tasks.delivery.mastering import MASTERING_VERSION, Mastering
 from tasks.delivery.mixing import MEASURED_TAKES, fit_in, gain_to_match, level_of
-from tasks.delivery.stitching import STITCHING_VERSION, Passage, stitch
-from tasks.results import follow_up, upload_audio
+from tasks.delivery.standards import STANDARDS
+from tasks.delivery.stitching import STITCHING_VERSION, Passage, Timeline
+from tasks.outbox import Outbox, Written
 
 
 @dataclass
@@ -40,10 +41,12 @@ class _Voice:
 class _Layout:
     """A chapter's key, rate and length, worked out part by part."""
 
-    def __init__(self, claim: ChapterClaim, delivery: Delivery) -> None:
-        recipe = [STITCHING_VERSION, ENCODING_VERSION, asdict(delivery)]
+    def __init__(self, claim: ChapterClaim, commission: Commission) -> None:
+        self.commission = commission
+        self.delivery = Delivery(**commission.delivery)
+        versions = [STITCHING_VERSION, ENCODING_VERSION, self.delivery.master and MASTERING_VERSION]
+        recipe = [versions, asdict(replace(self.delivery, subtitles=False)), commission.tags]
         self._hash = hashlib.sha256(digest([recipe, claim.lead_in_ms, claim.lease.owner]).encode())
-        self.delivery = delivery
         self.sample_rate = 0
         self.voices: dict[object, _Voice] = {}
         self.has_clone = False
@@ -80,20 +83,24 @@ class Assembly:
         self._backends = backends
         self._claim = claim
         self._attempt = attempt
+        self._outbox = Outbox(backends, claim, attempt)
 
     def run(self) -> None:
-        db, patiently = self._backends.db, self._attempt.patiently
+        commission = self._attempt.patiently(commission_of, self._backends.db, self._claim)
+        if commission is None:
+            raise AbandonedError  # The job has been deleted.
         try:
-            layout = self._lay_out()
-            cached = patiently(find_recording, db, layout.key)
-            is_whole = cached and patiently(self._backends.blobs.size, cached.blob) == cached.size
-            if is_whole and patiently(reuse_if_cached, db, self._claim, layout.key):
-                return
-            recording = self._record(layout)
+            layout = self._lay_out(commission)
+            write = partial(self._write, layout)
+            audio = self._outbox.find_or_make(layout.key, commission.name, write)
         except _TakeLostError:
             self._regenerate()
-        else:
-            follow_up(self._backends, patiently(finish_chapter, db, self._claim, recording, cached))
+            return
+        # An M4B's subtitles are those of the whole book.
+        if layout.delivery.subtitles and layout.delivery.format != "m4b":
+            texts = self._outbox.timed_texts(self._claim.position, audio.recording)
+            self._outbox.add_subtitles(commission.name, audio.recording, texts)
+        self._outbox.send(audio)
 
     def _parts(self) -> Iterator[Part]:
         last = -1
@@ -104,36 +111,37 @@ class Assembly:
                 yield part
             last = page[-1].position
 
-    def _lay_out(self) -> _Layout:
-        asked = self._attempt.patiently(delivery_of, self._backends.db, self._claim.lease.job_id)
-        layout = _Layout(self._claim, Delivery(**asked))
+    def _lay_out(self, commission: Commission) -> _Layout:
+        layout = _Layout(self._claim, commission)
         for part in self._parts():
             layout.add(part)
         if not layout.sample_rate:
             raise AbandonedError  # The job has been deleted.
         return layout
 
-    def _record(self, layout: _Layout) -> StoredAudio:
-        delivery = layout.delivery
-        rate, written = delivery.rate_for(layout.sample_rate), _Layout(self._claim, delivery)
-        blocks = stitch(self._claim.lead_in_ms, self._passages(written, self._gains(layout)), rate)
-        # In the home, since the system's temporary folder is often memory.
-        with tempfile.TemporaryFile(dir=self._backends.settings.folder("scratch")) as file:
-            tags = tags_for(has_clone=layout.has_clone)
-            frames = write_file(file, blocks, delivery, rate, round(layout.seconds * rate), tags)
-            if written.key != layout.key:
-                raise AbandonedError  # Its parts changed meanwhile: the key would name other audio.
-            return self._attempt.patiently(
-                upload_audio,
-                self._backends.blobs,
-                "recordings",
-                layout.key,
-                file,
-                rate,
-                frames,
-                self._attempt.report,
-                delivery.format,
-            )
+    def _write(self, layout: _Layout, file: IO[bytes]) -> Written:
+        delivery, commission = layout.delivery, layout.commission
+        rate = delivery.rate_for(layout.sample_rate)
+        standard = STANDARDS[delivery.master] if delivery.master else None
+        margins = FORMATS[delivery.format].margins | (standard.margins if standard else Margins())
+        timeline = Timeline(rate, margins)
+        blocks = timeline.stitch(self._claim.lead_in_ms, self._passages(layout))
+        encode = partial(
+            write_file,
+            file,
+            delivery=delivery,
+            sample_rate=rate,
+            about_frames=round(layout.seconds * rate),
+            tags=commission.tags | tags_for(has_clone=layout.has_clone),
+        )
+        limits = []
+        if standard is None:
+            encode(blocks)
+        else:
+            carry_on = partial(self._outbox.carry_on, f"Mastering {commission.name}")
+            with self._outbox.scratch() as spool:
+                limits = Mastering(standard, rate, spool, carry_on).run(blocks, file, encode)
+        return Written(rate, timeline.frames, limits, timeline.spans)
 
     def _gains(self, layout: _Layout) -> dict[object, float]:
         """Empty if there is nothing to mix: the samples are then the takes' own."""
@@ -146,13 +154,16 @@ class Assembly:
         lead = max(layout.voices, key=lambda name: layout.voices[name].seconds)
         return {name: gain_to_match(level, levels[lead]) for name, level in levels.items()}
 
-    def _passages(self, written: _Layout, gains: dict[object, float]) -> Iterator[Passage]:
+    def _passages(self, layout: _Layout) -> Iterator[Passage]:
+        gains, written = self._gains(layout), _Layout(self._claim, layout.commission)
         for part in self._parts():
             take = written.add(part)
             pcm = self._samples(take)
             if gains:
                 pcm = fit_in(pcm, take.sample_rate, gains[part.voice])
             yield Passage(pcm, take.sample_rate, part.pause_after_ms)
+        if written.key != layout.key:
+            raise AbandonedError  # Its parts changed meanwhile: the key would name other audio.
 
     def _samples(self, take: StoredAudio) -> Pcm:
         content = self._fetch(take)

@@ -33,15 +33,16 @@ router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["audio"])
 @router.head("/audio", include_in_schema=False)
 @router.get("/audio", **_AUDIO)
 def only_output(job_id: JobId, caller: CallerParam, request: Request) -> Response:
-    """The audio of a job that has one file."""
+    """The audio of a job that has one file of it."""
     job = _complete_job(caller, job_id)
-    if len(job.outputs) > 1:
+    audio = [out for out in job.outputs if media_type_of(out.name).startswith("audio/")]
+    if len(audio) > 1:
         raise ConflictError(
             "several_outputs",
             f"Job {job_id} has {len(job.outputs)} files. Fetch each from its `url` in `outputs`, "
             f"or all from /v1/jobs/{job_id}/zip.",
         )
-    return _serve(caller, job.outputs[0], request)
+    return _serve(caller, audio[0], request)
 
 
 @router.head("/audio/{name}", include_in_schema=False)

@@ -16,7 +16,13 @@ ENCODING_VERSION = 1
 CLONE_TAG = "Synthetic speech in a cloned voice, made with Rhapsode."
 
 # In bits a second: up to 24 kHz, and above.
-_BIT_RATES = {"mp3": (64_000, 128_000), "opus": (48_000, 64_000), "aac": (48_000, 96_000)}
+_BIT_RATES = {
+    "mp3": (64_000, 128_000),
+    "opus": (48_000, 64_000),
+    "aac": (48_000, 96_000),
+    "m4b": (64_000, 64_000),
+}
+_ACX_BIT_RATE = 192_000
 _STREAMED_PAGE_MICROSECONDS = 100_000
 
 
@@ -82,10 +88,12 @@ class _Encoder:
             av.AudioStream, self.container.add_stream(format_.codec, sample_rate, layout="mono")
         )
         self._stream.codec_context.options = {"flags": "+bitexact"}
-        if name == "aac":
+        if format_.codec == "aac":
             self._stream.codec_context.options["aac_coder"] = "fast"
         if name in _BIT_RATES:
             self._stream.bit_rate = _BIT_RATES[name][sample_rate > 24_000]
+        if name == "mp3" and delivery.master == "acx":
+            self._stream.bit_rate = _ACX_BIT_RATE
         self._sample_rate = sample_rate
         self.frames = 0
 

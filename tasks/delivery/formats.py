@@ -1,14 +1,30 @@
 """The kinds of audio file, and what a job asks of its files. Quick to import."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Literal
 
-BookFormat = Literal["wav", "flac", "mp3", "opus"]
-FormatName = Literal[BookFormat, "aac", "pcm"]
+ChapterFormat = Literal["wav", "flac", "mp3", "opus"]
+BookFormat = Literal[ChapterFormat, "m4b"]
+FormatName = Literal[ChapterFormat, "aac", "pcm"]
+Master = Literal["acx", "podcast"]
 
 # Bare samples cannot state their rate, and this is the one that OpenAI's clients assume.
 PCM_SAMPLE_RATE = 24_000
+CD_SAMPLE_RATE = 44_100
+AAC_PACKET_FRAMES = 1024
 _MPEG_RATES = (8000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
+
+
+@dataclass(frozen=True)
+class Margins:
+    """The least silence before a file's first sound and after its last."""
+
+    start_ms: int = 0
+    end_ms: int = 0
+    whole_frames: int = 1  # The file's length is a multiple of this.
+
+    def __or__(self, other: "Margins") -> "Margins":
+        return Margins(*map(max, astuple(self), astuple(other)))
 
 
 @dataclass(frozen=True)
@@ -17,6 +33,7 @@ class Format:
     container: str
     codec: str
     sample_rates: tuple[int, ...] = ()  # Ascending. Empty if it takes any.
+    margins: Margins = Margins()
 
 
 FORMATS: dict[str, Format] = {
@@ -26,6 +43,16 @@ FORMATS: dict[str, Format] = {
     "opus": Format("audio/ogg", "ogg", "libopus", (8000, 12_000, 16_000, 24_000, 48_000)),
     "aac": Format("audio/aac", "adts", "aac", _MPEG_RATES),
     "pcm": Format("audio/pcm", "s16le", "pcm_s16le"),
+    # Its chapters are joined without encoding, so all have one rate and bring their own pause.
+    "m4b": Format(
+        "audio/mp4", "mp4", "aac", (CD_SAMPLE_RATE,), Margins(250, 1750, AAC_PACKET_FRAMES)
+    ),
+}
+_MEDIA_TYPES = {name: each.media_type for name, each in FORMATS.items()} | {
+    "m4a": "audio/mp4",
+    "srt": "application/x-subrip",
+    "vtt": "text/vtt",
+    "json": "application/json",
 }
 
 
@@ -33,18 +60,22 @@ FORMATS: dict[str, Format] = {
 class Delivery:
     """All that shapes a job's files besides their takes and pauses."""
 
-    format: FormatName = "wav"
+    format: FormatName | BookFormat = "wav"
     sample_rate: int | None = None  # None leaves it to the takes.
     # The file must equal a stream, which cannot look ahead: it has its first take's rate, its
     # voices are not evened out, and an MP3 does not say how much padding to drop.
     as_streamed: bool = False
+    master: Master | None = None
+    subtitles: bool = False
 
     def rate_for(self, takes_rate: int) -> int:
         """The format's lowest rate that loses nothing."""
         wanted = self.sample_rate or (PCM_SAMPLE_RATE if self.format == "pcm" else takes_rate)
+        if self.master:
+            wanted = CD_SAMPLE_RATE
         rates = FORMATS[self.format].sample_rates or (wanted,)
         return next((rate for rate in rates if rate >= wanted), rates[-1])
 
 
 def media_type_of(file_name: str) -> str:
-    return FORMATS[file_name.rpartition(".")[2]].media_type
+    return _MEDIA_TYPES[file_name.rpartition(".")[2]]

@@ -1,13 +1,25 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import soxr
 
+from models.audio.levels import STEP_SECONDS, amplitude, step_levels
 from models.audio.samples import Pcm, Samples, from_pcm, to_pcm
+from tasks.delivery.formats import Margins
 
 # Raise it when the same takes would give another file, so that cached chapters are not reused.
-STITCHING_VERSION = 1
+STITCHING_VERSION = 2
+SOUNDING_RANGE_DB = 33  # Below a take's loudest step.
+
+
+class Span(NamedTuple):
+    """In frames of the file."""
+
+    start: int
+    end: int
+    take_start: int  # The times of a take's words count from here.
 
 
 @dataclass(frozen=True)
@@ -38,17 +50,48 @@ class Stitcher:
         if self._resampler is not None:
             yield from _if_any(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True))
             self._resampler = None
-        frames = round(milliseconds * self.sample_rate / 1000)
+        yield from self.silence(round(milliseconds * self.sample_rate / 1000))
+
+    def silence(self, frames: int) -> Iterator[Pcm]:
         for start in range(0, frames, self.sample_rate):
             yield np.zeros(min(self.sample_rate, frames - start), dtype=np.int16)
 
 
-def stitch(lead_in_ms: int, passages: Iterable[Passage], sample_rate: int) -> Iterator[Pcm]:
-    stitcher = Stitcher(sample_rate)
-    yield from stitcher.pause(lead_in_ms)
-    for passage in passages:
-        yield from stitcher.speech(passage.pcm, passage.sample_rate)
-        yield from stitcher.pause(passage.pause_after_ms)
+class Timeline:
+    """Lays a chapter out, and notes where each passage falls. All timings come from here."""
+
+    def __init__(self, sample_rate: int, margins: Margins) -> None:
+        self.frames = 0
+        self.spans: list[Span] = []
+        self._stitcher = Stitcher(sample_rate)
+        self._margins = margins
+
+    def stitch(self, lead_in_ms: int, passages: Iterable[Passage]) -> Iterator[Pcm]:
+        for block in self._blocks(lead_in_ms, passages):
+            self.frames += len(block)
+            yield block
+
+    def _blocks(self, lead_in_ms: int, passages: Iterable[Passage]) -> Iterator[Pcm]:
+        stitcher, margins, rate = self._stitcher, self._margins, self._stitcher.sample_rate
+        for passage in passages:
+            first, last = _sounding_seconds(passage)
+            if not self.spans:
+                yield from stitcher.pause(max(lead_in_ms, margins.start_ms - round(first * 1000)))
+            at = self.frames
+            self.spans.append(Span(at + int(first * rate), at + int(last * rate), at))
+            yield from stitcher.speech(passage.pcm, passage.sample_rate)
+            yield from stitcher.pause(passage.pause_after_ms)
+        end = max(self.frames, self.spans[-1].end + margins.end_ms * rate // 1000)
+        yield from stitcher.silence(end + -end % margins.whole_frames - self.frames)
+
+
+def _sounding_seconds(passage: Passage) -> tuple[float, float]:
+    """A take begins and ends with some quiet of its own."""
+    step = round(passage.sample_rate * STEP_SECONDS)
+    levels = step_levels(from_pcm(passage.pcm), step)
+    sounding = np.flatnonzero(levels >= levels.max() * amplitude(-SOUNDING_RANGE_DB))
+    start, stop = int(sounding[0]) * step, min((int(sounding[-1]) + 1) * step, len(passage.pcm))
+    return start / passage.sample_rate, stop / passage.sample_rate
 
 
 def _if_any(samples: Samples) -> Iterator[Pcm]:

@@ -1,5 +1,6 @@
 import io
 import tracemalloc
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 
 from models.audio.samples import resample
 from tasks.delivery.encoding import CLONE_TAG, StreamEncoder, tags_for, write_file
-from tasks.delivery.formats import FORMATS, Delivery
+from tasks.delivery.formats import Delivery, FormatName
 from tasks.delivery.mixing import fit_in
 from tasks.delivery.stitching import Stitcher
 from tests.support.decoding import decode
@@ -31,7 +32,7 @@ def cut(pcm, fractions):
     return np.split(pcm, sorted(round(fraction * len(pcm)) for fraction in fractions))
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", get_args(FormatName))
 @settings(max_examples=8)
 @given(RATES, st.lists(st.floats(0, 1), max_size=6))
 def test_bytes_and_samples_do_not_depend_on_how_the_audio_arrives(name, takes_rate, fractions):
@@ -86,7 +87,7 @@ def test_only_a_clone_is_tagged_as_synthetic(name):
     assert "comment" not in decode(as_file([pcm], delivery, 24_000)).tags
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", get_args(FormatName))
 def test_a_stream_gives_bytes_long_before_its_end(name):
     encoder = StreamEncoder(Delivery(name, as_streamed=True), 24_000, {})
     early = encoder.encode([sweep(24_000, 0.8)])

@@ -1,0 +1,125 @@
+"""The last stage of an M4B: its finished chapters become one file."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import accumulate
+from typing import IO
+
+from models.utterance import digest
+from store.assembly import Commission, commission_of, find_recording
+from store.binding import BoundChapter, chapters_to_bind, cover_and_clones, reassemble
+from store.claims import ChapterClaim
+from store.errors import BlobMissingError
+from store.leases import Failure, release
+from tasks.attempt import AbandonedError, Attempt
+from tasks.backends import Backends
+from tasks.delivery.binding import BINDING_VERSION, Mark, bind
+from tasks.delivery.covers import Picture, picture_of
+from tasks.delivery.encoding import tags_for
+from tasks.delivery.formats import CD_SAMPLE_RATE, Delivery
+from tasks.delivery.standards import worst_of
+from tasks.delivery.subtitles import TimedText
+from tasks.outbox import Outbox, Written
+
+
+class _ChapterLostError(Exception):
+    pass
+
+
+class _CoverLostError(Exception):
+    pass
+
+
+class Binding:
+    """One attempt at one book."""
+
+    def __init__(self, backends: Backends, claim: ChapterClaim, attempt: Attempt) -> None:
+        self._backends = backends
+        self._claim = claim
+        self._patiently = attempt.patiently
+        self._outbox = Outbox(backends, claim, attempt)
+
+    def run(self) -> None:
+        db, lease = self._backends.db, self._claim.lease
+        commission = self._patiently(commission_of, db, self._claim)
+        chapters = self._patiently(chapters_to_bind, db, lease.job_id)
+        if commission is None or not chapters:
+            raise AbandonedError  # The job has been deleted.
+        try:
+            self._deliver(commission, chapters)
+        except _ChapterLostError:
+            self._reassemble(chapters)
+        except _CoverLostError:
+            message = "The cover is lost from storage. Send the book again: its audio is cached."
+            self._patiently(release, db, lease, Failure(message, max_attempts=1))
+
+    def _deliver(self, commission: Commission, chapters: Sequence[BoundChapter]) -> None:
+        lease = self._claim.lease
+        cover, has_clone = self._patiently(cover_and_clones, self._backends.db, lease.job_id)
+        tags = commission.tags | tags_for(has_clone=has_clone)
+        parts = [(chapter.title, chapter.audio.sha256) for chapter in chapters]
+        key = digest([BINDING_VERSION, lease.owner, tags, cover, parts])
+
+        def write(file: IO[bytes]) -> Written:
+            marks = [Mark(each.title, each.audio.frames, each.audio.size) for each in chapters]
+            picture = self._picture(cover) if cover else None
+            binding = partial(self._outbox.carry_on, "Binding the book")
+            bind(file, marks, self._files(chapters), tags, picture, binding)
+            frames = sum(mark.frames for mark in marks)
+            return Written(CD_SAMPLE_RATE, frames, worst_of(each.limits for each in chapters))
+
+        book = self._outbox.find_or_make(key, commission.name, write)
+        if Delivery(**commission.delivery).subtitles:
+            self._outbox.add_subtitles(commission.name, book.recording, self._texts(chapters))
+        self._outbox.send(book)
+
+    def _files(self, chapters: Sequence[BoundChapter]) -> Iterator[IO[bytes]]:
+        for chapter in chapters:
+            with self._outbox.scratch() as file:
+                if not self._patiently(self._download, chapter, file):
+                    self._patiently(self._backends.blobs.delete, chapter.audio.blob)
+                    raise _ChapterLostError
+                file.seek(0)
+                yield file
+
+    def _download(self, chapter: BoundChapter, file: IO[bytes]) -> bool:
+        """False if it is missing or damaged."""
+        file.seek(0)
+        sha256 = hashlib.sha256()
+        try:
+            for chunk in self._backends.blobs.read(chapter.audio.blob):
+                self._outbox.carry_on()
+                sha256.update(chunk)
+                file.write(chunk)
+        except BlobMissingError:
+            return False
+        return sha256.hexdigest() == chapter.audio.sha256
+
+    def _picture(self, blob: str) -> Picture | None:
+        try:
+            return picture_of(self._patiently(lambda: b"".join(self._backends.blobs.read(blob))))
+        except BlobMissingError as error:
+            raise _CoverLostError from error
+
+    def _texts(self, chapters: Sequence[BoundChapter]) -> Iterator[TimedText]:
+        offsets = accumulate((chapter.audio.frames for chapter in chapters), initial=0)
+        for chapter, offset in zip(chapters, offsets, strict=False):
+            audio = self._patiently(find_recording, self._backends.db, chapter.audio.key)
+            if audio is None:
+                raise AbandonedError  # The job has been deleted.
+            yield from self._outbox.timed_texts(chapter.position, audio, offset)
+
+    def _reassemble(self, chapters: Sequence[BoundChapter]) -> None:
+        lost = [
+            chapter.position
+            for chapter in chapters
+            if self._patiently(self._backends.blobs.size, chapter.audio.blob) != chapter.audio.size
+        ]
+        failure = Failure(
+            "The chapters keep vanishing from storage. "
+            "Give every worker the same RHAPSODE_STORAGE_URL, then retry the job.",
+            self._backends.settings.work.max_attempts,
+        )
+        queues = self._patiently(reassemble, self._backends.db, self._claim, lost, failure)
+        self._backends.dispatcher.wake(queues)

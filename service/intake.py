@@ -18,6 +18,7 @@ from service.arranging import Arranger
 from service.casting import ClipFinder, Director
 from service.clones import Clip, Clones
 from service.errors import InvalidRequestError, invalid_manuscript, refusal
+from service.filing import file_book
 from service.lexicons import read_lexicon
 from service.manuscripts.book import Book
 from service.planning import Plan, PlannedLine
@@ -94,7 +95,9 @@ def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
             is_streamed=order.is_streamed,
         )
         references = [clones.references[key] for key in plan.reference_keys]
-        work = Work(queues, plan.chapters, plan.segments(), references, book=book)
+        work = Work(
+            queues, plan.chapters, plan.segments(), references, book=book, binding=plan.binding
+        )
         return _commit(backends, clones, job, work, key, order.book)
 
 
@@ -218,7 +221,10 @@ def planned(
         plan.add(order.read_script(findings))
         _refuse_if_unfit(order, plan, findings)
         Arranger(order.owner, clones, settings.pauses, findings).arrange(plan, spare)
-        plan.name_files(_title(order) if order.kind == "book" else None, order.delivery.format)
+        if order.book is None:
+            plan.name_files(None, order.delivery.format)
+        else:
+            file_book(plan, order.book, order.title, order.delivery, findings)
         yield plan
 
 

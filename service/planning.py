@@ -73,6 +73,7 @@ class Plan:
         lexicon: Lexicon | None = None,
     ) -> None:
         self.chapters: list[NewChapter] = []
+        self.binding: NewChapter | None = None  # One file that joins them all.
         self.outlines: list[ChapterOutline] = []  # One for each of `chapters`.
         self.engines: dict[str, Entry[Any]] = {}
         self.reference_keys: dict[str, None] = {}  # In order of first use.
@@ -113,7 +114,7 @@ class Plan:
         """A book's files are numbered so that they sort. Users' text adds only letters to them."""
         width = max(2, *(len(str(outline.number)) for outline in self.outlines))
         for outline, chapter in zip(self.outlines, self.chapters, strict=True):
-            words = _file_name_words(chapter["title"] or book_title or "")
+            words = file_name_words(chapter["title"] or book_title or "")
             numbered = f"{outline.number:0{width}}-{words}".rstrip("-")
             stem = outline.file_stem or ("speech" if book_title is None else numbered)
             chapter["name"] = f"{stem}.{extension}"
@@ -199,6 +200,6 @@ class Plan:
         self.estimated_seconds += pause_after_ms / 1000
 
 
-def _file_name_words(title: str) -> str:
+def file_name_words(title: str) -> str:
     runs = groupby(title.lower(), lambda character: unicodedata.category(character)[0] in "LMN")
     return "-".join("".join(run) for is_word, run in runs if is_word)[:NAME_CHARACTERS]

@@ -20,6 +20,7 @@ class LeftOut(TypedDict):
 class StoredBook:
     title: str | None
     author: str | None
+    narrator: str | None
     language: str | None
     cover_blob: str | None
     cover_media_type: str | None

@@ -1,7 +1,7 @@
 """16-bit mono WAV."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import IO
 
 import soundfile
@@ -12,6 +12,10 @@ MEDIA_TYPE = "audio/wav"
 BYTES_PER_FRAME = 2
 # Its size fields have 32 bits. The margin covers the header and rounding in resampled lengths.
 MAX_WAV_FRAMES = (2**32 - 2**24) // BYTES_PER_FRAME
+# Those that it has a place for: FFmpeg's name, and libsndfile's.
+_TAGS = {name: name for name in ("title", "album", "artist", "genre", "comment")} | {
+    "track": "tracknumber"
+}
 
 
 def write_wav(
@@ -19,7 +23,7 @@ def write_wav(
     blocks: Iterable[Pcm],
     sample_rate: int,
     about_frames: int,
-    comment: str | None = None,
+    tags: Mapping[str, str] | None = None,
 ) -> int:
     """Returns the frames written. Audio too long for WAV is written as RF64."""
     container = "WAV" if about_frames <= MAX_WAV_FRAMES else "RF64"
@@ -28,8 +32,9 @@ def write_wav(
     with soundfile.SoundFile(
         target, "w", sample_rate, channels=1, subtype="PCM_16", format=container, closefd=False
     ) as wav:
-        if comment:
-            wav.comment = comment
+        for name, value in (tags or {}).items():
+            if name in _TAGS:
+                setattr(wav, _TAGS[name], value)
         for block in blocks:
             wav.write(block)
         return int(wav.frames)

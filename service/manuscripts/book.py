@@ -22,9 +22,11 @@ class Book:
 
     title: str | None = None
     author: str | None = None
+    narrator: str | None = None
     language: str | None = None
     cover: Cover | None = None
     left_out: list[LeftOut] = field(default_factory=list)
+    is_excerpt: bool = False  # Only some of its chapters were asked for.
 
     def store(self, blobs: Blobs, owner: str) -> StoredBook:
         """Before the job is committed, so that no row names a blob that is not there."""
@@ -33,7 +35,9 @@ class Book:
             blob = f"covers/{digest([owner, hashlib.sha256(self.cover.content).hexdigest()])}"
             media_type = self.cover.media_type
             blobs.put(blob, io.BytesIO(self.cover.content))
-        return StoredBook(self.title, self.author, self.language, blob, media_type, self.left_out)
+        return StoredBook(
+            self.title, self.author, self.narrator, self.language, blob, media_type, self.left_out
+        )
 
     def summary(self, kept_words: int) -> str:
         words: Counter[str] = Counter()

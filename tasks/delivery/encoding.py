@@ -40,7 +40,7 @@ def write_file(
 ) -> int:
     """Returns the frames written."""
     if delivery.format == "wav":
-        return write_wav(file, blocks, sample_rate, about_frames, tags.get("comment"))
+        return write_wav(file, blocks, sample_rate, about_frames, tags)
     encoder = _Encoder(file, delivery, sample_rate, tags)
     with encoder.container:
         for block in blocks:

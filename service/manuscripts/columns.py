@@ -21,7 +21,8 @@ COLUMNS = {
     "id": "line_id row_id file filename file_name key",
     "chapter": "chapters chapter_title chapter_name section",
     "speaker": "speakers speaker_name character characters character_name role",
-    "text": "dialogue dialog sentence transcript transcription narration utterance paragraph",
+    "text": "dialogue dialog sentence transcript transcription narration utterance paragraph "
+    "line_text dialogue_text",
     "voice": "voice_name voice_id",
     "model": "engine",
     "speed": "rate",
@@ -168,7 +169,7 @@ def _claim(label: str) -> tuple[int, str] | None:
         return 0, word
     if word in _SYNONYMS:
         return 1, _SYNONYMS[word]
-    if word in _MAYBE_TEXT:
+    if word in _MAYBE_TEXT and not label.endswith("#"):
         return 3, "text"
     # As in `Text (English)`. After `pause`, what is in brackets is a unit that we do not know.
     bare = key(re.split(r"[(\[]", plain(label))[0])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from itertools import islice
+from statistics import median_low
 from typing import IO
 
 from models.text.script import Findings, Script
@@ -16,6 +17,7 @@ from service.manuscripts.columns import (
 )
 from service.manuscripts.csv_rows import possible_delimiters, read_records, rewound
 from service.manuscripts.csv_slips import Slips
+from service.manuscripts.prose.blocks import count_words, ends_sentence
 from service.manuscripts.rows import read_table
 
 MIN_SHARE_OF_LIST = 0.8
@@ -80,12 +82,22 @@ def _find_list(text: IO[str], chosen: Mapping[str, str]) -> tuple[str, Header] |
         rows = [line.split(delimiter) for line in lines]
         fitting = [row for row in rows if len(row) > 1 and names.fullmatch(row[0][:300].strip())]
         if fitting and fitting[0] is rows[0] and len(fitting) >= MIN_SHARE_OF_LIST * len(rows):
-            width = min(map(len, fitting))
-            worded = (i for i in range(1, width) if any(" " in row[i].strip() for row in fitting))
-            columns = {"id": "1", "text": str(next(worded, 1) + 1)} | dict(chosen)
+            # A sentence has commas of its own. Between pipes, the short row is the odd one.
+            width = (min if delimiter in ",;" else median_low)(map(len, fitting))
+            whole = [row for row in fitting if len(row) >= width]
+            columns = {"id": "1", "text": str(_text_position(whole, width))} | dict(chosen)
             if header := header_by_position(columns, width):
                 return delimiter, header
     return None
+
+
+def _text_position(rows: list[list[str]], width: int) -> int:
+    """The first column of sentences, or else of phrases. A speaker's name may have a space too."""
+    columns = {index + 1: [row[index].strip() for row in rows] for index in range(1, width)}
+    for position, cells in columns.items():
+        if 2 * sum(ends_sentence(cell) or count_words(cell) > 2 for cell in cells) > len(cells):
+            return position
+    return next((position for position, cells in columns.items() if " " in "".join(cells)), 2)
 
 
 def _list_rows(text: IO[str], delimiter: str, header: Header) -> Iterator[Row]:

@@ -9,6 +9,7 @@ from models.text.cleaning import clean
 from models.text.script import Chapter, Findings, Line, Script
 from service.manuscripts.columns import Header, Row, check_header, plain, show
 from service.manuscripts.formulas import is_error, unguard
+from service.manuscripts.prose.blocks import reads_as_sentence
 
 MAX_PAUSE_SECONDS = 60
 
@@ -45,6 +46,12 @@ def _read_lines(
             named = clean(cells.pop("chapter", ""))
             if named and not is_same_title(named, title):
                 title = named
+                if not cells and (named[0].islower() or reads_as_sentence(named)):
+                    findings.warn(
+                        "this reads like text, and is in the chapter column, so it is only a "
+                        "title. If it continues the row above, put that whole text in quotes.",
+                        row.number,
+                    )
             has_letters = has_letters or any(map(str.isalpha, cells.get("text", "")))
             yield title, _read_line(row.number, cells, pause_unit, findings)
     if header.label("text") in ("line", "lines") and None in header.names and not has_letters:

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
 
 from service.manuscripts.book import Book
 from service.manuscripts.columns import key
@@ -10,10 +9,8 @@ from service.manuscripts.prose.blocks import (
     OPENING_QUOTES,
     Block,
     Blocks,
-    Mark,
     Starts,
     ends_sentence,
-    unwrapped,
 )
 from service.manuscripts.prose.headings import (
     is_contents_heading,
@@ -37,13 +34,9 @@ _CREDIT = re.compile(
     r"(this )?(e-?(text|book) (was )?)?(produced|prepared|transcribed) (by|from) ", re.I
 )
 _HEADER_FIELD = r"\b{}: (.{{1,300}}?)(?= [A-Z][a-z]+(?: [Dd]ate)?: |$)"
-_BRACKETED: dict[Mark, re.Pattern[str]] = {
-    "page-numbers": re.compile(r"\[(?:Pg|Page)\.? ?[\divxlc]{1,6}\]", re.I),
-    "pictures": re.compile(r"\[Illustration\b[^\[\]]*\]"),
-}
-_NOTE = re.compile(r"\[Footnote ?(\w{0,3}):.*\]$|\[(\d{1,3}|[A-Z])\] ")
-_NOTE_MARKER = re.compile(r"(?<=\S)\[(\d{1,3}|[A-Z])\]")
-_BYLINE = re.compile(r"(?:[Bb]y|BY)(?: ([A-Z].{1,60}?))?\.?")
+# A name has no small words but these, which tells it from "By Monday it was over."
+_NAME = r"[A-Z]\S*?(?: (?:[^\sa-z]\S*?|and|of|the|d[aeiu]|del|der|v[ao]n|l[ae]|d['’]\S+?)){0,10}"
+BYLINE = re.compile(rf"(?:[Bb]y|BY)(?: ({_NAME}))?\.?")
 _RIGHTS = re.compile(r"copyright\b|©|all rights reserved", re.I)
 _DEDICATION = re.compile(r"(to|for|in memory|dedicated)\b", re.I)
 
@@ -70,27 +63,6 @@ def leave_out_gutenberg(blocks: Blocks, book: Book) -> None:
 def _header_field(name: str, text: str) -> str | None:
     match = re.search(_HEADER_FIELD.format(name), text)
     return match[1] if match else None
-
-
-def leave_out_bracketed(blocks: Blocks) -> None:
-    """`[Pg 7]`, `[Illustration]`, and each `[1]` that has a note, with that note."""
-    bracketed = [index for index, block in blocks.kept() if "[" in block.text]
-    markers = {name for i in bracketed for name in _NOTE_MARKER.findall(blocks[i].text)}
-    notes = set()
-    for index in bracketed:
-        note = _NOTE.match(blocks[index].text)
-        if note and (note[2] is None or note[2] in markers):
-            notes.add(note[1] or note[2])
-            blocks.leave_out(index, index + 1, "notes")
-    for index in bracketed:
-        block = blocks[index]
-        text, marks = block.text, list(block.marks)
-        for kind, pattern in _BRACKETED.items():
-            marks += [(kind, found) for found in pattern.findall(text)]
-            text = pattern.sub("", text)
-        marks += [("note-markers", m[0]) for m in _NOTE_MARKER.finditer(text) if m[1] in notes]
-        text = _NOTE_MARKER.sub(lambda match: "" if match[1] in notes else match[0], text)
-        blocks[index] = replace(block, text=unwrapped(text), marks=tuple(marks))
 
 
 def leave_out_contents(blocks: Blocks) -> set[str]:
@@ -190,7 +162,7 @@ def _is_display(block: Block) -> bool:
         or block.text.isupper()
         or not ends_sentence(block.text)
         or _RIGHTS.match(block.text)
-        or _BYLINE.fullmatch(block.text)
+        or BYLINE.fullmatch(block.text)
     )
 
 
@@ -198,7 +170,7 @@ def _names_the_book(page: list[Block], book: Book) -> bool:
     """It also takes the title and author from the page, where nothing else gave them."""
     texts = [block.text for block in page]
     for text, below in zip(texts[1:], [*texts[2:], None], strict=False):
-        if byline := _BYLINE.fullmatch(text):
+        if byline := BYLINE.fullmatch(text):
             book.title = book.title or texts[0]
             book.author = book.author or byline[1] or below
             return True

@@ -22,6 +22,7 @@ Starts = dict[int, str]
 """The title of each chapter, by the index of its first block."""
 
 _BROKEN_WORD = re.compile(r"\b([^\W\d_]{1,40})-[ \t]*\n\s*(?=([^\W\d_]+))")
+_BROKEN_RANGE = re.compile(r"(?<=\d-)[ \t]*\n\s*(?=\d)")
 _UNSPACED = re.compile("[\u3040-\u9fff]")
 _SENTENCE_END = re.compile(r"[.!?…:。！？][\"'’”»」』)\]_*]*$")
 
@@ -68,7 +69,9 @@ class Blocks(Spool[Block]):
 
 def unwrapped(text: str) -> str:
     """One line. Words that a line's end broke are whole again."""
-    return " ".join(paragraphs(_BROKEN_WORD.sub(_mend, text) if "-" in text else text))
+    if "-" in text:
+        text = _BROKEN_RANGE.sub("", _BROKEN_WORD.sub(_mend, text))
+    return " ".join(paragraphs(text))
 
 
 def _mend(match: re.Match[str]) -> str:
@@ -79,6 +82,15 @@ def _mend(match: re.Match[str]) -> str:
 
 def ends_sentence(text: str) -> bool:
     return _SENTENCE_END.search(text[-12:]) is not None
+
+
+def reads_as_sentence(text: str) -> bool:
+    """And not as a title, even one with a full stop."""
+    words = text.split()
+    is_closed = text.rstrip("\"'’”»*_").endswith(".") or text.endswith(tuple('"’”»'))
+    return (
+        is_closed and ends_sentence(text) and 2 * sum(w[0].islower() for w in words) >= len(words)
+    )
 
 
 def count_words(text: str) -> int:

@@ -7,12 +7,12 @@ from models.text.cleaning import has_words
 from models.text.script import Chapter, Findings, Line, Script
 from service.manuscripts.book import Book
 from service.manuscripts.prose.apparatus import (
-    leave_out_bracketed,
     leave_out_contents,
     leave_out_gutenberg,
     leave_out_title_page,
 )
 from service.manuscripts.prose.blocks import Block, Blocks, Starts
+from service.manuscripts.prose.brackets import leave_out_bracketed
 from service.manuscripts.prose.headings import read_label
 from service.manuscripts.prose.outline import find_starts
 from service.manuscripts.rows import is_same_title

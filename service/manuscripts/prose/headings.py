@@ -18,7 +18,8 @@ _PART_WORDS = (
 _UNNUMBERED = re.compile(
     r"(prologue|epilogue|preface|foreword|introduction|afterword|conclusion|postscript|interlude"
     r"|appendix( \w)?|acknowledge?ments|author[’']s note|prolog|epilog|vorwort|prólogo|epílogo"
-    r"|préface|épilogue|пролог|эпилог)(\.?$| ?[:—–] ?\w|\. \w[^.]*\.?$| - \w)"
+    r"|préface|épilogue|пролог|эпилог|chapter the last|\w+tes kapitel)"
+    r"(\.?$| ?[:—–] ?\w|\. \w[^.]*\.?$| - \w)"
 )
 _CONTENTS = re.compile(
     "(table_of_)?contents|toc|table_des_matières|sommaire|inhalt(sverzeichnis)?|índice|indice"
@@ -52,7 +53,10 @@ _NUMBERED = [
     for word in (r"(?P<word>[^\W\d]{2,12})(?:\. ?| )", "(?P<word>)")
 ]
 _HAN_DIGITS = "〇一二三四五六七八九"
-_HAN_NUMBERED = re.compile(rf"第 ?([\d{_HAN_DIGITS}零十百千]{{1,8}}) ?([章回部巻卷])(?:$|[ :：])")
+_HAN_NUMBERED = re.compile(
+    rf"第 ?([\d{_HAN_DIGITS}零十百千]{{1,8}}) ?([章回部巻卷])(?:$|[ :：]|(?<=章)(?=\w{{1,20}}$))"
+)
+_TIGHT_TITLE = re.compile(r"^((?i:chapter) (?:\d{1,4}|[CLXVI]{1,8}))[.:-](?=[A-Z])")
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,7 @@ def read_label(text: str) -> Label | None:
         return None
     text = re.sub(r"^[\s_*=#~\[-]+|[\s_*=#~\]-]+$", "", text)
     text = re.sub("[\u2160-\u217f]", lambda numeral: plain(numeral[0]).upper(), text)
+    text = _TIGHT_TITLE.sub(r"\1. ", text)
     if han := _HAN_NUMBERED.match(text):
         return Label(han[2], _han_value(han[1]), text[han.end() :].strip())
     for pattern in _NUMBERED:

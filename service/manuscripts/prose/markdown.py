@@ -2,13 +2,15 @@
 
 import html
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import closing
 from itertools import pairwise
 from typing import IO
 
 import yaml
 from markdown_it import MarkdownIt
+from markdown_it.rules_block.table import escapedSplit
+from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 from mdit_py_plugins.footnote import footnote_plugin
 
@@ -17,8 +19,9 @@ from models.text.script import Findings, Script
 from service.errors import invalid_manuscript
 from service.manuscripts.archives import MB
 from service.manuscripts.book import Book
-from service.manuscripts.prose.blocks import Block, Blocks
+from service.manuscripts.prose.blocks import Block, Blocks, reads_as_sentence
 from service.manuscripts.prose.chapters import script_of, tidy
+from service.manuscripts.prose.headings import read_label
 from service.manuscripts.prose.markup import parse
 from service.manuscripts.prose.outline import find_starts
 from service.manuscripts.prose.xhtml import BLOCK_TAGS, add_page
@@ -32,6 +35,11 @@ _INLINE_TAGS = (
 )
 _HTML_TAGS = BLOCK_TAGS | set(_INLINE_TAGS.split())
 _TAG = re.compile(r"<sub\s+alias[^<>]*>[^<>]*</sub>|</?([A-Za-z][\w:-]*)[^<>]*>")
+# `<I can hear you>` has the name of an HTML tag, and words where its attributes would be.
+_HTML_SHAPE = re.compile(
+    r"""</?\w+(?:\s+(?:[\w:-]+\s*=\s*(?:"[^"]*"|'[^']*'|[^\s"']+)|hidden|open))*\s*/?>"""
+)
+_TIMES_SIGN = re.compile(r"`[^`]*`|(?<=\d)(\*)(?=\d)")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.{1,10000}?\n)(?:---|\.\.\.)[ \t]*\n", re.DOTALL)
 _HEADING_ATTRIBUTES = re.compile(r"\{(?:[#.][^{}]*|-)\}$")
 
@@ -65,8 +73,11 @@ def _read_front_matter(source: str, book: Book) -> bool:
     """False if it is only text between two rules."""
     try:
         fields = yaml.load(source, yaml.BaseLoader)  # It makes nothing but strings.
-    except (yaml.YAMLError, RecursionError):
-        return False
+    except (yaml.YAMLError, RecursionError):  # A colon in a title is enough.
+        pairs = [line.partition(": ") for line in source.splitlines() if line.strip()]
+        fields = {name: value for name, _, value in pairs}
+        if not (all(fields.values()) and "title" in fields):
+            return False
     if not isinstance(fields, dict) or all(" " in name for name in fields):
         return False
 
@@ -87,28 +98,57 @@ def _to_html(source: str) -> str:
     # An indented paragraph in a novel is not code.
     parser.enable(["table", "strikethrough"]).disable("code")
     parser.use(footnote_plugin, inline=False, move_to_end=False, always_match_refs=True)
-    parser.core.ruler.before("inline", "keep_words", lambda state: _keep_words(state.tokens))
+    for rule in (_keep_cells, _keep_scene_breaks, _keep_words):
+        parser.core.ruler.before("inline", rule.__name__, rule)
     for kind, render in _RENDERINGS.items():
         parser.add_render_rule(kind, lambda _, tokens, i, *_more, render=render: render(tokens[i]))
     return str(parser.render(source))
 
 
-def _keep_words(tokens: Sequence[Token]) -> None:
+def _keep_cells(state: StateCore) -> None:
+    """Markdown drops the cells of a row that is longer than its table's header."""
+    lines = state.src.split("\n")
+    cells: list[Token] = []
+    for token in state.tokens:
+        if token.type == "tr_open":
+            cells = []
+        elif token.type == "inline":
+            cells.append(token)
+        elif token.type == "tr_close" and cells and cells[-1].map:
+            typed = escapedSplit(lines[cells[-1].map[0]].lstrip("> \t").removeprefix("|"))
+            cells[-1].content += "".join(f", {c.strip()}" for c in typed[len(cells) :] if c.strip())
+
+
+def _keep_scene_breaks(state: StateCore) -> None:
+    """A lone `#` is one in a manuscript. So is `---` close below a sentence."""
+    tokens = state.tokens
+    for opening, inline, end in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        if opening.type != "heading_open":
+            continue
+        text = inline.content
+        is_prose = opening.markup == "-" and reads_as_sentence(text) and not read_label(text)
+        if is_prose or not text:
+            opening.tag = end.tag = "p"
+            inline.content += "<hr>"
+
+
+def _keep_words(state: StateCore) -> None:
     """A list's numbers are said, since `1984. It rained.` is a list too."""
     number = ""
-    for before, token in pairwise(tokens):
+    for before, token in pairwise(state.tokens):
         if before.type == "list_item_open" and before.info:
             number = f"{before.info}\\{before.markup} "
         if token.type == "inline":
             if before.type == "heading_open":
                 token.content = _HEADING_ATTRIBUTES.sub("", token.content)
+            token.content = _TIMES_SIGN.sub(lambda m: "\\*" if m[1] else m[0], token.content)
             # A tag that HTML lacks is SSML or an engine's own, and stays in the text.
             token.content, number = number + _TAG.sub(_escape_if_foreign, token.content), ""
 
 
 def _escape_if_foreign(tag: re.Match[str]) -> str:
     is_link = re.fullmatch(r"<[^\s<>]*(://|@)[^\s<>]*>", tag[0])
-    is_html = (tag[1] or "").lower() in _HTML_TAGS
+    is_html = (tag[1] or "").lower() in _HTML_TAGS and _HTML_SHAPE.fullmatch(tag[0])
     return tag[0] if is_html or is_link else html.escape(tag[0], quote=False)
 
 

@@ -17,6 +17,8 @@ MAX_TAG_CHARACTERS = 4 << 20  # A picture may be inside one.
 
 _VOID = frozenset(("br", "hr", "img", "meta", "link", "input", "col", "area", "base", "wbr"))
 _CLOSED_BY_THEIR_LIKE = frozenset(("p", "li", "dt", "dd", "td", "th", "tr"))
+# As in `x<y, he said.</p>`, where the rest of the paragraph would pass for a tag.
+_LESS_THAN = re.compile(r'<(?=[A-Za-z][^<>"=]*<)')
 
 
 def parse(text: str, name: str, *, is_html: bool = False) -> Element:
@@ -24,7 +26,7 @@ def parse(text: str, name: str, *, is_html: bool = False) -> Element:
     for entity in re.findall(r"<!ENTITY\s+(?:%\s+)?(\S{1,60})", text):
         if f"{entity};" not in html5:
             raise _unreadable(name, f"it defines the entity {entity!r}, which is not expanded")
-    parser = _Parser(name, is_html)
+    parser, text = _Parser(name, is_html), _LESS_THAN.sub("&lt;", text)
     try:
         for start in range(0, len(text), CHUNK_CHARACTERS):
             parser.feed(text[start : start + CHUNK_CHARACTERS])

@@ -7,7 +7,14 @@ from itertools import pairwise
 from statistics import median
 
 from service.manuscripts.columns import key
-from service.manuscripts.prose.blocks import OPENING_QUOTES, Block, Blocks, Starts, ends_sentence
+from service.manuscripts.prose.blocks import (
+    OPENING_QUOTES,
+    Block,
+    Blocks,
+    Starts,
+    ends_sentence,
+    reads_as_sentence,
+)
 from service.manuscripts.prose.headings import (
     Label,
     is_unnumbered_chapter,
@@ -89,7 +96,7 @@ def _sequence(labels: Labels, style: tuple[str, bool]) -> list[int]:
     for index, label in labels.items():
         may_restart = may_restart or label.is_part
         neighbours = [labels[i] for i in (index - 1, index + 1) if i in labels]
-        if any(_style(other) == _style(label) for other in neighbours) or _is_sentence(label):
+        if reads_as_sentence(label.title) or _style(label) in map(_style, neighbours):
             continue  # It is an item of a list.
         if _style(label) == style:
             step = label.number - last  # One heading may be missing.
@@ -104,11 +111,6 @@ def _sequence(labels: Labels, style: tuple[str, bool]) -> list[int]:
             run.append(index)
             last, may_restart = label.number, False
     return run
-
-
-def _is_sentence(label: Label) -> bool:
-    words = label.title.split()
-    return label.title.endswith(".") and 2 * sum(w[0].islower() for w in words) >= len(words)
 
 
 def _unnumbered(

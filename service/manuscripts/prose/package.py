@@ -99,7 +99,8 @@ class Package:
                 == refined.get((each.get("id", "#"), quality), each.get(f"opf:{quality}", wanted))
             ]
 
-        book.title = book.title or next(iter(values("title", "title-type", "main")), None)
+        titles = values("title", "title-type", "main") or values("title", "title-type", "expanded")
+        book.title = book.title or next(iter(titles), None)
         book.author = book.author or ", ".join(values("creator", "role", "aut")[:10]) or None
         book.language = next(iter(values("language")), None)
         book.cover = self._cover()
@@ -162,7 +163,7 @@ class Package:
             *(item for item in items if named & {item.get("id"), item.get("href")}),
             *(item for item in items if self._file_of(item) in guided),
         ):
-            media_type = item.get("media-type", "")
+            media_type = item.get("media-type", "").replace("/jpg", "/jpeg")
             if media_type in _COVER_TYPES and (name := self._file_of(item)):
                 if self._archive.size(name) <= MAX_COVER_BYTES:
                     return Cover(self._archive.read(name, MAX_COVER_BYTES), media_type)

@@ -9,7 +9,7 @@ from typing import IO
 
 from models.text.script import Findings, Script
 from service.manuscripts.book import Book
-from service.manuscripts.prose.apparatus import GUTENBERG_END, GUTENBERG_START
+from service.manuscripts.prose.apparatus import BYLINE, GUTENBERG_END, GUTENBERG_START
 from service.manuscripts.prose.blocks import Block, Blocks, ends_sentence, unwrapped
 from service.manuscripts.prose.chapters import script_by_headings
 from service.manuscripts.prose.headings import (
@@ -40,7 +40,9 @@ def read_plain_text(text: IO[str], keep: Collection[str], book: Book, findings: 
     with closing(Blocks(keep)) as blocks:
         previous = ""
         for lines, stands_apart in _groups(_lines(text), layout):
-            for paragraph in _paragraphs(lines, layout, is_contents_heading(previous)):
+            is_title_page = not previous and _is_title_page(lines)
+            listed = is_contents_heading(previous)
+            for paragraph in lines if is_title_page else _paragraphs(lines, layout, listed):
                 previous = unwrapped(paragraph)
                 blocks.append(Block(previous, stands_apart=stands_apart))
                 stands_apart = False
@@ -111,6 +113,12 @@ def _paragraphs(lines: list[str], layout: _Layout, is_contents: bool) -> Iterato
             yield "\n".join(lines[start:index])
             start = index
     yield "\n".join(lines[start:])
+
+
+def _is_title_page(lines: list[str]) -> bool:
+    """Its byline may begin in lower case, as the rest of a wrapped sentence does."""
+    are_short = all(len(line.strip()) <= MIN_WRAP_WIDTH for line in lines)
+    return are_short and any(BYLINE.fullmatch(line.strip()) for line in lines[1:4])
 
 
 def _is_list(lines: list[str]) -> bool:

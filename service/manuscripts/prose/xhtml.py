@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 from models.text.cleaning import clean, has_words
 from service.manuscripts.prose.blocks import Block, Blocks, Mark, Passage, Role, unwrapped
-from service.manuscripts.prose.headings import joined_heading
+from service.manuscripts.prose.headings import joined_heading, read_label
 from service.manuscripts.prose.markup import text_of
 from service.manuscripts.prose.semantics import Semantics, is_internal_link
 
@@ -59,7 +59,7 @@ class _PageReader:
         tag, semantics = element.tag, Semantics(element)
         if tag in _NOT_TEXT:
             return
-        if mark := semantics.mark or self._bare_note_marker(element):
+        if mark := semantics.mark or self._bare_note_marker(semantics):
             for each in element.iter():
                 self._note_anchor(each, outer)
             self._mark(mark, text_of(element))
@@ -75,7 +75,9 @@ class _PageReader:
         if is_block:
             self.end_block(outer)
         self._note_anchor(element, inner)
-        if not self._add_whole(element, inner):
+        if semantics.is_numerator or semantics.is_styled_as_block:
+            self._parts.append(_LINE_BREAK if inner.level and not semantics.is_numerator else " ")
+        if semantics.is_numerator or not self._add_whole(element, inner):
             self._add(element.text, inner)
             for child in element:
                 self.visit(child, inner, semantics.is_verse)
@@ -84,11 +86,11 @@ class _PageReader:
             self.end_block(inner)
         elif tag in ("td", "th"):
             self._parts.append(", " if self._tail().rstrip()[-1:].isalnum() else " ")
-        elif is_verse_line or semantics.is_line:
+        elif is_verse_line or semantics.is_line or semantics.is_styled_as_block:
             self._parts.append("\n")
 
     def end_block(self, context: _Context) -> None:
-        whole = "".join(self._parts).removesuffix(", ").strip()
+        whole = "".join(self._parts).rstrip("\n").removesuffix(", ").strip()
         is_link = 2 * self._linked_characters > len("".join(whole.split())) and len(whole) < 300
         self._parts, self._linked_characters, self._has_words = [], 0, False
         if not (whole or self._marks):
@@ -105,6 +107,8 @@ class _PageReader:
 
     def _add(self, text: str | None, context: _Context) -> None:
         if text:
+            if context.level and self._begins_line_of_heading(text):
+                self._parts.append(_LINE_BREAK)
             self._has_words = self._has_words or has_words(text)
             self._parts.append(text.replace("\n", _LINE_BREAK) if context.is_preformatted else text)
             self._linked_characters += len("".join(text.split())) if context.is_link else 0
@@ -130,11 +134,16 @@ class _PageReader:
             return False
         return True
 
-    def _bare_note_marker(self, element: Element) -> Mark | None:
-        """A raised number is a power after a number or a unit, and a note after a word."""
-        if element.tag != "sup" or not re.fullmatch(r"\d{1,3}", text_of(element)):
-            return None
-        return "note-markers" if re.search(r"([^\W\d]{3}|[.,;:!?’”\"])$", self._tail()) else None
+    def _bare_note_marker(self, semantics: Semantics) -> Mark | None:
+        return "note-markers" if semantics.is_bare_note_marker(self._tail()) else None
+
+    def _begins_line_of_heading(self, text: str) -> bool:
+        """A number and a title are often two spans, which only a style sheet parts."""
+        if not (text[0].isupper() and len(text.strip()) > 1 and self._tail()[-1:].isalnum()):
+            return False
+        label = read_label(clean("".join(self._parts[-8:])))
+        is_number = label is not None and bool(label.word) and not label.title
+        return is_number or re.search(r"(\d|\w\w[a-z])$", self._tail()) is not None
 
     def _tail(self) -> str:
         return "".join(self._parts[-4:])[-8:]

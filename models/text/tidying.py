@@ -1,15 +1,20 @@
 """Clean-ups that are safe in any language."""
 
+import html
 import re
 import unicodedata
 
-from models.text.wording import TOKENS, Wording
+from models.text.cleaning import clean
+from models.text.wording import TOKEN, TOKENS, Wording
 
 # Ligatures, the long s, full-width letters and digits, and the letters of "fancy text".
 _VARIANTS = re.compile("[\ufb00-\ufb06ſĲĳ０-９Ａ-Ｚａ-ｚ＄％￡￥\U0001d400-\U0001d7ff]")
 _HYPHENS = re.compile("[\u2010\u2011]")
 # Marks of direction, and selectors of an emoji's look.
 _UNSEEN = re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069\ufe00-\ufe0f\u20e3]+")
+# What subtitles and exports from the web carry.
+_HTML_STYLE = re.compile(r"</?(?:[ibu]|em|strong)>|(<br ?/?>)", re.IGNORECASE)
+_HTML_ENTITY = re.compile(r"&(?:[A-Za-z]{2,12}\d{0,2}|#\d{2,6}|#[xX][0-9A-Fa-f]{2,5});")
 _EMPHASIS = re.compile(r"[*_`]+|~~")
 _ELLIPSIS = re.compile(r" ?(?:\.(?: ?\.){2,}|[…⋯](?: ?[…⋯.])*)")
 _DASH = re.compile("--+|[—―⸺⸻]+")
@@ -22,6 +27,9 @@ _JOINERS = "\u200c\u200d"  # They are spelling in Persian and in India's scripts
 
 
 def plain_letters(wording: Wording) -> None:
+    if "<" in wording.text or "&" in wording.text:
+        wording.rewrite(_HTML_STYLE, lambda tag: " " if tag[1] else "")
+        wording.rewrite(_HTML_ENTITY, _character_of)
     if not wording.text.isascii():
         wording.rewrite(_VARIANTS, lambda match: unicodedata.normalize("NFKC", match[0]))
         wording.rewrite(_HYPHENS, "-")
@@ -74,6 +82,13 @@ def _is_sayable(symbol: str) -> bool:
     return not (symbol in _DECORATIONS or is_drawing or category in ("So", "Sk") or "C" in category)
 
 
+def _character_of(entity: re.Match[str]) -> str | None:
+    character = html.unescape(entity[0])
+    if len(character) > 1 or TOKEN.match(character):
+        return None
+    return " " if character.isspace() else clean(character)
+
+
 def _without_emphasis(match: re.Match[str]) -> str | None:
     before = match.string[match.start() - 1 : match.start()]
     after = match.string[match.end() : match.end() + 1]
@@ -82,7 +97,16 @@ def _without_emphasis(match: re.Match[str]) -> str | None:
     is_inside, is_alone = before.isalnum() and after.isalnum(), not (before + after).strip()
     if "*" in match[0] and (is_alone or (is_inside and (before + after).isdigit())):
         return None  # A product, or an ornament.
+    if "*" in match[0] and is_inside and _is_only_mark_in_word(match):
+        return None  # It hides letters, which is worth the warning that a symbol gets.
     return " " if is_inside and match[0] == "_" and "_" not in _around(match) else ""
+
+
+def _is_only_mark_in_word(match: re.Match[str]) -> bool:
+    """And closes no emphasis that an earlier word opened."""
+    earlier = match.string[max(0, match.start() - 200) : match.start()]
+    rest = match.string[match.end() : match.end() + 30].partition(" ")[0]
+    return not ("*" in rest + earlier.rpartition(" ")[2] or re.search(r"(?<!\w)\*+\w", earlier))
 
 
 def _around(match: re.Match[str]) -> str:

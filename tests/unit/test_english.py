@@ -10,6 +10,10 @@ We sold 1864 jars. | We sold one thousand eight hundred and sixty-four jars.
 By 2030 prices rose. | By twenty thirty prices rose.
 the 1984 elections | the nineteen eighty-four elections
 10 000 people | ten thousand people
+some 1 000 000 men | some one million men
+€3,50 or 1.200,05 € | three euros and fifty cents or one thousand two hundred euros and five cents
+3,5 kg, or 12,5% | three point five kilograms, or twelve point five percent
+approx. 5 miles | approximately five miles
 agent 007 | agent zero zero seven
 3.140 or .5 or -2 | three point one four zero or point five or minus two
 the 21st and the 100th | the twenty-first and the hundredth

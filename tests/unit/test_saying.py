@@ -152,3 +152,13 @@ def test_an_entry_for_one_language_leaves_the_others_alone():
     assert read("Jan", "en", lexicon=lexicon) == (["yahn"], [])
     spoken, (warning,) = read("Jan", "de", lexicon=lexicon)
     assert (spoken, "no entries for de" in warning) == (["Jan"], True)
+
+
+def test_the_html_of_subtitles_and_exports_is_not_spelt_out():
+    text = "<i>Tom</i> &amp; Jo&nbsp;ran.<br>It&#8217;s <B>late</B>."
+    assert read(text) == (["Tom and Jo ran.", "It’s late."], [])
+
+
+def test_asterisks_that_hide_letters_are_reported_and_those_of_emphasis_are_not():
+    assert read("Oh d*mn.")[1] == ["left out, since no voice can say it: *."]
+    assert read("Un*believ*able, *so good*ish.") == (["Unbelievable, so goodish."], [])

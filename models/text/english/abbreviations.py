@@ -112,7 +112,10 @@ def _before_number(match: Match) -> str | None:
     rf"(?<![\w.])((?ai:{any_of(_ANYWHERE)}))(?:\.|(?<=etc)\b|(?<=approx)\b)", words=_ANYWHERE
 )
 def _anywhere(match: Match) -> str:
-    return _ANYWHERE[match[1].lower()] + stop(match, names_follow=match[1].lower() != "etc")
+    short = match[1].lower()
+    if short in ("approx", "avg", "incl") and re.match(" [0-9]", after(match)):
+        return _ANYWHERE[short]
+    return _ANYWHERE[short] + stop(match, names_follow=short != "etc")
 
 
 @RULES.add(rf"(?<![\w.])((?ai:{any_of(_MID_SENTENCE)}))\b\.?", words=_MID_SENTENCE)

@@ -42,6 +42,7 @@ _SAYINGS = table(
     "24/7 twenty-four seven, 24-7 twenty-four seven, 9/11 nine eleven, 50/50 fifty-fifty, "
     "50-50 fifty-fifty, 20/20 twenty-twenty, 401(k) four oh one k, 401k four oh one k"
 )
+_DECIMAL_COMMA = r"([0-9]{1,3}(?:\.[0-9]{3}){1,6}|[0-9]{1,9}),([0-9]{1,2})(?![0-9]|[.,][0-9])"
 _SHORT_UNIT = r"(?:%|°[CF]?|s|st|nd|rd|th| ?(?:[kcm]?[mg]|ft|lbs?|[KMGT]B))"
 
 
@@ -64,6 +65,14 @@ def _lowered(match: Match) -> str:
 def _grouped_by_spaces(match: Match) -> str | None:
     is_two_numbers = is_name(word_before(match)) and " 0" not in match[0]
     return None if is_two_numbers else match[0].replace(" ", ",")
+
+
+@PREFIXES.add(
+    rf"(?<=[$£€]){_DECIMAL_COMMA}", rf"{START}{_DECIMAL_COMMA}(?= ?(?:[€%°]|[kcm]?[mg]\b))"
+)
+def _decimal_comma(match: Match) -> str:
+    """Only in a price or a measure, where it cannot be a list."""
+    return f"{match[1].replace('.', ',')}.{match[2]}"
 
 
 @SIGNS.add(rf"{START}([0-9](?:\.[0-9]+)?)[eE]\+?(-?[0-9]{{1,3}})\b")

@@ -176,9 +176,14 @@ def test_what_would_be_ignored_is_refused_by_name(desk, server, model):
 
 
 def test_tags_pass_and_nothing_else_is_taken_for_an_order(desk, server):
-    tagged = ["Well [sigh] then.", "<|speaker:1|>Go [softly] on."]
+    tagged = [
+        "Well [sigh] then.",
+        "<|speaker:1|>Go [softly] on.",
+        "[quick_breath] <strong>No</strong>.",
+    ]
     desk.say(tagged[0], model="voxcpm2")
     desk.say(tagged[1], model="fish")
+    desk.say(tagged[2], model="cosyvoice3", ref_audio=URI)
     desk.say("(He left) and she stayed.", model="voxcpm2")
     assert server.inputs == [*tagged, "He left and she stayed."]
 

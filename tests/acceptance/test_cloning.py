@@ -1,5 +1,7 @@
 """Real Whisper in real workers, and one real clone."""
 
+import io
+
 import pytest
 import soundfile
 
@@ -79,10 +81,11 @@ def test_after_pull_kokoro_clones_a_clip_offline_with_no_transcript(
     shell = piper_shell
     shell.env["RHAPSODE_ASR__MODEL"] = whisper_tiny.name
     assert "piper, kokoro, openai/whisper-tiny" in shell.run("pull").stderr
-    (shell.folder / "clip.wav").write_bytes(recording)
+    samples, rate = soundfile.read(io.BytesIO(recording))
+    soundfile.write(shell.folder / "clip.wav", samples[: 3 * rate], rate)  # A fit's cost grows.
     say = ["say", "The ferry leaves at midnight.", "--ref-audio", "clip.wav", "-o", "out.wav"]
     job = shell.run(*say, "--param", "effort=quick", "--json", HF_HUB_OFFLINE="1").json
-    assert "warm bread" in job["reference"]["transcript"]
+    assert "opened her shop" in job["reference"]["transcript"]
     with soundfile.SoundFile(shell.folder / "out.wav") as sound:
         assert (sound.samplerate, "cloned voice" in sound.comment) == (24000, True)
         assert 1 < sound.frames / sound.samplerate < 4

@@ -62,7 +62,7 @@ class Binding:
         key = digest([BINDING_VERSION, lease.owner, tags, cover, parts])
 
         def write(file: IO[bytes]) -> Written:
-            marks = [Mark(each.title, each.audio.frames, each.audio.size) for each in chapters]
+            marks = [Mark(each.title, each.audio.frames) for each in chapters]
             picture = self._picture(cover) if cover else None
             binding = partial(self._outbox.carry_on, "Binding the book")
             bind(file, marks, self._files(chapters), tags, picture, binding)

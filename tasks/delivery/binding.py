@@ -5,10 +5,10 @@ add up to a drift. Here a chapter is stitched to whole packets, so there is no p
 with silence, so its priming can be dropped. The book has exactly the frames of its chapters.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, pairwise
 from typing import IO, cast
 
 import av
@@ -17,12 +17,13 @@ from av.stream import Disposition
 
 from tasks.delivery.covers import Picture
 from tasks.delivery.formats import AAC_PACKET_FRAMES, CD_SAMPLE_RATE, FORMATS
+from tasks.delivery.mp4_index import Sizes, read_packets, restate_packets
 
 # Raise it when the same chapters would give another book, so that cached ones are not reused.
-BINDING_VERSION = 1
+BINDING_VERSION = 2
 # Nero's list holds no more, and some players prefer it to QuickTime's, which has no limit.
 NERO_CHAPTERS = NERO_TITLE_BYTES = 255
-PACKETS_PER_REPORT = 10_000
+PACKETS_PER_RUN = 512
 
 _FRAME = Fraction(1, CD_SAMPLE_RATE)
 _AUDIOBOOK = {"media_type": "2"}
@@ -32,7 +33,6 @@ _AUDIOBOOK = {"media_type": "2"}
 class Mark:
     title: str
     frames: int
-    size: int
 
 
 def bind(
@@ -53,6 +53,7 @@ def bind(
     if len(marks) > NERO_CHAPTERS:
         options["movflags"] = "+disable_chpl"
     edges = list(pairwise([0, *accumulate(mark.frames for mark in marks)]))
+    runs: list[Sizes] = []
     with av.open(file, "w", FORMATS["m4b"].container, container_options=options) as book:
         book.metadata.update({**tags, **_AUDIOBOOK})
         book.set_chapters(
@@ -68,33 +69,30 @@ def bind(
             ]
         )
         for chapter, (start, end) in zip(chapters, edges, strict=True):
-            with av.open(chapter, "r", "mp4", container_options={"ignore_editlist": "1"}) as source:
-                if not start:
+            if not start:
+                with av.open(chapter, "r", "mp4") as source:
                     book.add_stream_from_template(source.streams.audio[0])
-                    _add_cover(book, cover)
-                packets = islice(source.demux(source.streams.audio[0]), 1, None)
-                _copy(packets, book, start, end, on_progress)
+                _add_cover(book, cover)
+            for run in _copy(chapter, book, start, end):
+                runs.append(run)
+                on_progress()
+    restate_packets(file, runs)
 
 
-def _copy(
-    packets: Iterable["av.Packet[av.AudioStream]"],
-    book: OutputContainer,
-    start: int,
-    end: int,
-    on_progress: Callable[[], None],
-) -> None:
-    stream, at = book.streams.audio[0], start
-    for count, packet in enumerate(packets):
-        if not packet.size:
-            continue
-        packet.stream, packet.duration = stream, AAC_PACKET_FRAMES
-        packet.pts = packet.dts = at
+def _copy(chapter: IO[bytes], book: OutputContainer, start: int, end: int) -> Iterator[Sizes]:
+    """All but its priming, in runs."""
+    offset, sizes = read_packets(chapter)
+    if (frames := (len(sizes) - 1) * AAC_PACKET_FRAMES) != end - start:
+        raise ValueError(f"a chapter has {frames} frames, and should have {end - start}")
+    chapter.seek(offset + int(sizes[0]))
+    for first in range(1, len(sizes), PACKETS_PER_RUN):
+        run = sizes[first : first + PACKETS_PER_RUN]
+        packet = av.Packet(chapter.read(int(run.sum())))
+        packet.stream, packet.time_base, packet.is_keyframe = book.streams.audio[0], _FRAME, True
+        packet.pts = packet.dts = start + (first - 1) * AAC_PACKET_FRAMES
+        packet.duration = len(run) * AAC_PACKET_FRAMES
         book.mux_one(packet)
-        at += AAC_PACKET_FRAMES
-        if not count % PACKETS_PER_REPORT:
-            on_progress()
-    if at != end:
-        raise ValueError(f"a chapter has {at - start} frames, and should have {end - start}")
+        yield run
 
 
 def _add_cover(book: OutputContainer, cover: Picture | None) -> None:
@@ -115,7 +113,7 @@ def _shortened(title: str) -> str:
 def _index_bytes(marks: Sequence[Mark], tags: Mapping[str, str], cover: Picture | None) -> int:
     """More than enough. Leaving room saves writing the whole book a second time."""
     packets = sum(mark.frames for mark in marks) // AAC_PACKET_FRAMES
-    chunks = sum(mark.size for mark in marks) // 2**19  # FFmpeg makes them a mebibyte each.
+    runs = packets // PACKETS_PER_RUN + len(marks)
     text = sum(len(value.encode()) for value in tags.values())
     picture = len(cover.content) if cover else 0
-    return 4 * packets + 32 * chunks + 320 * len(marks) + text + picture + 8192
+    return 4 * packets + 32 * runs + 320 * len(marks) + text + picture + 8192

@@ -4,6 +4,7 @@ import io
 import tracemalloc
 from functools import partial
 
+import av
 import numpy as np
 import pytest
 
@@ -88,7 +89,7 @@ def test_hundreds_of_chapters_are_all_listed_and_do_not_drift(count, tmp_path):
     blocks = timeline.stitch(0, [Passage(hum(0.1234), RATE, 0)])
     frames = write_file(chapter, blocks, Delivery("m4b"), RATE, 0, {})
     titles = [f"{number} {'é' * 200}" for number in range(count)]
-    marks = [Mark(title, frames, len(chapter.getvalue())) for title in titles]
+    marks = [Mark(title, frames) for title in titles]
     with (path := tmp_path / "book.m4b").open("w+b") as file:
         bind(file, marks, (io.BytesIO(chapter.getvalue()) for _ in marks), {}, None, lambda: None)
     listed = ffmpeg.probe(path)["chapters"]
@@ -99,3 +100,18 @@ def test_hundreds_of_chapters_are_all_listed_and_do_not_drift(count, tmp_path):
     assert float(listed[-1]["start_time"]) == pytest.approx(last_start, abs=0.001)
     assert ffmpeg.sounds(path).spans[-1][0] == pytest.approx(last_start + 0.25, abs=0.01)
     assert (b"chpl" in path.read_bytes()) == (count == 255)
+
+
+def test_a_book_holds_its_chapters_own_packets():
+    def packets(content):
+        with av.open(io.BytesIO(content), container_options={"ignore_editlist": "1"}) as file:
+            return [(packet.pts, bytes(packet)) for packet in file.demux(audio=0) if packet.size]
+
+    chapters, marks, book = [], [], io.BytesIO()
+    for count in (512, 3, 1100):
+        chapters.append(io.BytesIO())
+        pcm = hum(count * 1024 / RATE)
+        marks.append(Mark("", write_file(chapters[-1], [pcm], Delivery("m4b"), RATE, 0, {})))
+    bind(book, marks, chapters, {}, None, lambda: None)
+    own = [content for chapter in chapters for _, content in packets(chapter.getvalue())[1:]]
+    assert packets(book.getvalue()) == [(1024 * at, content) for at, content in enumerate(own)]

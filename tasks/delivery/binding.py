@@ -20,7 +20,7 @@ from tasks.delivery.formats import AAC_PACKET_FRAMES, CD_SAMPLE_RATE, FORMATS
 from tasks.delivery.mp4_index import Sizes, read_packets, restate_packets
 
 # Raise it when the same chapters would give another book, so that cached ones are not reused.
-BINDING_VERSION = 2
+BINDING_VERSION = 1
 # Nero's list holds no more, and some players prefer it to QuickTime's, which has no limit.
 NERO_CHAPTERS = NERO_TITLE_BYTES = 255
 PACKETS_PER_RUN = 512

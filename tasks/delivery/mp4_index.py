@@ -47,13 +47,15 @@ def restate_packets(file: IO[bytes], runs: Sequence[Sizes]) -> None:
     lengths = np.array([len(run) for run in runs])
     changes = np.flatnonzero(np.diff(lengths, prepend=0))
     chunking = np.column_stack([changes + 1, lengths[changes], np.ones_like(changes)])
+    # Not every player reads the wide form.
+    kind, width = (b"stco", ">u4") if offsets[-1] < 2**32 else (b"co64", ">u8")
     head = b"".join(
         [
-            *(_read(file, table[kind].start, table[kind].end) for kind in (b"stsd", b"sgpd")),
+            *(_read(file, table[kept].start, table[kept].end) for kept in (b"stsd", b"sgpd")),
             _box(b"sbgp", b"roll" + struct.pack(">III", 1, count, 1)),
             _box(b"stts", struct.pack(">III", 1, count, AAC_PACKET_FRAMES)),
             _box(b"stsc", struct.pack(">I", len(chunking)) + chunking.astype(">u4").tobytes()),
-            _box(b"co64", struct.pack(">I", len(offsets)) + offsets.astype(">u8").tobytes()),
+            _box(kind, struct.pack(">I", len(offsets)) + offsets.astype(width).tobytes()),
             _box(b"stsz", struct.pack(">II", 0, count), more_bytes=4 * count),
         ]
     )

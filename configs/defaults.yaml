@@ -101,7 +101,7 @@ openai:
   # warning, and do not refuse the request.
   drop_instructions: false
 
-# Whisper, which transcribes a reference clip that comes without its text.
+# Whisper, which transcribes a reference clip that comes without its text, and proof-listens.
 asr:
   # A Hugging Face repository, or a folder with config.json and model.safetensors.
   # Unset: openai/whisper-base on a CPU, and openai/whisper-large-v3-turbo on an accelerator.
@@ -110,8 +110,18 @@ asr:
   device: null
   # eager: loaded when a worker starts. lazy: at first need. off: such a request is refused.
   mode: lazy
-  # After this long without a voice to prepare, it is unloaded, and so are the encoders.
+  # After this long without work, it is unloaded, and so are the encoders.
   idle_seconds: 300
+
+proof:
+  # Which jobs Whisper listens to, of those that do not say. auto: those in a model that can lose
+  # its place. always: all. off: none, and one that asks for it is refused.
+  mode: auto
+  # How many more takes a sentence gets when one fails a check.
+  retakes: 2
+  # A take outside these paces, in letters a second at speed 1, fails. A narrator says about 12.
+  slowest: 3
+  fastest: 40
 
 # Fetching a clip from a URL.
 fetch:

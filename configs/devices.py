@@ -8,7 +8,10 @@ DEVICE_TYPES: tuple[DeviceType, ...] = get_args(DeviceType)
 # Each device type has a queue of its own name. Work that would hold up generation has slow lanes.
 CPU = "cpu"
 CPU_SLOW = "cpu.slow"  # Assembles long chapters.
-VOICES_LANE = ".voices"  # After a device type's name: transcribes and encodes references.
+VOICES_LANE = ".voices"  # After a device type's name: prepares voices, and proof-listens.
+
+TRANSCRIBER = "whisper"
+"""Listed among the engines of a worker that proof-listens."""
 
 
 def device_type_of(queue: str) -> str:

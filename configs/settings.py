@@ -111,6 +111,16 @@ class Asr(Section, frozen=True):
     idle_seconds: PositiveFloat
 
 
+class Proof(Section, frozen=True):
+    mode: Annotated[
+        Literal["auto", "always", "off"],
+        BeforeValidator(lambda mode: "off" if mode is False else mode),
+    ]
+    retakes: int = Field(ge=0, le=20)
+    slowest: PositiveFloat
+    fastest: PositiveFloat
+
+
 class Fetch(Section, frozen=True):
     allow: tuple[IPvAnyNetwork, ...]
     seconds: PositiveFloat
@@ -170,6 +180,7 @@ class Settings(Section, frozen=True):
     engines: dict[str, EngineSettings]
     openai: OpenAI
     asr: Asr
+    proof: Proof
     fetch: Fetch
     pauses: Pauses
     work: Work

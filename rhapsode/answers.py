@@ -13,17 +13,17 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 _LISTED_ROWS = 10
 
 
-class _Answer(BaseModel, frozen=True, extra="allow"):
+class Answer(BaseModel, frozen=True, extra="allow"):
     pass
 
 
-class RowError(_Answer, frozen=True):
+class RowError(Answer, frozen=True):
     row: int | None
     column: str | None
     message: str
 
 
-class Error(_Answer, frozen=True):
+class Error(Answer, frozen=True):
     message: str
     type: str
     param: str | None = None
@@ -40,19 +40,25 @@ class Error(_Answer, frozen=True):
         return "\n".join(lines)
 
 
-class Progress(_Answer, frozen=True):
+class Progress(Answer, frozen=True):
     done: int
     total: int
     cached: int
     eta_seconds: float | None
 
 
-class Activity(_Answer, frozen=True):
+class Proof(Answer, frozen=True):
+    listens: bool
+    waiting: int
+    flagged: int
+
+
+class Activity(Answer, frozen=True):
     description: str
     fraction: float | None
 
 
-class Output(_Answer, frozen=True):
+class Output(Answer, frozen=True):
     name: str
     title: str
     url: str
@@ -62,26 +68,28 @@ class Output(_Answer, frozen=True):
     sha256: str
 
 
-class Reference(_Answer, frozen=True):
+class Reference(Answer, frozen=True):
     transcript: str | None
     cache_hit: bool
 
 
-class Webhook(_Answer, frozen=True):
+class Webhook(Answer, frozen=True):
     id: str
     status: str
     attempts: int
     error: str | None
 
 
-class Job(_Answer, frozen=True):
+class Job(Answer, frozen=True):
     id: str
     kind: str
     title: str
+    book: str | None
     status: Status
     stage: str | None
     parked: bool
     progress: Progress
+    proof: Proof
     waiting_for: str | None
     activity: Activity | None
     error: Error | None
@@ -105,7 +113,7 @@ class Job(_Answer, frozen=True):
             raise JobFailedError(self)
 
 
-class Voice(_Answer, frozen=True):
+class Voice(Answer, frozen=True):
     name: str
     status: str
     model: str
@@ -119,25 +127,25 @@ class Voice(_Answer, frozen=True):
     created_at: datetime
 
 
-class StockVoice(_Answer, frozen=True):
+class StockVoice(Answer, frozen=True):
     name: str
     model: str
     language: str | None
 
 
-class VoiceList(_Answer, frozen=True):
+class VoiceList(Answer, frozen=True):
     voices: list[str]
     uploaded_voices: list[Voice]
     stock_voices: list[StockVoice]
 
 
-class LeftOut(_Answer, frozen=True):
+class LeftOut(Answer, frozen=True):
     kind: str
     text: str
     row: int | None
 
 
-class Book(_Answer, frozen=True):
+class Book(Answer, frozen=True):
     title: str | None = None
     author: str | None = None
     language: str | None = None
@@ -145,7 +153,7 @@ class Book(_Answer, frozen=True):
     left_out: list[LeftOut] = []
 
 
-class ScriptLine(_Answer, frozen=True):
+class ScriptLine(Answer, frozen=True):
     row: int | None
     text: str
     spoken: str
@@ -153,20 +161,20 @@ class ScriptLine(_Answer, frozen=True):
     voice: str
 
 
-class ScriptChapter(_Answer, frozen=True):
+class ScriptChapter(Answer, frozen=True):
     number: int
     title: str
     lines: list[ScriptLine]
     estimated_seconds: float
 
 
-class Part(_Answer, frozen=True):
+class Part(Answer, frozen=True):
     speaker: str | None
     voice: str
     lines: int
 
 
-class UnknownName(_Answer, frozen=True):
+class UnknownName(Answer, frozen=True):
     name: str
     count: int
 

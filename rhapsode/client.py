@@ -4,7 +4,7 @@ import os
 import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, Self, Unpack
 from urllib.parse import quote
@@ -14,6 +14,7 @@ import httpx2
 from rhapsode.answers import Book, Job, Output, Script, Status, Voice, VoiceList
 from rhapsode.connection import Connection
 from rhapsode.errors import RhapsodeError
+from rhapsode.reports import Action, Report, Sentence
 from rhapsode.requests import BookOptions, SpeechOptions, StrPath
 
 LONG_POLL_SECONDS = 30
@@ -113,19 +114,45 @@ class Client:
         path = Path(path)
         if path.is_file() and path.stat().st_size == output.size and _sha256(path) == output.sha256:
             return path
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-
-        try:
+        with _whole_or_not(path) as partial:
             self._connection.download(f"{_job_path(job.id)}/audio/{_segment(output.name)}", partial)
             if _sha256(partial) != output.sha256:
                 raise RhapsodeError(
                     f"{output.name} did not match its hash, so it was not saved. "
                     "Try again, and if it happens twice, check the service's storage."
                 )
-            return partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        return path
+
+    def report(self, job_id: str) -> Report:
+        """What was written, said and heard in each row, and all that was left out."""
+        return Report(**self._connection.call("GET", f"{_job_path(job_id)}/report"))
+
+    def save_report(self, job_id: str, path: StrPath) -> Path:
+        """As CSV."""
+        with _whole_or_not(Path(path)) as partial:
+            self._connection.download(f"{_job_path(job_id)}/report.csv", partial)
+        return Path(path)
+
+    def flagged(self, job_id: str) -> Iterator[Sentence]:
+        """The sentences of which no take passed the checks."""
+        offset = 0
+        while offset is not None:
+            params = {"offset": offset}
+            page = self._connection.call("GET", f"{_job_path(job_id)}/review", params=params)
+            yield from (Sentence(**sentence) for sentence in page["data"])
+            offset = page["next_offset"]
+
+    def review(
+        self,
+        job_id: str,
+        action: Action,
+        row: int | None = None,
+        sentence: int | None = None,
+        text: str | None = None,
+    ) -> Job:
+        """After `retake` or `correct`, the job runs again for that line and its chapter."""
+        body = {"action": action, "row": row, "sentence": sentence, "text": text}
+        return Job(**self._connection.call("POST", f"{_job_path(job_id)}/review", json=body))
 
     def add_voice(
         self,
@@ -185,6 +212,17 @@ class Client:
             for name, clip in clips.items():
                 parts.append(("clips", (quote(name), Path(clip).read_bytes())))
             return self._connection.call("POST", path, files=parts, headers=headers)
+
+
+@contextmanager
+def _whole_or_not(path: Path) -> Iterator[Path]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _part(value: object, files: ExitStack) -> tuple[str | None, IO[bytes] | bytes]:

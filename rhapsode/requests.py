@@ -22,6 +22,7 @@ class Options(TypedDict, total=False):
     lexicon: StrPath | None  # A CSV or PLS file.
     extra_params: Mapping[str, Any] | None
     device: str | None
+    proof: bool | None
     priority: int | None
     webhook_url: str | None
     metadata: Mapping[str, Any] | None
@@ -40,6 +41,7 @@ class BookOptions(Options, total=False):
     keep: str | None
     title: str | None
     author: str | None
+    book: str | None
     clips: Mapping[str, StrPath] | None  # The file for each name in the column `ref_audio`.
     per_row: bool | None
     speak_titles: bool | None

@@ -1,11 +1,13 @@
 """From a request to a committed job. A sentence and a book take the same path."""
 
 import logging
+import math
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from configs.devices import DeviceType
@@ -23,7 +25,10 @@ from service.lexicons import read_lexicon
 from service.manuscripts.book import Book
 from service.planning import Plan, PlannedLine
 from service.podcasts import Podcast
+from service.proofing import proofed_engines
+from service.reviewing import as_chosen
 from service.webhooks import check_webhook_url
+from store.choices import choices_for
 from store.errors import ConflictError, StoreUnavailableError
 from store.references import StoredReference
 from store.submissions import IdempotencyKey, JobKind, NewJob, Work, accept, find_replay
@@ -58,6 +63,8 @@ class Order:
     delivery: Delivery = field(default_factory=Delivery)
     is_streamed: bool = False
     webhook_url: str | None = None
+    proof: bool | None = None  # None leaves it to the settings and the engines.
+    book_name: str | None = None
 
 
 def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
@@ -70,12 +77,15 @@ def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
     clones = Clones(backends, order.owner, findings)
     with planned(backends, order, clones, findings) as plan:
         queues = _route(backends, plan.engines.values(), order.device, findings)
+        proofed = proofed_engines(backends, plan.engines.values(), order.proof, findings)
         book = order.book.store(backends.blobs, order.owner) if order.book else None
         options = [
             asdict(order.delivery),
             order.device,
             order.priority,
             order.metadata,
+            order.book_name,
+            proofed,
             book and asdict(book),
         ]
         job = NewJob(
@@ -93,10 +103,17 @@ def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
             webhook_url=order.webhook_url,
             delivery=asdict(order.delivery),
             is_streamed=order.is_streamed,
+            book=order.book_name,
         )
         references = [clones.references[key] for key in plan.reference_keys]
         work = Work(
-            queues, plan.chapters, plan.segments(), references, book=book, binding=plan.binding
+            queues,
+            plan.chapters,
+            plan.segments(),
+            references,
+            proofed=proofed,
+            book=book,
+            binding=plan.binding,
         )
         return _commit(backends, clones, job, work, key, order.book)
 
@@ -213,14 +230,17 @@ def planned(
     director = Director(backends.catalog, clones, direction, order.cast, findings, order.find_clip)
     lexicon = read_lexicon(order.lexicon, findings)
     scratch = str(settings.folder("scratch"))
-    with (
-        tempfile.SpooledTemporaryFile(SPOOL_IN_MEMORY_BYTES, dir=scratch) as spool,
-        tempfile.SpooledTemporaryFile(SPOOL_IN_MEMORY_BYTES, dir=scratch) as spare,
-    ):
+    new_spool = partial(tempfile.SpooledTemporaryFile, SPOOL_IN_MEMORY_BYTES, dir=scratch)
+    with new_spool() as spool, new_spool() as spare, new_spool() as reviewed:
         plan = Plan(order.owner, director, settings.pauses, findings, spool, on_line, lexicon)
         plan.add(order.read_script(findings))
         _refuse_if_unfit(order, plan, findings)
         Arranger(order.owner, clones, settings.pauses, findings).arrange(plan, spare)
+        if order.book_name and (choices := choices_for(backends.db, order.owner, order.book_name)):
+            plan.revise(as_chosen(plan.segments(), order.owner, choices, findings), reviewed)
+        if order.book and plan.unspoken:
+            passages = [*order.book.left_out, *plan.unspoken]
+            order.book.left_out = sorted(passages, key=lambda each: each["row"] or math.inf)
         if order.book is None:
             plan.name_files(None, order.delivery.format)
         else:

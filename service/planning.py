@@ -13,15 +13,18 @@ from models.catalog.entry import Entry
 from models.text.lexicon import Lexicon
 from models.text.script import Chapter, Findings, Line, Script
 from models.text.segmenting import speaking_length
-from models.utterance import Utterance, take_key
+from models.utterance import Utterance, digest, take_key
 from service.casting import Director
 from service.narration import Narration, Narrator, Speech
+from store.books import LeftOut
 from store.references import KEY_JOINER
 from store.submissions import NewChapter, NewSegment
 from tasks.queues import assembly_queue
 
 CHARACTERS_PER_SECOND = 17
 NAME_CHARACTERS = 50
+IDENTIFYING_CHARACTERS = 200
+LINE_KEY_CHARACTERS = 24
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,7 @@ class Plan:
         self.outlines: list[ChapterOutline] = []  # One for each of `chapters`.
         self.engines: dict[str, Entry[Any]] = {}
         self.reference_keys: dict[str, None] = {}  # In order of first use.
+        self.unspoken: list[LeftOut] = []
         self.segment_count = 0
         self.characters = 0
         self.estimated_seconds = 0.0
@@ -132,13 +136,16 @@ class Plan:
                     continue
                 speed = step.casting.manner.speed
                 if not step.phrase.spoken:
+                    self.unspoken.append(
+                        LeftOut(kind="symbols", text=step.phrase.source, row=line.row)
+                    )
                     gap.widen(self._pauses.scene / speed if line.pause_seconds is None else 0)
                     continue
                 if previous is None:
                     lead_in_ms = gap.milliseconds(at_edge=True)
                 else:
                     self._keep(previous, gap.milliseconds(at_edge=False))
-                previous = self._new_segment(line, step)
+                previous = self._new_segment(chapter, line, step)
                 gap = _Gap(getattr(self._pauses, step.phrase.ends) / speed)
             if line.pause_seconds is not None:
                 gap.ask(line.pause_seconds)
@@ -169,7 +176,7 @@ class Plan:
         self._on_line(PlannedLine(len(self.chapters), line, narration))
         return narration.steps
 
-    def _new_segment(self, line: Line, speech: Speech) -> NewSegment:
+    def _new_segment(self, chapter: Chapter, line: Line, speech: Speech) -> NewSegment:
         casting, spoken = speech.casting, speech.phrase.spoken
         engine = casting.entry.name
         self.engines[engine] = casting.entry
@@ -184,8 +191,13 @@ class Plan:
             source=speech.phrase.source,
             text=spoken,
             manner=vars(casting.manner),
+            language=casting.manner.language or casting.voice.language,
             reference_key=casting.voice.fingerprint if casting.is_clone else None,
             take_key=take_key(self._owner, engine, Utterance(spoken, casting.manner)),
+            retake=0,
+            line_key=_line_key(chapter, line, speech.phrase.source),
+            choice=None,
+            first_retake=0,
             pause_after_ms=0,
         )
 
@@ -198,6 +210,12 @@ class Plan:
         self.segment_count += 1
         self.characters += len(new["text"])
         self.estimated_seconds += pause_after_ms / 1000
+
+
+def _line_key(chapter: Chapter, line: Line, sentence: str) -> str:
+    """It holds no row number, so that a reviewer's choice stays with a line that moves."""
+    identity = line.id or [chapter.title, line.speaker, line.text[:IDENTIFYING_CHARACTERS]]
+    return digest([identity, sentence])[:LINE_KEY_CHARACTERS]
 
 
 def file_name_words(title: str) -> str:

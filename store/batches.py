@@ -15,6 +15,7 @@ from store.states import WorkState
 from store.tables import segments
 from store.takes import keep_takes
 from store.throughput import record_batch
+from store.turns import proof_queues
 
 
 def finish_batch(
@@ -47,6 +48,7 @@ def finish_batch(
             blame_segment(tx, lease.job_id, position, fault)
         queues = settle(tx, lease.job_id, {segment.chapter for segment in finished})
         if finished:
+            queues |= proof_queues(tx, lease.job_id)
             characters = sum(len(segment.text) for segment in finished)
             record_batch(tx, lease, claim.engine, made, characters, moment)
         return Aftermath(queues, unused)

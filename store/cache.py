@@ -31,6 +31,7 @@ class StoredAudio:
 @dataclass(frozen=True)
 class StoredTake(StoredAudio):
     words: Sequence[tuple[str, float, float]]
+    flaws: str = ""
 
 
 class Limit(TypedDict):

@@ -1,7 +1,7 @@
-"""Leases the next batch, chapter or voice of the job whose turn it is."""
+"""Leases the next batch, chapter, voice or proofs of the job whose turn it is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, ClassVar
 
@@ -12,7 +12,7 @@ from store.database import AnyRow, Database, insert_if_absent, now
 from store.leases import Lease, end_if_held, grant
 from store.progress import HAS_TAKE, lock_job, mark_done, settle
 from store.states import ACTIVE, JobStatus, WorkState
-from store.tables import chapters, jobs, preparations, reservations, routes, segments
+from store.tables import chapters, jobs, preparations, proofs, reservations, routes, segments
 from store.turns import (
     SEGMENT_IS_FREE,
     BatchLimit,
@@ -20,11 +20,14 @@ from store.turns import (
     chapter_suits,
     next_job,
     note_turn,
+    proof_suits,
     route_suits,
     voice_suits,
 )
 
 LOOK_AHEAD_SEGMENTS = 32
+# Whisper hears this many in seconds, and a voice to prepare waits no longer.
+PROOFS_PER_CLAIM = 16
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Segment:
     text: str
     manner: dict[str, Any]
     take_key: str
+    retake: int
     attempt: int
 
 
@@ -67,7 +71,30 @@ class VoiceClaim:
     engine: str | None  # None if it is only to be transcribed here.
 
 
-Claim = BatchClaim | ChapterClaim | VoiceClaim
+@dataclass(frozen=True)
+class Proofable:
+    position: int
+    chapter: int
+    engine: str
+    text: str
+    manner: dict[str, Any]
+    language: str | None
+    reference_key: str | None
+    take_key: str
+    first_retake: int
+    choice: str | None
+
+
+@dataclass(frozen=True)
+class ProofClaim:
+    stage: ClassVar[str] = "proofing"
+    lease: Lease
+    segments: Sequence[Proofable]
+    listens: bool  # Else only the cheap checks count.
+    is_streamed: bool  # Its takes have been played already.
+
+
+Claim = BatchClaim | ChapterClaim | VoiceClaim | ProofClaim
 
 
 def claim_next(db: Database, claimant: Claimant) -> Claim | None:
@@ -85,9 +112,11 @@ def claim_next(db: Database, claimant: Claimant) -> Claim | None:
                 .values(started_at=job.started_at or moment)
             )
             claim = (
-                _claim_voice(tx, job, claimant, moment)
+                _claim_voice(tx, job, claimant, moment) or _claim_proofs(tx, job, claimant, moment)
                 if claimant.queue.endswith(VOICES_LANE)
-                else _claim_chapter(tx, job, claimant) or _claim_batch(tx, job, claimant, moment)
+                else _claim_chapter(tx, job, claimant)
+                or _claim_proofs(tx, job, claimant, moment)
+                or _claim_batch(tx, job, claimant, moment)
             )
             if claim is not None:
                 note_turn(tx, job.owner, claimant.queue, moment)
@@ -130,6 +159,37 @@ def _claim_chapter(tx: Connection, job: AnyRow, claimant: Claimant) -> ChapterCl
     return ChapterClaim(lease, chapter.position, chapter.lead_in_ms)
 
 
+def _claim_proofs(
+    tx: Connection, job: AnyRow, claimant: Claimant, moment: datetime
+) -> ProofClaim | None:
+    route = tx.execute(
+        select(routes.c.engine, routes.c.is_proofed)
+        .where(routes.c.job_id == job.id, proof_suits(claimant, moment))
+        .order_by(routes.c.engine)
+        .limit(1)
+    ).one_or_none()
+    if route is None:
+        return None
+    upcoming = tx.execute(
+        select(proofs.c.position, proofs.c.suspect)
+        .where(proofs.c.job_id == job.id, proofs.c.state == WorkState.QUEUED)
+        .where(proofs.c.engine == route.engine)
+        .order_by(proofs.c.position)
+        .limit(PROOFS_PER_CLAIM)
+    ).all()
+    chosen = upcoming[:1] if upcoming[0].suspect else [p for p in upcoming if not p.suspect]
+    positions = [proof.position for proof in chosen]
+    lease = _grant(tx, job, claimant)
+    _mark_leased(tx, proofs, lease, positions)
+    columns = [field.name for field in fields(Proofable)]
+    rows = tx.execute(
+        select(*segments.c[*columns])
+        .where(segments.c.job_id == job.id, segments.c.position.in_(positions))
+        .order_by(segments.c.position)
+    )
+    return ProofClaim(lease, [Proofable(*row) for row in rows], route.is_proofed, job.is_streamed)
+
+
 def _claim_batch(
     tx: Connection, job: AnyRow, claimant: Claimant, moment: datetime
 ) -> BatchClaim | None:
@@ -157,7 +217,7 @@ def _claim_batch(
     lease = _grant(tx, job, claimant)
     reserved = _reserve(tx, lease, [segment.take_key for segment in chosen])
     batch = [
-        Segment(s.position, s.chapter, s.row, s.text, s.manner, s.take_key, s.attempt + 1)
+        Segment(s.position, s.chapter, s.row, s.text, s.manner, s.take_key, s.retake, s.attempt + 1)
         for s in chosen
         if s.take_key in reserved
     ]

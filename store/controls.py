@@ -14,7 +14,7 @@ from store.quotas import refuse_if_over_quota
 from store.references import KEY_JOINER
 from store.retention_lock import keep_cache
 from store.states import ACTIVE, JobStatus, WorkState
-from store.tables import chapters, jobs, load_failures, preparations, segments
+from store.tables import chapters, jobs, load_failures, preparations, proofs, segments
 
 _IS_UNASSEMBLED = exists().where(
     chapters.c.job_id == segments.c.job_id,
@@ -25,7 +25,7 @@ _HAS_LEFT_THE_CACHE = (segments.c.state == WorkState.DONE) & ~HAS_TAKE & _IS_UNA
 
 
 def cancel_job(db: Database, owner: str, job_id: str) -> None:
-    with _owned(db, owner, job_id) as (tx, job):
+    with owned_job(db, owner, job_id) as (tx, job):
         if job.status != JobStatus.CANCELLED:
             _refuse_if_ended(job, "cancel")
             revoke_leases(tx, job_id)
@@ -33,27 +33,27 @@ def cancel_job(db: Database, owner: str, job_id: str) -> None:
 
 
 def park_job(db: Database, owner: str, job_id: str) -> None:
-    with _owned(db, owner, job_id) as (tx, job):
+    with owned_job(db, owner, job_id) as (tx, job):
         _refuse_if_ended(job, "park")
         revoke_leases(tx, job_id)
         tx.execute(_updating(job_id).values(status=JobStatus.QUEUED, parked=True))
 
 
 def set_priority(db: Database, owner: str, job_id: str, priority: int) -> None:
-    with _owned(db, owner, job_id) as (tx, _):
+    with owned_job(db, owner, job_id) as (tx, _):
         tx.execute(_updating(job_id).values(priority=priority))
 
 
 def retry_job(db: Database, owner: str, job_id: str, quota: Quota | None = None) -> None:
     """An operator's retry is held to no quota."""
-    with _owned(db, owner, job_id) as (tx, job):
+    with owned_job(db, owner, job_id) as (tx, job):
         if job.status not in (JobStatus.FAILED, JobStatus.CANCELLED) and not job.parked:
             raise ConflictError(
                 "job_not_retryable",
                 f"Job {job_id} has status {job.status}. "
                 "Only a failed, cancelled or parked job can be retried.",
             )
-        if _lacks_a_voice(tx, job_id):
+        if lacks_a_voice(tx, job_id):
             raise ConflictError(
                 "voice_deleted",
                 f"Job {job_id} needs a voice that has been deleted. Submit it again in another.",
@@ -64,7 +64,7 @@ def retry_job(db: Database, owner: str, job_id: str, quota: Quota | None = None)
 
 
 def delete_job(db: Database, owner: str, job_id: str) -> None:
-    with _owned(db, owner, job_id) as (tx, _):
+    with owned_job(db, owner, job_id) as (tx, _):
         end_if_active(tx, job_id, JobStatus.CANCELLED)  # Its webhook's receiver is still waiting.
         tx.execute(delete(jobs).where(jobs.c.id == job_id))
 
@@ -76,6 +76,7 @@ def requeue(tx: Connection, job_id: str) -> None:
     for table, state, also in (
         (preparations, WorkState.QUEUED, false()),
         (segments, unstarted, _HAS_LEFT_THE_CACHE),
+        (proofs, WorkState.QUEUED, false()),
         (chapters, WorkState.WAITING, chapters.c.state == WorkState.QUEUED),
     ):
         tx.execute(
@@ -94,7 +95,7 @@ def requeue(tx: Connection, job_id: str) -> None:
     settle(tx, job_id)
 
 
-def _lacks_a_voice(tx: Connection, job_id: str) -> bool:
+def lacks_a_voice(tx: Connection, job_id: str) -> bool:
     """Erasing a voice takes its preparations from the jobs that have ended."""
     kept = select(preparations.c.reference_key).where(preparations.c.job_id == job_id)
     keys = set(tx.scalars(kept))
@@ -120,7 +121,7 @@ def _refuse_if_ended(job: AnyRow, verb: str) -> None:
 
 
 @contextmanager
-def _owned(db: Database, owner: str, job_id: str) -> Iterator[tuple[Connection, AnyRow]]:
+def owned_job(db: Database, owner: str, job_id: str) -> Iterator[tuple[Connection, AnyRow]]:
     with db.write() as tx:
         keep_cache(tx)
         job = lock_job(tx, job_id)

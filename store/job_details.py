@@ -6,7 +6,7 @@ from sqlalchemy import func, select
 
 from store.database import Database
 from store.states import WorkState
-from store.tables import chapters, recordings, segments
+from store.tables import chapters, proofs, recordings, segments
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,12 @@ def list_chapters(db: Database, job_id: str, first: int, limit: int) -> list[Cha
 
 def list_failed_rows(db: Database, job_id: str, skip: int, limit: int) -> list[FailedRow]:
     """One for each segment, since a long row may fail in one sentence alone."""
+    of_segment = (proofs.c.job_id == job_id) & (proofs.c.position == segments.c.position)
+    has_failed = (segments.c.state == WorkState.FAILED) | (proofs.c.state == WorkState.FAILED)
     query = (
-        select(*segments.c["row", "source", "error"])
-        .where(segments.c.job_id == job_id, segments.c.state == WorkState.FAILED)
+        select(segments.c.row, segments.c.source, func.coalesce(segments.c.error, proofs.c.error))
+        .select_from(segments.outerjoin(proofs, of_segment))
+        .where(segments.c.job_id == job_id, has_failed)
         .order_by(segments.c.position)
         .offset(skip)
         .limit(limit)

@@ -13,6 +13,7 @@ from store.errors import JobNotFoundError
 from store.leases import Activity
 from store.needs import Need, select_needs
 from store.outputs import Output, select_outputs
+from store.proof_status import ProofStatus, select_proof_status
 from store.states import ACTIVE, UNSETTLED, JobStatus, WorkState
 from store.submissions import JobKind
 from store.tables import (
@@ -39,6 +40,7 @@ class Job:
     owner: str
     kind: JobKind
     title: str
+    book: str | None
     status: JobStatus
     parked: bool
     priority: int
@@ -58,6 +60,7 @@ class Job:
     activity: Activity | None
     needs: list[Need]
     references: list[ReferenceUse]
+    proof: ProofStatus
     webhook: WebhookState | None
 
 
@@ -130,6 +133,7 @@ def _load(db: Database, query: Select[Any], with_outputs: bool) -> list[Job]:
         needs = select_needs(tx, jobs.c.id.in_(active)) if active else {}
         webhooks = select_webhook_states(tx, [row.id for row in rows if row.webhook_url])
         references = _references(tx, [row.id for row in rows])
+        proof = select_proof_status(tx, [row.id for row in rows])
         moment = now(tx)
     return [
         Job(
@@ -140,6 +144,7 @@ def _load(db: Database, query: Select[Any], with_outputs: bool) -> list[Job]:
             activity=activities.get(row.id),
             needs=needs.get(row.id, []),
             references=references[row.id],
+            proof=proof[row.id],
             webhook=webhooks.get(row.id),
         )
         for row in rows

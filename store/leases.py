@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select,
 from store.database import Database, now
 from store.progress import lock_job, settle
 from store.states import UNSETTLED, WorkState
-from store.tables import chapters, leases, preparations, segments
+from store.tables import chapters, leases, preparations, proofs, segments
 
 ROWS_BEFORE_GIVING_UP = 8
 
@@ -95,7 +95,7 @@ def revoke_leases(tx: Connection, job_id: str) -> None:
 
 def hand_back(tx: Connection, job_id: str, lease_id: int, failure: Failure | None) -> None:
     """Queue an ended lease's work again. A failure counts only against work that was alone."""
-    for table in (preparations, segments, chapters):
+    for table in (preparations, segments, proofs, chapters):
         returned = tx.execute(
             update(table)
             .where(table.c.job_id == job_id, table.c.state == WorkState.LEASED)
@@ -105,11 +105,11 @@ def hand_back(tx: Connection, job_id: str, lease_id: int, failure: Failure | Non
         ).all()
         if failure is None or not returned:
             continue
-        if table is segments:
+        if "suspect" in table.c:
             positions = [unit.position for unit in returned]
             tx.execute(
-                update(segments)
-                .where(segments.c.job_id == job_id, segments.c.position.in_(positions))
+                update(table)
+                .where(table.c.job_id == job_id, table.c.position.in_(positions))
                 .values(suspect=True)
             )
         if len(returned) == 1:

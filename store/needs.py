@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, CompoundSelect, Connection, case, exists, null, select
 
-from configs.devices import device_type_of
+from configs.devices import TRANSCRIBER, device_type_of
 from store.states import WorkState
 from store.tables import chapters, jobs, paused_queues, preparations, routes, segments
-from store.turns import PREPARATION_QUEUE
+from store.turns import PREPARATION_QUEUE, PROOF_QUEUE, ROUTE_HAS_PROOFS
 from store.workers import select_live_workers
 
 
@@ -52,7 +52,10 @@ def _wanted(which_jobs: ColumnElement[bool]) -> CompoundSelect[str, str, str | N
     preparing = select(preparations.c.job_id, PREPARATION_QUEUE, engine_unless_transcribing).where(
         preparations.c.job_id.in_(job_ids), preparations.c.state == WorkState.QUEUED
     )
-    return generating.union(assembling, preparing)
+    proofing = select(routes.c.job_id, PROOF_QUEUE, case((routes.c.is_proofed, TRANSCRIBER))).where(
+        routes.c.job_id.in_(job_ids), ROUTE_HAS_PROOFS
+    )
+    return generating.union(assembling, preparing, proofing)
 
 
 def _unmet(

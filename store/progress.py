@@ -4,9 +4,9 @@ import logging
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Table, case, exists, func, select, update
+from sqlalchemy import ColumnElement, Connection, Table, case, exists, func, literal, select, update
 
-from store.database import AnyRow, now
+from store.database import AnyRow, insert_if_absent, now
 from store.references import KEY_JOINER
 from store.states import ACTIVE, UNSETTLED, JobStatus, WorkState
 from store.tables import (
@@ -14,6 +14,7 @@ from store.tables import (
     chapters,
     jobs,
     preparations,
+    proofs,
     routes,
     segments,
     takes,
@@ -24,6 +25,10 @@ from store.webhooks import announce_end
 MAX_LISTED_FAULTS = 1000
 
 HAS_TAKE = exists().where(takes.c.key == segments.c.take_key)
+PROOF_IS_DUE = proofs.c.state.in_([WorkState.QUEUED, WorkState.LEASED])
+_NEEDS_PROOF = exists().where(
+    routes.c.job_id == segments.c.job_id, routes.c.engine == segments.c.engine, routes.c.is_proofed
+) | HAS_TAKE.where(takes.c.flaws != "")
 IS_PREPARED_ELSEWHERE = (preparations.c.state == WorkState.QUEUED) & exists().where(
     voice_references.c.key == preparations.c.reference_key, voice_references.c.tokens.is_not(None)
 )
@@ -37,6 +42,7 @@ def lock_job(tx: Connection, job_id: str) -> AnyRow | None:
         jobs.c.owner,
         jobs.c.status,
         jobs.c.parked,
+        jobs.c.is_streamed,
         jobs.c.started_at,
         jobs.c.generating_since,
     )
@@ -47,6 +53,7 @@ def lock_job(tx: Connection, job_id: str) -> AnyRow | None:
 def mark_done(tx: Connection, job_id: str, positions: Collection[int], *, cached: bool) -> None:
     if not positions:
         return
+    _queue_proofs(tx, job_id, segments.c.position.in_(positions))
     finished = tx.execute(
         update(segments)
         .where(segments.c.job_id == job_id, segments.c.position.in_(positions))
@@ -78,6 +85,7 @@ def mark_done(tx: Connection, job_id: str, positions: Collection[int], *, cached
 def mark_cached_segments_done(tx: Connection, job_id: str) -> None:
     """Look the whole job up in the cache."""
     is_free = segments.c.state.in_([WorkState.WAITING, WorkState.QUEUED])
+    _queue_proofs(tx, job_id, is_free & HAS_TAKE)
     tx.execute(
         update(segments)
         .where(segments.c.job_id == job_id, is_free, HAS_TAKE)
@@ -122,12 +130,16 @@ def settle(tx: Connection, job_id: str, touched: Collection[int] | None = None) 
     if touched is None:
         _settle_voices(tx, job_id)
     of_chapter = (segments.c.job_id == job_id, segments.c.chapter == chapters.c.position)
-    has_failure = exists().where(*of_chapter, segments.c.state == WorkState.FAILED)
+    proof = exists().where(proofs.c.job_id == job_id, proofs.c.chapter == chapters.c.position)
+    has_failure = exists().where(*of_chapter, segments.c.state == WorkState.FAILED) | proof.where(
+        proofs.c.state == WorkState.FAILED
+    )
     freeing = update(chapters).where(
         chapters.c.job_id == job_id,
         chapters.c.state == WorkState.WAITING,
         chapters.c.position != BINDING,
         ~exists().where(*of_chapter, segments.c.state.in_(UNSETTLED)),
+        ~proof.where(PROOF_IS_DUE),
     )
     if touched is not None:
         freeing = freeing.where(chapters.c.position.in_(touched))
@@ -160,6 +172,23 @@ def end_if_active(
     if ended is not None:
         log.info("The job has ended.", extra={"job": job_id, "status": status})
         announce_end(tx, ended)
+
+
+def _queue_proofs(tx: Connection, job_id: str, which: ColumnElement[bool]) -> None:
+    """For segments that are about to gain a take. Whatever was found before was of another."""
+    gaining = select(segments.c.position).where(segments.c.job_id == job_id, which)
+    tx.execute(
+        update(proofs)
+        .where(proofs.c.job_id == job_id, proofs.c.position.in_(gaining))
+        .values(state=WorkState.QUEUED, lease_id=None, is_flagged=False)
+    )
+    shared = ("job_id", "chapter", "row", "engine")
+    new = gaining.add_columns(*segments.c[shared], literal(WorkState.QUEUED.value))
+    tx.execute(
+        insert_if_absent(tx, proofs).from_select(
+            ["position", *shared, "state"], new.where(_NEEDS_PROOF)
+        )
+    )
 
 
 def _free_binding(tx: Connection, job_id: str) -> Sequence[AnyRow]:
@@ -204,7 +233,7 @@ def _any(tx: Connection, table: Table, job_id: str, states: Collection[WorkState
 def _faults(tx: Connection, job_id: str) -> list[dict[str, Any]]:
     faults: list[dict[str, Any]] = [
         {"row": row, "column": column, "message": message}
-        for table, column in ((segments, "text"), (chapters, "chapter"))
+        for table, column in ((segments, "text"), (proofs, "text"), (chapters, "chapter"))
         for row, message in tx.execute(
             select(table.c.row, table.c.error)
             .where(

@@ -13,9 +13,9 @@ ACTIVE = (JobStatus.QUEUED, JobStatus.RUNNING)
 
 
 class WorkState(StrEnum):
-    """Where a preparation, a segment or a chapter stands."""
+    """Where a preparation, a segment, a proof or a chapter stands."""
 
-    WAITING = "waiting"  # A segment for its voice, or a chapter for its segments.
+    WAITING = "waiting"  # A segment for its voice, a proof for a take, a chapter for all.
     QUEUED = "queued"  # Free for a worker to claim.
     LEASED = "leased"
     DONE = "done"
@@ -23,3 +23,11 @@ class WorkState(StrEnum):
 
 
 UNSETTLED = (WorkState.WAITING, WorkState.QUEUED, WorkState.LEASED)
+
+
+class Choice(StrEnum):
+    """What a reviewer can do with a sentence."""
+
+    ACCEPT = "accept"
+    RETAKE = "retake"
+    CORRECT = "correct"

@@ -33,8 +33,13 @@ class NewSegment(TypedDict):
     source: str
     text: str
     manner: dict[str, Any]
+    language: str | None
     reference_key: str | None
     take_key: str
+    retake: int
+    line_key: str
+    choice: str | None
+    first_retake: int
     pause_after_ms: int
 
 
@@ -63,6 +68,7 @@ class NewJob:
     delivery: dict[str, Any] = field(default_factory=dict)
     is_streamed: bool = False
     webhook_url: str | None = None
+    book: str | None = None
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,7 @@ class Work:
     chapters: Iterable[NewChapter] = ()
     segments: Iterable[NewSegment] = ()
     references: Sequence[StoredReference] = ()
+    proofed: Collection[str] = ()  # The engines whose takes Whisper listens to.
     transcribe_on: str | None = None  # A device type, if it is not the job's own.
     voice: NewVoice | None = None  # A name to keep the one reference under.
     book: StoredBook | None = None
@@ -165,6 +172,7 @@ def _insert(
         insert(routes),
         [
             {"job_id": job_id, "engine": engine, "queue": queue}
+            | {"is_proofed": engine in work.proofed, "proofed_on": work.transcribe_on}
             for engine, queue in work.queues.items()
         ],
     )

@@ -99,6 +99,8 @@ jobs = Table(
     Column("title", Text, nullable=False),
     # For searching: SQLite knows the cases of ASCII alone.
     Column("folded_title", Text, nullable=False),
+    # The name that a reviewer's choices are kept under.
+    Column("book", Text),
     Column("status", Text, nullable=False),
     Column("parked", Boolean, nullable=False, default=False),
     Column("priority", Integer, nullable=False),
@@ -166,6 +168,9 @@ routes = Table(
     _job_id(primary_key=True),
     Column("engine", Text, primary_key=True),
     Column("queue", Text, nullable=False),
+    # Whether Whisper listens to them, and on which device type if not on that of their queue.
+    Column("is_proofed", Boolean, nullable=False, default=False),
+    Column("proofed_on", Text),
     Column("segments_left", Integer, nullable=False, default=0),
     Column("characters_left", BigInteger, nullable=False, default=0),
 )
@@ -224,13 +229,58 @@ segments = Table(
     Column("source", Text, nullable=False),
     Column("text", Text, nullable=False),
     Column("manner", JSON, nullable=False),
+    Column("language", Text),
     Column("reference_key", Text),
+    # The take that it has or waits for, and which retake of its text and manner that is.
     Column("take_key", Text, nullable=False, index=True),
+    Column("retake", Integer, nullable=False, default=0),
+    # Equal for the same sentence of the same line, wherever in the book that has moved.
+    Column("line_key", Text, nullable=False),
+    # What a reviewer last chose, and the first retake that is then in the running.
+    Column("choice", Text),
+    Column("first_retake", Integer, nullable=False, default=0),
     Column("pause_after_ms", BigInteger, nullable=False),
     # It was in a batch that went wrong, and runs by itself so that the fault can be placed.
     Column("suspect", Boolean, nullable=False, default=False),
     Index(None, "job_id", "state", "engine", "position"),
     Index(None, "job_id", "chapter", "state"),
+)
+
+# A segment that Whisper is to listen to, or whose take failed a cheap check. It has the segment's
+# position, and is queued whenever that gains a take.
+proofs = Table(
+    "proofs",
+    metadata,
+    *_work_columns(),
+    Column("chapter", Integer, nullable=False),
+    Column("row", Integer),
+    Column("engine", Text, nullable=False),
+    Column("suspect", Boolean, nullable=False, default=False),
+    # The rest is of the take that is kept.
+    Column("heard", Text),
+    Column("score", Double),
+    Column("flaws", JSON),
+    Column("diff", JSON),
+    Column("retakes", Integer, nullable=False, default=0),
+    Column("is_flagged", Boolean, nullable=False, default=False),
+    Index(None, "job_id", "state", "engine", "position"),
+    Index(None, "job_id", "chapter", "state"),
+    Index(None, "job_id", "is_flagged", "position"),
+)
+
+# What a reviewer chose for one sentence of a book. It outlives the job that it was made in.
+choices = Table(
+    "choices",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("book", Text, primary_key=True),
+    Column("line_key", Text, primary_key=True),
+    Column("occurrence", Integer, primary_key=True),  # How many with that key come before it.
+    Column("corrected_text", Text),
+    # The rest holds only while the sentence's first take would have this key.
+    Column("take_key", Text, nullable=False),
+    Column("choice", Text, nullable=False),
+    Column("first_retake", Integer, nullable=False),
 )
 
 # One segment's audio, keyed on its recipe.
@@ -240,7 +290,18 @@ takes = Table(
     *_cached_audio_columns(),
     # Each word with its start and end in seconds, where the engine gives them.
     Column("words", JSON, nullable=False),
+    # The cheap checks that it fails, with spaces between.
+    Column("flaws", Text, nullable=False),
     Column("used_at", UtcTime, nullable=False, index=True),
+)
+
+# What a transcriber heard in a take. It is written once, and goes with the take.
+hearings = Table(
+    "hearings",
+    metadata,
+    Column("take_key", Text, ForeignKey("takes.key", ondelete="CASCADE"), primary_key=True),
+    Column("transcriber", Text, primary_key=True),
+    Column("text", Text, nullable=False),
 )
 
 # The references that a take was made from. A late finisher's may have been erased already.
@@ -268,6 +329,8 @@ voice_references = Table(
     Column("rms", Double, nullable=False),
     Column("transcriber", Text),
     Column("transcript", Text),
+    # What proofing heard in a clip whose transcript is not Whisper's.
+    Column("heard", Text),
     Column("language", Text),
     Column("tokens", LargeBinary),
     Column("created_at", UtcTime, nullable=False),

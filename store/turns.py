@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Text, case, exists, func, or_, select, true
 
-from configs.devices import VOICES_LANE, device_type_of
+from configs.devices import CPU, VOICES_LANE, device_type_of
 from store.database import Database, now, upsert
 from store.load_failures import has_just_failed
 from store.states import ACTIVE, WorkState
@@ -19,6 +19,7 @@ from store.tables import (
     jobs,
     paused_queues,
     preparations,
+    proofs,
     reservations,
     routes,
     segments,
@@ -42,6 +43,17 @@ PREPARATION_QUEUE = (
     )
     + VOICES_LANE
 )
+# Where only the cheap checks apply, judging takes no time and needs no slow lane.
+PROOF_QUEUE = case(
+    (~routes.c.is_proofed, CPU),
+    else_=func.coalesce(routes.c.proofed_on, func.nullif(routes.c.queue, "remote"), CPU, type_=Text)
+    + VOICES_LANE,
+)
+ROUTE_HAS_PROOFS = exists().where(
+    proofs.c.job_id == routes.c.job_id,
+    proofs.c.state == WorkState.QUEUED,
+    proofs.c.engine == routes.c.engine,
+)
 _PREPARATION_IS_FREE = (preparations.c.state == WorkState.QUEUED) & ~exists().where(
     reservations.c.key == preparations.c.reference_key
 )
@@ -59,6 +71,7 @@ class Claimant:
     queue: str
     lease_seconds: float
     limits: Mapping[str, BatchLimit]  # For each engine that it serves.
+    listens: bool = False  # It has a transcriber.
 
 
 def queues_with_work(db: Database, job_id: str | None = None) -> set[str]:
@@ -76,36 +89,45 @@ def queues_with_work(db: Database, job_id: str | None = None) -> set[str]:
             .select_from(preparations.join(jobs))
             .where(runnable, _PREPARATION_IS_FREE)
         )
-        return set(tx.scalars(generating.union(assembling, preparing)))
+        proofing = (
+            select(PROOF_QUEUE).select_from(routes.join(jobs)).where(runnable, ROUTE_HAS_PROOFS)
+        )
+        return set(tx.scalars(generating.union(assembling, preparing, proofing)))
+
+
+def proof_queues(tx: Connection, job_id: str) -> set[str]:
+    return set(tx.scalars(select(PROOF_QUEUE).where(routes.c.job_id == job_id, ROUTE_HAS_PROOFS)))
 
 
 def next_job(db: Database, claimant: Claimant) -> str | None:
     """Owners take turns. Among one's jobs: by priority, then the longest since its last turn,
-    then the smallest."""
+    then the smallest. On a slow lane, any job's voice goes before all proofing."""
     is_paused = exists().where(paused_queues.c.queue == device_type_of(claimant.queue))
     is_draining = exists().where(workers.c.id == claimant.worker_id, workers.c.is_draining)
     last_turn = (turns.c.owner == jobs.c.owner) & (turns.c.queue == claimant.queue)
     with db.read() as tx:
-        has_work: ColumnElement[bool]
+        moment = now(tx)
+        route = exists().where(routes.c.job_id == jobs.c.id)
+        has_proofs = route.where(proof_suits(claimant, moment))
+        kinds_of_work: list[ColumnElement[bool]]
         if claimant.queue.endswith(VOICES_LANE):
-            has_work = exists().where(
-                preparations.c.job_id == jobs.c.id, voice_suits(claimant, now(tx))
-            )
+            voice = exists().where(preparations.c.job_id == jobs.c.id)
+            kinds_of_work = [voice.where(voice_suits(claimant, moment)), has_proofs]
         else:
-            has_work = or_(
-                exists().where(routes.c.job_id == jobs.c.id, route_suits(claimant, now(tx))),
-                exists().where(chapters.c.job_id == jobs.c.id, chapter_suits(claimant)),
-            )
-        job_id: str | None = tx.scalar(
+            has_chapter = exists().where(chapters.c.job_id == jobs.c.id, chapter_suits(claimant))
+            kinds_of_work = [
+                or_(route.where(route_suits(claimant, moment)), has_chapter, has_proofs)
+            ]
+        due = (
             select(jobs.c.id)
             .outerjoin(turns, last_turn)
-            .where(~is_paused, ~is_draining, IS_RUNNABLE, has_work)
+            .where(~is_paused, ~is_draining, IS_RUNNABLE)
             .order_by(turns.c.served_at.nulls_first())
             .order_by(jobs.c.priority.desc(), jobs.c.served_at.nulls_first())
             .order_by(jobs.c.characters_left, jobs.c.id)
             .limit(1)
         )
-        return job_id
+        return next(filter(None, (tx.scalar(due.where(work)) for work in kinds_of_work)), None)
 
 
 def note_turn(tx: Connection, owner: str, queue: str, moment: datetime) -> None:
@@ -118,6 +140,16 @@ def route_suits(claimant: Claimant, moment: datetime) -> ColumnElement[bool]:
         (routes.c.queue == claimant.queue)
         & routes.c.engine.in_(list(claimant.limits))
         & _ROUTE_HAS_WORK
+        & ~has_just_failed(routes.c.job_id, claimant.worker_id, moment)
+    )
+
+
+def proof_suits(claimant: Claimant, moment: datetime) -> ColumnElement[bool]:
+    is_able = true() if claimant.listens else ~routes.c.is_proofed
+    return (
+        is_able
+        & (claimant.queue == PROOF_QUEUE)
+        & ROUTE_HAS_PROOFS
         & ~has_just_failed(routes.c.job_id, claimant.worker_id, moment)
     )
 

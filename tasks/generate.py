@@ -2,23 +2,29 @@
 
 import io
 import logging
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from itertools import islice
 from statistics import fmean
 from typing import cast
+
+import numpy as np
 
 from models.audio.finishing import finish_clone
 from models.audio.samples import Audio, to_pcm
 from models.audio.wav import write_wav
 from models.devices import is_out_of_memory
-from models.engines.protocol import CloningEngine, PodcastEngine
+from models.engines.protocol import CloningEngine, Outcome, PodcastEngine
 from models.errors import (
     FailedTakeError,
     ModelUnavailableError,
     ServerDownError,
     UnspeakableError,
 )
+from models.proofing.flaws import NO_SOUND, Flaw
+from models.proofing.retakes import join, pieces_of
+from models.proofing.signal import Pace, check_signal
 from models.references.reference import Tokens, unpack_tokens
 from models.utterance import Manner, Utterance
 from store.batches import fail_to_load, finish_batch
@@ -164,11 +170,17 @@ class Generation:
     ) -> None:
         engine = self._models.engine(claim.engine, attempt.report)
         relay = Relay(self._backends.db, claim, attempt)
-        spoken = self._sizes.speak(claim.engine, partial(relay.speak, engine), utterances)
-        for segment, outcome in zip(claim.segments, spoken, strict=True):
+        recipes = [
+            pieces_of(utterance, segment.retake)
+            for utterance, segment in zip(utterances, claim.segments, strict=True)
+        ]
+        pieces = [piece for recipe in recipes for piece in recipe]
+        spoken = self._sizes.speak(claim.engine, partial(relay.speak, engine), pieces)
+        for segment, outcome in zip(claim.segments, _by_recipe(spoken, recipes), strict=True):
             if isinstance(outcome, Audio):
                 try:
-                    results.made.append(self._store(segment, outcome, attempt))
+                    audio, flaws = self._finish(segment, outcome, is_heard=relay.is_heard)
+                    results.made.append(self._store(segment, audio, flaws, attempt))
                     relay.share(results.made[-1])
                 except ValueError as error:  # It is not sound, and the others may be.
                     outcome = error
@@ -180,13 +192,41 @@ class Generation:
             if attempt.abandoned.is_set():
                 return
 
-    def _store(self, segment: Segment, audio: Audio, attempt: Attempt) -> StoredTake:
-        if self._clone is not None:
-            audio = finish_clone(audio, self._clone.rms)
+    def _finish(
+        self, segment: Segment, audio: Audio, *, is_heard: bool
+    ) -> tuple[Audio, list[Flaw]]:
+        """A flawed take is cached too, so that no later job has to make it to find that out."""
+        proof = self._backends.settings.proof
+        check = partial(
+            check_signal,
+            text=segment.text,
+            speed=segment.manner["speed"],
+            pace=Pace(proof.slowest, proof.fastest),
+        )
+        flaws = check(audio)
+        if NO_SOUND.intersection(flaws) and not is_heard:
+            return replace(audio, samples=np.nan_to_num(audio.samples)), flaws
+        if self._clone is None:
+            return audio, flaws
+        audio = finish_clone(audio, self._clone.rms)
+        return audio, check(audio)
+
+    def _store(
+        self, segment: Segment, audio: Audio, flaws: list[Flaw], attempt: Attempt
+    ) -> StoredTake:
         pcm, rate, wav = to_pcm(audio.samples), audio.sample_rate, io.BytesIO()
         frames = write_wav(wav, [pcm], rate, len(pcm))
         stored = attempt.patiently(
             upload_audio, self._backends.blobs, "takes", segment.take_key, wav, rate, frames
         )
         words = [(w.text, round(w.start_seconds, 3), round(w.end_seconds, 3)) for w in audio.words]
-        return StoredTake(**asdict(stored), words=words)
+        return StoredTake(**asdict(stored), words=words, flaws=" ".join(flaws))
+
+
+def _by_recipe(spoken: Iterator[Outcome], recipes: list[list[Utterance]]) -> Iterator[Outcome]:
+    for recipe in recipes:
+        outcomes = list(islice(spoken, len(recipe)))
+        sounds = [each for each in outcomes if isinstance(each, Audio)]
+        errors = (each for each in outcomes if isinstance(each, Exception))
+        yield next(errors, None) or join(sounds)
+    next(spoken, None)  # At its end, it notes the batch's pace.

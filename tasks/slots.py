@@ -11,9 +11,10 @@ from typing import Any
 
 import psutil
 
-from configs.devices import CPU, CPU_SLOW, DEVICE_TYPES, VOICES_LANE
+from configs.devices import CPU, CPU_SLOW, DEVICE_TYPES, TRANSCRIBER, VOICES_LANE
 from configs.errors import SetupError
 from configs.settings import Settings
+from models.asr.checkpoint import can_proof
 from models.catalog import Catalog
 from models.catalog.entry import Entry
 from models.devices import detect_accelerators, is_accelerator, type_of
@@ -35,6 +36,12 @@ class Slot:
             served = catalog.served_on(self.queue.removesuffix(VOICES_LANE))
             return [entry for entry in served if entry.cloning]
         return catalog.served_on(self.queue)
+
+    def serves(self, settings: Settings, catalog: Catalog) -> list[str]:
+        """The names of its engines, with Whisper's if it proof-listens."""
+        lane = f"{settings.asr.device or type_of(self.device)}{VOICES_LANE}"
+        listens = self.queue == lane and self.device != REMOTE and can_proof(settings)
+        return [entry.name for entry in self.entries(catalog)] + [TRANSCRIBER] * listens
 
 
 def plan_slots(
@@ -70,7 +77,7 @@ def plan_slots(
         voices = Slot(slot.device, slot.queue + VOICES_LANE)
         asr = settings.asr
         transcribes = asr.mode != "off" and asr.device == slot.queue
-        if voices.entries(catalog) or transcribes or asr.mode == "eager":
+        if voices.serves(settings, catalog) or transcribes or asr.mode == "eager":
             lanes.append(voices)
         slots += lanes * math.ceil(copies / WORKERS_PER_SLOW_LANE)
     return slots

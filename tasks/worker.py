@@ -6,10 +6,10 @@ import time
 from collections import deque
 from contextlib import suppress
 
-from configs.devices import VOICES_LANE
+from configs.devices import TRANSCRIBER, VOICES_LANE
 from configs.logs import about_job
 from models.hub import quietly
-from store.claims import BatchClaim, Claim, VoiceClaim, claim_next
+from store.claims import BatchClaim, Claim, ProofClaim, VoiceClaim, claim_next
 from store.errors import StoreUnavailableError
 from store.leases import Failure, release
 from store.turns import Claimant
@@ -20,6 +20,7 @@ from tasks.backends import Backends
 from tasks.generate import Generation
 from tasks.loaded_models import LoadedModels
 from tasks.prepare_voice import Preparation
+from tasks.proof import Proofing
 
 LOOK_UNASKED_SECONDS = 10
 DRAINED_LOOK_SECONDS = 0.25
@@ -39,7 +40,8 @@ class Worker:
         self._working = threading.Lock()
         self._worked_at = time.monotonic()
         self.models = LoadedModels(backends, record.device)
-        self._generation = Generation(backends, self.models, record.engines)
+        engines = [name for name in record.engines if name != TRANSCRIBER]
+        self._generation = Generation(backends, self.models, engines)
 
     def warm_up(self) -> None:
         """Load now what should not wait for a job, and find a wrong setting before one does."""
@@ -102,6 +104,7 @@ class Worker:
             self.record.queue,
             self._backends.settings.work.lease_seconds,
             self._generation.batch_limits(),
+            listens=TRANSCRIBER in self.record.engines,
         )
         try:
             return claim_next(self._backends.db, claimant)
@@ -121,6 +124,8 @@ class Worker:
                 self._generation.run(claim, attempt)
             elif isinstance(claim, VoiceClaim):
                 Preparation(self._backends, self.models, claim, attempt).run()
+            elif isinstance(claim, ProofClaim):
+                Proofing(self._backends, self.models, claim, attempt).run()
             else:
                 Assembly(self._backends, claim, attempt).run()
         except AbandonedError:

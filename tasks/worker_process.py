@@ -73,7 +73,7 @@ def main() -> int:
 
 def _describe(slot: Slot, backends: Backends) -> WorkerRecord:
     host, pid = socket.gethostname(), os.getpid()
-    engines = [entry.name for entry in slot.entries(backends.catalog)]
+    engines = slot.serves(backends.settings, backends.catalog)
     return WorkerRecord(
         f"{host}-{pid}-{secrets.token_hex(3)}",
         host,

@@ -120,6 +120,10 @@ def environment(tmp_path, tone):
         "RHAPSODE_ENGINES__PIPER__DEVICES": "[]",
         "RHAPSODE_ENGINES__KOKORO__DEVICES": "[]",
         "RHAPSODE_DEFAULT_MODEL": "tone",
+        # Stand-ins say no words, at a pace of their own.
+        "RHAPSODE_PROOF__MODE": "off",
+        "RHAPSODE_PROOF__SLOWEST": "0.001",
+        "RHAPSODE_PROOF__FASTEST": "100000",
     }
 
 

@@ -21,6 +21,18 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_api_keys_sha256"), "api_keys", ["sha256"], unique=True)
     op.create_table(
+        "choices",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("book", sa.Text(), nullable=False),
+        sa.Column("line_key", sa.Text(), nullable=False),
+        sa.Column("occurrence", sa.Integer(), nullable=False),
+        sa.Column("corrected_text", sa.Text(), nullable=True),
+        sa.Column("take_key", sa.Text(), nullable=False),
+        sa.Column("choice", sa.Text(), nullable=False),
+        sa.Column("first_retake", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("owner", "book", "line_key", "occurrence", name=op.f("pk_choices")),
+    )
+    op.create_table(
         "engine_totals",
         sa.Column("queue", sa.Text(), nullable=False),
         sa.Column("engine", sa.Text(), nullable=False),
@@ -44,6 +56,7 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("title", sa.Text(), nullable=False),
         sa.Column("folded_title", sa.Text(), nullable=False),
+        sa.Column("book", sa.Text(), nullable=True),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("parked", sa.Boolean(), nullable=False),
         sa.Column("priority", sa.Integer(), nullable=False),
@@ -126,6 +139,7 @@ def upgrade() -> None:
         sa.Column("frames", sa.BigInteger(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("words", sa.JSON(), nullable=False),
+        sa.Column("flaws", sa.Text(), nullable=False),
         sa.Column("used_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("key", name=op.f("pk_takes")),
     )
@@ -152,6 +166,7 @@ def upgrade() -> None:
         sa.Column("rms", sa.Double(), nullable=False),
         sa.Column("transcriber", sa.Text(), nullable=True),
         sa.Column("transcript", sa.Text(), nullable=True),
+        sa.Column("heard", sa.Text(), nullable=True),
         sa.Column("language", sa.Text(), nullable=True),
         sa.Column("tokens", sa.LargeBinary(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
@@ -252,6 +267,16 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_chapters_recording_key"), "chapters", ["recording_key"], unique=False)
     op.create_table(
+        "hearings",
+        sa.Column("take_key", sa.Text(), nullable=False),
+        sa.Column("transcriber", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["take_key"], ["takes.key"], name=op.f("fk_hearings_take_key"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("take_key", "transcriber", name=op.f("pk_hearings")),
+    )
+    op.create_table(
         "idempotency_keys",
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
@@ -318,10 +343,54 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_preparations_state"), "preparations", ["state"], unique=False)
     op.create_table(
+        "proofs",
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("lease_id", sa.BigInteger(), nullable=True),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("chapter", sa.Integer(), nullable=False),
+        sa.Column("row", sa.Integer(), nullable=True),
+        sa.Column("engine", sa.Text(), nullable=False),
+        sa.Column("suspect", sa.Boolean(), nullable=False),
+        sa.Column("heard", sa.Text(), nullable=True),
+        sa.Column("score", sa.Double(), nullable=True),
+        sa.Column("flaws", sa.JSON(), nullable=True),
+        sa.Column("diff", sa.JSON(), nullable=True),
+        sa.Column("retakes", sa.Integer(), nullable=False),
+        sa.Column("is_flagged", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("fk_proofs_job_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "position", name=op.f("pk_proofs")),
+    )
+    op.create_index(
+        op.f("ix_proofs_job_id_chapter_state"),
+        "proofs",
+        ["job_id", "chapter", "state"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_proofs_job_id_is_flagged_position"),
+        "proofs",
+        ["job_id", "is_flagged", "position"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_proofs_job_id_state_engine_position"),
+        "proofs",
+        ["job_id", "state", "engine", "position"],
+        unique=False,
+    )
+    op.create_table(
         "routes",
         sa.Column("job_id", sa.Text(), nullable=False),
         sa.Column("engine", sa.Text(), nullable=False),
         sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("is_proofed", sa.Boolean(), nullable=False),
+        sa.Column("proofed_on", sa.Text(), nullable=True),
         sa.Column("segments_left", sa.Integer(), nullable=False),
         sa.Column("characters_left", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(
@@ -345,8 +414,13 @@ def upgrade() -> None:
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("manner", sa.JSON(), nullable=False),
+        sa.Column("language", sa.Text(), nullable=True),
         sa.Column("reference_key", sa.Text(), nullable=True),
         sa.Column("take_key", sa.Text(), nullable=False),
+        sa.Column("retake", sa.Integer(), nullable=False),
+        sa.Column("line_key", sa.Text(), nullable=False),
+        sa.Column("choice", sa.Text(), nullable=True),
+        sa.Column("first_retake", sa.Integer(), nullable=False),
         sa.Column("pause_after_ms", sa.BigInteger(), nullable=False),
         sa.Column("suspect", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(

@@ -6,19 +6,31 @@ from pathlib import Path
 from typing import Any, Self
 
 from configs.errors import SetupError
-from configs.settings import Asr
+from configs.settings import Asr, Settings
 from models import hub
 from models.errors import ModelUnavailableError
+from models.installation import are_installed
 
 NEEDS = ("torch", "whisper")
 CPU_MODEL = "openai/whisper-base"
 ACCELERATOR_MODEL = "openai/whisper-large-v3-turbo"
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
+# Raise it when our own code changes what is heard in a take.
+LISTENING_VERSION = 1
 
 
 def transcriber_identity(settings: Asr) -> str:
     """The same for every device, since a job may move before it is transcribed."""
     return settings.model or f"{CPU_MODEL} or {ACCELERATOR_MODEL}"
+
+
+def listener_identity(settings: Asr) -> str:
+    return f"{transcriber_identity(settings)} ({LISTENING_VERSION})"
+
+
+def can_proof(settings: Settings) -> bool:
+    """Whether a worker of this installation can."""
+    return "off" not in (settings.proof.mode, settings.asr.mode) and are_installed(NEEDS)
 
 
 @dataclass(frozen=True)

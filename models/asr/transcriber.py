@@ -1,21 +1,32 @@
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import soxr
 import torch
 import whisper
 
 from models.asr.checkpoint import Checkpoint
+from models.asr.listening import RATE, transcribe
 from models.asr.weights import load_whisper
-from models.audio.samples import Audio
+from models.audio.levels import step_levels
+from models.audio.samples import Audio, Samples
 from models.devices import torch_name
 from models.errors import ModelUnavailableError
 from models.hub import Report
+from models.text.languages import family
 
 # Whisper writes something for any sound. Each of these marks an invention.
 MAX_NO_SPEECH_PROBABILITY = 0.6
 MIN_MEAN_LOG_PROBABILITY = -1.0
 MAX_COMPRESSION_RATIO = 2.4  # It is repeating itself.
 MIN_BYTES_PER_SECOND = 3  # Slow speech has about eight, in any script.
+
+# A longer take is cut at its quietest moment between these two times.
+CUT_FROM_SECONDS, CUT_BY_SECONDS = 18, 28
+PAUSE_SAMPLES = RATE // 10
+CLIPS_AT_ONCE = 16
+_WHISPERS_CODES = {"nb": "no", "cmn": "zh", "fil": "tl", "jv": "jw"}
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,26 @@ class Transcriber:
                 f"asr.device. If {weights} is damaged, delete it and retry."
             ) from error
 
+    def knows(self, language: str | None) -> bool:
+        model = self._model
+        known = islice(whisper.tokenizer.LANGUAGES, model.num_languages)
+        return _code(language) in (None, *(known if model.is_multilingual else ["en"]))
+
+    def listen(
+        self,
+        takes: Sequence[Audio],
+        language: str | None,
+        on_step: Callable[[], None] = lambda: None,
+    ) -> list[str]:
+        """What it makes of each, however long, and whether or not that is speech."""
+        cut = [list(_clips(soxr.resample(take.samples, take.sample_rate, RATE))) for take in takes]
+        clips = (clip for take in cut for clip in take)
+        texts: list[str] = []
+        while batch := list(islice(clips, CLIPS_AT_ONCE)):
+            texts += transcribe(self._model, batch, _code(language), on_step)
+        in_order = iter(texts)
+        return [" ".join(islice(in_order, len(take))).strip() for take in cut]
+
     def hear(self, audio: Audio) -> Heard | None:
         """What is said in up to 30 seconds, in whatever language. None if it is not speech."""
         model = self._model
@@ -58,3 +89,17 @@ class Transcriber:
             or len(letters.encode()) < MIN_BYTES_PER_SECOND * seconds
         )
         return None if is_invented else Heard(result.text, result.language)
+
+
+def _code(language: str | None) -> str | None:
+    return language and _WHISPERS_CODES.get(family(language), family(language))
+
+
+def _clips(samples: Samples) -> Iterator[Samples]:
+    first, last = CUT_FROM_SECONDS * RATE, CUT_BY_SECONDS * RATE
+    while len(samples) > last:
+        quietest = int(step_levels(samples[first:last], PAUSE_SAMPLES).argmin())
+        cut = first + quietest * PAUSE_SAMPLES + PAUSE_SAMPLES // 2
+        yield samples[:cut]
+        samples = samples[cut:]
+    yield samples

@@ -83,6 +83,8 @@ class Entry(ABC, Generic[OptionsT]):
     """Whether a text's samples are the same whatever else is in its batch."""
     invents_voices: ClassVar[bool] = False
     """Given no clip, it may make up a new person for each text."""
+    can_lose_its_place: ClassVar[bool] = False
+    """It may skip, repeat or invent words, so its takes are proof-listened unasked."""
     podcast_characters: ClassVar[int] = 0
     """How much of several speakers' turns it takes at once, given the parameter `podcast`."""
     cloning: Cloning | None = None

@@ -14,6 +14,7 @@ from rhapsode.cli.jobs import jobs
 from rhapsode.cli.keys import keys
 from rhapsode.cli.manuscripts import script
 from rhapsode.cli.operating import gc, migrate, pull, serve, worker
+from rhapsode.cli.reviewing import review
 from rhapsode.cli.speaking import render, say
 from rhapsode.cli.voices import voices
 from rhapsode.errors import RhapsodeError
@@ -46,5 +47,19 @@ def main() -> None:
     """Turn text and books into speech, on this machine or on a server."""
 
 
-for command in (render, say, script, serve, worker, jobs, voices, keys, pull, migrate, doctor, gc):
+for command in (
+    render,
+    review,
+    say,
+    script,
+    serve,
+    worker,
+    jobs,
+    voices,
+    keys,
+    pull,
+    migrate,
+    doctor,
+    gc,
+):
     main.add_command(command)

@@ -16,6 +16,8 @@ from rhapsode.client import Client
 from rhapsode.errors import RhapsodeError
 
 POLL_SECONDS = 1
+REPORT_NAME = "report.csv"
+REPORT_HEADER = '\ufeff"row","chapter","status",'.encode()
 
 Placer = Callable[[Output], Path]
 
@@ -68,6 +70,19 @@ def run_job(
             with suppress(RhapsodeError):  # It may just have ended.
                 on_interrupt(job)
         raise
+
+
+def save_report(client: Client, job: Job, folder: Path) -> None:
+    """Over an earlier report, but not over a file of the user's: it may be the manuscript."""
+    if job.kind != "book":
+        return
+    path = folder / REPORT_NAME
+    if path.exists():
+        with path.open("rb") as file:
+            if file.read(len(REPORT_HEADER)) != REPORT_HEADER:
+                path = path.with_stem(f"report-{job.id}")
+                warn(f"{REPORT_NAME} is not as Rhapsode wrote it, so the report is {path.name}.")
+    client.save_report(job.id, path)
 
 
 def report(job: Job, where: Path, *, as_json: bool) -> None:

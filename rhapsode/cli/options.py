@@ -116,6 +116,11 @@ job = _together(
     click.option("--language", type=TEXT, help="A code such as en or pt-BR."),
     click.option("--instructions", type=TEXT, help="How to speak, for engines that follow them."),
     click.option("--seed", type=int, help="Another seed gives another reading."),
+    click.option(
+        "--proof/--no-proof",
+        default=None,
+        help="Have Whisper listen to each take.  [default: for models that can lose their place]",
+    ),
     click.option("--device", type=click.Choice(DEVICE_TYPES), help="Use only this device type."),
     click.option("--priority", type=int, help="From -100 to 100. Higher goes first."),
 )

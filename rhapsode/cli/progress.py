@@ -62,6 +62,8 @@ class JobBar(Bar):
         if job.stage == "preparing_voice" or job.kind == "voice":
             return "voice", float(job.has_ended), "Preparing the voice"
         text = f"{progress.done:,}/{progress.total:,} segments"
+        if job.proof.listens and job.proof.waiting:
+            text += f", {job.proof.waiting:,} to proof-listen"
         if progress.eta_seconds and not job.has_ended:
             text += f", {duration(progress.eta_seconds)} left"
         return "segments", fraction, text

@@ -40,6 +40,12 @@ _CHAPTER_FILE = rf"\d{{2,}}(-.*)?\.({'|'.join(FORMATS)})"
 @options.reading
 @click.option("--title", type=options.TEXT, help="In place of the book's own.")
 @click.option("--author", type=options.TEXT, help="In place of the book's own.")
+@click.option(
+    "--book",
+    type=options.TEXT,
+    metavar="NAME",
+    help="What choices made in review are kept under.  [default: the file's stem]",
+)
 @click.option("--per-row", is_flag=True, help="Write a file for each row, named by its id.")
 @click.option("--format", type=click.Choice(FORMATS), help="The kind of file.  [default: wav]")
 @click.option("--speak-titles", is_flag=True, help="Say each chapter's title before it.")
@@ -62,7 +68,7 @@ def render(
     Ctrl-C parks the job, and the same command carries on from there.
     """
     from rhapsode.cli.connecting import connect
-    from rhapsode.cli.following import check_writable, in_folder, report, run_job
+    from rhapsode.cli.following import check_writable, in_folder, report, run_job, save_report
     from rhapsode.cli.manuscripts import named_clips
 
     book["clips"] = named_clips(file, book)
@@ -83,6 +89,7 @@ def render(
             )
 
         job = run_job(client, lambda: client.submit_book(file, **book), in_folder(output), park)
+        save_report(client, job, output)
     if not book["chapters"]:
         _warn_of_leftovers(output, job)
     report(job, output, as_json=as_json)

@@ -24,6 +24,8 @@ from service.preview import preview
 from store.books import LeftOut, get_book
 from tasks.delivery.formats import BookFormat, Delivery
 
+BOOK_NAME_CHARACTERS = 200
+
 router = APIRouter(tags=["jobs"], dependencies=[Depends(refuse_repeated_fields)])
 
 
@@ -55,6 +57,9 @@ class BookRequest(JobOptions, frozen=True):
     keep: Name | None = Field(None, description=f"Of {', '.join(KEEPABLE)}: those to speak too.")
     title: Name | None = Field(None, description="In place of the book's own.")
     author: Name | None = None
+    book: Name | None = Field(
+        None, description="What choices made in review are kept under. Unset: the file's stem."
+    )
     clips: Uploads = Field([], description="Those that rows name in `ref_audio`, by file name.")
     per_row: bool = Field(False, description="A file for each row, named by its `id`.")
     speak_titles: bool = Field(False, description="Say each chapter's title before it.")
@@ -123,6 +128,7 @@ def submit_book(
             param="speak_titles",
         )
     name, reading = request.file.filename or "", request.reading
+    stem = clean(PureWindowsPath(name).stem)  # This flavour of path knows both kinds of slash.
     book = Book()
 
     def read_script(findings: Findings) -> Script:
@@ -135,8 +141,7 @@ def submit_book(
     order = Order(
         owner=caller.owner,
         kind="book",
-        # This flavour of path knows both kinds of slash.
-        title=clean(PureWindowsPath(name).stem)[:TITLE_CHARACTERS],
+        title=stem[:TITLE_CHARACTERS],
         read_script=read_script,
         direction=request.direction,
         device=request.device,
@@ -146,6 +151,8 @@ def submit_book(
         lexicon=request.read_lexicon(),
         cast=request.voices_by_speaker,
         book=book,
+        book_name=request.book or stem[:BOOK_NAME_CHARACTERS] or "book",
+        proof=request.proof,
         find_clip=BookClips(request.clips, caller.backends.settings),
         delivery=Delivery(request.format),
     )

@@ -70,6 +70,7 @@ async def events(
         state = (
             job.stage,
             job.progress.done,
+            job.proof,
             len(job.outputs),
             job.waiting_for,
             job.activity,

@@ -2,13 +2,14 @@
 
 from urllib.parse import quote
 
-from configs.devices import VOICES_LANE, device_type_of
+from configs.devices import TRANSCRIBER, VOICES_LANE, device_type_of
 from service.api import responses
 from service.api.context import Caller
 from store.jobs import Job, get_job
 from store.needs import Need
 from store.outputs import Output
 from store.progress import MAX_LISTED_FAULTS
+from store.proof_status import LISTED_ROWS
 from store.states import ACTIVE, JobStatus
 from tasks.delivery.formats import media_type_of
 
@@ -23,6 +24,7 @@ def present(caller: Caller, job: Job) -> responses.Job:
         id=job.id,
         kind=job.kind,
         title=job.title,
+        book=job.book,
         status=job.status,
         stage=_stage(job),
         parked=job.parked,
@@ -32,10 +34,11 @@ def present(caller: Caller, job: Job) -> responses.Job:
             cached=job.segments_cached,
             eta_seconds=job.eta_seconds,
         ),
+        proof=responses.Proof.model_validate(job.proof, from_attributes=True),
         waiting_for=_waiting_for(job),
         activity=activity and responses.Activity.model_validate(activity, from_attributes=True),
         error=_error(job),
-        warnings=job.warnings,
+        warnings=warnings_of(job),
         reference=responses.Reference(transcript=use.transcript, cache_hit=use.cache_hit)
         if use
         else None,
@@ -50,12 +53,29 @@ def present(caller: Caller, job: Job) -> responses.Job:
     )
 
 
+def warnings_of(job: Job) -> list[str]:
+    """That of flagged lines comes when the job has ended, since it would keep changing before."""
+    count, rows = job.proof.flagged, job.proof.first_flagged_rows
+    if not count or job.status in ACTIVE:
+        return job.warnings
+    listed = ", ".join(map(str, rows[:LISTED_ROWS])) + " and more" * (len(rows) > LISTED_ROWS)
+    place = f"Row{'s' * (len(rows) > 1)} {listed}: " if rows else ""
+    flagged = "1 sentence is" if count == 1 else f"{count:,} sentences are"
+    return [
+        *job.warnings,
+        f"{place}{flagged} flagged, since no take passed the checks. The best was kept. "
+        f"Listen in the dashboard, or see `rhapsode review {job.id}`.",
+    ]
+
+
 def _stage(job: Job) -> responses.Stage | None:
     if job.status not in ACTIVE:
         return None
     if any(use.is_pending for use in job.references):
         return "preparing_voice"
-    return "generating" if job.segments_done < job.segments_total else "assembling"
+    if job.segments_done < job.segments_total:
+        return "generating"
+    return "proofing" if job.proof.waiting else "assembling"
 
 
 def _waiting_for(job: Job) -> str | None:
@@ -73,7 +93,9 @@ def _describe_need(need: Need) -> str:
 
 
 def missing_worker(need: Need) -> str:
-    if need.queue.endswith(VOICES_LANE):
+    if need.engine == TRANSCRIBER:
+        task = "has Whisper to proof-listen"
+    elif need.queue.endswith(VOICES_LANE):
         task = f"prepares voices for {need.engine}" if need.engine else "transcribes clips"
     else:
         task = f"serves {need.engine}" if need.engine else "assembles chapters"

@@ -2,7 +2,7 @@
 
 import json
 import unicodedata
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import UploadFile
 from pydantic import (
@@ -21,6 +21,7 @@ from tasks.delivery.formats import FormatName
 
 MAX_NAME_CHARACTERS = 64
 MAX_SPEAKERS = 8
+MAX_ROW = 10**9
 MAX_OBJECT_BYTES = 16_384
 MAX_OBJECT_DEPTH = 16
 
@@ -124,6 +125,9 @@ class JobOptions(_Request, frozen=True):
     )
     extra_params: JsonObject = Field({}, description="The engine's own parameters.")
     device: DeviceType | None = Field(None, description="By default, the best with a live worker.")
+    proof: bool | None = Field(
+        None, description="Whisper listens to each take. Unset: if the model can lose its place."
+    )
     priority: Priority = 0
     webhook_url: Text | None = Field(None, max_length=2000, description="Told when the job ends.")
     metadata: JsonObject = Field({}, description="Yours. It comes back with the job.")
@@ -156,6 +160,15 @@ class SpeechRequest(JobOptions, frozen=True):
 
 class JobChange(_Request, frozen=True):
     priority: Priority
+
+
+class Review(_Request, frozen=True):
+    action: Literal["accept", "retake", "correct", "forget"]
+    row: int | None = Field(None, ge=1, le=MAX_ROW, description="A job of one text has none.")
+    sentence: int | None = Field(
+        None, ge=1, description="Within the row. Unset: those that are flagged, or else all."
+    )
+    text: Transcript | None = Field(None, description="For `correct`: what is to be said instead.")
 
 
 class VoiceUpload(_Request, frozen=True):

@@ -9,7 +9,7 @@ from store.states import JobStatus
 from store.submissions import JobKind
 from store.voices import VoiceStatus
 
-Stage = Literal["preparing_voice", "generating", "assembling"]
+Stage = Literal["preparing_voice", "generating", "proofing", "assembling"]
 
 
 class RowError(BaseModel):
@@ -35,6 +35,12 @@ class Progress(BaseModel):
     total: int
     cached: int = Field(description="Those of `done` that this run did not have to generate.")
     eta_seconds: float | None
+
+
+class Proof(BaseModel):
+    listens: bool = Field(description="Whisper listens to its takes. The cheap checks always run.")
+    waiting: int = Field(description="Segments that have a take, and are still to be judged.")
+    flagged: int = Field(description="Segments whose every take failed a check. See `/review`.")
 
 
 class Activity(BaseModel):
@@ -68,10 +74,12 @@ class Job(BaseModel):
     id: str
     kind: JobKind
     title: str
+    book: str | None = Field(description="What choices made in review are kept under.")
     status: JobStatus
     stage: Stage | None = Field(description="Null once it has ended.")
     parked: bool
     progress: Progress
+    proof: Proof
     waiting_for: str | None = Field(description="Why it cannot move, if it cannot.")
     activity: Activity | None = Field(description="A slow step in hand, such as a download.")
     error: Error | None

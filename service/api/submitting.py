@@ -61,6 +61,7 @@ def speech_order(request: SpeechRequest, caller: Caller) -> Order:
         clip=clip_of(request, caller),
         lexicon=request.read_lexicon(),
         delivery=Delivery(request.response_format),
+        proof=request.proof,
     )
     if not isinstance(request.ref_audio, list):
         return order

@@ -135,15 +135,15 @@ def job_page(
 
 @router.get("/{job_id}/audio/{name}")
 def chapter_audio(job_id: JobId, name: str, caller: CallerParam, request: Request) -> Response:
-    return audio.named_output(job_id, name, _as_owner(caller, job_id), request)
+    return audio.named_output(job_id, name, as_owner(caller, job_id), request)
 
 
 @router.get("/{job_id}/zip")
 def all_audio(job_id: JobId, caller: CallerParam) -> Response:
-    return audio.all_outputs(job_id, _as_owner(caller, job_id))
+    return audio.all_outputs(job_id, as_owner(caller, job_id))
 
 
-def _as_owner(caller: Caller, job_id: str) -> Caller:
+def as_owner(caller: Caller, job_id: str) -> Caller:
     return replace(caller, owner=owner_of(caller.backends.db, job_id))
 
 

@@ -13,7 +13,7 @@ from service.api.app import create_app
 from store import tables
 from store.claims import claim_next
 from store.keys import create_key
-from store.turns import BatchLimit, Claimant
+from store.turns import BatchLimit, Claimant, next_job
 from store.workers import WorkerRecord, record_heartbeat
 from tasks.attempt import Attempt
 from tasks.generate import Generation
@@ -68,7 +68,7 @@ class Harness:
         return {name: self.http.get(f"/v1/jobs/{job_id}/audio/{name}").content for name in names}
 
     def worker(self, queue="cpu"):
-        engines = [entry.name for entry in Slot("cpu", queue).entries(self.backends.catalog)]
+        engines = Slot("cpu", queue).serves(self.backends.settings, self.backends.catalog)
         record = WorkerRecord(
             f"w{next(self._numbers)}", "test", "test", os.getpid(), "cpu", queue, engines
         )
@@ -76,8 +76,21 @@ class Harness:
         return Worker(self.backends, record)
 
     def finish_everything(self):
-        for queue in ("cpu.voices", "cpu", "cpu.slow"):
-            self.worker(queue).work()
+        workers = [self.worker(queue) for queue in ("cpu.voices", "cpu", "cpu.slow")]
+        for worker in workers:
+            worker.work()
+        return workers
+
+    def finish_proofing(self):
+        """Work goes to and fro between the queues, once for each retake."""
+        workers = self.finish_everything()
+        while any(next_job(self.db, self._claimant(worker)) for worker in workers):
+            for worker in workers:
+                worker.work()
+
+    def _claimant(self, worker):
+        record = worker.record
+        return Claimant(record.id, record.queue, 600, dict.fromkeys(record.engines), True)
 
     def claim(self, segments=8, queue="cpu", worker_id="by-hand"):
         limits = {"tone": BatchLimit(segments, 10_000)}

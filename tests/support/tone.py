@@ -95,7 +95,8 @@ class ToneEngine:
             pitch = self.cloned_pitch or ToneParams(**utterance.manner.extra_params).pitch
             phase = utterance.random_generator().uniform(0, 6)
             samples = 0.5 + 0.25 * np.sin(phase + np.arange(frames) * pitch * 2 * np.pi / self.rate)
-            if not (self.folder / "mended").exists():
+            is_cured = "ONCE" in text and utterance.manner.seed
+            if not (is_cured or (self.folder / "mended").exists()):
                 misbehave(text, samples)
             yield Audio(samples.astype(np.float32), self.rate)
 
@@ -112,6 +113,8 @@ def misbehave(text, samples):
         raise UnspeakableError("There are no sounds for this.")
     if "NAN" in text:
         samples[0] = np.nan
+    if "HUSH" in text:
+        samples[:] = 0
     if "CRASH" in text:
         os.kill(os.getpid(), signal.SIGKILL)
     if "HANG" in text:

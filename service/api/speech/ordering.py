@@ -57,7 +57,8 @@ def _order(speech: Speech, caller: Caller) -> Order:
     # Whoever asks for one of OpenAI's models may take its rate for granted.
     rate = _checked_rate(speech) or (PCM_SAMPLE_RATE if is_alias else None)
     order = speech_order(speech.model_copy(update=ours), caller)
-    return replace(order, delivery=Delivery(speech.response_format, rate, as_streamed=True))
+    delivery = Delivery(speech.response_format, rate, as_streamed=True)
+    return replace(order, delivery=delivery, proof=bool(speech.proof))  # A client is waiting.
 
 
 def _resolve_voice(

@@ -1,0 +1,47 @@
+"""The checks that cost next to nothing, and so are made on every take."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.audio.levels import SILENCE_DBFS, STEP_SECONDS, amplitude, step_levels
+from models.audio.samples import Audio
+from models.proofing.flaws import Flaw
+from models.text.marks import without_marks
+from models.text.segmenting import speaking_length
+
+FULL_SCALE = 0.999
+MAX_CLIPPED_SHARE = 0.01
+# A take may begin and end with this much besides its words, and a single word may be drawn out.
+SPARE_SECONDS = 3
+# What an engine makes of these cannot be told from their length: it may say "$" or "7" in full.
+_UNSPELT = re.compile(r"[^\w\s.,;:!?'\"‘’“”-]|\d")
+UNSPELT_CHARACTERS = 10
+
+
+@dataclass(frozen=True)
+class Pace:
+    """The limits of believable speech, in letters a second. A narrator says about twelve."""
+
+    slowest: float
+    fastest: float
+
+
+def check_signal(audio: Audio, text: str, speed: float, pace: Pace) -> list[Flaw]:
+    samples, rate = audio.samples, audio.sample_rate
+    if samples.ndim != 1 or not samples.size:
+        raise ValueError("the engine returned no mono audio")
+    if not np.isfinite(samples).all():
+        return [Flaw.NOT_NUMBERS]
+    if step_levels(samples, round(rate * STEP_SECONDS)).max() < amplitude(SILENCE_DBFS):
+        return [Flaw.SILENT]
+    text, seconds = without_marks(text), len(samples) / rate * speed
+    fewest = speaking_length("".join(filter(str.isalpha, text)))
+    most = speaking_length(text) + UNSPELT_CHARACTERS * len(_UNSPELT.findall(text))
+    found = {
+        Flaw.CLIPPED: np.mean(np.abs(samples) >= FULL_SCALE) > MAX_CLIPPED_SHARE,
+        Flaw.TOO_SHORT: seconds < fewest / pace.fastest,
+        Flaw.TOO_LONG: seconds > most / pace.slowest + SPARE_SECONDS,
+    }
+    return [flaw for flaw, is_found in found.items() if is_found]

@@ -1,0 +1,97 @@
+"""The routes of a job's report, and of reviewing its lines."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, HTTPException, Path, Query, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
+
+from models.audio.wav import MEDIA_TYPE
+from service import report
+from service.api import responses
+from service.api.context import Caller, CallerParam, JobId
+from service.api.presenting import show_job, warnings_of
+from service.api.requests import MAX_ROW, Review
+from service.reviewing import Address, forget_choices, review
+from store.blobs import read_verified
+from store.blobs.protocol import attachment
+from store.jobs import Job, get_job
+from store.sentences import find_take, list_for_review
+from store.states import Choice
+
+CSV = "text/csv; charset=utf-8"
+
+Segment = Annotated[int, Path(ge=0, le=MAX_ROW)]
+
+router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["proofing"])
+
+
+class ReviewPage(BaseModel):
+    data: list[report.ReportSentence]
+    next_offset: int | None = Field(description="Pass it as `offset` for the next page.")
+
+
+@router.get("/report", response_model=report.Report)
+def report_as_json(job_id: JobId, caller: CallerParam) -> Response:
+    """What was written, said and heard in each row, and all that was left out."""
+    job = _owned(caller, job_id)
+    content = report.as_json(caller.backends.db, job, warnings_of(job))
+    return StreamingResponse(content, media_type="application/json")
+
+
+@router.get("/report.csv", response_class=Response, responses={200: {"content": {CSV: {}}}})
+def report_as_csv(job_id: JobId, caller: CallerParam) -> Response:
+    job = _owned(caller, job_id)
+    content = report.as_csv(caller.backends.db, job, warnings_of(job))
+    return StreamingResponse(
+        content, 200, {"Content-Disposition": attachment(report.FILE_NAME)}, CSV
+    )
+
+
+@router.get("/review")
+def list_sentences(
+    job_id: JobId,
+    caller: CallerParam,
+    show: Literal["flagged", "reviewed"] = "flagged",
+    offset: Annotated[int, Query(ge=0, le=MAX_ROW)] = 0,
+    limit: Annotated[int, Query(ge=1, le=500)] = 100,
+) -> ReviewPage:
+    """The sentences that are flagged, or those that have been reviewed."""
+    _owned(caller, job_id)
+    found = list_for_review(
+        caller.backends.db, job_id, reviewed=show == "reviewed", skip=offset, limit=limit + 1
+    )
+    return ReviewPage(
+        data=[report.show_sentence(*each) for each in found[:limit]],
+        next_offset=offset + limit if len(found) > limit else None,
+    )
+
+
+@router.post("/review")
+def choose(job_id: JobId, request: Review, caller: CallerParam) -> responses.Job:
+    """Accept a line, retake it or correct its text. After the last two the job runs again, for
+    that line and its chapter. The choice holds for later renders of the book, until `forget`."""
+    _owned(caller, job_id)
+    where = Address(request.row, request.sentence)
+    if request.action == "forget":
+        forget_choices(caller.backends, caller.owner, job_id, where)
+    else:
+        review(caller.backends, caller.owner, job_id, where, Choice(request.action), request.text)
+    return show_job(caller, job_id)
+
+
+@router.get(
+    "/takes/{segment}", response_class=Response, responses={200: {"content": {MEDIA_TYPE: {}}}}
+)
+def take_audio(job_id: JobId, segment: Segment, caller: CallerParam) -> Response:
+    """One sentence's take, before mastering."""
+    _owned(caller, job_id)
+    take = find_take(caller.backends.db, job_id, segment)
+    wav = take and read_verified(caller.backends.blobs, take.blob, take.sha256)
+    if wav is None:
+        raise HTTPException(404, f"Segment {segment} has no take in the cache. Play its chapter.")
+    return Response(wav, 200, {"Cache-Control": "no-store"}, MEDIA_TYPE)
+
+
+def _owned(caller: Caller, job_id: str) -> Job:
+    return get_job(caller.backends.db, caller.owner, job_id, with_outputs=False)

@@ -1,0 +1,64 @@
+"""The page on which flagged lines are heard, and accepted, retaken or corrected."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, Request, Response
+
+from service.api import review
+from service.api.context import CallerParam, JobId
+from service.api.presenting import present
+from service.api.requests import Review
+from service.dashboard.jobs import Offset, as_owner
+from service.dashboard.rendering import render
+from store.errors import JobNotFoundError
+from store.jobs import get_job
+
+SENTENCES_PER_PAGE = 50
+_DONE = {
+    "accept": "Accepted.",
+    "retake": "It will be said again, and its chapter rebuilt.",
+    "correct": "Corrected. Its chapter will be rebuilt.",
+    "forget": "Later renders will not use this choice.",
+}
+
+router = APIRouter(prefix="/admin/jobs/{job_id}")
+
+
+@router.get("/review")
+def review_page(
+    request: Request,
+    job_id: JobId,
+    caller: CallerParam,
+    show: Literal["flagged", "reviewed"] = "flagged",
+    offset: Offset = 0,
+) -> Response:
+    try:
+        caller = as_owner(caller, job_id)
+        job = get_job(caller.backends.db, caller.owner, job_id, with_outputs=False)
+        page = review.list_sentences(job_id, caller, show, offset, SENTENCES_PER_PAGE)
+    except JobNotFoundError:
+        return render(request, "no_job.html", 404)
+    return render(
+        request,
+        "review.html",
+        job=present(caller, job),
+        page=page,
+        show=show,
+        previous_offset=max(0, offset - SENTENCES_PER_PAGE) if offset else None,
+    )
+
+
+@router.post("/review")
+def choose(job_id: JobId, choice: Annotated[Review, Form()], caller: CallerParam) -> dict[str, str]:
+    review.choose(job_id, choice, as_owner(caller, job_id))
+    return {"message": _DONE[choice.action]}
+
+
+@router.get("/takes/{segment}")
+def take_audio(job_id: JobId, segment: review.Segment, caller: CallerParam) -> Response:
+    return review.take_audio(job_id, segment, as_owner(caller, job_id))
+
+
+@router.get("/report.csv")
+def report(job_id: JobId, caller: CallerParam) -> Response:
+    return review.report_as_csv(job_id, as_owner(caller, job_id))

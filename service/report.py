@@ -1,0 +1,267 @@
+"""A job's record, row by row: what was written, said and heard, and all that was left out."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice
+from statistics import fmean
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel, Field
+
+from models.proofing.flaws import DESCRIPTIONS, Flaw
+from service.manuscripts.formulas import guard
+from store.books import get_book
+from store.cache import Limit
+from store.database import Database
+from store.jobs import Job
+from store.outputs import limits_by_file
+from store.sentences import Sentence, all_sentences
+from store.states import Choice
+from store.timings import Place, places_in
+
+FILE_NAME = "report.csv"
+COLUMNS = [
+    "row",
+    "chapter",
+    "status",
+    "text",
+    "spoken",
+    "heard",
+    "score",
+    "retakes",
+    "file",
+    "start",
+    "end",
+    "reason",
+]
+ROWS_PER_CHUNK = 200
+
+Status = Literal["failed", "flagged", "pending", "accepted", "not_listened", "passed"]
+_WORST_FIRST: tuple[Status, ...] = (
+    "failed",
+    "flagged",
+    "pending",
+    "accepted",
+    "not_listened",
+    "passed",
+)
+
+_REASONS = {
+    "title-page": "a title page",
+    "contents": "a list of contents or an index",
+    "imprint": "an imprint",
+    "notes": "a note",
+    "gutenberg": "Project Gutenberg's own text",
+    "auxiliary": "outside the reading order",
+    "hidden": "hidden in the book",
+    "note-markers": "a note's marker",
+    "page-numbers": "a page number",
+    "line-numbers": "a line number",
+    "pictures": "a picture's description",
+    "ruby": "a reading aid",
+    "symbols": "only symbols, read as a pause",
+}
+
+
+class Change(NamedTuple):
+    kind: str
+    expected: str
+    heard: str
+
+
+class _Said(BaseModel):
+    status: Status
+    text: str = Field(description="The author's words.")
+    spoken: str = Field(description="What the engine was given.")
+    heard: str | None = Field(description="Null if Whisper has not listened.")
+    score: float | None = Field(description="From 0 to 1: how alike the last two sound.")
+    retakes: int
+    file: str | None
+    start_seconds: float | None
+    end_seconds: float | None
+
+
+class ReportSentence(_Said):
+    row: int | None
+    sentence: int = Field(description="Its number within its row, from 1.")
+    voice: str
+    flaws: list[Flaw]
+    reason: str | None = Field(description="Its flaws in words, or why it failed.")
+    diff: list[Change] = Field(
+        description="If it has flaws: same, misheard or wrong, and the words."
+    )
+    choice: Choice | None = Field(description="What a reviewer last chose.")
+    segment: int = Field(description="Its take is at /v1/jobs/{id}/takes/{segment}.")
+
+
+class ReportRow(_Said):
+    row: int | None
+    chapter: str
+    sentences: list[ReportSentence]
+
+
+class Omission(BaseModel):
+    row: int | None
+    kind: str
+    text: str
+    reason: str
+
+
+class MasteredFile(BaseModel):
+    file: str
+    limits: list[Limit]
+
+
+class Report(BaseModel):
+    id: str
+    status: str
+    book: str | None = Field(description="The name that a reviewer's choices are kept under.")
+    warnings: list[str]
+    left_out: list[Omission]
+    mastering: list[MasteredFile]
+    rows: list[ReportRow]
+
+
+def show_sentence(number: int, sentence: Sentence, place: Place | None = None) -> ReportSentence:
+    is_judged = sentence.is_finished
+    flaws = [Flaw(each) for each in sentence.flaws or () if is_judged]
+    described = "; ".join(DESCRIPTIONS[flaw] for flaw in flaws)
+    return ReportSentence(
+        row=sentence.row,
+        sentence=number,
+        status=_status(sentence),
+        text=sentence.source,
+        spoken=sentence.text,
+        heard=sentence.heard if is_judged else None,
+        score=sentence.score if is_judged else None,
+        retakes=max(sentence.retake, (is_judged and sentence.retakes) or 0),
+        file=place and place.file,
+        start_seconds=place and round(place.start_seconds, 3),
+        end_seconds=place and round(place.end_seconds, 3),
+        voice=sentence.voice,
+        flaws=flaws,
+        reason=sentence.error or (f"{described[0].upper()}{described[1:]}." if flaws else None),
+        diff=[Change(*each) for each in sentence.diff or () if is_judged],
+        choice=Choice(sentence.choice) if sentence.choice else None,
+        segment=sentence.position,
+    )
+
+
+def as_json(db: Database, job: Job, warnings: list[str]) -> Iterator[bytes]:
+    head = _head(db, job, warnings).model_dump_json(exclude={"rows"})
+    rows = (("," * bool(n)) + row.model_dump_json() for n, row in enumerate(_rows(db, job.id)))
+    return _chunks(chain([head.removesuffix("}"), ',"rows":['], rows, ["]}"]))
+
+
+def as_csv(db: Database, job: Job, warnings: list[str]) -> Iterator[bytes]:
+    """With a byte order mark, without which Excel misreads UTF-8."""
+    head = _head(db, job, warnings)
+    lines = chain(
+        [dict(zip(COLUMNS, COLUMNS, strict=True))],
+        map(_row_cells, _rows(db, job.id)),
+        (dict(each) | {"status": "left_out"} for each in head.left_out),
+        (_limit_cells(each.file, limit) for each in head.mastering for limit in each.limits),
+        ({"status": "warning", "reason": warning} for warning in head.warnings),
+    )
+    return _chunks(chain(["\ufeff"], map(_csv_line, lines)))
+
+
+def _head(db: Database, job: Job, warnings: list[str]) -> Report:
+    book = get_book(db, job.owner, job.id) if job.kind == "book" else None
+    return Report(
+        id=job.id,
+        status=job.status,
+        book=job.book,
+        warnings=warnings,
+        left_out=[
+            Omission(**each, reason=f"Not spoken: {_REASONS.get(each['kind'], each['kind'])}.")
+            for each in (book.left_out if book else ())
+        ],
+        mastering=[
+            MasteredFile(file=name, limits=limits)
+            for name, limits in limits_by_file(db, job.id).items()
+        ],
+        rows=[],
+    )
+
+
+def _rows(db: Database, job_id: str) -> Iterator[ReportRow]:
+    for chapter, of_chapter in groupby(all_sentences(db, job_id), lambda each: each.chapter):
+        places = places_in(db, job_id, chapter)
+        for (row, title), of_row in groupby(of_chapter, lambda each: (each.row, each.title)):
+            shown = [
+                show_sentence(number, sentence, places.get(sentence.position))
+                for number, sentence in enumerate(of_row, 1)
+            ]
+            yield _row(row, title, shown)
+
+
+def _row(row: int | None, chapter: str, sentences: list[ReportSentence]) -> ReportRow:
+    heard = [each for each in sentences if each.heard is not None]
+    scores, lengths = [each.score or 0 for each in heard], [len(each.spoken) for each in heard]
+    return ReportRow(
+        row=row,
+        chapter=chapter,
+        status=min((each.status for each in sentences), key=_WORST_FIRST.index),
+        text=" ".join(each.text for each in sentences),
+        spoken=" ".join(each.spoken for each in sentences),
+        heard=" ".join(each.heard or "" for each in heard) if heard else None,
+        score=round(fmean(scores, lengths), 3) if heard else None,
+        retakes=sum(each.retakes for each in sentences),
+        file=sentences[0].file,
+        start_seconds=sentences[0].start_seconds,
+        end_seconds=sentences[-1].end_seconds,
+        sentences=sentences,
+    )
+
+
+def _status(sentence: Sentence) -> Status:
+    if not sentence.is_finished:
+        return "failed" if sentence.has_failed else "pending"
+    if sentence.choice == Choice.ACCEPT:
+        return "accepted"
+    if sentence.is_flagged:
+        return "flagged"
+    return "not_listened" if sentence.heard is None else "passed"
+
+
+def _row_cells(row: ReportRow) -> dict[str, Any]:
+    def notes(each: ReportSentence) -> Iterator[str]:
+        place = f"Sentence {each.sentence}: " * (len(row.sentences) > 1)
+        if each.reason:
+            yield place + each.reason
+        if each.choice == Choice.CORRECT:
+            yield f"{place}Corrected in review."
+
+    reason = " ".join(note for each in row.sentences for note in notes(each))
+    return dict(row) | {"start": row.start_seconds, "end": row.end_seconds, "reason": reason}
+
+
+def _limit_cells(file: str, limit: Limit) -> dict[str, Any]:
+    bounds: Sequence[tuple[str, float | None]] = (
+        ("at least", limit["lowest"]),
+        ("at most", limit["highest"]),
+    )
+    allowed = " and ".join(f"{words} {bound:g}" for words, bound in bounds if bound is not None)
+    measured = f"{limit['measured']:g} {limit['unit']}".strip()
+    return {
+        "status": "limit_met" if limit["passed"] else "limit_missed",
+        "file": file,
+        "reason": f"{limit['name']}: {measured}. The limit is {allowed}.",
+    }
+
+
+def _csv_line(cells: dict[str, Any]) -> str:
+    line = io.StringIO()
+    values = (cells.get(name) for name in COLUMNS)
+    # All in quotes: a spreadsheet that splits at semicolons must not find a formula after one.
+    writer = csv.writer(line, quoting=csv.QUOTE_ALL)
+    writer.writerow("" if value is None else guard(str(value)) for value in values)
+    return line.getvalue()
+
+
+def _chunks(parts: Iterable[str]) -> Iterator[bytes]:
+    parts = iter(parts)
+    while chunk := "".join(islice(parts, ROWS_PER_CHUNK)):
+        yield chunk.encode()

@@ -1,0 +1,148 @@
+"""Turns what a reviewer asks into choices, and applies the kept ones when a book is planned."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from models.proofing.retakes import retake_key
+from models.text.errors import MarkupError
+from models.text.saying import Reader
+from models.text.script import Findings
+from models.text.segmenting import speaking_length
+from models.utterance import Manner, Utterance
+from service.errors import InvalidRequestError
+from store.choices import Decision, KeptChoice, decide, forget
+from store.errors import ConflictError
+from store.sentences import Sentence, sentences_of_row
+from store.states import Choice
+from store.streams import is_streamed
+from store.submissions import NewSegment
+from store.turns import queues_with_work
+from tasks.backends import Backends
+
+
+@dataclass(frozen=True)
+class Address:
+    row: int | None  # None in a job of one text.
+    sentence: int | None  # Within the row, from 1. None is those that are flagged, or else all.
+
+    def __str__(self) -> str:
+        return "The text" if self.row is None else f"Row {self.row}"
+
+
+def review(
+    backends: Backends, owner: str, job_id: str, where: Address, choice: Choice, text: str | None
+) -> None:
+    """The caller has checked that the job is the owner's."""
+    if is_streamed(backends.db, job_id):
+        raise ConflictError("job_streamed", "A stream has been played already. Send it as a job.")
+    if (choice == Choice.CORRECT) != (text is not None):
+        raise InvalidRequestError("Send text to correct a line, and not otherwise.", param="text")
+    found = _find(backends, job_id, where)
+    chosen = [sentence for sentence in found if sentence.is_flagged or sentence.has_failed] or found
+    if text is not None and len(chosen) > 1:
+        raise InvalidRequestError(
+            f"{where} has {len(found)} sentences. Say which to correct.", param="sentence"
+        )
+    decisions = []
+    for sentence in chosen:
+        if not (sentence.is_finished or sentence.has_failed):
+            raise ConflictError("line_busy", f"{where} is still being made. Wait for its take.")
+        if sentence.has_failed and choice == Choice.ACCEPT:
+            raise ConflictError("line_failed", f"{where} failed. Retake it, or correct its text.")
+        spoken = sentence.text if text is None else _spoken(backends, sentence, text)
+        decisions.append(_decision(owner, sentence, choice, spoken))
+    decide(backends.db, owner, job_id, decisions)
+    backends.dispatcher.wake(queues_with_work(backends.db, job_id))
+
+
+def forget_choices(backends: Backends, owner: str, job_id: str, where: Address) -> None:
+    positions = [sentence.position for sentence in _find(backends, job_id, where)]
+    forget(backends.db, owner, job_id, positions)
+
+
+def as_chosen(
+    segments: Iterable[NewSegment],
+    owner: str,
+    choices: Mapping[tuple[str, int], KeptChoice],
+    findings: Findings,
+) -> Iterator[NewSegment]:
+    keys = {line_key for line_key, _ in choices}
+    seen: Counter[str] = Counter()
+    for new in segments:
+        if (key := new["line_key"]) in keys:
+            if kept := choices.get((key, seen[key])):
+                _apply(kept, new, owner, findings)
+            seen[key] += 1
+        yield new
+
+
+def _apply(kept: KeptChoice, new: NewSegment, owner: str, findings: Findings) -> None:
+    if kept.corrected_text is not None:
+        new["text"], new["choice"] = kept.corrected_text, Choice.CORRECT
+        findings.warn("said as it was corrected in review.", new["row"])
+    utterance = Utterance(new["text"], Manner(**new["manner"]))
+    # In another voice or at another speed, it is not the take that the reviewer heard.
+    if retake_key(owner, new["engine"], utterance, 0) == kept.take_key:
+        new["choice"] = kept.choice
+        new["retake"] = new["first_retake"] = kept.first_retake
+    new["take_key"] = retake_key(owner, new["engine"], utterance, new["retake"])
+
+
+def _find(backends: Backends, job_id: str, where: Address) -> Sequence[Sentence]:
+    found = sentences_of_row(backends.db, job_id, where.row)
+    if not found:
+        problem = "Say which row" if where.row is None else f"The job has no spoken row {where.row}"
+        raise InvalidRequestError(f"{problem}. Its report lists the rows.", param="row")
+    if where.sentence is None:
+        return found
+    if where.sentence > len(found):
+        raise InvalidRequestError(
+            f"{where} has no sentence {where.sentence}: the last is {len(found)}.", param="sentence"
+        )
+    return [found[where.sentence - 1]]
+
+
+def _decision(owner: str, sentence: Sentence, choice: Choice, text: str) -> Decision:
+    utterance = Utterance(text, Manner(**sentence.manner))
+    retake = {
+        Choice.ACCEPT: sentence.retake,
+        Choice.RETAKE: max(sentence.retake, sentence.retakes or 0) + 1,
+        Choice.CORRECT: 0,
+    }[choice]
+    first, key = (retake_key(owner, sentence.engine, utterance, each) for each in (0, retake))
+    return Decision(sentence, choice, text, first, retake, key)
+
+
+def _spoken(backends: Backends, sentence: Sentence, text: str) -> str:
+    entry = backends.catalog.entries.get(sentence.engine)
+    if entry is None or sentence.manner["turns"]:
+        raise ConflictError(
+            "line_not_correctable", "This line cannot be corrected here. Submit the job again."
+        )
+
+    def refuse(message: str) -> None:
+        raise InvalidRequestError(f"text: {message}", param="text")
+
+    reader = Reader(
+        sentence.language,
+        entry.max_characters,
+        takes_phonemes=entry.takes_phonemes,
+        tags=entry.tags,
+        normalises=entry.settings.normalise,
+        warn=refuse,
+    )
+    try:
+        spoken = " ".join(phrase.spoken for phrase in reader.phrases(text) if phrase.spoken)
+    except MarkupError as error:
+        raise InvalidRequestError(f"text: {error}", param="text") from error
+    if not spoken:
+        refuse("it has no words. To drop a line, take it out of the manuscript.")
+    if spoken == sentence.text:
+        refuse("it is said so already. Change it, or ask for a retake.")
+    if speaking_length(spoken) > entry.max_characters:
+        refuse(
+            f"{entry.name} says up to {entry.max_characters} characters at once. "
+            "Make a longer change in the manuscript."
+        )
+    return spoken

@@ -82,7 +82,7 @@ def test_after_pull_kokoro_clones_a_clip_offline_with_no_transcript(
     shell.env["RHAPSODE_ASR__MODEL"] = whisper_tiny.name
     assert "piper, kokoro, openai/whisper-tiny" in shell.run("pull").stderr
     samples, rate = soundfile.read(io.BytesIO(recording))
-    soundfile.write(shell.folder / "clip.wav", samples[: 3 * rate], rate)  # A fit's cost grows.
+    soundfile.write(shell.folder / "clip.wav", samples[: 4 * rate], rate)  # A fit's cost grows.
     say = ["say", "The ferry leaves at midnight.", "--ref-audio", "clip.wav", "-o", "out.wav"]
     job = shell.run(*say, "--param", "effort=quick", "--json", HF_HUB_OFFLINE="1").json
     assert "opened her shop" in job["reference"]["transcript"]

@@ -38,7 +38,10 @@ def test_a_job_keeps_its_books_title_author_cover_and_omissions(service):
         "author": "Ida Finch",
         "language": None,
         "cover_media_type": "image/png",
-        "left_out": [{"kind": "note-markers", "text": "7", "row": 3}],
+        "left_out": [
+            {"kind": "note-markers", "text": "7", "row": 3},
+            {"kind": "symbols", "text": "* * *", "row": 4},
+        ],
     }
     assert service.http.get(f"/v1/books/{job_id}").json() == details
     assert script_of(service, NOVEL, author="Ida Finch").items() >= details.items()

@@ -92,6 +92,7 @@ class Family(Entry[OptionsT]):
     about: ClassVar[About]
     devices: ClassVar[tuple[DeviceType, ...]] = ("remote",)
     invents_voices = True
+    can_lose_its_place = True
     revision = "1"
     max_characters = 300
     streams: ClassVar[bool] = True

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 from configs.errors import SetupError
 from configs.settings import Settings
-from models.asr.checkpoint import Checkpoint
+from models.asr.checkpoint import Checkpoint, can_proof
 from models.catalog import Catalog, Direction
 from models.errors import RefusedError
 from models.hub import Report
@@ -30,11 +30,12 @@ def pull_models(
         elif devices:
             entry.pull([each.voice.name for each in castings if each.entry is entry], report)
             pulled.append(name)
-            if entry.cloning and settings.asr.device is None:
+            if (entry.cloning or can_proof(settings)) and settings.asr.device is None:
                 transcribes_on |= devices
     if settings.asr.mode != "off":
         for checkpoint in {Checkpoint.of(settings.asr, device) for device in transcribes_on}:
             checkpoint.config(report)
             checkpoint.weights(report)
+            checkpoint.timing_heads(report)
             pulled.append(checkpoint.name)
     return pulled, skipped

@@ -10,6 +10,8 @@ from typing import IO, Any
 
 from configs.settings import Pauses
 from models.catalog.entry import Entry
+from models.text.english.recognising import is_evidently_english
+from models.text.languages import foreign_scripts
 from models.text.lexicon import Lexicon
 from models.text.script import Chapter, Findings, Line, Script
 from models.text.segmenting import speaking_length
@@ -23,6 +25,7 @@ from tasks.queues import assembly_queue
 
 CHARACTERS_PER_SECOND = 17
 NAME_CHARACTERS = 50
+TELLING_WORDS = 6
 IDENTIFYING_CHARACTERS = 200
 LINE_KEY_CHARACTERS = 24
 
@@ -84,6 +87,7 @@ class Plan:
         self.segment_count = 0
         self.characters = 0
         self.estimated_seconds = 0.0
+        self._language: str | None = None
         self._owner = owner
         self._director = director
         self._narrator = Narrator(director, lexicon or Lexicon(), findings)
@@ -191,7 +195,7 @@ class Plan:
             source=speech.phrase.source,
             text=spoken,
             manner=vars(casting.manner),
-            language=casting.manner.language or casting.voice.language,
+            language=casting.manner.language or casting.voice.language or self._guess(spoken),
             reference_key=casting.voice.fingerprint if casting.is_clone else None,
             take_key=take_key(self._owner, engine, Utterance(spoken, casting.manner)),
             retake=0,
@@ -200,6 +204,14 @@ class Plan:
             first_retake=0,
             pause_after_ms=0,
         )
+
+    def _guess(self, spoken: str) -> str | None:
+        """Its language. A few words tell nothing, so they are taken to go on as the text before."""
+        if is_evidently_english(spoken):
+            self._language = "en"
+        elif len(spoken.split()) >= TELLING_WORDS or foreign_scripts(spoken, "en"):
+            self._language = None
+        return self._language
 
     def _keep(self, new: NewSegment, pause_after_ms: int) -> None:
         record = json.dumps(new | {"pause_after_ms": pause_after_ms}).encode() + b"\n"

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from sqlalchemy import Connection, Update, select, update
 
@@ -23,7 +24,7 @@ from store.takes import drop_takes
 class KnownTake:
     audio: StoredAudio
     flaws: list[str]
-    heard: str | None
+    hearing: dict[str, Any] | None
 
 
 @dataclass(frozen=True)
@@ -57,19 +58,27 @@ class Condemnation:
 
 
 def find_known_takes(db: Database, keys: Collection[str], transcriber: str) -> dict[str, KnownTake]:
+    heard = hearings.c["text", "language", "words", "stray_seconds"]
     is_its = (hearings.c.take_key == takes.c.key) & (hearings.c.transcriber == transcriber)
     with db.read() as tx:
         rows = tx.execute(
-            select(takes.c.flaws, hearings.c.text, *audio_columns(takes))
+            select(takes.c.flaws, *heard, *audio_columns(takes))
             .select_from(takes.outerjoin(hearings, is_its))
             .where(takes.c.key.in_(keys))
         )
         return {
-            row.key: KnownTake(StoredAudio(*row[2:]), row.flaws.split(), row.text) for row in rows
+            row.key: KnownTake(
+                StoredAudio(*row[1 + len(heard) :]),
+                row.flaws.split(),
+                None if row.text is None else {each.name: row._mapping[each] for each in heard},
+            )
+            for row in rows
         }
 
 
-def keep_hearings(db: Database, transcriber: str, heard: Mapping[StoredAudio, str]) -> None:
+def keep_hearings(
+    db: Database, transcriber: str, heard: Mapping[StoredAudio, dict[str, Any]]
+) -> None:
     """The first writer wins. Nothing is kept for a take that has gone meanwhile."""
     with db.write() as tx:
         keep_cache(tx)
@@ -77,7 +86,7 @@ def keep_hearings(db: Database, transcriber: str, heard: Mapping[StoredAudio, st
         holding = select(takes.c.blob).where(takes.c.key.in_(keys))
         blobs = set(tx.scalars(holding.with_for_update(read=True, key_share=True)))
         rows = [
-            {"take_key": take.key, "transcriber": transcriber, "text": heard[take]}
+            {"take_key": take.key, "transcriber": transcriber, **heard[take]}
             for take in sorted(heard, key=lambda take: take.key)
             if take.blob in blobs
         ]

@@ -302,6 +302,10 @@ hearings = Table(
     Column("take_key", Text, ForeignKey("takes.key", ondelete="CASCADE"), primary_key=True),
     Column("transcriber", Text, primary_key=True),
     Column("text", Text, nullable=False),
+    Column("language", Text),
+    # Each word that it should say: its start and end in seconds, and how surely it is there.
+    Column("words", JSON, nullable=False),
+    Column("stray_seconds", Double),
 )
 
 # The references that a take was made from. A late finisher's may have been erased already.

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 
 from store.database import Database
-from store.tables import BINDING, chapters, recordings, segments, takes
+from store.tables import BINDING, chapters, hearings, proofs, recordings, segments, takes
 
 WORDINGS_PER_PAGE = 500
 
@@ -59,9 +59,21 @@ def places_in(db: Database, job_id: str, chapter: int) -> dict[int, Place]:
 
 
 def wordings_after(db: Database, job_id: str, chapter: int, position: int) -> list[Wording]:
-    """The next page of the chapter, in order."""
+    """The next page of the chapter, in order. Whisper's times stand in for the engine's."""
+    was_proofed = exists().where(
+        proofs.c.job_id == job_id,
+        proofs.c.position == segments.c.position,
+        proofs.c.heard.is_not(None),
+    )
+    heard = (
+        select(hearings.c.words)
+        .where(hearings.c.take_key == segments.c.take_key, was_proofed.correlate(segments))
+        .order_by(hearings.c.transcriber)
+        .limit(1)
+        .scalar_subquery()
+    )
     query = (
-        select(*segments.c["position", "row", "source"], takes.c.words)
+        select(*segments.c["position", "row", "source"], takes.c.words, heard.label("heard"))
         .select_from(segments.outerjoin(takes, takes.c.key == segments.c.take_key))
         .where(segments.c.job_id == job_id, segments.c.chapter == chapter)
         .where(segments.c.position > position)
@@ -69,4 +81,7 @@ def wordings_after(db: Database, job_id: str, chapter: int, position: int) -> li
         .limit(WORDINGS_PER_PAGE)
     )
     with db.read() as tx:
-        return [Wording(r.position, r.row, r.source, r.words or ()) for r in tx.execute(query)]
+        return [
+            Wording(r.position, r.row, r.source, r.words or [w[:3] for w in r.heard or ()])
+            for r in tx.execute(query)
+        ]

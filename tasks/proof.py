@@ -7,10 +7,10 @@ gives the same choice on every run.
 import logging
 import re
 from collections.abc import Iterable, Mapping
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 from models.asr.checkpoint import listener_identity
+from models.asr.hearing import Hearing, PlacedWord
 from models.audio.samples import Audio, from_pcm
 from models.audio.wav import read_wav
 from models.errors import ModelUnavailableError
@@ -18,6 +18,7 @@ from models.proofing.comparing import transcript_fits
 from models.proofing.flaws import NO_SOUND, Flaw
 from models.proofing.judging import Verdict, best_of, judge
 from models.proofing.retakes import retake_key
+from models.text.marks import without_marks
 from models.utterance import Manner, Utterance
 from store import proofs
 from store.blobs import read_verified
@@ -91,16 +92,16 @@ class Proofing:
             recipes = [self._recipes(segment) for segment in left]
             keys = {key for each in recipes for key in each.values()}
             known = patiently(proofs.find_known_takes, db, keys, self._identity)
-            unheard: dict[StoredAudio, str | None] = {}
+            unheard: dict[StoredAudio, Proofable] = {}
             for segment, own in zip(left, recipes, strict=True):
                 outcome = self._rule(segment, own, known)
                 if isinstance(outcome, StoredAudio):
-                    unheard[outcome] = segment.language
+                    unheard[outcome] = segment
                 else:
                     rulings[segment.position] = outcome
-            by_language = sorted(unheard, key=lambda take: unheard[take] or "")
-            for language, takes in groupby(by_language, unheard.get):
-                self._listen(list(takes), language)
+            for language in dict.fromkeys(segment.language for segment in unheard.values()):
+                texts = {t: self._words(s) for t, s in unheard.items() if s.language == language}
+                self._listen(texts, language)
         return rulings
 
     def _recipes(self, segment: Proofable) -> dict[int, str]:
@@ -122,10 +123,10 @@ class Proofing:
         for retake, key in recipes.items():
             if (take := known.get(key)) is None:
                 return Ruling(retake, key)
-            heard = "" if NO_SOUND.intersection(take.flaws) else take.heard
-            if listens and heard is None:
+            hearing = _hearing_of(take)
+            if listens and hearing is None:
                 return take.audio
-            verdicts.append(self._judge(segment, take, heard if listens else None))
+            verdicts.append(self._judge(segment, take, hearing if listens else None))
             if not verdicts[-1].flaws:
                 break
         number = best_of(verdicts)
@@ -147,13 +148,17 @@ class Proofing:
         )
         return Ruling(retake, recipes[retake], finding)
 
-    def _judge(self, segment: Proofable, take: KnownTake, heard: str | None) -> Verdict:
-        entry = self._backends.catalog.entries.get(segment.engine)
-        text = re.sub(entry.tags, " ", segment.text) if entry and entry.tags else segment.text
+    def _judge(self, segment: Proofable, take: KnownTake, hearing: Hearing | None) -> Verdict:
         clip_text = " ".join(self._clip_texts.get(key, "") for key in _reference_keys([segment]))
-        return judge(text, segment.language, [Flaw(each) for each in take.flaws], heard, clip_text)
+        signal = [Flaw(each) for each in take.flaws]
+        return judge(self._words(segment), segment.language, signal, hearing, clip_text)
 
-    def _listen(self, takes: list[StoredAudio], language: str | None) -> None:
+    def _words(self, segment: Proofable) -> str:
+        """Without the engine's own markup, which is not said."""
+        entry = self._backends.catalog.entries.get(segment.engine)
+        return re.sub(entry.tags, " ", segment.text) if entry and entry.tags else segment.text
+
+    def _listen(self, takes: dict[StoredAudio, str], language: str | None) -> None:
         transcriber = self._transcriber()
         if not transcriber.knows(language):
             self._unknown_languages.add(language)
@@ -166,9 +171,9 @@ class Proofing:
         self._lost = [take for take, audio in fetched.items() if audio is None]
         if self._lost:
             raise _TakeLostError
-        texts = transcriber.listen(list(filter(None, fetched.values())), language, self._report)
-        # PostgreSQL stores no NUL.
-        heard = {take: text.replace("\0", "") for take, text in zip(takes, texts, strict=True)}
+        sounds = [(audio, without_marks(takes[take])) for take, audio in fetched.items() if audio]
+        hearings = transcriber.listen(sounds, language, self._report)
+        heard = {take: vars(hearing) for take, hearing in zip(takes, hearings, strict=True)}
         self._attempt.patiently(proofs.keep_hearings, self._backends.db, self._identity, heard)
 
     def _study_clips(self) -> None:
@@ -210,6 +215,14 @@ class Proofing:
         if self._attempt.abandoned.is_set():
             raise AbandonedError
         self._attempt.report(description, fraction)
+
+
+def _hearing_of(take: KnownTake) -> Hearing | None:
+    if NO_SOUND.intersection(take.flaws):
+        return Hearing("")
+    if take.hearing is None:
+        return None
+    return Hearing(**take.hearing | {"words": [PlacedWord(*w) for w in take.hearing["words"]]})
 
 
 def _reference_keys(segments: Iterable[Proofable]) -> list[str]:

@@ -271,6 +271,9 @@ def upgrade() -> None:
         sa.Column("take_key", sa.Text(), nullable=False),
         sa.Column("transcriber", sa.Text(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("language", sa.Text(), nullable=True),
+        sa.Column("words", sa.JSON(), nullable=False),
+        sa.Column("stray_seconds", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(
             ["take_key"], ["takes.key"], name=op.f("fk_hearings_take_key"), ondelete="CASCADE"
         ),

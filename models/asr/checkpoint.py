@@ -1,6 +1,7 @@
 """Which Whisper a configuration means, and where its files are. Importable without torch."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -15,8 +16,11 @@ NEEDS = ("torch", "whisper")
 CPU_MODEL = "openai/whisper-base"
 ACCELERATOR_MODEL = "openai/whisper-large-v3-turbo"
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
+GENERATION_CONFIG = "generation_config.json"
 # Raise it when our own code changes what is heard in a take.
 LISTENING_VERSION = 1
+
+Heads = Sequence[tuple[int, int]]  # Each a layer of the decoder, and a head in it.
 
 
 def transcriber_identity(settings: Asr) -> str:
@@ -66,6 +70,16 @@ class Checkpoint:
                 f"{self.name} is not a Whisper model. Name one such as {CPU_MODEL}."
             )
         return config
+
+    def timing_heads(self, report: hub.Report) -> Heads:
+        """Those that follow the speech in time. Empty for a folder that does not name them."""
+        if Path(self.name).is_dir() and not (Path(self.name) / GENERATION_CONFIG).is_file():
+            return ()
+        try:
+            config = json.loads(self._file(GENERATION_CONFIG, report).read_bytes())
+        except ValueError:
+            return ()
+        return [(layer, head) for layer, head in config.get("alignment_heads", ())]
 
     def weights(self, report: hub.Report) -> Path:
         return self._file(WEIGHTS, report)

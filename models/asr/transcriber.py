@@ -1,19 +1,21 @@
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
 import soxr
 import torch
 import whisper
 
-from models.asr.checkpoint import Checkpoint
+from models.asr.checkpoint import CPU_MODEL, Checkpoint, Heads
+from models.asr.hearing import Hearing
 from models.asr.listening import RATE, transcribe
 from models.asr.weights import load_whisper
 from models.audio.levels import step_levels
 from models.audio.samples import Audio, Samples
 from models.devices import torch_name
 from models.errors import ModelUnavailableError
-from models.hub import Report
+from models.hub import Report, quietly
 from models.text.languages import family
 
 # Whisper writes something for any sound. Each of these marks an invention.
@@ -26,6 +28,8 @@ MIN_BYTES_PER_SECOND = 3  # Slow speech has about eight, in any script.
 CUT_FROM_SECONDS, CUT_BY_SECONDS = 18, 28
 PAUSE_SAMPLES = RATE // 10
 CLIPS_AT_ONCE = 16
+# Others look at other moments: whisper-tiny, a word late.
+TIMING_MEASURED_FOR = (CPU_MODEL,)
 _WHISPERS_CODES = {"nb": "no", "cmn": "zh", "fil": "tl", "jv": "jw"}
 
 
@@ -39,6 +43,7 @@ class Transcriber:
     """A loaded Whisper. Dropping it frees its memory."""
 
     def __init__(self, checkpoint: Checkpoint, device: str, report: Report) -> None:
+        self._checkpoint = checkpoint
         config, weights = checkpoint.config(report), checkpoint.weights(report)
         report(f"Loading {checkpoint.name}", None)
         try:
@@ -56,18 +61,29 @@ class Transcriber:
 
     def listen(
         self,
-        takes: Sequence[Audio],
+        takes: Sequence[tuple[Audio, str]],
         language: str | None,
         on_step: Callable[[], None] = lambda: None,
-    ) -> list[str]:
-        """What it makes of each, however long, and whether or not that is speech."""
-        cut = [list(_clips(soxr.resample(take.samples, take.sample_rate, RATE))) for take in takes]
-        clips = (clip for take in cut for clip in take)
-        texts: list[str] = []
+    ) -> list[Hearing]:
+        """What it makes of each, however long, and where in it the words of its text are."""
+        cut = [list(_clips(soxr.resample(a.samples, a.sample_rate, RATE))) for a, _ in takes]
+        clips = (
+            (clip, text if len(take) == 1 else "")
+            for take, (_, text) in zip(cut, takes, strict=True)
+            for clip in take
+        )
+        heard: list[Hearing] = []
         while batch := list(islice(clips, CLIPS_AT_ONCE)):
-            texts += transcribe(self._model, batch, _code(language), on_step)
-        in_order = iter(texts)
-        return [" ".join(islice(in_order, len(take))).strip() for take in cut]
+            heard += transcribe(self._model, self._heads, batch, _code(language), on_step)
+        if self._checkpoint.name not in TIMING_MEASURED_FOR:
+            heard = [replace(each, stray_seconds=None) for each in heard]
+        in_order = iter(heard)
+        parts = [list(islice(in_order, len(take))) for take in cut]
+        return [replace(each[0], text=" ".join(p.text for p in each).strip()) for each in parts]
+
+    @cached_property
+    def _heads(self) -> Heads:
+        return self._checkpoint.timing_heads(quietly)
 
     def hear(self, audio: Audio) -> Heard | None:
         """What is said in up to 30 seconds, in whatever language. None if it is not speech."""

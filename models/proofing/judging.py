@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from models.asr.hearing import Hearing
 from models.proofing.comparing import Change, compare
 from models.proofing.flaws import NO_SOUND, Flaw
+from models.proofing.timing import flaws_of_timing, presence_of
+from models.text.languages import family
 
 
 @dataclass(frozen=True)
@@ -17,14 +20,27 @@ class Verdict:
 
 
 def judge(
-    text: str, language: str | None, signal: Sequence[Flaw], heard: str | None, clip_text: str = ""
+    text: str,
+    language: str | None,
+    signal: Sequence[Flaw],
+    hearing: Hearing | None,
+    clip_text: str = "",
 ) -> Verdict:
     """`clip_text` is what the reference of a cloned voice says."""
-    if heard is None:
+    if hearing is None:
         return Verdict(signal)
-    found = compare(text, heard, language, clip_text)
-    flaws = signal if NO_SOUND.intersection(signal) else [*signal, *found.flaws]
-    return Verdict(flaws, heard, found.score, found.diff)
+    language = language or hearing.language
+    # The limits of timing are known only for English.
+    is_timed = hearing.stray_seconds is not None and family(language or "") == "en"
+    timed = hearing if is_timed else Hearing(hearing.text)
+    found = compare(text, hearing.text, language, clip_text, presence_of(timed))
+    flaws = found.flaws or flaws_of_timing(timed)
+    return Verdict(
+        signal if NO_SOUND.intersection(signal) else [*signal, *flaws],
+        hearing.text,
+        found.score,
+        found.diff,
+    )
 
 
 def best_of(verdicts: Sequence[Verdict]) -> int:

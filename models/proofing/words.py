@@ -30,6 +30,7 @@ class Word:
     text: str
     sounds: str
     is_name: bool  # Or any word that a transcriber may spell in a way of its own.
+    is_figure: bool  # It was written in digits, which can be read out in several ways.
 
 
 def words_of(text: str, language: str | None) -> list[Word]:
@@ -40,8 +41,14 @@ def words_of(text: str, language: str | None) -> list[Word]:
     if code == "en":
         tidying.plain_punctuation(wording)
         english.normalise(wording, language or "en")
+    written = set(_WORD.findall(text)) if re.search(r"\d", text) else None
     return [
-        Word(word, _sounds(word.lower(), code), word in named or _is_name(word, place, code))
+        Word(
+            word,
+            _sounds(word.lower(), code),
+            word in named or _is_name(word, place, code),
+            written is not None and (word not in written or word[0].isdigit()),
+        )
         for place, word in enumerate(_WORD.findall(wording.text))
     ]
 

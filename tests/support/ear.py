@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+from models.asr.hearing import Hearing
 from models.audio.samples import to_pcm
 from models.errors import ModelUnavailableError
 from tasks.generate import Generation
@@ -36,8 +37,8 @@ class Ear:
         return SimpleNamespace(text=self.clip_text, language="en")
 
     def listen(self, takes, _language, _on_step):
-        said = [self._takes[to_pcm(take.samples).tobytes()] for take in takes]
+        said = [self._takes[to_pcm(take.samples).tobytes()] for take, _ in takes]
         self.listened += said
         if any("DEAFEN" in text for text, _ in said):
             raise RuntimeError("the drum burst")
-        return [self.slips.get(text, {}).get(retake, text) for text, retake in said]
+        return [Hearing(self.slips.get(text, {}).get(retake, text)) for text, retake in said]

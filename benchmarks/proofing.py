@@ -1,0 +1,110 @@
+"""How many damaged takes proofing catches, how many clean ones it flags, and what it costs.
+
+It also gives the word error rate of the clean takes.
+"""
+
+import argparse
+import hashlib
+import random
+import shelve
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import jiwer
+import numpy as np
+import torch
+from whisper.normalizers import EnglishTextNormalizer
+
+from benchmarks.common import describe_machine
+from benchmarks.damage import DAMAGES
+from benchmarks.takes import Take, takes_of
+from configs.loading import load_settings
+from models.asr.checkpoint import CPU_MODEL, LISTENING_VERSION, Checkpoint
+from models.asr.hearing import Hearing
+from models.asr.transcriber import CLIPS_AT_ONCE, Transcriber
+from models.audio.samples import Audio
+from models.hub import quietly
+from models.proofing.judging import judge
+from models.proofing.signal import Pace, check_signal
+
+CLEAN = "clean"
+
+
+class Listener:
+    """Keeps each hearing, with the CPU seconds that it took."""
+
+    def __init__(self, model: str, folder: Path) -> None:
+        self._transcriber = Transcriber(Checkpoint(model), "cpu", quietly)
+        self._path = folder / f"heard-{Path(model).name}-{LISTENING_VERSION}"
+
+    def listen(self, takes: Sequence[Take]) -> list[tuple[Hearing, float]]:
+        keys = [f"{_digest(take)} {take.text}" for take in takes]
+        with shelve.open(self._path) as kept:
+            new = [(key, take) for key, take in zip(keys, takes, strict=True) if key not in kept]
+            for first in range(0, len(new), CLIPS_AT_ONCE):
+                batch, started = dict(new[first : first + CLIPS_AT_ONCE]), time.process_time()
+                heard = self._transcriber.listen([(t.audio, t.text) for t in batch.values()], "en")
+                seconds = (time.process_time() - started) / len(batch)
+                kept.update(zip(batch, [(each, seconds) for each in heard], strict=True))
+            return [kept[key] for key in keys]
+
+
+def damaged(takes: Sequence[Take], count: int, folder: Path) -> Iterator[tuple[str, Take]]:
+    """Each kind in turn, on takes of two words or more."""
+    usable = [take for take in takes if len(take.text.split()) > 1]
+    for number in range(count):
+        take, damage = usable[number % len(usable)], DAMAGES[number % len(DAMAGES)]
+        name = f"{number}-{_digest(take)}.npy"
+        if not (folder / name).exists():
+            others = [other for other in usable if other.text != take.text]
+            as_long = min(others, key=lambda other: abs(other.seconds - take.seconds))
+            np.save(folder / name, damage(take, random.Random(number), as_long))
+        audio = Audio(np.load(folder / name), take.audio.sample_rate)
+        yield damage.__name__, replace(take, audio=audio)
+
+
+def _digest(take: Take) -> str:
+    return hashlib.sha256(take.audio.samples.tobytes()).hexdigest()[:16]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("book", type=Path)
+    parser.add_argument("folder", type=Path, help="where takes and transcripts are kept")
+    parser.add_argument("voices", nargs="+", metavar="VOICE=MINUTES")
+    parser.add_argument("--damaged", type=int, default=102, help="how many, for each voice")
+    parser.add_argument("--model", default=CPU_MODEL)
+    parser.add_argument("--show", action="store_true", help="print each take that is misjudged")
+    args = parser.parse_args()
+    torch.set_num_threads(1)
+    proof, normalise = load_settings().proof, EnglishTextNormalizer()
+    pace, listener = Pace(proof.slowest, proof.fastest), Listener(args.model, args.folder)
+    print(describe_machine())
+    for voice, _, minutes in (each.rpartition("=") for each in args.voices):
+        clean = list(takes_of(args.book, voice, float(minutes), args.folder))
+        cases = [(CLEAN, take) for take in clean] + list(damaged(clean, args.damaged, args.folder))
+        heard = listener.listen([take for _, take in cases])
+        flagged: Counter[str] = Counter()
+        for (kind, take), (hearing, _) in zip(cases, heard, strict=True):
+            verdict = judge(take.text, "en", check_signal(take.audio, take.text, 1, pace), hearing)
+            flagged[kind] += bool(verdict.flaws)
+            if args.show and bool(verdict.flaws) == (kind == CLEAN):
+                print(f"{kind} {' '.join(verdict.flaws)}\n  {take.text}\n  {hearing.text}")
+        texts = [normalise(take.text) for take in clean]
+        errors = jiwer.wer(texts, [normalise(each.text) for each, _ in heard[: len(clean)]])
+        seconds = sum(take.seconds for take in clean)
+        cost = sum(cost for _, cost in heard[: len(clean)]) / seconds
+        counts = Counter(kind for kind, _ in cases)
+        print(
+            f"{voice}: {seconds / 60:.1f} minutes, {errors:.2%} word errors in "
+            f"{len(' '.join(texts).split())}, {cost:.3f} CPU s for a second of speech. Flagged: "
+            + ", ".join(f"{kind} {flagged[kind]}/{count}" for kind, count in counts.items()),
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+"""Finds a known text's words in a take, from where Whisper looks as it reads them."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.asr.hearing import PlacedWord
+
+FRAME_SECONDS = 0.02
+# A frame is sound if it is within 22 dB of the loud ones.
+LOUD_PERCENTILE, SOUNDING_SHARE = 95, 0.08
+# Added to each word's share of a frame, so that one frame cannot outweigh many.
+LEAST_SHARE = 0.02
+# A frame strays if less than this much of the attention on it is from the word whose turn it is.
+OWN_SHARE, STRETCH_FRAMES = 0.25, 30
+
+_QUOTES = re.compile(r"[\"“”„«»]|(?<!\w)['‘’]|['‘’](?!\w)")
+_WORD = re.compile(r"(\w+(?:'\w+)*)")
+
+
+@dataclass(frozen=True)
+class Spelling:
+    tokens: list[int]
+    words: list[tuple[str, slice]]  # Each with its tokens.
+
+
+def spell(text: str, encode: Callable[[str], list[int]]) -> Spelling:
+    """Punctuated as Whisper would, which has no use for quotes and dashes."""
+    plain = _QUOTES.sub("", text).replace("’", "'").replace("—", ", ")
+    *parts, last = _WORD.split(f" {plain.strip()}")
+    tokens: list[int] = []
+    words = []
+    for gap, word in zip(parts[::2], parts[1::2], strict=True):
+        tokens += encode(gap.strip())
+        start = len(tokens)
+        tokens += encode(" " * any(map(str.isspace, gap)) + word)
+        words.append((word, slice(start, len(tokens))))
+    return Spelling(tokens + encode(last.strip()), words)
+
+
+def place(
+    spelling: Spelling,
+    log_probabilities: NDArray[np.float32],
+    attention: NDArray[np.float32],
+    levels: NDArray[np.float64],
+    lead: float,
+) -> tuple[list[PlacedWord], float]:
+    """The first two arrays go by token, and `attention` like `levels` by frame. The first `lead`
+    seconds come before the take. Also returns the worst stretch that strays, in seconds."""
+    frames = np.flatnonzero(levels > SOUNDING_SHARE * np.percentile(levels, LOUD_PERCENTILE))
+    if not (frames.size and spelling.words):
+        return [], 0
+    by_word = np.array([attention[tokens][:, frames].sum(0) for _, tokens in spelling.words])
+    shares = by_word / (by_word.sum(0) + 1e-4)
+    owners = _in_order(np.log(shares + LEAST_SHARE))
+    strays = shares[owners, np.arange(len(frames))] < OWN_SHARE
+    worst = np.convolve(strays, np.ones(STRETCH_FRAMES)).max()
+    words, end = [], 0.0
+    for number, (text, tokens) in enumerate(spelling.words):
+        own = frames[owners == number] * FRAME_SECONDS - lead
+        start, end = (max(0, own[0]), own[-1] + FRAME_SECONDS) if own.size else (end, end)
+        figures = start, end, own.size * FRAME_SECONDS, log_probabilities[tokens].sum()
+        words.append(PlacedWord(text, *(round(float(each), 2) for each in figures)))
+    return words, round(float(worst) * FRAME_SECONDS, 2)
+
+
+def _in_order(scores: NDArray[np.float32]) -> NDArray[np.intp]:
+    """Each frame's word, on the best path that never goes back. It may leave words out."""
+    words, frames = scores.shape
+    best, came_from = scores[:, 0], np.zeros((frames, words), np.intp)
+    for frame in range(1, frames):
+        so_far = np.maximum.accumulate(best)
+        came_from[frame] = np.maximum.accumulate(np.where(best == so_far, np.arange(words), 0))
+        best = so_far + scores[:, frame]
+    path = np.full(frames, best.argmax())
+    for frame in range(frames - 1, 0, -1):
+        path[frame - 1] = came_from[frame, path[frame]]
+    return path

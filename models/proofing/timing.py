@@ -1,0 +1,44 @@
+"""What a transcript smooths over shows in where Whisper looks for each word of the true text."""
+
+from models.asr.hearing import Hearing
+from models.proofing.flaws import Flaw
+from models.proofing.words import words_of
+from models.text.english.dictionary import is_word
+
+MAX_STRAY_SECONDS = 0.2
+# These are shares of the time that a word's sounds would take at the take's pace.
+LEAST_LAST_SHARE = 0.45  # A last word is usually drawn out.
+AMPLE_SHARE, SCANT_SHARE = 0.7, 0.3
+LIKELY, UNLIKELY = -2.3, -6.5  # As logarithms: one in ten, and one in 665.
+
+
+def flaws_of_timing(hearing: Hearing) -> list[Flaw]:
+    shares = _shares(hearing)
+    if shares and shares[-1] < LEAST_LAST_SHARE:
+        return [Flaw.END_LOST]
+    if not all(shares):
+        return [Flaw.WORDS_MISSING]
+    return [Flaw.WORDS_REPEATED] if (hearing.stray_seconds or 0) > MAX_STRAY_SECONDS else []
+
+
+def presence_of(hearing: Hearing) -> list[bool | None]:
+    """For each word, whether it was said. None where that is not plain."""
+
+    def presence(log_probability: float, share: float, is_name: bool) -> bool | None:
+        if share < SCANT_SHARE or (log_probability < UNLIKELY and not is_name):
+            return False
+        return (share >= AMPLE_SHARE and log_probability > LIKELY) or None
+
+    return [
+        presence(
+            word.log_probability, share, is_name=word.text[0].isupper() or not is_word(word.text)
+        )
+        for word, share in zip(hearing.words, _shares(hearing), strict=True)
+    ]
+
+
+def _shares(hearing: Hearing) -> list[float]:
+    words = hearing.words
+    lengths = [1 + sum(len(each.sounds) for each in words_of(word.text, "en")) for word in words]
+    pace = sum(word.sounding_seconds for word in words) / max(1, sum(lengths))
+    return [w.sounding_seconds / (pace * length) for w, length in zip(words, lengths, strict=True)]

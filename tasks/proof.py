@@ -7,6 +7,7 @@ gives the same choice on every run.
 import logging
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from models.asr.checkpoint import listener_identity
@@ -222,7 +223,8 @@ def _hearing_of(take: KnownTake) -> Hearing | None:
         return Hearing("")
     if take.hearing is None:
         return None
-    return Hearing(**take.hearing | {"words": [PlacedWord(*w) for w in take.hearing["words"]]})
+    hearing = Hearing(**take.hearing)
+    return replace(hearing, words=[PlacedWord(*word) for word in hearing.words])
 
 
 def _reference_keys(segments: Iterable[Proofable]) -> list[str]:

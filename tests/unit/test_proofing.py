@@ -27,7 +27,11 @@ TEXTS = st.text(st.sampled_from([*"abc de,.;'’“-7 の雨", "é", "—"]), ma
 @pytest.mark.parametrize(
     ("text", "heard", "language"),
     [
-        ("Mister Grey paid twenty pounds in eighteen sixty-four.", "Mr. Gray paid £20 in 1864.", "en"),
+        (
+            "Mister Grey paid twenty pounds in eighteen sixty-four.",
+            "Mr. Gray paid £20 in 1864.",
+            "en",
+        ),
         ("Their colour is not for you to know.", "There color is knot four you two no", "en-GB"),
         ("Ask Siobhan to meet Hatherley to-night.", "Ask Shivon to meet Hathorly tonight.", "en"),
         ("[Sean](/ʃɔn/) is here.", "Shawn is here.", "en"),
@@ -52,7 +56,11 @@ def test_spelling_names_and_homophones_pass(text, heard, language):
         (LONG + "Lantern.", LONG, Flaw.END_LOST),
         ("It settled on his nose.", "It settled on his mouth.", Flaw.END_LOST),
         ("She did not go home.", "She did go home.", Flaw.WORDS_MISSING),
-        ("She went to the mill alone.", "She went to the mill to the mill alone.", Flaw.WORDS_REPEATED),
+        (
+            "She went to the mill alone.",
+            "She went to the mill to the mill alone.",
+            Flaw.WORDS_REPEATED,
+        ),
         ("“Is it locked?” “Run!”", "Is it locked? Run! Shabba dooba.", Flaw.WORDS_ADDED),
         ("She went to the mill.", "Beyond the wall. She went to the mill.", Flaw.REFERENCE_LEAKED),
         ("She went to the mill alone.", "She bought seventy pigs alone.", Flaw.WORDS_WRONG),
@@ -87,7 +95,9 @@ def test_a_diff_has_every_word_of_both_sides_and_a_text_equals_itself(text, hear
 )
 def test_timing_overrules_a_transcript_that_guesses(heard, seconds, stray, flaws):
     text = "Bring that big lamp"
-    words = [PlacedWord(word, 0, 0, each, -0.5) for word, each in zip(text.split(), seconds, strict=True)]
+    words = [
+        PlacedWord(word, 0, 0, each, -0.5) for word, each in zip(text.split(), seconds, strict=True)
+    ]
     assert judge(text, "en", [], Hearing(heard, "en", words, stray)).flaws == flaws
 
 
@@ -108,7 +118,9 @@ def test_timing_overrules_a_transcript_that_guesses(heard, seconds, stray, flaws
 def test_the_cheap_checks(level, seconds, speed, flaws):
     frames = round(seconds * RATE)
     samples = (level * np.sin(np.arange(frames) / 3) * np.hanning(frames)).astype(np.float32)
-    assert check_signal(Audio(samples, RATE), "Put the kettle on, Marta.", speed, Pace(3, 40)) == flaws
+    assert (
+        check_signal(Audio(samples, RATE), "Put the kettle on, Marta.", speed, Pace(3, 40)) == flaws
+    )
 
 
 def test_the_best_take_passes_or_has_sound_and_is_the_earliest_of_equals():
@@ -118,7 +130,13 @@ def test_the_best_take_passes_or_has_sound_and_is_the_earliest_of_equals():
     assert best_of([Verdict([Flaw.END_LOST], "", 0.5), lost, lost]) == 1
 
 
-@given(st.lists(st.sampled_from(["lantern", "well,", "[de Vere, Jr](/dəˈvɪə, dʒ/)"]), min_size=1, max_size=30))
+@given(
+    st.lists(
+        st.sampled_from(["lantern", "well,", "[de Vere, Jr](/dəˈvɪə, dʒ/)"]),
+        min_size=1,
+        max_size=30,
+    )
+)
 def test_retakes_keep_every_word_and_mark_under_keys_of_their_own(words):
     utterance = Utterance(" ".join(words), Manner("1", "voice"))
     for retake in range(4):

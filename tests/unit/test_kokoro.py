@@ -195,6 +195,7 @@ def test_text_over_the_limit_keeps_its_tail(say, speller, monkeypatch):
     ("language", "text", "symbols"),
     [
         ("en-US", "Mr. Joyce, go home—now!", "mˈɪstəɹ ʤˈYs, ɡˌO hˈOm— nˈW!"),
+        ("en-US", "Yes, I have. I'll buy ice.", "jˈɛs, ˌI hˈæv. ˌIl bˈI ˈIs."),
         ("en-GB", "A square boat.", "ɐ skwˈɛː bˈQt."),
         ("es", "¿Mucho?", "mˈuʧo?"),
         ("fr", "Les amis.", "lez amˈi."),

@@ -34,6 +34,7 @@ _ENGLISH = _EVERYWHERE | {
     "o": "ɔ",
     "ɾ": "T",
     "ʔ": "t",
+    r"(?<!\S)I": "ˌI",  # With no stress, the model swallows "I".
 }
 _RESPELLINGS = {
     "en-US": _ENGLISH | {"ɜːɹ?": "ɜɹ", "ɪə": "iə", "ː": "", "e": "A"},

@@ -58,6 +58,15 @@ class Activity(Answer, frozen=True):
     fraction: float | None
 
 
+class Limit(Answer, frozen=True):
+    name: str
+    measured: float
+    unit: str
+    lowest: float | None
+    highest: float | None
+    passed: bool
+
+
 class Output(Answer, frozen=True):
     name: str
     title: str
@@ -66,6 +75,11 @@ class Output(Answer, frozen=True):
     seconds: float
     size: int
     sha256: str
+    limits: list[Limit] = []
+
+    @property
+    def is_audio(self) -> bool:
+        return self.media_type.startswith("audio/")
 
 
 class Reference(Answer, frozen=True):
@@ -148,6 +162,7 @@ class LeftOut(Answer, frozen=True):
 class Book(Answer, frozen=True):
     title: str | None = None
     author: str | None = None
+    narrator: str | None = None
     language: str | None = None
     cover_media_type: str | None = None
     left_out: list[LeftOut] = []

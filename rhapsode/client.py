@@ -197,8 +197,9 @@ class Client:
 
     def _post_job(self, path: str, fields: Mapping[str, Any], key: str | None) -> Any:
         fields = {**fields, "ref_audio": _clip(fields.get("ref_audio"))}
-        if fields.get("lexicon") is not None:
-            fields["lexicon"] = Path(fields["lexicon"])
+        for name in ("lexicon", "cover"):
+            if fields.get(name) is not None:
+                fields[name] = Path(fields[name])
         return self._post_form(path, fields, {"Idempotency-Key": key or str(uuid.uuid4())})
 
     def _post_form(

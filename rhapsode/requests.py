@@ -42,7 +42,11 @@ class BookOptions(Options, total=False):
     title: str | None
     author: str | None
     book: str | None
+    narrator: str | None
+    cover: StrPath | None
     clips: Mapping[str, StrPath] | None  # The file for each name in the column `ref_audio`.
     per_row: bool | None
     speak_titles: bool | None
     format: str | None
+    master: str | None
+    subtitles: bool | None

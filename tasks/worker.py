@@ -12,11 +12,13 @@ from models.hub import quietly
 from store.claims import BatchClaim, Claim, ProofClaim, VoiceClaim, claim_next
 from store.errors import StoreUnavailableError
 from store.leases import Failure, release
+from store.tables import BINDING
 from store.turns import Claimant
 from store.workers import WorkerRecord
 from tasks.assemble import Assembly
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
+from tasks.bind import Binding
 from tasks.generate import Generation
 from tasks.loaded_models import LoadedModels
 from tasks.prepare_voice import Preparation
@@ -126,6 +128,8 @@ class Worker:
                 Preparation(self._backends, self.models, claim, attempt).run()
             elif isinstance(claim, ProofClaim):
                 Proofing(self._backends, self.models, claim, attempt).run()
+            elif claim.position == BINDING:
+                Binding(self._backends, claim, attempt).run()
             else:
                 Assembly(self._backends, claim, attempt).run()
         except AbandonedError:

@@ -38,14 +38,19 @@ def check_writable(folder: Path) -> None:
 
 
 def follow(client: Client, job: Job, place: Placer) -> Job:
-    for warning in job.warnings:
-        warn(warning)
     saved: set[str] = set()
+    warned: set[str] = set()
     with closing(JobBar()) as display:
         while True:
+            for warning in job.warnings:
+                if warning not in warned:
+                    warn(warning)
+            warned.update(job.warnings)
             display.show(job)
             for output in job.outputs:
-                if output.name not in saved:
+                # An M4B's chapters are kept only if the book cannot be bound.
+                is_wanted = job.has_ended or not output.name.endswith(".m4a")
+                if is_wanted and output.name not in saved:
                     client.save(job, output, place(output))
                     saved.add(output.name)
             if job.has_ended:
@@ -92,13 +97,16 @@ def report(job: Job, where: Path, *, as_json: bool) -> None:
     if job.reference and job.reference.transcript and not job.reference.cache_hit:
         note(f"The voice was cloned with the transcript: {job.reference.transcript}")
     if job.outputs:
-        seconds = sum(output.seconds for output in job.outputs)
+        seconds = sum(output.seconds for output in job.outputs if output.is_audio)
         generated = job.progress.done - job.progress.cached
         note(
             f"Saved {counted(len(job.outputs), 'file')}, {duration(seconds)} of audio, "
             f"to {click.format_filename(where.absolute())} "
             f"({counted(generated, 'segment')} generated, {job.progress.cached:,} from the cache)."
         )
+    if limits := [limit for output in job.outputs for limit in output.limits]:
+        is_met = all(limit.passed for limit in limits)
+        note(f"The audio {'meets' if is_met else 'does not meet all'} the technical limits.")
     job.raise_for_status()
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import click
 
 from configs.devices import DEVICE_TYPES
+from tasks.delivery.formats import BookFormat, Master
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -99,6 +100,25 @@ reading = _together(
     ),
     click.option("--sheet", type=TEXT, help="The sheet of a workbook."),
     click.option("--encoding", type=TEXT, help="That of a text file, such as windows-1250."),
+)
+delivery = _together(
+    click.option(
+        "--format",
+        type=click.Choice(get_args(BookFormat)),
+        help="The kind of file.  [default: wav, or mp3 for --master acx]",
+    ),
+    click.option(
+        "--master", type=click.Choice(get_args(Master)), help="Meet these technical limits."
+    ),
+    click.option("--subtitles", is_flag=True, help="Also write SRT, WebVTT and timings as JSON."),
+    click.option("--title", type=TEXT, help="In place of the book's own."),
+    click.option("--author", type=TEXT, help="In place of the book's own."),
+    click.option("--narrator", type=TEXT, help="A name for the files' tags."),
+    click.option(
+        "--cover",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="A picture for the M4B, in place of the book's own.",
+    ),
 )
 job = _together(
     click.option("--voice", type=TEXT, help="Such as en_GB-cori-high. It implies its model."),

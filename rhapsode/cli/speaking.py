@@ -10,14 +10,14 @@ import click
 from rhapsode.cli import options
 from rhapsode.cli.printing import counted, note, warn
 from rhapsode.cli.summary import print_script
-from tasks.delivery.formats import BookFormat
+from tasks.delivery.formats import ChapterFormat
 
 if TYPE_CHECKING:
     from rhapsode.answers import Job
 
 CHARACTERS_PER_WORKER = 300  # Less is said before another worker has started.
-FORMATS = get_args(BookFormat)
-_CHAPTER_FILE = rf"\d{{2,}}(-.*)?\.({'|'.join(FORMATS)})"
+FORMATS = get_args(ChapterFormat)
+_CHAPTER_FILE = rf"\d{{2,}}(-.*)?\.({'|'.join(FORMATS)}|m4a|srt|vtt)"
 
 
 @click.command()
@@ -38,16 +38,14 @@ _CHAPTER_FILE = rf"\d{{2,}}(-.*)?\.({'|'.join(FORMATS)})"
 )
 @options.job
 @options.reading
-@click.option("--title", type=options.TEXT, help="In place of the book's own.")
-@click.option("--author", type=options.TEXT, help="In place of the book's own.")
 @click.option(
     "--book",
     type=options.TEXT,
     metavar="NAME",
     help="What choices made in review are kept under.  [default: the file's stem]",
 )
+@options.delivery
 @click.option("--per-row", is_flag=True, help="Write a file for each row, named by its id.")
-@click.option("--format", type=click.Choice(FORMATS), help="The kind of file.  [default: wav]")
 @click.option("--speak-titles", is_flag=True, help="Say each chapter's title before it.")
 @click.option("--dry-run", is_flag=True, help="Check the book and show its script. Say nothing.")
 @options.as_json
@@ -63,7 +61,7 @@ def render(
     config: Path | None,
     **book: Any,
 ) -> None:
-    """Render a book (CSV, .xlsx, EPUB, text or Markdown), one audio file for each chapter.
+    """Render a book (CSV, .xlsx, EPUB, text or Markdown), as a file a chapter or one M4B.
 
     Ctrl-C parks the job, and the same command carries on from there.
     """

@@ -12,6 +12,7 @@ from models.text.script import Findings, Script
 from service.api import responses
 from service.api.book_clips import BookClips
 from service.api.context import CallerParam, JobId, refuse_repeated_fields
+from service.api.covers import read_cover
 from service.api.requests import JobOptions, Name, Text, from_json_text
 from service.api.submitting import TITLE_CHARACTERS, KeyHeader, accept, clip_of
 from service.errors import InvalidRequestError
@@ -22,7 +23,8 @@ from service.manuscripts.reading import Reading, read_manuscript
 from service.manuscripts.shaping import per_row, with_titles
 from service.preview import preview
 from store.books import LeftOut, get_book
-from tasks.delivery.formats import BookFormat, Delivery
+from tasks.delivery.covers import KINDS
+from tasks.delivery.formats import BookFormat, Delivery, Master
 
 BOOK_NAME_CHARACTERS = 200
 
@@ -48,7 +50,9 @@ Uploads = Annotated[
 
 class BookRequest(JobOptions, frozen=True):
     file: UploadFile = Field(description="The book: CSV, .xlsx, EPUB, text or Markdown.")
-    format: BookFormat = "wav"
+    format: BookFormat | None = Field(None, description="By default wav, or mp3 for master acx.")
+    master: Master | None = Field(None, description="Meet these technical limits.")
+    subtitles: bool = Field(False, description="Also SRT, WebVTT and timings as JSON.")
     cast: Pairs = Field([], description="NAME=VOICE, once for each speaker.")
     column: Pairs = Field([], description="Such as text=Body, or text=2, once for each column.")
     sheet: Name | None = Field(None, description="Of a workbook in which several hold a script.")
@@ -60,6 +64,8 @@ class BookRequest(JobOptions, frozen=True):
     book: Name | None = Field(
         None, description="What choices made in review are kept under. Unset: the file's stem."
     )
+    narrator: Name | None = Field(None, description="A name for the files' tags.")
+    cover: UploadFile | None = Field(None, description=f"{KINDS}, in place of the book's own.")
     clips: Uploads = Field([], description="Those that rows name in `ref_audio`, by file name.")
     per_row: bool = Field(False, description="A file for each row, named by its `id`.")
     speak_titles: bool = Field(False, description="Say each chapter's title before it.")
@@ -96,10 +102,20 @@ class BookRequest(JobOptions, frozen=True):
         columns = dict(map(_split_column, self.column))
         return Reading(columns, self.sheet, self.encoding, self.chapters, self.keep)
 
+    @property
+    def delivery(self) -> Delivery:
+        if self.per_row and self.format == "m4b":
+            raise InvalidRequestError(
+                "An M4B is one file, and per_row makes many. Leave one out.", param="format"
+            )
+        format_ = self.format or ("mp3" if self.master == "acx" else "wav")
+        return Delivery(format_, master=self.master, subtitles=self.subtitles)
+
 
 class BookDetails(BaseModel):
     title: str | None
     author: str | None
+    narrator: str | None
     language: str | None
     cover_media_type: str | None = Field(description="Null if the book has no cover.")
     left_out: list[LeftOut] = Field(description="Every passage that is not spoken, in order.")
@@ -129,7 +145,8 @@ def submit_book(
         )
     name, reading = request.file.filename or "", request.reading
     stem = clean(PureWindowsPath(name).stem)  # This flavour of path knows both kinds of slash.
-    book = Book()
+    book = Book(narrator=request.narrator, is_excerpt=bool(request.chapters))
+    cover = read_cover(request.cover)
 
     def read_script(findings: Findings) -> Script:
         script = read_manuscript(request.file.file, name, reading, book, findings)
@@ -137,6 +154,7 @@ def submit_book(
             script = per_row(script, findings)
         yield from with_titles(script) if request.speak_titles else script
         book.title, book.author = request.title or book.title, request.author or book.author
+        book.cover = cover or book.cover
 
     order = Order(
         owner=caller.owner,
@@ -154,7 +172,7 @@ def submit_book(
         book_name=request.book or stem[:BOOK_NAME_CHARACTERS] or "book",
         proof=request.proof,
         find_clip=BookClips(request.clips, caller.backends.settings),
-        delivery=Delivery(request.format),
+        delivery=request.delivery,
     )
     if request.dry_run:
         script = preview(caller.backends, order)

@@ -133,4 +133,5 @@ def _output(caller: Caller, job: Job, output: Output) -> responses.Output:
         seconds=round(audio.seconds, 3),
         size=audio.size,
         sha256=audio.sha256,
+        limits=output.limits,
     )

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from store.cache import Limit
 from store.states import JobStatus
 from store.submissions import JobKind
 from store.voices import VoiceStatus
@@ -56,6 +57,7 @@ class Output(BaseModel):
     seconds: float
     size: int
     sha256: str
+    limits: list[Limit] = Field(description="What a mastered file measures, against each limit.")
 
 
 class Reference(BaseModel):

@@ -19,6 +19,7 @@ from store import controls
 from store.errors import ConflictError, JobNotFoundError
 from store.job_details import list_chapters, list_failed_rows
 from store.jobs import Job, get_job, list_jobs, owner_of
+from store.outputs import bound_outputs
 from store.overview import count_jobs
 from store.states import ACTIVE, JobStatus
 from store.submissions import JobKind
@@ -126,6 +127,7 @@ def job_page(
         request,
         "job.html",
         row=rows_of(caller, [job])[0],
+        bound=bound_outputs(db, job_id),
         chapters=list_chapters(db, job_id, chapter, ROWS_PER_PAGE + 1),
         failed_rows=list_failed_rows(db, job_id, fault, ROWS_PER_PAGE + 1),
         offsets={"chapter": chapter, "fault": fault},

@@ -13,7 +13,7 @@ from service.dashboard.jobs import rows_of
 from service.dashboard.rendering import STRICT_HEADERS, asset, render
 from store.jobs import list_jobs
 from store.states import ACTIVE
-from tasks.delivery.formats import BookFormat
+from tasks.delivery.formats import BookFormat, ChapterFormat
 
 OVERVIEW_JOBS = 8
 MEDIA_TYPES = {"css": "text/css", "js": "text/javascript"}
@@ -68,7 +68,7 @@ def new_job(
         kind=kind,
         voices=voices.list_all(caller),
         default_voice=caller.backends.catalog.entries[settings.default_model].default_voice,
-        formats=get_args(BookFormat),
+        formats=get_args(BookFormat if kind == "book" else ChapterFormat),
     )
 
 

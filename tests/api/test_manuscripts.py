@@ -36,6 +36,7 @@ def test_a_job_keeps_its_books_title_author_cover_and_omissions(service):
     details = {
         "title": "The Marsh",
         "author": "Ida Finch",
+        "narrator": None,
         "language": None,
         "cover_media_type": "image/png",
         "left_out": [

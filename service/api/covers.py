@@ -1,0 +1,23 @@
+from fastapi import UploadFile
+
+from service.errors import InvalidRequestError
+from service.manuscripts.archives import MB
+from service.manuscripts.book import Cover
+from service.manuscripts.prose.package import MAX_COVER_BYTES
+from tasks.delivery.covers import KINDS, MAX_PIXELS, picture_of
+
+
+def read_cover(upload: UploadFile | None) -> Cover | None:
+    # A browser's form sends an empty part where no file was chosen.
+    if upload is None or not (upload.filename or upload.size):
+        return None
+    upload.file.seek(0)
+    content = upload.file.read(MAX_COVER_BYTES + 1)
+    picture = picture_of(content) if len(content) <= MAX_COVER_BYTES else None
+    if picture is None:
+        raise InvalidRequestError(
+            f"The cover cannot be read as a picture. Send a {KINDS} of up to "
+            f"{MAX_COVER_BYTES // MB} MB and {MAX_PIXELS // 10**6} megapixels.",
+            param="cover",
+        )
+    return Cover(picture.content, picture.media_type)

@@ -1,16 +1,13 @@
 """A job's record, row by row: what was written, said and heard, and all that was left out."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
 from statistics import fmean
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
 from models.proofing.flaws import DESCRIPTIONS, Flaw
-from service.manuscripts.formulas import guard
 from store.books import get_book
 from store.cache import Limit
 from store.database import Database
@@ -20,21 +17,6 @@ from store.sentences import Sentence, all_sentences
 from store.states import Choice
 from store.timings import Place, places_in
 
-FILE_NAME = "report.csv"
-COLUMNS = [
-    "row",
-    "chapter",
-    "status",
-    "text",
-    "spoken",
-    "heard",
-    "score",
-    "retakes",
-    "file",
-    "start",
-    "end",
-    "reason",
-]
 ROWS_PER_CHUNK = 200
 
 Status = Literal["failed", "flagged", "pending", "accepted", "not_listened", "passed"]
@@ -149,25 +131,12 @@ def show_sentence(number: int, sentence: Sentence, place: Place | None = None) -
 
 
 def as_json(db: Database, job: Job, warnings: list[str]) -> Iterator[bytes]:
-    head = _head(db, job, warnings).model_dump_json(exclude={"rows"})
-    rows = (("," * bool(n)) + row.model_dump_json() for n, row in enumerate(_rows(db, job.id)))
-    return _chunks(chain([head.removesuffix("}"), ',"rows":['], rows, ["]}"]))
+    head = head_of(db, job, warnings).model_dump_json(exclude={"rows"})
+    rows = (("," * bool(n)) + row.model_dump_json() for n, row in enumerate(rows_of(db, job.id)))
+    return in_chunks(chain([head.removesuffix("}"), ',"rows":['], rows, ["]}"]))
 
 
-def as_csv(db: Database, job: Job, warnings: list[str]) -> Iterator[bytes]:
-    """With a byte order mark, without which Excel misreads UTF-8."""
-    head = _head(db, job, warnings)
-    lines = chain(
-        [dict(zip(COLUMNS, COLUMNS, strict=True))],
-        map(_row_cells, _rows(db, job.id)),
-        (dict(each) | {"status": "left_out"} for each in head.left_out),
-        (_limit_cells(each.file, limit) for each in head.mastering for limit in each.limits),
-        ({"status": "warning", "reason": warning} for warning in head.warnings),
-    )
-    return _chunks(chain(["\ufeff"], map(_csv_line, lines)))
-
-
-def _head(db: Database, job: Job, warnings: list[str]) -> Report:
+def head_of(db: Database, job: Job, warnings: list[str]) -> Report:
     book = get_book(db, job.owner, job.id) if job.kind == "book" else None
     return Report(
         id=job.id,
@@ -186,7 +155,7 @@ def _head(db: Database, job: Job, warnings: list[str]) -> Report:
     )
 
 
-def _rows(db: Database, job_id: str) -> Iterator[ReportRow]:
+def rows_of(db: Database, job_id: str) -> Iterator[ReportRow]:
     for chapter, of_chapter in groupby(all_sentences(db, job_id), lambda each: each.chapter):
         places = places_in(db, job_id, chapter)
         for (row, title), of_row in groupby(of_chapter, lambda each: (each.row, each.title)):
@@ -226,42 +195,7 @@ def _status(sentence: Sentence) -> Status:
     return "not_listened" if sentence.heard is None else "passed"
 
 
-def _row_cells(row: ReportRow) -> dict[str, Any]:
-    def notes(each: ReportSentence) -> Iterator[str]:
-        place = f"Sentence {each.sentence}: " * (len(row.sentences) > 1)
-        if each.reason:
-            yield place + each.reason
-        if each.choice == Choice.CORRECT:
-            yield f"{place}Corrected in review."
-
-    reason = " ".join(note for each in row.sentences for note in notes(each))
-    return dict(row) | {"start": row.start_seconds, "end": row.end_seconds, "reason": reason}
-
-
-def _limit_cells(file: str, limit: Limit) -> dict[str, Any]:
-    bounds: Sequence[tuple[str, float | None]] = (
-        ("at least", limit["lowest"]),
-        ("at most", limit["highest"]),
-    )
-    allowed = " and ".join(f"{words} {bound:g}" for words, bound in bounds if bound is not None)
-    measured = f"{limit['measured']:g} {limit['unit']}".strip()
-    return {
-        "status": "limit_met" if limit["passed"] else "limit_missed",
-        "file": file,
-        "reason": f"{limit['name']}: {measured}. The limit is {allowed}.",
-    }
-
-
-def _csv_line(cells: dict[str, Any]) -> str:
-    line = io.StringIO()
-    values = (cells.get(name) for name in COLUMNS)
-    # All in quotes: a spreadsheet that splits at semicolons must not find a formula after one.
-    writer = csv.writer(line, quoting=csv.QUOTE_ALL)
-    writer.writerow("" if value is None else guard(str(value)) for value in values)
-    return line.getvalue()
-
-
-def _chunks(parts: Iterable[str]) -> Iterator[bytes]:
+def in_chunks(parts: Iterable[str]) -> Iterator[bytes]:
     parts = iter(parts)
     while chunk := "".join(islice(parts, ROWS_PER_CHUNK)):
         yield chunk.encode()

@@ -3,12 +3,15 @@
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import StreamingResponse
 
+from service import report_csv
 from service.api.context import Caller, CallerParam, JobId
+from service.api.presenting import warnings_of
 from store.blobs.protocol import Blobs, attachment
 from store.cache import StoredAudio
 from store.errors import BlobMissingError, ConflictError
@@ -56,13 +59,18 @@ def named_output(job_id: JobId, name: str, caller: CallerParam, request: Request
 
 @router.get("/zip", response_class=Response, responses={200: {"content": {ZIP: {}}}})
 def all_outputs(job_id: JobId, caller: CallerParam) -> Response:
-    """Every file of a job that has succeeded, as one ZIP."""
+    """Every file of a job that has succeeded, as one ZIP. A book's report is the last."""
     job, blobs = _complete_job(caller, job_id), caller.backends.blobs
     for output in job.outputs[:CHECKED_BEFORE_ZIPPING]:
         _check_size(blobs, output)
     members = (Member(out.name, out.audio.size, _verified(out.audio, blobs)) for out in job.outputs)
+    record = Member(
+        report_csv.FILE_NAME, 0, report_csv.as_csv(caller.backends.db, job, warnings_of(job))
+    )
     headers = {"Content-Disposition": attachment(f"{job.id}.zip")}
-    return StreamingResponse(zipped(members), 200, headers, ZIP)
+    return StreamingResponse(
+        zipped(chain(members, [record] * (job.kind == "book"))), 200, headers, ZIP
+    )
 
 
 def _complete_job(caller: Caller, job_id: str) -> Job:

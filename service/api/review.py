@@ -7,7 +7,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from models.audio.wav import MEDIA_TYPE
-from service import report
+from service import report, report_csv
 from service.api import responses
 from service.api.context import Caller, CallerParam, JobId
 from service.api.presenting import show_job, warnings_of
@@ -42,9 +42,9 @@ def report_as_json(job_id: JobId, caller: CallerParam) -> Response:
 @router.get("/report.csv", response_class=Response, responses={200: {"content": {CSV: {}}}})
 def report_as_csv(job_id: JobId, caller: CallerParam) -> Response:
     job = _owned(caller, job_id)
-    content = report.as_csv(caller.backends.db, job, warnings_of(job))
+    content = report_csv.as_csv(caller.backends.db, job, warnings_of(job))
     return StreamingResponse(
-        content, 200, {"Content-Disposition": attachment(report.FILE_NAME)}, CSV
+        content, 200, {"Content-Disposition": attachment(report_csv.FILE_NAME)}, CSV
     )
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from zipfile import ZipFile
 
 import pytest
 
@@ -151,6 +152,10 @@ def test_the_report_has_every_row_and_no_formula(service, monkeypatch):
     assert (second["heard"], second["reason"]) == ("Put the kettle on.", "The end is lost.")
     assert (left_out["row"], left_out["status"], left_out["text"]) == ("3", "left_out", "* * *")
     assert [each["reason"] for each in warnings] == service.job(job_id)["warnings"]
+    assert (first["file"], first["start"], second["file"]) == ("01-sum.wav", "0.0", "02-two.wav")
+    assert float(second["end"]) == pytest.approx(len(KETTLE) / 100, abs=0.011)
+    with ZipFile(io.BytesIO(service.http.get(f"/v1/jobs/{job_id}/zip").content)) as archive:
+        assert archive.read("report.csv").decode("utf-8-sig") == text
     assert [len(row["sentences"]) for row in report(service, job_id)["rows"]] == [2, 1]
 
 

@@ -54,15 +54,17 @@ def mark_done(tx: Connection, job_id: str, positions: Collection[int], *, cached
     if not positions:
         return
     _queue_proofs(tx, job_id, segments.c.position.in_(positions))
+    is_first = segments.c.retake == segments.c.first_retake  # Else it has been counted before.
     finished = tx.execute(
         update(segments)
         .where(segments.c.job_id == job_id, segments.c.position.in_(positions))
         .values(state=WorkState.DONE, lease_id=None, error=None)
-        .returning(segments.c.engine, func.length(segments.c.text))
+        .returning(segments.c.engine, func.length(segments.c.text), is_first)
     ).all()
-    lengths = [length for _, length in finished]
-    for engine in {engine for engine, _ in finished}:
-        own = [length for each, length in finished if each == engine]
+    lengths = [length for _, length, _ in finished]
+    hits = sum(first for *_, first in finished) if cached else 0
+    for engine in {engine for engine, *_ in finished}:
+        own = [length for each, length, _ in finished if each == engine]
         tx.execute(
             update(routes)
             .where(routes.c.job_id == job_id, routes.c.engine == engine)
@@ -74,7 +76,7 @@ def mark_done(tx: Connection, job_id: str, positions: Collection[int], *, cached
         .where(jobs.c.id == job_id)
         .values(
             segments_done=jobs.c.segments_done + len(lengths),
-            segments_cached=jobs.c.segments_cached + (len(lengths) if cached else 0),
+            segments_cached=jobs.c.segments_cached + hits,
             segments_generated=jobs.c.segments_generated + (0 if cached else len(lengths)),
             characters_left=jobs.c.characters_left - sum(lengths),
             characters_generated=jobs.c.characters_generated + (0 if cached else sum(lengths)),

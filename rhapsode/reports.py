@@ -27,6 +27,7 @@ class Sentence(_Said, frozen=True):
     reason: str | None
     diff: list[tuple[str, str, str]]
     choice: str | None
+    take: str
     segment: int
 
 

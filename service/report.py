@@ -74,6 +74,7 @@ class ReportSentence(_Said):
         description="If it has flaws: same, misheard or wrong, and the words."
     )
     choice: Choice | None = Field(description="What a reviewer last chose.")
+    take: str = Field(description="The key of the take that is kept.")
     segment: int = Field(description="Its take is at /v1/jobs/{id}/takes/{segment}.")
 
 
@@ -126,6 +127,7 @@ def show_sentence(number: int, sentence: Sentence, place: Place | None = None) -
         reason=sentence.error or (f"{described[0].upper()}{described[1:]}." if flaws else None),
         diff=[Change(*each) for each in sentence.diff or () if is_judged],
         choice=Choice(sentence.choice) if sentence.choice else None,
+        take=sentence.take_key,
         segment=sentence.position,
     )
 

@@ -1,7 +1,7 @@
 """Leases the next batch, chapter, voice or proofs of the job whose turn it is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, ClassVar
 
@@ -11,6 +11,7 @@ from configs.devices import VOICES_LANE
 from store.database import AnyRow, Database, insert_if_absent, now
 from store.leases import Lease, end_if_held, grant
 from store.progress import HAS_TAKE, lock_job, mark_done, settle
+from store.proof_turns import Proofable, next_proofs
 from store.states import ACTIVE, JobStatus, WorkState
 from store.tables import chapters, jobs, preparations, proofs, reservations, routes, segments
 from store.turns import (
@@ -20,14 +21,11 @@ from store.turns import (
     chapter_suits,
     next_job,
     note_turn,
-    proof_suits,
     route_suits,
     voice_suits,
 )
 
 LOOK_AHEAD_SEGMENTS = 32
-# Whisper hears this many in seconds, and a voice to prepare waits no longer.
-PROOFS_PER_CLAIM = 16
 
 
 @dataclass(frozen=True)
@@ -69,20 +67,6 @@ class VoiceClaim:
     position: int
     reference_key: str
     engine: str | None  # None if it is only to be transcribed here.
-
-
-@dataclass(frozen=True)
-class Proofable:
-    position: int
-    chapter: int
-    engine: str
-    text: str
-    manner: dict[str, Any]
-    language: str | None
-    reference_key: str | None
-    take_key: str
-    first_retake: int
-    choice: str | None
 
 
 @dataclass(frozen=True)
@@ -162,32 +146,12 @@ def _claim_chapter(tx: Connection, job: AnyRow, claimant: Claimant) -> ChapterCl
 def _claim_proofs(
     tx: Connection, job: AnyRow, claimant: Claimant, moment: datetime
 ) -> ProofClaim | None:
-    route = tx.execute(
-        select(routes.c.engine, routes.c.is_proofed)
-        .where(routes.c.job_id == job.id, proof_suits(claimant, moment))
-        .order_by(routes.c.engine)
-        .limit(1)
-    ).one_or_none()
-    if route is None:
+    due, listens = next_proofs(tx, job.id, claimant, moment)
+    if not due:
         return None
-    upcoming = tx.execute(
-        select(proofs.c.position, proofs.c.suspect)
-        .where(proofs.c.job_id == job.id, proofs.c.state == WorkState.QUEUED)
-        .where(proofs.c.engine == route.engine)
-        .order_by(proofs.c.position)
-        .limit(PROOFS_PER_CLAIM)
-    ).all()
-    chosen = upcoming[:1] if upcoming[0].suspect else [p for p in upcoming if not p.suspect]
-    positions = [proof.position for proof in chosen]
     lease = _grant(tx, job, claimant)
-    _mark_leased(tx, proofs, lease, positions)
-    columns = [field.name for field in fields(Proofable)]
-    rows = tx.execute(
-        select(*segments.c[*columns])
-        .where(segments.c.job_id == job.id, segments.c.position.in_(positions))
-        .order_by(segments.c.position)
-    )
-    return ProofClaim(lease, [Proofable(*row) for row in rows], route.is_proofed, job.is_streamed)
+    _mark_leased(tx, proofs, lease, [segment.position for segment in due])
+    return ProofClaim(lease, due, listens, job.is_streamed)
 
 
 def _claim_batch(

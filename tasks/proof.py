@@ -24,8 +24,9 @@ from models.utterance import Manner, Utterance
 from store import proofs
 from store.blobs import read_verified
 from store.cache import StoredAudio
-from store.claims import Proofable, ProofClaim
+from store.claims import ProofClaim
 from store.leases import Failure
+from store.proof_turns import Proofable
 from store.proofs import Condemnation, Finding, KnownTake, Ruling
 from store.references import KEY_JOINER, StoredReference, find_reference
 from store.states import Choice

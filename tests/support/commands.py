@@ -102,7 +102,9 @@ class Shell:
         return name
 
     def files(self, name):
-        return {path.name: path.read_bytes() for path in sorted((self.folder / name).iterdir())}
+        """All but the report."""
+        paths = sorted((self.folder / name).iterdir())
+        return {path.name: path.read_bytes() for path in paths if path.name != "report.csv"}
 
     def close(self):
         for command in self._commands:

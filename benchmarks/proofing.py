@@ -6,6 +6,7 @@ It also gives the word error rate of the clean takes.
 import argparse
 import hashlib
 import random
+import re
 import shelve
 import time
 from collections import Counter
@@ -31,6 +32,7 @@ from models.proofing.judging import judge
 from models.proofing.signal import Pace, check_signal
 
 CLEAN = "clean"
+_NORMALISER = EnglishTextNormalizer()
 
 
 class Listener:
@@ -70,6 +72,12 @@ def _digest(take: Take) -> str:
     return hashlib.sha256(take.audio.samples.tobytes()).hexdigest()[:16]
 
 
+def normalise(text: str) -> str:
+    """Whisper's normaliser would drop all that is in parentheses, and knows no curly apostrophe."""
+    plain = re.sub(r"[()\[\]]", " ", re.sub(r"(?<=\w)’(?=\w)", "'", text))
+    return str(_NORMALISER(plain))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("book", type=Path)
@@ -80,7 +88,7 @@ def main() -> None:
     parser.add_argument("--show", action="store_true", help="print each take that is misjudged")
     args = parser.parse_args()
     torch.set_num_threads(1)
-    proof, normalise = load_settings().proof, EnglishTextNormalizer()
+    proof = load_settings().proof
     pace, listener = Pace(proof.slowest, proof.fastest), Listener(args.model, args.folder)
     print(describe_machine())
     for voice, _, minutes in (each.rpartition("=") for each in args.voices):

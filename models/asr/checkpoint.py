@@ -72,13 +72,19 @@ class Checkpoint:
         return config
 
     def timing_heads(self, report: hub.Report) -> Heads:
-        """Those that follow the speech in time. Empty for a folder that does not name them."""
+        """Those that follow the speech in time. Empty for a model that does not name them."""
+        from huggingface_hub.errors import RemoteEntryNotFoundError
+
         if Path(self.name).is_dir() and not (Path(self.name) / GENERATION_CONFIG).is_file():
             return ()
         try:
             config = json.loads(self._file(GENERATION_CONFIG, report).read_bytes())
         except ValueError:
             return ()
+        except ModelUnavailableError as error:
+            if isinstance(error.__cause__, RemoteEntryNotFoundError):
+                return ()
+            raise
         return [(layer, head) for layer, head in config.get("alignment_heads", ())]
 
     def weights(self, report: hub.Report) -> Path:

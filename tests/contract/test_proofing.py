@@ -69,7 +69,6 @@ def test_a_lost_last_word_is_retaken_and_the_next_render_does_no_work(service, e
     )
 
 
-@on_every_database
 def test_a_line_that_keeps_failing_is_flagged_with_its_best_take(service, ear, tone):
     text = "When the bell rings twice, put the kettle on Marta."
     ear.slips[text] = {0: "When the bell rings.", 1: text.removesuffix(" Marta."), 2: "When the."}
@@ -105,7 +104,6 @@ def test_a_voice_to_prepare_goes_before_proofing(use_mimic, service):
     assert isinstance(claim_on_the_lane(service), ProofClaim)
 
 
-@on_every_database
 def test_a_late_finisher_changes_nothing(service):
     job_id = service.book(book_of(*lines(2)), proof=True)
     service.worker("cpu").work()

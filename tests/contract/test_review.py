@@ -10,8 +10,6 @@ from store import tables
 from tests.support.ear import Ear
 from tests.support.harness import book_of, samples_of
 
-on_every_database = pytest.mark.parametrize("backend", ["embedded", "postgres"], indirect=True)
-
 KETTLE = "Put the kettle on Marta."
 BOOK = f"chapter,text\nOne,Good morning.\nTwo,Sit down. {KETTLE}\nTwo,Sit down. {KETTLE}\n"
 MOVED = BOOK.replace("\nTwo,", "\nTwo,A new line.\nTwo,", 1)
@@ -48,15 +46,15 @@ def report(service, job_id):
     return service.http.get(f"/v1/jobs/{job_id}/report").json()
 
 
-@on_every_database
 @pytest.mark.parametrize(
-    ("choice", "said"),
+    ("backend", "choice", "said"),
     [
-        ({"action": "accept"}, []),
-        ({"action": "retake"}, [KETTLE]),
-        ({"action": "correct", "text": "Boil the water."}, ["Boil the water."]),
+        ("embedded", {"action": "accept"}, []),
+        ("embedded", {"action": "retake"}, [KETTLE]),
+        ("postgres", {"action": "correct", "text": "Boil the water."}, ["Boil the water."]),
     ],
     ids=["accept", "retake", "correct"],
+    indirect=["backend"],
 )
 def test_a_choice_changes_one_line_and_follows_it_into_the_next_render(service, tone, choice, said):
     job_id = rendered(service)

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from functools import partial
 from io import BufferedRandom
+from itertools import starmap
 from typing import IO, cast
 
 from models.audio.samples import Word
@@ -19,6 +20,7 @@ from store.timings import wordings_after
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.delivery.standards import describe_misses
+from tasks.delivery.stitching import Span
 from tasks.delivery.subtitles import EXTENSIONS, TimedText, write_subtitles
 from tasks.results import follow_up, upload_audio
 
@@ -28,7 +30,7 @@ class Written:
     sample_rate: int
     frames: int
     limits: Sequence[Limit] = ()
-    spans: Sequence[Sequence[int]] = ()
+    spans: Sequence[Span] = ()
 
 
 class Outbox:
@@ -73,16 +75,20 @@ class Outbox:
     def timed_texts(
         self, chapter: int, audio: StoredRecording, offset_frames: int = 0
     ) -> Iterator[TimedText]:
-        spans, last = iter(audio.spans), -1
+        spans, last = starmap(Span, audio.spans), -1
         where = self._backends.db, self._claim.lease.job_id, chapter
         while page := self._attempt.patiently(wordings_after, *where, last):
             self.carry_on()
             for wording, span in zip(page, spans, strict=False):
-                start, end, take = ((offset_frames + frame) / audio.sample_rate for frame in span)
+                start, end, take, *edges = (
+                    (offset_frames + frame) / audio.sample_rate
+                    for frame in (span.start, span.end, span.take_start, *span.pauses)
+                )
+                pauses = list(zip(edges[::2], edges[1::2], strict=True))
                 said = [
                     Word(text, take + first, take + last) for text, first, last in wording.words
                 ]
-                yield TimedText(wording.row, wording.source, start, end, said)
+                yield TimedText(wording.row, wording.source, start, end, said, pauses)
             last = page[-1].position
 
     def send(self, audio: Delivered) -> None:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import accumulate, pairwise
 
@@ -12,6 +12,10 @@ from models.audio.samples import Word
 LINE_COLUMNS = 42
 # How far from the middle a cut may move, as a share of the text, to fall after punctuation.
 PUNCTUATION_PULL = 0.25
+FURTHEST_PIN_SECONDS = 0.8
+FADE_SECONDS = 0.35
+
+Pause = tuple[float, float]
 
 # Chinese and Japanese have no spaces, so each character is a word.
 _IDEOGRAPH = r"\u3040-\u30ff\u3400-\u9fff"
@@ -28,12 +32,14 @@ class Cue:
     end_seconds: float
 
 
-def time_words(source: str, start: float, end: float, said: Sequence[Word]) -> list[Word]:
+def time_words(
+    source: str, start: float, end: float, said: Sequence[Word], pauses: Sequence[Pause] = ()
+) -> list[Word]:
     """The words of `source`, each with the space after it. Those that were said as other words,
-    as "$5" is, share those words' time by their lengths. If none is known, all share the whole."""
+    as "$5" is, share those words' time by their lengths. If none is known, all are estimated."""
     written = _WORD.findall(" ".join(source.split()))
     if not said:
-        return _spread(written, start, end)
+        return _estimate(written, start, end, pauses)
     matcher = SequenceMatcher(
         None, [_fold(text) for text in written], [_fold(word.text) for word in said], autojunk=False
     )
@@ -49,7 +55,7 @@ def time_words(source: str, start: float, end: float, said: Sequence[Word]) -> l
             before = said[first_said - 1].end_seconds if first_said else start
             after = said[first_said].start_seconds if first_said < len(said) else end
             words += _spread(texts, before, after)
-    return list(_in_order(words, start, end))
+    return list(_in_order(_around_pauses(words, pauses), start, end))
 
 
 def cues_of(words: Sequence[Word], start: float, end: float) -> Iterator[Cue]:
@@ -92,6 +98,34 @@ def _columns(words: Sequence[Word]) -> int:
     if text.isascii():
         return len(text)
     return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
+
+
+def _around_pauses(words: list[Word], pauses: Sequence[Pause]) -> list[Word]:
+    """Whisper starts a word where the one before it fades, even across a pause."""
+    for index in range(1, len(words)):
+        before, word = words[index - 1 : index + 1]
+        for first, stop in pauses if _ENDS_CLAUSE.search(before.text) else ():
+            if first - FADE_SECONDS < word.start_seconds < stop < word.end_seconds:
+                words[index - 1] = replace(before, end_seconds=first)
+                words[index] = replace(word, start_seconds=stop)
+    return words
+
+
+def _estimate(
+    texts: Sequence[str], start: float, end: float, pauses: Sequence[Pause]
+) -> list[Word]:
+    """Pins the longest pause to the nearest end of a clause, and does the same on each side."""
+    clause_ends = [cut for cut in range(1, len(texts)) if _ENDS_CLAUSE.search(texts[cut - 1])]
+    speech_seconds = end - start - sum(stop - first for first, stop in pauses)
+    expected = _spread(texts, 0, speech_seconds)
+    for pause in sorted(pauses, key=lambda each: each[0] - each[1]) if clause_ends else ():
+        before, after = ([p for p in pauses if p < pause], [p for p in pauses if p > pause])
+        said = pause[0] - start - sum(stop - first for first, stop in before)
+        error, cut = min((abs(expected[cut].start_seconds - said), cut) for cut in clause_ends)
+        if error < FURTHEST_PIN_SECONDS:
+            opening = _estimate(texts[:cut], start, pause[0], before)
+            return opening + _estimate(texts[cut:], pause[1], end, after)
+    return _spread(texts, start, end)
 
 
 def _spread(texts: Sequence[str], start: float, end: float) -> list[Word]:

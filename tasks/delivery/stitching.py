@@ -1,17 +1,19 @@
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import soxr
 
-from models.audio.levels import STEP_SECONDS, amplitude, step_levels
+from models.audio.levels import STEP_SECONDS, amplitude, runs, step_levels
 from models.audio.samples import Pcm, Samples, from_pcm, to_pcm
 from tasks.delivery.formats import Margins
 
 # Raise it when the same takes would give another file, so that cached chapters are not reused.
-STITCHING_VERSION = 2
+STITCHING_VERSION = 3
 SOUNDING_RANGE_DB = 33  # Below a take's loudest step.
+SHORTEST_PAUSE_STEPS = 10
 
 
 class Span(NamedTuple):
@@ -20,6 +22,7 @@ class Span(NamedTuple):
     start: int
     end: int
     take_start: int  # The times of a take's words count from here.
+    pauses: Sequence[int]  # The start and the end of each.
 
 
 @dataclass(frozen=True)
@@ -74,24 +77,29 @@ class Timeline:
     def _blocks(self, lead_in_ms: int, passages: Iterable[Passage]) -> Iterator[Pcm]:
         stitcher, margins, rate = self._stitcher, self._margins, self._stitcher.sample_rate
         for passage in passages:
-            first, last = _sounding_seconds(passage)
+            first, *inner, last = _sound_edges(passage)
             if not self.spans:
                 yield from stitcher.pause(max(lead_in_ms, margins.start_ms - round(first * 1000)))
             at = self.frames
-            self.spans.append(Span(at + int(first * rate), at + int(last * rate), at))
+            start, end, *pauses = (at + int(edge * rate) for edge in (first, last, *inner))
+            self.spans.append(Span(start, end, at, pauses))
             yield from stitcher.speech(passage.pcm, passage.sample_rate)
             yield from stitcher.pause(passage.pause_after_ms)
         end = max(self.frames, self.spans[-1].end + margins.end_ms * rate // 1000)
         yield from stitcher.silence(end + -end % margins.whole_frames - self.frames)
 
 
-def _sounding_seconds(passage: Passage) -> tuple[float, float]:
-    """A take begins and ends with some quiet of its own."""
+def _sound_edges(passage: Passage) -> list[float]:
+    """In seconds: where its sound starts, both ends of each pause in it, and where it stops."""
     step = round(passage.sample_rate * STEP_SECONDS)
     levels = step_levels(from_pcm(passage.pcm), step)
-    sounding = np.flatnonzero(levels >= levels.max() * amplitude(-SOUNDING_RANGE_DB))
-    start, stop = int(sounding[0]) * step, min((int(sounding[-1]) + 1) * step, len(passage.pcm))
-    return start / passage.sample_rate, stop / passage.sample_rate
+    sounds = runs(levels >= levels.max() * amplitude(-SOUNDING_RANGE_DB))
+    edges = [sounds[0][0]]
+    for (_, stop), (start, _) in pairwise(sounds):
+        if start - stop >= SHORTEST_PAUSE_STEPS:
+            edges += [stop, start]
+    edges.append(sounds[-1][1])
+    return [min(edge * step, len(passage.pcm)) / passage.sample_rate for edge in edges]
 
 
 def _if_any(samples: Samples) -> Iterator[Pcm]:

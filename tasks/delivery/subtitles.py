@@ -25,6 +25,7 @@ class TimedText:
     start_seconds: float
     end_seconds: float
     said: Sequence[Word]  # Empty if their times are not known.
+    pauses: Sequence[tuple[float, float]] = ()
 
 
 def write_subtitles(
@@ -36,7 +37,7 @@ def write_subtitles(
     number = 0
     for index, text in enumerate(texts):
         span = text.start_seconds, text.end_seconds
-        words = time_words(text.source, *span, text.said)
+        words = time_words(text.source, *span, text.said, text.pauses)
         for cue in cues_of(words, *span):
             number += 1
             lines = "\n".join(cue.lines)

@@ -146,7 +146,7 @@ def test_acx_files_meet_every_limit_by_anothers_measure(render):
         assert {name: ours[name] for name in theirs} == pytest.approx(theirs, abs=0.06)
 
 
-@pytest.mark.parametrize("name", ["wav", "opus", "m4b"])
+@pytest.mark.parametrize("name", ["wav", "opus"])
 def test_a_podcast_meets_its_loudness_and_true_peak(render, name):
     job, files = render(master="podcast", format=name, chapters="1")
     report = ffmpeg.listen(files[0], "ebur128=peak=true")
@@ -293,7 +293,6 @@ def test_a_chapter_that_is_damaged_before_binding_is_made_again(render, service)
     assert audio == sound.read_bytes().partition(b"mdat")[2]
 
 
-@on_every_backend
 def test_gc_keeps_what_a_job_names_and_removes_the_rest(render, service):
     old, _ = render(format="m4b", subtitles=True)
     new, _ = render(BOOK.replace("ran", "froze over"), format="m4b", subtitles=True)

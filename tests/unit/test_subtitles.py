@@ -33,6 +33,21 @@ def test_a_long_sentence_is_cut_at_its_clauses():
     assert (len(second.lines), second.start_seconds) == (2, 9)
 
 
+def test_with_no_word_times_a_clause_begins_where_a_pause_ends():
+    words = time_words(
+        "Well, the rain fell, and the river rose.", 0, 5, [], [(0.7, 1.2), (2.6, 2.8)]
+    )
+    assert [words[index].start_seconds for index in (1, 4)] == [1.2, 2.8]
+    lone = time_words("So, the rain fell and the river rose.", 0, 5, [], [(4, 4.5)])
+    assert lone[1].start_seconds < 1
+
+
+def test_a_word_that_was_timed_from_before_a_pause_starts_after_it():
+    heard = [Word("Well", 0, 0.4), Word("yes", 0.4, 1.5)]
+    words = time_words("Well, yes.", 0, 1.5, heard, [(0.5, 1)])
+    assert words == [Word("Well, ", 0, 0.5), Word("yes.", 1, 1.5)]
+
+
 @given(st.lists(st.text("ab,. \n<—雨。「ก", max_size=60)).map("".join), st.text("ab ", max_size=40))
 def test_cues_hold_every_character_in_order_and_fill_their_time(source, spoken):
     cues = list(cues_of(time_words(source, 2, 12, said(spoken)), 2, 12))

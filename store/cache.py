@@ -48,7 +48,7 @@ class Limit(TypedDict):
 @dataclass(frozen=True)
 class StoredRecording(StoredAudio):
     limits: Sequence[Limit] = ()
-    spans: Sequence[Sequence[int]] = ()
+    spans: Sequence[Sequence[Any]] = ()
 
 
 def audio_columns(table: Table) -> list[Column[Any]]:

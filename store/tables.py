@@ -381,7 +381,7 @@ recordings = Table(
     *_cached_audio_columns(),
     # What mastering measured.
     Column("limits", JSON, nullable=False, default=[]),
-    # In frames, for each segment: where its sound starts and stops, and where its take starts.
+    # Where each segment falls, as `tasks.delivery.stitching.Span`.
     Column("spans", JSON, nullable=False, default=[]),
 )
 

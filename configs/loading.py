@@ -15,10 +15,11 @@ from configs.settings import Settings
 
 PREFIX = "RHAPSODE_"
 COMMAND_LINE_VARIABLES = {"RHAPSODE_API_KEY", "RHAPSODE_CONFIG", "RHAPSODE_SERVER"}
+_QUICK_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def load_settings(config: Path | None = None, environ: Mapping[str, str] = os.environ) -> Settings:
-    values = yaml.safe_load(files("configs").joinpath("defaults.yaml").read_bytes())
+    values = yaml.load(files("configs").joinpath("defaults.yaml").read_bytes(), _QUICK_LOADER)
     if config is not None:
         values = _merge(values, _read_file(config))
     variables = {

@@ -1,6 +1,8 @@
+import gc
 import io
 import json
 import os
+import shutil
 import threading
 import uuid
 import wave
@@ -8,15 +10,18 @@ from contextlib import closing
 
 import pytest
 from fakeredis import TcpFakeServer
+from filelock import FileLock
 from hypothesis import settings as hypothesis_settings
 from piper import PiperVoice, SynthesisConfig
 
 from configs.loading import load_settings
+from migrations.schema import migrate
 from models.asr.checkpoint import NEEDS, Checkpoint
 from models.catalog import Catalog
 from models.errors import ModelUnavailableError
 from models.hub import quietly
 from models.installation import are_installed
+from store.database import Database
 from tasks.backends import open_backends
 from tests.support.clips import RECORDED
 from tests.support.commands import Shell
@@ -26,6 +31,12 @@ from tests.support.tone import ToneControls
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """With torch imported, each full collection of garbage would take a good part of a second."""
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -59,8 +70,30 @@ def seaweedfs():
         yield server
 
 
+def migrated(url):
+    with closing(Database(load_settings(environ={"RHAPSODE_DATABASE_URL": url}))) as db:
+        migrate(db)
+    return db.url.database
+
+
+# Copying these takes a fraction of the time that migrating does.
+@pytest.fixture(scope="session")
+def postgres_template(postgres):
+    return migrated(postgres.new_database())
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    return migrated(f"sqlite:///{tmp_path_factory.mktemp('template')}/rhapsode.db")
+
+
 @pytest.fixture
-def use_postgres(environment, postgres):
+def use_postgres(environment, postgres, postgres_template):
+    environment["RHAPSODE_DATABASE_URL"] = postgres.new_database(template=postgres_template)
+
+
+@pytest.fixture
+def use_empty_postgres(environment, postgres):
     environment["RHAPSODE_DATABASE_URL"] = postgres.new_database()
 
 
@@ -140,7 +173,12 @@ def settings(environment, backend):
 
 
 @pytest.fixture
-def backends(settings):
+def backends(settings, sqlite_template):
+    embedded = settings.folder("data") / "rhapsode.db"
+    # A command that the test has started may be setting the home up itself.
+    with FileLock(f"{embedded}.lock"):
+        if settings.database_url is None and not embedded.exists():
+            shutil.copy(sqlite_template, embedded)
     with closing(open_backends(settings)) as opened:
         yield opened
 

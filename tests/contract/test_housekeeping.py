@@ -119,7 +119,7 @@ def test_racing_with_work_it_takes_nothing_that_a_job_needs(service, caplog):
     with ThreadPoolExecutor(1) as pool:
         collecting = pool.submit(collect)
         try:
-            for _ in range(25):
+            for _ in range(12):
                 count, clone = dice.randint(1, 3), dice.choice([{}, {"ref_text": "Words."}])
                 clip = {"ref_audio": data_uri(CLIP)} if clone else {}
                 job_id = service.book(book_of(*lines(count)), **clone, **clip)

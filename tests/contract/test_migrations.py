@@ -12,7 +12,9 @@ from migrations.schema import HEAD, REVISIONS, alembic_config, ensure_schema, mi
 from store.database import Database
 from store.tables import metadata
 
-on_every_database = pytest.mark.parametrize("backend", ["embedded", "postgres"], indirect=True)
+on_every_database = pytest.mark.parametrize(
+    "backend", ["embedded", "empty_postgres"], indirect=True
+)
 
 
 @pytest.fixture

@@ -139,10 +139,10 @@ class Postgres(Server):
     def url(self, database):
         return f"postgresql://rhapsode@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self, name=None):
+    def new_database(self, name=None, template="template1"):
         name = name or f"test_{uuid.uuid4().hex}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
 
 

@@ -3,6 +3,7 @@ import io
 import json
 import os
 import shutil
+import sys
 import threading
 import uuid
 import wave
@@ -33,10 +34,15 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
-def pytest_collection_finish():
+gc.set_threshold(20_000, 20, 20)
+_frozen_modules = set()
+
+
+def pytest_runtest_setup():
     """With torch imported, each full collection of garbage would take a good part of a second."""
-    gc.freeze()
-    gc.set_threshold(20_000, 20, 20)
+    if not _frozen_modules.issuperset(sys.modules):
+        _frozen_modules.update(sys.modules)
+        gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -59,10 +59,10 @@ def statuses(service):
 
 
 def test_every_format_has_the_same_samples_whole_and_streamed(speech):
-    for name, format_ in FORMATS.items():
+    for name in ("mp3", "opus", "aac", "flac", "wav", "pcm"):
         fields = ask(f"In {name}. {TEXT}", response_format=name)
         with speech.with_streaming_response.create(**fields, stream_format="audio") as response:
-            assert response.headers["Content-Type"] == format_.media_type
+            assert response.headers["Content-Type"] == FORMATS[name].media_type
             assert "Content-Length" not in response.headers
             raw = response.read()
         with speech.with_streaming_response.create(**fields, stream_format="sse") as response:

@@ -7,7 +7,7 @@ from models.text.languages import family
 from models.text.names import UnknownNames
 from models.text.script import Findings
 from service.clones import Clones
-from service.intake import Order, planned
+from service.orders import Order, planned
 from service.planning import Plan, PlannedLine
 from store.cache import find_takes
 from store.queues import seconds_to_generate

@@ -10,8 +10,9 @@ from store.cache import Aftermath, StoredAudio, StoredRecording, audio_columns, 
 from store.claims import ChapterClaim
 from store.database import Database, upsert
 from store.leases import Failure, end_if_held, hand_back
-from store.progress import HAS_TAKE, lock_job, recount, settle
+from store.progress import HAS_TAKE, lock_job, recount
 from store.retention_lock import keep_cache
+from store.settling import settle
 from store.states import WorkState
 from store.tables import chapters, jobs, recordings, segments, sidecars, takes
 from store.takes import drop_takes

@@ -9,8 +9,9 @@ from store.claims import BatchClaim
 from store.database import Database, now
 from store.leases import Failure, blame_segment, end_if_held, hand_back
 from store.load_failures import forget_failure, put_off
-from store.progress import lock_job, mark_done, settle
+from store.progress import lock_job, mark_done
 from store.retention_lock import keep_cache
+from store.settling import settle
 from store.states import WorkState
 from store.tables import segments
 from store.takes import keep_takes

@@ -9,7 +9,7 @@ from store.cache import Limit, StoredAudio, audio_columns
 from store.claims import ChapterClaim
 from store.database import Database
 from store.leases import Failure, end_if_held, hand_back
-from store.progress import settle
+from store.settling import settle
 from store.states import WorkState
 from store.tables import BINDING, books, chapters, recordings, segments
 

@@ -9,8 +9,9 @@ from store.controls import lacks_a_voice, owned_job
 from store.database import AnyRow, Database, now, upsert
 from store.errors import ConflictError
 from store.leases import revoke_leases
-from store.progress import recount, settle
+from store.progress import recount
 from store.sentences import Sentence
+from store.settling import settle
 from store.states import ACTIVE, Choice, JobStatus, WorkState
 from store.tables import BINDING, chapters, choices, jobs, proofs, segments
 

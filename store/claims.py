@@ -10,8 +10,9 @@ from sqlalchemy import Connection, Table, select, update
 from configs.devices import VOICES_LANE
 from store.database import AnyRow, Database, insert_if_absent, now
 from store.leases import Lease, end_if_held, grant
-from store.progress import HAS_TAKE, lock_job, mark_done, settle
+from store.progress import HAS_TAKE, lock_job, mark_done
 from store.proof_turns import Proofable, next_proofs
+from store.settling import settle
 from store.states import ACTIVE, JobStatus, WorkState
 from store.tables import chapters, jobs, preparations, proofs, reservations, routes, segments
 from store.turns import (

@@ -9,10 +9,11 @@ from configs.settings import Quota
 from store.database import AnyRow, Database, now
 from store.errors import ConflictError, JobNotFoundError
 from store.leases import revoke_leases
-from store.progress import HAS_TAKE, end_if_active, lock_job, mark_cached_segments_done, settle
+from store.progress import HAS_TAKE, lock_job, mark_cached_segments_done
 from store.quotas import refuse_if_over_quota
 from store.references import KEY_JOINER
 from store.retention_lock import keep_cache
+from store.settling import end_if_active, settle
 from store.states import ACTIVE, JobStatus, WorkState
 from store.tables import chapters, jobs, load_failures, preparations, proofs, segments
 

@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select, update
 
 from store.database import Database, now
-from store.progress import lock_job, settle
+from store.progress import lock_job
+from store.settling import settle
 from store.states import UNSETTLED, WorkState
 from store.tables import chapters, leases, preparations, proofs, segments
 

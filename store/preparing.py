@@ -8,8 +8,9 @@ from store.claims import VoiceClaim
 from store.database import Database
 from store.leases import end_if_held, hand_back
 from store.load_failures import put_off
-from store.progress import IS_PREPARED_ELSEWHERE, lock_job, settle
+from store.progress import lock_job
 from store.references import keep_first
+from store.settling import IS_PREPARED_ELSEWHERE, settle
 from store.states import ACTIVE, WorkState
 from store.tables import jobs, preparations
 from store.voices import drop_replaced_voices, drop_voices_made_from

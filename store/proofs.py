@@ -12,9 +12,10 @@ from store.claims import ProofClaim
 from store.database import Database, insert_if_absent
 from store.leases import Failure, end_if_held, hand_back
 from store.load_failures import forget_failure, put_off
-from store.progress import recount, settle
+from store.progress import recount
 from store.references import keep_first
 from store.retention_lock import keep_cache
+from store.settling import settle
 from store.states import WorkState
 from store.tables import hearings, jobs, proofs, routes, segments, takes, voice_references
 from store.takes import drop_takes

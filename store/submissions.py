@@ -12,10 +12,11 @@ from store.books import StoredBook, add_book
 from store.controls import requeue
 from store.database import Database, insert_if_absent, new_id, now
 from store.errors import ConflictError
-from store.progress import mark_cached_segments_done, settle
+from store.progress import mark_cached_segments_done
 from store.quotas import refuse_if_over_quota
 from store.references import StoredReference, add_references
 from store.retention_lock import keep_cache
+from store.settling import settle
 from store.states import ACTIVE, JobStatus, WorkState
 from store.tables import BINDING, chapters, idempotency_keys, jobs, preparations, routes, segments
 from store.voices import NewVoice, add_voice, trace_voices

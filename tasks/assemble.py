@@ -19,7 +19,6 @@ from store.assembly import (
 from store.blobs import read_verified
 from store.cache import StoredAudio
 from store.claims import ChapterClaim
-from store.leases import Failure
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.delivery.encoding import ENCODING_VERSION, tags_for, write_file
@@ -29,6 +28,7 @@ from tasks.delivery.mixing import MEASURED_TAKES, fit_in, gain_to_match, level_o
 from tasks.delivery.standards import STANDARDS
 from tasks.delivery.stitching import STITCHING_VERSION, Passage, Timeline
 from tasks.outbox import Outbox, Written
+from tasks.results import lost_audio
 
 
 @dataclass
@@ -178,11 +178,7 @@ class Assembly:
         damaged = [
             part.take for part in self._parts() if part.take and self._fetch(part.take) is None
         ]
-        failure = Failure(
-            "Its audio keeps vanishing from storage. "
-            "Give every worker the same RHAPSODE_STORAGE_URL, then retry the job.",
-            self._backends.settings.work.max_attempts,
-        )
+        failure = lost_audio(self._backends)
         self._attempt.patiently(
             regenerate_lost_takes, self._backends.db, self._claim, damaged, failure
         )

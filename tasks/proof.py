@@ -25,7 +25,6 @@ from store import proofs
 from store.blobs import read_verified
 from store.cache import StoredAudio
 from store.claims import ProofClaim
-from store.leases import Failure
 from store.proof_turns import Proofable
 from store.proofs import Condemnation, Finding, KnownTake, Ruling
 from store.references import KEY_JOINER, StoredReference, find_reference
@@ -34,7 +33,7 @@ from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.generate import patience_with
 from tasks.loaded_models import LoadedModels
-from tasks.results import follow_up
+from tasks.results import follow_up, lost_audio
 
 if TYPE_CHECKING:
     from models.asr.transcriber import Transcriber
@@ -69,11 +68,7 @@ class Proofing:
                 self._study_clips()
             rulings = self._rule_on_all()
         except _TakeLostError:
-            failure = Failure(
-                "Its audio keeps vanishing from storage. "
-                "Give every worker the same RHAPSODE_STORAGE_URL, then retry the job.",
-                self._backends.settings.work.max_attempts,
-            )
+            failure = lost_audio(self._backends)
             patiently(proofs.forget_lost_takes, db, claim, self._lost, failure)
         except ModelUnavailableError as error:
             if self._attempt.abandoned.is_set():

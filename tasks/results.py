@@ -10,6 +10,7 @@ from store.blobs import Blobs
 from store.blobs.protocol import CHUNK_BYTES
 from store.cache import Aftermath, StoredAudio
 from store.errors import StoreUnavailableError
+from store.leases import Failure
 from tasks.backends import Backends
 
 
@@ -45,6 +46,14 @@ def upload_audio(
     size = file.tell()
     blobs.put(name, file)
     return StoredAudio(key, name, sha256.hexdigest(), size, sample_rate, frames)
+
+
+def lost_audio(backends: Backends) -> Failure:
+    return Failure(
+        "Its audio keeps vanishing from storage. "
+        "Give every worker the same RHAPSODE_STORAGE_URL, then retry the job.",
+        backends.settings.work.max_attempts,
+    )
 
 
 def follow_up(backends: Backends, aftermath: Aftermath) -> None:

@@ -16,11 +16,11 @@ from service.api.covers import read_cover
 from service.api.requests import JobOptions, Name, Text, from_json_text
 from service.api.submitting import TITLE_CHARACTERS, KeyHeader, accept, clip_of
 from service.errors import InvalidRequestError
-from service.intake import Order
 from service.manuscripts.book import Book
 from service.manuscripts.prose.blocks import KEEPABLE
 from service.manuscripts.reading import Reading, read_manuscript
 from service.manuscripts.shaping import per_row, with_titles
+from service.orders import Order
 from service.preview import preview
 from store.books import LeftOut, get_book
 from tasks.delivery.covers import KINDS

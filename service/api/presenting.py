@@ -8,8 +8,8 @@ from service.api.context import Caller
 from store.jobs import Job, get_job
 from store.needs import Need
 from store.outputs import Output
-from store.progress import MAX_LISTED_FAULTS
 from store.proof_status import LISTED_ROWS
+from store.settling import MAX_LISTED_FAULTS
 from store.states import ACTIVE, JobStatus
 from tasks.delivery.formats import media_type_of
 

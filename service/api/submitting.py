@@ -20,7 +20,8 @@ from service.api.presenting import show_job
 from service.api.requests import JobOptions, SpeechRequest
 from service.clones import Clip
 from service.errors import InvalidRequestError
-from service.intake import Order, submit
+from service.intake import submit
+from service.orders import Order
 from service.podcasts import read_podcast
 from store.submissions import IdempotencyKey
 from tasks.delivery.formats import Delivery

@@ -8,7 +8,8 @@ from service.api.context import Caller
 from service.api.speech.requests import ENGINE_FIELDS, Speech
 from service.api.submitting import speech_order
 from service.errors import InvalidRequestError
-from service.intake import Order, submit
+from service.intake import submit
+from service.orders import Order
 from store.jobs import get_job
 from store.voices import find_voice
 from tasks.delivery.formats import FORMATS, PCM_SAMPLE_RATE, Delivery

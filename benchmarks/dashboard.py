@@ -10,7 +10,6 @@ import statistics
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -21,7 +20,7 @@ from sqlalchemy import Table, insert
 
 from benchmarks.common import describe_machine, in_home, listening
 from configs.loading import load_settings
-from migrations.schema import ensure_schema
+from migrations.schema import open_database
 from store import tables
 from store.database import Database
 from store.keys import create_key
@@ -107,8 +106,7 @@ def main() -> None:
     ]
     with tempfile.TemporaryDirectory() as home:
         env = in_home(Path(home))
-        with closing(Database(load_settings(environ=env))) as db:
-            ensure_schema(db)
+        with open_database(load_settings(environ=env)) as db:
             fill(db, arguments.jobs, arguments.unfinished)
             headers = {"Authorization": f"Bearer {create_key(db, 'ops', is_admin=True)}"}
         print(f"{describe_machine()}, {db.url.get_backend_name()}, {arguments.jobs:,} jobs")

@@ -1,11 +1,12 @@
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
 from sqlalchemy import Connection, func, inspect, text
 
 from configs.errors import SetupError
+from configs.settings import Settings
 from store.database import Database
 
 if TYPE_CHECKING:
@@ -15,6 +16,14 @@ if TYPE_CHECKING:
 REVISIONS = ("0001",)
 HEAD = REVISIONS[-1]
 _ADVISORY_LOCK = int.from_bytes(b"rhapsode")
+
+
+@contextmanager
+def open_database(settings: Settings) -> Iterator[Database]:
+    """For a command that needs no other store."""
+    with closing(Database(settings)) as db:
+        ensure_schema(db)
+        yield db
 
 
 def ensure_schema(db: Database) -> None:

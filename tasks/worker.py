@@ -6,7 +6,7 @@ import time
 from collections import deque
 from contextlib import suppress
 
-from configs.devices import TRANSCRIBER, VOICES_LANE
+from configs.devices import TRANSCRIBER, VOICES_LANE, device_type_of
 from configs.logs import about_job
 from models.hub import quietly
 from store.claims import BatchClaim, Claim, ProofClaim, VoiceClaim, claim_next
@@ -50,7 +50,7 @@ class Worker:
         asr = self._backends.settings.asr
         if not self.record.queue.endswith(VOICES_LANE):
             self.models.preload(self.record.engines)
-        elif asr.mode != "off" and asr.device in (None, self.record.queue.partition(".")[0]):
+        elif asr.mode != "off" and asr.device in (None, device_type_of(self.record.queue)):
             if asr.model is not None:
                 self.models.checkpoint.check()
             if asr.mode == "eager":

@@ -11,7 +11,7 @@ from typing import Literal
 from configs.devices import CPU
 from configs.errors import SetupError
 from configs.settings import Settings
-from migrations.schema import HEAD, ensure_schema
+from migrations.schema import HEAD, open_database
 from models import devices
 from models.asr.checkpoint import NEEDS, Checkpoint
 from models.catalog import Catalog, Direction
@@ -20,7 +20,6 @@ from models.installation import ADD_TORCH, are_installed
 from rhapsode.cli.printing import counted
 from service.api.presenting import missing_worker, worker_command
 from store.blobs import open_blobs
-from store.database import Database
 from store.errors import BlobMissingError, StoreUnavailableError
 from store.queues import list_queues
 from tasks.celery_app import create_celery
@@ -76,8 +75,7 @@ def _home(settings: Settings) -> Iterator[Result]:
 
 
 def _database(settings: Settings) -> Iterator[Result]:
-    with closing(Database(settings)) as db:
-        ensure_schema(db)
+    with open_database(settings) as db:
         yield "ok", f"{db.url.set(query={})} is at schema {HEAD}."
         for queue in list_queues(db):
             if queue.is_paused:

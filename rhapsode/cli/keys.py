@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -79,15 +78,11 @@ def revoke(key: str, config: Path | None) -> None:
             warn("That was the last key. The service stays closed until you create another.")
 
 
-@contextmanager
-def _database(config: Path | None) -> Iterator["Database"]:
+def _database(config: Path | None) -> AbstractContextManager["Database"]:
     from configs.loading import load_settings
-    from migrations.schema import ensure_schema
-    from store.database import Database
+    from migrations.schema import open_database
 
-    with closing(Database(load_settings(config))) as db:
-        ensure_schema(db)
-        yield db
+    return open_database(load_settings(config))
 
 
 def _summary(key: "Key") -> str:

@@ -151,12 +151,10 @@ def gc(as_json: bool, config: Path | None) -> None:
 
 
 def _check_workers(settings: "Settings") -> None:
-    from migrations.schema import ensure_schema
-    from store.database import Database
+    from migrations.schema import open_database
     from store.workers import live_workers
 
-    with closing(Database(settings)) as db:
-        ensure_schema(db)
+    with open_database(settings) as db:
         here = [worker for worker in live_workers(db) if worker.host == socket.gethostname()]
     if not here:
         raise SetupError("This machine has no live worker. Start one with `rhapsode worker`.")

@@ -1,0 +1,65 @@
+"""The schema. A change here needs a migration; a test holds the two equal."""
+
+from store.tables.access import api_keys, sign_ins, webhook_secrets
+from store.tables.audio import choices, hearings, recordings, sidecars, take_voices, takes
+from store.tables.cloning import voice_references, voice_traces, voices
+from store.tables.columns import metadata
+from store.tables.operating import (
+    engine_totals,
+    identity,
+    paused_queues,
+    queue_history,
+    storage_use,
+    turns,
+    workers,
+)
+from store.tables.orders import books, idempotency_keys, jobs, webhooks
+from store.tables.work import (
+    BINDING,
+    chapters,
+    chunks,
+    leases,
+    load_failures,
+    preparations,
+    proofs,
+    reservations,
+    routes,
+    segments,
+)
+
+__all__ = [
+    "BINDING",
+    "api_keys",
+    "books",
+    "chapters",
+    "choices",
+    "chunks",
+    "engine_totals",
+    "hearings",
+    "idempotency_keys",
+    "identity",
+    "jobs",
+    "leases",
+    "load_failures",
+    "metadata",
+    "paused_queues",
+    "preparations",
+    "proofs",
+    "queue_history",
+    "recordings",
+    "reservations",
+    "routes",
+    "segments",
+    "sidecars",
+    "sign_ins",
+    "storage_use",
+    "take_voices",
+    "takes",
+    "turns",
+    "voice_references",
+    "voice_traces",
+    "voices",
+    "webhook_secrets",
+    "webhooks",
+    "workers",
+]

@@ -1,0 +1,74 @@
+"""The reference cache, and the voices that are kept by name."""
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+)
+
+from store.tables.columns import SERIAL, UtcTime, blob_column, metadata
+
+# The reference cache. The key covers the owner, the prepared clip, its volume, the transcript or
+# else the transcriber, and the encoder. The transcript and the tokens are each written once.
+voice_references = Table(
+    "voice_references",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("engine", Text, nullable=False),
+    Column("encoder_revision", Text, nullable=False),
+    Column("params", JSON, nullable=False),
+    blob_column("clip_blob"),
+    Column("clip_sha256", Text, nullable=False),
+    Column("sample_rate", Integer, nullable=False),
+    Column("frames", Integer, nullable=False),
+    Column("rms", Double, nullable=False),
+    Column("transcriber", Text),
+    Column("transcript", Text),
+    # What proofing heard in a clip whose transcript is not Whisper's.
+    Column("heard", Text),
+    Column("language", Text),
+    Column("tokens", LargeBinary),
+    Column("created_at", UtcTime, nullable=False),
+)
+
+# Uploaded voices. A name keeps its older row until the replacement is ready, so that one which
+# fails loses nothing.
+voices = Table(
+    "voices",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("folded_name", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("consent", Text, nullable=False),
+    Column("description", Text),
+    Column("reference_key", Text, ForeignKey("voice_references.key"), nullable=False, index=True),
+    Column("job_id", Text, ForeignKey("jobs.id", ondelete="SET NULL"), index=True),
+    Column("created_at", UtcTime, nullable=False),
+    Index(None, "owner", "folded_name"),
+    sqlite_autoincrement=True,
+)
+
+# Every reference that has stood behind a voice's name, so that deleting the voice finds them all.
+voice_traces = Table(
+    "voice_traces",
+    metadata,
+    Column(
+        "reference_key",
+        Text,
+        ForeignKey("voice_references.key", ondelete="CASCADE"),
+        primary_key=True,
+    ),
+    Column("folded_name", Text, primary_key=True),
+    Column("is_deleted", Boolean, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Index(None, "is_deleted", "owner", "folded_name"),
+)

@@ -1,0 +1,92 @@
+"""Workers, queues and the figures that an operator sees."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Integer,
+    Table,
+    Text,
+)
+
+from store.tables.columns import UtcTime, metadata
+
+
+def _pace_columns() -> list[Column[Any]]:
+    """Sums over batches, in which each counts for less as newer ones come."""
+    names = ("recent_characters", "recent_audio_seconds", "recent_busy_seconds")
+    return [Column(name, Double, nullable=False, default=0) for name in names]
+
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("host", Text, nullable=False),
+    # Equal for workers that can see each other's process ids.
+    Column("machine", Text, nullable=False),
+    Column("pid", Integer, nullable=False),
+    Column("device", Text, nullable=False),
+    Column("queue", Text, nullable=False),
+    Column("engines", JSON, nullable=False),
+    Column("started_at", UtcTime, nullable=False),
+    Column("heartbeat_at", UtcTime, nullable=False),
+    Column("expires_at", UtcTime, nullable=False),
+    Column("is_draining", Boolean, nullable=False, default=False),
+    Column("models", JSON, nullable=False),
+    Column("memory_bytes", BigInteger, nullable=False),
+    *_pace_columns(),
+)
+
+# When each owner was last served on each queue.
+turns = Table(
+    "turns",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("queue", Text, primary_key=True),
+    Column("served_at", UtcTime, nullable=False),
+)
+
+# Device types. A pause covers their slow lanes too.
+paused_queues = Table("paused_queues", metadata, Column("queue", Text, primary_key=True))
+
+# All that each engine has generated on each queue, and one worker's recent pace at it.
+engine_totals = Table(
+    "engine_totals",
+    metadata,
+    Column("queue", Text, primary_key=True),
+    Column("engine", Text, primary_key=True),
+    Column("segments", BigInteger, nullable=False),
+    Column("audio_seconds", Double, nullable=False),
+    *_pace_columns(),
+)
+
+queue_history = Table(
+    "queue_history",
+    metadata,
+    Column("minute", Integer, primary_key=True),  # Since 1970.
+    Column("queue", Text, primary_key=True),
+    Column("generated_seconds", Double, nullable=False, default=0),
+    Column("waiting_seconds", Double, nullable=False, default=0),
+)
+
+# Measured in the background, since it takes a pass over the whole cache.
+storage_use = Table(
+    "storage_use",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("count", BigInteger, nullable=False),
+    Column("size", BigInteger, nullable=False),
+)
+
+# One row. The storage holds its id too, so that `gc` never judges blobs by the wrong database.
+identity = Table(
+    "identity",
+    metadata,
+    Column("only_row", Boolean, primary_key=True),
+    Column("id", Text, nullable=False),
+)

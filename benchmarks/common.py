@@ -13,13 +13,16 @@ from pathlib import Path
 from rhapsode import Client
 
 RHAPSODE = [sys.executable, "-m", "rhapsode"]
+INSTRUCTIONS = ("avx2", "avx512f", "avx512_vnni", "avx512_bf16", "amx_bf16")
 
 
 def describe_machine() -> str:
     info = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
-    fields = dict(re.findall(r"^(model name|cpu family)\s*: (.*)$", info, re.MULTILINE))
+    fields = dict(re.findall(r"^(model name|cpu family|model|flags)\s*: (.*)$", info, re.MULTILINE))
     name = fields.get("model name", platform.processor())
-    return f"{name} (family {fields.get('cpu family', 'unknown')}), {os.cpu_count()} cores"
+    kind = f"family {fields.get('cpu family', 'unknown')}, model {fields.get('model', 'unknown')}"
+    offered = [each for each in INSTRUCTIONS if each in fields.get("flags", "").split()]
+    return ", ".join([f"{name} ({kind})", f"{os.cpu_count()} cores", *offered])
 
 
 def first_chapters(book: Path, count: int) -> list[dict[str, str]]:

@@ -3,7 +3,7 @@
 import secrets
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -29,6 +29,8 @@ LOCK_WAIT_SECONDS = 30
 CONNECT_SECONDS = 5
 
 AnyRow = Row[*tuple[Any, ...]]
+
+_LAST_STEPS = "last_steps"
 
 
 class Database:
@@ -70,7 +72,17 @@ class Database:
         with self.connect() as connection, connection.begin():
             if self.is_sqlite:
                 connection.exec_driver_sql(sqlite_begin)
+            last_steps = connection.info[_LAST_STEPS] = {}
             yield connection
+            for step, job_ids in last_steps.items():
+                step(connection, job_ids)
+
+
+def before_commit(
+    tx: Connection, step: Callable[[Connection, set[str]], None], job_id: str
+) -> None:
+    """The step runs once, at the transaction's end, for all the jobs that it was asked for."""
+    tx.info[_LAST_STEPS].setdefault(step, set()).add(job_id)
 
 
 def now(tx: Connection) -> datetime:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from configs.settings import Quota
 from models.proofing.retakes import retake_key
 from models.text.errors import MarkupError
 from models.text.saying import Reader
@@ -31,7 +32,13 @@ class Address:
 
 
 def review(
-    backends: Backends, owner: str, job_id: str, where: Address, choice: Choice, text: str | None
+    backends: Backends,
+    owner: str,
+    job_id: str,
+    where: Address,
+    choice: Choice,
+    text: str | None,
+    quota: Quota | None,
 ) -> None:
     """The caller has checked that the job is the owner's."""
     if is_streamed(backends.db, job_id):
@@ -52,7 +59,7 @@ def review(
             raise ConflictError("line_failed", f"{where} failed. Retake it, or correct its text.")
         spoken = sentence.text if text is None else _spoken(backends, sentence, text)
         decisions.append(_decision(owner, sentence, choice, spoken))
-    decide(backends.db, owner, job_id, decisions)
+    decide(backends.db, owner, job_id, decisions, quota)
     backends.dispatcher.wake(queues_with_work(backends.db, job_id))
 
 

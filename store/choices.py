@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, delete, exists, func, select, update
 
+from configs.settings import Quota
 from store.controls import lacks_a_voice, owned_job
 from store.database import AnyRow, Database, now, upsert
 from store.errors import ConflictError
 from store.leases import revoke_leases
 from store.progress import recount
+from store.quotas import refuse_if_over_quota
 from store.sentences import Sentence
 from store.settling import settle
 from store.states import ACTIVE, Choice, JobStatus, WorkState
@@ -45,7 +47,9 @@ def choices_for(db: Database, owner: str, book: str) -> dict[tuple[str, int], Ke
         return {(row.line_key, row.occurrence): KeptChoice(*row[2:]) for row in rows}
 
 
-def decide(db: Database, owner: str, job_id: str, decisions: Sequence[Decision]) -> None:
+def decide(
+    db: Database, owner: str, job_id: str, decisions: Sequence[Decision], quota: Quota | None
+) -> None:
     """Apply them to the job, which runs again if it has audio to make."""
     with owned_job(db, owner, job_id) as (tx, job):
         if job.status == JobStatus.CANCELLED:
@@ -55,6 +59,8 @@ def decide(db: Database, owner: str, job_id: str, decisions: Sequence[Decision])
             _keep(tx, job, decision)
         if changed := {d.sentence.chapter for d in decisions if d.choice != Choice.ACCEPT}:
             _reopen(tx, job, changed)
+            if quota is not None and job.status not in ACTIVE:
+                refuse_if_over_quota(tx, owner, job_id, quota)
 
 
 def forget(db: Database, owner: str, job_id: str, positions: Sequence[int]) -> None:

@@ -6,6 +6,7 @@ from fastapi import APIRouter, HTTPException, Path, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
+from configs.settings import Quota
 from models.audio.wav import MEDIA_TYPE
 from service import report, report_csv
 from service.api import responses
@@ -71,13 +72,18 @@ def list_sentences(
 def choose(job_id: JobId, request: Review, caller: CallerParam) -> responses.Job:
     """Accept a line, retake it or correct its text. After the last two the job runs again, for
     that line and its chapter. The choice holds for later renders of the book, until `forget`."""
-    _owned(caller, job_id)
-    where = Address(request.row, request.sentence)
-    if request.action == "forget":
-        forget_choices(caller.backends, caller.owner, job_id, where)
-    else:
-        review(caller.backends, caller.owner, job_id, where, Choice(request.action), request.text)
+    apply_review(caller, job_id, request, caller.backends.settings.quota_of(caller.owner))
     return show_job(caller, job_id)
+
+
+def apply_review(caller: Caller, job_id: str, request: Review, quota: Quota | None) -> None:
+    """An operator's review is held to no quota."""
+    _owned(caller, job_id)
+    backends, owner, where = caller.backends, caller.owner, Address(request.row, request.sentence)
+    if request.action == "forget":
+        forget_choices(backends, owner, job_id, where)
+    else:
+        review(backends, owner, job_id, where, Choice(request.action), request.text, quota)
 
 
 @router.get(

@@ -50,7 +50,7 @@ def review_page(
 
 @router.post("/review")
 def choose(job_id: JobId, choice: Annotated[Review, Form()], caller: CallerParam) -> dict[str, str]:
-    review.choose(job_id, choice, as_owner(caller, job_id))
+    review.apply_review(as_owner(caller, job_id), job_id, choice, quota=None)
     return {"message": _DONE[choice.action]}
 
 

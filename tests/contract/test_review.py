@@ -17,7 +17,10 @@ MOVED = BOOK.replace("\nTwo,", "\nTwo,A new line.\nTwo,", 1)
 
 @pytest.fixture
 def environment(environment):
-    return environment | {"RHAPSODE_PROOF__MODE": "always"}
+    return environment | {
+        "RHAPSODE_PROOF__MODE": "always",
+        "RHAPSODE_OWNER_QUOTAS": '{"busy": {"queued_jobs": 1}}',
+    }
 
 
 @pytest.fixture(autouse=True)
@@ -90,6 +93,17 @@ def test_a_choice_belongs_to_one_owners_book_until_it_is_forgotten(service):
     service.become("ann")
     choose(service, job_id, "forget", row=3)
     assert len(flagged(service, rendered(service))) == 2
+
+
+def test_a_retake_counts_against_the_quota_unless_an_operator_asks(service):
+    service.become("busy", is_admin=True)
+    job_id = rendered(service)
+    service.say("This fills the quota.")
+    assert choose(service, job_id, "retake", row=3).status_code == 429
+    assert (service.job(job_id)["status"], service.rows(tables.choices)) == ("succeeded", [])
+    assert choose(service, job_id, "accept", row=3).status_code == 200
+    service.http.post(f"/admin/jobs/{job_id}/review", data={"action": "retake", "row": "4"})
+    assert service.job(job_id)["status"] == "queued"
 
 
 def test_a_line_with_an_id_keeps_its_choice_wherever_it_goes(service):

@@ -27,7 +27,7 @@ servers:
 	@if [ -e .servers/.installed ]; then :; \
 	elif command -v micromamba >/dev/null; then \
 		micromamba create -y -q -p $(CURDIR)/.servers --override-channels -c conda-forge \
-			redis-server postgresql seaweedfs docker-compose && touch .servers/.installed; \
+			redis-server postgresql seaweedfs docker-compose rclone sqlite && touch .servers/.installed; \
 	else echo "No micromamba: tests that need a server which is not on PATH will be skipped."; fi
 
 $(BIN)/pip:

@@ -72,6 +72,8 @@ recordings = Table(
     Column("limits", JSON, nullable=False, default=[]),
     # Where each segment falls, as `tasks.delivery.stitching.Span`.
     Column("spans", JSON, nullable=False, default=[]),
+    # The CRC-32 of each megabyte, so that any part can be checked before it is sent.
+    Column("checksums", JSON, nullable=False, default=[]),
 )
 
 # The files that go beside a chapter's audio.

@@ -36,6 +36,7 @@ voice_references = Table(
     Column("heard", Text),
     Column("language", Text),
     Column("tokens", LargeBinary),
+    Column("tokens_sha256", Text),
     Column("created_at", UtcTime, nullable=False),
 )
 

@@ -17,6 +17,8 @@ jobs = Table(
     Column("book", Text),
     Column("status", Text, nullable=False),
     Column("parked", Boolean, nullable=False, default=False),
+    # It has succeeded once, and runs again only to make a file that storage has lost.
+    Column("is_mending", Boolean, nullable=False, default=False),
     Column("priority", Integer, nullable=False),
     Column("device", Text),
     # Equal for jobs that would give the same files: how a repeated command finds its parked job.

@@ -59,6 +59,7 @@ def upgrade() -> None:
         sa.Column("book", sa.Text(), nullable=True),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("parked", sa.Boolean(), nullable=False),
+        sa.Column("is_mending", sa.Boolean(), nullable=False),
         sa.Column("priority", sa.Integer(), nullable=False),
         sa.Column("device", sa.Text(), nullable=True),
         sa.Column("plan_digest", sa.Text(), nullable=False),
@@ -118,6 +119,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("limits", sa.JSON(), nullable=False),
         sa.Column("spans", sa.JSON(), nullable=False),
+        sa.Column("checksums", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("key", name=op.f("pk_recordings")),
     )
     op.create_index(op.f("ix_recordings_blob"), "recordings", ["blob"], unique=False)
@@ -169,6 +171,7 @@ def upgrade() -> None:
         sa.Column("heard", sa.Text(), nullable=True),
         sa.Column("language", sa.Text(), nullable=True),
         sa.Column("tokens", sa.LargeBinary(), nullable=True),
+        sa.Column("tokens_sha256", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("key", name=op.f("pk_voice_references")),
     )

@@ -112,6 +112,7 @@ def is_out_of_memory(error: BaseException | None) -> bool:
 
 def release_memory(device: str) -> None:
     """Hand what is no longer used back to the system, where other processes can have it."""
+    gc.unfreeze()  # A model may have been set aside with an import.
     gc.collect()
     if (torch := sys.modules.get("torch")) and is_accelerator(device):
         with suppress(RuntimeError):  # It has none to hand back.

@@ -1,19 +1,42 @@
 """Runs the API, the reconciler and the chores in threads of the calling process."""
 
+import asyncio
 import socket
 import threading
+from concurrent.futures import Future
 from contextlib import ExitStack
 
 import uvicorn
 
 from service.api.app import create_app
-from service.dashboard.rendering import compile_templates
 from service.webhooks import POLL_SECONDS, WebhookSender
 from tasks.backends import Backends
 from tasks.chores import Chore, chores
 from tasks.reconciler import reconcile_until
 
 FINISH_REQUESTS_SECONDS = 10
+
+
+class _HttpServer(uvicorn.Server):
+    """Stops at once when it is idle. uvicorn would sleep twice first, with a user waiting."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self._stopped: Future[None] = Future()
+
+    def stop(self) -> None:
+        self._stopped.set_result(None)
+
+    async def main_loop(self) -> None:
+        ticking = asyncio.create_task(super().main_loop())
+        await asyncio.wrap_future(self._stopped)
+        ticking.cancel()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if self.server_state.connections or self.server_state.tasks:
+            await super().shutdown(sockets)
+        for server in self.servers:
+            server.close()
 
 
 class Server:
@@ -29,9 +52,11 @@ class Server:
         self._closers.callback(stop.set)
 
     def serve(self, listener: socket.socket, *, is_private: bool) -> None:
-        if not is_private:
-            compile_templates()
         app = create_app(self._backends, is_private=is_private)
+        if not is_private:
+            from service.dashboard.rendering import compile_templates
+
+            compile_templates()
         config = uvicorn.Config(
             app,
             log_config=None,
@@ -40,12 +65,13 @@ class Server:
             ws="none",
             timeout_graceful_shutdown=FINISH_REQUESTS_SECONDS,
         )
-        server = uvicorn.Server(config)
+        server = _HttpServer(config)
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()
 
         def stop() -> None:
-            app.state.watcher.closing = server.should_exit = True
+            app.state.watcher.closing = True
+            server.stop()
             thread.join()
 
         self._closers.callback(stop)

@@ -6,7 +6,7 @@ or repeating a message is harmless, and a queue needs only one.
 """
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 from celery import Celery
@@ -26,9 +26,11 @@ class Dispatcher:
     def __init__(self, celery: Celery) -> None:
         self._celery = celery
         self._was_reachable = True
+        self.on_wake: Callable[[Collection[str]], None] = lambda _queues: None
 
-    def wake(self, queues: Iterable[str]) -> None:
+    def wake(self, queues: Collection[str]) -> None:
         """Never raises for an outage: the reconciler wakes the queues again after it."""
+        self.on_wake(queues)
         try:
             for queue in queues:
                 if not self.depth(queue):

@@ -8,18 +8,21 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from typing import IO
 
+from configs.devices import CPU_SLOW
 from configs.errors import SetupError
 from configs.settings import Settings
-from tasks.slots import Slot
+from tasks.slots import Errand, Slot
 
 STOP_GRACE_SECONDS = 5
 KILL_AFTER_SECONDS = STOP_GRACE_SECONDS + 5
 RESTART_AFTER_FAILED_START_SECONDS = 2
+# A command that lasts this long has long chapters, and its last should not wait for the lane.
+START_SLOW_LANE_AFTER_SECONDS = 10
 
 # Idle threads of numerical libraries would spin on the other workers' cores.
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -29,8 +32,16 @@ log = logging.getLogger(__name__)
 
 class WorkerPool:
     def __init__(
-        self, settings: Settings, slots: Sequence[Slot], log_file: IO[bytes] | None = None
+        self,
+        settings: Settings,
+        slots: Sequence[Slot],
+        log_file: IO[bytes] | None = None,
+        errand: Errand | None = None,
     ) -> None:
+        """On an errand, a slow lane starts only once it is called for."""
+        self._errand = errand
+        is_on_call = errand is not None and settings.asr.mode != "eager"
+        self._calls = {s.queue: threading.Event() for s in slots if s.is_lane and is_on_call}
         self._settings = settings.model_dump(mode="json")
         self._log_file = log_file
         self._stopping = threading.Event()
@@ -49,11 +60,18 @@ class WorkerPool:
         if self._failure is not None:
             raise SetupError(self._failure)
 
+    def call_for(self, queues: Collection[str] | None = None) -> None:
+        """Start the lanes of these queues, or all."""
+        for queue, call in self._calls.items():
+            if queues is None or queue in queues:
+                call.set()
+
     def ask_to_stop(self) -> None:
         with self._lock:
             self._stopping.set()
             for process in self._processes:
                 process.terminate()
+        self.call_for()  # So that their keepers end.
 
     def close(self) -> None:
         self.ask_to_stop()
@@ -70,6 +88,8 @@ class WorkerPool:
         # Inherited by the worker. Ctrl-C and a hang-up reach the whole process group, and it is
         # for the launcher to decide what they mean.
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGHUP])
+        if call := self._calls.get(slot.queue):
+            call.wait(START_SLOW_LANE_AFTER_SECONDS if slot.queue == CPU_SLOW else None)
         has_started = False
         while process := self._spawn(slot):
             verdict = self._attend(process, slot)
@@ -94,7 +114,7 @@ class WorkerPool:
             process = subprocess.Popen(
                 # -P keeps the working directory, with any `models` or `tasks` of its own, off the
                 # path. The queue's name is there for whoever reads the list of processes.
-                [sys.executable, "-P", "-m", "tasks.worker_process", "rhapsode-worker", slot.queue],
+                [sys.executable, "-P", "-m", "tasks", "rhapsode-worker", slot.queue],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log_file,
@@ -110,7 +130,10 @@ class WorkerPool:
         assert process.stdout is not None
         with process:
             # Not as arguments: settings hold passwords, and anyone can read a command line.
-            orders = json.dumps({"settings": self._settings, "slot": asdict(slot)})
+            errand = self._errand and asdict(self._errand)
+            orders = json.dumps(
+                {"settings": self._settings, "slot": asdict(slot), "errand": errand}
+            )
             with suppress(BrokenPipeError):
                 process.stdin.write(orders.encode() + b"\n")
             verdict = process.stdout.readline().decode()

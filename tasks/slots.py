@@ -30,6 +30,10 @@ class Slot:
     device: str
     queue: str
 
+    @property
+    def is_lane(self) -> bool:
+        return self.queue not in DEVICE_TYPES
+
     def entries(self, catalog: Catalog) -> list[Entry[Any]]:
         """The engines that a worker in this slot serves."""
         if self.queue.endswith(VOICES_LANE):
@@ -42,6 +46,14 @@ class Slot:
         lane = f"{settings.asr.device or type_of(self.device)}{VOICES_LANE}"
         listens = self.queue == lane and self.device != REMOTE and can_proof(settings)
         return [entry.name for entry in self.entries(catalog)] + [TRANSCRIBER] * listens
+
+
+@dataclass(frozen=True)
+class Errand:
+    """What a command starts workers for. Its user is waiting, so they load no more than that."""
+
+    model: str | None = None
+    voice: str | None = None
 
 
 def plan_slots(

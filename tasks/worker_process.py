@@ -16,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from configs.errors import SetupError
+from configs.importing import quick_imports
 from configs.logs import start_logging
 from configs.settings import Settings
 from models.errors import ModelUnavailableError
@@ -24,9 +25,10 @@ from store.leases import release_held_by
 from store.workers import WorkerRecord, deregister
 from tasks.backends import Backends, open_backends
 from tasks.celery_app import WORK_TASK, create_celery
+from tasks.head_start import load_ahead
 from tasks.heartbeat import Heartbeat, StalledError
 from tasks.pool import STOP_GRACE_SECONDS
-from tasks.slots import Slot
+from tasks.slots import Errand, Slot
 from tasks.worker import Worker
 
 TICK_SECONDS = 0.25
@@ -42,10 +44,13 @@ def main() -> int:
     orders = json.loads(sys.stdin.readline())
     start_logging(orders["settings"]["log_format"])
     threading.Thread(target=_stop_with_launcher, daemon=True).start()
+    slot = Slot(**orders["slot"])
     try:
         backends = open_backends(Settings.model_validate(orders["settings"]))
-        worker = Worker(backends, _describe(Slot(**orders["slot"]), backends))
+        worker = Worker(backends, _describe(slot, backends))
         worker.warm_up()
+        if orders["errand"] and not slot.is_lane:
+            load_ahead(backends.settings, worker.models, Errand(**orders["errand"]))
         heartbeat = Heartbeat(backends, worker)
         # Until now there was nothing to tidy, and a long download should not delay the end.
         signal.signal(signal.SIGTERM, lambda *_: stop.set())
@@ -53,8 +58,9 @@ def main() -> int:
     except (SetupError, ModelUnavailableError, StoreUnavailableError) as error:
         print(" ".join(str(error).split()), file=verdict, flush=True)
         return os.EX_TEMPFAIL if isinstance(error, StoreUnavailableError) else os.EX_CONFIG
-    consumer = _start_celery(backends, worker)
     threading.Thread(target=worker.look_for_work_until_stopped, daemon=True).start()
+    with quick_imports():
+        consumer = _start_celery(backends, worker)
     with suppress(BrokenPipeError), verdict:
         print(file=verdict)
     log.info("Worker %s is ready on queue %s.", worker.record.id, worker.record.queue)
@@ -120,9 +126,3 @@ def _start_celery(backends: Backends, worker: Worker) -> threading.Thread:
 def _stop_with_launcher() -> None:
     os.read(0, 1)
     os.kill(os.getpid(), signal.SIGTERM)
-
-
-if __name__ == "__main__":
-    status = main()
-    logging.shutdown()
-    os._exit(status)  # A normal exit would wait for an engine that hangs.

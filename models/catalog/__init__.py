@@ -93,7 +93,7 @@ class Catalog:
     def identify(self, model: str | None, voice: str | Clone | None) -> Entry[Any]:
         """Checks the two names, and the clip, but nothing that depends on the other fields."""
         if not isinstance(voice, Clone):
-            return self._choose_voice(model, voice)[0]
+            return self.choose_voice(model, voice)[0]
         entry, cloning = self._choose_cloner(model or voice.engine)
         voice.voice_for(entry, replace(cloning, needs_transcript=False), {})
         return entry
@@ -109,7 +109,7 @@ class Catalog:
             voice = wanted.voice_for(entry, cloning, for_encoder)
             reasons = _refuse_language(entry, cloning, language)
         else:
-            entry, voice = self._choose_voice(direction.model, wanted)
+            entry, voice = self.choose_voice(direction.model, wanted)
             params, language = _read_params(entry, given), entry.read_language(direction.language)
             reasons = _refuse_cloning_params(entry, given)
         if language and not voice.speaks(language):
@@ -164,7 +164,7 @@ class Catalog:
             ref_audio="No model that is served can clone. Switch one on in `engines`."
         )
 
-    def _choose_voice(self, model: str | None, name: str | None) -> tuple[Entry[Any], Voice]:
+    def choose_voice(self, model: str | None, name: str | None) -> tuple[Entry[Any], Voice]:
         if model is not None:
             candidates = [self.named(model)]
         elif name is None:

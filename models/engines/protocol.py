@@ -2,6 +2,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pkgutil import resolve_name
 from typing import Any, Protocol, runtime_checkable
 
+from configs.importing import quick_imports
 from models.audio.samples import Audio
 from models.catalog.entry import Entry
 from models.errors import ModelUnavailableError
@@ -56,7 +57,9 @@ class PodcastEngine(CloningEngine, Protocol):
 
 def make_engine(entry: Entry[Any], device: str) -> Engine:
     try:
-        engine: Engine = resolve_name(entry.engine)(entry, device)
+        with quick_imports():
+            engine_class = resolve_name(entry.engine)
+        engine: Engine = engine_class(entry, device)
     except ImportError as error:
         raise ModelUnavailableError(
             f"Engine {entry.name} cannot start: {error}. "

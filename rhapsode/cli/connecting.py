@@ -1,6 +1,7 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from configs.loading import load_settings
 from configs.logs import start_logging
@@ -8,18 +9,23 @@ from rhapsode.cli.printing import warn
 from rhapsode.client import Client
 from rhapsode.local.host import Host
 from rhapsode.local.transport import HomeTransport
-from tasks.slots import cpu_workers, plan_slots
+from tasks.slots import Errand, cpu_workers, plan_slots
 
 MAX_LOG_BYTES = 10 * 2**20
 
 
 @contextmanager
 def connect(
-    server: str | None, config: Path | None, workers: int | None = 0, at_most: int | None = None
+    server: str | None,
+    config: Path | None,
+    workers: int | None = 0,
+    at_most: int | None = None,
+    job: Mapping[str, Any] | None = None,
 ) -> Iterator[Client]:
     """A client of the server, or else of this home's service, which is started if need be.
 
     `workers` and `at_most` size that service's pool. None means one for each usable core.
+    `job` has the options of the job to come, so that its voice can be loaded meanwhile.
     """
     if server is not None:
         with Client(server) as client:
@@ -33,9 +39,11 @@ def connect(
         if log.stat().st_size > MAX_LOG_BYTES:
             log.replace(log.with_suffix(".old.log"))
     start_logging(settings.log_format, log)
+    slots = plan_slots(settings, count=workers)
+    errand = Errand(job["model"], job["voice"]) if job else None
     with (
         log.open("ab") as worker_log,
-        closing(Host(settings, plan_slots(settings, count=workers), warn, worker_log)) as host,
+        closing(Host(settings, slots, warn, worker_log, errand)) as host,
         Client("http://localhost", transport=HomeTransport(host)) as client,
     ):
         yield client

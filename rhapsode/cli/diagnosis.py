@@ -24,7 +24,7 @@ from store.errors import BlobMissingError, StoreUnavailableError
 from store.queues import list_queues
 from tasks.celery_app import create_celery
 from tasks.dispatch import BrokerUnavailableError, Dispatcher
-from tasks.slots import usable_workers
+from tasks.slots import cpu_workers
 
 # About three hours of audio, with its takes.
 LOW_DISK_BYTES = 1e9
@@ -118,7 +118,7 @@ def _storage(settings: Settings) -> Iterator[Result]:
 
 
 def _devices(settings: Settings) -> Iterator[Result]:
-    workers = counted(usable_workers(settings.work.worker_memory_mb), "worker")
+    workers = counted(cpu_workers(settings), "worker")
     accelerators = devices.detect_accelerators()
     yield (
         "ok",

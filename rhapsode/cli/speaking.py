@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from configs.importing import quick_imports
 from rhapsode.cli import options
 from rhapsode.cli.printing import counted, note, warn
 from rhapsode.cli.summary import print_script
@@ -65,9 +66,10 @@ def render(
 
     Ctrl-C parks the job, and the same command carries on from there.
     """
-    from rhapsode.cli.connecting import connect
-    from rhapsode.cli.following import check_writable, in_folder, report, run_job, save_report
-    from rhapsode.cli.manuscripts import named_clips
+    with quick_imports():
+        from rhapsode.cli.connecting import connect
+        from rhapsode.cli.following import check_writable, in_folder, report, run_job, save_report
+        from rhapsode.cli.manuscripts import named_clips
 
     book["clips"] = named_clips(file, book)
     if dry_run:
@@ -77,7 +79,7 @@ def render(
     if output is None:
         raise click.UsageError("Name a folder for the audio with -o, or use --dry-run.")
     check_writable(output)
-    with connect(server, config, workers) as client:
+    with connect(server, config, workers, job=book) as client:
 
         def park(job: "Job") -> None:
             progress = client.park(job.id).progress
@@ -109,8 +111,9 @@ def say(
     text: str, output: Path, as_json: bool, server: str | None, config: Path | None, **speech: Any
 ) -> None:
     """Say one text. With - for TEXT, it is read from standard input."""
-    from rhapsode.cli.connecting import connect
-    from rhapsode.cli.following import check_writable, report, run_job
+    with quick_imports():
+        from rhapsode.cli.connecting import connect
+        from rhapsode.cli.following import check_writable, report, run_job
 
     speech["response_format"] = output.suffix.lower().removeprefix(".")
     if speech["response_format"] not in FORMATS:
@@ -119,7 +122,8 @@ def say(
     if text == "-":
         piped = sys.stdin.buffer.read().decode(errors="surrogateescape")
         text = options.TEXT.convert(piped, None, None)
-    with connect(server, config, None, at_most=1 + len(text) // CHARACTERS_PER_WORKER) as client:
+    at_most = 1 + len(text) // CHARACTERS_PER_WORKER
+    with connect(server, config, None, at_most, speech) as client:
         job = run_job(
             client,
             lambda: client.submit(text, **speech),

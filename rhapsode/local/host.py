@@ -1,15 +1,16 @@
 """Runs a service in this process: the API, the reconciler and, with the home's lock, workers."""
 
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import IO, TYPE_CHECKING
 
+from configs.importing import quick_imports
 from configs.settings import Settings
 from rhapsode.local.home import Home
 from tasks.pool import WorkerPool
-from tasks.slots import Slot, unserved_asr_device
+from tasks.slots import Errand, Slot, unserved_asr_device
 
 if TYPE_CHECKING:
     from service.server import Server
@@ -22,12 +23,14 @@ class Host:
         slots: Sequence[Slot],
         warn: Callable[[str], None],
         worker_log: IO[bytes] | None = None,
+        errand: Errand | None = None,
     ) -> None:
         self.home = Home(settings)
         self.warn = warn
         self._settings = settings
         self._slots = slots
         self._worker_log = worker_log
+        self._errand = errand
         self._pool: WorkerPool | None = None
         self._is_listening = False
         self._serving = ExitStack()
@@ -42,11 +45,13 @@ class Host:
         if self._slots and self._pool is None and self.home.try_to_hold("workers"):
             if warning := unserved_asr_device(self._settings, self._slots):
                 self.warn(warning)
-            self._pool = WorkerPool(self._settings, self._slots, self._worker_log)
+            self._pool = WorkerPool(self._settings, self._slots, self._worker_log, self._errand)
         if not self._is_listening and self.home.try_to_hold("service"):
             self._server.serve(self.home.listen(), is_private=True)
             self._is_listening = True
         if self._pool is not None:
+            if not self._is_listening:
+                self._pool.call_for()  # Only the service knows when a lane has work.
             self._pool.check()
 
     def serve(self, listener: socket.socket) -> None:
@@ -62,8 +67,14 @@ class Host:
     @cached_property
     def _server(self) -> "Server":
         # A command that attaches to another's service need not pay for these imports.
-        from service.server import Server
-        from tasks.backends import open_backends
+        with quick_imports():
+            from service.server import Server
+            from tasks.backends import open_backends
 
-        backends = self._serving.enter_context(closing(open_backends(self._settings)))
+            backends = self._serving.enter_context(closing(open_backends(self._settings)))
+        backends.dispatcher.on_wake = self._call_for
         return self._serving.enter_context(closing(Server(backends)))
+
+    def _call_for(self, queues: Collection[str]) -> None:
+        if self._pool is not None:
+            self._pool.call_for(queues)

@@ -3,44 +3,13 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from service import dashboard
 from service.access.gate import Gate
-from service.api import (
-    audio,
-    books,
-    health,
-    jobs,
-    metrics,
-    models,
-    queues,
-    review,
-    submitting,
-    voices,
-    webhooks,
-)
 from service.api.body_limit import BodyLimit
 from service.api.errors import handle_errors
+from service.api.resources import IncludeAtNeed, Resources
 from service.api.responses import ErrorResponse
-from service.api.speech import batch, single
 from service.api.watching import JobWatcher
 from tasks.backends import Backends
-
-RESOURCES = (
-    submitting,
-    single,
-    batch,
-    books,
-    jobs,
-    audio,
-    review,
-    voices,
-    models,
-    webhooks,
-    queues,
-    metrics,
-    health,
-    dashboard,
-)
 
 
 def create_app(backends: Backends, *, is_private: bool = False) -> FastAPI:
@@ -62,6 +31,8 @@ def create_app(backends: Backends, *, is_private: bool = False) -> FastAPI:
     app.add_middleware(BodyLimit, megabytes=backends.settings.limits.body_mb)
     app.add_middleware(Gate, backends=backends, is_private=is_private)
     handle_errors(app)
-    for resource in RESOURCES:
-        app.include_router(resource.router)
+    if is_private:
+        app.add_middleware(IncludeAtNeed, resources=Resources(app))
+    else:
+        Resources(app).include()
     return app

@@ -31,6 +31,8 @@ CONNECT_SECONDS = 5
 AnyRow = Row[*tuple[Any, ...]]
 
 _LAST_STEPS = "last_steps"
+# PostgreSQL is read-only, as in a failover, or has ended the transaction of a frozen process.
+_PASSING_STATES = ("25006", "25P03")
 
 
 class Database:
@@ -118,6 +120,7 @@ def _is_outage(error: exc.SQLAlchemyError) -> bool:
     return (
         isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError)
         or getattr(error, "connection_invalidated", False)
+        or getattr(getattr(error, "orig", None), "sqlstate", None) in _PASSING_STATES
         or type(getattr(error, "orig", None)) is sqlite3.DatabaseError  # A damaged file.
     )
 

@@ -1,3 +1,21 @@
+import errno
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def lack_of_room(error: BaseException | None) -> str | None:
+    """What to tell the user, if the error comes from a disk that takes no more."""
+    while error is not None:
+        if getattr(error, "errno", None) in _NO_ROOM:
+            cause = getattr(error, "strerror", error)
+            return (
+                f"A temporary file cannot be written: {cause}. "
+                "Free some space on the disks of RHAPSODE_HOME and TMPDIR."
+            )
+        error = error.__cause__ or error.__context__
+    return None
+
+
 class StoreUnavailableError(Exception):
     """The database or the blob storage does not answer. Trying again later may work."""
 

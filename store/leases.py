@@ -81,11 +81,23 @@ def release(db: Database, lease: Lease, failure: Failure | None = None) -> None:
 def release_expired(db: Database, failure: Failure) -> int:
     with db.read() as tx:
         is_expired = leases.c.expires_at <= now(tx)
-    return _release_where(db, is_expired, failure)
+    return release_where(db, is_expired, failure)
 
 
 def release_held_by(db: Database, worker_ids: Sequence[str], failure: Failure | None) -> int:
-    return _release_where(db, leases.c.worker_id.in_(worker_ids), failure)
+    return release_where(db, leases.c.worker_id.in_(worker_ids), failure)
+
+
+def release_where(db: Database, condition: ColumnElement[bool], failure: Failure | None) -> int:
+    with db.read() as tx:
+        found = tx.execute(select(leases.c.job_id, leases.c.id).where(condition)).all()
+    released = 0
+    for job_id, lease_id in found:
+        with db.write() as tx:
+            if end_if_held(tx, job_id, lease_id, condition):
+                hand_back(tx, job_id, lease_id, failure)
+                released += 1
+    return released
 
 
 def revoke_leases(tx: Connection, job_id: str) -> None:
@@ -156,15 +168,3 @@ def _give_up_on_a_dumb_voice(tx: Connection, job_id: str, position: int, failure
                 error=f"Not tried: voice {voice} failed on all its first rows. {failure.message}"
             )
         )
-
-
-def _release_where(db: Database, condition: ColumnElement[bool], failure: Failure | None) -> int:
-    with db.read() as tx:
-        found = tx.execute(select(leases.c.job_id, leases.c.id).where(condition)).all()
-    released = 0
-    for job_id, lease_id in found:
-        with db.write() as tx:
-            if end_if_held(tx, job_id, lease_id, condition):
-                hand_back(tx, job_id, lease_id, failure)
-                released += 1
-    return released

@@ -9,12 +9,15 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select, update
 
-from store.database import now
+from store.database import Database, now
 from store.leases import Lease, hand_back
+from store.progress import lock_job
 from store.tables import jobs, load_failures
 from store.workers import select_live_workers
 
 LOAD_AGAIN_SECONDS = 5
+
+_ANY_VOICE = ""
 
 
 def has_just_failed(
@@ -24,6 +27,8 @@ def has_just_failed(
         load_failures.c.job_id == job_id,
         load_failures.c.worker_id == worker_id,
         load_failures.c.retry_at > moment,
+        # Else the clock has been set back since.
+        load_failures.c.retry_at <= moment + timedelta(seconds=LOAD_AGAIN_SECONDS),
     )
 
 
@@ -50,19 +55,29 @@ def put_off(
     if all(worker in since and since[worker] <= limit for worker in able):
         tx.execute(delete(load_failures).where(_of(lease, voice)))
         return False
-    forget_failure(tx, lease, voice)
-    tx.execute(
-        insert(load_failures)
-        .values(job_id=lease.job_id, voice=voice, worker_id=lease.worker_id, message=message)
-        .values(first_at=since[lease.worker_id])
-        .values(retry_at=moment + timedelta(seconds=LOAD_AGAIN_SECONDS))
-    )
+    _record(tx, lease, voice, message, since[lease.worker_id])
     return True
+
+
+def note_obstacle(db: Database, lease: Lease, message: str) -> None:
+    """For a few seconds, the job shows why this worker gave it back. It never fails for it."""
+    with db.write() as tx:
+        if lock_job(tx, lease.job_id):
+            _record(tx, lease, _ANY_VOICE, message, now(tx))
 
 
 def forget_failure(tx: Connection, lease: Lease, voice: str) -> None:
     own = load_failures.c.worker_id == lease.worker_id
     tx.execute(delete(load_failures).where(_of(lease, voice), own))
+
+
+def _record(tx: Connection, lease: Lease, voice: str, message: str, first_at: datetime) -> None:
+    forget_failure(tx, lease, voice)
+    tx.execute(
+        insert(load_failures)
+        .values(job_id=lease.job_id, voice=voice, worker_id=lease.worker_id, message=message)
+        .values(first_at=first_at, retry_at=now(tx) + timedelta(seconds=LOAD_AGAIN_SECONDS))
+    )
 
 
 def _of(lease: Lease, voice: str) -> ColumnElement[bool]:

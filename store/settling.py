@@ -15,28 +15,14 @@ from store.tables import (
     jobs,
     preparations,
     proofs,
-    routes,
     segments,
-    takes,
     voice_references,
 )
 from store.webhooks import announce_end
 
 MAX_LISTED_FAULTS = 1000
 
-HAS_TAKE = exists().where(takes.c.key == segments.c.take_key)
 PROOF_IS_DUE = proofs.c.state.in_([WorkState.QUEUED, WorkState.LEASED])
-_NEEDS_PROOF = exists().where(
-    routes.c.job_id == segments.c.job_id, routes.c.engine == segments.c.engine, routes.c.is_proofed
-) | HAS_TAKE.where(takes.c.flaws != "")
-IS_PREPARED_ELSEWHERE = (preparations.c.state == WorkState.QUEUED) & exists().where(
-    voice_references.c.key == preparations.c.reference_key, voice_references.c.tokens.is_not(None)
-)
-
-MAX_LISTED_FAULTS = 1000
-
-PROOF_IS_DUE = proofs.c.state.in_([WorkState.QUEUED, WorkState.LEASED])
-
 IS_PREPARED_ELSEWHERE = (preparations.c.state == WorkState.QUEUED) & exists().where(
     voice_references.c.key == preparations.c.reference_key, voice_references.c.tokens.is_not(None)
 )

@@ -56,7 +56,9 @@ def claim_due_webhook(db: Database, seconds: float, busy_owners: Collection[str]
     due = select(webhooks.c.id).where(webhooks.c.owner.not_in(busy_owners))
     due = due.order_by(webhooks.c.due_at).limit(1)
     with db.read() as tx:
-        due = due.where(webhooks.c.due_at <= now(tx))
+        # A first attempt waits for nothing, whatever the clock of the job's last worker said.
+        due = due.where(webhooks.c.due_at.is_not(None))
+        due = due.where((webhooks.c.due_at <= now(tx)) | (webhooks.c.attempts == 0))
         if tx.scalar(due) is None:
             return None
     with db.write() as tx:

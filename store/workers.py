@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from store.database import Database, now
 from store.states import ACTIVE
-from store.tables import jobs, routes, workers
+from store.tables import jobs, leases, routes, workers
 
 KEEP_DEAD_WORKERS = timedelta(days=1)
 
@@ -61,6 +61,15 @@ def mark_dead(db: Database, worker_ids: Collection[str]) -> None:
 def deregister(db: Database, worker_id: str) -> None:
     with db.write() as tx:
         tx.execute(delete(workers).where(workers.c.id == worker_id))
+
+
+def processes_on(db: Database, machine: str) -> list[tuple[str, int]]:
+    """The id and process id of each worker there that seems alive, or still holds work."""
+    holds_work = workers.c.id.in_(select(leases.c.worker_id))
+    with db.read() as tx:
+        known = select(workers.c.id, workers.c.pid).where(workers.c.machine == machine)
+        rows = tx.execute(known.where((workers.c.expires_at > now(tx)) | holds_work))
+        return [(row.id, row.pid) for row in rows]
 
 
 def live_workers(db: Database) -> list[WorkerRecord]:

@@ -12,6 +12,7 @@ from store.queues import waiting_seconds
 from store.throughput import record_backlog
 from tasks.backends import Backends
 from tasks.housekeeping import collect_and_log, erase_deleted_voices
+from tasks.lease_watch import LOOK_SECONDS, LeaseWatch
 
 SURVEY_SECONDS = 5
 
@@ -46,6 +47,7 @@ def chores(backends: Backends) -> list[Chore]:
             record_backlog(backends.db, waiting)
 
     found = [
+        Chore(LeaseWatch(backends).look, LOOK_SECONDS),
         Chore(sample_backlog, SURVEY_SECONDS, rest_factor=10),
         Chore(lambda: measure_storage(backends.db), SURVEY_SECONDS, rest_factor=200),
         Chore(lambda: erase_deleted_voices(backends), SURVEY_SECONDS),

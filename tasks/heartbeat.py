@@ -1,15 +1,19 @@
 """Keeps a worker's registration and lease alive while it makes progress."""
 
+import faulthandler
 import logging
+import threading
 import time
+from typing import NoReturn
 
 import psutil
 
 from store.errors import StoreUnavailableError
-from store.leases import Activity, Failure, release_held_by, renew_if_held
-from store.workers import live_workers, mark_dead, record_heartbeat
+from store.leases import Activity, Failure, release, release_held_by, renew_if_held
+from store.workers import mark_dead, processes_on, record_heartbeat
+from tasks.attempt import Attempt
 from tasks.backends import Backends
-from tasks.reconciler import crash
+from tasks.lease_watch import crash
 from tasks.worker import Worker
 
 BEATS_PER_LEASE = 5  # Four may fail safely.
@@ -21,6 +25,18 @@ class StalledError(Exception):
     """The working thread hangs. Only ending the process can stop it."""
 
 
+def exit_if_the_interpreter_hangs(seconds: float) -> None:
+    """Native code that hangs with the interpreter's lock stops the heartbeat too, but not this
+    timer, which also writes where each thread was."""
+
+    def keep_winding() -> NoReturn:
+        while True:
+            faulthandler.dump_traceback_later(seconds * 1.25, exit=True)
+            time.sleep(seconds / 4)
+
+    threading.Thread(target=keep_winding, daemon=True).start()
+
+
 class Heartbeat:
     def __init__(self, backends: Backends, worker: Worker) -> None:
         self._db = backends.db
@@ -28,31 +44,44 @@ class Heartbeat:
         self._worker = worker
         self._due_at = 0.0
         self._reported: Activity | None = None
+        self._ticked_at = self._undisturbed_since = time.monotonic()
+        self._is_in_outage = False
 
     def register(self) -> None:
         """Also frees what dead workers on this machine held, without waiting for their leases."""
         me = self._worker.record
-        dead = [
-            other.id
-            for other in live_workers(self._db)
-            if other.machine == me.machine
-            and (other.pid == me.pid or not psutil.pid_exists(other.pid))
-        ]
-        if dead:
+        others = processes_on(self._db, me.machine)
+        if dead := [id_ for id_, pid in others if pid == me.pid or not psutil.pid_exists(pid)]:
             mark_dead(self._db, dead)
             release_held_by(self._db, dead, crash(self._settings))
         self._record()
 
     def tick(self) -> None:
+        moment = time.monotonic()
+        # What held this thread up, as a freeze or the database does, held the work up too.
+        if self._is_in_outage or moment - self._ticked_at > self._settings.work.lease_seconds:
+            self._undisturbed_since = moment
+        self._ticked_at = moment
         try:
             self._watch()
             self._beat()
         except StoreUnavailableError as error:
-            log.warning("%s", error)
+            if not self._is_in_outage:
+                log.warning("%s", error)
+            self._is_in_outage = True
+        else:
+            self._is_in_outage = False
 
     def _watch(self) -> None:
         work, attempt = self._settings.work, self._worker.attempt
-        if attempt is None or attempt.stalled_seconds < work.stall_seconds:
+        if attempt is None or self._ticked_at - self._undisturbed_since < work.stall_seconds:
+            return
+        # In this order, since it leaves a store only after it has reported progress.
+        is_in_a_store, stalled_seconds = attempt.is_in_a_store, attempt.stalled_seconds
+        if stalled_seconds < work.stall_seconds:
+            return
+        if is_in_a_store:
+            self._leave_to_others(attempt)
             return
         failure = Failure(
             f"The worker made no progress on this for {work.stall_seconds:g} seconds. "
@@ -64,12 +93,20 @@ class Heartbeat:
         log.error("%s", failure.message, extra={"job": attempt.lease.job_id})
         raise StalledError
 
+    def _leave_to_others(self, attempt: Attempt) -> None:
+        """The outage may be this machine's alone: its route, its keys or its clock."""
+        if attempt.obstacle is None:
+            activity = attempt.activity or Activity("The storage does not answer.")
+            release(self._db, attempt.lease)
+            attempt.obstacle = activity.description
+            attempt.abandoned.set()
+
     def _beat(self) -> None:
         seconds, attempt = self._settings.work.lease_seconds, self._worker.attempt
         activity = attempt.activity if attempt else None
-        if time.monotonic() < self._due_at and activity == self._reported:
+        if self._ticked_at < self._due_at and activity == self._reported and not self._is_in_outage:
             return
-        self._due_at = time.monotonic() + seconds / BEATS_PER_LEASE
+        self._due_at = self._ticked_at + seconds / BEATS_PER_LEASE
         self._reported = activity
         if attempt and not renew_if_held(self._db, attempt.lease, seconds, activity):
             attempt.abandoned.set()

@@ -4,26 +4,18 @@ import logging
 import threading
 import time
 
-from configs.settings import Settings
 from store.errors import StoreUnavailableError
-from store.leases import Failure, release_expired
+from store.leases import release_expired
 from store.preparing import release_waiting_jobs
 from store.turns import queues_with_work
 from store.workers import live_workers, move_jobs
 from tasks.backends import Backends
+from tasks.lease_watch import crash
 from tasks.queues import served_queues
 
 INTERVAL_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
-
-
-def crash(settings: Settings) -> Failure:
-    return Failure(
-        "The worker died each time that it tried this. "
-        "Check its log (logs/local.log in the home, if local) and its memory, then retry the job.",
-        settings.work.max_attempts,
-    )
 
 
 def reconcile_once(backends: Backends, *, expire_leases: bool = True) -> None:

@@ -9,9 +9,11 @@ from contextlib import suppress
 from configs.devices import TRANSCRIBER, VOICES_LANE, device_type_of
 from configs.logs import about_job
 from models.hub import quietly
+from store.blobs import probe
 from store.claims import BatchClaim, Claim, ProofClaim, VoiceClaim, claim_next
-from store.errors import StoreUnavailableError
-from store.leases import Failure, release
+from store.errors import StoreUnavailableError, lack_of_room
+from store.leases import Failure, Lease, release, release_held_by, renew_if_held
+from store.load_failures import note_obstacle
 from store.tables import BINDING
 from store.turns import Claimant
 from store.workers import WorkerRecord
@@ -26,6 +28,8 @@ from tasks.proof import Proofing
 
 LOOK_UNASKED_SECONDS = 10
 DRAINED_LOOK_SECONDS = 0.25
+OUTAGE_LOOK_SECONDS = 0.5
+STAND_ASIDE_SECONDS = 3
 LOGGED_TURNS = 2000
 
 log = logging.getLogger(__name__)
@@ -95,6 +99,9 @@ class Worker:
         self._stopping.set()
         if attempt := self.attempt:
             attempt.abandoned.set()
+            seconds = grace_seconds + self._backends.settings.work.lease_seconds
+            with suppress(StoreUnavailableError):  # The heartbeat has ended.
+                renew_if_held(self._backends.db, attempt.lease, seconds, None)
         if self._working.acquire(timeout=grace_seconds):
             self._working.release()
 
@@ -111,8 +118,13 @@ class Worker:
         try:
             return claim_next(self._backends.db, claimant)
         except StoreUnavailableError as error:
-            log.warning("%s", error)  # The reconciler wakes it again afterwards.
-            return None
+            log.warning("%s", error)
+        # The claim may have been committed all the same, and nobody would renew its lease.
+        while not self._stopping.wait(OUTAGE_LOOK_SECONDS):
+            with suppress(StoreUnavailableError):
+                release_held_by(self._backends.db, [self.record.id], None)
+                return claim_next(self._backends.db, claimant)
+        return None
 
     def _run(self, claim: Claim) -> None:
         attempt = self.attempt = Attempt(claim.lease)
@@ -135,12 +147,33 @@ class Worker:
         except AbandonedError:
             self._release(attempt, None)
         except Exception as error:
-            log.exception("A stage failed.")
-            message = f"The worker failed ({error!r}). Check its log and free disk, then retry."
-            self._release(attempt, Failure(message, self._backends.settings.work.max_attempts))
+            self._release(attempt, self._judge(attempt, error))
         finally:
             self.attempt = None
             self._worked_at = time.monotonic()
+        if attempt.obstacle is not None:
+            self._stand_aside(claim.lease, attempt.obstacle)
+
+    def _judge(self, attempt: Attempt, error: Exception) -> Failure | None:
+        if obstacle := lack_of_room(error):
+            attempt.obstacle = obstacle
+            return None
+        log.exception("A stage failed.")
+        message = f"The worker failed ({error!r}). Check its log, then retry the job."
+        return Failure(message, self._backends.settings.work.max_attempts)
+
+    def _stand_aside(self, lease: Lease, obstacle: str) -> None:
+        """Leave the work to others for a moment, and for as long as our storage does not work."""
+        log.warning("Gave the work back. %s", obstacle)
+        self._backends.dispatcher.wake([self.record.queue])
+        while True:
+            with suppress(StoreUnavailableError):
+                note_obstacle(self._backends.db, lease, obstacle)
+            if self._stopping.wait(STAND_ASIDE_SECONDS):
+                return
+            with suppress(StoreUnavailableError):
+                probe(self._backends.blobs)
+                return
 
     def _release(self, attempt: Attempt, failure: Failure | None) -> None:
         with suppress(AbandonedError):  # The lease then expires by itself.

@@ -131,7 +131,7 @@ class S3Blobs:
         except (BotoCoreError, Boto3Error, ClientError) as error:
             raise StoreUnavailableError(
                 f"The S3 bucket {self._bucket!r} is unavailable: {error}. "
-                "Check RHAPSODE_STORAGE_URL, AWS_ENDPOINT_URL and the AWS keys."
+                "Check RHAPSODE_STORAGE_URL, AWS_ENDPOINT_URL, the AWS keys and the clock."
             ) from error
 
 

@@ -86,13 +86,14 @@ class Worker:
                 claim = self._claim()
 
     def look_for_work_until_stopped(self) -> None:
-        """Slowly, so that a broker which is down or wrongly set delays jobs and strands none."""
-        while not self._stopping.wait(LOOK_UNASKED_SECONDS):
+        """At once and then slowly, so that a broker which is down delays jobs and strands none."""
+        while not self._stopping.is_set():
             if not self._working.locked():
                 try:
                     self.work()
                 except Exception:
                     log.exception("Looking for work failed.")
+            self._stopping.wait(LOOK_UNASKED_SECONDS)
 
     def stop(self, grace_seconds: float) -> None:
         """Take no more work, and give the segment in hand a while to finish."""

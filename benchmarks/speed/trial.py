@@ -1,11 +1,16 @@
 """What a row is given, and what it gives back."""
 
 import csv
+import os
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.common import RHAPSODE, in_home, timed, write_book
 from models.text.cleaning import clean, has_words
+from rhapsode import Client
+
+WORKERS_START_SECONDS = 3
 
 
 class MissingError(Exception):
@@ -72,3 +77,11 @@ def opening_rows(book: Path, characters: int) -> list[dict[str, str]]:
                 rows.append({"chapter": row.get("chapter", ""), "text": row["text"]})
                 characters -= len(row["text"])
     return rows
+
+
+def warm_up(client: Client) -> None:
+    """Until every worker has started, loaded the default voice and said something."""
+    time.sleep(WORKERS_START_SECONDS)
+    rounds = range(4 * (os.cpu_count() or 1))
+    for job in [client.submit(f"This is warming up, number {number}.") for number in rounds]:
+        client.wait(job.id).raise_for_status()

@@ -13,8 +13,8 @@ from models.text.script import Findings
 from models.utterance import Manner, Utterance, take_key
 from service.clones import Clones
 from service.planning import Plan
+from store.new_work import NewSegment
 from store.references import KEY_JOINER
-from store.submissions import NewSegment
 
 # Their script tells the language of a job that names none.
 OPENING_SEGMENTS = 20

@@ -4,7 +4,7 @@ from configs.devices import CPU_SLOW
 from models.text.script import Findings
 from service.manuscripts.book import Book
 from service.planning import Plan, file_name_words
-from store.submissions import NewChapter
+from store.new_work import NewChapter
 from tasks.delivery.binding import NERO_CHAPTERS
 from tasks.delivery.covers import KINDS, picture_of
 from tasks.delivery.formats import CD_SAMPLE_RATE, Delivery

@@ -19,8 +19,8 @@ from models.utterance import Utterance, digest, take_key
 from service.casting import Director
 from service.narration import Narration, Narrator, Speech
 from store.books import LeftOut
+from store.new_work import NewChapter, NewSegment
 from store.references import KEY_JOINER
-from store.submissions import NewChapter, NewSegment
 from tasks.queues import assembly_queue
 
 CHARACTERS_PER_SECOND = 17

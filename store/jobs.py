@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Select, null, select
 
 from store.database import AnyRow, Database, now
+from store.drafts import IS_SHOWN
 from store.errors import JobNotFoundError
 from store.leases import Activity
 from store.needs import Need, select_needs
@@ -73,7 +74,7 @@ def get_job(db: Database, owner: str, job_id: str, *, with_outputs: bool = True)
 
 def owner_of(db: Database, job_id: str) -> str:
     with db.read() as tx:
-        owner: str | None = tx.scalar(select(jobs.c.owner).where(jobs.c.id == job_id))
+        owner: str | None = tx.scalar(select(jobs.c.owner).where(jobs.c.id == job_id, IS_SHOWN))
     if owner is None:
         raise JobNotFoundError(job_id)
     return owner
@@ -91,9 +92,8 @@ def list_jobs(
     with_outputs: bool = True,
 ) -> list[Job]:
     """Newest first, of one owner or of all. `search` is part of a title, or a whole id."""
-    query = select(jobs.c.id).order_by(jobs.c.id.desc()).limit(limit)
-    if owner is not None:
-        query = query.where(jobs.c.owner == owner)
+    whose = IS_SHOWN if owner is None else jobs.c.owner == owner
+    query = select(jobs.c.id).where(whose).order_by(jobs.c.id.desc()).limit(limit)
     if search:
         in_title = jobs.c.folded_title.contains(search.casefold(), autoescape=True)
         query = query.where(in_title | (jobs.c.id == search))
@@ -130,7 +130,7 @@ def _load(db: Database, query: Select[Any], with_outputs: bool) -> list[Job]:
         active = [row.id for row in rows if row.status in ACTIVE]
         outputs = select_outputs(tx, [row.id for row in rows if with_outputs])
         activities = _activities(tx, active) if active else {}
-        needs = select_needs(tx, jobs.c.id.in_(active)) if active else {}
+        needs = select_needs(tx, active) if active else {}
         webhooks = select_webhook_states(tx, [row.id for row in rows if row.webhook_url])
         references = _references(tx, [row.id for row in rows])
         proof = select_proof_status(tx, [row.id for row in rows])

@@ -1,13 +1,13 @@
 """Finds the work that cannot move, because its queue is paused or has no worker for it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, CompoundSelect, Connection, case, exists, null, select
+from sqlalchemy import Connection, Select, bindparam, select
 
-from configs.devices import TRANSCRIBER, device_type_of
-from store.states import WorkState
-from store.tables import chapters, jobs, paused_queues, preparations, routes, segments
-from store.turns import PREPARATION_QUEUE, PROOF_QUEUE, ROUTE_HAS_PROOFS
+from configs.devices import device_type_of
+from store.tables import paused_queues, tickets
+from store.tickets import each_value
 from store.workers import select_live_workers
 
 
@@ -18,9 +18,9 @@ class Need:
     is_paused: bool
 
 
-def select_needs(tx: Connection, which_jobs: ColumnElement[bool]) -> dict[str, list[Need]]:
+def select_needs(tx: Connection, job_ids: Collection[str]) -> dict[str, list[Need]]:
     """By job."""
-    wanted = tx.execute(_wanted(which_jobs)).all()
+    wanted = tx.execute(_OF_JOBS, {"jobs": list(job_ids)}).all()
     unmet = _unmet(tx, {(queue, engine) for _, queue, engine in wanted})
     needs: dict[str, list[Need]] = {}
     for job_id, queue, engine in wanted:
@@ -29,39 +29,21 @@ def select_needs(tx: Connection, which_jobs: ColumnElement[bool]) -> dict[str, l
     return needs
 
 
-def select_all_needs(tx: Connection, which_jobs: ColumnElement[bool]) -> list[Need]:
-    wanted = _wanted(which_jobs).subquery()
-    kinds = tx.execute(select(wanted.c.queue, wanted.c.engine).distinct())
-    return sorted(_unmet(tx, {(queue, engine) for queue, engine in kinds}).values(), key=repr)
-
-
-def _wanted(which_jobs: ColumnElement[bool]) -> CompoundSelect[str, str, str | None]:
-    job_ids = select(jobs.c.id).where(which_jobs)
-    has_segments = exists().where(
-        segments.c.job_id == routes.c.job_id,
-        segments.c.state == WorkState.QUEUED,
-        segments.c.engine == routes.c.engine,
-    )
-    generating = select(routes.c.job_id, routes.c.queue, routes.c.engine).where(
-        routes.c.job_id.in_(job_ids), has_segments
-    )
-    assembling = select(chapters.c.job_id, chapters.c.queue, null()).where(
-        chapters.c.job_id.in_(job_ids), chapters.c.state == WorkState.QUEUED
-    )
-    engine_unless_transcribing = case((preparations.c.device.is_(None), preparations.c.engine))
-    preparing = select(preparations.c.job_id, PREPARATION_QUEUE, engine_unless_transcribing).where(
-        preparations.c.job_id.in_(job_ids), preparations.c.state == WorkState.QUEUED
-    )
-    proofing = select(routes.c.job_id, PROOF_QUEUE, case((routes.c.is_proofed, TRANSCRIBER))).where(
-        routes.c.job_id.in_(job_ids), ROUTE_HAS_PROOFS
-    )
-    return generating.union(assembling, preparing, proofing)
+def select_all_needs(tx: Connection) -> list[Need]:
+    wanted = {
+        (queue, engine)
+        for queue in filter(None, tx.scalars(_QUEUES).all())
+        for engine in tx.scalars(_OF_QUEUE, {"queue": queue})
+    }
+    return sorted(_unmet(tx, wanted).values(), key=repr)
 
 
 def _unmet(
     tx: Connection, wanted: set[tuple[str, str | None]]
 ) -> dict[tuple[str, str | None], Need]:
-    paused = set(tx.scalars(select(paused_queues.c.queue)))
+    if not wanted:
+        return {}
+    paused = set(tx.scalars(_PAUSED))
     served = {
         (worker.queue, engine)
         for worker in select_live_workers(tx)
@@ -72,3 +54,22 @@ def _unmet(
         for queue, engine in wanted
         if (queue, engine) not in served or device_type_of(queue) in paused
     }
+
+
+def _of_queue() -> Select[str | None]:
+    """The tickets of one line all have the same need."""
+    on_queue = tickets.c.queue == bindparam("queue")
+    lines = each_value(tickets.c.line, on_queue)
+    need = select(tickets.c.needs).where(on_queue, tickets.c.line == lines.c.value)
+    first = need.order_by(tickets.c.rank).limit(1).scalar_subquery()
+    return select(first).select_from(lines).where(lines.c.value.is_not(None))
+
+
+_OF_JOBS = (
+    select(*tickets.c["job_id", "queue", "needs"])
+    .where(tickets.c.job_id.in_(bindparam("jobs", expanding=True)))
+    .order_by(tickets.c.job_id, tickets.c.queue, tickets.c.line)
+)
+_OF_QUEUE = _of_queue()
+_QUEUES = select(each_value(tickets.c.queue))
+_PAUSED = select(paused_queues.c.queue)

@@ -2,9 +2,20 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, Connection, case, exists, func, literal, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    bindparam,
+    case,
+    exists,
+    func,
+    literal,
+    select,
+    update,
+)
 
-from store.database import AnyRow, insert_if_absent, now
+from store.database import AnyRow, before_commit, insert_if_absent, now
 from store.states import WorkState
 from store.tables import (
     jobs,
@@ -13,25 +24,24 @@ from store.tables import (
     segments,
     takes,
 )
+from store.tickets import reissue_tickets
 
 HAS_TAKE = exists().where(takes.c.key == segments.c.take_key)
 _NEEDS_PROOF = exists().where(
     routes.c.job_id == segments.c.job_id, routes.c.engine == segments.c.engine, routes.c.is_proofed
 ) | HAS_TAKE.where(takes.c.flaws != "")
+_LOCKING = (
+    select(*jobs.c["id", "owner", "status", "parked", "is_streamed"])
+    .add_columns(jobs.c.started_at, jobs.c.generating_since)
+    .where(jobs.c.id == bindparam("job"))
+    .with_for_update(key_share=True)
+)
 
 
 def lock_job(tx: Connection, job_id: str) -> AnyRow | None:
-    columns = (
-        jobs.c.id,
-        jobs.c.owner,
-        jobs.c.status,
-        jobs.c.parked,
-        jobs.c.is_streamed,
-        jobs.c.started_at,
-        jobs.c.generating_since,
-    )
-    locking = select(*columns).where(jobs.c.id == job_id).with_for_update(key_share=True)
-    return tx.execute(locking).one_or_none()
+    """Whatever changes a job or its work does this first, and its tickets then follow suit."""
+    before_commit(tx, reissue_tickets, job_id)
+    return tx.execute(_LOCKING, {"job": job_id}).one_or_none()
 
 
 def mark_done(tx: Connection, job_id: str, positions: Collection[int], *, cached: bool) -> None:
@@ -77,12 +87,15 @@ def mark_cached_segments_done(tx: Connection, job_id: str) -> None:
         .where(segments.c.job_id == job_id, is_free, HAS_TAKE)
         .values(state=WorkState.DONE)
     )
-    needed = select(segments.c.take_key).where(segments.c.job_id == job_id)
-    # One that is locked is being marked by another job, and waiting for it could deadlock.
-    hits = select(takes.c.key).where(takes.c.key.in_(needed)).with_for_update(skip_locked=True)
-    tx.execute(update(takes).where(takes.c.key.in_(hits)).values(used_at=now(tx)))
+    mark_takes_used(tx, select(segments.c.take_key).where(segments.c.job_id == job_id))
     recount(tx, job_id)
     tx.execute(update(jobs).where(jobs.c.id == job_id).values(segments_cached=jobs.c.segments_done))
+
+
+def mark_takes_used(tx: Connection, keys: Collection[str] | Select[str]) -> None:
+    # One that is locked is being marked by another job, and waiting for it could deadlock.
+    hits = select(takes.c.key).where(takes.c.key.in_(keys)).with_for_update(skip_locked=True)
+    tx.execute(update(takes).where(takes.c.key.in_(hits)).values(used_at=now(tx)))
 
 
 def recount(tx: Connection, job_id: str) -> None:

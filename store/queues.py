@@ -10,7 +10,7 @@ from configs.devices import DEVICE_TYPES, device_type_of
 from store.database import AnyRow, Database, insert_if_absent, now
 from store.needs import Need, select_all_needs
 from store.tables import engine_totals, jobs, paused_queues, routes
-from store.turns import IS_RUNNABLE
+from store.tickets import IS_RUNNABLE
 from store.workers import WorkerRecord, select_live_workers
 
 
@@ -48,7 +48,7 @@ def list_queues(db: Database) -> list[Queue]:
         backlog = _backlog(tx)
         totals = tx.execute(select(engine_totals).order_by(engine_totals.c.engine)).all()
         paused = set(tx.scalars(select(paused_queues.c.queue)))
-        needs = select_all_needs(tx, IS_RUNNABLE)
+        needs = select_all_needs(tx)
         workers, moment = select_live_workers(tx), now(tx)
     return [
         _queue(

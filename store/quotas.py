@@ -2,7 +2,7 @@
 
 import zlib
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from configs.settings import Quota
 from store.errors import QuotaExceededError
@@ -12,6 +12,19 @@ from store.tables import jobs
 RETRY_SECONDS = 60
 
 _ADVISORY_LOCKS = int.from_bytes(b"owns")
+_UNFINISHED = (
+    jobs.c.owner == bindparam("owner"),
+    jobs.c.status.in_(ACTIVE),
+    jobs.c.id != bindparam("job"),
+)
+_SHARE_LEFT = jobs.c.characters_left / func.nullif(jobs.c.characters_total, 0)
+# An index holds all that this reads. It settles the matter unless the owner is near its limit.
+_AT_MOST = select(func.count(), func.coalesce(func.sum(jobs.c.estimated_seconds), 0)).where(
+    *_UNFINISHED
+)
+_SECONDS_LEFT = select(func.coalesce(func.sum(jobs.c.estimated_seconds * _SHARE_LEFT), 0)).where(
+    *_UNFINISHED
+)
 
 
 def refuse_if_over_quota(tx: Connection, owner: str, job_id: str, quota: Quota) -> None:
@@ -21,12 +34,10 @@ def refuse_if_over_quota(tx: Connection, owner: str, job_id: str, quota: Quota) 
     """
     if tx.dialect.name != "sqlite":
         tx.execute(func.pg_advisory_xact_lock(_ADVISORY_LOCKS, zlib.crc32(owner.encode()) >> 1))
-    share_left = jobs.c.characters_left / func.nullif(jobs.c.characters_total, 0)
-    count, seconds = tx.execute(
-        select(
-            func.count(), func.coalesce(func.sum(jobs.c.estimated_seconds * share_left), 0)
-        ).where(jobs.c.owner == owner, jobs.c.status.in_(ACTIVE), jobs.c.id != job_id)
-    ).one()
+    others = {"owner": owner, "job": job_id}
+    count, seconds = tx.execute(_AT_MOST, others).one()
+    if quota.queued_hours is not None and seconds >= quota.queued_hours * 3600:
+        seconds = tx.scalar(_SECONDS_LEFT, others)
     if quota.queued_jobs is not None and count >= quota.queued_jobs:
         excess, setting = f"{count:,} unfinished job{'s' * (count > 1)}", "queued_jobs"
     elif quota.queued_hours is not None and seconds >= quota.queued_hours * 3600:

@@ -1,56 +1,36 @@
-"""Accepts a job: all of it is committed, or none."""
+"""Accepts a job: all of it is there, or none."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from itertools import islice
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
 
-from sqlalchemy import Connection, Table, insert, select
+from sqlalchemy import Connection, insert, select, update
 
 from configs.settings import Quota
 from store.books import StoredBook, add_book
 from store.controls import requeue
 from store.database import Database, insert_if_absent, new_id, now
-from store.errors import ConflictError
-from store.progress import mark_cached_segments_done
+from store.drafts import (
+    DRAFT,
+    NOBODY,
+    ROWS_PER_PAGE,
+    drop_if_draft,
+    let_others_write,
+    writing_draft,
+)
+from store.errors import ConflictError, StoreUnavailableError
+from store.new_work import NewChapter, NewSegment, pages_of_work
+from store.progress import lock_job
 from store.quotas import refuse_if_over_quota
 from store.references import StoredReference, add_references
 from store.retention_lock import keep_cache
-from store.settling import settle
+from store.settling import IS_PREPARED_ELSEWHERE, settle
 from store.states import ACTIVE, JobStatus, WorkState
-from store.tables import BINDING, chapters, idempotency_keys, jobs, preparations, routes, segments
+from store.tables import BINDING, chapters, idempotency_keys, jobs, preparations, routes
 from store.voices import NewVoice, add_voice, trace_voices
 
-ROWS_PER_INSERT = 1000
-
 JobKind = Literal["speech", "book", "voice"]
-
-
-class NewSegment(TypedDict):
-    chapter: int
-    row: int | None
-    engine: str
-    voice: str
-    source: str
-    text: str
-    manner: dict[str, Any]
-    language: str | None
-    reference_key: str | None
-    take_key: str
-    retake: int
-    line_key: str
-    choice: str | None
-    first_retake: int
-    pause_after_ms: int
-
-
-class NewChapter(TypedDict):
-    title: str
-    name: str
-    row: int | None
-    lead_in_ms: int
-    queue: str
-    tags: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -117,30 +97,44 @@ def find_replay(db: Database, key: IdempotencyKey) -> str | None:
     return None if known is None else str(known.job_id)
 
 
-def accept(
-    db: Database,
-    job: NewJob,
-    work: Work,
-    key: IdempotencyKey | None = None,
-) -> str:
+def accept(db: Database, job: NewJob, work: Work, key: IdempotencyKey | None = None) -> str:
     """Store the job, or resume a parked one with the same plan."""
     try:
-        with db.write() as tx:
-            keep_cache(tx)
-            resumed = _resume_parked(tx, job)
-            job_id = resumed or _insert(tx, job, work)
-            if key is not None:
-                taking = insert_if_absent(tx, idempotency_keys).values(job_id=job_id, **asdict(key))
-                if tx.scalar(taking.returning(idempotency_keys.c.job_id)) is None:
-                    raise _KeyTakenError
-            if not resumed:
-                refuse_if_over_quota(tx, job.owner, job_id, work.quota)
+        return _store(db, job, work, key)
     except _KeyTakenError:
         if key is not None and (winner := find_replay(db, key)):
             return winner
         raise ConflictError(
             "job_deleted", "The job with this Idempotency-Key was just deleted. Send it again."
         ) from None
+
+
+def _store(db: Database, job: NewJob, work: Work, key: IdempotencyKey | None) -> str:
+    with db.write() as tx:
+        keep_cache(tx)
+        if resumed := _resume_parked(tx, job):
+            _take_key(tx, key, resumed)
+            return resumed
+        job_id = _begin_draft(tx, job, work)
+        ready = _ready_voices(tx, job_id) if work.references else set()
+        pages = pages_of_work(job_id, work.segments, work.chapters, ready)
+        if job.segments_total <= ROWS_PER_PAGE:
+            for write_page in pages:
+                write_page(tx)
+            _publish(tx, job_id, job, work, key)
+            return job_id
+        refuse_if_over_quota(tx, job.owner, job_id, work.quota)  # Before the work of writing it.
+    try:
+        for write_page in pages:
+            with writing_draft(db, job_id) as tx:
+                write_page(tx)
+            let_others_write(db)
+        with writing_draft(db, job_id) as tx:
+            _publish(tx, job_id, job, work, key)
+    except Exception:
+        with suppress(StoreUnavailableError):  # It is then swept up later.
+            drop_if_draft(db, job_id)
+        raise
     return job_id
 
 
@@ -153,22 +147,18 @@ def _resume_parked(tx: Connection, job: NewJob) -> str | None:
         .with_for_update(key_share=True)
     )
     if job_id is not None:
+        lock_job(tx, job_id)
         requeue(tx, job_id)
     return job_id
 
 
-def _insert(
-    tx: Connection,
-    job: NewJob,
-    work: Work,
-) -> str:
+def _begin_draft(tx: Connection, job: NewJob, work: Work) -> str:
+    """All but its segments and chapters. From here on, `gc` keeps what it needs."""
     job_id, moment = new_id("job"), now(tx)
-    tx.execute(
-        insert(jobs)
-        .values(id=job_id, status=JobStatus.QUEUED, **asdict(job))
-        .values(created_at=moment, queued_at=moment)
-        .values(folded_title=job.title.casefold(), characters_left=job.characters_total)
-    )
+    hidden = {"id": job_id, "owner": NOBODY, "status": DRAFT}
+    derived = {"folded_title": job.title.casefold(), "characters_left": job.characters_total}
+    times = {"created_at": moment, "queued_at": moment}
+    tx.execute(insert(jobs), vars(job) | hidden | derived | times)
     tx.execute(
         insert(routes),
         [
@@ -178,41 +168,42 @@ def _insert(
         ],
     )
     work.confirm_blobs(add_references(tx, job.owner, work.references))
-    voices_to_prepare = (
-        {
-            "reference_key": reference.key,
-            "engine": reference.engine,
-            "device": work.transcribe_on if reference.transcript is None else None,
-        }
-        for reference in work.references
-    )
-    new_segments = (
-        {**segment, "state": WorkState.WAITING} if segment["reference_key"] else segment
-        for segment in work.segments
-    )
-    _insert_work(tx, preparations, job_id, WorkState.QUEUED, voices_to_prepare)
-    _insert_work(tx, chapters, job_id, WorkState.WAITING, work.chapters)
+    if voices_to_prepare := [
+        {"job_id": job_id, "position": position, "state": WorkState.QUEUED}
+        | {"reference_key": reference.key, "engine": reference.engine}
+        | {"device": work.transcribe_on if reference.transcript is None else None}
+        for position, reference in enumerate(work.references)
+    ]:
+        tx.execute(insert(preparations), voices_to_prepare)
     if work.binding is not None:
-        _insert_work(
-            tx, chapters, job_id, WorkState.WAITING, [{**work.binding, "position": BINDING}]
-        )
-    _insert_work(tx, segments, job_id, WorkState.QUEUED, new_segments)
-    if work.voice is not None:
-        add_voice(tx, job.owner, work.voice, work.references[0].key, job_id)
+        place = {"job_id": job_id, "position": BINDING, "state": WorkState.WAITING}
+        tx.execute(insert(chapters), {**work.binding, **place})
     if work.book is not None:
         add_book(tx, job_id, work.book)
     trace_voices(tx, job.owner, work.voice_uses)
-    mark_cached_segments_done(tx, job_id)
-    settle(tx, job_id)
     return job_id
 
 
-def _insert_work(
-    tx: Connection, table: Table, job_id: str, state: WorkState, units: Iterable[Mapping[str, Any]]
+def _ready_voices(tx: Connection, job_id: str) -> set[str]:
+    ready = select(preparations.c.reference_key).where(IS_PREPARED_ELSEWHERE)
+    return set(tx.scalars(ready.where(preparations.c.job_id == job_id)))
+
+
+def _publish(
+    tx: Connection, job_id: str, job: NewJob, work: Work, key: IdempotencyKey | None
 ) -> None:
-    rows = (
-        {"job_id": job_id, "position": position, "state": state, **unit}
-        for position, unit in enumerate(units)
-    )
-    while chunk := list(islice(rows, ROWS_PER_INSERT)):
-        tx.execute(insert(table), chunk)
+    lock_job(tx, job_id)
+    shown = {"owner": job.owner, "status": JobStatus.QUEUED}
+    tx.execute(update(jobs).where(jobs.c.id == job_id).values(shown))
+    if work.voice is not None:
+        add_voice(tx, job.owner, work.voice, work.references[0].key, job_id)
+    settle(tx, job_id)
+    _take_key(tx, key, job_id)
+    refuse_if_over_quota(tx, job.owner, job_id, work.quota)
+
+
+def _take_key(tx: Connection, key: IdempotencyKey | None, job_id: str) -> None:
+    if key is not None:
+        taking = insert_if_absent(tx, idempotency_keys).values(job_id=job_id, **asdict(key))
+        if tx.scalar(taking.returning(idempotency_keys.c.job_id)) is None:
+            raise _KeyTakenError

@@ -92,7 +92,18 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_index(op.f("ix_jobs_owner_id"), "jobs", ["owner", "id"], unique=False)
-    op.create_index(op.f("ix_jobs_owner_status"), "jobs", ["owner", "status"], unique=False)
+    op.create_index(
+        op.f("ix_jobs_owner_plan_digest_parked"),
+        "jobs",
+        ["owner", "plan_digest", "parked"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_jobs_owner_status_estimated_seconds_id"),
+        "jobs",
+        ["owner", "status", "estimated_seconds", "id"],
+        unique=False,
+    )
     op.create_index(op.f("ix_jobs_status_id"), "jobs", ["status", "id"], unique=False)
     op.create_table(
         "paused_queues",
@@ -435,6 +446,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("job_id", "position", name=op.f("pk_segments")),
     )
     op.create_index(
+        op.f("ix_segments_job_id_chapter_position"),
+        "segments",
+        ["job_id", "chapter", "position"],
+        unique=False,
+    )
+    op.create_index(
         op.f("ix_segments_job_id_chapter_state"),
         "segments",
         ["job_id", "chapter", "state"],
@@ -481,6 +498,33 @@ def upgrade() -> None:
     )
     op.create_index(
         op.f("ix_take_voices_reference_key"), "take_voices", ["reference_key"], unique=False
+    )
+    op.create_table(
+        "tickets",
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("line", sa.Text(), nullable=False),
+        sa.Column("stage", sa.Text(), nullable=False),
+        sa.Column("engine", sa.Text(), nullable=True),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("needs", sa.Text(), nullable=True),
+        sa.Column("movable_from", sa.Text(), nullable=True),
+        sa.Column("rank", sa.Integer(), nullable=False),
+        sa.Column("served_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("characters_left", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("fk_tickets_job_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "queue", "line", name=op.f("pk_tickets")),
+    )
+    op.create_index(
+        op.f("ix_tickets_engine_movable_from"), "tickets", ["engine", "movable_from"], unique=False
+    )
+    op.create_index(
+        "ix_tickets_in_turn",
+        "tickets",
+        ["queue", "line", "rank", "served_at", "characters_left", "job_id"],
+        unique=False,
     )
     op.create_table(
         "voice_traces",

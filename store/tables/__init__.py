@@ -25,6 +25,7 @@ from store.tables.work import (
     reservations,
     routes,
     segments,
+    tickets,
 )
 
 __all__ = [
@@ -55,6 +56,7 @@ __all__ = [
     "storage_use",
     "take_voices",
     "takes",
+    "tickets",
     "turns",
     "voice_references",
     "voice_traces",

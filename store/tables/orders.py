@@ -49,7 +49,8 @@ jobs = Table(
     Column("ended_at", UtcTime),
     Index(None, "owner", "id"),
     Index(None, "status", "id"),
-    Index(None, "owner", "status"),
+    Index(None, "owner", "status", "estimated_seconds", "id"),
+    Index(None, "owner", "plan_digest", "parked"),
     # A search reads this, and not the wide rows.
     Index(None, "id", "kind", "owner", "folded_title"),
 )

@@ -116,6 +116,7 @@ segments = Table(
     Column("suspect", Boolean, nullable=False, default=False),
     Index(None, "job_id", "state", "engine", "position"),
     Index(None, "job_id", "chapter", "state"),
+    Index(None, "job_id", "chapter", "position"),
 )
 
 # A segment that Whisper is to listen to, or whose take failed a cheap check. It has the segment's
@@ -138,6 +139,29 @@ proofs = Table(
     Index(None, "job_id", "state", "engine", "position"),
     Index(None, "job_id", "chapter", "state"),
     Index(None, "job_id", "is_flagged", "position"),
+)
+
+# A runnable job's place in line for one kind of work that it has queued. See `store/tickets.py`.
+tickets = Table(
+    "tickets",
+    metadata,
+    job_id_column(primary_key=True),
+    Column("queue", Text, primary_key=True),
+    # The stage, engine and owner as one value, so that an index can skip from line to line.
+    Column("line", Text, primary_key=True),
+    Column("stage", Text, nullable=False),
+    Column("engine", Text),
+    Column("owner", Text, nullable=False),
+    # What a worker must serve to do it: the engine, the transcriber or nothing.
+    Column("needs", Text),
+    # The queue of its route, unless the job names its device.
+    Column("movable_from", Text),
+    # In a line, the lowest of these three go first.
+    Column("rank", Integer, nullable=False),
+    Column("served_at", UtcTime, nullable=False),
+    Column("characters_left", BigInteger, nullable=False),
+    Index("ix_tickets_in_turn", "queue", "line", "rank", "served_at", "characters_left", "job_id"),
+    Index(None, "engine", "movable_from"),
 )
 
 leases = Table(

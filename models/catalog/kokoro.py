@@ -51,7 +51,7 @@ class KokoroEntry(Entry[KokoroOptions]):
     """A voice is NAME, or a blend such as af_bella+af_sky or af_bella(2)+af_sky."""
 
     engine = "models.engines.kokoro.engine:KokoroEngine"
-    revision = "3"
+    revision = "4"
     # The model rushes through longer inputs, and its memory grows with their length.
     max_characters = 300
     devices = ("cuda", "rocm", "xpu", "mps", "cpu")
@@ -61,7 +61,7 @@ class KokoroEntry(Entry[KokoroOptions]):
         hop=FRAME_SAMPLES,
         min_seconds=3,
         max_seconds=30,
-        encoder_revision="3",
+        encoder_revision="4",
         languages=tuple(LANGUAGES.values()),
         params=("effort",),
         is_slow=True,

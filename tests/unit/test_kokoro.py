@@ -124,7 +124,7 @@ def test_the_model_computes_what_onnx_runtime_does(entry, speller):
     inputs = {"input_ids": [ids], "style": row[None].numpy(), "speed": np.ones(1, np.float32)}
     waveform, their_pitch, their_energy, their_source = session.run(None, inputs)
 
-    layers = Layers(load_weights(quietly), torch.device("cpu"), torch.float32)
+    layers = Layers(load_weights(quietly), torch.device("cpu"))
     timbre, style = row.chunk(2)
     planned = prosody.plan(layers, prosody.read_context(layers, ids), style)
     frames = prosody.whole_frames(prosody.predict_durations(layers, planned))

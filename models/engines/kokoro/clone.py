@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 from models.audio.samples import Samples
 from models.engines.kokoro import decoder, prosody
 from models.engines.kokoro.filtering import Filter
-from models.engines.kokoro.layers import Layers
+from models.engines.kokoro.layers import Layers, Measure
 from models.engines.kokoro.speakers import row_for
 from models.references.reference import Tokens
 
@@ -24,13 +25,13 @@ class Timbre:
     norms: Mapping[str, Tensor]  # A scale and a shift of every channel, as [2, channel].
     changes: Mapping[str, Tensor]  # To add to some of the decoder's weights.
 
-    def norm(self, name: str, x: Tensor) -> Tensor:
+    def norm(self, name: str, _: Measure) -> tuple[Tensor, Tensor]:
         """Unlike the model's own, it does not depend on the rest of the sentence.
 
         So a short crop sounds in fitting just as it will within any sentence.
         """
         scale, shift = self.norms[name]
-        return torch.addcmul(shift, x, scale)
+        return scale, shift
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,14 @@ class Clone:
     timbre: Timbre
     filter: Filter
 
+    @cached_property
+    def _own_layers(self) -> Layers:
+        return self.layers.changed_by(self.timbre.changes)
+
     def say(
         self, ids: Sequence[int], speed: float, noise: np.random.Generator
     ) -> tuple[Samples, Tensor]:
-        layers = self.layers.changed_by(self.timbre.changes)
+        layers = self._own_layers
         planned, durations = self.delivery.durations(layers, ids, prosody.read_context(layers, ids))
         frames = prosody.whole_frames(durations / speed)
         curves = self.delivery.curves(layers, ids, planned, frames)

@@ -56,7 +56,7 @@ def clone_voice(
     report: Report,
 ) -> Clone:
     progress = _Progress(report)
-    layers = layers.watched_by(progress.repeat)
+    layers = layers.for_fitting(progress.repeat)
     study = study_clip(layers, speller, packs, reference, progress.report)
     passages = study.passages
     stock_timbres, stock_styles = torch.stack(

@@ -18,7 +18,6 @@ HARMONICS = 9
 SINE_AMPLITUDE, VOICED_NOISE, UNVOICED_NOISE = 0.1, 0.003, 0.1 / 3
 FFT_SIZE, FFT_HOP = 20, 5
 UPSAMPLING = (10, 6)
-DILATIONS = (1, 3, 5)
 # Multiples of the rates of the generator's two stages, each with the width of its notch.
 WHISTLES_HERTZ = dict.fromkeys(range(4000, 12001, 800), 6) | dict.fromkeys((0, 4800, 9600), 25)
 
@@ -82,8 +81,7 @@ def source_spectrum(layers: Layers, pitch: Tensor, noise: np.random.Generator) -
 def excite(layers: Layers, source: Tensor, norm: Norm) -> list[Tensor]:
     """What the source adds to each stage of the generator."""
     return [
-        _snake_block(
-            layers,
+        layers.snake_block(
             f"generator.noise_res.{stage}",
             layers.conv(f"generator.noise_convs.{stage}", source, stride=stride),
             norm,
@@ -100,7 +98,7 @@ def generate(layers: Layers, x: Tensor, excitations: Sequence[Tensor], norm: Nor
             x = torch.cat([x[:, 1:2], x], 1)
         x = x + excitations[stage]
         first, second, third = (
-            _snake_block(layers, f"generator.resblocks.{3 * stage + index}", x, norm)
+            layers.snake_block(f"generator.resblocks.{3 * stage + index}", x, norm)
             for index in range(3)
         )
         x = (first + second + third) / 3
@@ -122,15 +120,3 @@ def without_whistles(samples: Tensor) -> Tensor:
     gain = torch.stack(notches).prod(0).to(samples)
     notched: Tensor = torch.fft.irfft(torch.fft.rfft(samples) * gain, length)
     return notched
-
-
-def _snake_block(layers: Layers, name: str, x: Tensor, norm: Norm) -> Tensor:
-    def half(side: int, index: int, y: Tensor, dilation: int) -> Tensor:
-        alpha = layers.weights[f"{name}.alpha{side}.{index}"]
-        y = norm(f"{name}.adain{side}.{index}", y)
-        y = torch.addcmul(y, (alpha * y).sin_().square(), 1 / alpha)
-        return layers.conv(f"{name}.convs{side}.{index}", y, dilation=dilation)
-
-    for index, dilation in enumerate(DILATIONS):
-        x = x + half(2, index, half(1, index, x, dilation), 1)
-    return x

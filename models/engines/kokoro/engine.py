@@ -11,10 +11,11 @@ from models.catalog.kokoro import SAMPLE_RATE, KokoroEntry, KokoroParams
 from models.catalog.kokoro_packs import STOCK_PACKS, nearest_language
 from models.engines.kokoro.clone import Clone
 from models.engines.kokoro.cloning import EFFORTS, clone_voice
-from models.engines.kokoro.layers import Layers, fastest_type
+from models.engines.kokoro.layers import Layers
 from models.engines.kokoro.speakers import Speaker, StockSpeaker, read_pack
 from models.engines.kokoro.spelling import Speller, runs
 from models.engines.kokoro.timing import time_words
+from models.engines.kokoro.tuned.layers import fastest_layers
 from models.engines.kokoro.weights import load_weights
 from models.errors import ModelUnavailableError, UnspeakableError
 from models.hub import Report
@@ -74,7 +75,7 @@ class KokoroEngine:
             speller = Speller.from_file(kokoro_files.model_file(kokoro_files.VOCABULARY, report))
             weights = load_weights(report)
             report("Loading Kokoro", None)
-            self._model = Layers(weights, self._device, fastest_type(self._device)), speller
+            self._model = fastest_layers(weights, self._device), speller
         return self._model
 
 

@@ -3,39 +3,37 @@
 import copy
 import math
 from collections.abc import Callable, Mapping
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-Norm = Callable[[str, Tensor], Tensor]
-"""Scales and shifts each channel at a named place. This is how a voice enters the network."""
+Measure = Callable[[], tuple[Tensor, Tensor]]
+"""Finds the mean and the spread of each channel of a signal."""
+Norm = Callable[[str, Measure], tuple[Tensor, Tensor]]
+"""The scale and shift of each channel at a named place. This is how a voice enters the network."""
 
 NORM_EPSILON = 1e-5
+SNAKE_DILATIONS = (1, 3, 5)
 
 
 class Layers:
     """The weights on their device, applied by name."""
 
-    def __init__(
-        self, weights: Mapping[str, Tensor], device: torch.device, bulk_type: torch.dtype
-    ) -> None:
-        """`bulk_type` is for the generator's residual convolutions: nine tenths of the work."""
+    def __init__(self, weights: Mapping[str, Tensor], device: torch.device) -> None:
         self.device = device
-        self.weights = {
-            name: weight.to(device, bulk_type if ".convs" in name else torch.float32)
-            for name, weight in weights.items()
-        }
+        self.weights = {name: weight.to(device) for name, weight in weights.items()}
         self._lstms: dict[str, nn.LSTM] = {}
         self._watcher: Callable[[], None] = lambda: None
 
-    def watched_by(self, watcher: Callable[[], None]) -> "Layers":
+    def for_fitting(self, watcher: Callable[[], None]) -> Self:
         """A copy that calls this at every convolution, as a sign of life."""
         watched = copy.copy(self)
         watched._watcher = watcher
         return watched
 
-    def changed_by(self, changes: Mapping[str, Tensor]) -> "Layers":
+    def changed_by(self, changes: Mapping[str, Tensor]) -> Self:
         """A copy with these added to their weights. It shares all the others."""
         changed = copy.copy(self)
         changed.weights = self.weights | {
@@ -53,7 +51,6 @@ class Layers:
         weight, bias = self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias")
         self._watcher()
         padding = (dilation * (weight.shape[1] - 1) + 2 - stride) // 2
-        x = x.to(weight.dtype)
         y = functional.conv2d(
             _as_image(x), _as_image(weight), bias, (1, stride), (0, padding), (1, dilation)
         )
@@ -86,15 +83,28 @@ class Layers:
 
     def residual_block(self, name: str, x: Tensor, norm: Norm) -> Tensor:
         """Its weights say whether it doubles the rate, and whether it changes the width."""
-        y = functional.leaky_relu(norm(f"{name}.norm1", x), 0.2)
+        y = functional.leaky_relu(_normalised(f"{name}.norm1", x, norm), 0.2)
         if f"{name}.pool.weight" in self.weights:
             y = self.upsample(f"{name}.pool", y, 2)
             x = x[:, :, None].expand(-1, -1, 2, -1).flatten(1, 2)
-        y = self.conv(f"{name}.conv1", y)
-        y = self.conv(f"{name}.conv2", functional.leaky_relu(norm(f"{name}.norm2", y), 0.2))
+        y = _normalised(f"{name}.norm2", self.conv(f"{name}.conv1", y), norm)
+        y = self.conv(f"{name}.conv2", functional.leaky_relu(y, 0.2))
         if f"{name}.conv1x1.weight" in self.weights:
             x = self.conv(f"{name}.conv1x1", x)
         return (x + y) / math.sqrt(2)
+
+    def snake_block(self, name: str, x: Tensor, norm: Norm) -> Tensor:
+        """The generator has eight of these, and they are nine tenths of the model's arithmetic."""
+
+        def half(side: int, index: int, y: Tensor, dilation: int) -> Tensor:
+            alpha = self.weights[f"{name}.alpha{side}.{index}"]
+            y = _normalised(f"{name}.adain{side}.{index}", y, norm)
+            y = torch.addcmul(y, (alpha * y).sin_().square(), 1 / alpha)
+            return self.conv(f"{name}.convs{side}.{index}", y, dilation=dilation)
+
+        for index, dilation in enumerate(SNAKE_DILATIONS):
+            x = x + half(2, index, half(1, index, x, dilation), 1)
+        return x
 
     def gain_and_shift(self, name: str, style: Tensor) -> tuple[Tensor, Tensor]:
         gain, shift = self.linear(f"{name}.fc", style).chunk(2, dim=-1)
@@ -103,26 +113,24 @@ class Layers:
     def styled(self, style: Tensor) -> Norm:
         """Adaptive instance normalisation, as the model was trained."""
 
-        def norm(name: str, x: Tensor) -> Tensor:
+        def norm(name: str, measure: Measure) -> tuple[Tensor, Tensor]:
             gain, shift = self.gain_and_shift(name, style)
-            mean, spread = mean_and_spread(x)
+            mean, spread = measure()
             scale = gain / spread
-            return torch.addcmul(shift - mean * scale, x, scale)
+            return scale, shift - mean * scale
 
         return norm
 
 
-def fastest_type(device: torch.device) -> torch.dtype:
-    """A processor without instructions for bfloat16 emulates it, several times slower."""
-    is_native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
-    return torch.bfloat16 if is_native else torch.float32
-
-
 def mean_and_spread(x: Tensor) -> tuple[Tensor, Tensor]:
     """Of each channel. On this layout, two plain means are much faster than `torch.var_mean`."""
-    x = x.float()
     mean = x.mean((0, 1))
     return mean, ((x - mean).square().mean((0, 1)) + NORM_EPSILON).sqrt()
+
+
+def _normalised(name: str, x: Tensor, norm: Norm) -> Tensor:
+    scale, shift = norm(name, lambda: mean_and_spread(x))
+    return torch.addcmul(shift, x, scale)
 
 
 def _as_image(x: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor
 from models.catalog.kokoro import FRAME_SAMPLES
 from models.engines.kokoro import decoder, spectra
 from models.engines.kokoro.clone import Timbre
-from models.engines.kokoro.layers import Layers, Norm, mean_and_spread
+from models.engines.kokoro.layers import Layers, Measure, Norm
 from models.engines.kokoro.offsets import StyleOffset, descend
 
 CROPS, CROP_FRAMES = 2, 20
@@ -108,9 +108,9 @@ class TimbreFit:
             rates.append(([change], WEIGHT_RATE * size))
         descend(loss, rates, steps, progress)
 
-    def _measuring_norm(self, name: str, x: Tensor) -> Tensor:
-        self._statistics[name] = mean_and_spread(x)
-        return self._layers.styled(self._start)(name, x)
+    def _measuring_norm(self, name: str, measure: Measure) -> tuple[Tensor, Tensor]:
+        self._statistics[name] = measure()
+        return self._layers.styled(self._start)(name, lambda: self._statistics[name])
 
     def _render(self, layers: Layers, norm: Norm) -> Tensor:
         score = self._score

@@ -1,0 +1,187 @@
+"""Turns a Python function on vectors into machine code, with the LLVM that llvmlite ships.
+
+The function runs once, and each operation in it writes an instruction. So Python's own loops are
+unrolled, and only `Code.range` is a loop at run time. No sum is reordered.
+"""
+
+import ctypes
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, get_type_hints
+
+from llvmlite import binding, ir
+from torch import Tensor
+
+_FLOAT, _INT32, _INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+_POINTER = ir.PointerType()
+
+
+@dataclass(frozen=True)
+class Target:
+    features: str
+    lanes: int
+
+
+class Code:
+    """The function that is being written."""
+
+    def __init__(self, function: ir.Function, target: Target) -> None:
+        self.lanes = target.lanes
+        self.builder = ir.IRBuilder(function.append_basic_block())
+        self.vector_type = ir.VectorType(_FLOAT, target.lanes)
+
+    def range(self, count: "Index | int") -> Iterator["Index"]:
+        builder = self.builder
+        before = builder.block
+        test, body, after = (builder.append_basic_block() for _ in range(3))
+        builder.branch(test)
+        builder.position_at_end(test)
+        counter = builder.phi(_INT64)
+        counter.add_incoming(_INT64(0), before)
+        builder.cbranch(builder.icmp_signed("<", counter, _index(count)), body, after)
+        builder.position_at_end(body)
+        yield Index(self, counter)
+        counter.add_incoming(builder.add(counter, _INT64(1)), builder.block)
+        builder.branch(test)
+        builder.position_at_end(after)
+
+    def vector(self, value: "Vector | float") -> "Vector":
+        if isinstance(value, Vector):
+            return value
+        return Vector(self, self.vector_type([float(value)] * self.lanes))
+
+    def variable(self) -> "Pointer":
+        """A vector that starts at zero and outlives a turn of a loop. It ends up in a register."""
+        with self.builder.goto_entry_block():
+            place = self.builder.alloca(self.vector_type)
+        place.type = _POINTER
+        variable = Pointer(self, place)
+        variable[0] = self.vector(0)
+        return variable
+
+    def call(self, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+        signature = ir.FunctionType(result, [each.type for each in arguments])
+        module = self.builder.module
+        function = module.globals.get(name) or ir.Function(module, signature, name)
+        return self.builder.call(function, arguments)
+
+
+@dataclass(frozen=True)
+class _Value:
+    code: Code
+    value: Any
+
+
+class Index(_Value):
+    def __add__(self, other: "Index | int") -> "Index":
+        return Index(self.code, self.code.builder.add(self.value, _index(other)))
+
+    def __mul__(self, other: "Index | int") -> "Index":
+        return Index(self.code, self.code.builder.mul(self.value, _index(other)))
+
+    def __floordiv__(self, other: "Index | int") -> "Index":
+        return Index(self.code, self.code.builder.udiv(self.value, _index(other)))
+
+
+class Vector(_Value):
+    def __add__(self, other: "Vector | float") -> "Vector":
+        return self._with(self.code.builder.fadd, other)
+
+    def __sub__(self, other: "Vector | float") -> "Vector":
+        return self._with(self.code.builder.fsub, other)
+
+    def __mul__(self, other: "Vector | float") -> "Vector":
+        return self._with(self.code.builder.fmul, other)
+
+    def __truediv__(self, other: "Vector | float") -> "Vector":
+        return self._with(self.code.builder.fdiv, other)
+
+    def times_plus(self, factor: "Vector | float", term: "Vector | float") -> "Vector":
+        return self._intrinsic("fma", factor, term)
+
+    def rounded(self) -> "Vector":
+        return self._intrinsic("roundeven")
+
+    def _with(self, instruction: Callable[..., Any], other: "Vector | float") -> "Vector":
+        return Vector(self.code, instruction(self.value, self.code.vector(other).value))
+
+    def _intrinsic(self, name: str, *others: "Vector | float") -> "Vector":
+        code = self.code
+        values = [code.vector(each).value for each in (self, *others)]
+        return Vector(code, code.call(f"llvm.{name}.v{code.lanes}f32", code.vector_type, *values))
+
+
+class Pointer(_Value):
+    """To float32 numbers. Indexing reads or writes the vector that starts at that number."""
+
+    def __add__(self, offset: Index | int) -> "Pointer":
+        moved = self.code.builder.gep(self.value, [_index(offset)], source_etype=_FLOAT)
+        return Pointer(self.code, moved)
+
+    def __getitem__(self, offset: Index | int) -> Vector:
+        code = self.code
+        return Vector(code, code.builder.load((self + offset).value, align=4, typ=code.vector_type))
+
+    def __setitem__(self, offset: Index | int, vector: Vector) -> None:
+        self.code.builder.store(vector.value, (self + offset).value, align=4)
+
+    def repeated(self) -> Vector:
+        """The one number here, in every lane."""
+        builder, kind = self.code.builder, self.code.vector_type
+        first = builder.insert_element(kind(None), builder.load(self.value, typ=_FLOAT), _INT32(0))
+        everywhere = ir.VectorType(_INT32, kind.count)(None)
+        return Vector(self.code, builder.shuffle_vector(first, first, everywhere))
+
+    def prefetch(self) -> None:
+        """Into the second-level cache. It is harmless at any address."""
+        self.code.call("llvm.prefetch.p0", ir.VoidType(), self.value, *map(_INT32, (0, 2, 1)))
+
+
+class Kernel:
+    """Call it with a tensor or an address for each `Pointer`. Nothing checks their bounds."""
+
+    def __init__(self, write: Callable[..., None], target: Target, *constants: object) -> None:
+        """`write` takes the `Code`, then the constants, then its pointers and indices."""
+        kinds = [kind for kind in get_type_hints(write).values() if kind in (Pointer, Index)]
+        types = [_POINTER if kind is Pointer else _INT64 for kind in kinds]
+        function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), types), "kernel")
+        code = Code(function, target)
+        parameters = [kind(code, each) for kind, each in zip(kinds, function.args, strict=True)]
+        write(code, *constants, *parameters)
+        code.builder.ret_void()
+        self._engine = _compile(function.module, target)  # It owns the machine code.
+        signature = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(kinds))
+        self._function = signature(self._engine.get_function_address("kernel"))
+
+    def __call__(self, *arguments: Tensor | int) -> None:
+        self._function(*[each if isinstance(each, int) else each.data_ptr() for each in arguments])
+
+
+def may_run_new_code() -> bool:
+    """SELinux, or systemd's MemoryDenyWriteExecute, may forbid it."""
+    try:
+        binding.check_jit_execution()
+    except OSError:
+        return False
+    return True
+
+
+def _compile(source: ir.Module, target: Target) -> binding.ExecutionEngine:
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
+        features=target.features, jit=True
+    )
+    module = binding.parse_assembly(str(source))
+    module.verify()
+    passes = binding.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_loop_rotate_pass()
+    passes.run(module, binding.create_pass_builder(machine, binding.PipelineTuningOptions()))
+    engine = binding.create_mcjit_compiler(module, machine)
+    engine.finalize_object()
+    return engine
+
+
+def _index(value: Index | int) -> ir.Value:
+    return value.value if isinstance(value, Index) else _INT64(value)

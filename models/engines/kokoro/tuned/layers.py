@@ -1,0 +1,135 @@
+"""The same layers as `Layers`, by way of the tuned convolution wherever that is faster."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from models.engines.kokoro.layers import (
+    NORM_EPSILON,
+    SNAKE_DILATIONS,
+    Layers,
+    Measure,
+    Norm,
+    mean_and_spread,
+)
+from models.engines.kokoro.tuned.convolution import Convolution
+from models.engines.kokoro.tuned.operations import Convolve, SnakeConvolve, Transpose
+from models.engines.kokoro.tuned.processor import Processor, this_processor
+
+NARROWEST = 64  # For fewer input channels, there is little to multiply.
+
+
+def fastest_layers(weights: Mapping[str, Tensor], device: torch.device) -> Layers:
+    processor = this_processor() if device.type == "cpu" else None
+    return TunedLayers(weights, processor) if processor else Layers(weights, device)
+
+
+class TunedLayers(Layers):
+    def __init__(self, weights: Mapping[str, Tensor], processor: Processor) -> None:
+        super().__init__(weights, torch.device("cpu"))
+        self._processor = processor
+        self._convolutions: dict[str, Convolution] = {}
+        self._transposes: dict[str, Convolution] = {}
+        self._own: dict[str, Convolution] = {}  # Those whose weights `changed_by` has changed.
+        self._changed: set[str] = set()
+
+    def for_fitting(self, watcher: Callable[[], None]) -> Self:
+        """What its gradients need is freed along with it."""
+        fitting = super().for_fitting(watcher)
+        fitting._transposes = {}
+        return fitting
+
+    def changed_by(self, changes: Mapping[str, Tensor]) -> Self:
+        changed = super().changed_by(changes)
+        changed._own, changed._changed = {}, self._changed | set(changes)
+        return changed
+
+    def linear(self, name: str, x: Tensor) -> Tensor:
+        weight = self.weights[f"{name}.weight"]
+        if x.dim() < 3 or not _suits(weight):
+            return super().linear(name, x)
+        y = self._convolve(name, x, self.weights[f"{name}.bias"], lambda: weight[:, None], 1, 0)
+        return y[..., : len(weight)]
+
+    def conv(self, name: str, x: Tensor, stride: int = 1, dilation: int = 1) -> Tensor:
+        weight, bias = self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias")
+        if stride > 1 or not _suits(weight):
+            return super().conv(name, x, stride, dilation)
+        padding = dilation * (weight.shape[1] - 1) // 2
+        return self._convolve(name, x, bias, lambda: weight, dilation, padding)[..., : len(weight)]
+
+    def upsample(self, name: str, x: Tensor, factor: int) -> Tensor:
+        """Each output row is fed by two input rows, so `factor` of them are one convolution."""
+        weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+        if weight.shape[1] != 2 * factor or not _suits(weight):
+            return super().upsample(name, x, factor)
+
+        def arrange() -> Tensor:
+            return weight.reshape(len(weight), 2, -1).flip(1).permute(2, 1, 0)
+
+        y = self._convolve(name, x, bias.repeat(factor), arrange, 1, 1)
+        return y.view(len(x), -1, len(bias))[:, factor // 2 : -factor // 2]
+
+    def snake_block(self, name: str, x: Tensor, norm: Norm) -> Tensor:
+        def half(
+            place: str, y: Tensor, measure: Measure, residual: Tensor | None, dilation: int
+        ) -> tuple[Tensor, Measure]:
+            self._watcher()
+            conv, alpha = f"{name}.convs{place}", self.weights[f"{name}.alpha{place}"]
+            weight, bias = self.weights[f"{conv}.weight"], self.weights[f"{conv}.bias"]
+            scale, shift = norm(f"{name}.adain{place}", measure)
+            padding = dilation * (weight.shape[1] - 1) // 2
+            both = self._both_ways(conv, lambda: weight, dilation, padding)
+            y, sums = SnakeConvolve.apply(y, residual, scale, shift, alpha, bias, *both)
+            return y, partial(_measured, y, sums)
+
+        measure: Measure = partial(mean_and_spread, x)
+        for index, dilation in enumerate(SNAKE_DILATIONS):
+            x, measure = half(f"2.{index}", *half(f"1.{index}", x, measure, None, dilation), x, 1)
+        return x
+
+    def _convolve(
+        self,
+        name: str,
+        x: Tensor,
+        bias: Tensor | None,
+        weight: Callable[[], Tensor],
+        dilation: int,
+        padding: int,
+    ) -> Tensor:
+        self._watcher()
+        y: Tensor = Convolve.apply(x, bias, *self._both_ways(name, weight, dilation, padding))
+        return y
+
+    def _both_ways(
+        self, name: str, weight: Callable[[], Tensor], dilation: int, padding: int
+    ) -> tuple[Convolution, Transpose]:
+        is_own = f"{name}.weight" in self._changed
+        convolutions = self._own if is_own else self._convolutions
+        transposes = {} if is_own else self._transposes
+        if name not in convolutions:
+            convolutions[name] = Convolution(self._processor, weight(), dilation, padding)
+
+        def transpose() -> Convolution:
+            if name not in transposes:
+                rest = convolutions[name].reach - padding
+                reverse = weight().flip(1).permute(2, 1, 0)
+                transposes[name] = Convolution(self._processor, reverse, dilation, rest)
+            return transposes[name]
+
+        return convolutions[name], transpose
+
+
+def _suits(weight: Tensor) -> bool:
+    is_learning = weight.requires_grad and torch.is_grad_enabled()
+    return weight.shape[-1] >= NARROWEST and not is_learning
+
+
+def _measured(y: Tensor, sums: Tensor) -> tuple[Tensor, Tensor]:
+    if y.requires_grad:
+        return mean_and_spread(y)
+    mean, mean_square = sums / (y.shape[0] * y.shape[1])
+    return mean, ((mean_square - mean.square()).clamp(min=0) + NORM_EPSILON).sqrt()

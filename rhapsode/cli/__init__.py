@@ -1,5 +1,6 @@
 """The `rhapsode` command. Commands import what is heavy only when they run, so help is instant."""
 
+import os
 import signal
 import sys
 from typing import Any
@@ -45,6 +46,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="rhapsode", message="%(package)s %(version)s")
 def main() -> None:
     """Turn text and books into speech, on this machine or on a server."""
+    # Else numpy starts a thread on every core, and they spin there while the workers start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 for command in (

@@ -1,15 +1,17 @@
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from configs.importing import quick_imports
 from configs.loading import load_settings
 from configs.logs import start_logging
 from rhapsode.cli.printing import warn
-from rhapsode.client import Client
 from rhapsode.local.host import Host
-from rhapsode.local.transport import HomeTransport
 from tasks.slots import Errand, cpu_workers, plan_slots
+
+if TYPE_CHECKING:
+    from rhapsode.client import Client
 
 MAX_LOG_BYTES = 10 * 2**20
 
@@ -21,13 +23,15 @@ def connect(
     workers: int | None = 0,
     at_most: int | None = None,
     job: Mapping[str, Any] | None = None,
-) -> Iterator[Client]:
+) -> Iterator["Client"]:
     """A client of the server, or else of this home's service, which is started if need be.
 
     `workers` and `at_most` size that service's pool. None means one for each usable core.
     `job` has the options of the job to come, so that its voice can be loaded meanwhile.
     """
     if server is not None:
+        from rhapsode.client import Client
+
         with Client(server) as client:
             yield client
         return
@@ -44,6 +48,11 @@ def connect(
     with (
         log.open("ab") as worker_log,
         closing(Host(settings, slots, warn, worker_log, errand)) as host,
-        Client("http://localhost", transport=HomeTransport(host)) as client,
     ):
-        yield client
+        if job and host.home.answering_holder() is None:
+            host.take_free_workers()  # They take the longest, so they start before all else.
+        with quick_imports():
+            from rhapsode.client import Client
+            from rhapsode.local.transport import HomeTransport
+        with Client("http://localhost", transport=HomeTransport(host)) as client:
+            yield client

@@ -1,7 +1,6 @@
 """Sees a job through, and saves its files as they finish."""
 
 import signal
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -24,17 +23,6 @@ Placer = Callable[[Output], Path]
 
 def in_folder(folder: Path) -> Placer:
     return lambda output: folder / Path(output.name).name
-
-
-def check_writable(folder: Path) -> None:
-    """Better to learn it now than after ten hours of speech. Nothing is made yet."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    try:
-        tempfile.TemporaryFile(dir=existing).close()
-    except OSError as error:
-        raise click.ClickException(
-            f"Cannot write in {existing}: {error.strerror}. Choose another place with -o."
-        ) from error
 
 
 def follow(client: Client, job: Job, place: Placer) -> Job:

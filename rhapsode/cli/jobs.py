@@ -64,9 +64,9 @@ def show(job_id: str, as_json: bool, **service: Any) -> None:
 @options.as_json
 def fetch(job_id: str, output: Path, as_json: bool, **service: Any) -> None:
     """Wait for a job to end, and save its files in a folder."""
-    from rhapsode.cli.following import check_writable, follow, in_folder, report, save_report
+    from rhapsode.cli.following import follow, in_folder, report, save_report
 
-    check_writable(output)
+    options.check_writable(output)
     with connect(workers=None, **service) as client:
         job = follow(client, client.get(job_id), in_folder(output))
         save_report(client, job, output)

@@ -36,7 +36,6 @@ AUDIO_SUFFIXES = (
 def script(file: Path, output: Path, **reading: Any) -> None:
     """Write a book as a CSV, to be cast and edited in a spreadsheet and then rendered."""
     from models.text.script import Findings
-    from rhapsode.cli.following import check_writable
     from service.errors import InvalidRequestError, invalid_manuscript
     from service.manuscripts.book import Book
     from service.manuscripts.csv_writing import write_csv
@@ -46,7 +45,7 @@ def script(file: Path, output: Path, **reading: Any) -> None:
         raise click.BadParameter("name a .csv file that is not the book itself.", param_hint="-o")
     if not file.is_file():
         raise click.BadParameter("save the book as a file first.", param_hint="FILE")
-    check_writable(output.parent)
+    options.check_writable(output.parent)
     output.parent.mkdir(parents=True, exist_ok=True)
     findings, partial = Findings(), output.with_name(f".{uuid.uuid4().hex}.partial")
     try:

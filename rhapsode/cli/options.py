@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -37,6 +38,17 @@ def pairs(_ctx: click.Context, option: click.Parameter, entries: tuple[str, ...]
         if values.setdefault(name, value) != value:
             raise click.BadParameter(f"{name!r} is given twice. Keep one.")
     return values
+
+
+def check_writable(folder: Path) -> None:
+    """Better to learn it now than after ten hours of speech. Nothing is made yet."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        raise click.ClickException(
+            f"Cannot write in {existing}: {error.strerror}. Choose another place with -o."
+        ) from error
 
 
 def _together(*options: Callable[[F], F]) -> Callable[[F], F]:

@@ -63,7 +63,7 @@ def review(
     render of the book.
     """
     from rhapsode.cli.connecting import connect
-    from rhapsode.cli.following import check_writable, follow, in_folder, report, save_report
+    from rhapsode.cli.following import follow, in_folder, report, save_report
 
     plain: tuple[Action, ...] = ("forget", "accept", "retake")
     choices: list[tuple[Action, Line, str | None]] = [
@@ -71,7 +71,7 @@ def review(
     ]
     choices += [("correct", line, text) for line, text in chosen["correct"]]
     if output:
-        check_writable(output)
+        options.check_writable(output)
     with connect(server, config, None if output else 0) as client:
         job = client.get(job_id)
         for action, (row, sentence), text in choices:

@@ -68,7 +68,6 @@ def render(
     """
     with quick_imports():
         from rhapsode.cli.connecting import connect
-        from rhapsode.cli.following import check_writable, in_folder, report, run_job, save_report
         from rhapsode.cli.manuscripts import named_clips
 
     book["clips"] = named_clips(file, book)
@@ -78,8 +77,9 @@ def render(
         return
     if output is None:
         raise click.UsageError("Name a folder for the audio with -o, or use --dry-run.")
-    check_writable(output)
+    options.check_writable(output)
     with connect(server, config, workers, job=book) as client:
+        from rhapsode.cli.following import in_folder, report, run_job, save_report
 
         def park(job: "Job") -> None:
             progress = client.park(job.id).progress
@@ -113,17 +113,18 @@ def say(
     """Say one text. With - for TEXT, it is read from standard input."""
     with quick_imports():
         from rhapsode.cli.connecting import connect
-        from rhapsode.cli.following import check_writable, report, run_job
 
     speech["response_format"] = output.suffix.lower().removeprefix(".")
     if speech["response_format"] not in FORMATS:
         raise click.BadParameter(f"end the name with .{' or .'.join(FORMATS)}.", param_hint="-o")
-    check_writable(output.parent)
+    options.check_writable(output.parent)
     if text == "-":
         piped = sys.stdin.buffer.read().decode(errors="surrogateescape")
         text = options.TEXT.convert(piped, None, None)
     at_most = 1 + len(text) // CHARACTERS_PER_WORKER
     with connect(server, config, None, at_most, speech) as client:
+        from rhapsode.cli.following import report, run_job
+
         job = run_job(
             client,
             lambda: client.submit(text, **speech),

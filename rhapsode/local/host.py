@@ -39,15 +39,18 @@ class Host:
     def has_workers(self) -> bool:
         return self._pool is not None
 
-    def take_what_is_free(self) -> None:
-        """Run the home's workers, and its service, unless another process does."""
-        # Workers first, so that they load while the API does.
+    def take_free_workers(self) -> None:
         if self._slots and self._pool is None and self.home.try_to_hold("workers"):
             if warning := unserved_asr_device(self._settings, self._slots):
                 self.warn(warning)
             self._pool = WorkerPool(self._settings, self._slots, self._worker_log, self._errand)
+
+    def take_what_is_free(self) -> None:
+        """Run the home's workers, and its service, unless another process does."""
+        self.take_free_workers()  # First, so that they load while the API does.
         if not self._is_listening and self.home.try_to_hold("service"):
-            self._server.serve(self.home.listen(), is_private=True)
+            with quick_imports():
+                self._server.serve(self.home.listen(), is_private=True)
             self._is_listening = True
         if self._pool is not None:
             if not self._is_listening:

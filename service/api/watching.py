@@ -4,14 +4,17 @@ import asyncio
 import math
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from store.database import Database
 from store.errors import StoreUnavailableError
 from store.jobs import characters_left
 from store.streams import frames_made
 
-TICK_SECONDS = 0.05
+# A look is put off by this share of the time that the newest wait has lasted, within these bounds.
+LATENESS, SHORTEST_TICK_SECONDS, LONGEST_TICK_SECONDS = 0.03, 0.004, 0.05
+# And by this many times what the last look took, so that looking never keeps the database busy.
+REST_FACTOR = 3
 # A job with much left to say can end only by being stopped, so it is looked at less often.
 FAR_CHARACTERS, FAR_SECONDS = 2000, 1
 
@@ -21,6 +24,7 @@ class _Wish:
     job_id: str
     take_key: str | None = None
     heard_frames: int = 0
+    made_at: float = field(default_factory=time.monotonic)
 
 
 class JobWatcher:
@@ -52,10 +56,10 @@ class JobWatcher:
 
     async def _watch(self) -> None:
         far: set[str] = set()
-        looked_at = -math.inf
+        looked_at, look_seconds = -math.inf, 0.0
         while self._waiters:
-            await asyncio.sleep(TICK_SECONDS)
-            waiters = dict(self._waiters)
+            await asyncio.sleep(self._tick_seconds(far, look_seconds))
+            waiters, started = dict(self._waiters), time.monotonic()
             active = {wish.job_id for wish in waiters.values()}
             if active - far or time.monotonic() - looked_at >= FAR_SECONDS:
                 with suppress(StoreUnavailableError):
@@ -67,7 +71,14 @@ class JobWatcher:
             if take_keys := {wish.take_key for wish in waiters.values() if wish.take_key}:
                 with suppress(StoreUnavailableError):
                     made = await asyncio.to_thread(frames_made, self._db, take_keys)
+            look_seconds = time.monotonic() - started
             for granted, wish in waiters.items():
                 is_audible = made.get(wish.take_key or "", 0) > wish.heard_frames
                 if self.closing or is_audible or wish.job_id not in active:
                     granted.set()
+
+    def _tick_seconds(self, far: set[str], look_seconds: float) -> float:
+        near = (w.made_at for w in self._waiters.values() if w.take_key or w.job_id not in far)
+        waited = time.monotonic() - max(near, default=-math.inf)
+        wanted = max(waited * LATENESS, look_seconds * REST_FACTOR, SHORTEST_TICK_SECONDS)
+        return min(wanted, LONGEST_TICK_SECONDS)

@@ -156,11 +156,16 @@ work:
   # After this long without work, a worker unloads the models that need torch.
   idle_seconds: 900
 
+# docs/limits.md lists these with the fixed ones.
 limits:
   # The largest request body, and so the largest manuscript.
   body_mb: 64
   # The largest reference clip.
   reference_mb: 40
+  # Long polls and streams that one owner may have open, in each API process.
+  open_requests: 5000
+  # Books that each API process reads at a time. The others wait their turn.
+  books_at_once: 4
 
 # A key for the owner `admin`, which `rhapsode serve` stores, hashed, if it does not know it yet.
 admin_key: null

@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from configs.devices import DeviceType
+from configs.limits import MAX_PAUSE_SECONDS
 from configs.logs import LogFormat
 
 
@@ -56,7 +57,7 @@ def _strong_key(key: str) -> str:
 
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 ExistingFolder = Annotated[AbsolutePath, AfterValidator(_existing_folder)]
-Pause = Annotated[float, Field(ge=0, le=60)]
+Pause = Annotated[float, Field(ge=0, le=MAX_PAUSE_SECONDS)]
 DatabaseUrl = Annotated[
     str,
     _url_with_scheme(
@@ -148,6 +149,8 @@ class Work(Section, frozen=True):
 class Limits(Section, frozen=True):
     body_mb: PositiveFloat
     reference_mb: PositiveFloat
+    open_requests: PositiveInt
+    books_at_once: PositiveInt
 
 
 class Quota(Section, frozen=True):

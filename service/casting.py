@@ -6,11 +6,13 @@ from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
 
+from configs.limits import MAX_CLIPS
 from models.catalog import Casting, Catalog, Direction
 from models.catalog.entry import Clone, Cloning, Entry, Voice
 from models.errors import RefusedError
 from models.text.cleaning import clean
 from models.text.script import Findings, Line
+from service.allowance import Allowance
 from service.clones import Clip, Clones
 from service.errors import InvalidRequestError, refusal
 
@@ -36,6 +38,11 @@ class Director:
         self._clones = clones
         self._find_clip = find_clip
         self._clone_of = cache(self._clone_afresh)
+        self._clips = Allowance(
+            MAX_CLIPS,
+            "The rows name more than {:,} clips, counting one again for each other ref_text",
+            "Give ref_text only what the clip says, or add the voices with `rhapsode voices add`.",
+        )
         self._uploaded = lru_cache(maxsize=256)(clones.uploaded)
         self._direction = direction
         self._findings = findings
@@ -89,6 +96,8 @@ class Director:
         return voice
 
     def _clone_afresh(self, name: str, transcript: str | None, language: str | None) -> Clone:
+        self._clips.spend(1)
+
         def read() -> bytes:
             if self._find_clip is None:
                 raise RefusedError(ref_audio="Only a book's rows can name clips.")

@@ -33,5 +33,10 @@ def refusal(error: RefusedError) -> InvalidRequestError:
     return InvalidRequestError(str(error), param=next(iter(error.reasons)))
 
 
+def past_limit(message: str) -> InvalidRequestError:
+    """For a text or a manuscript. docs/limits.md lists the limits."""
+    return InvalidRequestError(message, param="file", code="limit_exceeded")
+
+
 def invalid_manuscript(message: str, faults: Sequence[Fault] = ()) -> InvalidRequestError:
     return InvalidRequestError(message, param="file", code="invalid_manuscript", faults=faults)

@@ -2,14 +2,23 @@
 
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
+from configs.limits import (
+    MAX_LEXICON_BYTES,
+    MAX_LEXICON_ENTRIES,
+    MAX_LEXICON_FORMS,
+    MAX_NOTE_CHARACTERS,
+    MB,
+)
 from models.text.cleaning import clean, has_words
 from models.text.errors import MarkupError
+from models.text.languages import as_code
 from models.text.lexicon import Lexicon, Pronunciation
 from models.text.marks import MAX_WORD_CHARACTERS, read_ipa
 from models.text.script import Findings
@@ -19,11 +28,11 @@ from service.errors import InvalidRequestError
 from service.manuscripts.csv_rows import DELIMITERS, read_records
 from service.manuscripts.decoding import open_text
 
-MAX_LEXICON_BYTES = 4 << 20
 MAX_RESPELLING_CHARACTERS = 200
 LISTED_FAULTS = 10
 HEADER_WITHIN_ROWS = 10
 
+_FEWER = "Keep only this book's words."
 _COLUMNS = {
     name: column
     for column, names in {
@@ -44,8 +53,12 @@ def read_lexicon(content: bytes | None, findings: Findings) -> Lexicon:
     if content is None:
         return Lexicon()
     if len(content) > MAX_LEXICON_BYTES:
-        raise _invalid(f"It is over {MAX_LEXICON_BYTES >> 20} MB. Keep only this book's words.")
+        raise _invalid(f"It is over {MAX_LEXICON_BYTES // MB} MB. {_FEWER}")
     is_xml = content[:200].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")[:1] == b"<"
+    count = content.count(b"grapheme>") // 2 if is_xml else max(map(content.count, b"\r\n"))
+    if count > MAX_LEXICON_ENTRIES:
+        raise _invalid(f"It has more than {MAX_LEXICON_ENTRIES:,} entries. {_FEWER}")
+    forms: Counter[str] = Counter()
     entries: dict[tuple[str, str | None], tuple[str, Pronunciation]] = {}
     faults, unsaid = [], []
     for place, values in _pls_entries(content) if is_xml else _csv_entries(content, findings):
@@ -60,6 +73,12 @@ def read_lexicon(content: bytes | None, findings: Findings) -> Lexicon:
         first_place, first = entries.setdefault((entry.word, entry.language), (place, entry))
         if first != entry:
             faults.append(f"{place}: {first_place} says {entry.word!r} another way. Keep one.")
+        forms[entry.word.lower()] += first is entry
+        if forms[entry.word.lower()] > MAX_LEXICON_FORMS:
+            raise _invalid(
+                f"{place}: {entry.word!r} is given in more than {MAX_LEXICON_FORMS} cases and "
+                f"languages. {_FEWER}"
+            )
     if faults:
         more = f" And {len(faults) - LISTED_FAULTS} more." * (len(faults) > LISTED_FAULTS)
         raise _invalid(" ".join(faults[:LISTED_FAULTS]) + more)
@@ -73,7 +92,8 @@ def read_lexicon(content: bytes | None, findings: Findings) -> Lexicon:
 
 def _pronunciation(values: Mapping[str, str]) -> Pronunciation:
     word, respelling, ipa, language, extra = (
-        clean(values.get(name, "")) for name in ("word", "respelling", "ipa", "language", "extra")
+        clean(values.get(name, "").strip()[:MAX_NOTE_CHARACTERS])
+        for name in ("word", "respelling", "ipa", "language", "extra")
     )
     if extra:
         raise MarkupError("it has more cells than the header. Put a cell with a comma in quotes.")
@@ -85,7 +105,8 @@ def _pronunciation(values: Mapping[str, str]) -> Pronunciation:
         raise MarkupError(f"give a word of 1 to {MAX_WORD_CHARACTERS} characters.")
     if respelling and not (has_words(respelling) and len(respelling) <= MAX_RESPELLING_CHARACTERS):
         raise MarkupError(f"give a respelling of 1 to {MAX_RESPELLING_CHARACTERS} letters.")
-    if language and not re.fullmatch(r"[A-Za-z]{2,3}(?:[-_]\w+)*", language):
+    language = as_code(language)
+    if language and not re.fullmatch(r"[A-Za-z]{2,3}(?:[-_][^\W_]+)*", language):
         raise MarkupError(f"write the language as a code such as en, not {language[:20]!r}.")
     return Pronunciation(
         wording.text.strip(), respelling or None, read_ipa(ipa) if ipa else None, language or None
@@ -179,7 +200,7 @@ def _preferred(lexeme: Element, name: str) -> Element | None:
 
 
 def _text(element: Element | None) -> str:
-    return "" if element is None else "".join(element.itertext())
+    return "" if element is None else "".join(element.itertext()).strip()[:MAX_NOTE_CHARACTERS]
 
 
 def _invalid(problem: str) -> InvalidRequestError:

@@ -12,6 +12,7 @@ from models.text.saying import Phrase, Reader
 from models.text.script import Findings, Line
 from models.text.ssml import Passage, Setting, read_passages
 from service.casting import Director
+from service.extent import SpokenExtent
 
 _ENDS_SENTENCE = re.compile(r"[.!?…。！？।؟]\W*$")
 
@@ -37,17 +38,21 @@ class Narrator:
         self._director = director
         self._lexicon = lexicon
         self._findings = findings
+        self._extent = SpokenExtent()
 
     def narrate(self, line: Line) -> Narration | None:
         """None if the row is at fault, which is then among the findings."""
         casting = self._director.cast(line)
         if casting is None:
             return None
+        self._extent.write(line)
         try:
-            return Narration(casting, list(self._steps(line, casting)))
+            steps = list(self._steps(line, casting))
         except MarkupError as error:
             self._findings.fault(line.row, "text", str(error))
             return None
+        self._extent.pause(line.pause_seconds or 0, line.row)
+        return Narration(casting, steps)
 
     def _steps(self, line: Line, own: Casting) -> Iterator[Speech | float]:
         warn = partial(self._findings.warn, row=line.row)
@@ -65,7 +70,10 @@ class Narrator:
                     entry.settings.normalise,
                     warn,
                 )
-                phrases = list(reader.phrases(*passage.parts))
+                phrases = []
+                for phrase in reader.phrases(*passage.parts):
+                    self._extent.say(phrase.spoken, line.row)
+                    phrases.append(phrase)
                 if phrases and passage is not last:
                     phrases[-1] = _within_line(phrases[-1], passage)
                 for phrase in phrases:
@@ -73,6 +81,7 @@ class Narrator:
                         warn("only symbols, read as a pause.")
                     yield Speech(phrase, casting)
             if passage.pause_seconds is not None:
+                self._extent.pause(passage.pause_seconds, line.row)
                 yield passage.pause_seconds
 
     def _recast(self, line: Line, own: Casting, setting: Setting) -> Casting | None:

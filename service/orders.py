@@ -15,6 +15,7 @@ from service.arranging import Arranger
 from service.casting import ClipFinder, Director
 from service.clones import Clip, Clones
 from service.errors import InvalidRequestError, invalid_manuscript
+from service.extent import measured
 from service.filing import file_book
 from service.lexicons import read_lexicon
 from service.manuscripts.book import Book
@@ -72,7 +73,12 @@ def planned(
     new_spool = partial(tempfile.SpooledTemporaryFile, SPOOL_IN_MEMORY_BYTES, dir=scratch)
     with new_spool() as spool, new_spool() as spare, new_spool() as reviewed:
         plan = Plan(order.owner, director, settings.pauses, findings, spool, on_line, lexicon)
-        plan.add(order.read_script(findings))
+        try:
+            plan.add(measured(order.read_script(findings), findings))
+        except InvalidRequestError as error:
+            if error.param == "file" and order.kind != "book":
+                error.param = "input"
+            raise
         _refuse_if_unfit(order, plan, findings)
         Arranger(order.owner, clones, settings.pauses, findings).arrange(plan, spare)
         if order.book_name and (choices := choices_for(backends.db, order.owner, order.book_name)):
@@ -91,12 +97,12 @@ def _refuse_if_unfit(order: Order, plan: Plan, findings: Findings) -> None:
     if findings.faults and order.kind != "book":
         raise InvalidRequestError(findings.faults[0].message, param="input")
     if count := findings.fault_count:
-        listed = len(findings.faults)
+        has = f"{count:,} fault{'s' * (count > 1)}"
+        if findings.is_full:
+            has = f"more faults than the {len(findings.faults):,} that are listed"
         raise invalid_manuscript(
-            f"The file has {count} fault{'s' * (count > 1)}"
-            + (f", of which the first {listed} are listed" if listed < count else "")
-            + ". Nothing was queued: mend it and send it again.",
-            findings.faults,
+            f"The file has {has}. Nothing was queued: mend it and send it again.",
+            sorted(findings.faults, key=lambda fault: fault.row or 0),
         )
     if not plan.segment_count and order.kind == "book":
         raise invalid_manuscript("The file has no words to say. Check that it is the right one.")

@@ -8,11 +8,10 @@ import av
 import numpy as np
 import soxr
 
+from configs.limits import MAX_CLIP_FRAMES, MAX_CLIP_SAMPLES, MAX_CLIP_SECONDS
 from models.audio.samples import Audio, Samples
 from models.errors import UnusableReferenceError
 
-MAX_SECONDS = 600
-MAX_FRAMES = 100_000  # Each costs time, however few samples it has.
 MIN_SAMPLE_RATE = 4000
 KINDS = "WAV, FLAC, MP3, M4A, OGG or WebM"
 
@@ -50,7 +49,7 @@ def _mono_frames(content: bytes) -> Iterator[Audio]:
 
 
 def _within_limits(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
-    seconds = 0.0
+    seconds, samples = 0.0, 0
     for count, frame in enumerate(frames):
         if frame.sample_rate < MIN_SAMPLE_RATE:
             raise UnusableReferenceError(
@@ -58,9 +57,11 @@ def _within_limits(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
                 "Send one of 16 kHz or more."
             )
         seconds += frame.samples / frame.sample_rate
-        if seconds > MAX_SECONDS or count > MAX_FRAMES:
+        samples += frame.samples * frame.layout.nb_channels
+        if seconds > MAX_CLIP_SECONDS or count > MAX_CLIP_FRAMES or samples > MAX_CLIP_SAMPLES:
             raise UnusableReferenceError(
-                f"The clip is longer than {MAX_SECONDS // 60} minutes or {MAX_FRAMES:,} frames. "
+                f"The clip is longer than {MAX_CLIP_SECONDS // 60} minutes, {MAX_CLIP_FRAMES:,} "
+                f"frames or {MAX_CLIP_SAMPLES:,} samples. "
                 "Send a part of it: ten seconds of speech is enough."
             )
         yield frame

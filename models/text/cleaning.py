@@ -3,6 +3,8 @@ import unicodedata
 
 # Controls, soft hyphens, zero-width spaces, word joiners and byte order marks.
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u00ad\u200b\u2060\ufeff]")
+# Normalising sorts each run of accents, in time that grows with the square of its length.
+_RUN_OF_MARKS = re.compile(r"([^\w\s]{100})")
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n|\r\r|\u2029")
 _SOFT_WRAP = re.compile(
     r"\u00ad[ \t]*\r?\n[ \t]*|(?<=[\u3001-\u30ff\u3400-\u9fff，！？])\r?\n(?=[\u3001-\u9fff])"
@@ -11,7 +13,10 @@ _SOFT_WRAP = re.compile(
 
 def clean(text: str) -> str:
     """One line, with single spaces and nothing invisible: typing must not change a take."""
-    return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", text).split()))
+    text = " ".join(_INVISIBLE.sub("", text).split())
+    if len(text) < 1000 or text.isascii():
+        return unicodedata.normalize("NFC", text)
+    return "".join(unicodedata.normalize("NFC", part) for part in _RUN_OF_MARKS.split(text))
 
 
 def paragraphs(text: str) -> list[str]:

@@ -30,25 +30,16 @@ class Lexicon:
         self._entries: dict[str, list[Pronunciation]] = {}
         for entry in entries:
             self._entries.setdefault(_folded(entry.word), []).append(entry)
-        self._by_language: dict[str, Lexicon] = {}
+        self._families = {_family(entry) for alike in self._entries.values() for entry in alike}
 
     def __bool__(self) -> bool:
         return bool(self._entries)
 
-    def for_language(self, language: str | None) -> "Lexicon":
-        if language is None:
-            return self
-        own = family(language)
-        if own not in self._by_language:
-            entries = [entry for alike in self._entries.values() for entry in alike]
-            self._by_language[own] = Lexicon(
-                [entry for entry in entries if entry.language and family(entry.language) == own]
-                + [entry for entry in entries if not entry.language]
-            )
-        return self._by_language[own]
+    def serves(self, language: str | None) -> bool:
+        return language is None or not self._families.isdisjoint((None, family(language)))
 
-    def find(self, text: str) -> list[tuple[int, int, Pronunciation]]:
-        """Each use of an entry, with its start and end."""
+    def find(self, text: str, language: str | None = None) -> list[tuple[int, int, Pronunciation]]:
+        """Each use of an entry for this language, with its start and end."""
         if not self:
             return []
         found, done, folded = [], 0, _folded(text)
@@ -57,6 +48,9 @@ class Lexicon:
             for length in self._lengths.get(candidate[0], ()) if start >= done else ():
                 end = start + length
                 alike = self._entries.get(folded[start:end]) if end <= len(text) else None
+                if alike and language is not None:
+                    wanted = (family(language), None)
+                    alike = [entry for own in wanted for entry in alike if _family(entry) == own]
                 if alike and _is_edge(text, end) and (entry := _choose(alike, text[start:end])):
                     found.append((start, end, entry))
                     done = end
@@ -70,6 +64,10 @@ class Lexicon:
         for word in self._entries:
             lengths.setdefault(_STARTS.findall(word)[0], set()).add(len(word))
         return {first: sorted(each, reverse=True) for first, each in lengths.items()}
+
+
+def _family(entry: Pronunciation) -> str | None:
+    return family(entry.language) if entry.language else None
 
 
 def _folded(text: str) -> str:

@@ -22,7 +22,7 @@ _NOT_IPA = re.compile("[^a-z æçðøħŋœβθχᵊᵻⱱ\u0250-\u036f]")
 
 def read_ipa(typed: str) -> str:
     ipa = " ".join(typed.strip().strip("/[]").translate(_TYPED).split())
-    if wrong := _NOT_IPA.search(unicodedata.normalize("NFD", ipa)):
+    if wrong := _NOT_IPA.search(unicodedata.normalize("NFD", ipa[: MAX_IPA_CHARACTERS + 1])):
         raise MarkupError(
             f"{typed[:40]!r} is not IPA, which has no {wrong[0]!r}. "
             "Write it as in ʃɪˈvɔːn, or give a respelling."

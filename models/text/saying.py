@@ -14,9 +14,12 @@ from models.text.english.say_as import say_as
 from models.text.languages import family, foreign_scripts
 from models.text.lexicon import Lexicon
 from models.text.marks import MARK, mark, read_ipa, with_possessive
-from models.text.segmenting import Boundary, segment
+from models.text.segmenting import Boundary, in_parts, segment
 from models.text.ssml_values import Hint
 from models.text.wording import TOKEN, TOKENS, Fixed, Tokens, Wording
+
+# A longer paragraph is read in parts, which bounds what any rule can cost in time and memory.
+REWRITTEN_CHARACTERS = 10_000
 
 _LINE_END_HYPHEN = re.compile(r"\b([^\W\d_]{1,40})[-\u2010][ \t]*(?:\r\n?|\n)[ \t]*(?=([^\W\d_]+))")
 _POSSESSIVE = re.compile(rf"([{TOKENS}])['’][sS]\b")
@@ -50,11 +53,12 @@ class Reader:
             for part in parts
         )
         for paragraph in paragraphs(_LINE_END_HYPHEN.sub(self._mend_hyphen, text)):
-            wording = Wording(paragraph)
-            self._fix_readings(wording, tokens)
-            if has_words(wording.text) or TOKEN.search(wording.text):
-                self._normalise(wording)
-            yield from self._cut(wording, tokens)
+            for part in in_parts(paragraph, self.language or "en", REWRITTEN_CHARACTERS):
+                wording = Wording(part.text)
+                self._fix_readings(wording, tokens)
+                if has_words(wording.text) or TOKEN.search(wording.text):
+                    self._normalise(wording)
+                yield from self._cut(wording, tokens, part.ends)
 
     def _is_english(self, text: str) -> bool:
         return family(self.language) == "en" if self.language else is_evidently_english(text)
@@ -114,12 +118,12 @@ class Reader:
         if self.tags:
             wording.rewrite(re.compile(self.tags), tag)
         tidying.plain_letters(wording)
-        text, lexicon = wording.text, self.lexicon.for_language(self.language)
-        if self.lexicon and not lexicon:
+        text = wording.text
+        if self.lexicon and not self.lexicon.serves(self.language):
             self.warn(f"the lexicon has no entries for {self.language}. Check its language.")
         wording.replace(
             (start, end, _parted(text, start, end, fix(text[start:end], use.respelling, use.ipa)))
-            for start, end, use in lexicon.find(text)
+            for start, end, use in self.lexicon.find(text, self.language)
         )
         if self.takes_phonemes:
             wording.rewrite(_POSSESSIVE, possessive)
@@ -141,7 +145,7 @@ class Reader:
                 "them. Give these rows a voice of their language, or a respelling in the lexicon."
             )
 
-    def _cut(self, wording: Wording, tokens: Tokens) -> Iterator[Phrase]:
+    def _cut(self, wording: Wording, tokens: Tokens, closes: Boundary) -> Iterator[Phrase]:
         masked = TOKEN.sub(lambda token: _mask(tokens[token[0]]), wording.text)
         wording.rewrite(TOKEN, lambda token: tokens[token[0]].spoken)
         spans: list[tuple[int, int, Boundary]] = []
@@ -157,7 +161,7 @@ class Reader:
         cuts = [0, *(wording.source_cut(a[1], b[0]) for a, b in pairwise(spans)), None]
         for (start, end, ends), (first, last) in zip(spans, pairwise(cuts), strict=True):
             source = tokens.written(wording.source[first:last]).strip()
-            yield Phrase(source, wording.text[start:end], "paragraph" if last is None else ends)
+            yield Phrase(source, wording.text[start:end], closes if last is None else ends)
 
 
 def _parted(text: str, start: int, end: int, reading: str) -> str:

@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-MAX_LISTED_FAULTS = 10_000
+from configs.limits import MAX_LISTED_FAULTS, MAX_LISTED_WARNINGS
+
 MAX_LISTED_ROWS = 20
+MESSAGE_CHARACTERS = 2000
 
 
 @dataclass(frozen=True)
@@ -53,14 +55,24 @@ class Findings:
     faults: list[Fault] = field(default_factory=list)
     fault_count: int = 0
     _warnings: dict[str, tuple[list[int], int]] = field(default_factory=dict)
+    _unlisted_warnings: int = 0
+
+    @property
+    def is_full(self) -> bool:
+        """It has more faults than it lists, so there is no point in reading on."""
+        return self.fault_count > MAX_LISTED_FAULTS
 
     def fault(self, row: int | None, column: str | None, message: str) -> None:
         self.fault_count += 1
         if len(self.faults) < MAX_LISTED_FAULTS:
-            self.faults.append(Fault(row, column, message))
+            self.faults.append(Fault(row, column, abridged(message)))
 
     def warn(self, message: str, row: int | None = None) -> None:
         """The same message about many rows becomes one warning."""
+        message = abridged(message)
+        if message not in self._warnings and len(self._warnings) >= MAX_LISTED_WARNINGS:
+            self._unlisted_warnings += 1
+            return
         rows, unlisted = self._warnings.get(message, ([], 0))
         if row is not None and row not in rows[-1:]:
             if len(rows) < MAX_LISTED_ROWS:
@@ -71,7 +83,16 @@ class Findings:
 
     @property
     def warnings(self) -> list[str]:
-        return [_place(*where) + message for message, where in self._warnings.items()]
+        listed = [_place(*where) + message for message, where in self._warnings.items()]
+        more = f"And {self._unlisted_warnings:,} more warnings. Mend these to see the rest."
+        return listed + [more] * bool(self._unlisted_warnings)
+
+
+def abridged(message: str) -> str:
+    """A message may quote what was sent. Its ends are kept, which have the cause and the remedy."""
+    if len(message) > MESSAGE_CHARACTERS:
+        message = f"{message[: MESSAGE_CHARACTERS // 2]}…{message[1 - MESSAGE_CHARACTERS // 2 :]}"
+    return message.encode(errors="replace").decode().replace("\0", "\ufffd")
 
 
 def _place(rows: list[int], unlisted: int) -> str:

@@ -48,6 +48,11 @@ def segment(paragraph: str, language: str, max_characters: int) -> Iterator[Piec
             yield from _fit(sentence.text, language, max(1, limit), sentence.ends)
 
 
+def in_parts(paragraph: str, language: str, max_characters: int) -> Iterator[Piece]:
+    """Cut only as often as it must be, at the ends of sentences where it has any."""
+    return _fit(paragraph, family(language), max_characters, "paragraph")
+
+
 def speaking_length(text: str) -> int:
     """As many characters of English take as long to say."""
     return len(text) + (SYLLABLE_CHARACTERS - 1) * len(_SYLLABLE.findall(text))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from xml.parsers import expat
 
+from configs.limits import MAX_DEPTH, MAX_ELEMENTS
 from models.text.cleaning import clean
 from models.text.errors import MarkupError
 from models.text.segmenting import Boundary
@@ -46,7 +47,7 @@ class Passage:
 
     @property
     def is_blank(self) -> bool:
-        return all(isinstance(part, str) and not part.strip() for part in self.parts)
+        return all(isinstance(part, str) and not part.strip() for part in reversed(self.parts))
 
 
 def read_passages(text: str, engine_tags: str | None, warn: Callable[[str], None]) -> list[Passage]:
@@ -55,6 +56,8 @@ def read_passages(text: str, engine_tags: str | None, warn: Callable[[str], None
         return [Passage([text])]
     if re.search("<!(?:DOCTYPE|ENTITY)", text):
         raise MarkupError("SSML may not have a DOCTYPE or define entities. Take that out.")
+    if text.count("<") > MAX_ELEMENTS:
+        raise MarkupError(f"The SSML has more than {MAX_ELEMENTS:,} tags. Send it in several rows.")
     builder = _Builder(warn)
     parser = expat.ParserCreate()
     parser.buffer_text = True
@@ -82,7 +85,7 @@ def _as_xml(text: str, engine_tags: str | None) -> str:
     """Forgives what people type in a cell: a bare & or <, curly quotes, an unclosed break."""
     name = r"[A-Za-z][\w:-]*" if _DOCUMENT.match(text) else f"(?:{_KNOWN})"
     markup = re.compile(
-        r"(?P<skipped><\?xml[^<>]*>)|(?P<kept><!--|<!\[CDATA\[[^\]]*\]\]>)"
+        r"(?P<skipped><\?xml[^<>]*>)|(?P<kept><!--|<!\[CDATA\[(?:[^\]\[]|\[(?!CDATA))*+\]\]>)"
         rf"|(?P<tag></?{name}(?:\s[^<>]*|/)?>)|(?P<entity>&#?\w{{1,30}};)|[&<]"
     )
 
@@ -94,7 +97,7 @@ def _as_xml(text: str, engine_tags: str | None) -> str:
             return match[0]
         if not tag or (engine_tags and re.fullmatch(engine_tags, tag) and not _is_known(tag)):
             return html.escape(html.unescape(match[0]))
-        tag = re.sub(r"=\s*[“”„]([^“”]*)[“”]", r'="\1"', re.sub(r"&(?!#?\w+;)", "&amp;", tag))
+        tag = re.sub(r"=\s*[“”„]([^“”„]*)[“”]", r'="\1"', re.sub(r"&(?!#?\w+;)", "&amp;", tag))
         return f"{tag[:-1].rstrip('/')}/>" if re.match(r"<break\b", tag) else tag
 
     return markup.sub(mend, _CONTROLS.sub("", text))
@@ -114,6 +117,8 @@ class _Builder:
 
     def start(self, name: str, attributes: dict[str, str]) -> None:
         setting = self.open[-1][1] if self.open else Setting()
+        if len(self.open) > MAX_DEPTH:
+            raise MarkupError(f"The SSML nests tags more than {MAX_DEPTH} deep. Close some.")
         if self._gathering:
             raise MarkupError(
                 f"<{self._gathering[0]}> may hold only text. Move <{name}> out of it."

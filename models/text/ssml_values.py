@@ -4,11 +4,10 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from configs.limits import MAX_NOTE_CHARACTERS, MAX_PAUSE_SECONDS
 from models.text.cleaning import clean, has_words
 from models.text.errors import MarkupError
 from models.text.marks import read_ipa
-
-MAX_BREAK_SECONDS = 60
 
 _STRENGTHS = {"none": 0, "x-weak": 0.1, "weak": 0.2, "medium": 0.4, "strong": 0.7, "x-strong": 1.2}
 _RATES = {"x-slow": 0.5, "slow": 0.75, "medium": 1, "default": 1, "fast": 1.25, "x-fast": 1.75}
@@ -51,10 +50,10 @@ def read_break(attributes: Mapping[str, str]) -> float:
         return _STRENGTHS[strength]
     time = re.fullmatch(rf"{_NUMBER} ?(ms|s)|0", attributes["time"].strip().lower())
     seconds = time and float((time[1] or "0").replace(",", ".")) / (1000 if time[2] == "ms" else 1)
-    if seconds is None or seconds > MAX_BREAK_SECONDS:
+    if seconds is None or seconds > MAX_PAUSE_SECONDS:
         raise MarkupError(
             f"A break cannot last {attributes['time'][:20]!r}. "
-            f"Write it as 500ms or 1.5s, up to {MAX_BREAK_SECONDS}s."
+            f"Write it as 500ms or 1.5s, up to {MAX_PAUSE_SECONDS}s."
         )
     return seconds
 
@@ -76,6 +75,10 @@ def read_rate(typed: str) -> float:
 def read_hint(
     name: str, attributes: Mapping[str, str], written: str, warn: Callable[[str], None]
 ) -> Hint | str:
+    if max(len(written), len(attributes.get("alias", ""))) > MAX_NOTE_CHARACTERS:
+        raise MarkupError(
+            f"<{name}> holds more than {MAX_NOTE_CHARACTERS:,} characters. Put it around less."
+        )
     if name == "sub":
         if not has_words(alias := clean(attributes.get("alias", ""))):
             raise MarkupError('<sub> needs words to say, as in <sub alias="Doctor">Dr</sub>.')

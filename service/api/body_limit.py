@@ -1,6 +1,18 @@
+"""Holds bodies to their limits while they arrive, and so before they are parsed."""
+
+import asyncio
+
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from configs.limits import MAX_BODY_SILENCE_SECONDS, MB
+from service.api.json_shape import JsonShape
+from store.errors import QuotaExceededError
+
+BODIES_IN_HAND = 8  # Of the largest size.
+SMALL_BYTES = 1 << 16  # Such a body never waits for the large ones.
+RETRY_SECONDS = 2
 
 
 class BodyLimit:
@@ -9,24 +21,63 @@ class BodyLimit:
     def __init__(self, app: ASGIApp, megabytes: float) -> None:
         self._app = app
         self._megabytes = megabytes
+        self._bytes_in_hand = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        received = 0
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        headers = Headers(scope=scope)
+        media_type = headers.get("Content-Type", "").partition(";")[0].strip().lower()
+        shape = JsonShape() if media_type.endswith("json") else None
+        received, has_ended = 0, False
 
-        async def receive_within_limit() -> Message:
-            nonlocal received
-            self._check(int(Headers(scope=scope).get("Content-Length", 0)))
-            message = await receive()
-            received += len(message.get("body", b""))
-            self._check(received)
+        async def receive_within_limits() -> Message:
+            nonlocal received, has_ended
+            if has_ended:
+                return await receive()
+            self._check_size(int(headers.get("Content-Length", 0)))
+            message = await _in_time(receive)
+            chunk, has_ended = message.get("body", b""), not message.get("more_body")
+            received += len(chunk)
+            self._bytes_in_hand += len(chunk)
+            self._check_size(received)
+            if received > SMALL_BYTES:
+                self._check_room()
+            if shape is not None:
+                shape.add(chunk)
             return message
 
-        await self._app(scope, receive_within_limit if scope["type"] == "http" else receive, send)
+        try:
+            await self._app(scope, receive_within_limits, send)
+        finally:
+            self._bytes_in_hand -= received
 
-    def _check(self, size: int) -> None:
-        if size > self._megabytes * 2**20:
+    def _check_size(self, size: int) -> None:
+        if size > self._megabytes * MB:
             raise HTTPException(
                 413,
                 f"The request is larger than {self._megabytes:g} MB. "
                 "Split it, or raise the setting limits.body_mb.",
             )
+
+    def _check_room(self) -> None:
+        if self._bytes_in_hand > (megabytes := BODIES_IN_HAND * self._megabytes) * MB:
+            # The framework lets no other kind of error out of reading a body.
+            raise HTTPException(429) from QuotaExceededError(
+                "rate_limit_exceeded",
+                f"The service has over {megabytes:g} MB of requests in hand, which is "
+                f"{BODIES_IN_HAND} times limits.body_mb. Send this one again in a moment.",
+                RETRY_SECONDS,
+            )
+
+
+async def _in_time(receive: Receive) -> Message:
+    try:
+        async with asyncio.timeout(MAX_BODY_SILENCE_SECONDS):
+            return await receive()
+    except TimeoutError as error:
+        raise HTTPException(
+            408,
+            f"No more of the body came for {MAX_BODY_SILENCE_SECONDS} seconds. Send it again.",
+            {"Connection": "close"},
+        ) from error

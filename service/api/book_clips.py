@@ -1,5 +1,6 @@
 """The clips that a book's rows name. A name is only ever matched to an upload, never opened."""
 
+import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import PureWindowsPath
@@ -7,13 +8,15 @@ from urllib.parse import unquote
 
 from starlette.datastructures import UploadFile
 
+from configs.limits import MAX_CLIPS_FETCH_SECONDS, MB
 from configs.settings import Settings
 from models.errors import RefusedError
+from service.allowance import Allowance
 from service.api.clips import read_clip
-from service.errors import InvalidRequestError, invalid_manuscript
+from service.errors import InvalidRequestError
 from service.manuscripts.columns import show
 
-MAX_CLIPS = 500
+_FEWER = "Split the book, or add the voices with `rhapsode voices add`."
 
 
 class BookClips:
@@ -29,22 +32,24 @@ class BookClips:
             unquote(name): each for name, each in self._uploads.items()
         } | self._uploads
         self._read = partial(read_clip, field="ref_audio", settings=settings)
-        self._bytes_left = settings.limits.body_mb * 2**20
+        self._megabytes = Allowance(
+            settings.limits.body_mb, "The rows' clips are larger than {:g} MB together", _FEWER
+        )
+        self._seconds = Allowance(
+            MAX_CLIPS_FETCH_SECONDS, "Fetching the rows' clips took more than {} seconds", _FEWER
+        )
         self._found: dict[str, bytes | str] = {}  # The clip, or what is wrong with it.
         self._names_by_upload: dict[str, str] = {}
 
     def __call__(self, name: str) -> bytes:
         if name not in self._found:
-            if len(self._found) >= MAX_CLIPS or self._bytes_left < 0:
-                raise invalid_manuscript(
-                    f"The rows name over {MAX_CLIPS} clips, or more audio than one request may "
-                    "hold. Split the book, or add the voices with `rhapsode voices add`."
-                )
+            started = time.monotonic()
             try:
                 self._found[name] = self._read(self._source(name))
             except InvalidRequestError as error:
                 self._found[name] = str(error)
-            self._bytes_left -= len(self._found[name])
+            self._megabytes.spend(len(self._found[name]) / MB, show(name))
+            self._seconds.spend(time.monotonic() - started, show(name))
         if isinstance(found := self._found[name], str):
             raise RefusedError(ref_audio=found)
         return found

@@ -1,5 +1,6 @@
 """The routes of books."""
 
+from dataclasses import replace
 from pathlib import PureWindowsPath
 from typing import Annotated
 
@@ -7,26 +8,25 @@ from fastapi import APIRouter, Depends, Form, HTTPException, Response, UploadFil
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
+from configs.limits import MAX_CAST, MAX_NAME_CHARACTERS
 from models.text.cleaning import clean
 from models.text.script import Findings, Script
 from service.api import responses
 from service.api.book_clips import BookClips
 from service.api.context import CallerParam, JobId, refuse_repeated_fields
 from service.api.covers import read_cover
-from service.api.requests import JobOptions, Name, Text, from_json_text
-from service.api.submitting import TITLE_CHARACTERS, KeyHeader, accept, clip_of
+from service.api.crowding import TAKES_TURNS
+from service.api.requests import JobOptions, Name, ShortText, from_json_text
+from service.api.submitting import KeyHeader, accept, order_of
 from service.errors import InvalidRequestError
 from service.manuscripts.book import Book
 from service.manuscripts.prose.blocks import KEEPABLE
 from service.manuscripts.reading import Reading, read_manuscript
 from service.manuscripts.shaping import per_row, with_titles
-from service.orders import Order
 from service.preview import preview
 from store.books import LeftOut, get_book
 from tasks.delivery.covers import KINDS
 from tasks.delivery.formats import BookFormat, Delivery, Master
-
-BOOK_NAME_CHARACTERS = 200
 
 router = APIRouter(tags=["jobs"], dependencies=[Depends(refuse_repeated_fields)])
 
@@ -37,10 +37,12 @@ def _parse_pairs(entries: object) -> object:
     for entry in entries if isinstance(entries, list) else [entries]:
         parsed = from_json_text(entry) if str(entry).startswith("{") else None
         pairs += [f"{k}={v}" for k, v in parsed.items()] if isinstance(parsed, dict) else [entry]
+        if len(pairs) > MAX_CAST:
+            raise ValueError(f"it has more than {MAX_CAST:,} entries. Use the column `voice`")
     return pairs
 
 
-Pairs = Annotated[list[Text], BeforeValidator(_parse_pairs)]
+Pairs = Annotated[list[ShortText], Field(max_length=MAX_CAST), BeforeValidator(_parse_pairs)]
 # A browser's form sends an empty part where no file was chosen.
 Uploads = Annotated[
     list[UploadFile],
@@ -128,6 +130,7 @@ class BookScript(responses.Script, BookDetails):
 @router.post(
     "/v1/books",
     status_code=202,
+    dependencies=[TAKES_TURNS],
     response_model=responses.Job,
     responses={200: {"model": BookScript, "description": "The script, for a dry run."}},
 )
@@ -156,21 +159,11 @@ def submit_book(
         book.title, book.author = request.title or book.title, request.author or book.author
         book.cover = cover or book.cover
 
-    order = Order(
-        owner=caller.owner,
-        kind="book",
-        title=stem[:TITLE_CHARACTERS],
-        read_script=read_script,
-        direction=request.direction,
-        device=request.device,
-        priority=request.priority,
-        metadata=request.metadata,
-        clip=clip_of(request, caller),
-        lexicon=request.read_lexicon(),
+    order = replace(
+        order_of(request, caller, "book", stem, read_script),
         cast=request.voices_by_speaker,
         book=book,
-        book_name=request.book or stem[:BOOK_NAME_CHARACTERS] or "book",
-        proof=request.proof,
+        book_name=request.book or stem[:MAX_NAME_CHARACTERS] or "book",
         find_clip=BookClips(request.clips, caller.backends.settings),
         delivery=request.delivery,
     )

@@ -3,13 +3,16 @@
 import base64
 import hashlib
 from contextlib import suppress
-from urllib.parse import unquote
 
 from starlette.datastructures import UploadFile
 
 from configs.settings import Settings
 from service.errors import InvalidRequestError
 from service.fetching.fetch import FetchError, fetch
+
+# Not `unquote` and `split`, which would make an object of each piece of a hostile text.
+_ESCAPES = {f"%{ord(character):02X}": character for character in "+/= \r\n"}
+_NO_SPACES = str.maketrans("", "", " \t\r\n")
 
 
 def read_clip(source: UploadFile | str, field: str, settings: Settings) -> bytes:
@@ -20,7 +23,7 @@ def read_clip(source: UploadFile | str, field: str, settings: Settings) -> bytes
         content = source.file.read(max_bytes + 1)
     elif source[:5].lower() == "data:":
         content = _decode_data_uri(source, field)
-    elif source.lower().startswith(("http://", "https://")):
+    elif source[:8].lower().startswith(("http://", "https://")):
         try:
             content = fetch(source, settings.fetch, max_bytes)
         except FetchError as error:
@@ -36,7 +39,8 @@ def read_clip(source: UploadFile | str, field: str, settings: Settings) -> bytes
         )
     if len(content) > max_bytes:
         raise InvalidRequestError(
-            f"The clip is larger than {megabytes:g} MB. Ten seconds of speech is enough.",
+            f"The clip is larger than {megabytes:g} MB (limits.reference_mb). "
+            "Ten seconds of speech is enough.",
             param=field,
         )
     return content
@@ -51,7 +55,9 @@ def identify(source: UploadFile) -> str:
 def _decode_data_uri(uri: str, field: str) -> bytes:
     header, _, data = uri.partition(",")
     # Encoders differ: some wrap lines, drop the padding, or use the alphabet meant for URLs.
-    data = "".join(unquote(data).split()).rstrip("=")
+    for escape, character in _ESCAPES.items():
+        data = data.replace(escape, character).replace(escape.lower(), character)
+    data = data.translate(_NO_SPACES).rstrip("=")
     with suppress(ValueError):
         if header.lower().endswith(";base64"):
             return base64.b64decode(data + "=" * (-len(data) % 4), altchars="-_", validate=True)

@@ -1,10 +1,9 @@
 from fastapi import UploadFile
 
+from configs.limits import MAX_COVER_BYTES, MAX_COVER_PIXELS, MB
 from service.errors import InvalidRequestError
-from service.manuscripts.archives import MB
 from service.manuscripts.book import Cover
-from service.manuscripts.prose.package import MAX_COVER_BYTES
-from tasks.delivery.covers import KINDS, MAX_PIXELS, picture_of
+from tasks.delivery.covers import KINDS, picture_of
 
 
 def read_cover(upload: UploadFile | None) -> Cover | None:
@@ -17,7 +16,7 @@ def read_cover(upload: UploadFile | None) -> Cover | None:
     if picture is None:
         raise InvalidRequestError(
             f"The cover cannot be read as a picture. Send a {KINDS} of up to "
-            f"{MAX_COVER_BYTES // MB} MB and {MAX_PIXELS // 10**6} megapixels.",
+            f"{MAX_COVER_BYTES // MB} MB and {MAX_COVER_PIXELS // 10**6} megapixels.",
             param="cover",
         )
     return Cover(picture.content, picture.media_type)

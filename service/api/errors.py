@@ -12,7 +12,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from models.errors import ModelUnavailableError
-from models.text.script import Fault
+from models.text.script import Fault, abridged
 from service.api.responses import Error, ErrorResponse, RowError
 from service.errors import AccessError, InvalidRequestError
 from store.errors import (
@@ -25,6 +25,7 @@ from store.errors import (
 )
 
 RETRY_AFTER_SECONDS = 2
+LISTED_FIELDS = 20
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 _HANDLED = (
@@ -53,7 +54,7 @@ async def respond_to(request: Request, error: Exception) -> JSONResponse:
         case InvalidRequestError():
             return _response(400, str(error), error.code, error.param, error.faults)
         case RequestValidationError():
-            params, messages = zip(*map(_explain, error.errors()), strict=True)
+            params, messages = zip(*map(_explain, error.errors()[:LISTED_FIELDS]), strict=True)
             return _response(400, " ".join(dict.fromkeys(messages)), "invalid_value", params[0])
         case JobNotFoundError():
             return _response(404, str(error), "job_not_found")
@@ -78,10 +79,14 @@ async def respond_to(request: Request, error: Exception) -> JSONResponse:
             return _response(503, str(error), "store_unavailable", headers=headers)
         case ModelUnavailableError():
             return _response(503, str(error), "model_unavailable")
+        case HTTPException(__cause__=QuotaExceededError() as cause):
+            return await respond_to(request, cause)
         case HTTPException():
             status, message = HTTPStatus(error.status_code), error.detail
             if message == status.phrase:
                 message = f"{message}: {request.method} {request.url.path}. See /docs for routes."
+            elif message.startswith(("Too many fields.", "Too many files.")):
+                message += " Send a long `cast` as one JSON object, or split the book."
             return _response(status, message, status.name.lower(), headers=error.headers)
     return _response(500, "The service failed. Its log has the cause.", "internal_error")
 
@@ -101,6 +106,9 @@ def _explain(fault: Mapping[str, Any]) -> tuple[str | None, str]:
         return name, f"The field {name!r} is required."
     if fault["type"] == "extra_forbidden":
         return name, f"The field {name!r} is not supported. Leave it out: /docs lists the fields."
+    if fault["type"] == "string_too_long":
+        limit = fault["ctx"]["max_length"]
+        return name, f"The field {name!r} is longer than {limit:,} characters. Shorten it."
     if name == "file":
         return name, "Send 'file' as an uploaded file, in a multipart form."
     if name in ("ref_audio", "audio_sample"):
@@ -118,9 +126,9 @@ def _response(
     headers: Mapping[str, str] | None = None,
 ) -> JSONResponse:
     error = Error(
-        message=message,
+        message=abridged(message),
         type="server_error" if status >= 500 else _TYPES.get(status, "invalid_request_error"),
-        param=param,
+        param=param and abridged(param),
         code=code,
         errors=[RowError(**asdict(fault)) for fault in faults],
     )

@@ -14,16 +14,23 @@ from pydantic import (
 )
 
 from configs.devices import DeviceType
+from configs.limits import (
+    MAX_LEXICON_BYTES,
+    MAX_NAME_CHARACTERS,
+    MAX_NOTE_CHARACTERS,
+    MAX_OBJECT_BYTES,
+    MAX_OBJECT_DEPTH,
+)
 from models.catalog import MAX_SEED, MAX_SPEED, MIN_SEED, MIN_SPEED, Direction
 from models.text.cleaning import clean
-from service.lexicons import MAX_LEXICON_BYTES
+from models.text.languages import as_code
 from tasks.delivery.formats import FormatName
 
-MAX_NAME_CHARACTERS = 64
+MAX_VOICE_CHARACTERS = 64
 MAX_SPEAKERS = 8
 MAX_ROW = 10**9
-MAX_OBJECT_BYTES = 16_384
-MAX_OBJECT_DEPTH = 16
+# Room for spaces and escapes, and for a cast.
+MAX_JSON_FIELD_CHARACTERS = 16 * MAX_OBJECT_BYTES
 
 
 def _is_unicode(text: str) -> str:
@@ -39,10 +46,10 @@ def _is_unicode(text: str) -> str:
 def _is_voice_name(name: str) -> str:
     name = clean(name)
     is_plain = all(unicodedata.category(c)[0] in "LMN" or c in " -_.'" for c in name)
-    if not (is_plain and name[:1].isalnum() and len(name) <= MAX_NAME_CHARACTERS):
+    if not (is_plain and name[:1].isalnum() and len(name) <= MAX_VOICE_CHARACTERS):
         raise ValueError(
-            f"use up to {MAX_NAME_CHARACTERS} letters, digits, spaces, hyphens, underscores, stops "
-            "and apostrophes, beginning with a letter or digit"
+            f"use up to {MAX_VOICE_CHARACTERS} letters, digits, spaces, hyphens, underscores, "
+            "stops and apostrophes, beginning with a letter or digit"
         )
     return name
 
@@ -60,6 +67,8 @@ def _is_filled(text: str) -> str:
 
 def from_json_text(value: object) -> object:
     """A form has only text, so it sends an object as JSON."""
+    if isinstance(value, str) and len(value) > MAX_JSON_FIELD_CHARACTERS:
+        raise ValueError(f"it is longer than {MAX_JSON_FIELD_CHARACTERS:,} characters. Shorten it")
     try:
         return json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError) as error:
@@ -83,14 +92,15 @@ def _is_small_json(value: dict[str, Any]) -> dict[str, Any]:
 
 
 Text = Annotated[str, AfterValidator(_is_unicode)]
-Name = Annotated[str, Field(max_length=200), AfterValidator(clean)]
+Name = Annotated[str, Field(max_length=MAX_NAME_CHARACTERS), AfterValidator(clean)]
+Language = Annotated[Name, AfterValidator(as_code)]
 JsonObject = Annotated[
     dict[str, Any], BeforeValidator(from_json_text), AfterValidator(_is_small_json)
 ]
 Priority = Annotated[int, Field(ge=-100, le=100, description="Higher goes first among your jobs.")]
 Panel = Annotated[list[Text], Field(min_length=2, max_length=MAX_SPEAKERS)]
-Transcript = Annotated[str, Field(max_length=2000)]
-Note = Annotated[str, Field(max_length=2000), AfterValidator(clean)]
+ShortText = Annotated[str, Field(max_length=MAX_NOTE_CHARACTERS)]
+Note = Annotated[ShortText, AfterValidator(clean)]
 
 
 class _Request(BaseModel, frozen=True, extra="forbid"):
@@ -111,15 +121,17 @@ class JobOptions(_Request, frozen=True):
     voice: Name | None = Field(None, examples=["en_US-ljspeech-medium"])
     speed: float | None = Field(None, ge=MIN_SPEED, le=MAX_SPEED, description="1 is normal.")
     seed: int | None = Field(None, ge=MIN_SEED, le=MAX_SEED, description="The default is fixed.")
-    language: Name | None = Field(None, description="A code such as en or pt-BR.")
-    instructions: Text | None = Field(None, description="For engines that follow them.")
+    language: Language | None = Field(None, description="Such as en, pt-BR or German.")
+    instructions: ShortText | None = Field(None, description="For engines that follow them.")
     ref_audio: Annotated[UploadFile | Text | Panel | None, BeforeValidator(_only_one)] = Field(
         None,
         description="A clip of the voice to clone: an upload, a data URI or an http(s) URL. "
         "In JSON, a list of them makes a podcast.",
     )
-    ref_text: Transcript | None = Field(None, description="What it says. Else Whisper listens.")
-    ref_language: Name | None = Field(None, description="That of `ref_text`, if not `language`.")
+    ref_text: ShortText | None = Field(None, description="What it says. Else Whisper listens.")
+    ref_language: Language | None = Field(
+        None, description="That of `ref_text`, if not `language`."
+    )
     lexicon: UploadFile | Text | None = Field(
         None, description="How names are said: CSV or PLS, as an upload or as its text."
     )
@@ -129,7 +141,7 @@ class JobOptions(_Request, frozen=True):
         None, description="Whisper listens to each take. Unset: if the model can lose its place."
     )
     priority: Priority = 0
-    webhook_url: Text | None = Field(None, max_length=2000, description="Told when the job ends.")
+    webhook_url: ShortText | None = Field(None, description="Told when the job ends.")
     metadata: JsonObject = Field({}, description="Yours. It comes back with the job.")
 
     def read_lexicon(self) -> bytes | None:
@@ -168,7 +180,7 @@ class Review(_Request, frozen=True):
     sentence: int | None = Field(
         None, ge=1, description="Within the row. Unset: those that are flagged, or else all."
     )
-    text: Transcript | None = Field(None, description="For `correct`: what is to be said instead.")
+    text: ShortText | None = Field(None, description="For `correct`: what is to be said instead.")
 
 
 class VoiceUpload(_Request, frozen=True):
@@ -177,13 +189,13 @@ class VoiceUpload(_Request, frozen=True):
         description="Who agreed to this voice being cloned, or where that is recorded."
     )
     audio_sample: UploadFile | Text = Field(description="An upload, a data URI or an http(s) URL.")
-    ref_text: Transcript | None = Field(None, description="What it says. Else Whisper listens.")
-    language: Name | None = Field(None, description="The language of `ref_text`.")
+    ref_text: ShortText | None = Field(None, description="What it says. Else Whisper listens.")
+    language: Language | None = Field(None, description="The language of `ref_text`.")
     speaker_description: Note | None = None
     model: Name | None = Field(None, description="By default, the best that clones.")
     extra_params: JsonObject = Field({}, description="The encoder's own parameters.")
 
 
 class VoiceCorrection(_Request, frozen=True):
-    ref_text: Transcript = Field(description="What the voice's clip really says.")
-    language: Name | None = None
+    ref_text: ShortText = Field(description="What the voice's clip really says.")
+    language: Language | None = None

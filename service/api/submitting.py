@@ -1,5 +1,6 @@
 """The routes that accept work."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Annotated
@@ -11,7 +12,7 @@ from starlette.routing import Match
 from starlette.types import Scope
 
 from models.text.cleaning import clean
-from models.text.script import Chapter, Line
+from models.text.script import Chapter, Findings, Line, Script
 from models.utterance import digest
 from service.api import responses
 from service.api.clips import identify, read_clip
@@ -23,7 +24,7 @@ from service.errors import InvalidRequestError
 from service.intake import submit
 from service.orders import Order
 from service.podcasts import read_podcast
-from store.submissions import IdempotencyKey
+from store.submissions import IdempotencyKey, JobKind
 from tasks.delivery.formats import Delivery
 
 TITLE_CHARACTERS = 80
@@ -49,21 +50,34 @@ def submit_speech(
     return accept(caller, speech_order(request, caller), response, idempotency_key, request)
 
 
-def speech_order(request: SpeechRequest, caller: Caller) -> Order:
-    order = Order(
+def order_of(
+    request: JobOptions,
+    caller: Caller,
+    kind: JobKind,
+    title: str,
+    read_script: Callable[[Findings], Script],
+) -> Order:
+    """With the options that every kind of job takes."""
+    return Order(
         owner=caller.owner,
-        kind="speech",
-        title=clean(request.input)[:TITLE_CHARACTERS],
-        read_script=lambda _findings: [Chapter("", [Line(request.input)])],
+        kind=kind,
+        title=clean(title.lstrip()[: 100 * TITLE_CHARACTERS])[:TITLE_CHARACTERS],
+        read_script=read_script,
         direction=request.direction,
         device=request.device,
         priority=request.priority,
         metadata=request.metadata,
-        clip=clip_of(request, caller),
+        clip=_clip_of(request, caller),
         lexicon=request.read_lexicon(),
-        delivery=Delivery(request.response_format),
+        webhook_url=request.webhook_url,
         proof=request.proof,
     )
+
+
+def speech_order(request: SpeechRequest, caller: Caller) -> Order:
+    script = [Chapter("", [Line(request.input)])]
+    order = order_of(request, caller, "speech", request.input, lambda _findings: script)
+    order = replace(order, delivery=Delivery(request.response_format))
     if not isinstance(request.ref_audio, list):
         return order
     settings, language = caller.backends.settings, request.ref_language or request.language
@@ -100,7 +114,7 @@ router.add_api_route(
 router.add_api_route("/v1/jobs", submit_speech, methods=["POST"], status_code=202)
 
 
-def clip_of(request: JobOptions, caller: Caller) -> Clip | None:
+def _clip_of(request: JobOptions, caller: Caller) -> Clip | None:
     source = request.ref_audio
     if request.ref_language and not (request.ref_text or "").strip():
         raise InvalidRequestError(
@@ -137,7 +151,7 @@ def accept(
     if key:
         sent = {name: _comparable(value) for name, value in request}
         idempotency = IdempotencyKey(caller.owner, key, digest([order.title, sent]))
-    job_id = submit(caller.backends, replace(order, webhook_url=request.webhook_url), idempotency)
+    job_id = submit(caller.backends, order, idempotency)
     response.headers["Location"] = f"/v1/jobs/{job_id}"
     return show_job(caller, job_id)
 

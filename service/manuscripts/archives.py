@@ -5,14 +5,14 @@ import zipfile
 import zlib
 from typing import IO
 
-from service.errors import InvalidRequestError, invalid_manuscript
-
-MB = 1 << 20
-MAX_ENTRIES = 50_000
-# Prose packs to a third and a worksheet to a twentieth, so no real book comes near.
-MAX_EXPANSION = 100
-ALWAYS_ALLOWED_BYTES = 16 * MB
-MAX_UNPACKED_BYTES = 256 * MB
+from configs.limits import (
+    ALWAYS_UNPACKED_BYTES,
+    MAX_ARCHIVE_ENTRIES,
+    MAX_EXPANSION,
+    MAX_UNPACKED_BYTES,
+    MB,
+)
+from service.errors import InvalidRequestError, invalid_manuscript, past_limit
 
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, NotImplementedError)
 
@@ -23,9 +23,9 @@ class Archive:
     def __init__(self, file: IO[bytes]) -> None:
         file.seek(0)
         entries = sum(chunk.count(b"PK\1\2") for chunk in iter(lambda: file.read(MB), b""))
-        if entries > MAX_ENTRIES:
-            raise invalid_manuscript(f"The archive has over {MAX_ENTRIES:,} files. Split the book.")
-        allowed = min(MAX_UNPACKED_BYTES, max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * file.tell()))
+        if entries > MAX_ARCHIVE_ENTRIES:
+            raise past_limit(f"The archive has over {MAX_ARCHIVE_ENTRIES:,} files. Split the book.")
+        allowed = min(MAX_UNPACKED_BYTES, max(ALWAYS_UNPACKED_BYTES, MAX_EXPANSION * file.tell()))
         try:
             self._zip = zipfile.ZipFile(file)
         except DAMAGE as error:
@@ -42,12 +42,16 @@ class Archive:
     def size(self, name: str) -> int:
         return self._exact[name].file_size
 
+    def open(self, name: str) -> IO[bytes]:
+        """Reading it may raise any of `DAMAGE`."""
+        return self._zip.open(name)
+
     def read(self, name: str, max_bytes: int) -> bytes:
         """`name` is one that `find` gave."""
         if self.size(name) > max_bytes:
             raise too_large(name, max_bytes)
         try:
-            with self._zip.open(name) as member:
+            with self.open(name) as member:
                 return member.read(self.size(name) + 1)
         except DAMAGE as error:
             raise damaged(f"{name}: {error}") from error
@@ -58,7 +62,7 @@ def damaged(cause: str) -> InvalidRequestError:
 
 
 def too_large(name: str, max_bytes: int) -> InvalidRequestError:
-    return invalid_manuscript(f"{name} unpacks to more than {max_bytes // MB} MB. Split the book.")
+    return past_limit(f"{name} unpacks to more than {max_bytes // MB} MB. Split the book.")
 
 
 def _check(entries: list[zipfile.ZipInfo], allowed_bytes: int) -> None:

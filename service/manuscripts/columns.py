@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
+from configs.limits import MAX_COLUMNS
 from models.text.cleaning import clean
 from models.text.script import Fault, Findings
 from service.errors import InvalidRequestError, invalid_manuscript
 
 HEADER_WITHIN_ROWS = 50
-MAX_COLUMNS = 256
 SHOWN_CHARACTERS = 40
 
 # Each column, and the other names that it goes by.

@@ -6,6 +6,7 @@ from itertools import islice
 from statistics import median_low
 from typing import IO
 
+from configs.limits import MAX_COLUMNS
 from models.text.script import Findings, Script
 from service.manuscripts.columns import (
     HEADER_WITHIN_ROWS,
@@ -21,6 +22,7 @@ from service.manuscripts.prose.blocks import count_words, ends_sentence
 from service.manuscripts.rows import read_table
 
 MIN_SHARE_OF_LIST = 0.8
+SAMPLE_CHARACTERS = 100_000
 
 _CLIP_NAME = re.compile(r'"?(?:.+\.(?:wav|flac|mp3|ogg)|[a-z]+\d+[-_]\d+)"?', re.IGNORECASE)
 # Between pipes any id will do, but not a bare word, which may be a header or a speaker.
@@ -76,10 +78,13 @@ def _first_row(text: IO[str], delimiter: str) -> list[str]:
 
 def _find_list(text: IO[str], chosen: Mapping[str, str]) -> tuple[str, Header] | None:
     """LJ Speech has `id|text|normalised text`. Its kin put a speaker before or after the text."""
-    lines = [line.strip() for line in islice(filter(str.strip, rewound(text)), HEADER_WITHIN_ROWS)]
+    lines = [
+        line.strip()[:SAMPLE_CHARACTERS]
+        for line in islice(filter(str.strip, rewound(text)), HEADER_WITHIN_ROWS)
+    ]
     for delimiter in "|\t;,":
         names = _LIST_NAME if delimiter == "|" else _CLIP_NAME
-        rows = [line.split(delimiter) for line in lines]
+        rows = [line.split(delimiter, MAX_COLUMNS) for line in lines]
         fitting = [row for row in rows if len(row) > 1 and names.fullmatch(row[0][:300].strip())]
         if fitting and fitting[0] is rows[0] and len(fitting) >= MIN_SHARE_OF_LIST * len(rows):
             # A sentence has commas of its own. Between pipes, the short row is the odd one.

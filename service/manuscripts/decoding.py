@@ -7,7 +7,9 @@ from typing import IO
 
 import chardet
 
+from configs.limits import MAX_CHARACTERS, MAX_LINES
 from models.text.script import Findings
+from service.allowance import Allowance
 from service.errors import InvalidRequestError, invalid_manuscript
 
 CHUNK_BYTES = 1 << 16
@@ -57,6 +59,18 @@ def open_text(file: IO[bytes], findings: Findings, encoding: str | None = None) 
     text = UploadedText(file, encoding, newline="")
     _warn_if_garbled(text, findings)
     return text
+
+
+def check_size(text: IO[str], *, is_prose: bool) -> None:
+    """Before a reader spends time on it. A table may have more than its text."""
+    split = "Split it into several books."
+    lines = Allowance(MAX_LINES, "The file has more than {:,} lines", split)
+    characters = Allowance(MAX_CHARACTERS, "The file has more than {:,} characters", split)
+    text.seek(0)
+    while chunk := text.read(CHUNK_BYTES):
+        lines.spend(len(f"{chunk}.".splitlines()) - 1)
+        characters.spend(len(chunk) * is_prose, f"line {int(MAX_LINES - lines.left) + 1:,}")
+    text.seek(0)
 
 
 def _known(encoding: str) -> str:

@@ -11,7 +11,7 @@ from service.manuscripts.archives import Archive
 from service.manuscripts.book import Book
 from service.manuscripts.columns import COLUMNS
 from service.manuscripts.csv_book import is_table, read_csv
-from service.manuscripts.decoding import open_text
+from service.manuscripts.decoding import check_size, open_text
 from service.manuscripts.prose.blocks import KEEPABLE
 from service.manuscripts.prose.epub import read_epub
 from service.manuscripts.prose.markdown import looks_like_markdown, read_markdown
@@ -93,7 +93,9 @@ def _open(
         return archive, _kind_of_archive(archive)
     _refuse_other_formats(head, suffix)
     text = open_text(file, findings, reading.encoding)
-    if suffix not in PROSE_SUFFIXES or reading.columns:
+    is_prose = suffix in PROSE_SUFFIXES and not reading.columns
+    check_size(text, is_prose=is_prose)
+    if not is_prose:
         return text, "csv"
     if suffix in MARKDOWN_SUFFIXES:
         return text, "markdown"

@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import TypeVar
 
+from configs.limits import MAX_NOTE_CHARACTERS, MAX_PAUSE_SECONDS
 from models.text.cleaning import clean
+from models.text.languages import as_code
 from models.text.script import Chapter, Findings, Line, Script
 from service.manuscripts.columns import Header, Row, check_header, plain, show
 from service.manuscripts.formulas import is_error, unguard
 from service.manuscripts.prose.blocks import reads_as_sentence
 
-MAX_PAUSE_SECONDS = 60
-
+_OF_ANY_LENGTH = ("text", "ref_audio")
 _NUMBER = r"\+?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d\d?)?"
 
 T = TypeVar("T")
@@ -36,6 +37,8 @@ def _read_lines(
     title, has_letters = "", False
     pause_unit = "ms" if header.label("pause").endswith("_ms") else "s"
     for row in rows:
+        if findings.is_full:
+            return
         if row.number == header.number or not (row.faults or any(map(str.strip, row.cells))):
             continue
         if row.number < header.number:
@@ -69,10 +72,10 @@ def _name_cells(row: Row, header: Header, findings: Findings) -> dict[str, str] 
         name, label = None, ""
         if index < len(header.names):
             name, label = header.names[index], header.labels[index]
-        if name and (fault := row.faults.get(index) or _formula_fault(cell)):
+        if name and (fault := row.faults.get(index) or _cell_fault(name, cell)):
             findings.fault(row.number, name, fault)
             is_whole = False
-        elif not cell or not clean(cell):
+        elif not cell or not (cell[0].isalnum() or clean(cell)):
             continue
         elif name:
             named[name] = unguard(cell)
@@ -90,7 +93,9 @@ def _name_cells(row: Row, header: Header, findings: Findings) -> dict[str, str] 
     return named if is_whole else None
 
 
-def _formula_fault(cell: str) -> str | None:
+def _cell_fault(column: str, cell: str) -> str | None:
+    if len(cell) > MAX_NOTE_CHARACTERS and column not in _OF_ANY_LENGTH:
+        return f"{show(cell)} is longer than {MAX_NOTE_CHARACTERS:,} characters. Shorten it."
     if not is_error(cell):
         return None
     return f"{show(cell)} is a spreadsheet's error. Type the value again, after an apostrophe."
@@ -120,7 +125,7 @@ def _read_line(number: int, cells: dict[str, str], pause_unit: str, findings: Fi
         model=parsed("model", str),
         speed=parsed("speed", _parse_speed),
         seed=parsed("seed", _parse_seed),
-        language=parsed("language", str),
+        language=parsed("language", as_code),
         instructions=parsed("instructions", str),
         pause_seconds=parsed("pause", lambda cell: _parse_pause(cell, pause_unit)),
         id=parsed("id", str),

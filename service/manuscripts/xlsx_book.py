@@ -8,17 +8,17 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import IO, Any
 
-import openpyxl
 from defusedxml.ElementTree import iterparse
 from openpyxl.utils.cell import coordinate_to_tuple
 from openpyxl.utils.escape import unescape
 
+from configs.limits import MAX_COLUMNS, MAX_SHEET_CHARACTERS
 from models.text.script import Findings, Script
-from service.errors import InvalidRequestError, invalid_manuscript
-from service.manuscripts.archives import MB, Archive, damaged, too_large
+from service.allowance import Allowance
+from service.errors import InvalidRequestError
+from service.manuscripts.archives import Archive, damaged
 from service.manuscripts.columns import (
     HEADER_WITHIN_ROWS,
-    MAX_COLUMNS,
     Header,
     Row,
     find_header,
@@ -28,13 +28,10 @@ from service.manuscripts.columns import (
     show,
 )
 from service.manuscripts.rows import read_table
+from service.manuscripts.xlsx_parts import AS_CSV, open_workbook
 
-MAX_ROWS = 1 << 20  # As in Excel.
-MAX_SHEETS = 500
-MAX_PART_BYTES = 8 * MB  # For the parts that the library reads whole.
-MAX_TEXT_BYTES = 64 * MB  # Cells share their strings, so a small sheet can say a great deal.
+LAST_ROW = 1 << 20  # As in Excel.
 
-_READ_WHOLE = re.compile(r"(?i)docProps/|(styles|workbook|types\]|theme\d*)\.xml$|\.rels$")
 _AS_TEXT = "Format the cell as Text, and type it again."
 _ONE_ROW_ONLY = ("text", "id", "pause")
 
@@ -54,11 +51,8 @@ def read_xlsx(
     sheet_name: str | None,
     findings: Findings,
 ) -> Script:
-    for entry in archive.entries:
-        if _READ_WHOLE.search(entry.filename) and entry.file_size > MAX_PART_BYTES:
-            raise too_large(entry.filename, MAX_PART_BYTES)
     with _translating():
-        workbook = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        workbook = open_workbook(file, archive)
     with closing(workbook):
         sheet, header = _choose_sheet(workbook.worksheets, chosen, sheet_name, findings)
         layout = _read_layout(sheet, findings)
@@ -79,13 +73,12 @@ def _choose_sheet(
     sheets: list[Any], chosen: Mapping[str, str], name: str | None, findings: Findings
 ) -> tuple[Any, Header]:
     titles = ", ".join(show(sheet.title) for sheet in sheets[:20])
-    if len(sheets) > MAX_SHEETS:
-        raise invalid_manuscript(f"The workbook has over {MAX_SHEETS} sheets. Save one as CSV.")
     if name is None:
         sheets = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
     elif not (sheets := [sheet for sheet in sheets if key(sheet.title) == key(name)]):
         raise InvalidRequestError(f"There is no sheet {name!r}. Use {titles}.", param="sheet")
-    tops = {sheet: list(islice(_rows(sheet), HEADER_WITHIN_ROWS)) for sheet in sheets}
+    characters = _characters()
+    tops = {sheet: list(islice(_rows(sheet, characters), HEADER_WITHIN_ROWS)) for sheet in sheets}
     tops = {sheet: rows for sheet, rows in tops.items() if any(row.cells for row in rows)}
     headers = {sheet: h for sheet, rows in tops.items() if (h := find_header(rows, chosen))}
     if len(headers) > 1:
@@ -124,9 +117,12 @@ def _read_layout(sheet: Any, findings: Findings) -> _Layout:
     return layout
 
 
-def _rows(sheet: Any, header: Header | None = None) -> Iterator[Row]:
+def _characters() -> Allowance:
+    return Allowance(MAX_SHEET_CHARACTERS, "The cells hold more than {:,} characters", AS_CSV)
+
+
+def _rows(sheet: Any, characters: Allowance, header: Header | None = None) -> Iterator[Row]:
     names = dict(enumerate(header.names)) if header else {}
-    characters = 0
     sheet.reset_dimensions()  # Many programs state them wrongly, and rows beyond would be lost.
     with _translating():
         for number, cells in enumerate(sheet.iter_rows(), start=1):
@@ -134,11 +130,12 @@ def _rows(sheet: Any, header: Header | None = None) -> Iterator[Row]:
             texts, faults = [""] * (filled[-1][0] + 1 if filled else 0), {}
             for index, cell in filled:
                 texts[index], fault = _as_text(cell, names.get(index))
+                characters.spend(len(texts[index]), number)
                 if fault:
                     faults[index] = fault
-            characters += sum(map(len, texts)) + len(cells)
-            if number > MAX_ROWS or characters > MAX_TEXT_BYTES:
-                raise too_large(f"Sheet {show(sheet.title)}", MAX_TEXT_BYTES)
+            characters.spend(len(cells), number)
+            if number > LAST_ROW:
+                raise damaged(f"sheet {show(sheet.title)} goes on below row {LAST_ROW:,}")
             yield Row(number, texts, faults)
 
 
@@ -146,7 +143,7 @@ def _rows_as_shown(sheet: Any, header: Header, layout: _Layout) -> Iterator[Row]
     """A speaker whose cell is merged down several rows has them all."""
     used = [(index, name) for index, name in enumerate(header.names) if name]
     merged: dict[int, tuple[int, str]] = {}
-    for row in _rows(sheet, header):
+    for row in _rows(sheet, _characters(), header):
         if row.number <= header.number or not (row.cells or layout.uncalculated):
             yield row
             continue

@@ -6,7 +6,8 @@ from typing import cast
 
 import av
 
-MAX_PIXELS = 50_000_000
+from configs.limits import MAX_COVER_PIXELS
+
 KINDS = "JPEG, PNG, GIF or WebP"
 
 # Chosen here, so that an upload reaches none of FFmpeg's other readers.
@@ -36,7 +37,7 @@ def picture_of(content: bytes) -> Picture | None:
     if codec is None:
         return None
     decoder = cast(av.VideoCodecContext, av.CodecContext.create(codec, "r"))
-    decoder.options = {"max_pixels": str(MAX_PIXELS)}
+    decoder.options = {"max_pixels": str(MAX_COVER_PIXELS)}
     try:
         frame, *_ = *decoder.decode(av.Packet(content)), *decoder.decode(None)
     except (av.FFmpegError, ValueError):

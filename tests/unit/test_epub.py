@@ -200,7 +200,7 @@ def test_obfuscated_fonts_are_not_drm():
         ({"OPS/a.opf": '<itemref idref="gone"/>'}, "lacks its page 'gone'"),
         ({"OPS/a.xhtml": page("A.<!-- B.")}, "OPS/a.xhtml: a tag or comment at line 1 never"),
         ({"OPS/a.xhtml": '<!DOCTYPE a [<!ENTITY big "&b;&b;">]>' + page("&big;")}, "entity 'big'"),
-        ({"OPS/a.xhtml": page("<div>" * 1000)}, "nests them too deeply"),
+        ({"OPS/a.xhtml": page("<div>" * 1000)}, "line 1 nests tags too deeply"),
         ({"OPS/a.xhtml": " " * 20_000_000}, "unpacks to more than 16 MB"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -15,13 +15,14 @@ from models.errors import ModelUnavailableError
 from service.api.audio import read_whole
 from service.api.clips import read_clip
 from service.api.context import CallerParam
+from service.api.crowding import STAYS_OPEN
 from service.api.speech.errand import FAULTS, Errand, ErrandResponse, describe
 from service.api.speech.ordering import Ticket
 from service.api.speech.requests import Batch
 from service.errors import InvalidRequestError
 from tasks.delivery.formats import media_type_of
 
-router = APIRouter(tags=["speech"])
+router = APIRouter(tags=["speech"], dependencies=[STAYS_OPEN])
 
 
 class ItemResult(BaseModel):

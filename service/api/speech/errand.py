@@ -15,6 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from service.api import responses
 from service.api.context import Caller
+from service.api.crowding import until_disconnected
 from service.api.errors import RETRY_AFTER_SECONDS, respond_to
 from service.api.presenting import present
 from service.api.speech.ordering import Ticket, place
@@ -143,8 +144,7 @@ class ErrandResponse(Response):
 
 
 async def _cancel_on_disconnect(receive: Receive, scope: anyio.CancelScope) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
+    await until_disconnected(receive)
     scope.cancel()
 
 

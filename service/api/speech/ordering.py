@@ -25,7 +25,7 @@ class Ticket:
 
 
 def place(speech: Speech, caller: Caller, *, is_streamed: bool) -> Ticket:
-    order = replace(_order(speech, caller), is_streamed=is_streamed, webhook_url=speech.webhook_url)
+    order = replace(_order(speech, caller), is_streamed=is_streamed)
     backends, warnings = caller.backends, []
     try:
         job_id = submit(backends, order, None)

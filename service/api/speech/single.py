@@ -11,6 +11,7 @@ from fastapi.responses import StreamingResponse
 
 from service.api.audio import AUDIO_CONTENT, read_whole
 from service.api.context import CallerParam
+from service.api.crowding import STAYS_OPEN
 from service.api.speech.errand import FAULTS, Errand, ErrandResponse, describe
 from service.api.speech.listening import listen
 from service.api.speech.ordering import Ticket
@@ -23,7 +24,7 @@ WARNINGS_HEADER_BYTES = 2000
 EVENT_STREAM = "text/event-stream"
 _UNBUFFERED = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
 
-router = APIRouter(tags=["speech"])
+router = APIRouter(tags=["speech"], dependencies=[STAYS_OPEN])
 
 
 @router.post(

@@ -5,8 +5,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
+from configs.limits import MAX_CHARACTERS, MAX_ROWS
 from models.text.cleaning import paragraphs
 from models.text.english.dictionary import is_broken_word
+from service.allowance import Allowance
+from service.extent import SPLIT, check_length
 from service.manuscripts.spool import Spool
 
 SHORT_WORDS = 20  # A heading or a line of a title page has no more.
@@ -23,7 +26,7 @@ Starts = dict[int, str]
 
 _BROKEN_WORD = re.compile(r"\b([^\W\d_]{1,40})-[ \t]*\n\s*(?=([^\W\d_]+))")
 _BROKEN_RANGE = re.compile(r"(?<=\d-)[ \t]*\n\s*(?=\d)")
-_UNSPACED = re.compile("[\u3040-\u9fff]")
+_UNSPACED = re.compile("[\u3040-\u9fff]+")
 _SENTENCE_END = re.compile(r"[.!?…:。！？][\"'’”»」』)\]_*]*$")
 
 
@@ -49,6 +52,17 @@ class Blocks(Spool[Block]):
     def __init__(self, keep: Collection[str]) -> None:
         super().__init__()
         self._keep = keep
+        self._rows = Allowance(MAX_ROWS, "The book has more than {:,} paragraphs", SPLIT)
+        self._characters = Allowance(
+            MAX_CHARACTERS, "The book has more than {:,} characters", SPLIT
+        )
+
+    def expect(self, text: str) -> None:
+        """Call it with each paragraph before any work is done on it."""
+        place = f"paragraph {len(self) + 1:,}"
+        check_length(len(text), place.capitalize())
+        self._rows.spend(1, place)
+        self._characters.spend(len(text), place)
 
     def append(self, item: Block) -> None:
         super().append(replace(item, left_out=None) if item.left_out in self._keep else item)
@@ -95,4 +109,5 @@ def reads_as_sentence(text: str) -> bool:
 
 def count_words(text: str) -> int:
     """Chinese and Japanese have no spaces, and about two characters to a word."""
-    return len(text.split()) + (0 if text.isascii() else len(_UNSPACED.findall(text)) // 2)
+    unspaced = 0 if text.isascii() else sum(len(run[0]) for run in _UNSPACED.finditer(text))
+    return len(text.split()) + unspaced // 2

@@ -11,7 +11,7 @@ MAX_BRACKETED_PARAGRAPHS = 12
 
 _BRACKETED: dict[Mark, re.Pattern[str]] = {
     "page-numbers": re.compile(r"\[(?:Pg|Page)\.? ?[\divxlc]{1,6}\]", re.I),
-    "pictures": re.compile(r"\[Illustration\b(?:[^\[\]]|\[[^\[\]]*\])*\]"),
+    "pictures": re.compile(r"\[Illustration\b(?:[^\[\]]++|\[[^\[\]]*+\])*+\]"),
 }
 _OPENING = re.compile(r"\[(Illustration|Footnote)\b")
 _NOTE = re.compile(r"\[Footnote ?(\w{0,3}):.*\]$|\[(\d{1,3}|[A-Z])\] ")

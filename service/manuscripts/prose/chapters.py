@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from itertools import count, groupby, pairwise
 
+from configs.limits import MAX_LEFT_OUT
 from models.text.cleaning import has_words
 from models.text.script import Chapter, Findings, Line, Script
+from service.errors import past_limit
 from service.manuscripts.book import Book
 from service.manuscripts.prose.apparatus import (
     leave_out_contents,
@@ -111,3 +113,8 @@ def _list_omissions(block: Block, row: int, left_out: list[LeftOut]) -> None:
     if block.left_out and has_words(block.text):
         left_out.append(LeftOut(kind=block.left_out, text=block.text, row=row))
     left_out += [LeftOut(kind=kind, text=text, row=row) for kind, text in block.marks]
+    if len(left_out) > MAX_LEFT_OUT:
+        raise past_limit(
+            f"More than {MAX_LEFT_OUT:,} notes, page numbers and the like are left out by row "
+            f"{row:,}. Split the book."
+        )

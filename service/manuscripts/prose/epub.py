@@ -61,7 +61,7 @@ def _read_pages(package: Package, targets: list[Target], blocks: Blocks) -> Plac
     places: Places = {}
     for name, is_linear in package.spine().items():
         places[Target(name, "")] = len(blocks)
-        page = package.read(name, is_html=True)
+        page = package.page(name)
         found = add_page(page, blocks, anchors[name] - {""}, None if is_linear else "auxiliary")
         places |= {Target(name, anchor): index for anchor, index in found.items()}
     return places
@@ -93,6 +93,7 @@ class _Contents:
         self._places = places
         self._findings = findings
         self._words_before = [0, *accumulate(0 if b.left_out else b.words for b in blocks)]
+        self._is_heading = [bool(block.level) for block in blocks]
         self._page_starts = {index for target, index in places.items() if not target.anchor}
 
     def starts(self, contents: list[Entry]) -> Starts:
@@ -113,7 +114,7 @@ class _Contents:
     def _with_heading(self, index: int, starts: Starts) -> int:
         """Some contents point just below the heading."""
         while index not in self._page_starts and index - 1 not in starts:
-            if self._blocks[index].level or not self._blocks[index - 1].level:
+            if self._is_heading[index] or not self._is_heading[index - 1]:
                 break
             index -= 1
         return index

@@ -79,7 +79,7 @@ class Label:
 def read_label(text: str) -> Label | None:
     if len(text) > MAX_HEADING_CHARACTERS:
         return None
-    text = re.sub(r"^[\s_*=#~\[-]+|[\s_*=#~\]-]+$", "", text)
+    text = re.sub(r"^[\s_*=#~\[-]+|(?<![\s_*=#~\]-])[\s_*=#~\]-]++$", "", text)
     text = re.sub("[\u2160-\u217f]", lambda numeral: plain(numeral[0]).upper(), text)
     text = _TIGHT_TITLE.sub(r"\1. ", text)
     if han := _HAN_NUMBERED.match(text):

@@ -14,27 +14,30 @@ from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 from mdit_py_plugins.footnote import footnote_plugin
 
+from configs.limits import MAX_MARKDOWN_MARKS
 from models.text.cleaning import clean
 from models.text.script import Findings, Script
-from service.errors import invalid_manuscript
-from service.manuscripts.archives import MB
+from service.errors import past_limit
 from service.manuscripts.book import Book
 from service.manuscripts.prose.blocks import Block, Blocks, reads_as_sentence
 from service.manuscripts.prose.chapters import script_of, tidy
 from service.manuscripts.prose.headings import read_label
-from service.manuscripts.prose.markup import parse
+from service.manuscripts.prose.markdown_parts import render_in_parts
+from service.manuscripts.prose.markup import check_elements, count_elements, parse
 from service.manuscripts.prose.outline import find_starts
+from service.manuscripts.prose.styles import Styling
 from service.manuscripts.prose.xhtml import BLOCK_TAGS, add_page
 
-MAX_CHARACTERS = 16 * MB  # The parser needs the whole text at once.
 SAMPLE_CHARACTERS = 200_000
+NAME = "the Markdown"
 
+_MARKS = "*_`~[]<>|&\\"
 _INLINE_TAGS = (
     "a abbr b big br cite code del em font i img ins kbd mark q rp rt ruby s script small span "
     "strong style sub sup td th u"
 )
 _HTML_TAGS = BLOCK_TAGS | set(_INLINE_TAGS.split())
-_TAG = re.compile(r"<sub\s+alias[^<>]*>[^<>]*</sub>|</?([A-Za-z][\w:-]*)[^<>]*>")
+_TAG = re.compile(r"<sub\s+alias[^<>]*>[^<>]*</sub>|</?([A-Za-z][\w:-]*+)[^<>]*+>")
 # `<I can hear you>` has the name of an HTML tag, and words where its attributes would be.
 _HTML_SHAPE = re.compile(
     r"""</?\w+(?:\s+(?:[\w:-]+\s*=\s*(?:"[^"]*"|'[^']*'|[^\s"']+)|hidden|open))*\s*/?>"""
@@ -51,15 +54,19 @@ def looks_like_markdown(text: IO[str]) -> bool:
 
 def read_markdown(text: IO[str], keep: Collection[str], book: Book, findings: Findings) -> Script:
     text.seek(0)
-    source = text.read(MAX_CHARACTERS + 1)
-    if len(source) > MAX_CHARACTERS:
-        raise invalid_manuscript(f"Markdown is read up to {MAX_CHARACTERS // MB} MB. Split it.")
-    source = re.sub("\r\n?", "\n", source).replace("\0", "")
+    source = text.read().replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
+    if sum(map(source.count, _MARKS)) > MAX_MARKDOWN_MARKS:
+        raise past_limit(
+            f"The Markdown has more than {MAX_MARKDOWN_MARKS:,} of the marks {' '.join(_MARKS)}. "
+            "Split it, or send it as plain text."
+        )
     with closing(Blocks(keep)) as blocks:
         if (front := _FRONT_MATTER.match(source)) and _read_front_matter(front[1], book):
             blocks.append(Block(clean(front[1]), left_out="title-page"))
             source = source[front.end() :]
-        add_page(parse(_to_html(source), "the Markdown", is_html=True), blocks)
+        page = parse(_to_html(source), NAME, is_html=True)
+        Styling().mark_hidden(page, [], NAME)
+        add_page(page, blocks)
         listed = tidy(blocks, book)
         starts = find_starts(blocks, listed)
         index, first = next(blocks.kept(), (0, Block("")))
@@ -102,7 +109,12 @@ def _to_html(source: str) -> str:
         parser.core.ruler.before("inline", rule.__name__, rule)
     for kind, render in _RENDERINGS.items():
         parser.add_render_rule(kind, lambda _, tokens, i, *_more, render=render: render(tokens[i]))
-    return str(parser.render(source))
+    parts, elements = [], 0
+    for part in render_in_parts(parser, source):
+        elements += count_elements(part)
+        check_elements(elements, NAME)
+        parts.append(part)
+    return "".join(parts)
 
 
 def _keep_cells(state: StateCore) -> None:
@@ -147,7 +159,7 @@ def _keep_words(state: StateCore) -> None:
 
 
 def _escape_if_foreign(tag: re.Match[str]) -> str:
-    is_link = re.fullmatch(r"<[^\s<>]*(://|@)[^\s<>]*>", tag[0])
+    is_link = re.fullmatch(r"<(?=.*(://|@))[^\s<>]*>", tag[0])
     is_html = (tag[1] or "").lower() in _HTML_TAGS and _HTML_SHAPE.fullmatch(tag[0])
     return tag[0] if is_html or is_link else html.escape(tag[0], quote=False)
 

@@ -6,26 +6,36 @@ No entity is ever defined and nothing is fetched, so a document cannot expand.
 import re
 from html.entities import html5
 from html.parser import HTMLParser
+from itertools import islice
+from typing import AnyStr
 from xml.etree.ElementTree import Element, TreeBuilder
 
-from service.errors import InvalidRequestError, invalid_manuscript
+from configs.limits import MAX_DEPTH, MAX_ELEMENTS
+from service.errors import InvalidRequestError, invalid_manuscript, past_limit
 
-MAX_DEPTH = 250
-MAX_ELEMENTS = 500_000
+SHORT_ELEMENTS, SHORT_CHARACTERS = 50, 5000
 CHUNK_CHARACTERS = 1 << 18
+MAX_ATTRIBUTES = 1000
 MAX_TAG_CHARACTERS = 4 << 20  # A picture may be inside one.
 
 _VOID = frozenset(("br", "hr", "img", "meta", "link", "input", "col", "area", "base", "wbr"))
 _CLOSED_BY_THEIR_LIKE = frozenset(("p", "li", "dt", "dd", "td", "th", "tr"))
 # As in `x<y, he said.</p>`, where the rest of the paragraph would pass for a tag.
 _LESS_THAN = re.compile(r'<(?=[A-Za-z][^<>"=]*<)')
+_CROWDED_TAG = re.compile(
+    rf"""<[A-Za-z](?:[^\s/<>"']*+(?:[\s/]++|"[^"<]*+"|'[^'<]*+')){{{2 * MAX_ATTRIBUTES}}}+"""
+)
 
 
 def parse(text: str, name: str, *, is_html: bool = False) -> Element:
     """Names are in lower case. Tags lose their prefixes, and attributes keep theirs."""
-    for entity in re.findall(r"<!ENTITY\s+(?:%\s+)?(\S{1,60})", text):
-        if f"{entity};" not in html5:
-            raise _unreadable(name, f"it defines the entity {entity!r}, which is not expanded")
+    check_elements(count_elements(text), name)
+    for entity in re.finditer(r"<!ENTITY\s+(?:%\s+)?(\S{1,60})", text):
+        if f"{entity[1]};" not in html5:
+            raise _unreadable(name, f"it defines the entity {entity[1]!r}, which is not expanded")
+    if crowded := _CROWDED_TAG.search(text):
+        line = text.count("\n", 0, crowded.start()) + 1
+        raise _unreadable(name, f"a tag at line {line} has over {MAX_ATTRIBUTES:,} attributes")
     parser, text = _Parser(name, is_html), _LESS_THAN.sub("&lt;", text)
     try:
         for start in range(0, len(text), CHUNK_CHARACTERS):
@@ -39,8 +49,31 @@ def parse(text: str, name: str, *, is_html: bool = False) -> Element:
     return parser.finish()
 
 
+def count_elements(markup: AnyStr) -> int:
+    """Without parsing it. Closing tags that close nothing count too."""
+    opening, closing = ("<", "</") if isinstance(markup, str) else (b"<", b"</")
+    tags = markup.count(opening)
+    return max(tags - markup.count(closing), tags // 2)
+
+
+def check_elements(count: int, name: str) -> None:
+    if count > MAX_ELEMENTS:
+        raise past_limit(
+            f"Cannot read {name}: it has more than {MAX_ELEMENTS:,} elements. "
+            "Split it into several files."
+        )
+
+
 def text_of(element: Element) -> str:
     return "".join(element.itertext())
+
+
+def short_text_of(element: Element) -> str | None:
+    """None if it holds much, which is told at a cost that does not grow with how much."""
+    if len(element) and next(islice(element.iter(), SHORT_ELEMENTS, None), None) is not None:
+        return None
+    parts = list(element.itertext())
+    return "".join(parts) if sum(map(len, parts)) <= SHORT_CHARACTERS else None
 
 
 class _Parser(HTMLParser):
@@ -50,7 +83,6 @@ class _Parser(HTMLParser):
         self._is_html = is_html
         self._tree = TreeBuilder()
         self._open: list[str] = []
-        self._elements = 0
         self._tree.start("document", {})
 
     def finish(self) -> Element:
@@ -66,9 +98,9 @@ class _Parser(HTMLParser):
             self.handle_endtag(tag)
         if self._is_html and tag == "body":
             self.handle_endtag("head")
-        self._elements += 1
-        if len(self._open) >= MAX_DEPTH or self._elements > MAX_ELEMENTS:
-            raise _unreadable(self._name, "it has too many elements, or nests them too deeply")
+        if len(self._open) >= MAX_DEPTH:
+            line = self.getpos()[0]
+            raise _unreadable(self._name, f"line {line} nests tags too deeply, past {MAX_DEPTH}")
         self._tree.start(tag, {name: value or "" for name, value in attrs})
         self._open.append(tag)
         if self._is_html and tag in _VOID:

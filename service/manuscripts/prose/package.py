@@ -5,19 +5,27 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
+from configs.limits import MAX_COVER_BYTES, MAX_EPUB_ELEMENTS, MAX_PAGE_BYTES, MB
 from models.text.cleaning import clean
 from models.text.script import Findings
+from service.allowance import Allowance
 from service.errors import InvalidRequestError, invalid_manuscript
-from service.manuscripts.archives import MB, Archive, damaged
+from service.manuscripts.archives import Archive, damaged
 from service.manuscripts.book import Book, Cover
 from service.manuscripts.decoding import open_text
-from service.manuscripts.prose.markup import parse, text_of
+from service.manuscripts.prose.markup import (
+    SHORT_CHARACTERS,
+    SHORT_ELEMENTS,
+    count_elements,
+    parse,
+    short_text_of,
+)
+from service.manuscripts.prose.style_sheets import StyleSheets
 
-MAX_PAGE_BYTES = 32 * MB
-MAX_COVER_BYTES = 16 * MB
 CONTAINER = "META-INF/container.xml"
 
 _COVER_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp", "image/svg+xml")
@@ -55,6 +63,13 @@ class Package:
     def __init__(self, archive: Archive, findings: Findings) -> None:
         self._archive = archive
         self._findings = findings
+        self._styles = StyleSheets(
+            archive, lambda link, base: self._resolve(link, base).page, findings
+        )
+        self._counted: set[str] = set()
+        self._elements = Allowance(
+            MAX_EPUB_ELEMENTS, "The EPUB has more than {:,} elements", "Split the book."
+        )
         container = find_container(archive) or CONTAINER
         self._root = container[: -len(CONTAINER)]
         self._refuse_if_encrypted()
@@ -66,8 +81,13 @@ class Package:
         self._name, self._tree = name, self.read(name)
         self._items = {item.get("id", ""): item for item in self._tree.iter("item")}
 
+    def page(self, name: str) -> Element:
+        page = self.read(name, is_html=True)
+        self._styles.mark_hidden(page, name)
+        return page
+
     def read(self, name: str, *, is_html: bool = False) -> Element:
-        content = self._archive.read(name, MAX_PAGE_BYTES)
+        content = self._content(name)
         if b"<" not in content[:20].lstrip(b"\xef\xbb\xbf \t\r\n") and self._drm_scheme():
             raise self._locked()
         declared = None if _is_utf8(content) else _DECLARED_ENCODING.search(content[:1000])
@@ -83,9 +103,16 @@ class Package:
             self._findings.warn(f"{name}: {warning.partition(' If that')[0]}")
         return parse(text.read().replace("\r\n", "\n"), name, is_html=is_html)
 
+    def _content(self, name: str) -> bytes:
+        content = self._archive.read(name, MAX_PAGE_BYTES)
+        if name not in self._counted:
+            self._counted.add(name)
+            self._elements.spend(count_elements(content), name)
+        return content
+
     def describe(self, book: Book) -> None:
         refined = {
-            (meta.get("refines", "").lstrip("#"), meta.get("property")): clean(text_of(meta))
+            (meta.get("refines", "").lstrip("#"), meta.get("property")): _line_of(meta)
             for meta in self._tree.iter("meta")
         }
 
@@ -94,7 +121,7 @@ class Package:
             return [
                 text
                 for each in self._tree.iter(tag)
-                if (text := clean(text_of(each))[:500])
+                if (text := _line_of(each)[:500])
                 and wanted
                 == refined.get((each.get("id", "#"), quality), each.get(f"opf:{quality}", wanted))
             ]
@@ -120,16 +147,18 @@ class Package:
             is_page = "html" in item.get("media-type", "") and not _has(item, "properties", "nav")
             if is_page and (name := self._file_of(item)) and name not in pages:
                 self._findings.warn(f"{name!r} is not in the reading order, so it is not read.")
+        for name in pages:
+            self._content(name)  # All are counted before any is parsed.
         return pages
 
     def contents(self) -> list[Entry]:
         """From EPUB 3's navigation page, or else from EPUB 2's NCX."""
-        for item in self._items.values():
-            if _has(item, "properties", "nav") and (name := self._file_of(item)):
-                navs = list(self.read(name, is_html=True).iter("nav"))
-                navs.sort(key=lambda nav: not _has(nav, "epub:type", "toc"))
-                if navs and (entries := list(self._entries(navs[0], "li", name))):
-                    return entries
+        marked = (item for item in self._items.values() if _has(item, "properties", "nav"))
+        for name in dict.fromkeys(filter(None, map(self._file_of, marked))):
+            navs = list(self.read(name, is_html=True).iter("nav"))
+            navs.sort(key=lambda nav: not _has(nav, "epub:type", "toc"))
+            if navs and (entries := list(self._entries(navs[0], "li", name))):
+                return entries
         for item in self._items.values():
             if "dtbncx" in item.get("media-type", "") and (name := self._file_of(item)):
                 return list(self._entries(self.read(name), "navpoint", name))
@@ -147,7 +176,7 @@ class Package:
                 yield from children
                 continue
             own = [each for each in element if each.tag not in (tag, "ol", "ul")]
-            links = [e.get("href") or e.get("src") for each in own for e in each.iter()]
+            links = [e.get("href") or e.get("src") for each in own for e in _first(each)]
             link = next(filter(None, links), None)
             if link is None:
                 yield from children
@@ -175,7 +204,7 @@ class Package:
         return self._resolve(href, self._name).page if href else None
 
     def _resolve(self, link: str, base: str) -> Target:
-        path, _, anchor = link.strip().partition("#")
+        path, _, anchor = link[:SHORT_CHARACTERS].strip().partition("#")
         for spelling in (unquote(path), path):
             joined = posixpath.normpath(posixpath.join(posixpath.dirname(base), spelling))
             if name := self._archive.find(joined.lstrip("/") if path else base):
@@ -201,9 +230,18 @@ class Package:
 
 def _label(elements: list[Element]) -> str:
     for element in elements:
-        for line_break in element.iter("br"):
-            line_break.text = " "
-    return next(filter(None, (clean(text_of(element)) for element in elements)), "")
+        for line_break in _first(element):
+            if line_break.tag == "br":
+                line_break.text = " "
+    return next(filter(None, map(_line_of, elements)), "")
+
+
+def _first(element: Element) -> Iterator[Element]:
+    return islice(element.iter(), SHORT_ELEMENTS)
+
+
+def _line_of(element: Element) -> str:
+    return clean(short_text_of(element) or (element.text or "")[:SHORT_CHARACTERS])
 
 
 def _has(element: Element, attribute: str, word: str) -> bool:

@@ -43,6 +43,7 @@ def read_plain_text(text: IO[str], keep: Collection[str], book: Book, findings: 
             is_title_page = not previous and _is_title_page(lines)
             listed = is_contents_heading(previous)
             for paragraph in lines if is_title_page else _paragraphs(lines, layout, listed):
+                blocks.expect(paragraph)
                 previous = unwrapped(paragraph)
                 blocks.append(Block(previous, stands_apart=stands_apart))
                 stands_apart = False
@@ -82,7 +83,7 @@ def _groups(lines: Iterable[str], layout: _Layout) -> Iterator[tuple[list[str], 
         if not line:
             blanks += 1
             continue
-        has_marker = group and GUTENBERG_START.search(group[0]) and group[-1].endswith("*")
+        has_marker = group and group[-1].endswith("*") and GUTENBERG_START.search(group[0][:200])
         is_alone = _is_page_number(line, layout) or (group and _is_page_number(group[0], layout))
         if group and (blanks >= usual or has_marker or is_alone or GUTENBERG_END.match(line)):
             yield group, above > usual
@@ -96,7 +97,7 @@ def _groups(lines: Iterable[str], layout: _Layout) -> Iterator[tuple[list[str], 
 def _is_page_number(line: str, layout: _Layout) -> bool:
     """At the margin of close lines, it is more likely the number that ends a sentence."""
     is_set_off = line[0].isspace() or layout.is_double_spaced
-    return is_set_off and _PAGE_NUMBER.fullmatch(line.strip()) is not None
+    return is_set_off and len(line) < 200 and _PAGE_NUMBER.fullmatch(line.strip()) is not None
 
 
 def _paragraphs(lines: list[str], layout: _Layout, is_contents: bool) -> Iterator[str]:

@@ -4,6 +4,7 @@ import re
 from xml.etree.ElementTree import Element
 
 from service.manuscripts.prose.blocks import Mark, Passage, Role, ends_sentence
+from service.manuscripts.prose.markup import short_text_of
 
 MAX_MARK_CHARACTERS = 24  # Some books put a whole page inside the element that marks its start.
 
@@ -40,7 +41,6 @@ _WORD_OR_YEAR = re.compile(
 )
 _RAISED_CLASSES = frozenset(("sup", "super", "superscript"))
 _ON_ITS_OWN_LINE = re.compile(r"display\s*:\s*block")
-_NOT_SHOWN = re.compile(r"display\s*:\s*none")
 
 
 class Semantics:
@@ -55,7 +55,7 @@ class Semantics:
     def passage(self) -> Passage | None:
         found = [_PASSAGE_TYPES[name] for name in self._types if name in _PASSAGE_TYPES]
         found += [_PASSAGE_CLASSES[name] for name in self._classes if name in _PASSAGE_CLASSES]
-        if "hidden" in self._element.attrib or _NOT_SHOWN.search(self._element.get("style", "")):
+        if "hidden" in self._element.attrib:
             found.append("hidden")
         return next(iter(found), None)
 
@@ -121,12 +121,8 @@ class Semantics:
         return _ON_ITS_OWN_LINE.search(style) is not None and "float" not in style
 
     def _short_text(self) -> str | None:
-        text = ""
-        for part in self._element.itertext():
-            text += part
-            if len(text.strip()) > MAX_MARK_CHARACTERS:
-                return None
-        return text.strip()
+        text = short_text_of(self._element)
+        return None if text is None or len(text.strip()) > MAX_MARK_CHARACTERS else text.strip()
 
 
 def is_internal_link(element: Element) -> bool:

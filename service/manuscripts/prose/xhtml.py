@@ -5,10 +5,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from xml.etree.ElementTree import Element
 
+from configs.limits import MAX_ROWS
 from models.text.cleaning import clean, has_words
+from service.extent import check_length
 from service.manuscripts.prose.blocks import Block, Blocks, Mark, Passage, Role, unwrapped
 from service.manuscripts.prose.headings import joined_heading, read_label
-from service.manuscripts.prose.markup import text_of
+from service.manuscripts.prose.markup import short_text_of, text_of
 from service.manuscripts.prose.semantics import Semantics, is_internal_link
 
 SCENE_BREAK = "* * *"
@@ -21,6 +23,7 @@ BLOCK_TAGS = frozenset((
 ))  # fmt: skip
 _NOT_TEXT = frozenset(("head", "script", "style", "annotation", "annotation-xml"))
 _LINE_BREAK = "\u2028"  # One that the page asks for, unlike those in its source.
+_BLANK_LINE = re.compile(rf"{_LINE_BREAK}\s*{_LINE_BREAK}")
 _RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
 _DROP_CAPITAL = re.compile(r"[\"'‘“]?[^\W\d]")
 
@@ -91,16 +94,16 @@ class _PageReader:
 
     def end_block(self, context: _Context) -> None:
         whole = "".join(self._parts).rstrip("\n").removesuffix(", ").strip()
-        is_link = 2 * self._linked_characters > len("".join(whole.split())) and len(whole) < 300
+        is_link = len(whole) < 300 and 2 * self._linked_characters > len("".join(whole.split()))
         self._parts, self._linked_characters, self._has_words = [], 0, False
         if not (whole or self._marks):
             return
-        if context.level:
-            texts = [joined_heading([clean(line) for line in whole.split(_LINE_BREAK)])]
-        else:
-            texts = re.split(rf"{_LINE_BREAK}\s*{_LINE_BREAK}", whole)
+        texts = [whole] if context.level else _BLANK_LINE.split(whole, MAX_ROWS)
         role = "link" if is_link and not context.level else context.role
         for text in texts:
+            self._blocks.expect(text)
+            if context.level:
+                text = joined_heading([clean(line) for line in text.split(_LINE_BREAK)])
             text = unwrapped(text.replace(_LINE_BREAK, "\n"))
             marks, self._marks = tuple(self._marks), []
             self._blocks.append(Block(text, context.level, role, context.left_out, marks))
@@ -111,7 +114,7 @@ class _PageReader:
                 self._parts.append(_LINE_BREAK)
             self._has_words = self._has_words or has_words(text)
             self._parts.append(text.replace("\n", _LINE_BREAK) if context.is_preformatted else text)
-            self._linked_characters += len("".join(text.split())) if context.is_link else 0
+            self._linked_characters += len("".join(text[:300].split())) if context.is_link else 0
 
     def _add_whole(self, element: Element, context: _Context) -> bool:
         """False for an element that is only its content."""
@@ -128,7 +131,7 @@ class _PageReader:
                 self._mark("pictures", description)
         elif tag == "math" and element.get("alttext"):
             self._add(element.get("alttext"), context)
-        elif tag == "sup" and re.fullmatch(r"[+−-]?[0-9]+", text_of(element)):
+        elif tag == "sup" and re.fullmatch(r"[+−-]?[0-9]+", short_text_of(element) or ""):
             self._add(text_of(element).translate(_RAISED), context)  # Ten cubed is not 103.
         else:
             return False
@@ -141,7 +144,7 @@ class _PageReader:
         """A number and a title are often two spans, which only a style sheet parts."""
         if not (text[0].isupper() and len(text.strip()) > 1 and self._tail()[-1:].isalnum()):
             return False
-        label = read_label(clean("".join(self._parts[-8:])))
+        label = read_label(clean("".join(part[:500] for part in self._parts[-8:])))
         is_number = label is not None and bool(label.word) and not label.title
         return is_number or re.search(r"(\d|\w\w[a-z])$", self._tail()) is not None
 
@@ -149,6 +152,7 @@ class _PageReader:
         return "".join(self._parts[-4:])[-8:]
 
     def _mark(self, kind: Mark, text: str) -> None:
+        check_length(len(text), f"A note or caption in paragraph {len(self._blocks) + 1:,}")
         if text := clean(text):
             self._marks.append((kind, text))
 

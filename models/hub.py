@@ -2,8 +2,9 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from tqdm import tqdm
 
 from models.errors import ModelUnavailableError
+from models.hub_files import drop_if_damaged
 
 Report = Callable[[str, float | None], None]
 """Says what a slow step is doing and, if known, what fraction of it is done."""
@@ -24,7 +26,7 @@ def cached_file(repository: str, name: str, revision: str = "main") -> Path | No
     from huggingface_hub import try_to_load_from_cache
 
     found = try_to_load_from_cache(repository, name, revision=revision)
-    return Path(found) if isinstance(found, str) else None
+    return Path(found) if isinstance(found, str) and not drop_if_damaged(Path(found)) else None
 
 
 def cached_versions(repository: str, name: str) -> list[Path]:
@@ -63,7 +65,10 @@ def download(
             dry_run=only_ask,
             tqdm_class=bar,
         )
-    return Path(path if isinstance(path, str) else path.local_path)
+        if not isinstance(path, str):
+            return Path(path.local_path)
+        _check([Path(path)], report)
+    return Path(path)
 
 
 def whole_model(name: str, revision: str, report: Report) -> Path:
@@ -76,12 +81,25 @@ def whole_model(name: str, revision: str, report: Report) -> Path:
             raise ModelUnavailableError(f"There is no folder {name}. Put the model's files there.")
         return Path(name)
     with suppress(OSError, ValueError):  # Some are missing, or the name is no repository's.
-        return Path(snapshot_download(name, revision=revision, local_files_only=True))
+        folder = Path(snapshot_download(name, revision=revision, local_files_only=True))
+        _check(folder.rglob("*"), report)
+        return folder
     # Its bars grow as files are begun, so no fraction of theirs would be true.
     with _downloading(
         name, "the model", f"Downloading {name}", lambda text, _: report(text, None)
     ) as bar:
-        return Path(snapshot_download(name, revision=revision, tqdm_class=bar))
+        folder = Path(snapshot_download(name, revision=revision, tqdm_class=bar))
+        _check(folder.rglob("*"), report)
+    return folder
+
+
+def _check(paths: Iterable[Path], report: Report) -> None:
+    if damaged := [
+        path.name
+        for path in list(paths)
+        if drop_if_damaged(path, partial(report, f"Checking {path.name}", None))
+    ]:
+        raise ValueError(f"{damaged[0]} arrived damaged")
 
 
 @contextmanager

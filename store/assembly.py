@@ -1,7 +1,7 @@
 """What assembling a chapter reads and records."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, select, update
@@ -88,7 +88,7 @@ def commission_of(db: Database, claim: ChapterClaim) -> Commission | None:
 
 
 def find_recording(db: Database, key: str) -> StoredRecording | None:
-    columns = (*audio_columns(recordings), *recordings.c["limits", "spans"])
+    columns = (*audio_columns(recordings), *recordings.c["limits", "spans", "checksums"])
     with db.read() as tx:
         row = tx.execute(select(*columns).where(recordings.c.key == key)).one_or_none()
     return None if row is None else StoredRecording(*row)
@@ -161,7 +161,7 @@ def _replace(tx: Connection, lost: StoredAudio, new: StoredRecording) -> str:
     tx.execute(
         update(recordings)
         .where(recordings.c.key == lost.key, recordings.c.blob == lost.blob)
-        .values(blob=new.blob, sha256=new.sha256, size=new.size, limits=new.limits)
+        .values(asdict(new))
     )
     return lost.blob
 

@@ -49,6 +49,7 @@ class Limit(TypedDict):
 class StoredRecording(StoredAudio):
     limits: Sequence[Limit] = ()
     spans: Sequence[Sequence[Any]] = ()
+    checksums: Sequence[int] = ()
 
 
 def audio_columns(table: Table) -> list[Column[Any]]:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import CompoundSelect, Connection, literal, select
@@ -18,7 +18,9 @@ class Output:
     name: str
     title: str
     audio: StoredAudio
-    limits: list[Limit] = field(default_factory=list)
+    limits: list[Limit]
+    checksums: list[int]
+    chapter: int  # The position of the one that makes it.
 
 
 def select_outputs(tx: Connection, job_ids: Sequence[str]) -> dict[str, list[Output]]:
@@ -69,6 +71,7 @@ def _files() -> CompoundSelect[Any]:
     shared = (
         *audio_columns(recordings),
         recordings.c.limits,
+        recordings.c.checksums,
         chapters.c.title,
         chapters.c.position,
     )
@@ -86,4 +89,4 @@ def _files() -> CompoundSelect[Any]:
 
 def _output(row: AnyRow) -> Output:
     audio = StoredAudio(*row[: len(audio_columns(recordings))])
-    return Output(row.name, row.title, audio, row.limits)
+    return Output(row.name, row.title, audio, row.limits, row.checksums, row.position)

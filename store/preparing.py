@@ -1,18 +1,19 @@
 """Records what became of preparing a voice."""
 
+import hashlib
 from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, Connection, Update, select, update
 
-from store.claims import VoiceClaim
+from store.claims import BatchClaim, VoiceClaim
 from store.database import Database
 from store.leases import end_if_held, hand_back
 from store.load_failures import put_off
 from store.progress import lock_job
-from store.references import keep_first
+from store.references import KEY_JOINER, keep_first
 from store.settling import IS_PREPARED_ELSEWHERE, settle
 from store.states import ACTIVE, WorkState
-from store.tables import jobs, preparations
+from store.tables import jobs, preparations, segments
 from store.voices import drop_replaced_voices, drop_voices_made_from
 
 
@@ -41,12 +42,35 @@ def finish_preparation(
     with db.write() as tx:
         lock_job(tx, lease.job_id)
         if tokens is not None:
-            keep_first(tx, claim.reference_key, "tokens", tokens=tokens, **measured)
+            sealed = {"tokens": tokens, "tokens_sha256": hashlib.sha256(tokens).hexdigest()}
+            keep_first(tx, claim.reference_key, "tokens", **sealed, **measured)
             drop_replaced_voices(tx, claim.reference_key)
         if end_if_held(tx, lease.job_id, lease.id):
             tx.execute(_updating(claim).values(state=WorkState.DONE, lease_id=None))
             _resume(tx, lease.job_id)
     release_waiting_jobs(db)
+
+
+def prepare_again(db: Database, claim: BatchClaim) -> bool:
+    """The batch found a voice without its tokens. False if the job has no clip to make them of."""
+    lease, keys = claim.lease, str(claim.reference_key).split(KEY_JOINER)
+    own = (preparations.c.job_id == lease.job_id, preparations.c.reference_key.in_(keys))
+    with db.write() as tx:
+        lock_job(tx, lease.job_id)
+        if set(keys) - set(tx.scalars(select(preparations.c.reference_key).where(*own))):
+            return False
+        if end_if_held(tx, lease.job_id, lease.id):
+            hand_back(tx, lease.job_id, lease.id, None)
+            done = update(preparations).where(*own, preparations.c.state == WorkState.DONE)
+            tx.execute(done.values(state=WorkState.QUEUED))
+            tx.execute(
+                update(segments)
+                .filter_by(job_id=lease.job_id, reference_key=claim.reference_key)
+                .filter_by(state=WorkState.QUEUED)
+                .values(state=WorkState.WAITING)
+            )
+            settle(tx, lease.job_id)
+        return True
 
 
 def fail_to_prepare(db: Database, claim: VoiceClaim, message: str, patience_seconds: float) -> None:

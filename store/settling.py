@@ -75,8 +75,13 @@ def end_if_active(
         .values(status=status, faults=list(faults), parked=False, ended_at=now(tx))
         .returning(jobs)
     ).one_or_none()
-    if ended is not None:
-        log.info("The job has ended.", extra={"job": job_id, "status": status})
+    if ended is None:
+        return
+    log.info("The job has ended.", extra={"job": job_id, "status": status})
+    if ended.is_mending:
+        tx.execute(update(jobs).where(jobs.c.id == job_id).values(is_mending=False))
+    # A job that was only mending has announced its success already.
+    if not ended.is_mending or status == JobStatus.FAILED:
         announce_end(tx, ended)
 
 

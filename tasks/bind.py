@@ -1,6 +1,5 @@
 """The last stage of an M4B: its finished chapters become one file."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate
@@ -21,6 +20,7 @@ from tasks.delivery.formats import CD_SAMPLE_RATE, Delivery
 from tasks.delivery.standards import worst_of
 from tasks.delivery.subtitles import TimedText
 from tasks.outbox import Outbox, Written
+from tasks.results import cover_blob
 
 
 class _ChapterLostError(Exception):
@@ -51,7 +51,7 @@ class Binding:
         except _ChapterLostError:
             self._reassemble(chapters)
         except _CoverLostError:
-            message = "The cover is lost from storage. Send the book again: its audio is cached."
+            message = "The cover is lost or damaged. Send the book again: its audio is cached."
             self._patiently(release, db, lease, Failure(message, max_attempts=1))
 
     def _deliver(self, commission: Commission, chapters: Sequence[BoundChapter]) -> None:
@@ -77,30 +77,19 @@ class Binding:
     def _files(self, chapters: Sequence[BoundChapter]) -> Iterator[IO[bytes]]:
         for chapter in chapters:
             with self._outbox.scratch() as file:
-                if not self._patiently(self._download, chapter, file):
-                    self._patiently(self._backends.blobs.delete, chapter.audio.blob)
+                if not self._outbox.is_intact(chapter.audio, file):
                     raise _ChapterLostError
                 file.seek(0)
                 yield file
 
-    def _download(self, chapter: BoundChapter, file: IO[bytes]) -> bool:
-        """False if it is missing or damaged."""
-        file.seek(0)
-        sha256 = hashlib.sha256()
-        try:
-            for chunk in self._backends.blobs.read(chapter.audio.blob):
-                self._outbox.carry_on()
-                sha256.update(chunk)
-                file.write(chunk)
-        except BlobMissingError:
-            return False
-        return sha256.hexdigest() == chapter.audio.sha256
-
     def _picture(self, blob: str) -> Picture | None:
         try:
-            return picture_of(self._patiently(lambda: b"".join(self._backends.blobs.read(blob))))
+            content = self._patiently(lambda: b"".join(self._backends.blobs.read(blob)))
         except BlobMissingError as error:
             raise _CoverLostError from error
+        if blob != cover_blob(self._claim.lease.owner, content):
+            raise _CoverLostError
+        return picture_of(content)
 
     def _texts(self, chapters: Sequence[BoundChapter]) -> Iterator[TimedText]:
         offsets = accumulate((chapter.audio.frames for chapter in chapters), initial=0)
@@ -111,11 +100,7 @@ class Binding:
             yield from self._outbox.timed_texts(chapter.position, audio, offset)
 
     def _reassemble(self, chapters: Sequence[BoundChapter]) -> None:
-        lost = [
-            chapter.position
-            for chapter in chapters
-            if self._patiently(self._backends.blobs.size, chapter.audio.blob) != chapter.audio.size
-        ]
+        lost = [each.position for each in chapters if not self._outbox.is_intact(each.audio)]
         failure = Failure(
             "The chapters keep vanishing from storage. "
             "Give every worker the same RHAPSODE_STORAGE_URL, then retry the job.",

@@ -4,6 +4,7 @@ import faulthandler
 import logging
 import threading
 import time
+from functools import partial
 from typing import NoReturn
 
 import psutil
@@ -29,11 +30,14 @@ def exit_if_the_interpreter_hangs(seconds: float) -> None:
     """Native code that hangs with the interpreter's lock stops the heartbeat too, but not this
     timer, which also writes where each thread was."""
 
+    wind = partial(faulthandler.dump_traceback_later, seconds * 1.25, exit=True)
+
     def keep_winding() -> NoReturn:
         while True:
-            faulthandler.dump_traceback_later(seconds * 1.25, exit=True)
             time.sleep(seconds / 4)
+            wind()
 
+    wind()
     threading.Thread(target=keep_winding, daemon=True).start()
 
 

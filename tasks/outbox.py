@@ -14,7 +14,9 @@ from typing import IO, cast
 from models.audio.samples import Word
 from models.utterance import digest
 from store.assembly import Delivered, find_recording, finish_chapter
-from store.cache import Limit, StoredRecording
+from store.blobs import is_intact
+from store.blobs.checksums import checksums_of
+from store.cache import Limit, StoredAudio, StoredRecording
 from store.claims import ChapterClaim
 from store.timings import wordings_after
 from tasks.attempt import AbandonedError, Attempt
@@ -49,6 +51,11 @@ class Outbox:
         if self._attempt.abandoned.is_set():
             raise AbandonedError
         self._attempt.report(activity, fraction)
+
+    def is_intact(self, audio: StoredAudio, copy: IO[bytes] | None = None) -> bool:
+        """Reads it from storage, into `copy` if there is one."""
+        where = self._backends.blobs, audio.blob, audio.sha256
+        return self._attempt.patiently(is_intact, *where, copy, self.carry_on)
 
     def find_or_make(self, key: str, name: str, write: Callable[[IO[bytes]], Written]) -> Delivered:
         def make() -> StoredRecording:
@@ -99,9 +106,8 @@ class Outbox:
         follow_up(self._backends, aftermath)
 
     def _find_or(self, key: str, make: Callable[[], StoredRecording]) -> Delivered:
-        patiently = self._attempt.patiently
-        cached = patiently(find_recording, self._backends.db, key)
-        if cached and patiently(self._backends.blobs.size, cached.blob) == cached.size:
+        cached = self._attempt.patiently(find_recording, self._backends.db, key)
+        if cached and self.is_intact(cached):
             return Delivered(cached, is_new=False)
         return Delivered(make(), is_new=True, replaces=cached)
 
@@ -117,4 +123,5 @@ class Outbox:
             self._attempt.report,
             name.rpartition(".")[2],
         )
-        return StoredRecording(**asdict(stored), limits=written.limits, spans=written.spans)
+        facts = {"limits": written.limits, "spans": written.spans, "checksums": checksums_of(file)}
+        return StoredRecording(**asdict(stored) | facts)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Literal, cast
 
+from models.utterance import digest
 from store.blobs import Blobs
 from store.blobs.protocol import CHUNK_BYTES
 from store.cache import Aftermath, StoredAudio
@@ -46,6 +47,11 @@ def upload_audio(
     size = file.tell()
     blobs.put(name, file)
     return StoredAudio(key, name, sha256.hexdigest(), size, sample_rate, frames)
+
+
+def cover_blob(owner: str, content: bytes) -> str:
+    """Named by its content, which is how a damaged one is known."""
+    return f"covers/{digest([owner, hashlib.sha256(content).hexdigest()])}"
 
 
 def lost_audio(backends: Backends) -> Failure:

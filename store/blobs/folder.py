@@ -4,11 +4,14 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 from store.blobs.protocol import CHUNK_BYTES
 from store.errors import BlobMissingError, StoreUnavailableError
+
+_OPEN_FILES = Path("/proc/self/fd")
 
 
 class FolderBlobs:
@@ -26,18 +29,13 @@ class FolderBlobs:
 
     def put(self, name: str, content: IO[bytes]) -> None:
         path = self._root / name
-        partial = path.with_name(f".{secrets.token_hex(8)}.partial")
         content.seek(0)
         with self._translating():
             path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                with partial.open("wb") as file:
-                    shutil.copyfileobj(content, file, CHUNK_BYTES)
-                    file.flush()
-                    os.fsync(file.fileno())
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
+            with _appearing_whole(path) as file:
+                shutil.copyfileobj(content, file, CHUNK_BYTES)
+                file.flush()
+                os.fsync(file.fileno())
 
     def read(self, name: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         size = self.size(name)
@@ -85,3 +83,26 @@ class FolderBlobs:
             f"The storage folder {self._root} is unavailable: {cause}. "
             "Check its free space and permissions."
         )
+
+
+@contextmanager
+def _appearing_whole(path: Path) -> Iterator[IO[bytes]]:
+    """On Linux it has no name until then, so a writer that is killed leaves nothing behind."""
+    temporary = path.with_name(f".{secrets.token_hex(8)}.partial")
+    nameless = None
+    with suppress(AttributeError, OSError):
+        if _OPEN_FILES.is_dir():
+            nameless = os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
+    try:
+        with temporary.open("wb") if nameless is None else os.fdopen(nameless, "wb") as file:
+            yield file
+            if nameless is not None:
+                # Only if it is given a folder's descriptor does Python follow the link in /proc.
+                link = partial(os.link, _OPEN_FILES / str(nameless), src_dir_fd=nameless)
+                with suppress(FileExistsError):
+                    link(path)
+                    return
+                link(temporary)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)

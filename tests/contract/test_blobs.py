@@ -1,5 +1,6 @@
 import io
 import random
+import sys
 
 import httpx2
 import pytest
@@ -62,6 +63,20 @@ def test_an_interrupted_put_leaves_nothing(blobs, settings):
         blobs.put("half", Failing(b"content"))
     assert blobs.size("half") is None
     assert not list(settings.home.rglob("*.partial"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere, gc removes it.")
+def test_a_writer_that_is_killed_would_leave_no_file(blobs, settings):
+    class Looking(io.BytesIO):
+        def read(self, size=-1):
+            seen.extend((settings.home / "data/blobs/takes").iterdir())
+            return super().read(size)
+
+    seen = []
+    blobs.put("takes/new", Looking(b"content"))
+    assert seen == []
+    blobs.put("takes/new", io.BytesIO(b"replaced"))
+    assert b"".join(blobs.read("takes/new")) == b"replaced"
 
 
 def test_links_are_signed_for_the_public_endpoint(use_s3, environment, seaweedfs):

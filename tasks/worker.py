@@ -23,8 +23,6 @@ from tasks.backends import Backends
 from tasks.bind import Binding
 from tasks.generate import Generation
 from tasks.loaded_models import LoadedModels
-from tasks.prepare_voice import Preparation
-from tasks.proof import Proofing
 
 LOOK_UNASKED_SECONDS = 10
 DRAINED_LOOK_SECONDS = 0.25
@@ -138,8 +136,13 @@ class Worker:
             if isinstance(claim, BatchClaim):
                 self._generation.run(claim, attempt)
             elif isinstance(claim, VoiceClaim):
+                # Most workers never need these two, which are slow to import.
+                from tasks.prepare_voice import Preparation
+
                 Preparation(self._backends, self.models, claim, attempt).run()
             elif isinstance(claim, ProofClaim):
+                from tasks.proof import Proofing
+
                 Proofing(self._backends, self.models, claim, attempt).run()
             elif claim.position == BINDING:
                 Binding(self._backends, claim, attempt).run()

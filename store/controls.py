@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Update, case, delete, exists, false, select, 
 
 from configs.settings import Quota
 from store.database import AnyRow, Database, now
+from store.drafts import discard, purge
 from store.errors import ConflictError, JobNotFoundError
 from store.leases import revoke_leases
 from store.progress import HAS_TAKE, lock_job, mark_cached_segments_done
@@ -67,7 +68,8 @@ def retry_job(db: Database, owner: str, job_id: str, quota: Quota | None = None)
 def delete_job(db: Database, owner: str, job_id: str) -> None:
     with owned_job(db, owner, job_id) as (tx, _):
         end_if_active(tx, job_id, JobStatus.CANCELLED)  # Its webhook's receiver is still waiting.
-        tx.execute(delete(jobs).where(jobs.c.id == job_id))
+        discard(tx, job_id)
+    purge(db, job_id)
 
 
 def requeue(tx: Connection, job_id: str) -> None:

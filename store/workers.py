@@ -7,8 +7,7 @@ from datetime import timedelta
 from sqlalchemy import Connection, delete, insert, select, update
 
 from store.database import Database, now
-from store.states import ACTIVE
-from store.tables import jobs, leases, routes, workers
+from store.tables import leases, workers
 
 KEEP_DEAD_WORKERS = timedelta(days=1)
 
@@ -82,18 +81,3 @@ def select_live_workers(tx: Connection) -> list[WorkerRecord]:
     columns = [workers.c[field.name] for field in fields(WorkerRecord)]
     alive = select(*columns).where(workers.c.expires_at > now(tx), ~workers.c.is_draining)
     return [WorkerRecord(*row) for row in tx.execute(alive)]
-
-
-def move_jobs(db: Database, engine: str, best_queue: str) -> None:
-    """Move the engine's work that names no device to this queue."""
-    free_to_move = select(jobs.c.id).where(jobs.c.status.in_(ACTIVE), jobs.c.device.is_(None))
-    elsewhere = (
-        routes.c.job_id.in_(free_to_move),
-        routes.c.engine == engine,
-        routes.c.queue != best_queue,
-    )
-    with db.read() as tx:
-        if tx.scalar(select(routes.c.job_id).where(*elsewhere).limit(1)) is None:
-            return
-    with db.write() as tx:
-        tx.execute(update(routes).where(*elsewhere).values(queue=best_queue))

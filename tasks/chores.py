@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from store.drafts import sweep_hidden_jobs
 from store.errors import StoreUnavailableError
 from store.overview import measure_storage
 from store.queues import waiting_seconds
@@ -51,6 +52,7 @@ def chores(backends: Backends) -> list[Chore]:
         Chore(sample_backlog, SURVEY_SECONDS, rest_factor=10),
         Chore(lambda: measure_storage(backends.db), SURVEY_SECONDS, rest_factor=200),
         Chore(lambda: erase_deleted_voices(backends), SURVEY_SECONDS),
+        Chore(lambda: sweep_hidden_jobs(backends.db), SURVEY_SECONDS),
     ]
     if minutes := backends.settings.retention.gc_minutes:
         found.append(Chore(lambda: collect_and_log(backends), minutes * 60, rest_factor=10))

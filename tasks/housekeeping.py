@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
+from store.drafts import sweep_hidden_jobs
 from store.housekeeping import rows
 from store.housekeeping.blobs import delete_if_unnamed, old_blobs, other_databases
 from store.housekeeping.rows import Removed
@@ -33,6 +34,7 @@ def collect_garbage(backends: Backends) -> Collection:
     if retention.job_days is not None:
         age = timedelta(days=retention.job_days)
         jobs = _exhaust(backends, lambda: rows.expire_jobs(db, age))
+    sweep_hidden_jobs(db)
     rows.forget_webhooks(db)
     outputs = _exhaust(backends, lambda: rows.remove_unused_recordings(db))
     erased_takes, erased_references = erase_deleted_voices(backends)

@@ -6,9 +6,10 @@ import time
 
 from store.errors import StoreUnavailableError
 from store.leases import release_expired
+from store.moving import move_jobs
 from store.preparing import release_waiting_jobs
 from store.turns import queues_with_work
-from store.workers import live_workers, move_jobs
+from store.workers import live_workers
 from tasks.backends import Backends
 from tasks.lease_watch import crash
 from tasks.queues import served_queues

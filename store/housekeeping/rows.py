@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Table, delete, exists, func, select
 
 from store.database import Database, now
+from store.drafts import DRAFT
 from store.retention_lock import removing
 from store.states import ACTIVE
 from store.tables import (
@@ -31,9 +32,10 @@ SEGMENTS_PER_PAGE = 10_000
 
 _known = voice_references.c
 _other = voice_references.alias("other")
+_IS_UNFINISHED = jobs.c.status.in_([*ACTIVE, DRAFT])
 _IS_NEEDED_TAKE = exists().where(
     segments.c.take_key == takes.c.key,
-    exists().where(jobs.c.id == segments.c.job_id, jobs.c.status.in_(ACTIVE)),
+    exists().where(jobs.c.id == segments.c.job_id, _IS_UNFINISHED),
 )
 
 
@@ -53,9 +55,7 @@ _IS_ERASABLE = (
     & ~_shares_a_clip_with(_other.c.key.in_(select(voices.c.reference_key)))
     # By clip, so that the mark, which goes with its own reference, outlasts the others.
     & ~_shares_a_clip_with(
-        _other.c.key.in_(
-            select(preparations.c.reference_key).join(jobs).where(jobs.c.status.in_(ACTIVE))
-        )
+        _other.c.key.in_(select(preparations.c.reference_key).join(jobs).where(_IS_UNFINISHED))
     )
 )
 

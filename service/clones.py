@@ -5,13 +5,12 @@ import io
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from models.asr.checkpoint import transcriber_identity
 from models.audio.wav import wav_bytes
 from models.catalog.entry import Clone, Cloning, Entry, Voice
 from models.errors import RefusedError, UnusableReferenceError
-from models.references.preparing import PreparedClip, prepare
 from models.references.transcripts import tidy_transcript
 from models.text.script import Findings
 from models.utterance import Utterance, digest
@@ -19,6 +18,9 @@ from store.blobs import read_verified
 from store.references import StoredReference, find_reference
 from store.voices import StoredVoice, find_voice
 from tasks.backends import Backends
+
+if TYPE_CHECKING:
+    from models.references.preparing import PreparedClip
 
 INLINE_VOICE = "ref_audio"
 
@@ -50,7 +52,7 @@ class Clones:
         transcript = tidy_transcript(clip.transcript)
 
         @cache
-        def prepared(cloning: Cloning) -> PreparedClip:
+        def prepared(cloning: Cloning) -> "PreparedClip":
             return _prepare(read(), cloning, transcript, clip.field)
 
         def voice_for(entry: Entry[Any], cloning: Cloning, params: dict[str, Any]) -> Voice:
@@ -123,7 +125,7 @@ class Clones:
 
     def _of_clip(
         self,
-        clip: PreparedClip,
+        clip: "PreparedClip",
         entry: Entry[Any],
         params: dict[str, Any],
         transcript: str | None,
@@ -194,7 +196,11 @@ def _without_defaults(params: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in params.items() if value is not None}
 
 
-def _prepare(content: bytes, cloning: Cloning, transcript: str | None, field: str) -> PreparedClip:
+def _prepare(
+    content: bytes, cloning: Cloning, transcript: str | None, field: str
+) -> "PreparedClip":
+    from models.references.preparing import prepare  # FFmpeg is slow to load.
+
     try:
         return prepare(content, cloning, has_transcript=transcript is not None)
     except UnusableReferenceError as error:

@@ -22,6 +22,7 @@ from store.errors import (
     QuotaExceededError,
     StoreUnavailableError,
     VoiceNotFoundError,
+    lack_of_room,
 )
 
 RETRY_AFTER_SECONDS = 2
@@ -50,6 +51,10 @@ def handle_errors(app: FastAPI) -> None:
 
 
 async def respond_to(request: Request, error: Exception) -> JSONResponse:
+    if obstacle := lack_of_room(error):  # The framework may have wrapped it.
+        error = (
+            error if isinstance(error, StoreUnavailableError) else StoreUnavailableError(obstacle)
+        )
     match error:
         case InvalidRequestError():
             return _response(400, str(error), error.code, error.param, error.faults)

@@ -1,13 +1,12 @@
 """What a manuscript holds besides its script."""
 
-import hashlib
 import io
 from collections import Counter
 from dataclasses import dataclass, field
 
-from models.utterance import digest
 from store.blobs import Blobs
 from store.books import LeftOut, StoredBook
+from tasks.results import cover_blob
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Book:
         """Before the job is committed, so that no row names a blob that is not there."""
         blob = media_type = None
         if self.cover is not None:
-            blob = f"covers/{digest([owner, hashlib.sha256(self.cover.content).hexdigest()])}"
+            blob = cover_blob(owner, self.cover.content)
             media_type = self.cover.media_type
             blobs.put(blob, io.BytesIO(self.cover.content))
         return StoredBook(

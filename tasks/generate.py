@@ -31,6 +31,7 @@ from store.batches import fail_to_load, finish_batch
 from store.cache import StoredTake
 from store.claims import BatchClaim, Segment
 from store.leases import Failure
+from store.preparing import prepare_again
 from store.references import KEY_JOINER, find_tokens
 from store.turns import BatchLimit
 from tasks.attempt import AbandonedError, Attempt
@@ -146,19 +147,21 @@ class Generation:
             self._clone = None
             engine.load(claim.voice, manner.voice_fingerprint, attempt.report)
             return
-        self._clone = self._find_clone(claim.reference_key, attempt)
+        self._clone = self._find_clone(claim, claim.reference_key, attempt)
         if len(speakers := self._clone.speakers) == 1:
             cast(CloningEngine, engine).load_clone(speakers[0], attempt.report)
         else:
             cast(PodcastEngine, engine).load_speakers(speakers, attempt.report)
 
-    def _find_clone(self, key: str, attempt: Attempt) -> _Clone:
+    def _find_clone(self, claim: BatchClaim, key: str, attempt: Attempt) -> _Clone:
         if self._clone is not None and self._clone.key == key:
             return self._clone
         keys = key.split(KEY_JOINER)
         looked_up = [attempt.patiently(find_tokens, self._backends.db, each) for each in keys]
         found = [each for each in looked_up if each is not None]
         if len(found) < len(keys):
+            if attempt.patiently(prepare_again, self._backends.db, claim):
+                raise AbandonedError
             raise ModelUnavailableError(
                 "The cloned voice is not in the cache. Submit the job again."
             )

@@ -14,6 +14,7 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from configs.errors import SetupError
 from configs.importing import quick_imports
@@ -26,7 +27,7 @@ from store.workers import WorkerRecord, deregister
 from tasks.backends import Backends, open_backends
 from tasks.celery_app import WORK_TASK, create_celery
 from tasks.head_start import load_ahead
-from tasks.heartbeat import Heartbeat, StalledError
+from tasks.heartbeat import Heartbeat, StalledError, exit_if_the_interpreter_hangs
 from tasks.pool import STOP_GRACE_SECONDS
 from tasks.slots import Errand, Slot
 from tasks.worker import Worker
@@ -59,8 +60,10 @@ def main() -> int:
         print(" ".join(str(error).split()), file=verdict, flush=True)
         return os.EX_TEMPFAIL if isinstance(error, StoreUnavailableError) else os.EX_CONFIG
     threading.Thread(target=worker.look_for_work_until_stopped, daemon=True).start()
-    with quick_imports():
-        consumer = _start_celery(backends, worker)
+    exit_if_the_interpreter_hangs(backends.settings.work.stall_seconds)
+    # Celery is slow to start, and work that is claimed meanwhile needs its heartbeat.
+    consumer = threading.Thread(target=_run_celery, args=[backends, worker], daemon=True)
+    consumer.start()
     with suppress(BrokenPipeError), verdict:
         print(file=verdict)
     log.info("Worker %s is ready on queue %s.", worker.record.id, worker.record.queue)
@@ -100,7 +103,13 @@ def _machine() -> str:
         return socket.gethostname()
 
 
-def _start_celery(backends: Backends, worker: Worker) -> threading.Thread:
+def _run_celery(backends: Backends, worker: Worker) -> None:
+    with quick_imports():
+        controller = _celery_controller(backends, worker)
+    controller.start()
+
+
+def _celery_controller(backends: Backends, worker: Worker) -> Any:
     app = create_celery(backends.settings)
 
     @app.task(name=WORK_TASK)  # type: ignore[untyped-decorator]
@@ -108,7 +117,7 @@ def _start_celery(backends: Backends, worker: Worker) -> threading.Thread:
         worker.work()
 
     # A thread, not a forked child: CUDA cannot start after a fork.
-    controller = app.WorkController(
+    return app.WorkController(
         hostname=worker.record.id,
         queues=[worker.record.queue],
         pool="threads",
@@ -118,9 +127,6 @@ def _start_celery(backends: Backends, worker: Worker) -> threading.Thread:
         without_heartbeat=True,
         ready_callback=lambda _consumer: backends.dispatcher.wake([worker.record.queue]),
     )
-    thread = threading.Thread(target=controller.start, name="celery", daemon=True)
-    thread.start()
-    return thread
 
 
 def _stop_with_launcher() -> None:

@@ -5,8 +5,6 @@ from models.text.script import Findings
 from service.manuscripts.book import Book
 from service.planning import Plan, file_name_words
 from store.new_work import NewChapter
-from tasks.delivery.binding import NERO_CHAPTERS
-from tasks.delivery.covers import KINDS, picture_of
 from tasks.delivery.formats import CD_SAMPLE_RATE, Delivery
 
 TAG_CHARACTERS = 500
@@ -69,6 +67,10 @@ def _tags(book: Book, title: str | None, album: str | None, track: str | None) -
 
 
 def _warn_of_m4b(plan: Plan, book: Book, findings: Findings) -> None:
+    # They bring FFmpeg, which is slow to load.
+    from tasks.delivery.binding import NERO_CHAPTERS
+    from tasks.delivery.covers import KINDS, picture_of
+
     if book.cover and picture_of(book.cover.content) is None:
         findings.warn(f"The M4B gets no cover, since the book's is not a sound {KINDS}. Send one.")
     if plan.estimated_seconds > LONG_FILE_SECONDS:

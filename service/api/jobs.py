@@ -3,12 +3,13 @@
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Depends, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from service.api import responses
 from service.api.context import CallerParam, JobId
+from service.api.crowding import STAYS_OPEN, hold_open
 from service.api.presenting import present, show_job
 from service.api.requests import JobChange
 from store import controls
@@ -44,6 +45,7 @@ def list_page(
 
 @router.get("/{job_id}")
 async def poll(
+    request: Request,
     job_id: JobId,
     caller: CallerParam,
     wait: Annotated[
@@ -51,7 +53,7 @@ async def poll(
     ] = 0,
 ) -> responses.Job:
     if wait and await run_in_threadpool(is_active, caller.backends.db, caller.owner, job_id):
-        await caller.watcher.until_ended(job_id, wait)
+        await hold_open(request, caller.watcher.until_ended(job_id, wait))
     return await run_in_threadpool(show_job, caller, job_id)
 
 
@@ -60,7 +62,7 @@ def _existing_job(job_id: JobId, caller: CallerParam) -> responses.Job:
     return show_job(caller, job_id)
 
 
-@router.get("/{job_id}/events", response_class=EventSourceResponse)
+@router.get("/{job_id}/events", response_class=EventSourceResponse, dependencies=[STAYS_OPEN])
 async def events(
     job: Annotated[responses.Job, Depends(_existing_job)], caller: CallerParam
 ) -> AsyncIterator[ServerSentEvent]:

@@ -1,32 +1,53 @@
 """Leases the next batch, chapter, voice or proofs of the job whose turn it is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, ClassVar
 
-from sqlalchemy import Connection, Table, select, update
+from sqlalchemy import Connection, Table, bindparam, func, select, update
 
-from configs.devices import VOICES_LANE
 from store.database import AnyRow, Database, insert_if_absent, now
 from store.leases import Lease, end_if_held, grant
 from store.progress import HAS_TAKE, lock_job, mark_done
 from store.proof_turns import Proofable, next_proofs
 from store.settling import settle
 from store.states import ACTIVE, JobStatus, WorkState
-from store.tables import chapters, jobs, preparations, proofs, reservations, routes, segments
+from store.tables import chapters, jobs, preparations, proofs, reservations, segments
+from store.tables.columns import UtcTime
+from store.tickets import PREPARATION_QUEUE, Stage
 from store.turns import (
+    FREE_PREPARATIONS,
     SEGMENT_IS_FREE,
     BatchLimit,
     Claimant,
-    chapter_suits,
     next_job,
     note_turn,
-    route_suits,
-    voice_suits,
+    work_for,
 )
 
 LOOK_AHEAD_SEGMENTS = 32
+
+_SERVING = (
+    update(jobs)
+    .where(jobs.c.id == bindparam("job"))
+    .values(status=JobStatus.RUNNING, served_at=bindparam("moment"))
+    .values(started_at=func.coalesce(jobs.c.started_at, bindparam("moment", type_=UtcTime)))
+)
+_NEXT_CHAPTER = (
+    select(chapters.c.position, chapters.c.lead_in_ms)
+    .where(chapters.c.job_id == bindparam("job"), chapters.c.queue == bindparam("queue"))
+    .where(chapters.c.state == WorkState.QUEUED)
+    .order_by(chapters.c.position)
+    .limit(1)
+)
+_NEXT_SEGMENTS = (
+    select(segments, HAS_TAKE.label("has_take"))
+    .where(segments.c.job_id == bindparam("job"), segments.c.engine == bindparam("engine"))
+    .where(SEGMENT_IS_FREE)
+    .order_by(segments.c.position)
+    .limit(bindparam("count"))
+)
 
 
 @dataclass(frozen=True)
@@ -86,35 +107,35 @@ def claim_next(db: Database, claimant: Claimant) -> Claim | None:
     # A turn comes to nothing if its segments were cached or another worker was quicker.
     while job_id := next_job(db, claimant):
         with db.write() as tx:
-            job = lock_job(tx, job_id)
-            if job is None or job.status not in ACTIVE or job.parked:
+            job, moment = lock_job(tx, job_id), now(tx)
+            work = work_for(tx, job_id, claimant, moment)
+            if job is None or not work or job.status not in ACTIVE or job.parked:
                 continue
-            moment = now(tx)
-            tx.execute(
-                update(jobs)
-                .where(jobs.c.id == job_id)
-                .values(status=JobStatus.RUNNING, served_at=moment)
-                .values(started_at=job.started_at or moment)
-            )
-            claim = (
-                _claim_voice(tx, job, claimant, moment) or _claim_proofs(tx, job, claimant, moment)
-                if claimant.queue.endswith(VOICES_LANE)
-                else _claim_chapter(tx, job, claimant)
-                or _claim_proofs(tx, job, claimant, moment)
-                or _claim_batch(tx, job, claimant, moment)
-            )
-            if claim is not None:
+            tx.execute(_SERVING, {"job": job_id, "moment": moment})
+            if claim := _claim(tx, job, work, claimant, moment):
                 note_turn(tx, job.owner, claimant.queue, moment)
                 return claim
     return None
 
 
-def _claim_voice(
-    tx: Connection, job: AnyRow, claimant: Claimant, moment: datetime
-) -> VoiceClaim | None:
+def _claim(
+    tx: Connection, job: AnyRow, work: Mapping[Stage, str], claimant: Claimant, moment: datetime
+) -> Claim | None:
+    if Stage.PREPARE in work or Stage.TRANSCRIBE in work:
+        return _claim_voice(tx, job, claimant)
+    if Stage.ASSEMBLE in work:
+        return _claim_chapter(tx, job, claimant)
+    if Stage.CHECK in work or Stage.LISTEN in work:
+        return _claim_proofs(tx, job, claimant, moment)
+    return _claim_batch(tx, job, work[Stage.GENERATE], claimant, moment)
+
+
+def _claim_voice(tx: Connection, job: AnyRow, claimant: Claimant) -> VoiceClaim | None:
+    # One that names a device is there only to be transcribed, which needs no engine.
+    is_served = preparations.c.device.is_not(None) | preparations.c.engine.in_(claimant.serves)
     voice = tx.execute(
-        select(preparations)
-        .where(preparations.c.job_id == job.id, voice_suits(claimant, moment))
+        FREE_PREPARATIONS.where(preparations.c.job_id == job.id, is_served)
+        .where(claimant.queue == PREPARATION_QUEUE)
         .order_by(preparations.c.position)
         .limit(1)
     ).one_or_none()
@@ -131,12 +152,7 @@ def _claim_voice(
 
 
 def _claim_chapter(tx: Connection, job: AnyRow, claimant: Claimant) -> ChapterClaim | None:
-    chapter = tx.execute(
-        select(chapters.c.position, chapters.c.lead_in_ms)
-        .where(chapters.c.job_id == job.id, chapter_suits(claimant))
-        .order_by(chapters.c.position)
-        .limit(1)
-    ).one_or_none()
+    chapter = tx.execute(_NEXT_CHAPTER, {"job": job.id, "queue": claimant.queue}).one_or_none()
     if chapter is None:
         return None
     lease = _grant(tx, job, claimant)
@@ -156,23 +172,11 @@ def _claim_proofs(
 
 
 def _claim_batch(
-    tx: Connection, job: AnyRow, claimant: Claimant, moment: datetime
+    tx: Connection, job: AnyRow, engine: str, claimant: Claimant, moment: datetime
 ) -> BatchClaim | None:
-    engine = tx.scalar(
-        select(routes.c.engine)
-        .where(routes.c.job_id == job.id, route_suits(claimant, moment))
-        .order_by(routes.c.engine)
-        .limit(1)
-    )
-    if engine is None:
-        return None
     limit = claimant.limits[engine]
-    upcoming = tx.execute(
-        select(segments, HAS_TAKE.label("has_take"))
-        .where(segments.c.job_id == job.id, segments.c.engine == engine, SEGMENT_IS_FREE)
-        .order_by(segments.c.position)
-        .limit(max(LOOK_AHEAD_SEGMENTS, limit.segments))
-    ).all()
+    count = max(LOOK_AHEAD_SEGMENTS, limit.segments)
+    upcoming = tx.execute(_NEXT_SEGMENTS, {"job": job.id, "engine": engine, "count": count}).all()
     if cached := [segment for segment in upcoming if segment.has_take]:
         mark_done(tx, job.id, [segment.position for segment in cached], cached=True)
         settle(tx, job.id, {segment.chapter for segment in cached})

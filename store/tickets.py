@@ -25,6 +25,7 @@ from sqlalchemy import (
     func,
     insert,
     literal,
+    or_,
     select,
     union,
 )
@@ -45,7 +46,8 @@ class Stage(StrEnum):
 
 NEVER = datetime(1970, 1, 1, tzinfo=UTC)
 
-IS_RUNNABLE = jobs.c.status.in_(ACTIVE) & ~jobs.c.parked
+# Not IN, which cannot be run for many jobs at once.
+IS_RUNNABLE = or_(*(jobs.c.status == status for status in ACTIVE)) & ~jobs.c.parked
 PREPARATION_STAGE = case(
     (preparations.c.device.is_(None), Stage.PREPARE.value), else_=Stage.TRANSCRIBE.value
 )

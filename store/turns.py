@@ -6,56 +6,64 @@ behind another's backlog.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Connection, Text, case, exists, func, or_, select, true
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, exists, select, true
 
-from configs.devices import CPU, VOICES_LANE, device_type_of
+from configs.devices import TRANSCRIBER, device_type_of
 from store.database import Database, now, upsert
-from store.load_failures import has_just_failed
-from store.states import ACTIVE, WorkState
+from store.load_failures import LOAD_AGAIN_SECONDS, has_just_failed
+from store.states import WorkState
 from store.tables import (
-    chapters,
-    jobs,
+    load_failures,
     paused_queues,
     preparations,
-    proofs,
     reservations,
     routes,
     segments,
+    tickets,
     turns,
     workers,
 )
+from store.tickets import (
+    PREPARATION_QUEUE,
+    PREPARATION_ROUTE,
+    PREPARATION_STAGE,
+    PROOF_QUEUE,
+    ROUTE_HAS_PROOFS,
+    Stage,
+    each_value,
+)
 
-IS_RUNNABLE = jobs.c.status.in_(ACTIVE) & ~jobs.c.parked
 SEGMENT_IS_FREE = (segments.c.state == WorkState.QUEUED) & ~exists().where(
     reservations.c.key == segments.c.take_key
 )
-_ROUTE_HAS_WORK = exists().where(
-    segments.c.job_id == routes.c.job_id, segments.c.engine == routes.c.engine, SEGMENT_IS_FREE
+FREE_PREPARATIONS = (
+    select(preparations)
+    .join(routes, PREPARATION_ROUTE)
+    .where(preparations.c.state == WorkState.QUEUED)
+    .where(~exists().where(reservations.c.key == preparations.c.reference_key))
 )
-PREPARATION_QUEUE = (
-    func.coalesce(
-        preparations.c.device,
-        select(routes.c.queue)
-        .where(routes.c.job_id == preparations.c.job_id, routes.c.engine == preparations.c.engine)
-        .scalar_subquery(),
-    )
-    + VOICES_LANE
-)
-# Where only the cheap checks apply, judging takes no time and needs no slow lane.
-PROOF_QUEUE = case(
-    (~routes.c.is_proofed, CPU),
-    else_=func.coalesce(routes.c.proofed_on, func.nullif(routes.c.queue, "remote"), CPU, type_=Text)
-    + VOICES_LANE,
-)
-ROUTE_HAS_PROOFS = exists().where(
-    proofs.c.job_id == routes.c.job_id,
-    proofs.c.state == WorkState.QUEUED,
-    proofs.c.engine == routes.c.engine,
-)
-_PREPARATION_IS_FREE = (preparations.c.state == WorkState.QUEUED) & ~exists().where(
-    reservations.c.key == preparations.c.reference_key
+# What another job is making just now cannot be claimed.
+_TICKET_IS_GOOD = case(
+    (
+        tickets.c.stage == Stage.GENERATE,
+        exists().where(
+            segments.c.job_id == tickets.c.job_id,
+            segments.c.engine == tickets.c.engine,
+            SEGMENT_IS_FREE,
+        ),
+    ),
+    (
+        (tickets.c.stage == Stage.PREPARE) | (tickets.c.stage == Stage.TRANSCRIBE),
+        FREE_PREPARATIONS.where(
+            preparations.c.job_id == tickets.c.job_id,
+            preparations.c.engine == tickets.c.engine,
+            tickets.c.stage == PREPARATION_STAGE,
+            tickets.c.queue == PREPARATION_QUEUE,
+        ).exists(),
+    ),
+    else_=true(),
 )
 
 
@@ -73,26 +81,15 @@ class Claimant:
     limits: Mapping[str, BatchLimit]  # For each engine that it serves.
     listens: bool = False  # It has a transcriber.
 
+    @property
+    def serves(self) -> list[str]:
+        return [*self.limits, TRANSCRIBER] if self.listens else list(self.limits)
+
 
 def queues_with_work(db: Database, job_id: str | None = None) -> set[str]:
     """For one job, or for all."""
-    runnable = IS_RUNNABLE if job_id is None else IS_RUNNABLE & (jobs.c.id == job_id)
     with db.read() as tx:
-        generating = select(routes.c.queue).join(jobs).where(runnable, _ROUTE_HAS_WORK)
-        assembling = (
-            select(chapters.c.queue)
-            .join(jobs)
-            .where(runnable, chapters.c.state == WorkState.QUEUED)
-        )
-        preparing = (
-            select(PREPARATION_QUEUE)
-            .select_from(preparations.join(jobs))
-            .where(runnable, _PREPARATION_IS_FREE)
-        )
-        proofing = (
-            select(PROOF_QUEUE).select_from(routes.join(jobs)).where(runnable, ROUTE_HAS_PROOFS)
-        )
-        return set(tx.scalars(generating.union(assembling, preparing, proofing)))
+        return set(tx.scalars(_QUEUES if job_id is None else _QUEUES_OF_JOB, {"job": job_id}))
 
 
 def proof_queues(tx: Connection, job_id: str) -> set[str]:
@@ -102,46 +99,20 @@ def proof_queues(tx: Connection, job_id: str) -> set[str]:
 def next_job(db: Database, claimant: Claimant) -> str | None:
     """Owners take turns. Among one's jobs: by priority, then the longest since its last turn,
     then the smallest. On a slow lane, any job's voice goes before all proofing."""
-    is_paused = exists().where(paused_queues.c.queue == device_type_of(claimant.queue))
-    is_draining = exists().where(workers.c.id == claimant.worker_id, workers.c.is_draining)
-    last_turn = (turns.c.owner == jobs.c.owner) & (turns.c.queue == claimant.queue)
     with db.read() as tx:
-        moment = now(tx)
-        route = exists().where(routes.c.job_id == jobs.c.id)
-        has_proofs = route.where(proof_suits(claimant, moment))
-        kinds_of_work: list[ColumnElement[bool]]
-        if claimant.queue.endswith(VOICES_LANE):
-            voice = exists().where(preparations.c.job_id == jobs.c.id)
-            kinds_of_work = [voice.where(voice_suits(claimant, moment)), has_proofs]
-        else:
-            has_chapter = exists().where(chapters.c.job_id == jobs.c.id, chapter_suits(claimant))
-            kinds_of_work = [
-                or_(route.where(route_suits(claimant, moment)), has_chapter, has_proofs)
-            ]
-        due = (
-            select(jobs.c.id)
-            .outerjoin(turns, last_turn)
-            .where(~is_paused, ~is_draining, IS_RUNNABLE)
-            .order_by(turns.c.served_at.nulls_first())
-            .order_by(jobs.c.priority.desc(), jobs.c.served_at.nulls_first())
-            .order_by(jobs.c.characters_left, jobs.c.id)
-            .limit(1)
-        )
-        return next(filter(None, (tx.scalar(due.where(work)) for work in kinds_of_work)), None)
+        asking = {"device_type": device_type_of(claimant.queue), **_asking(claimant, now(tx))}
+        return tx.scalar(_NEXT_JOB, asking)
+
+
+def work_for(tx: Connection, job_id: str, claimant: Claimant, moment: datetime) -> dict[Stage, str]:
+    """The stages of a locked job that have work for the claimant, each with its first engine."""
+    found = tx.execute(_WORK_OF_JOB, {"job": job_id, **_asking(claimant, moment)})
+    return {Stage(stage): engine for stage, engine in found}
 
 
 def note_turn(tx: Connection, owner: str, queue: str, moment: datetime) -> None:
     served = {"served_at": moment}
     upsert(tx, turns, {"owner": owner, "queue": queue, **served}, served)
-
-
-def route_suits(claimant: Claimant, moment: datetime) -> ColumnElement[bool]:
-    return (
-        (routes.c.queue == claimant.queue)
-        & routes.c.engine.in_(list(claimant.limits))
-        & _ROUTE_HAS_WORK
-        & ~has_just_failed(routes.c.job_id, claimant.worker_id, moment)
-    )
 
 
 def proof_suits(claimant: Claimant, moment: datetime) -> ColumnElement[bool]:
@@ -154,18 +125,68 @@ def proof_suits(claimant: Claimant, moment: datetime) -> ColumnElement[bool]:
     )
 
 
-def chapter_suits(claimant: Claimant) -> ColumnElement[bool]:
-    return (chapters.c.state == WorkState.QUEUED) & (chapters.c.queue == claimant.queue)
+def _asking(claimant: Claimant, moment: datetime) -> dict[str, object]:
+    return {
+        "queue": claimant.queue,
+        "worker": claimant.worker_id,
+        "serves": claimant.serves,
+        "moment": moment,
+        "latest_retry": moment + timedelta(seconds=LOAD_AGAIN_SECONDS),
+    }
 
 
-def voice_suits(claimant: Claimant, moment: datetime) -> ColumnElement[bool]:
-    # One that names a device is there only to be transcribed, which needs no engine.
-    is_served = preparations.c.device.is_not(None) | preparations.c.engine.in_(
-        list(claimant.limits)
+def _is_served(needs: ColumnElement[str]) -> ColumnElement[bool]:
+    return needs.is_(None) | needs.in_(bindparam("serves", expanding=True))
+
+
+def _next_job() -> Select[str]:
+    lines, head = each_value(tickets.c.line, _ON_QUEUE), tickets.alias("head")
+    order = ("rank", "served_at", "characters_left", "job_id")
+    first_in_line = (
+        select(tickets.c.job_id)
+        .where(_ON_QUEUE, tickets.c.line == lines.c.value, _IS_CLAIMABLE)
+        .order_by(*tickets.c[order])
+        .limit(1)
     )
+    # Merged into the join, it would let the planner start from all the tickets.
+    firsts = (
+        select(lines.c.value, first_in_line.scalar_subquery().label("job_id"))
+        .cte()
+        .prefix_with("MATERIALIZED")
+    )
+    is_head = (head.c.job_id == firsts.c.job_id) & (head.c.line == firsts.c.value)
+    last_turn = (turns.c.owner == head.c.owner) & (turns.c.queue == head.c.queue)
     return (
-        _PREPARATION_IS_FREE
-        & (claimant.queue == PREPARATION_QUEUE)
-        & is_served
-        & ~has_just_failed(preparations.c.job_id, claimant.worker_id, moment)
+        select(head.c.job_id)
+        .select_from(firsts.outerjoin(head, is_head).outerjoin(turns, last_turn))
+        .where(head.c.queue == bindparam("queue"), _is_served(head.c.needs))
+        .where(~exists().where(paused_queues.c.queue == bindparam("device_type")))
+        .where(~exists().where(workers.c.id == bindparam("worker"), workers.c.is_draining))
+        .order_by(head.c.stage == Stage.LISTEN, turns.c.served_at.nulls_first(), *head.c[order])
+        .limit(1)
     )
+
+
+def _queues() -> Select[str]:
+    queues = each_value(tickets.c.queue)
+    good = select(tickets.c.queue).where(tickets.c.queue == queues.c.value, _TICKET_IS_GOOD)
+    return select(queues.c.value).where(good.limit(1).scalar_subquery().is_not(None))
+
+
+_ON_QUEUE = tickets.c.queue == bindparam("queue")
+_OF_JOB = tickets.c.job_id == bindparam("job")
+_HAS_JUST_FAILED = exists().where(
+    load_failures.c.job_id == tickets.c.job_id,
+    load_failures.c.worker_id == bindparam("worker"),
+    load_failures.c.retry_at > bindparam("moment"),
+    load_failures.c.retry_at <= bindparam("latest_retry"),  # Else the clock has been set back.
+)
+_IS_CLAIMABLE = _TICKET_IS_GOOD & ((tickets.c.stage == Stage.ASSEMBLE) | ~_HAS_JUST_FAILED)
+_NEXT_JOB = _next_job()
+_WORK_OF_JOB = (
+    select(tickets.c.stage, tickets.c.engine)
+    .where(_OF_JOB, _ON_QUEUE, _IS_CLAIMABLE, _is_served(tickets.c.needs))
+    .order_by(tickets.c.engine.desc())
+)
+_QUEUES = _queues()
+_QUEUES_OF_JOB = select(tickets.c.queue).where(_OF_JOB, _TICKET_IS_GOOD)

@@ -1,0 +1,66 @@
+"""What claiming, polling and reconciling cost with a million segments, and with a thousand.
+
+python -m benchmarks.scale.full_database [--segments N] [--only sqlite|postgresql]
+"""
+
+import argparse
+import tempfile
+from contextlib import ExitStack, closing
+
+from benchmarks.common import describe_machine
+from benchmarks.scale.effort import Effort, everyday_steps, measure
+from benchmarks.scale.filling import OWNERS, Jobs, analyse, fill
+from configs.loading import load_settings
+from tasks.backends import open_backends
+from tests.support.servers import Postgres
+
+ROUNDS = 20
+BOOK = Jobs(1, 1000)
+
+
+def shapes(segments: int) -> dict[str, list[Jobs]]:
+    """The first job of each is an unfinished book, which is the one that is polled."""
+    return {
+        "1,000": [BOOK],
+        "finished": [BOOK, Jobs(segments // 1000, 1000, "succeeded")],
+        "one book": [Jobs(1, segments)],
+        f"{OWNERS} books": [Jobs(OWNERS, 1000)],  # As many owners as the next two have.
+        "many books": [Jobs(segments // 1000, 1000)],
+        "one-liners": [BOOK, Jobs(segments // 10)],
+    }
+
+
+def efforts(jobs: list[Jobs], postgres: Postgres | None) -> dict[str, Effort]:
+    with tempfile.TemporaryDirectory() as home:
+        env = {"RHAPSODE_HOME": home}
+        if postgres:
+            env["RHAPSODE_DATABASE_URL"] = postgres.new_database()
+        with closing(open_backends(load_settings(environ=env))) as backends:
+            db = backends.db
+            fill(db, *jobs)
+            steps, found = everyday_steps(backends, 0), {}
+            if postgres:
+                found = {f"{name}, unanalysed": measure(db, steps[name], ROUNDS) for name in steps}
+            analyse(db)
+            return {name: measure(db, step, ROUNDS) for name, step in steps.items()} | found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--segments", type=int, default=1_000_000)
+    parser.add_argument("--only", choices=["sqlite", "postgresql"])
+    arguments = parser.parse_args()
+    print(describe_machine())
+    for database in [arguments.only] if arguments.only else ["sqlite", "postgresql"]:
+        with ExitStack() as stack:
+            postgres = stack.enter_context(Postgres()) if database == "postgresql" else None
+            table = {name: efforts(j, postgres) for name, j in shapes(arguments.segments).items()}
+        unit = "rows read" if postgres else "steps"
+        print(f"{f'{database}: {unit}, and CPU ms':42}", *(f"{name:>16}" for name in table))
+        for step in table["1,000"]:
+            cells = (column[step] for column in table.values())
+            print(f"{step:42}", *(f"{each.work:10,.0f} {each.cpu_ms:5.1f}" for each in cells))
+
+
+if __name__ == "__main__":
+    main()

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 import uvicorn
 
 from service.api.app import create_app
+from service.api.crowding import allow_many_connections
 from service.webhooks import POLL_SECONDS, WebhookSender
 from tasks.backends import Backends
 from tasks.chores import Chore, chores
@@ -56,6 +57,7 @@ class Server:
         if not is_private:
             from service.dashboard.rendering import compile_templates
 
+            allow_many_connections()
             compile_templates()
         config = uvicorn.Config(
             app,

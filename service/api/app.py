@@ -3,8 +3,11 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
+from configs.limits import MAX_FORM_PARTS, MB
 from service.access.gate import Gate
 from service.api.body_limit import BodyLimit
+from service.api.crowding import Crowd
+from service.api.describing import completed
 from service.api.errors import handle_errors
 from service.api.resources import IncludeAtNeed, Resources
 from service.api.responses import ErrorResponse
@@ -21,16 +24,22 @@ def create_app(backends: Backends, *, is_private: bool = False) -> FastAPI:
         redoc_url=None,
         static_url="/docs/assets",
         swagger_ui_parameters={"validatorUrl": None},
-        form_limits={"max_part_size": int(backends.settings.limits.body_mb * 2**20)},
+        form_limits={
+            "max_part_size": int(backends.settings.limits.body_mb * MB),
+            "max_fields": MAX_FORM_PARTS,
+            "max_files": MAX_FORM_PARTS,
+        },
         # This also keeps FastAPI from describing a 422, which we never send.
         responses={"default": {"model": ErrorResponse, "description": "An error."}},
     )
     app.state.backends = backends
+    app.state.crowd = Crowd(backends.settings.limits)
     app.state.is_private = is_private
     app.state.watcher = JobWatcher(backends.db)
     app.add_middleware(BodyLimit, megabytes=backends.settings.limits.body_mb)
     app.add_middleware(Gate, backends=backends, is_private=is_private)
     handle_errors(app)
+    app.openapi = completed(app.openapi)  # type: ignore[method-assign]
     if is_private:
         app.add_middleware(IncludeAtNeed, resources=Resources(app))
     else:

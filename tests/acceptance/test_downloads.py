@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -54,6 +55,7 @@ def hub(piper_files, piper_shell):
         piper_shell.env |= {
             "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
             "HF_HUB_CACHE": str(piper_shell.folder / "hub"),
+            "HF_ASSETS_CACHE": str(piper_shell.folder / "assets"),
             "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1",
             "HF_HUB_OFFLINE": "0",
         }
@@ -76,6 +78,7 @@ def test_a_voice_downloads_once_with_progress_and_again_only_if_damaged(hub, pip
     assert hub.requests == []
 
     next((shell.folder / "hub").rglob(WEIGHTS)).write_bytes(b"damaged")
+    shutil.rmtree(shell.folder / "assets")  # What was made from the weights would serve.
     shell.run("say", "Four.", "-o", "a.wav")
     assert hub.requests.count(("GET", WEIGHTS)) == 1
 

@@ -4,20 +4,23 @@ import faulthandler
 import logging
 import threading
 import time
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import NoReturn
 
 import psutil
 
 from store.errors import StoreUnavailableError
 from store.leases import Activity, Failure, release, release_held_by, renew_if_held
-from store.workers import mark_dead, processes_on, record_heartbeat
+from store.workers import deregister, mark_dead, processes_on, record_heartbeat
 from tasks.attempt import Attempt
 from tasks.backends import Backends
 from tasks.lease_watch import crash
 from tasks.worker import Worker
 
 BEATS_PER_LEASE = 5  # Four may fail safely.
+_STOPPED = ".stopped"
 
 log = logging.getLogger(__name__)
 
@@ -54,11 +57,27 @@ class Heartbeat:
     def register(self) -> None:
         """Also frees what dead workers on this machine held, without waiting for their leases."""
         me = self._worker.record
+        for note in self._settings.folder("run").glob(f"*{_STOPPED}"):
+            self._strike_off(note)
         others = processes_on(self._db, me.machine)
         if dead := [id_ for id_, pid in others if pid == me.pid or not psutil.pid_exists(pid)]:
             mark_dead(self._db, dead)
             release_held_by(self._db, dead, crash(self._settings))
         self._record()
+
+    def sign_off(self, grace_seconds: float) -> None:
+        """If the database is down, a note tells the next worker that this one did not crash."""
+        note = self._settings.folder("run") / f"{self._worker.record.id}{_STOPPED}"
+        with suppress(OSError):
+            note.touch()
+        self._worker.stop(grace_seconds)
+        with suppress(StoreUnavailableError):
+            self._strike_off(note)
+
+    def _strike_off(self, note: Path) -> None:
+        release_held_by(self._db, [note.stem], None)
+        deregister(self._db, note.stem)
+        note.unlink(missing_ok=True)
 
     def tick(self) -> None:
         moment = time.monotonic()

@@ -19,6 +19,7 @@ class PiperOptions(Section, frozen=True):
     repository: str
     voices_dir: ExistingFolder | None
     loaded_voices: int = Field(ge=1)
+    tuned: bool = True
 
 
 class PiperParams(Section, frozen=True):

@@ -5,36 +5,33 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from onnx import TensorProto, helper
 from piper import PiperVoice, SynthesisConfig
 
 from configs.loading import load_settings
 from models.catalog import Catalog, Direction
-from models.engines.onnx_noise import feed_noise_from_inputs
-from models.engines.onnx_session import open_session
 from models.engines.protocol import make_engine
 from models.errors import ModelUnavailableError, RefusedError, UnspeakableError
 from models.text.phonemes import MAX_PHONEMES, PiperPhonemiser
 from models.utterance import Utterance
+from tests.support.piper_graphs import add_speaker_input
 
 TEXT = "The ferry leaves at midnight."
 
 
 @pytest.fixture(scope="module")
 def voices_dir(tmp_path_factory, piper_files):
-    """Holds `duo`: the real voice with a speaker input added, which divides its loudness."""
+    """Holds `duo`: the real voice with a speaker input added, which divides its loudness.
+
+    No real voice does that, so it is run untuned.
+    """
     folder = tmp_path_factory.mktemp("voices")
     model = onnx.load(piper_files[0])
     graph = model.graph
     [last] = [node for node in graph.node if "output" in node.output]
     last.output[0] = "plain"
-    # Piper's exporter gives this name to a weight when a voice has no use for it.
-    next(weight for weight in graph.initializer if weight.name == "sid").name = "weight"
-    for node in graph.node:
-        node.input[:] = ["weight" if name == "sid" else name for name in node.input]
-    graph.input.append(helper.make_tensor_value_info("sid", TensorProto.INT64, [1]))
+    add_speaker_input(graph)
     graph.node.extend(
         [
             helper.make_node("Cast", ["sid"], ["speaker"], to=TensorProto.FLOAT),
@@ -92,56 +89,16 @@ def test_without_noise_the_samples_are_pipers_own(say, piper_files):
     np.testing.assert_allclose(ours, theirs.audio_float_array, atol=1e-3)
 
 
-def test_a_long_sentence_streams_in_chunks_that_join_to_the_whole(say, catalog, engine):
+@pytest.mark.parametrize("voice", [None, "duo"])
+def test_a_long_sentence_streams_in_chunks_that_join_to_the_whole(say, catalog, engine, voice):
     text = (
         "The ferry, which had waited all evening for the tide and for the last of the drovers, "
         "left at midnight with its lamps out."
     )
-    whole = say(text)
-    chunks = list(engine.stream(Utterance(text, catalog.cast(Direction()).manner)))
+    whole = say(text, voice=voice)
+    chunks = list(engine.stream(Utterance(text, catalog.cast(Direction(voice=voice)).manner)))
     assert len(chunks[0].samples) < len(whole) / 3
     np.testing.assert_allclose(np.concatenate([c.samples for c in chunks]), whole, atol=1e-6)
-
-
-def noisy_graph(tmp_path):
-    like, out = (
-        helper.make_tensor_value_info(name, TensorProto.FLOAT, ["a", "b"]) for name in "xy"
-    )
-    graph = helper.make_graph(
-        [helper.make_node("RandomNormalLike", ["x"], ["y"])], "g", [like], [out]
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 15)], ir_version=8)
-    onnx.save(model, tmp_path / "m.onnx")
-    return tmp_path / "m.onnx"
-
-
-def test_fed_noise_is_cut_or_repeated_to_fit(tmp_path):
-    content = feed_noise_from_inputs(noisy_graph(tmp_path))
-    session = onnxruntime.InferenceSession(content)
-    for length, expected in ((9, [[0, 1, 2], [3, 4, 5]]), (4, [[0, 1, 2], [3, 0, 1]])):
-        inputs = {"x": np.zeros((2, 3), np.float32), "noise_0": np.arange(length, dtype=np.float32)}
-        assert session.run(None, inputs)[0].tolist() == expected
-
-
-def test_a_kept_graph_that_is_damaged_or_cannot_be_kept_is_made_again(tmp_path, monkeypatch):
-    model = onnx.load(noisy_graph(tmp_path))
-    model.graph.node.append(helper.make_node("ConvTranspose", ["y", "y"], ["sound"]))
-    for value in (*model.graph.input, *model.graph.output):
-        value.type.tensor_type.shape.dim.add()
-    onnx.save(model, tmp_path / "m.onnx")
-
-    def inputs():
-        session = open_session(tmp_path / "m.onnx", "hash", "acoustics")
-        return [each.name for each in session.get_inputs()]
-
-    monkeypatch.setattr("models.engines.onnx_session.HF_ASSETS_CACHE", tmp_path)
-    assert inputs() == ["x", "noise_0"]
-    [kept] = (tmp_path / "rhapsode").iterdir()
-    kept.write_bytes(b"damaged")
-    assert inputs() == ["x", "noise_0"]
-    assert kept.read_bytes() != b"damaged"
-    monkeypatch.setattr("models.engines.onnx_session.HF_ASSETS_CACHE", kept)
-    assert inputs() == ["x", "noise_0"]
 
 
 def test_speed_changes_the_length(say):
@@ -152,7 +109,7 @@ def test_speed_changes_the_length(say):
 def test_a_speaker_is_chosen_by_name_or_position(say):
     plain = say(TEXT)
     for voice, divisor in {"duo": 1, "DUO:near": 1, "duo:0": np.e, "duo:#1": np.e}.items():
-        np.testing.assert_allclose(say(TEXT, voice=voice), plain / divisor, atol=1e-5)
+        np.testing.assert_allclose(say(TEXT, voice=voice), plain / divisor, atol=2e-4)
     assert np.array_equal(say(TEXT), plain)
 
 

@@ -1,7 +1,10 @@
 """16-bit mono WAV."""
 
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from types import SimpleNamespace
 from typing import IO
 
 import soundfile
@@ -27,17 +30,37 @@ def write_wav(
 ) -> int:
     """Returns the frames written. Audio too long for WAV is written as RF64."""
     container = "WAV" if about_frames <= MAX_WAV_FRAMES else "RF64"
-    # Given a descriptor, libsndfile reports a full disk; through Python's file object it would not.
-    target = file if isinstance(file, io.BytesIO) else file.fileno()
-    with soundfile.SoundFile(
-        target, "w", sample_rate, channels=1, subtype="PCM_16", format=container, closefd=False
-    ) as wav:
+    with (
+        _errors_passed_on(file) as target,
+        soundfile.SoundFile(target, "w", sample_rate, 1, "PCM_16", format=container) as wav,
+    ):
         for name, value in (tags or {}).items():
             if name in _TAGS:
                 setattr(wav, _TAGS[name], value)
         for block in blocks:
             wav.write(block)
         return int(wav.frames)
+
+
+@contextmanager
+def _errors_passed_on(file: IO[bytes]) -> Iterator[object]:
+    """libsndfile would not say that the disk is full, and while closing not even that it failed."""
+    errors: list[OSError] = []
+
+    def call(method: Callable[..., int], *arguments: object) -> int:
+        try:
+            return method(*arguments)
+        except OSError as error:
+            errors.append(error)
+            return 0
+
+    methods = {name: partial(call, getattr(file, name)) for name in ("write", "seek", "tell")}
+    try:
+        yield SimpleNamespace(**methods)
+    finally:
+        if errors:
+            raise errors[0]
+    file.flush()
 
 
 def wav_bytes(pcm: Pcm, sample_rate: int) -> bytes:

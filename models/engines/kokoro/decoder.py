@@ -92,17 +92,17 @@ def excite(layers: Layers, source: Tensor, norm: Norm) -> list[Tensor]:
 
 def generate(layers: Layers, x: Tensor, excitations: Sequence[Tensor], norm: Norm) -> Tensor:
     """Samples, as [batch, time]."""
-    for stage, factor in enumerate(UPSAMPLING):
-        x = layers.upsample(f"generator.ups.{stage}", functional.leaky_relu(x, 0.1), factor)
-        if stage == 1:  # A centred transform has one frame more than it has hops.
-            x = torch.cat([x[:, 1:2], x], 1)
-        x = x + excitations[stage]
-        first, second, third = (
-            layers.snake_block(f"generator.resblocks.{3 * stage + index}", x, norm)
-            for index in range(3)
-        )
-        x = (first + second + third) / 3
-    x = layers.conv("generator.conv_post", functional.leaky_relu(x))
+    x = functional.leaky_relu(x, 0.1)
+    for stage, factor in enumerate(UPSAMPLING):  # In place where it can be: the signals are large.
+        x = layers.upsample(f"generator.ups.{stage}", x, factor)
+        # A centred transform has one frame more than it has hops.
+        x = torch.cat([x[:, 1:2], x], 1) if stage == 1 else x.clone()
+        x += excitations[stage]
+        total = layers.snake_block(f"generator.resblocks.{3 * stage}", x, norm)
+        for index in (1, 2):
+            total += layers.snake_block(f"generator.resblocks.{3 * stage + index}", x, norm)
+        x = functional.leaky_relu_(total.mul_(1 / 3), 0.01 if stage == 1 else 0.1)
+    x = layers.conv("generator.conv_post", x)
     log_magnitude, phase = x.transpose(1, 2).chunk(2, dim=1)
     magnitude, phase = log_magnitude.exp(), phase.sin()
     spectrum = torch.complex(magnitude * phase.cos(), magnitude * phase.sin())

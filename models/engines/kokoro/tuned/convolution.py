@@ -3,14 +3,17 @@
 import ctypes
 import threading
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from models.engines.kokoro.tuned import kernels, winograd
+from models.engines.kokoro.tuned.jit import Kernel
 from models.engines.kokoro.tuned.kernels import GROUP_ROWS
-from models.engines.kokoro.tuned.processor import LINE, NUMBER_BYTES, Processor, allocate
+from models.engines.kokoro.tuned.memory import LINE, NUMBER_BYTES, Pool, allocate
+from models.engines.kokoro.tuned.processor import Processor
 
 Step = Callable[[int, int, int], None]
 """Moves rows between a signal and a block. It is given the block's address, the distance in bytes
@@ -19,27 +22,33 @@ from the start of the signal, and the number of rows."""
 # By taps. More points save multiplications, but cost memory and precision.
 POINTS = {1: 1, 2: 4, 3: 6, 5: 8, 7: 14, 11: 18}
 BLOCK_TILES = 60
+CACHE_BYTES = 2**19  # Larger weights are read anew for each block, so their blocks are larger.
 
 
 class Convolution:
-    def __init__(self, processor: Processor, weight: Tensor, dilation: int, padding: int) -> None:
+    def __init__(
+        self, processor: Processor, pool: Pool, weight: Tensor, dilation: int, padding: int
+    ) -> None:
         """`weight` is [out, tap, in]. Both widths are rounded up to what the kernels take."""
         width, taps, depth = weight.shape
         self.processor, self.dilation, self.padding = processor, dilation, padding
         self.width, self.depth = _round_up(width, processor.panel_columns), _round_up(depth, LINE)
         self.reach = dilation * (taps - 1)
+        self._pool = pool
         self._points = POINTS[taps]
         self._outputs = self._points - taps + 1
+        self._multiply = processor.kernel(kernels.multiply, processor.panel_vectors)
         self._weights = self._transformed(weight)
 
     def output_for(self, x: Tensor) -> Tensor:
-        return allocate(len(x), x.shape[1] + 2 * self.padding - self.reach, self.width)
+        return self._pool.allocate(len(x), x.shape[1] + 2 * self.padding - self.reach, self.width)
 
     def run(self, items: int, length: int, enter: Step, leave: Step) -> None:
         """The items of a batch are laid end to end with their padding, to share the weights."""
         period, span_rows = length + 2 * self.padding, self._outputs * self.dilation
         spans = _divide_up(items * period - self.reach, span_rows)
-        blocks = max(1, round(spans * self.dilation / self._block_tiles))
+        tiles = BLOCK_TILES * (2 if self._weights.nbytes > CACHE_BYTES else 1)
+        blocks = max(1, round(spans * self.dilation / tiles))
         block_tiles = _round_up(_divide_up(spans, blocks) * self.dilation, GROUP_ROWS)
         block_spans = block_tiles // self.dilation
         widest = max(self.depth, self.width)
@@ -66,37 +75,40 @@ class Convolution:
             for at, row, size in made:
                 leave(result + at * out_bytes, row * out_bytes, size)
 
-    @property
-    def _block_tiles(self) -> int:
-        return BLOCK_TILES * (4 if self.depth > 256 else 1)
-
     def _convolve_block(
         self, signal: int, products: int, plane_size: int, groups: int, spans: int
     ) -> None:
-        kernel, points, dilation = self.processor.kernel, self._points, self.dilation
-        # Each plane's product takes the place of the plane before it.
-        planes = signal if points == 1 else products + plane_size * NUMBER_BYTES
-        if points > 1:
-            spread_spans = _divide_up(groups * GROUP_ROWS, dilation)
-            spread = kernel(kernels.spread, points, self._outputs)
-            spread(signal, planes, plane_size, spread_spans, dilation, self.depth)
+        """The result takes the signal's place, and each plane's product that of the plane before."""
+        points, dilation = self._points, self.dilation
         fetch_step = min(LINE, _divide_up(self.processor.panel_columns, groups))
         sizes = (plane_size, points, groups, self.depth, self.width, fetch_step)
-        multiply = kernel(kernels.multiply, self.processor.panel_vectors)
-        multiply(planes, self._weights, products, *sizes)
-        if points > 1:
-            collect = kernel(kernels.collect, points, self._outputs)
-            collect(products, signal, plane_size, spans, dilation, self.width)
+        if points == 1:
+            self._multiply(signal, self._weights, products, *sizes)
+            return
+        (spread, interpolation), (collect, powers) = self._transforms
+        planes = products + plane_size * NUMBER_BYTES
+        spread_spans = _divide_up(groups * GROUP_ROWS, dilation)
+        spread(interpolation, signal, planes, plane_size, spread_spans, dilation * self.depth)
+        self._multiply(planes, self._weights, products, *sizes)
+        collect(powers, products, signal, plane_size, spans, dilation * self.width)
+
+    @cached_property
+    def _transforms(self) -> list[tuple[Kernel, Tensor]]:
+        tile = (self._points, self._outputs)
+        return [
+            (self.processor.kernel(kernels.spread, *tile), winograd.interpolation(self._points)),
+            (self.processor.kernel(kernels.collect, *tile), winograd.powers(*tile)),
+        ]
 
     def _transformed(self, weight: Tensor) -> Tensor:
         """In the order in which `multiply` reads them."""
         columns, taps = self.processor.panel_columns, weight.shape[1]
-        powers = torch.tensor(winograd.powers(self._points, taps), dtype=torch.float32)
+        powers = winograd.powers(self._points, taps)[: self._points]
         panels = allocate(self._points, self.width // columns, self.depth * columns)
         for index, part in enumerate(weight.split(columns)):
             missing = (0, columns - len(part), 0, self.depth - part.shape[2])
             by_tap = functional.pad(part.permute(1, 2, 0), missing).reshape(taps, -1)
-            panels[:, index] = powers[: self._points] @ by_tap
+            torch.mm(powers, by_tap, out=panels[:, index])
         return panels
 
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from models.engines.kokoro.tuned import winograd
 from models.engines.kokoro.tuned.jit import Code, Index, Pointer, Vector
 
+FETCH_AHEAD = 1024  # Numbers. The processor does not look past the end of a page by itself.
 GROUP_ROWS = 6  # `multiply` keeps this many rows of a panel's sums in registers.
 # Of sin(pi t) ** 2 / t ** 2 in powers of t ** 2, within half a turn. Good to float32's rounding.
 _SQUARED_SINE = (
@@ -26,41 +26,44 @@ def spread(
     code: Code,
     points: int,
     outputs: int,
+    matrix: Pointer,
     signal: Pointer,
     planes: Pointer,
     plane_size: Index,
     spans: Index,
-    dilation: Index,
-    width: Index,
+    stride: Index,
 ) -> None:
-    """A span is `dilation` tiles, interleaved. So it is one tile of rows that many times wider."""
-    matrix, stride = winograd.interpolation(points), dilation * width
+    """Multiplies each tile by `winograd.interpolation`, skipping its zeros and its mirror images.
+
+    A dilated convolution is an ordinary one on rows that many times wider. A span is a tile of those.
+    """
     for span in code.range(spans):
         for channel in _channels(code, stride):
             source = signal + (span * stride * outputs + channel)
             target = planes + (span * stride + channel)
             inputs = [source[stride * row] for row in range(points)]
-            target[0] = _weighted(matrix[0, ::2], inputs[::2])
+            target[0] = _weighted(matrix, 2, inputs[::2])
             for point in range(1, points - 1, 2):
-                even = _weighted(matrix[point, 2::2], inputs[2::2])
-                odd = _weighted(matrix[point, 1:-1:2], inputs[1:-1:2])
+                even = _weighted(matrix + (point * points + 2), 2, inputs[2::2])
+                odd = _weighted(matrix + (point * points + 1), 2, inputs[1:-1:2])
                 target[plane_size * point] = even + odd
                 target[plane_size * (point + 1)] = even - odd
-            target[plane_size * (points - 1)] = _weighted(matrix[-1, 1::2], inputs[1::2])
+            last = matrix + ((points - 1) * points + 1)
+            target[plane_size * (points - 1)] = _weighted(last, 2, inputs[1::2])
 
 
 def collect(
     code: Code,
     points: int,
     outputs: int,
+    matrix: Pointer,
     planes: Pointer,
     signal: Pointer,
     plane_size: Index,
     spans: Index,
-    dilation: Index,
-    width: Index,
+    stride: Index,
 ) -> None:
-    matrix, stride = winograd.powers(points, outputs)[1:-1:2], dilation * width
+    """Multiplies each tile by the transpose of `winograd.powers`, likewise."""
     for span in code.range(spans):
         for channel in _channels(code, stride):
             source = planes + (span * stride + channel)
@@ -68,11 +71,11 @@ def collect(
             zero, *paired, infinity = (source[plane_size * point] for point in range(points))
             pairs = list(zip(paired[::2], paired[1::2], strict=True))
             even, odd = [a + b for a, b in pairs], [a - b for a, b in pairs]
-            rows = [_weighted(matrix[:, row], odd if row % 2 else even) for row in range(outputs)]
-            rows[0] += zero
-            rows[-1] += infinity
-            for row, vector in enumerate(rows):
-                target[stride * row] = vector
+            for row in range(outputs):
+                total = _weighted(matrix + (outputs + row), 2 * outputs, odd if row % 2 else even)
+                if row in (0, outputs - 1):
+                    total += infinity if row else zero
+                target[stride * row] = total
 
 
 def multiply(
@@ -121,6 +124,7 @@ def snake(
     """`curve` has four rows: a scale, a shift, alpha / pi and 1 / alpha."""
     for at, channel in _cells(code, rows, width):
         scale, shift, rate, height = (curve[width * row + channel] for row in range(4))
+        (source + at + FETCH_AHEAD).prefetch()
         x = source[at].times_plus(scale, shift)
         turn = _fraction(x * rate)
         square = turn * turn
@@ -141,6 +145,8 @@ def snake_backward(
     sine_series = _SQUARED_SINE * np.arange(1, len(_SQUARED_SINE) + 1) * 2 / np.pi
     for at, channel in _cells(code, rows, width):
         scale, shift, rate, height = (curve[width * row + channel] for row in range(4))
+        (source + at + FETCH_AHEAD).prefetch()
+        (target + at + FETCH_AHEAD).prefetch()
         raw, gradient = source[at], gradients[at]
         x = raw.times_plus(scale, shift)
         turn = _fraction(x * rate)
@@ -164,14 +170,26 @@ def finish(
     rows: Index,
     width: Index,
 ) -> None:
-    """Adds each channel's values and their squares to the two rows of `sums`, for the next norm."""
     for at, channel in _cells(code, rows, width):
         x = source[at] + bias[channel]
+        (target + at + FETCH_AHEAD).prefetch()
         if has_residual:
+            (residual + at + FETCH_AHEAD).prefetch()
             x += residual[at]
         target[at] = x
-        sums[channel] += x
-        sums[width + channel] = x.times_plus(x, sums[width + channel])
+        _tally(x, sums + channel, width)
+
+
+def measure(code: Code, source: Pointer, sums: Pointer, rows: Index, width: Index) -> None:
+    for at, channel in _cells(code, rows, width):
+        (source + at + FETCH_AHEAD).prefetch()
+        _tally(source[at], sums + channel, width)
+
+
+def _tally(x: Vector, sums: Pointer, width: Index) -> None:
+    """Into two rows: the values and their squares, which the next norm needs."""
+    sums[0] += x
+    sums[width] = x.times_plus(x, sums[width])
 
 
 def _channels(code: Code, width: Index) -> Iterator[Index]:
@@ -184,10 +202,11 @@ def _cells(code: Code, rows: Index, width: Index) -> Iterator[tuple[Index, Index
             yield row * width + channel, channel
 
 
-def _weighted(factors: np.ndarray, vectors: Sequence[Vector]) -> Vector:
-    total = vectors[0] * factors[0]
-    for factor, vector in zip(factors[1:], vectors[1:], strict=True):
-        total = vector.times_plus(factor, total)
+def _weighted(factors: Pointer, step: int, vectors: Sequence[Vector]) -> Vector:
+    """As constants, the factors would be hoisted out of the loop and crowd the vectors out."""
+    total = vectors[0] * factors.repeated()
+    for index, vector in enumerate(vectors[1:], 1):
+        total = vector.times_plus((factors + index * step).repeated(), total)
     return total
 
 

@@ -16,7 +16,8 @@ from models.engines.kokoro.layers import (
     mean_and_spread,
 )
 from models.engines.kokoro.tuned.convolution import Convolution
-from models.engines.kokoro.tuned.operations import Convolve, SnakeConvolve, Transpose
+from models.engines.kokoro.tuned.memory import Pool
+from models.engines.kokoro.tuned.operations import Convolve, SnakeConvolve, Transpose, channel_sums
 from models.engines.kokoro.tuned.processor import Processor, this_processor
 
 NARROWEST = 64  # For fewer input channels, there is little to multiply.
@@ -31,6 +32,7 @@ class TunedLayers(Layers):
     def __init__(self, weights: Mapping[str, Tensor], processor: Processor) -> None:
         super().__init__(weights, torch.device("cpu"))
         self._processor = processor
+        self._prepare = partial(Convolution, processor, Pool())
         self._convolutions: dict[str, Convolution] = {}
         self._transposes: dict[str, Convolution] = {}
         self._own: dict[str, Convolution] = {}  # Those whose weights `changed_by` has changed.
@@ -84,12 +86,19 @@ class TunedLayers(Layers):
             padding = dilation * (weight.shape[1] - 1) // 2
             both = self._both_ways(conv, lambda: weight, dilation, padding)
             y, sums = SnakeConvolve.apply(y, residual, scale, shift, alpha, bias, *both)
-            return y, partial(_measured, y, sums)
+            return y, partial(self._measured, y, sums)
 
-        measure: Measure = partial(mean_and_spread, x)
+        measure: Measure = partial(self._measured, x, None)
         for index, dilation in enumerate(SNAKE_DILATIONS):
             x, measure = half(f"2.{index}", *half(f"1.{index}", x, measure, None, dilation), x, 1)
         return x
+
+    def _measured(self, x: Tensor, sums: Tensor | None) -> tuple[Tensor, Tensor]:
+        if x.requires_grad:
+            return mean_and_spread(x)
+        sums = channel_sums(self._processor, x) if sums is None else sums
+        mean, mean_square = sums / (len(x) * x.shape[1])
+        return mean, ((mean_square - mean.square()).clamp(min=0) + NORM_EPSILON).sqrt()
 
     def _convolve(
         self,
@@ -111,13 +120,13 @@ class TunedLayers(Layers):
         convolutions = self._own if is_own else self._convolutions
         transposes = {} if is_own else self._transposes
         if name not in convolutions:
-            convolutions[name] = Convolution(self._processor, weight(), dilation, padding)
+            convolutions[name] = self._prepare(weight(), dilation, padding)
 
         def transpose() -> Convolution:
             if name not in transposes:
                 rest = convolutions[name].reach - padding
                 reverse = weight().flip(1).permute(2, 1, 0)
-                transposes[name] = Convolution(self._processor, reverse, dilation, rest)
+                transposes[name] = self._prepare(reverse, dilation, rest)
             return transposes[name]
 
         return convolutions[name], transpose
@@ -126,10 +135,3 @@ class TunedLayers(Layers):
 def _suits(weight: Tensor) -> bool:
     is_learning = weight.requires_grad and torch.is_grad_enabled()
     return weight.shape[-1] >= NARROWEST and not is_learning
-
-
-def _measured(y: Tensor, sums: Tensor) -> tuple[Tensor, Tensor]:
-    if y.requires_grad:
-        return mean_and_spread(y)
-    mean, mean_square = sums / (y.shape[0] * y.shape[1])
-    return mean, ((mean_square - mean.square()).clamp(min=0) + NORM_EPSILON).sqrt()

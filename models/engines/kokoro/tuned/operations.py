@@ -15,7 +15,8 @@ from torch.nn import functional
 
 from models.engines.kokoro.tuned import kernels
 from models.engines.kokoro.tuned.convolution import Convolution, Step
-from models.engines.kokoro.tuned.processor import NUMBER_BYTES
+from models.engines.kokoro.tuned.memory import LINE, NUMBER_BYTES
+from models.engines.kokoro.tuned.processor import Processor
 
 Transpose = Callable[[], Convolution]
 
@@ -80,6 +81,14 @@ class SnakeConvolve(torch.autograd.Function):
 
         convolution.run(*x.shape[:2], _copying(gradient), leave)
         return by_x, gradient if ctx.has_residual else None, *sums, None, None, None
+
+
+def channel_sums(processor: Processor, x: Tensor) -> Tensor:
+    """Each channel's sum and sum of squares."""
+    width = x.shape[2] // LINE * LINE
+    sums = torch.zeros(2, width)
+    processor.kernel(kernels.measure)(_checked(x, width), sums, len(x) * x.shape[1], width)
+    return sums
 
 
 def _convolve(convolution: Convolution, x: Tensor, bias: Tensor | None) -> Tensor:

@@ -4,14 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
-import numpy as np
 import torch
-from torch import Tensor
 
 from models.engines.kokoro.tuned.jit import Kernel, Target, may_run_new_code
-
-LINE = 16  # Numbers in a line of the cache.
-NUMBER_BYTES = 4
 
 
 @dataclass(frozen=True)
@@ -37,11 +32,3 @@ _compiled = cache(Kernel)
 
 def this_processor() -> Processor | None:
     return PROCESSORS.get(torch.backends.cpu.get_cpu_capability()) if may_run_new_code() else None
-
-
-def allocate(*shape: int) -> Tensor:
-    """Unlike torch, numpy asks for huge pages, which are far cheaper to touch at first."""
-    size = int(np.prod(shape))
-    memory = np.empty(size + LINE, np.float32)
-    start = -(memory.ctypes.data // NUMBER_BYTES) % LINE
-    return torch.from_numpy(memory[start : start + size].reshape(shape))

@@ -9,19 +9,26 @@ The points are zero, then pairs of opposite sign, then infinity.
 """
 
 import numpy as np
+import torch
+from torch import Tensor
 
 SPACING = 0.8  # Of the points. This one magnifies rounding errors least.
 
 
-def powers(points: int, count: int) -> np.ndarray:
-    """[point, power]. A point is the tangent of its angle, and its row is scaled to stay small."""
+def powers(points: int, count: int) -> Tensor:
+    """[point, power]"""
+    return torch.from_numpy(_powers(points, count).astype(np.float32, order="C"))
+
+
+def interpolation(points: int) -> Tensor:
+    """[point, input]"""
+    return torch.from_numpy(np.linalg.inv(_powers(points, points)).T.astype(np.float32, order="C"))
+
+
+def _powers(points: int, count: int) -> np.ndarray:
+    """A point is the tangent of its angle, and its row is scaled to stay small."""
     angles = np.arctan(np.tan(np.pi / points * np.arange(1, points // 2)) ** SPACING)
     paired = np.column_stack([angles, -angles]).reshape(-1, 1)
     exponents = np.arange(count)
     table = np.sin(paired) ** exponents * np.cos(paired) ** exponents[::-1]
     return np.vstack([exponents == 0, table, exponents == count - 1])
-
-
-def interpolation(points: int) -> np.ndarray:
-    """[point, input]"""
-    return np.linalg.inv(powers(points, points)).T

@@ -1,0 +1,47 @@
+"""Memory for the kernels. A page fresh from the system costs more than the work done in it."""
+
+import math
+import weakref
+
+import numpy as np
+import torch
+from torch import Tensor
+
+NUMBER_BYTES = 4
+LINE = 16  # Numbers in a line of the cache.
+SMALLEST_KEPT = 2**16  # Numbers. The C library reuses smaller pieces by itself.
+
+
+def allocate(*shape: int) -> Tensor:
+    return torch.from_numpy(_aligned(math.prod(shape)).reshape(shape))
+
+
+class Pool:
+    """Takes each tensor's memory back when its last view is gone, and hands it out again."""
+
+    def __init__(self) -> None:
+        self._free: list[np.ndarray] = []
+
+    def allocate(self, *shape: int) -> Tensor:
+        size = math.prod(shape)
+        if size < SMALLEST_KEPT:
+            return torch.empty(shape)
+        memory = self._take(size)
+        lent = memory[:size].reshape(shape)
+        weakref.finalize(lent, self._free.append, memory)
+        return torch.from_numpy(lent)
+
+    def _take(self, size: int) -> np.ndarray:
+        """The latest to come back is likeliest to be in the cache."""
+        for index in reversed(range(len(self._free))):
+            if len(self._free[index]) >= size:
+                return self._free.pop(index)
+        self._free.clear()  # So that it never holds more pieces than were once in use together.
+        return _aligned(2 * size)  # Room for a longer sentence is free until it is touched.
+
+
+def _aligned(size: int) -> np.ndarray:
+    """Unlike torch, numpy asks for huge pages."""
+    memory = np.empty(size + LINE, np.float32)
+    start = -(memory.ctypes.data // NUMBER_BYTES) % LINE
+    return memory[start : start + size]

@@ -14,7 +14,6 @@ from models.engines.kokoro.prosody import spread_over_frames
 
 CURVE_SAMPLES = FRAME_SAMPLES // 2  # Between points of pitch and energy.
 VOICED_HERTZ = 10
-HARMONICS = 9
 SINE_AMPLITUDE, VOICED_NOISE, UNVOICED_NOISE = 0.1, 0.003, 0.1 / 3
 FFT_SIZE, FFT_HOP = 20, 5
 UPSAMPLING = (10, 6)
@@ -67,14 +66,18 @@ def source_spectrum(layers: Layers, pitch: Tensor, noise: np.random.Generator) -
     times = (np.arange(len(hertz) * CURVE_SAMPLES) + 0.5) / CURVE_SAMPLES - 0.5
     cycles = np.interp(times, np.arange(len(hertz)), hertz.cumsum() * CURVE_SAMPLES / SAMPLE_RATE)
     phases = (2 * np.pi * (cycles % 1)).astype(np.float32)
-    sines = np.sin(phases[:, None] * np.arange(1, HARMONICS + 1, dtype=np.float32))
-    voiced = np.repeat(hertz > VOICED_HERTZ, CURVE_SAMPLES)[:, None]
+    mixer = "generator.m_source.l_linear"
+    mix, bias = (layers.weights[f"{mixer}.{part}"].cpu().flatten() for part in ("weight", "bias"))
+    sines = mix @ torch.outer(torch.arange(1.0, len(mix) + 1), torch.from_numpy(phases)).sin_()
+    voiced = torch.from_numpy(np.repeat(hertz > VOICED_HERTZ, CURVE_SAMPLES))
     # Without noise the phases are ill-defined, and the generator whistles at 4.8 and 9.6 kHz.
-    hiss = noise.standard_normal(sines.shape, dtype=np.float32)
-    waves = np.where(voiced, SINE_AMPLITUDE * sines + VOICED_NOISE * hiss, UNVOICED_NOISE * hiss)
-    buzz = layers.linear("generator.m_source.l_linear", layers.tensor(waves)).tanh().flatten()
+    # The makers give each harmonic its own, which adds up to this.
+    hiss = mix.norm() * torch.from_numpy(noise.standard_normal(len(sines), dtype=np.float32))
+    wave = torch.where(voiced, SINE_AMPLITUDE * sines + VOICED_NOISE * hiss, UNVOICED_NOISE * hiss)
     window = torch.hann_window(FFT_SIZE)
-    spectrum = torch.stft(buzz.cpu(), FFT_SIZE, FFT_HOP, window=window, return_complex=True)
+    spectrum = torch.stft(
+        (wave + bias).tanh(), FFT_SIZE, FFT_HOP, window=window, return_complex=True
+    )
     return layers.tensor(torch.cat([spectrum.abs(), spectrum.angle()]).T[None])
 
 

@@ -78,7 +78,7 @@ class Convolution:
     def _convolve_block(
         self, signal: int, products: int, plane_size: int, groups: int, spans: int
     ) -> None:
-        """The result takes the signal's place, and each plane's product that of the plane before."""
+        """The result takes the signal's place, and each product that of the plane before."""
         points, dilation = self._points, self.dilation
         fetch_step = min(LINE, _divide_up(self.processor.panel_columns, groups))
         sizes = (plane_size, points, groups, self.depth, self.width, fetch_step)

@@ -12,6 +12,7 @@ from models.engines.kokoro.tuned.jit import Code, Index, Pointer, Vector
 
 FETCH_AHEAD = 1024  # Numbers. The processor does not look past the end of a page by itself.
 GROUP_ROWS = 6  # `multiply` keeps this many rows of a panel's sums in registers.
+UNROLLED = 8
 # Of sin(pi t) ** 2 / t ** 2 in powers of t ** 2, within half a turn. Good to float32's rounding.
 _SQUARED_SINE = (
     np.polynomial.Chebyshev.interpolate(
@@ -35,7 +36,7 @@ def spread(
 ) -> None:
     """Multiplies each tile by `winograd.interpolation`, skipping its zeros and its mirror images.
 
-    A dilated convolution is an ordinary one on rows that many times wider. A span is a tile of those.
+    Dilation is the same as rows that many times wider, `stride` in all. A span is a tile of those.
     """
     for span in code.range(spans):
         for channel in _channels(code, stride):
@@ -105,17 +106,23 @@ def multiply(
                 target = products + (point * plane_size + first * width + panel * columns)
                 ahead = matrix + depth * (group * fetch_step + columns)
                 sums = [[code.variable() for _ in range(panel_vectors)] for _ in range(GROUP_ROWS)]
-                for step in code.range(depth):
-                    (ahead + step * fetch_step).prefetch()
-                    line = matrix + step * columns
-                    factors = [line[index * code.lanes] for index in range(panel_vectors)]
-                    for row, row_sums in enumerate(sums):
-                        number = (source + depth * row + step).repeated()
-                        for total, factor in zip(row_sums, factors, strict=True):
-                            total[0] = number.times_plus(factor, total[0])
+                for turn in code.range(depth // UNROLLED):
+                    for step in (turn * UNROLLED + index for index in range(UNROLLED)):
+                        (ahead + step * fetch_step).prefetch()
+                        _add_products(code, sums, source + step, depth, matrix + step * columns)
                 for row, row_sums in enumerate(sums):
                     for index, total in enumerate(row_sums):
                         target[width * row + index * code.lanes] = total[0]
+
+
+def _add_products(
+    code: Code, sums: list[list[Pointer]], column: Pointer, stride: Index, weights: Pointer
+) -> None:
+    factors = [weights[index * code.lanes] for index in range(len(sums[0]))]
+    for row, row_sums in enumerate(sums):
+        number = (column + stride * row).repeated()
+        for total, factor in zip(row_sums, factors, strict=True):
+            total[0] = number.times_plus(factor, total[0])
 
 
 def snake(

@@ -1,0 +1,39 @@
+"""A book with Kokoro, against kokoro-onnx on the same float32 weights."""
+
+import json
+import sys
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from benchmarks.common import timed
+from benchmarks.speed.trial import Comparison, MissingError, Trial
+from configs.loading import load_settings
+from models.catalog import Catalog, kokoro_files
+from models.hub import quietly
+
+CHARACTERS = 3_000
+PEER = Path(__file__).parents[1] / "kokoro_peer.py"
+
+
+def measure(trial: Trial) -> Iterator[Comparison]:
+    if not (find_spec("kokoro_onnx") and find_spec("torch")):
+        raise MissingError("Run `pip install '.[torch]' kokoro-onnx`.")
+    from models.engines.kokoro.weights import load_weights
+
+    load_weights(quietly)  # Neither is timed for its downloads, nor ours for converting them once.
+    entry = Catalog(load_settings()).entries["kokoro"]
+    voice, voices, wav = entry.default_voice, trial.folder / "voices.npz", trial.folder / "peer.wav"
+    pack = np.frombuffer(entry.packs.read(voice, quietly), "<f4")
+    np.savez(voices, **{voice: pack.reshape(kokoro_files.PACK_SHAPE)[:, None]})
+    model = kokoro_files.model_file(kokoro_files.WEIGHTS, quietly)
+    theirs, _ = timed([sys.executable, "-P", PEER, model, voices, voice, trial.write_text(), wav])
+    ours, job = trial.render("--voice", voice)
+    seconds = sum(output["seconds"] or 0 for output in json.loads(job)["outputs"])
+    speech = (
+        f"{seconds / 60:.1f} min of speech, and {soundfile.info(wav).duration / 60:.1f} from it"
+    )
+    yield Comparison("A book with Kokoro", "kokoro-onnx", theirs, ours, speech)

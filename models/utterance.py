@@ -4,9 +4,10 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+if TYPE_CHECKING:
+    import numpy as np
 
 # Raise it when our own code changes how a take sounds, so that cached takes are not reused.
 PIPELINE_VERSION = 1
@@ -33,8 +34,10 @@ class Utterance:
     text: str
     manner: Manner
 
-    def random_generator(self) -> np.random.Generator:
+    def random_generator(self) -> "np.random.Generator":
         """Its own noise. The text is mixed in, or every sentence would get the same rhythm."""
+        import numpy as np  # A command starts its workers before it pays for this.
+
         text_hash = hashlib.sha256(self.text.encode()).digest()
         return np.random.default_rng([self.manner.seed % 2**64, int.from_bytes(text_hash[:8])])
 

@@ -7,16 +7,17 @@ from datetime import UTC, datetime
 
 import soundfile
 from fastapi.testclient import TestClient
-from sqlalchemy import update
+from sqlalchemy import true, update
 
 from service.api.app import create_app
-from store import tables
 from store.claims import claim_next
 from store.keys import create_key
+from store.leases import release_where
 from store.turns import BatchLimit, Claimant, next_job
 from store.workers import WorkerRecord, record_heartbeat
 from tasks.attempt import Attempt
 from tasks.generate import Generation
+from tasks.lease_watch import crash
 from tasks.loaded_models import LoadedModels
 from tasks.reconciler import reconcile_once
 from tasks.slots import Slot
@@ -101,7 +102,7 @@ class Harness:
         Generation(self.backends, models, ["tone"]).run(claim, Attempt(claim.lease))
 
     def let_leases_expire(self):
-        self.backdate(tables.leases.c.expires_at)
+        release_where(self.db, true(), crash(self.backends.settings))
         reconcile_once(self.backends)
 
     def backdate(self, column):

@@ -3,11 +3,22 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
-from sqlalchemy import Connection, func, inspect, text
+from sqlalchemy import (
+    Column,
+    Connection,
+    MetaData,
+    PrimaryKeyConstraint,
+    String,
+    Table,
+    func,
+    inspect,
+    text,
+)
 
 from configs.errors import SetupError
 from configs.settings import Settings
 from store.database import Database
+from store.tables import metadata
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -16,6 +27,12 @@ if TYPE_CHECKING:
 REVISIONS = ("0001",)
 HEAD = REVISIONS[-1]
 _ADVISORY_LOCK = int.from_bytes(b"rhapsode")
+_VERSION = Table(
+    "alembic_version",
+    MetaData(),
+    Column("version_num", String(32)),
+    PrimaryKeyConstraint("version_num", name="alembic_version_pkc"),
+)
 
 
 @contextmanager
@@ -35,7 +52,10 @@ def ensure_schema(db: Database) -> None:
         revision = _known_revision(db, tx)
         if revision == HEAD:
             return
-        if revision is not None and not db.is_sqlite:
+        if revision is None:
+            _create(tx)
+            return
+        if not db.is_sqlite:
             raise SetupError(
                 f"The database is at schema {revision} and this version needs {HEAD}. "
                 "Stop the older processes, then run `rhapsode migrate`."
@@ -57,6 +77,13 @@ def alembic_config(tx: Connection | None = None) -> "Config":
     config = Config(attributes={"connection": tx})
     config.set_main_option("script_location", "migrations:")
     return config
+
+
+def _create(tx: Connection) -> None:
+    """What the migrations come to, without the half second that Alembic takes to start."""
+    metadata.create_all(tx, checkfirst=False)
+    _VERSION.create(tx, checkfirst=True)
+    tx.execute(_VERSION.insert().values(version_num=HEAD))
 
 
 def _upgrade(tx: Connection) -> None:

@@ -42,6 +42,8 @@ def test_processes_that_start_together_set_the_database_up_once(db):
         list(pool.map(ensure_schema, [db] * 4))
     with db.read() as tx:
         assert tx.scalars(text("SELECT version_num FROM alembic_version")).all() == [HEAD]
+        assert compare_metadata(MigrationContext.configure(tx), metadata) == []
+    assert migrate(db) == HEAD
 
 
 @on_every_database

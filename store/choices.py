@@ -136,6 +136,8 @@ def _reopen(tx: Connection, job: AnyRow, positions: set[int]) -> None:
             "voice_deleted",
             f"Job {job.id} needs a voice that has been deleted. Submit it again in another.",
         )
+    # A repair ends unannounced, but this changes the audio.
+    tx.execute(update(jobs).where(jobs.c.id == job.id).values(is_mending=False))
     if job.status not in ACTIVE:
         tx.execute(
             update(jobs)

@@ -22,8 +22,7 @@ from configs.logs import start_logging
 from configs.settings import Settings
 from models.errors import ModelUnavailableError
 from store.errors import StoreUnavailableError
-from store.leases import release_held_by
-from store.workers import WorkerRecord, deregister
+from store.workers import WorkerRecord
 from tasks.backends import Backends, open_backends
 from tasks.celery_app import WORK_TASK, create_celery
 from tasks.head_start import load_ahead
@@ -73,10 +72,7 @@ def main() -> int:
             worker.unload_if_idle()
     except StalledError:
         return os.EX_SOFTWARE
-    worker.stop(STOP_GRACE_SECONDS)
-    with suppress(StoreUnavailableError):
-        release_held_by(backends.db, [worker.record.id], None)
-        deregister(backends.db, worker.record.id)
+    heartbeat.sign_off(STOP_GRACE_SECONDS)
     return os.EX_OK
 
 

@@ -14,7 +14,8 @@ from models.catalog.families.omnivoice import (
     language_of,
 )
 from models.devices import torch_name
-from models.engines.torch_tools import choose_dtype, loading, on_each_step, own_noise
+from models.engines.omnivoice_noise import noise_by_row
+from models.engines.torch_tools import choose_dtype, loading, on_each_step, seeded
 from models.errors import ModelUnavailableError
 from models.hub import Report, quietly
 from models.references.reference import Reference, Tokens, text_as_tokens, text_of_tokens
@@ -58,7 +59,7 @@ class OmniVoiceEngine:
         for _, run in groupby(enumerate(utterances), _company):
             yield from self._say([utterance for _, utterance in run])
 
-    def _say(self, batch: list[Utterance]) -> list[Audio]:
+    def _say(self, batch: list[Utterance]) -> Iterator[Audio]:
         manners = [utterance.manner for utterance in batch]
         params = OmniVoiceParams(**manners[0].extra_params)
         config = OmniVoiceGenerationConfig(
@@ -70,16 +71,28 @@ class OmniVoiceEngine:
             pad_duration=0,
             fade_duration=0,
         )
-        with own_noise(self._device, batch[0].random_generator()):
-            spoken = self._model.generate(
-                text=[self._entry.as_words(utterance.text) for utterance in batch],
-                language=[language_of(manner) for manner in manners],
-                instruct=[description_of(manner) for manner in manners],
-                speed=[manner.speed for manner in manners],
-                voice_clone_prompt=self._prompt,
-                generation_config=config,
-            )
-        return [Audio(each.astype(np.float32), self._model.sampling_rate) for each in spoken]
+        request = {
+            "text": [self._entry.as_words(utterance.text) for utterance in batch],
+            "language": [language_of(manner) for manner in manners],
+            "instruct": [description_of(manner) for manner in manners],
+            "speed": [manner.speed for manner in manners],
+            "voice_clone_prompt": self._prompt,
+        }
+        if len(batch) > 1 and self._would_cut(request, config):
+            # Its pieces would be batched in an order of the package's own.
+            for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]):
+                yield from self._say(half)
+            return
+        generators = [seeded(self._device, each.random_generator()) for each in batch]
+        with noise_by_row(self._model, generators), torch.inference_mode():
+            spoken = self._model.generate(**request, generation_config=config)
+        for samples in spoken:
+            yield Audio(samples.astype(np.float32), self._model.sampling_rate)
+
+    def _would_cut(self, request: dict[str, Any], config: OmniVoiceGenerationConfig) -> bool:
+        task = self._model._preprocess_all(**request, preprocess_prompt=False)
+        _, too_long = task.get_indices(config, self._model.audio_tokenizer.config.frame_rate)
+        return bool(too_long)
 
     def _load_model(self, report: Report) -> None:
         self._report = report

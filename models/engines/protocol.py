@@ -23,8 +23,9 @@ class Engine(Protocol):
     def speak(self, utterances: Sequence[Utterance]) -> Iterator[Outcome]:
         """Yield each one's audio, in order, in the voice last loaded.
 
-        An utterance's samples must not depend on what was said before. Nor on the others, unless
-        the entry denies `repeats_in_batch` and the utterance is not marked `alone`.
+        An utterance's samples must not depend on what was said before. Nor on the others: if
+        they may change its rounding, the entry denies `repeats_in_batch`, and an utterance that is
+        marked `alone` is kept apart.
         """
 
 

@@ -23,17 +23,20 @@ def choose_dtype(asked: str, device: torch.device, on_gpu: torch.dtype) -> torch
     return on_gpu
 
 
+def seeded(device: torch.device, noise: np.random.Generator) -> torch.Generator:
+    return torch.Generator(device).manual_seed(int(noise.integers(2**63)))
+
+
 @contextmanager
 def own_noise(device: torch.device, noise: np.random.Generator) -> Iterator[None]:
     """The packages draw from torch's global generators. Seed those, and put them back after."""
-    seed = int(noise.integers(2**63))
+    own = seeded(device, noise)
     # Not `torch.manual_seed`, which would reseed every other device for good.
     accelerators = [] if device.type == "cpu" else [device]
     with torch.random.fork_rng(accelerators, device_type=device.type), torch.inference_mode():
-        torch.default_generator.manual_seed(seed)
+        torch.default_generator.manual_seed(own.initial_seed())
         for each in accelerators:
-            state = torch.Generator(each).manual_seed(seed).get_state()
-            torch.get_device_module(each).set_rng_state(state, each)
+            torch.get_device_module(each).set_rng_state(own.get_state(), each)
         yield
 
 

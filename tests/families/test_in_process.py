@@ -1,6 +1,7 @@
 """From HTTP to a stored WAV, through the makers' own code on tiny random checkpoints."""
 
 import shutil
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,7 +20,8 @@ from tests.support.servers import missing
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:.*(ffmpeg|audioop)")
 
 TEXT = "Hello there."
-QUICK = {"model": "omnivoice", "extra_params": {"num_inference_steps": 2}}
+FEW_STEPS = {"num_inference_steps": 2}
+QUICK = {"model": "omnivoice", "extra_params": FEW_STEPS}
 
 
 @pytest.fixture(scope="session")
@@ -162,6 +164,29 @@ def test_a_seed_gives_the_same_samples_and_the_global_generator_is_left(desk, na
         chunks = [chunk.samples for chunk in engine.stream(first)]
         assert len(chunks) == 4
         assert np.array_equal(np.concatenate(chunks), alone.samples)
+
+
+def test_an_omnivoice_take_is_the_same_whatever_its_batch_and_padding(desk, spy, monkeypatch):
+    def said(text, **manner):
+        # So many steps that a short text sits some out.
+        return Utterance(text, Manner("", "", extra_params={"num_inference_steps": 32}, **manner))
+
+    short, reseeded = said("Hi."), said("Hi.", seed=1)
+    long, stretched = said("A longer one, to pad."), said(TEXT, speed=0.25)
+    engine = engine_of(desk, "omnivoice")
+    monkeypatch.setattr("models.engines.omnivoice.LONGEST_SECONDS", 3)
+    alone = {id(each): next(engine.speak([each])).samples for each in (short, reseeded, long)}
+    assert not np.array_equal(alone[id(short)], alone[id(reseeded)])
+    for batch in ([short, long, reseeded], [long, short]):
+        for each, audio in zip(batch, engine.speak(batch), strict=True):
+            assert np.array_equal(audio.samples, alone[id(each)])
+        assert len(spy.omnivoice[-1]["text"]) == len(batch)
+    quick = [
+        replace(u, manner=replace(u.manner, extra_params=FEW_STEPS)) for u in (stretched, short)
+    ]
+    _, beside_a_cut_one = engine.speak(quick)
+    assert [len(sent["text"]) for sent in spy.omnivoice[-2:]] == [1, 1]
+    assert np.array_equal(beside_a_cut_one.samples, next(engine.speak(quick[1:])).samples)
 
 
 def test_voxcpm2_designs_one_person_for_a_book(desk, spy):

@@ -1,12 +1,12 @@
 """Reads jobs as their owners see them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Select, null, select
+from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, null, select
 
 from store.database import AnyRow, Database, now
 from store.drafts import IS_SHOWN
@@ -14,18 +14,41 @@ from store.errors import JobNotFoundError
 from store.leases import Activity
 from store.needs import Need, select_needs
 from store.outputs import Output, select_outputs
+from store.planner import any_row
 from store.proof_status import ProofStatus, select_proof_status
 from store.states import ACTIVE, UNSETTLED, JobStatus, WorkState
 from store.submissions import JobKind
 from store.tables import (
+    HAS_FILE,
+    chapters,
     jobs,
     leases,
     load_failures,
     preparations,
+    proofs,
     reservations,
+    routes,
     voice_references,
 )
 from store.webhooks import WebhookState, select_webhook_states
+
+T = TypeVar("T")
+
+
+def _has(table: Table, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    return any_row(table.c.job_id == jobs.c.id, *conditions)
+
+
+# These spare a poll the queries that would find nothing.
+_JOBS = select(
+    jobs,
+    _has(chapters, HAS_FILE).label("has_outputs"),
+    _has(preparations).label("has_references"),
+    (_has(routes, routes.c.is_proofed) | _has(proofs)).label("has_proofs"),
+    (_has(leases, leases.c.activity.is_not(None)) | _has(load_failures)).label("has_activity"),
+)
+_ONE_JOB = _JOBS.where(jobs.c.id == bindparam("job"), jobs.c.owner == bindparam("owner"))
+_UNPROOFED = ProofStatus(listens=False, waiting=0, flagged=0, first_flagged_rows=())
 
 
 @dataclass(frozen=True)
@@ -66,7 +89,7 @@ class Job:
 
 
 def get_job(db: Database, owner: str, job_id: str, *, with_outputs: bool = True) -> Job:
-    found = _load(db, select(jobs).where(jobs.c.owner == owner, jobs.c.id == job_id), with_outputs)
+    found = _load(db, _ONE_JOB, with_outputs, owner=owner, job=job_id)
     if not found:
         raise JobNotFoundError(job_id)
     return found[0]
@@ -103,7 +126,7 @@ def list_jobs(
         query = query.where(jobs.c.status.in_(statuses))
     if kind is not None:
         query = query.where(jobs.c.kind == kind)
-    page = select(jobs).where(jobs.c.id.in_(query)).order_by(jobs.c.id.desc())
+    page = _JOBS.where(jobs.c.id.in_(query)).order_by(jobs.c.id.desc())
     return _load(db, page, with_outputs)
 
 
@@ -123,32 +146,40 @@ def characters_left(db: Database, job_ids: Collection[str]) -> dict[str, int]:
         return {row.id: row.characters_left for row in rows}
 
 
-def _load(db: Database, query: Select[Any], with_outputs: bool) -> list[Job]:
+def _load(db: Database, query: Select[Any], with_outputs: bool, **parameters: str) -> list[Job]:
     with db.read() as tx:
         # Jobs first: whatever is read after them is no older than their status.
-        rows = tx.execute(query).all()
-        active = [row.id for row in rows if row.status in ACTIVE]
-        outputs = select_outputs(tx, [row.id for row in rows if with_outputs])
-        activities = _activities(tx, active) if active else {}
-        needs = select_needs(tx, active) if active else {}
-        webhooks = select_webhook_states(tx, [row.id for row in rows if row.webhook_url])
-        references = _references(tx, [row.id for row in rows])
-        proof = select_proof_status(tx, [row.id for row in rows])
+        rows = tx.execute(query, parameters).all()
+        active = [row for row in rows if row.status in ACTIVE]
+        outputs = _by_job(tx, select_outputs, (r for r in rows if r.has_outputs and with_outputs))
+        busy = (row for row in active if row.has_activity or row.has_references)
+        activities = _by_job(tx, _activities, busy)
+        needs = _by_job(tx, select_needs, active)
+        webhooks = _by_job(tx, select_webhook_states, (row for row in rows if row.webhook_url))
+        references = _by_job(tx, _references, (row for row in rows if row.has_references))
+        proof = _by_job(tx, select_proof_status, (row for row in rows if row.has_proofs))
         moment = now(tx)
     return [
         Job(
             **{name: value for name, value in row._asdict().items() if name in _PLAIN_FIELDS},
             status=JobStatus(row.status),
             eta_seconds=None if row.id in needs else _eta_seconds(row, moment),
-            outputs=outputs[row.id],
+            outputs=outputs.get(row.id, []),
             activity=activities.get(row.id),
             needs=needs.get(row.id, []),
-            references=references[row.id],
-            proof=proof[row.id],
+            references=references.get(row.id, []),
+            proof=proof.get(row.id, _UNPROOFED),
             webhook=webhooks.get(row.id),
         )
         for row in rows
     ]
+
+
+def _by_job(
+    tx: Connection, read: Callable[[Connection, list[str]], dict[str, T]], rows: Iterable[AnyRow]
+) -> dict[str, T]:
+    job_ids = [row.id for row in rows]
+    return read(tx, job_ids) if job_ids else {}
 
 
 _PLAIN_FIELDS = set(Job.__annotations__) - {"status"}

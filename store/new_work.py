@@ -1,27 +1,20 @@
 """Writes a new job's segments and chapters, a page at a time."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import partial
 from itertools import islice
 from typing import Any, TypedDict
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, bindparam, insert, select
 
 from store.drafts import ROWS_PER_PAGE
-from store.progress import HAS_TAKE, mark_done, mark_takes_used
+from store.progress import HAS_TAKE, count_as_left, mark_done, mark_takes_used
 from store.references import KEY_JOINER
 from store.states import WorkState
-from store.tables import chapters, routes, segments
+from store.tables import chapters, segments
 
 Row = Mapping[str, Any]
 
-_COUNTING = (
-    update(routes)
-    .where(routes.c.job_id == bindparam("job"), routes.c.engine == bindparam("of_engine"))
-    .values(segments_left=routes.c.segments_left + bindparam("count"))
-    .values(characters_left=routes.c.characters_left + bindparam("characters"))
-)
 _CACHED = select(segments.c.position, segments.c.take_key).where(
     segments.c.job_id == bindparam("job"), segments.c.position >= bindparam("first"), HAS_TAKE
 )
@@ -83,10 +76,7 @@ def _pages(job_id: str, units: Iterable[Row]) -> Iterator[list[Row]]:
 
 def _add_segments(tx: Connection, job_id: str, page: Sequence[Row]) -> None:
     tx.execute(insert(segments), page)
-    for engine, count in Counter(row["engine"] for row in page).items():
-        characters = sum(len(row["text"]) for row in page if row["engine"] == engine)
-        counts = {"job": job_id, "of_engine": engine, "count": count, "characters": characters}
-        tx.execute(_COUNTING, counts)
+    count_as_left(tx, job_id, [(row["engine"], len(row["text"])) for row in page])
     if cached := dict(tx.execute(_CACHED, {"job": job_id, "first": page[0]["position"]}).all()):
         mark_done(tx, job_id, list(cached), cached=True)
         mark_takes_used(tx, list(cached.values()))

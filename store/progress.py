@@ -1,21 +1,25 @@
 """Counts a job's segments as they gain their takes. The caller holds its lock."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    Insert,
     Select,
+    Update,
     bindparam,
     case,
-    exists,
     func,
+    insert,
     literal,
     select,
     update,
 )
 
-from store.database import AnyRow, before_commit, insert_if_absent, now
+from store.database import AnyRow, before_commit, now
+from store.planner import any_row
 from store.states import WorkState
 from store.tables import (
     jobs,
@@ -26,8 +30,8 @@ from store.tables import (
 )
 from store.tickets import reissue_tickets
 
-HAS_TAKE = exists().where(takes.c.key == segments.c.take_key)
-_NEEDS_PROOF = exists().where(
+HAS_TAKE = any_row(takes.c.key == segments.c.take_key)
+_NEEDS_PROOF = any_row(
     routes.c.job_id == segments.c.job_id, routes.c.engine == segments.c.engine, routes.c.is_proofed
 ) | HAS_TAKE.where(takes.c.flaws != "")
 _LOCKING = (
@@ -35,6 +39,33 @@ _LOCKING = (
     .add_columns(jobs.c.started_at, jobs.c.generating_since)
     .where(jobs.c.id == bindparam("job"))
     .with_for_update(key_share=True)
+)
+_OF_JOB = segments.c.job_id == bindparam("job")
+_IS_CHOSEN = segments.c.position.in_(bindparam("positions", expanding=True))
+_IS_FREE_AND_CACHED = segments.c.state.in_([WorkState.WAITING, WorkState.QUEUED]) & HAS_TAKE
+_FINISHING = (
+    update(segments)
+    .where(_OF_JOB, _IS_CHOSEN)
+    .values(state=WorkState.DONE, lease_id=None, error=None)
+    .returning(segments.c.engine, func.length(segments.c.text))
+    .returning(segments.c.retake == segments.c.first_retake)  # Else it has been counted before.
+)
+_COUNTING_LEFT = (
+    update(routes)
+    .where(routes.c.job_id == bindparam("job"), routes.c.engine == bindparam("of_engine"))
+    .values(segments_left=routes.c.segments_left + bindparam("count"))
+    .values(characters_left=routes.c.characters_left + bindparam("characters"))
+)
+_COUNTING_DONE = (
+    update(jobs)
+    .where(jobs.c.id == bindparam("job"))
+    .values(
+        segments_done=jobs.c.segments_done + bindparam("count"),
+        segments_cached=jobs.c.segments_cached + bindparam("hits"),
+        segments_generated=jobs.c.segments_generated + bindparam("made"),
+        characters_left=jobs.c.characters_left - bindparam("characters"),
+        characters_generated=jobs.c.characters_generated + bindparam("made_characters"),
+    )
 )
 
 
@@ -47,46 +78,49 @@ def lock_job(tx: Connection, job_id: str) -> AnyRow | None:
 def mark_done(tx: Connection, job_id: str, positions: Collection[int], *, cached: bool) -> None:
     if not positions:
         return
-    _queue_proofs(tx, job_id, segments.c.position.in_(positions))
-    is_first = segments.c.retake == segments.c.first_retake  # Else it has been counted before.
-    finished = tx.execute(
-        update(segments)
-        .where(segments.c.job_id == job_id, segments.c.position.in_(positions))
-        .values(state=WorkState.DONE, lease_id=None, error=None)
-        .returning(segments.c.engine, func.length(segments.c.text), is_first)
-    ).all()
+    chosen = {"job": job_id, "positions": list(positions)}
+    for queueing in _PROOFS_OF_CHOSEN:
+        tx.execute(queueing, chosen)
+    finished = tx.execute(_FINISHING, chosen).all()
     lengths = [length for _, length, _ in finished]
     hits = sum(first for *_, first in finished) if cached else 0
-    for engine in {engine for engine, *_ in finished}:
-        own = [length for each, length, _ in finished if each == engine]
-        tx.execute(
-            update(routes)
-            .where(routes.c.job_id == job_id, routes.c.engine == engine)
-            .values(segments_left=routes.c.segments_left - len(own))
-            .values(characters_left=routes.c.characters_left - sum(own))
-        )
+    count_as_left(tx, job_id, [(engine, length) for engine, length, _ in finished], -1)
+    tx.execute(
+        _COUNTING_DONE,
+        {"job": job_id, "count": len(lengths), "characters": sum(lengths), "hits": hits}
+        | {"made": 0 if cached else len(lengths), "made_characters": 0 if cached else sum(lengths)},
+    )
+
+
+def mark_undone(tx: Connection, job_id: str, undoing: Update) -> None:
+    """Run this update, which takes segments out of the state `done`, and count them as left."""
+    undone = tx.execute(undoing.returning(segments.c.engine, func.length(segments.c.text))).all()
+    count_as_left(tx, job_id, undone)
+    done = jobs.c.segments_done - len(undone)
     tx.execute(
         update(jobs)
         .where(jobs.c.id == job_id)
-        .values(
-            segments_done=jobs.c.segments_done + len(lengths),
-            segments_cached=jobs.c.segments_cached + hits,
-            segments_generated=jobs.c.segments_generated + (0 if cached else len(lengths)),
-            characters_left=jobs.c.characters_left - sum(lengths),
-            characters_generated=jobs.c.characters_generated + (0 if cached else sum(lengths)),
-        )
+        .values(segments_done=done, segments_cached=_cached_at_most(done))
+        .values(characters_left=jobs.c.characters_left + sum(length for _, length in undone))
     )
+
+
+def count_as_left(
+    tx: Connection, job_id: str, lengths: Sequence[Sequence[Any]], sign: int = 1
+) -> None:
+    """On the job's routes. Each of `lengths` is a segment's engine and number of characters."""
+    for engine in {engine for engine, _ in lengths}:
+        own = [length for each, length in lengths if each == engine]
+        counts = {"count": sign * len(own), "characters": sign * sum(own)}
+        tx.execute(_COUNTING_LEFT, {"job": job_id, "of_engine": engine, **counts})
 
 
 def mark_cached_segments_done(tx: Connection, job_id: str) -> None:
     """Look the whole job up in the cache."""
-    is_free = segments.c.state.in_([WorkState.WAITING, WorkState.QUEUED])
-    _queue_proofs(tx, job_id, is_free & HAS_TAKE)
-    tx.execute(
-        update(segments)
-        .where(segments.c.job_id == job_id, is_free, HAS_TAKE)
-        .values(state=WorkState.DONE)
-    )
+    for queueing in _PROOFS_OF_CACHED:
+        tx.execute(queueing, {"job": job_id})
+    finishing = update(segments).where(_OF_JOB, _IS_FREE_AND_CACHED).values(state=WorkState.DONE)
+    tx.execute(finishing, {"job": job_id})
     mark_takes_used(tx, select(segments.c.take_key).where(segments.c.job_id == job_id))
     recount(tx, job_id)
     tx.execute(update(jobs).where(jobs.c.id == job_id).values(segments_cached=jobs.c.segments_done))
@@ -115,26 +149,32 @@ def recount(tx: Connection, job_id: str) -> None:
         .where(jobs.c.id == job_id)
         .values(
             segments_done=done,
-            segments_cached=case(
-                (jobs.c.segments_cached > done, done), else_=jobs.c.segments_cached
-            ),
+            segments_cached=_cached_at_most(done),
             characters_left=sum(characters for _, _, characters in left),
         )
     )
 
 
-def _queue_proofs(tx: Connection, job_id: str, which: ColumnElement[bool]) -> None:
+def _cached_at_most(done: ColumnElement[int]) -> ColumnElement[int]:
+    return case((jobs.c.segments_cached > done, done), else_=jobs.c.segments_cached)
+
+
+def _queueing_proofs(which: ColumnElement[bool]) -> tuple[Update, Insert]:
     """For segments that are about to gain a take. Whatever was found before was of another."""
-    gaining = select(segments.c.position).where(segments.c.job_id == job_id, which)
-    tx.execute(
+    gaining = select(segments.c.position).where(_OF_JOB, which)
+    again = (
         update(proofs)
-        .where(proofs.c.job_id == job_id, proofs.c.position.in_(gaining))
+        .where(proofs.c.job_id == bindparam("job"), proofs.c.position.in_(gaining))
         .values(state=WorkState.QUEUED, lease_id=None, is_flagged=False)
     )
     shared = ("job_id", "chapter", "row", "engine")
-    new = gaining.add_columns(*segments.c[shared], literal(WorkState.QUEUED.value))
-    tx.execute(
-        insert_if_absent(tx, proofs).from_select(
-            ["position", *shared, "state"], new.where(_NEEDS_PROOF)
-        )
+    has_proof = any_row(
+        proofs.c.job_id == segments.c.job_id, proofs.c.position == segments.c.position
     )
+    new = gaining.add_columns(*segments.c[shared], literal(WorkState.QUEUED.value))
+    columns = ["position", *shared, "state"]
+    return again, insert(proofs).from_select(columns, new.where(_NEEDS_PROOF, ~has_proof))
+
+
+_PROOFS_OF_CHOSEN = _queueing_proofs(_IS_CHOSEN)
+_PROOFS_OF_CACHED = _queueing_proofs(_IS_FREE_AND_CACHED)

@@ -21,16 +21,16 @@ from sqlalchemy import (
     bindparam,
     case,
     delete,
-    exists,
     func,
     insert,
     literal,
-    or_,
+    literal_column,
     select,
     union,
 )
 
 from configs.devices import CPU, CPU_SLOW, TRANSCRIBER, VOICES_LANE
+from store.planner import any_row
 from store.states import ACTIVE, WorkState
 from store.tables import chapters, jobs, preparations, proofs, routes, segments, tickets
 
@@ -46,8 +46,8 @@ class Stage(StrEnum):
 
 NEVER = datetime(1970, 1, 1, tzinfo=UTC)
 
-# Not IN, which cannot be run for many jobs at once.
-IS_RUNNABLE = or_(*(jobs.c.status == status for status in ACTIVE)) & ~jobs.c.parked
+# As literals, since a list of parameters cannot be run for many jobs at once.
+IS_RUNNABLE = jobs.c.status.in_([literal_column(f"'{each}'") for each in ACTIVE]) & ~jobs.c.parked
 PREPARATION_STAGE = case(
     (preparations.c.device.is_(None), Stage.PREPARE.value), else_=Stage.TRANSCRIBE.value
 )
@@ -61,7 +61,7 @@ PROOF_QUEUE = case(
     else_=func.coalesce(routes.c.proofed_on, func.nullif(routes.c.queue, "remote"), CPU, type_=Text)
     + VOICES_LANE,
 )
-ROUTE_HAS_PROOFS = exists().where(
+ROUTE_HAS_PROOFS = any_row(
     proofs.c.job_id == routes.c.job_id,
     proofs.c.state == WorkState.QUEUED,
     proofs.c.engine == routes.c.engine,
@@ -100,12 +100,12 @@ def _kind(
 
 
 def _issuing() -> Insert:
-    has_segments = exists().where(
+    has_segments = any_row(
         segments.c.job_id == routes.c.job_id,
         segments.c.state == WorkState.QUEUED,
         segments.c.engine == routes.c.engine,
     )
-    has_chapter = exists().where(chapters.c.job_id == _JOB, chapters.c.state == WorkState.QUEUED)
+    has_chapter = any_row(chapters.c.job_id == _JOB, chapters.c.state == WorkState.QUEUED)
     kinds = union(
         _kind(
             PREPARATION_STAGE,

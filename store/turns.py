@@ -8,11 +8,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, exists, select, true
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, select, true
 
 from configs.devices import TRANSCRIBER, device_type_of
 from store.database import Database, now, upsert
 from store.load_failures import LOAD_AGAIN_SECONDS, has_just_failed
+from store.planner import any_row
 from store.states import WorkState
 from store.tables import (
     load_failures,
@@ -35,20 +36,20 @@ from store.tickets import (
     each_value,
 )
 
-SEGMENT_IS_FREE = (segments.c.state == WorkState.QUEUED) & ~exists().where(
+SEGMENT_IS_FREE = (segments.c.state == WorkState.QUEUED) & ~any_row(
     reservations.c.key == segments.c.take_key
 )
 FREE_PREPARATIONS = (
     select(preparations)
     .join(routes, PREPARATION_ROUTE)
     .where(preparations.c.state == WorkState.QUEUED)
-    .where(~exists().where(reservations.c.key == preparations.c.reference_key))
+    .where(~any_row(reservations.c.key == preparations.c.reference_key))
 )
 # What another job is making just now cannot be claimed.
 _TICKET_IS_GOOD = case(
     (
         tickets.c.stage == Stage.GENERATE,
-        exists().where(
+        any_row(
             segments.c.job_id == tickets.c.job_id,
             segments.c.engine == tickets.c.engine,
             SEGMENT_IS_FREE,
@@ -61,7 +62,9 @@ _TICKET_IS_GOOD = case(
             preparations.c.engine == tickets.c.engine,
             tickets.c.stage == PREPARATION_STAGE,
             tickets.c.queue == PREPARATION_QUEUE,
-        ).exists(),
+        )
+        .offset(0)
+        .exists(),
     ),
     else_=true(),
 )
@@ -143,26 +146,26 @@ def _next_job() -> Select[str]:
     lines, head = each_value(tickets.c.line, _ON_QUEUE), tickets.alias("head")
     order = ("rank", "served_at", "characters_left", "job_id")
     first_in_line = (
-        select(tickets.c.job_id)
+        select(tickets.c.id)
         .where(_ON_QUEUE, tickets.c.line == lines.c.value, _IS_CLAIMABLE)
         .order_by(*tickets.c[order])
         .limit(1)
     )
-    # Merged into the join, it would let the planner start from all the tickets.
     firsts = (
-        select(lines.c.value, first_in_line.scalar_subquery().label("job_id"))
+        select(lines.c.value, first_in_line.scalar_subquery().label("id"))
         .cte()
         .prefix_with("MATERIALIZED")
     )
-    is_head = (head.c.job_id == firsts.c.job_id) & (head.c.line == firsts.c.value)
+    is_head = (head.c.id == firsts.c.id) & _is_served(head.c.needs)
     last_turn = (turns.c.owner == head.c.owner) & (turns.c.queue == head.c.queue)
     return (
         select(head.c.job_id)
+        # Outer joins, so that the planner cannot start from all the tickets.
         .select_from(firsts.outerjoin(head, is_head).outerjoin(turns, last_turn))
-        .where(head.c.queue == bindparam("queue"), _is_served(head.c.needs))
-        .where(~exists().where(paused_queues.c.queue == bindparam("device_type")))
-        .where(~exists().where(workers.c.id == bindparam("worker"), workers.c.is_draining))
-        .order_by(head.c.stage == Stage.LISTEN, turns.c.served_at.nulls_first(), *head.c[order])
+        .where(~any_row(paused_queues.c.queue == bindparam("device_type")))
+        .where(~any_row(workers.c.id == bindparam("worker"), workers.c.is_draining))
+        .order_by((head.c.stage == Stage.LISTEN).nulls_last(), turns.c.served_at.nulls_first())
+        .order_by(*head.c[order])
         .limit(1)
     )
 
@@ -175,7 +178,7 @@ def _queues() -> Select[str]:
 
 _ON_QUEUE = tickets.c.queue == bindparam("queue")
 _OF_JOB = tickets.c.job_id == bindparam("job")
-_HAS_JUST_FAILED = exists().where(
+_HAS_JUST_FAILED = any_row(
     load_failures.c.job_id == tickets.c.job_id,
     load_failures.c.worker_id == bindparam("worker"),
     load_failures.c.retry_at > bindparam("moment"),

@@ -35,7 +35,7 @@ _ROWS_READ = text(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Effort:
     work: float  # Steps of SQLite's virtual machine, or rows and index entries PostgreSQL read.
     cpu_ms: float  # Ours and the database's.

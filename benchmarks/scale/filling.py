@@ -42,9 +42,8 @@ def owner_of(number: int) -> str:
     return f"owner-{number % OWNERS}"
 
 
-def fill(db: Database, *groups: Jobs) -> None:
-    """Jobs are numbered from 0, through the groups."""
-    first = 0
+def fill(db: Database, *groups: Jobs, first: int = 0) -> None:
+    """Jobs are numbered from `first`, through the groups."""
     for jobs in groups:
         with db.write() as tx:
             _add_jobs(tx, jobs, first)
@@ -53,6 +52,15 @@ def fill(db: Database, *groups: Jobs) -> None:
             if jobs.status == "queued":
                 reissue_tickets(tx, [job_id(first + number) for number in range(jobs.count)])
         first += jobs.count
+
+
+def add_book_after(db: Database, older: list[Jobs], book: Jobs) -> int:
+    """The statistics know the older jobs, and not the book. Returns the book's number."""
+    number = sum(jobs.count for jobs in older)
+    fill(db, *older)
+    analyse(db)
+    fill(db, book, first=number)
+    return number
 
 
 def analyse(db: Database) -> None:

@@ -272,13 +272,19 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("job_id", "position", name=op.f("pk_chapters")),
     )
-    op.create_index(op.f("ix_chapters_job_id_name"), "chapters", ["job_id", "name"], unique=False)
+    op.create_index(
+        op.f("ix_chapters_job_id_recording_key"),
+        "chapters",
+        ["job_id", "recording_key"],
+        unique=False,
+    )
     op.create_index(
         op.f("ix_chapters_job_id_state_queue_position"),
         "chapters",
         ["job_id", "state", "queue", "position"],
         unique=False,
     )
+    op.create_index(op.f("ix_chapters_name_job_id"), "chapters", ["name", "job_id"], unique=False)
     op.create_index(op.f("ix_chapters_recording_key"), "chapters", ["recording_key"], unique=False)
     op.create_table(
         "hearings",
@@ -501,6 +507,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "tickets",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("job_id", sa.Text(), nullable=False),
         sa.Column("queue", sa.Text(), nullable=False),
         sa.Column("line", sa.Text(), nullable=False),
@@ -515,7 +522,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(
             ["job_id"], ["jobs.id"], name=op.f("fk_tickets_job_id"), ondelete="CASCADE"
         ),
-        sa.PrimaryKeyConstraint("job_id", "queue", "line", name=op.f("pk_tickets")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_tickets")),
     )
     op.create_index(
         op.f("ix_tickets_engine_movable_from"), "tickets", ["engine", "movable_from"], unique=False
@@ -526,6 +533,7 @@ def upgrade() -> None:
         ["queue", "line", "rank", "served_at", "characters_left", "job_id"],
         unique=False,
     )
+    op.create_index(op.f("ix_tickets_job_id_queue"), "tickets", ["job_id", "queue"], unique=False)
     op.create_table(
         "voice_traces",
         sa.Column("reference_key", sa.Text(), nullable=False),

@@ -16,6 +16,7 @@ from store.tables.operating import (
 from store.tables.orders import books, idempotency_keys, jobs, webhooks
 from store.tables.work import (
     BINDING,
+    HAS_FILE,
     chapters,
     chunks,
     leases,
@@ -30,6 +31,7 @@ from store.tables.work import (
 
 __all__ = [
     "BINDING",
+    "HAS_FILE",
     "api_keys",
     "books",
     "chapters",

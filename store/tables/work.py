@@ -86,8 +86,10 @@ chapters = Table(
     Column("queue", Text, nullable=False),
     Column("recording_key", Text, ForeignKey("recordings.key"), index=True),
     Index(None, "job_id", "state", "queue", "position"),
-    Index(None, "job_id", "name"),
+    Index(None, "name", "job_id"),
+    Index(None, "job_id", "recording_key"),
 )
+HAS_FILE = chapters.c.recording_key > ""  # SQLite takes no index for IS NOT NULL.
 
 segments = Table(
     "segments",
@@ -145,10 +147,11 @@ proofs = Table(
 tickets = Table(
     "tickets",
     metadata,
-    job_id_column(primary_key=True),
-    Column("queue", Text, primary_key=True),
+    Column("id", SERIAL, primary_key=True),
+    job_id_column(nullable=False),
+    Column("queue", Text, nullable=False),
     # The stage, engine and owner as one value, so that an index can skip from line to line.
-    Column("line", Text, primary_key=True),
+    Column("line", Text, nullable=False),
     Column("stage", Text, nullable=False),
     Column("engine", Text),
     Column("owner", Text, nullable=False),
@@ -161,6 +164,7 @@ tickets = Table(
     Column("served_at", UtcTime, nullable=False),
     Column("characters_left", BigInteger, nullable=False),
     Index("ix_tickets_in_turn", "queue", "line", "rank", "served_at", "characters_left", "job_id"),
+    Index(None, "job_id", "queue"),
     Index(None, "engine", "movable_from"),
 )
 

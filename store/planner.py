@@ -1,0 +1,37 @@
+"""Has PostgreSQL plan as SQLite does: by the index that fits best, whatever its statistics say.
+
+They mislead it. A new book is in none of them, so it looks like one row, and any index that starts
+with the job seems as good as another. Once it is in them, a queued segment looks so common that a
+scan seems sure to meet one at once. Either way, each claim would read the whole book.
+"""
+
+from sqlalchemy import ColumnElement, Connection, Exists, literal_column, select
+
+from store.tables import chapters, proofs, segments, tickets
+
+_SWITCHED_OFF = (
+    "enable_seqscan",
+    "enable_bitmapscan",
+    "enable_hashjoin",
+    "enable_mergejoin",
+    "jit",
+)
+SESSION_SETTINGS = "; ".join(f"SET {name} = off" for name in _SWITCHED_OFF)
+
+
+def forgo_statistics(tx: Connection) -> None:
+    """On the indexed columns of the tables that work is claimed from."""
+    for table in () if tx.dialect.name == "sqlite" else (segments, chapters, proofs, tickets):
+        names = sorted({column.name for index in table.indexes for column in index.columns})
+        changes = ", ".join(f'ALTER "{name}" SET STATISTICS 0' for name in names)
+        tx.exec_driver_sql(f"ALTER TABLE {table.name} {changes}")
+
+
+def any_row(*conditions: ColumnElement[bool]) -> Exists:
+    """EXISTS, by one look-up each time. Without the offset, it may first hash the whole table."""
+    return select(literal_column("1")).where(*conditions).offset(literal_column("0")).exists()
+
+
+def unindexed(column: ColumnElement[str]) -> ColumnElement[str]:
+    """The same value, in a form that keeps the planner off its index and on a better one."""
+    return column + ""

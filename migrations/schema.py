@@ -18,7 +18,11 @@ from sqlalchemy import (
 from configs.errors import SetupError
 from configs.settings import Settings
 from store.database import Database
+<<<<<<< Updated upstream
 from store.tables import metadata
+=======
+from store.planner import forgo_statistics
+>>>>>>> Stashed changes
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -90,6 +94,7 @@ def _upgrade(tx: Connection) -> None:
     from alembic import command
 
     command.upgrade(alembic_config(tx), "head")
+    forgo_statistics(tx)
 
 
 def _known_revision(db: Database, tx: Connection) -> str | None:

@@ -14,10 +14,10 @@ from models.utterance import Manner, Utterance
 from service.errors import InvalidRequestError
 from store.choices import Decision, KeptChoice, decide, forget
 from store.errors import ConflictError
+from store.new_work import NewSegment
 from store.sentences import Sentence, sentences_of_row
 from store.states import Choice
 from store.streams import is_streamed
-from store.submissions import NewSegment
 from store.turns import queues_with_work
 from tasks.backends import Backends
 

@@ -5,7 +5,7 @@ import secrets
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 
-from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from store.database import Database, insert_if_absent, now
 from store.tables import api_keys, sign_ins
@@ -26,6 +26,9 @@ class Key:
 
 _KEYS = select(*(api_keys.c[field.name] for field in fields(Key)))
 _IS_VALID = api_keys.c.revoked_at.is_(None)
+# Every request runs one of these, so they are built once.
+_VALID_KEY = _KEYS.where(api_keys.c.sha256 == bindparam("hash"), _IS_VALID)
+_FIRST_KEY = select(func.min(api_keys.c.id))
 
 
 def create_key(db: Database, owner: str, *, is_admin: bool) -> str:
@@ -61,12 +64,12 @@ def revoke_key(db: Database, id_or_secret: str) -> Key | None:
 
 def has_ever_had_a_key(db: Database) -> bool:
     with db.read() as tx:
-        return tx.scalar(select(func.min(api_keys.c.id))) is not None
+        return tx.scalar(_FIRST_KEY) is not None
 
 
 def find_valid_key(db: Database, secret: str) -> Key | None:
     with db.read() as tx:
-        row = tx.execute(_KEYS.where(api_keys.c.sha256 == _hash(secret), _IS_VALID)).one_or_none()
+        row = tx.execute(_VALID_KEY, {"hash": _hash(secret)}).one_or_none()
     return None if row is None else Key(*row)
 
 

@@ -18,11 +18,8 @@ from sqlalchemy import (
 from configs.errors import SetupError
 from configs.settings import Settings
 from store.database import Database
-<<<<<<< Updated upstream
-from store.tables import metadata
-=======
 from store.planner import forgo_statistics
->>>>>>> Stashed changes
+from store.tables import metadata
 
 if TYPE_CHECKING:
     from alembic.config import Config

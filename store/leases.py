@@ -78,12 +78,6 @@ def release(db: Database, lease: Lease, failure: Failure | None = None) -> None:
             hand_back(tx, lease.job_id, lease.id, failure)
 
 
-def release_expired(db: Database, failure: Failure) -> int:
-    with db.read() as tx:
-        is_expired = leases.c.expires_at <= now(tx)
-    return release_where(db, is_expired, failure)
-
-
 def release_held_by(db: Database, worker_ids: Sequence[str], failure: Failure | None) -> int:
     return release_where(db, leases.c.worker_id.in_(worker_ids), failure)
 

@@ -1,5 +1,6 @@
 """The reference cache: a prepared clip's transcript and tokens, addressed by content."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
@@ -67,14 +68,19 @@ def find_transcript(db: Database, reference: StoredReference) -> tuple[str, str]
 
 
 def find_tokens(db: Database, key: str) -> tuple[bytes, float] | None:
-    """The tokens, and the volume of the speech that they came from."""
+    """The tokens, and the volume of the speech that they came from. Damaged ones are dropped."""
+    known = voice_references.c
+    finding = select(*known["tokens", "tokens_sha256", "rms"]).where(known.key == key, HAS_TOKENS)
     with db.read() as tx:
-        row = tx.execute(
-            select(voice_references.c.tokens, voice_references.c.rms).where(
-                voice_references.c.key == key, HAS_TOKENS
-            )
-        ).one_or_none()
-    return None if row is None else (row.tokens, row.rms)
+        row = tx.execute(finding).one_or_none()
+    if row is None:
+        return None
+    if hashlib.sha256(row.tokens).hexdigest() == row.tokens_sha256:
+        return row.tokens, row.rms
+    with db.write() as tx:
+        damaged = update(voice_references).filter_by(key=key, tokens=row.tokens)
+        tx.execute(damaged.values(tokens=None, tokens_sha256=None))
+    return None
 
 
 def keep_first(tx: Connection, key: str, column: str, **values: object) -> None:

@@ -2,16 +2,13 @@
 
 import logging
 import threading
-import time
 
 from store.errors import StoreUnavailableError
-from store.leases import release_expired
 from store.moving import move_jobs
 from store.preparing import release_waiting_jobs
 from store.turns import queues_with_work
 from store.workers import live_workers
 from tasks.backends import Backends
-from tasks.lease_watch import crash
 from tasks.queues import served_queues
 
 INTERVAL_SECONDS = 1.0
@@ -19,10 +16,8 @@ INTERVAL_SECONDS = 1.0
 log = logging.getLogger(__name__)
 
 
-def reconcile_once(backends: Backends, *, expire_leases: bool = True) -> None:
+def reconcile_once(backends: Backends) -> None:
     db = backends.db
-    if expire_leases and (count := release_expired(db, crash(backends.settings))):
-        log.warning("Took back the work of %d silent worker(s).", count)
     release_waiting_jobs(db)
     workers = live_workers(db)
     for engine in backends.catalog.entries:
@@ -32,15 +27,15 @@ def reconcile_once(backends: Backends, *, expire_leases: bool = True) -> None:
 
 
 def reconcile_until(stop: threading.Event, backends: Backends) -> None:
-    trust_leases_until = 0.0
+    was_reachable = True
     while not stop.is_set():
         try:
-            reconcile_once(backends, expire_leases=time.monotonic() >= trust_leases_until)
+            reconcile_once(backends)
+            was_reachable = True
         except StoreUnavailableError as error:
-            if time.monotonic() >= trust_leases_until:
+            if was_reachable:
                 log.warning("%s", error)
-            # Live workers could not renew either. Give them time to.
-            trust_leases_until = time.monotonic() + backends.settings.work.lease_seconds
+            was_reachable = False
         except Exception:
             log.exception("A pass of the reconciler failed.")
         stop.wait(INTERVAL_SECONDS)

@@ -1,8 +1,8 @@
 """The routes that serve a job's files."""
 
-import hashlib
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
@@ -12,10 +12,12 @@ from fastapi.responses import StreamingResponse
 from service import report_csv
 from service.api.context import Caller, CallerParam, JobId
 from service.api.presenting import warnings_of
+from store.blobs import is_intact
+from store.blobs.checksums import read_checked
 from store.blobs.protocol import Blobs, attachment
-from store.cache import StoredAudio
-from store.errors import BlobMissingError, ConflictError
+from store.errors import BlobMissingError, ConflictError, StoreUnavailableError
 from store.jobs import Job, get_job
+from store.mending import is_mending, mend_output
 from store.outputs import Output, find_output
 from store.states import ACTIVE, JobStatus
 from tasks.delivery.archiving import Member, zipped
@@ -45,7 +47,7 @@ def only_output(job_id: JobId, caller: CallerParam, request: Request) -> Respons
             f"Job {job_id} has {len(job.outputs)} files. Fetch each from its `url` in `outputs`, "
             f"or all from /v1/jobs/{job_id}/zip.",
         )
-    return _serve(caller, audio[0], request)
+    return _serve(caller, job_id, audio[0], request)
 
 
 @router.head("/audio/{name}", include_in_schema=False)
@@ -53,17 +55,21 @@ def only_output(job_id: JobId, caller: CallerParam, request: Request) -> Respons
 def named_output(job_id: JobId, name: str, caller: CallerParam, request: Request) -> Response:
     """One of the job's `outputs`, as soon as it is finished."""
     if output := find_output(caller.backends.db, caller.owner, job_id, name):
-        return _serve(caller, output, request)
+        return _serve(caller, job_id, output, request)
     raise HTTPException(404, f"Job {job_id} has no finished file {name!r}. See its `outputs`.")
 
 
 @router.get("/zip", response_class=Response, responses={200: {"content": {ZIP: {}}}})
 def all_outputs(job_id: JobId, caller: CallerParam) -> Response:
     """Every file of a job that has succeeded, as one ZIP. A book's report is the last."""
-    job, blobs = _complete_job(caller, job_id), caller.backends.blobs
+    job = _complete_job(caller, job_id)
     for output in job.outputs[:CHECKED_BEFORE_ZIPPING]:
-        _check_size(blobs, output)
-    members = (Member(out.name, out.audio.size, _verified(out.audio, blobs)) for out in job.outputs)
+        with _mending(caller, job_id, output):
+            _check_size(caller.backends.blobs, output)
+    members = (
+        Member(out.name, out.audio.size, _read(caller, job_id, out, 0, out.audio.size))
+        for out in job.outputs
+    )
     record = Member(
         report_csv.FILE_NAME, 0, report_csv.as_csv(caller.backends.db, job, warnings_of(job))
     )
@@ -75,6 +81,8 @@ def all_outputs(job_id: JobId, caller: CallerParam) -> Response:
 
 def _complete_job(caller: Caller, job_id: str) -> Job:
     job = get_job(caller.backends.db, caller.owner, job_id)
+    if job.status in ACTIVE and is_mending(caller.backends.db, job_id):
+        raise _being_made_again(f"A file of job {job_id}")
     if job.status != JobStatus.SUCCEEDED:
         raise ConflictError(
             "job_not_succeeded",
@@ -87,9 +95,9 @@ def _complete_job(caller: Caller, job_id: str) -> Job:
 
 
 def read_whole(blobs: Blobs, output: Output) -> Iterator[bytes]:
-    """Raises for a lost file when called, and for a damaged one before its end."""
+    """Raises for a lost file when called, and for a damaged one on reaching the damage."""
     _check_size(blobs, output)
-    return _verified(output.audio, blobs)
+    return read_checked(blobs, output.audio.blob, output.checksums, 0, output.audio.size)
 
 
 def _check_size(blobs: Blobs, output: Output) -> None:
@@ -97,9 +105,10 @@ def _check_size(blobs: Blobs, output: Output) -> None:
         raise BlobMissingError(output.name)
 
 
-def _serve(caller: Caller, output: Output, request: Request) -> Response:
-    audio, blobs = output.audio, caller.backends.blobs
-    _check_size(blobs, output)
+def _serve(caller: Caller, job_id: str, output: Output, request: Request) -> Response:
+    audio = output.audio
+    with _mending(caller, job_id, output):
+        _check_size(caller.backends.blobs, output)
     etag = f'"{audio.sha256}"'
     is_current = request.headers.get("If-Range", etag) == etag
     span = _span(request.headers.get("Range", ""), audio.size) if is_current else None
@@ -114,21 +123,35 @@ def _serve(caller: Caller, output: Output, request: Request) -> Response:
         headers["Content-Range"] = f"bytes {start}-{stop - 1}/{audio.size}"
     content: Iterable[bytes] = ()
     if request.method == "GET":
-        content = blobs.read(audio.blob, start, stop) if span else _verified(audio, blobs)
+        blocks = _read(caller, job_id, output, start, stop)
+        content = chain([next(blocks, b"")], blocks)  # Until it is sent, a fault can have a status.
     return StreamingResponse(content, 206 if span else 200, headers, media_type_of(output.name))
 
 
-def _verified(audio: StoredAudio, blobs: Blobs) -> Iterator[bytes]:
-    """Holds back the end of a damaged file, and deletes it so that it can be made again."""
-    sha256, held = hashlib.sha256(), b""
-    for chunk in blobs.read(audio.blob):
-        yield held
-        sha256.update(chunk)
-        held = chunk
-    if sha256.hexdigest() != audio.sha256:
-        blobs.delete(audio.blob)
-        raise BlobMissingError(audio.blob)
-    yield held
+def _read(caller: Caller, job_id: str, output: Output, start: int, stop: int) -> Iterator[bytes]:
+    audio, blobs = output.audio, caller.backends.blobs
+    with _mending(caller, job_id, output):
+        try:
+            yield from read_checked(blobs, audio.blob, output.checksums, start, stop)
+        except StoreUnavailableError as error:
+            if is_intact(blobs, audio.blob, audio.sha256):
+                raise
+            raise BlobMissingError(output.name) from error  # Only this one cannot be read.
+
+
+@contextmanager
+def _mending(caller: Caller, job_id: str, output: Output) -> Iterator[None]:
+    try:
+        yield
+    except BlobMissingError as error:
+        mend_output(caller.backends.db, caller.owner, job_id, output)
+        raise _being_made_again(output.name) from error
+
+
+def _being_made_again(name: str) -> StoreUnavailableError:
+    return StoreUnavailableError(
+        f"{name} was lost or damaged in storage, and is being made again. Ask again in a moment."
+    )
 
 
 def _span(header: str, size: int) -> tuple[int, int] | None:

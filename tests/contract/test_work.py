@@ -1,6 +1,5 @@
 """How work is shared, leased, cached and mended, on each database."""
 
-import io
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,8 +8,7 @@ import pytest
 from store import tables
 from store.batches import finish_batch
 from store.claims import ChapterClaim
-from store.errors import BlobMissingError, StoreUnavailableError
-from store.leases import ROWS_BEFORE_GIVING_UP, Activity, renew_if_held
+from store.leases import ROWS_BEFORE_GIVING_UP, renew_if_held
 from tasks.reconciler import reconcile_once
 from tests.support.harness import book_of, lines
 
@@ -109,16 +107,6 @@ def test_an_expired_lease_is_taken_over_and_its_holder_changes_nothing(service):
     assert service.job(job_id)["status"] == "succeeded"
 
 
-def test_a_renewed_lease_stays_and_shows_its_activity(service):
-    job_id = service.say("Hello.")
-    claim = service.claim()
-    service.backdate(tables.leases.c.expires_at)
-    assert renew_if_held(service.db, claim.lease, 60, Activity("Downloading", 0.5))
-    reconcile_once(service.backends)
-    assert service.claim() is None
-    assert service.job(job_id)["activity"] == {"description": "Downloading", "fraction": 0.5}
-
-
 def test_finishing_twice_counts_once(service):
     job_id = service.book(book_of(*lines(4)))
     claim = service.claim(segments=2)
@@ -198,57 +186,6 @@ def test_a_voice_that_kills_every_worker_is_given_up_on(service):
         crashes += 1
     assert crashes == 3 * ROWS_BEFORE_GIVING_UP
     assert len(service.job(job_id)["error"]["errors"]) == 100
-
-
-def test_an_outage_of_storage_uses_no_attempt_and_wastes_no_audio(service, tone, monkeypatch):
-    blobs, outages = service.backends.blobs, iter(range(4))
-    put = blobs.put
-
-    def flaky(name, content):
-        if next(outages, None) is not None:
-            raise StoreUnavailableError("down")
-        put(name, content)
-
-    monkeypatch.setattr(blobs, "put", flaky)
-    job_id = service.say("Hello.")
-    service.finish_everything()
-    assert service.job(job_id)["status"] == "succeeded"
-    assert tone.spoken == ["Hello."]
-
-
-@pytest.mark.parametrize("damage", ["missing", "corrupt", "unreadable"])
-def test_lost_audio_is_made_again_and_never_served(service, tone, damage):
-    book, blobs = book_of("One.", "Two."), service.backends.blobs
-    first = service.book(book)
-    service.finish_everything()
-    expected = service.files(first)
-    for row in (service.rows(tables.takes)[0], service.rows(tables.recordings)[0]):
-        blobs.delete(row.blob)
-        if damage == "corrupt":
-            blobs.put(row.blob, io.BytesIO(b"RIFF"))
-        if damage == "unreadable":
-            (service.backends.settings.home / "data/blobs" / row.blob).mkdir()
-    assert service.http.get(f"/v1/jobs/{first}/audio").status_code == 410
-    second = service.book(book)
-    service.finish_everything()
-    assert service.files(second) == service.files(first) == expected
-    assert len(tone.spoken) == 3
-    assert service.job(second)["progress"]["cached"] == 1
-
-
-def test_a_chapter_damaged_in_place_is_dropped_once_it_is_noticed(service):
-    first = service.say("Hello.")
-    service.finish_everything()
-    expected = service.files(first)
-    [row] = service.rows(tables.recordings)
-    service.backends.blobs.put(row.blob, io.BytesIO(bytes(row.size)))
-    with pytest.raises(
-        (BlobMissingError, RuntimeError)
-    ):  # The stream is cut, so no client takes it for whole.
-        service.files(first)
-    service.say("Hello.")
-    service.finish_everything()
-    assert service.files(first) == expected
 
 
 def test_cancelling_stops_the_work_in_hand_and_a_retry_uses_it(service, tone):

@@ -1,7 +1,8 @@
 """A webhook's receiver, on loopback."""
 
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -12,11 +13,14 @@ class _Handler(BaseHTTPRequestHandler):
         server.received.append((body, dict(self.headers)))
         if self.path == "/stall":
             server.released.wait()
+        if self.path == "/slow":
+            time.sleep(0.3)
         status, headers = server.answers.pop(0) if server.answers else (204, {})
         self.send_response(status)
         for name, value in headers.items():
             self.send_header(name, value)
-        self.end_headers()
+        with suppress(ConnectionError):  # Its sender has died.
+            self.end_headers()
 
     def log_message(self, *_arguments):
         pass

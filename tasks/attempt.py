@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import ParamSpec, TypeVar
 
 from store.errors import StoreUnavailableError
@@ -24,12 +24,17 @@ class AbandonedError(Exception):
 class Attempt:
     def __init__(self, lease: Lease) -> None:
         self.lease = lease
+        self.company: Sequence[Lease] = ()  # Those of other jobs' segments in the same batch.
         self.activity: Activity | None = None
         self.abandoned = threading.Event()
         self.is_in_a_store = False  # Whatever holds it up now is no fault of the work.
         self.obstacle: str | None = None  # What made this worker leave the work to others.
         self._progressed_at = time.monotonic()
         self._in_outage_since: float | None = None
+
+    @property
+    def leases(self) -> list[Lease]:
+        return [self.lease, *self.company]
 
     @property
     def stalled_seconds(self) -> float:

@@ -120,7 +120,8 @@ class Heartbeat:
         """The outage may be this machine's alone: its route, its keys or its clock."""
         if attempt.obstacle is None:
             activity = attempt.activity or Activity("The storage does not answer.")
-            release(self._db, attempt.lease)
+            for lease in attempt.leases:
+                release(self._db, lease)
             attempt.obstacle = activity.description
             attempt.abandoned.set()
 
@@ -131,8 +132,10 @@ class Heartbeat:
             return
         self._due_at = self._ticked_at + seconds / BEATS_PER_LEASE
         self._reported = activity
-        if attempt and not renew_if_held(self._db, attempt.lease, seconds, activity):
-            attempt.abandoned.set()
+        if attempt is not None:
+            held = [renew_if_held(self._db, lease, seconds, activity) for lease in attempt.leases]
+            if not any(held):
+                attempt.abandoned.set()
         self._record()
 
     def _record(self) -> None:

@@ -24,6 +24,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from configs.settings import Settings
 from store.errors import StoreUnavailableError
+from store.planner import SESSION_SETTINGS
 
 LOCK_WAIT_SECONDS = 30
 CONNECT_SECONDS = 5
@@ -160,6 +161,7 @@ def _postgresql_engine(url: URL) -> Engine:
     def configure(connection: Any, _record: object) -> None:
         # A process that freezes inside a transaction must not hold its job's lock for ever.
         connection.execute(f"SET idle_in_transaction_session_timeout = '{LOCK_WAIT_SECONDS}s'")
+        connection.execute(SESSION_SETTINGS)
         connection.commit()
 
     return engine

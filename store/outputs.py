@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import CompoundSelect, Connection, literal, select
+from sqlalchemy import CompoundSelect, Connection, bindparam, literal, select, union_all
 
 from store.cache import Limit, StoredAudio, audio_columns
 from store.database import AnyRow, Database
 from store.errors import JobNotFoundError
-from store.tables import BINDING, chapters, jobs, recordings, sidecars
+from store.tables import BINDING, HAS_FILE, chapters, jobs, recordings, sidecars
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,7 @@ class Output:
 
 def select_outputs(tx: Connection, job_ids: Sequence[str]) -> dict[str, list[Output]]:
     """By job: its audio in order, then its sidecars. A book, once bound, replaces its chapters."""
-    files = _files().subquery()
-    rows = tx.execute(
-        select(files)
-        .where(files.c.job_id.in_(job_ids))
-        .order_by(files.c.is_sidecar, files.c.position, files.c.name)
-    ).all()
+    rows = tx.execute(_OF_JOBS, {"jobs": list(job_ids)}).all()
     bound = {row.job_id for row in rows if row.position == BINDING}
     outputs = defaultdict(list)
     for row in rows:
@@ -41,24 +36,22 @@ def select_outputs(tx: Connection, job_ids: Sequence[str]) -> dict[str, list[Out
 
 def find_output(db: Database, owner: str, job_id: str, name: str) -> Output | None:
     """One finished file, without reading the job's others."""
-    files = _files().subquery()
     with db.read() as tx:
         if not tx.scalar(select(jobs.c.id).where(jobs.c.owner == owner, jobs.c.id == job_id)):
             raise JobNotFoundError(job_id)
         if "\0" in name:  # PostgreSQL cannot even look for one.
             return None
         row = tx.execute(
-            select(files).where(files.c.job_id == job_id, files.c.name == name)
+            select(_FILES).where(_FILES.c.job_id == job_id, _FILES.c.name == name)
         ).first()
     return None if row is None else _output(row)
 
 
 def bound_outputs(db: Database, job_id: str) -> list[Output]:
     """The M4B and its sidecars. Empty until there is one."""
-    files = _files().subquery()
-    query = select(files).where(files.c.job_id == job_id, files.c.position == BINDING)
+    query = select(_FILES).where(_FILES.c.job_id == job_id, _FILES.c.position == BINDING)
     with db.read() as tx:
-        return list(map(_output, tx.execute(query.order_by(files.c.is_sidecar, files.c.name))))
+        return list(map(_output, tx.execute(query.order_by(_FILES.c.is_sidecar, _FILES.c.name))))
 
 
 def limits_by_file(db: Database, job_id: str) -> dict[str, list[Limit]]:
@@ -80,11 +73,18 @@ def _files() -> CompoundSelect[Any]:
     of_chapter = (sidecars.c.job_id == chapters.c.job_id) & (
         sidecars.c.chapter == chapters.c.position
     )
-    return audio.select_from(chapters.join(recordings)).union_all(
-        beside.select_from(sidecars.join(recordings).join(chapters, of_chapter)).where(
-            chapters.c.recording_key.is_not(None)
-        )
+    return union_all(
+        audio.select_from(chapters.join(recordings)).where(HAS_FILE),
+        beside.select_from(sidecars.join(recordings).join(chapters, of_chapter)).where(HAS_FILE),
     )
+
+
+_FILES = _files().subquery()
+_OF_JOBS = (
+    select(_FILES)
+    .where(_FILES.c.job_id.in_(bindparam("jobs", expanding=True)))
+    .order_by(_FILES.c.is_sidecar, _FILES.c.position, _FILES.c.name)
+)
 
 
 def _output(row: AnyRow) -> Output:

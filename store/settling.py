@@ -4,9 +4,10 @@ import logging
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Table, case, exists, select, update
+from sqlalchemy import Connection, Table, case, select, update
 
 from store.database import AnyRow, now
+from store.planner import any_row, unindexed
 from store.references import KEY_JOINER
 from store.states import ACTIVE, UNSETTLED, JobStatus, WorkState
 from store.tables import (
@@ -23,7 +24,7 @@ from store.webhooks import announce_end
 MAX_LISTED_FAULTS = 1000
 
 PROOF_IS_DUE = proofs.c.state.in_([WorkState.QUEUED, WorkState.LEASED])
-IS_PREPARED_ELSEWHERE = (preparations.c.state == WorkState.QUEUED) & exists().where(
+IS_PREPARED_ELSEWHERE = (preparations.c.state == WorkState.QUEUED) & any_row(
     voice_references.c.key == preparations.c.reference_key, voice_references.c.tokens.is_not(None)
 )
 
@@ -36,15 +37,15 @@ def settle(tx: Connection, job_id: str, touched: Collection[int] | None = None) 
     if touched is None:
         _settle_voices(tx, job_id)
     of_chapter = (segments.c.job_id == job_id, segments.c.chapter == chapters.c.position)
-    proof = exists().where(proofs.c.job_id == job_id, proofs.c.chapter == chapters.c.position)
-    has_failure = exists().where(*of_chapter, segments.c.state == WorkState.FAILED) | proof.where(
+    proof = any_row(proofs.c.job_id == job_id, proofs.c.chapter == chapters.c.position)
+    has_failure = any_row(*of_chapter, segments.c.state == WorkState.FAILED) | proof.where(
         proofs.c.state == WorkState.FAILED
     )
     freeing = update(chapters).where(
         chapters.c.job_id == job_id,
-        chapters.c.state == WorkState.WAITING,
+        (chapters.c.state if touched is None else unindexed(chapters.c.state)) == WorkState.WAITING,
         chapters.c.position != BINDING,
-        ~exists().where(*of_chapter, segments.c.state.in_(UNSETTLED)),
+        ~any_row(*of_chapter, segments.c.state.in_(UNSETTLED)),
         ~proof.where(PROOF_IS_DUE),
     )
     if touched is not None:
@@ -88,7 +89,7 @@ def end_if_active(
 def _free_binding(tx: Connection, job_id: str) -> Sequence[AnyRow]:
     """It follows the chapters: into the queue, or into failure."""
     other = chapters.alias("other")
-    others = exists().where(other.c.job_id == job_id, other.c.position != BINDING)
+    others = any_row(other.c.job_id == job_id, other.c.position != BINDING)
     has_failure = others.where(other.c.state == WorkState.FAILED)
     return tx.execute(
         update(chapters)
@@ -120,7 +121,7 @@ def _settle_voices(tx: Connection, job_id: str) -> None:
 
 
 def _any(tx: Connection, table: Table, job_id: str, states: Collection[WorkState]) -> bool:
-    found = exists().where(table.c.job_id == job_id, table.c.state.in_(states))
+    found = any_row(table.c.job_id == job_id, table.c.state.in_(states))
     return bool(tx.scalar(select(found)))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, fields
 from datetime import timedelta
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from store.database import Database, now
 from store.tables import leases, workers
@@ -21,6 +21,11 @@ class WorkerRecord:
     device: str
     queue: str
     engines: Sequence[str]
+
+
+_LIVE = select(*(workers.c[field.name] for field in fields(WorkerRecord))).where(
+    workers.c.expires_at > bindparam("moment"), ~workers.c.is_draining
+)
 
 
 def record_heartbeat(
@@ -78,6 +83,4 @@ def live_workers(db: Database) -> list[WorkerRecord]:
 
 def select_live_workers(tx: Connection) -> list[WorkerRecord]:
     """Those that take work."""
-    columns = [workers.c[field.name] for field in fields(WorkerRecord)]
-    alive = select(*columns).where(workers.c.expires_at > now(tx), ~workers.c.is_draining)
-    return [WorkerRecord(*row) for row in tx.execute(alive)]
+    return [WorkerRecord(*row) for row in tx.execute(_LIVE, {"moment": now(tx)})]

@@ -1,12 +1,13 @@
 """Leases the next batch, chapter, voice or proofs of the job whose turn it is."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, ClassVar
 
 from sqlalchemy import Connection, Table, bindparam, func, select, update
 
+from store.batching import choose_batch
 from store.database import AnyRow, Database, insert_if_absent, now
 from store.leases import Lease, end_if_held, grant
 from store.progress import HAS_TAKE, lock_job, mark_done
@@ -19,14 +20,13 @@ from store.tickets import PREPARATION_QUEUE, Stage
 from store.turns import (
     FREE_PREPARATIONS,
     SEGMENT_IS_FREE,
-    BatchLimit,
     Claimant,
     next_job,
     note_turn,
     work_for,
 )
 
-LOOK_AHEAD_SEGMENTS = 32
+LOOK_AHEAD_SEGMENTS, LOOK_AHEAD_BATCHES = 32, 4
 
 _SERVING = (
     update(jobs)
@@ -72,6 +72,8 @@ class BatchClaim:
     voice: str
     reference_key: str | None
     segments: Sequence[Segment]
+    is_streamed: bool = False
+    room: int = 0  # For other jobs' segments.
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,6 @@ def claim_next(db: Database, claimant: Claimant) -> Claim | None:
             work = work_for(tx, job_id, claimant, moment)
             if job is None or not work or job.status not in ACTIVE or job.parked:
                 continue
-            tx.execute(_SERVING, {"job": job_id, "moment": moment})
             if claim := _claim(tx, job, work, claimant, moment):
                 note_turn(tx, job.owner, claimant.queue, moment)
                 return claim
@@ -121,13 +122,14 @@ def claim_next(db: Database, claimant: Claimant) -> Claim | None:
 def _claim(
     tx: Connection, job: AnyRow, work: Mapping[Stage, str], claimant: Claimant, moment: datetime
 ) -> Claim | None:
+    if work.keys() == {Stage.GENERATE}:
+        return claim_batch(tx, job, work[Stage.GENERATE], claimant, moment)
+    tx.execute(_SERVING, {"job": job.id, "moment": moment})
     if Stage.PREPARE in work or Stage.TRANSCRIBE in work:
         return _claim_voice(tx, job, claimant)
     if Stage.ASSEMBLE in work:
         return _claim_chapter(tx, job, claimant)
-    if Stage.CHECK in work or Stage.LISTEN in work:
-        return _claim_proofs(tx, job, claimant, moment)
-    return _claim_batch(tx, job, work[Stage.GENERATE], claimant, moment)
+    return _claim_proofs(tx, job, claimant, moment)
 
 
 def _claim_voice(tx: Connection, job: AnyRow, claimant: Claimant) -> VoiceClaim | None:
@@ -171,16 +173,19 @@ def _claim_proofs(
     return ProofClaim(lease, due, listens, job.is_streamed)
 
 
-def _claim_batch(
+def claim_batch(
     tx: Connection, job: AnyRow, engine: str, claimant: Claimant, moment: datetime
 ) -> BatchClaim | None:
+    tx.execute(_SERVING, {"job": job.id, "moment": moment})
     limit = claimant.limits[engine]
-    count = max(LOOK_AHEAD_SEGMENTS, limit.segments)
+    if job.is_streamed:
+        limit = replace(limit, is_parallel=False)  # Its listener needs them in order, and soon.
+    count = max(LOOK_AHEAD_SEGMENTS, LOOK_AHEAD_BATCHES * limit.segments)
     upcoming = tx.execute(_NEXT_SEGMENTS, {"job": job.id, "engine": engine, "count": count}).all()
     if cached := [segment for segment in upcoming if segment.has_take]:
         mark_done(tx, job.id, [segment.position for segment in cached], cached=True)
         settle(tx, job.id, {segment.chapter for segment in cached})
-    chosen = _choose_batch([segment for segment in upcoming if not segment.has_take], limit)
+    chosen = choose_batch([segment for segment in upcoming if not segment.has_take], limit)
     if not chosen:
         return None
     lease = _grant(tx, job, claimant)
@@ -196,28 +201,9 @@ def _claim_batch(
     _mark_leased(tx, segments, lease, [segment.position for segment in batch])
     if job.generating_since is None:
         tx.execute(update(jobs).where(jobs.c.id == job.id).values(generating_since=moment))
-    return BatchClaim(lease, engine, chosen[0].voice, chosen[0].reference_key, batch)
-
-
-def _choose_batch(upcoming: Sequence[AnyRow], limit: BatchLimit) -> list[AnyRow]:
-    """The first segment, and as many more in its voice as fit. A suspect gets no company."""
-    if not upcoming or upcoming[0].suspect:
-        return list(upcoming[:1])
-    first = upcoming[0]
-    batch = {first.take_key: first}
-    characters = len(first.text)
-    for segment in upcoming[1:]:
-        if _voice(segment) != _voice(first) or segment.suspect or segment.take_key in batch:
-            continue
-        characters += len(segment.text)
-        if len(batch) == limit.segments or characters > limit.characters:
-            break
-        batch[segment.take_key] = segment
-    return list(batch.values())
-
-
-def _voice(segment: AnyRow) -> tuple[str, str | None]:
-    return segment.voice, segment.reference_key
+    first = chosen[0]
+    room = limit.segments - len(batch) if limit.is_parallel and not first.suspect else 0
+    return BatchClaim(lease, engine, first.voice, first.reference_key, batch, job.is_streamed, room)
 
 
 def _grant(tx: Connection, job: AnyRow, claimant: Claimant) -> Lease:

@@ -77,6 +77,10 @@ def reissue_tickets(tx: Connection, job_ids: Collection[str]) -> None:
     tx.execute(_ISSUING, each)
 
 
+def generating_line(engine: str, owner: str) -> str:
+    return f"{Stage.GENERATE} {engine} {owner}"
+
+
 def each_value(column: Column[str], *among: ColumnElement[bool]) -> CTE:
     """The distinct values, as `value`, and a null. DISTINCT would read every row to find them."""
     least = select(column).where(*among).order_by(column).limit(1)

@@ -4,7 +4,7 @@ The choice is made when a worker is free, not when work is queued, so a new job 
 behind another's backlog.
 """
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -74,6 +74,8 @@ _TICKET_IS_GOOD = case(
 class BatchLimit:
     segments: int
     characters: float
+    is_parallel: bool = False  # A full batch takes about as long as its longest text.
+    joins: Hashable | None = None  # The voice of a batch that another job has begun.
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Tries to make a real deployment lose a job or change a byte. See docs/reliability.md."""

@@ -4,7 +4,9 @@ A message is gone once it is delivered. That is enough, since messages only wake
 """
 
 import sqlite3
-from contextlib import closing
+import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 from queue import Empty
 from typing import Any
@@ -15,7 +17,59 @@ from kombu.utils.json import dumps, loads
 LOCK_WAIT_SECONDS = 2
 
 
+class _File:
+    """Any thread may call. It stays open, since every idle worker looks many times a second."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.RLock()
+        self._db: sqlite3.Connection | None = None
+        self._inode: int | None = None
+
+    def run(self, statement: str, *values: str) -> list[Any]:
+        with self._lock:
+            try:
+                db = self._open()
+                db.execute(
+                    "CREATE TABLE IF NOT EXISTS messages (id INTEGER PRIMARY KEY, queue, body)"
+                )
+                return db.execute(statement, values).fetchall()
+            except sqlite3.DatabaseError as error:
+                self.close()
+                if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                    self._path.unlink(missing_ok=True)
+                raise
+
+    def close(self) -> None:
+        with self._lock:
+            if self._db is not None:
+                self._db.close()
+            self._db = None
+
+    def _open(self) -> sqlite3.Connection:
+        inode = None
+        with suppress(OSError):  # It may have been deleted, and perhaps made again.
+            inode = self._path.stat().st_ino
+        if self._db is None or inode is None or inode != self._inode:
+            self.close()
+            self._inode = inode
+            self._db = sqlite3.connect(
+                self._path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            )
+            self._db.execute("PRAGMA synchronous=OFF")  # No message is worth waiting for a disk.
+        return self._db
+
+
 class Channel(virtual.Channel):  # type: ignore[misc]
+    def __init__(self, connection: Any, **options: object) -> None:
+        self._file = _File(Path(connection.client.transport_options["path"]))
+        self._run = self._file.run
+        super().__init__(connection, **options)
+
+    def close(self) -> None:
+        super().close()
+        self._file.close()
+
     def _put(self, queue: str, message: dict[str, Any], **_options: object) -> None:
         self._run("INSERT INTO messages (queue, body) VALUES (?, ?)", queue, dumps(message))
 
@@ -36,20 +90,6 @@ class Channel(virtual.Channel):  # type: ignore[misc]
     def _purge(self, queue: str) -> int:
         return len(self._run("DELETE FROM messages WHERE queue = ? RETURNING id", queue))
 
-    def _run(self, statement: str, *values: str) -> list[Any]:
-        # A connection each time: any thread may call, and the file may have been deleted.
-        path = self.connection.client.transport_options["path"]
-        with closing(sqlite3.connect(path, LOCK_WAIT_SECONDS, isolation_level=None)) as db:
-            try:
-                db.execute(
-                    "CREATE TABLE IF NOT EXISTS messages (id INTEGER PRIMARY KEY, queue, body)"
-                )
-                return db.execute(statement, values).fetchall()
-            except sqlite3.DatabaseError as error:
-                if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                    Path(path).unlink(missing_ok=True)
-                raise
-
 
 class Transport(virtual.Transport):  # type: ignore[misc]
     Channel = Channel
@@ -59,4 +99,8 @@ class Transport(virtual.Transport):  # type: ignore[misc]
 
     def drain_events(self, connection: object, timeout: float | None = None) -> None:
         # Celery acknowledges between calls, and takes no new message until it has.
-        super().drain_events(connection, self.polling_interval)
+        try:
+            super().drain_events(connection, 0)
+        except TimeoutError:
+            time.sleep(self.polling_interval)
+            raise

@@ -1,8 +1,9 @@
 """Records what became of a batch of segments."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from store.cache import Aftermath, StoredTake
 from store.claims import BatchClaim
@@ -13,7 +14,7 @@ from store.progress import lock_job, mark_done
 from store.retention_lock import keep_cache
 from store.settling import settle
 from store.states import WorkState
-from store.tables import segments
+from store.tables import segments, workers
 from store.takes import keep_takes
 from store.throughput import record_batch
 from store.turns import proof_queues
@@ -25,9 +26,11 @@ def finish_batch(
     made: Sequence[StoredTake],
     failure: Failure | None = None,
     faults: Mapping[int, Failure] | None = None,
+    share: float = 1,
 ) -> Aftermath:
     """Keep the takes that were `made`, and hand the other segments back. `failure` ended the
-    batch, and `faults` are those of single segments, by position.
+    batch, and `faults` are those of single segments, by position. The claim had this `share` of the
+    worker's time.
 
     A late finisher's takes still go into the cache, but it changes nothing in the job.
     """
@@ -51,8 +54,21 @@ def finish_batch(
         if finished:
             queues |= proof_queues(tx, lease.job_id)
             characters = sum(len(segment.text) for segment in finished)
-            record_batch(tx, lease, claim.engine, made, characters, moment)
+            busy = replace(lease, granted_at=moment - (moment - lease.granted_at) * share)
+            record_batch(tx, busy, claim.engine, made, characters, moment)
         return Aftermath(queues, unused)
+
+
+def is_loaded_elsewhere(db: Database, claim: BatchClaim) -> bool:
+    """Whether another worker on the claim's queue has its engine in memory, and takes work."""
+    lease = claim.lease
+    with db.read() as tx:
+        loaded = tx.scalars(
+            select(workers.c.models)
+            .where(workers.c.queue == lease.queue, workers.c.id != lease.worker_id)
+            .where(workers.c.expires_at > now(tx), ~workers.c.is_draining)
+        )
+        return any(claim.engine in models for models in loaded)
 
 
 def fail_to_load(db: Database, claim: BatchClaim, message: str, patience_seconds: float) -> None:

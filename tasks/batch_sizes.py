@@ -35,10 +35,10 @@ class BatchSizes:
     def _limit(self, name: str) -> BatchLimit:
         """As much as this worker, at its last pace, gets through in one batch's time."""
         entry = self._models.entry(name)
-        if entry.needs and name not in self._models.names:
+        if self._models.is_cold(name):
             return BatchLimit(1, 0)  # Little should wait while it is loaded.
         if entry.speaks_in_parallel and type_of(self._models.device) != "cpu":
-            return BatchLimit(self._fitting[name], math.inf)
+            return BatchLimit(self._fitting[name], math.inf, is_parallel=True)
         characters = self._characters_per_second[name] * self._batch_seconds
         return BatchLimit(self._fitting[name], characters)
 

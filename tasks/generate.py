@@ -2,20 +2,17 @@
 
 import io
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from itertools import islice
-from statistics import fmean
-from typing import cast
 
 import numpy as np
 
 from models.audio.finishing import finish_clone
 from models.audio.samples import Audio, to_pcm
 from models.audio.wav import write_wav
-from models.devices import is_out_of_memory
-from models.engines.protocol import CloningEngine, Outcome, PodcastEngine
+from models.engines.protocol import Outcome
 from models.errors import (
     FailedTakeError,
     ModelUnavailableError,
@@ -25,40 +22,43 @@ from models.errors import (
 from models.proofing.flaws import NO_SOUND, Flaw
 from models.proofing.retakes import join, pieces_of
 from models.proofing.signal import Pace, check_signal
-from models.references.reference import Tokens, unpack_tokens
 from models.utterance import Manner, Utterance
 from store.batches import fail_to_load, finish_batch
 from store.cache import StoredTake
 from store.claims import BatchClaim, Segment
+from store.company import claim_company
 from store.leases import Failure
-from store.preparing import prepare_again
-from store.references import KEY_JOINER, find_tokens
 from store.turns import BatchLimit
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.batch_sizes import BatchSizes
 from tasks.loaded_models import LoadedModels
+from tasks.overlap import Overlap
 from tasks.relay import Relay
 from tasks.results import follow_up, upload_audio
+from tasks.voice_loading import VoiceLoader
 
 FOREVER_SECONDS = 100 * 365 * 24 * 3600
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class _Clone:
-    key: str
-    speakers: list[Tokens]
-    rms: float
-
-
 @dataclass
-class _Results:
+class _Part:
+    """What has become of one job's part of the batch."""
+
+    claim: BatchClaim
     made: list[StoredTake] = field(default_factory=list)
     faults: dict[int, Failure] = field(default_factory=dict)  # By the segment's position.
-    failure: Failure | None = None  # What ended the batch early.
     outage: ModelUnavailableError | None = None  # No segment's fault.
+
+    @property
+    def characters(self) -> int:
+        return sum(len(segment.text) for segment in self.claim.segments)
+
+    @property
+    def segments_left(self) -> Sequence[Segment]:
+        return self.claim.segments[len(self.made) + len(self.faults) :]
 
 
 def patience_with(error: ModelUnavailableError, backends: Backends) -> float:
@@ -71,7 +71,7 @@ class Generation:
     def __init__(self, backends: Backends, models: LoadedModels, engines: Iterable[str]) -> None:
         self._backends = backends
         self._models = models
-        self._clone: _Clone | None = None
+        self._voices = VoiceLoader(backends, models)
         self._logged_outage = ""
         self._sizes = BatchSizes(models, engines, backends.settings.work.batch_seconds)
 
@@ -79,28 +79,40 @@ class Generation:
         return self._sizes.limits()
 
     def run(self, claim: BatchClaim, attempt: Attempt) -> None:
-        db, results = self._backends.db, _Results()
-        utterances = [Utterance(each.text, Manner(**each.manner)) for each in claim.segments]
+        if self._voices.load_aside(claim, attempt):
+            return
+        parts, failure = [_Part(claim)], None
         try:
-            self._load_voice(claim, utterances[0].manner, attempt)
-            self._make_takes(claim, utterances, attempt, results)
+            self._voices.load(claim, attempt)
+            lease_seconds = self._backends.settings.work.lease_seconds
+            company = claim_company(self._backends.db, claim, lease_seconds)
+            attempt.company = [each.lease for each in company]
+            parts += map(_Part, company)
+            self._make_takes(parts, attempt)
         except AbandonedError:
             pass
         except ModelUnavailableError as error:
-            results.outage = error
+            for part in parts:
+                part.outage = error
         except Exception as error:
-            reached = min(len(results.made) + len(results.faults), len(utterances) - 1)
-            results.failure = self._judge(error, claim.engine, claim.segments[reached])
-        if results.outage and not (results.made or results.faults):
-            if str(results.outage) != self._logged_outage:  # Every waiting job meets it.
-                self._logged_outage = str(results.outage)
-                log.warning("%s", results.outage)
-            patience_seconds = patience_with(results.outage, self._backends)
-            attempt.patiently(fail_to_load, db, claim, str(results.outage), patience_seconds)
+            left = [segment for part in parts for segment in part.segments_left]
+            failure = self._judge(error, claim.engine, [*left, claim.segments[-1]][0])
+        for part in parts:
+            share = part.characters / sum(each.characters for each in parts)
+            self._commit(part, failure, share, attempt)
+
+    def _commit(self, part: _Part, failure: Failure | None, share: float, attempt: Attempt) -> None:
+        db, claim = self._backends.db, part.claim
+        if part.outage and not (part.made or part.faults):
+            if str(part.outage) != self._logged_outage:  # Every waiting job meets it.
+                self._logged_outage = str(part.outage)
+                log.warning("%s", part.outage)
+            patience_seconds = patience_with(part.outage, self._backends)
+            attempt.patiently(fail_to_load, db, claim, str(part.outage), patience_seconds)
             return
         self._logged_outage = ""
         aftermath = attempt.patiently(
-            finish_batch, db, claim, results.made, results.failure, results.faults
+            finish_batch, db, claim, part.made, failure, part.faults, share
         )
         follow_up(self._backends, aftermath)
 
@@ -118,82 +130,37 @@ class Generation:
             max_attempts,
         )
 
-    def _load_voice(self, claim: BatchClaim, manner: Manner, attempt: Attempt) -> None:
-        try:
-            self._load(claim, manner, attempt)
-        except AbandonedError:
-            raise
-        except Exception as error:
-            if is_out_of_memory(error):
-                self._models.make_room(claim.engine)  # For the next try.
-            if isinstance(error, ModelUnavailableError):
-                raise
-            log.exception("Voice %s did not load.", claim.voice)
-            raise ModelUnavailableError(
-                f"Voice {claim.voice} did not load ({error!r}). Check its files, then retry."
-            ) from error
-        attempt.report()
-
-    def _load(self, claim: BatchClaim, manner: Manner, attempt: Attempt) -> None:
-        revision = self._models.entry(claim.engine).revision
-        if manner.engine_revision != revision:
-            raise ModelUnavailableError(
-                f"The job was accepted for revision {manner.engine_revision} of "
-                f"{claim.engine}, and this worker has {revision}. Run the same version of "
-                "Rhapsode, with the same models, everywhere. Then submit the job again."
-            )
-        engine = self._models.engine(claim.engine, attempt.report)
-        if claim.reference_key is None:
-            self._clone = None
-            engine.load(claim.voice, manner.voice_fingerprint, attempt.report)
-            return
-        self._clone = self._find_clone(claim, claim.reference_key, attempt)
-        if len(speakers := self._clone.speakers) == 1:
-            cast(CloningEngine, engine).load_clone(speakers[0], attempt.report)
-        else:
-            cast(PodcastEngine, engine).load_speakers(speakers, attempt.report)
-
-    def _find_clone(self, claim: BatchClaim, key: str, attempt: Attempt) -> _Clone:
-        if self._clone is not None and self._clone.key == key:
-            return self._clone
-        keys = key.split(KEY_JOINER)
-        looked_up = [attempt.patiently(find_tokens, self._backends.db, each) for each in keys]
-        found = [each for each in looked_up if each is not None]
-        if len(found) < len(keys):
-            if attempt.patiently(prepare_again, self._backends.db, claim):
-                raise AbandonedError
-            raise ModelUnavailableError(
-                "The cloned voice is not in the cache. Submit the job again."
-            )
-        speakers = [unpack_tokens(tokens) for tokens, _ in found]
-        return _Clone(key, speakers, fmean(rms for _, rms in found))
-
-    def _make_takes(
-        self, claim: BatchClaim, utterances: list[Utterance], attempt: Attempt, results: _Results
-    ) -> None:
+    def _make_takes(self, parts: list[_Part], attempt: Attempt) -> None:
+        claim = parts[0].claim
         engine = self._models.engine(claim.engine, attempt.report)
         relay = Relay(self._backends.db, claim, attempt)
-        recipes = [
-            pieces_of(utterance, segment.retake)
-            for utterance, segment in zip(utterances, claim.segments, strict=True)
-        ]
+        wanted = [(part, segment) for part in parts for segment in part.claim.segments]
+        recipes = [pieces_of(Utterance(s.text, Manner(**s.manner)), s.retake) for _, s in wanted]
         pieces = [piece for recipe in recipes for piece in recipe]
         spoken = self._sizes.speak(claim.engine, partial(relay.speak, engine), pieces)
-        for segment, outcome in zip(claim.segments, _by_recipe(spoken, recipes), strict=True):
-            if isinstance(outcome, Audio):
-                try:
-                    audio, flaws = self._finish(segment, outcome, is_heard=relay.is_heard)
-                    results.made.append(self._store(segment, audio, flaws, attempt))
-                    relay.share(results.made[-1])
-                except ValueError as error:  # It is not sound, and the others may be.
-                    outcome = error
-            if isinstance(outcome, ModelUnavailableError):
-                results.outage = outcome
-            elif isinstance(outcome, Exception):
-                results.faults[segment.position] = self._judge(outcome, claim.engine, segment)
-            attempt.report()
-            if attempt.abandoned.is_set():
-                return
+        with Overlap() as overlap:
+            for (part, segment), outcome in zip(wanted, _by_recipe(spoken, recipes), strict=True):
+                overlap.start(partial(self._keep, part, segment, outcome, relay, attempt))
+                if claim.is_streamed:
+                    overlap.finish()  # Its listener hears it before the next one's chunks.
+                attempt.report()
+                if attempt.abandoned.is_set():
+                    return
+
+    def _keep(
+        self, part: _Part, segment: Segment, outcome: Outcome, relay: Relay, attempt: Attempt
+    ) -> None:
+        if isinstance(outcome, Audio):
+            try:
+                audio, flaws = self._finish(segment, outcome, is_heard=part.claim.is_streamed)
+                part.made.append(self._store(segment, audio, flaws, attempt))
+                relay.share(part.made[-1])
+            except ValueError as error:  # It is not sound, and the others may be.
+                outcome = error
+        if isinstance(outcome, ModelUnavailableError):
+            part.outage = outcome
+        elif isinstance(outcome, Exception):
+            part.faults[segment.position] = self._judge(outcome, part.claim.engine, segment)
 
     def _finish(
         self, segment: Segment, audio: Audio, *, is_heard: bool
@@ -209,9 +176,9 @@ class Generation:
         flaws = check(audio)
         if NO_SOUND.intersection(flaws) and not is_heard:
             return replace(audio, samples=np.nan_to_num(audio.samples)), flaws
-        if self._clone is None:
+        if self._voices.clone is None:
             return audio, flaws
-        audio = finish_clone(audio, self._clone.rms)
+        audio = finish_clone(audio, self._voices.clone.rms)
         return audio, check(audio)
 
     def _store(

@@ -45,6 +45,10 @@ class LoadedModels:
         """Of what is in memory."""
         return [*self._engines, *[self.checkpoint.name] * (self._transcriber is not None)]
 
+    def is_cold(self, name: str) -> bool:
+        """Whether it is a large model that has to be loaded before it can speak."""
+        return bool(self.entry(name).needs) and name not in self._engines
+
     def entry(self, name: str) -> Entry[Any]:
         """As it is set up for this device."""
         return self._entries[name]

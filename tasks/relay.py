@@ -10,7 +10,7 @@ from models.utterance import Utterance, take_key
 from store.cache import StoredTake
 from store.claims import BatchClaim
 from store.database import Database
-from store.streams import Chunk, add_chunk_if_held, is_streamed, keep_early
+from store.streams import Chunk, add_chunk_if_held, keep_early
 from tasks.attempt import AbandonedError, Attempt
 
 # Each chunk is a commit, so shorter ones wait for the next.
@@ -22,14 +22,14 @@ class Relay:
         self._db = db
         self._claim = claim
         self._attempt = attempt
-        self.is_heard = attempt.patiently(is_streamed, db, claim.lease.job_id)
+        self._is_heard = claim.is_streamed
 
     def speak(
         self, engine: Engine, utterances: Sequence[Utterance]
     ) -> Generator[Outcome, None, None]:
         # A clone's volume and pauses are set from its whole take, so no chunk of it is final.
         is_final = self._claim.reference_key is None
-        if self.is_heard and is_final and isinstance(engine, StreamingEngine):
+        if self._is_heard and is_final and isinstance(engine, StreamingEngine):
             # The others keep the speed of a batch, and are made while the first is being heard.
             first, *utterances = utterances
             key = take_key(self._claim.lease.owner, self._claim.engine, first)
@@ -38,7 +38,7 @@ class Relay:
             yield from engine.speak(utterances)
 
     def share(self, take: StoredTake) -> None:
-        if self.is_heard and not self._attempt.patiently(keep_early, self._db, self._claim, take):
+        if self._is_heard and not self._attempt.patiently(keep_early, self._db, self._claim, take):
             self._attempt.abandoned.set()
 
     def _pass_on(self, stream: Iterator[Audio], key: str) -> Audio:

@@ -28,6 +28,7 @@ if find_spec("torch"):
     from models.engines.kokoro.layers import Layers
     from models.engines.kokoro.pitch import track_pitch
     from models.engines.kokoro.speakers import read_pack, row_for
+    from models.engines.kokoro.tuned.layers import fastest_layers
     from models.engines.kokoro.weights import load_weights
 
 TEXT = "Wait for me."
@@ -111,7 +112,8 @@ def test_ipa_is_spelt_in_the_models_symbols_and_timed_as_its_word(speller):
     assert (spans["Nw Yk"], spans["Dy."]) == ("nu jˈɔɹk", "dˈA")
 
 
-def test_the_model_computes_what_onnx_runtime_does(entry, speller):
+@pytest.fixture(scope="module")
+def onnx_run(entry, speller):
     ids = speller.ids(speller.spell("Quick, judge my vow!", "en-US"))
     row = row_for(read_pack(entry.packs.read("am_adam", quietly)), ids)
     model = onnx.load(kokoro_files.model_file(kokoro_files.WEIGHTS, quietly))
@@ -122,9 +124,13 @@ def test_the_model_computes_what_onnx_runtime_does(entry, speller):
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     inputs = {"input_ids": [ids], "style": row[None].numpy(), "speed": np.ones(1, np.float32)}
-    waveform, their_pitch, their_energy, their_source = session.run(None, inputs)
+    return ids, row, session.run(None, inputs)
 
-    layers = Layers(load_weights(quietly), torch.device("cpu"))
+
+@pytest.mark.parametrize("is_tuned", [False, True], ids=["plain", "tuned"])
+def test_the_model_computes_what_onnx_runtime_does(onnx_run, is_tuned):
+    ids, row, (waveform, their_pitch, their_energy, their_source) = onnx_run
+    layers = (fastest_layers if is_tuned else Layers)(load_weights(quietly), torch.device("cpu"))
     timbre, style = row.chunk(2)
     planned = prosody.plan(layers, prosody.read_context(layers, ids), style)
     frames = prosody.whole_frames(prosody.predict_durations(layers, planned))
@@ -145,9 +151,11 @@ def test_the_model_computes_what_onnx_runtime_does(entry, speller):
     assert signal_to_noise(waveform[:, 20:-20] / 1.5, samples[:, 20:-20]) > 60
 
 
-def test_a_seed_decides_the_samples_whatever_else_is_said(say):
-    before = global_states()
+def test_a_seed_decides_the_samples_whatever_else_is_said_and_the_threads(say, request):
+    before, threads = global_states(), torch.get_num_threads()
     first = say(TEXT).samples
+    request.addfinalizer(lambda: torch.set_num_threads(threads))
+    torch.set_num_threads(threads + 1)
     assert np.array_equal(first, say("Go.", TEXT).samples)
     assert not np.array_equal(first, say(TEXT, seed=-1).samples)
     assert global_states() == before

@@ -1,7 +1,6 @@
 """A convolution that works on a block of rows at a time, so that its steps meet in the cache."""
 
 import ctypes
-import threading
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
@@ -55,7 +54,7 @@ class Convolution:
         # A line more, or all the planes would want the same places in the cache.
         plane_size = (block_tiles + self.dilation) * widest + LINE
         signal_size = ((block_spans + 1) * span_rows + self.reach) * widest
-        signal = _workspace.address(signal_size + (self._points + 1) * plane_size)
+        signal = self._pool.scratch(signal_size + (self._points + 1) * plane_size).data_ptr()
         products = signal + signal_size * NUMBER_BYTES
         result = products if self._points == 1 else signal
         in_bytes, out_bytes = self.depth * NUMBER_BYTES, self.width * NUMBER_BYTES
@@ -110,20 +109,6 @@ class Convolution:
             by_tap = functional.pad(part.permute(1, 2, 0), missing).reshape(taps, -1)
             torch.mm(powers, by_tap, out=panels[:, index])
         return panels
-
-
-class _Workspace(threading.local):
-    """One for all the convolutions, so that it stays in the cache."""
-
-    _memory = torch.empty(0)
-
-    def address(self, size: int) -> int:
-        if len(self._memory) < size:
-            self._memory = allocate(max(size, 2**21))
-        return self._memory.data_ptr()
-
-
-_workspace = _Workspace()
 
 
 def _overlaps(

@@ -132,6 +132,15 @@ class Pointer(_Value):
         everywhere = ir.VectorType(_INT32, kind.count)(None)
         return Vector(self.code, builder.shuffle_vector(first, first, everywhere))
 
+    def add_to_doubles(self, offset: Index, vector: Vector) -> None:
+        """For a long sum. Here the pointer is to float64 numbers."""
+        builder, kind = self.code.builder, ir.VectorType(ir.DoubleType(), self.code.lanes)
+        place = (self + offset * 2).value
+        total = builder.fadd(
+            builder.load(place, align=8, typ=kind), builder.fpext(vector.value, kind)
+        )
+        builder.store(total, place, align=8)
+
     def prefetch(self) -> None:
         """Into the second-level cache. It is harmless at any address."""
         self.code.call("llvm.prefetch.p0", ir.VoidType(), self.value, *map(_INT32, (0, 2, 1)))

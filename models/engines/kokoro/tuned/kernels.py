@@ -184,19 +184,19 @@ def finish(
             (residual + at + FETCH_AHEAD).prefetch()
             x += residual[at]
         target[at] = x
-        _tally(x, sums + channel, width)
+        _tally(x, sums, channel, width)
 
 
 def measure(code: Code, source: Pointer, sums: Pointer, rows: Index, width: Index) -> None:
     for at, channel in _cells(code, rows, width):
         (source + at + FETCH_AHEAD).prefetch()
-        _tally(source[at], sums + channel, width)
+        _tally(source[at], sums, channel, width)
 
 
-def _tally(x: Vector, sums: Pointer, width: Index) -> None:
-    """Into two rows: the values and their squares, which the next norm needs."""
-    sums[0] += x
-    sums[width] = x.times_plus(x, sums[width])
+def _tally(x: Vector, sums: Pointer, channel: Index, width: Index) -> None:
+    """Values and their squares, in two rows. A variance is a small difference between these."""
+    sums.add_to_doubles(channel, x)
+    sums.add_to_doubles(width + channel, x * x)
 
 
 def _channels(code: Code, width: Index) -> Iterator[Index]:

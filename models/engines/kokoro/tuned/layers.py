@@ -98,7 +98,8 @@ class TunedLayers(Layers):
             return mean_and_spread(x)
         sums = channel_sums(self._processor, x) if sums is None else sums
         mean, mean_square = sums / (len(x) * x.shape[1])
-        return mean, ((mean_square - mean.square()).clamp(min=0) + NORM_EPSILON).sqrt()
+        variance = (mean_square - mean.square()).clamp(min=0)
+        return mean.float(), (variance + NORM_EPSILON).sqrt().float()
 
     def _convolve(
         self,

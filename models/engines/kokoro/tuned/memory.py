@@ -21,6 +21,13 @@ class Pool:
 
     def __init__(self) -> None:
         self._free: list[np.ndarray] = []
+        self._scratch = torch.empty(0)
+
+    def scratch(self, size: int) -> Tensor:
+        """The same memory every time, so that it stays in the cache. It is for one user at once."""
+        if len(self._scratch) < size:
+            self._scratch = allocate(2 * size)
+        return self._scratch
 
     def allocate(self, *shape: int) -> Tensor:
         size = math.prod(shape)

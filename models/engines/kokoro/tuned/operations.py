@@ -54,10 +54,10 @@ class SnakeConvolve(torch.autograd.Function):
         convolution: Convolution,
         transpose: Transpose,
     ) -> tuple[Tensor, Tensor]:
-        curve = torch.stack([scale, shift, alpha / math.pi, 1 / alpha])
+        curve = _checked(torch.stack([scale, shift, alpha / math.pi, 1 / alpha]), convolution.depth)
         x, y = _checked(x, convolution.depth), convolution.output_for(x)
         snake, source = convolution.processor.kernel(kernels.snake), x.data_ptr()
-        sums = torch.zeros(2, convolution.width)
+        sums = _no_sums(convolution.width)
 
         def enter(block: int, offset: int, rows: int) -> None:
             snake(source + offset, block, curve, rows, convolution.depth)
@@ -86,7 +86,7 @@ class SnakeConvolve(torch.autograd.Function):
 def channel_sums(processor: Processor, x: Tensor) -> Tensor:
     """Each channel's sum and sum of squares."""
     width = x.shape[2] // LINE * LINE
-    sums = torch.zeros(2, width)
+    sums = _no_sums(width)
     processor.kernel(kernels.measure)(_checked(x, width), sums, len(x) * x.shape[1], width)
     return sums
 
@@ -94,7 +94,7 @@ def channel_sums(processor: Processor, x: Tensor) -> Tensor:
 def _convolve(convolution: Convolution, x: Tensor, bias: Tensor | None) -> Tensor:
     x, y = _checked(_fitted(x, convolution.depth), convolution.depth), convolution.output_for(x)
     bias = torch.zeros(convolution.width) if bias is None else _fitted(bias, convolution.width)
-    leave = _finishing(convolution, y, bias, None, torch.zeros(2, convolution.width))
+    leave = _finishing(convolution, y, bias, None, _no_sums(convolution.width))
     convolution.run(len(x), x.shape[1], _copying(x), leave)
     return y
 
@@ -112,7 +112,7 @@ def _finishing(
     convolution: Convolution, y: Tensor, bias: Tensor, residual: Tensor | None, sums: Tensor
 ) -> Step:
     finish = convolution.processor.kernel(kernels.finish, residual is not None)
-    added = y if residual is None else _checked(residual, convolution.width)
+    added = y if residual is None else _checked(residual.expand_as(y), convolution.width)
     bias = _checked(bias, convolution.width)
 
     def leave(block: int, offset: int, rows: int) -> None:
@@ -120,6 +120,10 @@ def _finishing(
         finish(block, *places, bias, sums, rows, convolution.width)
 
     return leave
+
+
+def _no_sums(width: int) -> Tensor:
+    return torch.zeros(2, width, dtype=torch.float64)
 
 
 def _fitted(x: Tensor, width: int) -> Tensor:

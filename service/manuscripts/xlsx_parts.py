@@ -12,10 +12,9 @@ from configs.limits import MB
 from service.allowance import Allowance
 from service.errors import past_limit
 from service.manuscripts.archives import Archive, damaged
+from service.manuscripts.prose.markup import count_elements
 
 AS_CSV = "Save the one sheet as CSV, or split it."
-# The library makes an object of each element in a part that it reads whole, such as the styles.
-ELEMENTS_IN_WHOLE_PARTS = limits.MAX_ELEMENTS // 2
 
 _RECORDS = ("row", "si")  # It lets go of what is in these.
 
@@ -54,14 +53,14 @@ class _Parts:
             limits.MAX_WORKBOOK_ELEMENTS, "The workbook has more than {:,} XML elements", AS_CSV
         )
         self._whole_elements = Allowance(
-            ELEMENTS_IN_WHOLE_PARTS,
+            limits.MAX_WORKBOOK_STYLE_ELEMENTS,
             "The workbook's styles and names have more than {:,} XML elements",
             AS_CSV,
         )
 
     def read(self, name: str) -> bytes:
         content = self._archive.read(name, limits.MAX_PAGE_BYTES)
-        self._whole_elements.spend(_count_elements(content), name)
+        self._whole_elements.spend(count_elements(content), name)
         _check_shape(io.BytesIO(content), name)
         return content
 
@@ -69,7 +68,7 @@ class _Parts:
         if name not in self._checked:
             with self._archive.open(name) as part:
                 while chunk := part.read(MB):
-                    self._elements.spend(_count_elements(chunk), name)
+                    self._elements.spend(count_elements(chunk), name)
                 part.seek(0)
                 _check_shape(part, name)
             self._checked.add(name)
@@ -77,10 +76,6 @@ class _Parts:
 
     def close(self) -> None:
         pass
-
-
-def _count_elements(xml: bytes) -> int:
-    return xml.count(b"<") - xml.count(b"</")
 
 
 def _check_shape(part: IO[bytes], name: str) -> None:

@@ -101,7 +101,7 @@ def _read_front_matter(source: str, book: Book) -> bool:
 
 
 def _to_html(source: str) -> str:
-    parser = MarkdownIt("commonmark", {"maxNesting": 100, "inline_definitions": True})
+    parser = MarkdownIt("commonmark", {"inline_definitions": True})
     # An indented paragraph in a novel is not code.
     parser.enable(["table", "strikethrough"]).disable("code")
     parser.use(footnote_plugin, inline=False, move_to_end=False, always_match_refs=True)

@@ -9,12 +9,13 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 
-from configs.limits import MAX_ELEMENTS
+from configs.limits import MAX_ELEMENTS, MAX_MARKDOWN_DEPTH
 from service.errors import past_limit
 
 PART_CHARACTERS = 1 << 16
 # Within a paragraph, the library's time grows with the square of the length.
 SPAN_CHARACTERS = 10_000
+INLINE_NESTING = 6  # It looks this many brackets ahead from each. Deeper ones stay as text.
 
 _CUTS = [re.compile(rf"(?s).*{gap}") for gap in (r"\n", r"[.!?] ", " ", ".")]
 
@@ -25,11 +26,12 @@ def render_in_parts(parser: MarkdownIt, source: str) -> Iterator[str]:
     parser.core.ruler.disable("block")
     parser.core.ruler.before("inline", "cut_long_spans", _cut_long_spans)
     env: dict[str, Any] = {}
-    if re.search(r"\]:(?<!\[\^\d\]:)", source):  # A link may come before its definition.
+    if re.search(r"\[(?!\^)[^\[\]]*+\]:", source):  # A link may come before its definition.
         for _ in _parts(parser, source, env):
             pass
     for text, tokens in _parts(parser, source, env):
         state = StateCore(text, parser, env, tokens)
+        parser.options["maxNesting"] = INLINE_NESTING
         parser.core.process(state)
         yield parser.renderer.render(state.tokens, parser.options, env)
 
@@ -42,6 +44,7 @@ def _parts(
     while start < len(source):
         stop = source.find("\n", start + size) + 1 or len(source)
         text, tokens = source[start:stop], _Tokens(source, start)
+        parser.options["maxNesting"] = MAX_MARKDOWN_DEPTH + 2
         parser.block.parse(text, parser, env, tokens)
         env.pop("duplicate_refs", None)
         if stop == len(source) or not tokens:
@@ -62,11 +65,13 @@ class _Tokens(list[Token]):
         self._source, self._start = source, start
 
     def append(self, token: Token) -> None:
-        if len(self) >= MAX_ELEMENTS:
-            line = self._source.count("\n", 0, self._start) + 1
+        # Past its own limit on depth, the library would drop the text in silence.
+        if len(self) >= MAX_ELEMENTS or token.level > MAX_MARKDOWN_DEPTH:
+            line = self._source.count("\n", 0, self._start) + (token.map or [0])[0] + 1
             raise past_limit(
                 f"A list, table or quotation near line {line:,} of the Markdown has more than "
-                f"{MAX_ELEMENTS:,} tags. Part it with a heading, or send it as CSV."
+                f"{MAX_ELEMENTS:,} tags, or is nested more than {MAX_MARKDOWN_DEPTH} deep. "
+                "Part it with a heading, or flatten it."
             )
         super().append(token)
 

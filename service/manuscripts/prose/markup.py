@@ -10,12 +10,11 @@ from itertools import islice
 from typing import AnyStr
 from xml.etree.ElementTree import Element, TreeBuilder
 
-from configs.limits import MAX_DEPTH, MAX_ELEMENTS
+from configs.limits import MAX_ATTRIBUTES, MAX_DEPTH, MAX_ELEMENTS
 from service.errors import InvalidRequestError, invalid_manuscript, past_limit
 
 SHORT_ELEMENTS, SHORT_CHARACTERS = 50, 5000
 CHUNK_CHARACTERS = 1 << 18
-MAX_ATTRIBUTES = 1000
 MAX_TAG_CHARACTERS = 4 << 20  # A picture may be inside one.
 
 _VOID = frozenset(("br", "hr", "img", "meta", "link", "input", "col", "area", "base", "wbr"))

@@ -13,9 +13,9 @@ from xml.etree.ElementTree import Element
 
 import tinycss2
 
+from configs.limits import MAX_STYLE_COMPARISONS
 from service.allowance import Allowance
 
-MAX_COMPARISONS = 20_000_000
 MAX_NESTING = 8
 
 _HIDING = {
@@ -57,7 +57,7 @@ class Sheet:
         self.rules: defaultdict[_Test | None, list[_Rule]] = defaultdict(list)  # By a last test.
         self._count = 0
         if _MAY_MATTER.search(css):
-            self._add(tinycss2.parse_stylesheet(css, skip_comments=True), MAX_NESTING)
+            self._add(tinycss2.parse_stylesheet(_safe(css), skip_comments=True), MAX_NESTING)
 
     def _add(self, nodes: Iterable[Any], nesting_left: int) -> None:
         for node in nodes:
@@ -95,7 +95,7 @@ class Styling:
 
     def __init__(self) -> None:
         self._comparisons = Allowance(
-            MAX_COMPARISONS,
+            MAX_STYLE_COMPARISONS,
             "The style sheets need more than {:,} comparisons",
             "Take out the rules that the book does not use.",
         )
@@ -125,7 +125,7 @@ class Styling:
                     ranked.append(((0, *rule.specificity, order, rule.position), rule.declarations))
         if _MAY_MATTER.search(style := element.get("style", "")[:1000]):
             self._comparisons.spend(len(style), name)
-            ranked.append(((1,), _declarations(style)))
+            ranked.append(((1,), _declarations(_safe(style))))
         return bool(ranked) and any(_wins_hidden(ranked, each) for each in _HIDING)
 
     def _matches(self, rule: _Rule, path: list[Element], name: str) -> bool:
@@ -176,6 +176,11 @@ def _tests(compound: str) -> Iterator[_Test]:
             yield {".": ("class", "~=", word), "#": ("id", "=", word)}.get(
                 sign, ("", "=", word.lower())
             )
+
+
+def _safe(css: str) -> str:
+    """The library makes an `int` of each number, which Python refuses to do for a long one."""
+    return re.sub(r"\d{100,}", "0", css)
 
 
 def _text(tokens: Iterable[Any]) -> str:

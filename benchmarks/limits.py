@@ -1,0 +1,128 @@
+"""Sends a server each hostile input, or the largest ordinary ones, under a cap on its memory and
+time. It needs Linux.
+
+python -m benchmarks.limits [--only WORD] [--ordinary BOOK.txt]
+"""
+
+import argparse
+import csv
+import html
+import io
+import json
+import re
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from itertools import cycle, islice
+from pathlib import Path
+
+import httpx2
+import psutil
+
+from benchmarks.common import describe_machine, in_home, listening
+from configs.limits import MB
+from tests.fuzzing.samples import workbook
+from tests.support.hostile import HOSTILE, Hostile, book, cap, speech
+from tests.support.manuscripts import epub
+
+CPU_SECONDS = 120
+WAR_AND_PEACE_CHARACTERS = 3_200_000
+PROMPTS = 100_000
+CHAPTER_PARAGRAPHS = 40
+
+
+def ordinary(path: Path) -> dict[str, Callable[[], dict]]:
+    """The book's paragraphs over and over, to the length of War and Peace."""
+    found = [" ".join(each.split()) for each in re.split(r"\n\s*\n", path.read_text("utf-8-sig"))]
+    found = [each for each in found if len(each) > 30 and "gutenberg" not in each.lower()]
+    count = len(found) * WAR_AND_PEACE_CHARACTERS // sum(map(len, found))
+    texts = list(islice(cycle(found), count))
+    chapters = {
+        f"Chapter {number}": texts[start : start + CHAPTER_PARAGRAPHS]
+        for number, start in enumerate(range(0, count, CHAPTER_PARAGRAPHS), start=1)
+    }
+    rows = [["text", "chapter"], *([t, title] for title, body in chapters.items() for t in body)]
+    prompts = [["id", "text"]]
+    prompts += ([n, text[:80]] for n, text in enumerate(islice(cycle(found), PROMPTS)))
+
+    def prose(heading: str) -> str:
+        return "\n\n".join(
+            "\n\n".join([heading + title, *body]) for title, body in chapters.items()
+        )
+
+    def as_epub() -> bytes:
+        pages = {
+            f"{title}.xhtml": f"<h2>{title}</h2>"
+            + "".join(f"<p>{html.escape(t)}</p>" for t in body)
+            for title, body in chapters.items()
+        }
+        return epub(pages, [(title, f"{title}.xhtml") for title in chapters])
+
+    return {
+        "The book as text": lambda: book("a.txt", prose("")),
+        "The book as Markdown": lambda: book("a.md", prose("## ")),
+        "The book as EPUB": lambda: book("a.epub", as_epub()),
+        "The book as CSV": lambda: book("a.csv", _as_csv(rows)),
+        "The book as a workbook": lambda: book("a.xlsx", workbook(rows)),
+        "The book as one paragraph of JSON": lambda: speech(" ".join(texts)),
+        "100,000 prompts, with per_row": lambda: book("a.csv", _as_csv(prompts), per_row=True),
+        "100,000 prompts in a workbook": lambda: book("a.xlsx", workbook(prompts)),
+    }
+
+
+def _as_csv(rows: list[list]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue()
+
+
+def send(http: httpx2.Client, pid: int, name: str, case: Hostile) -> bool:
+    request, server = http.build_request("POST", **case.request()), psutil.Process(pid)
+    cap(pid, CPU_SECONDS)
+    Path(f"/proc/{pid}/clear_refs").write_text("5")  # The peak starts again from here.
+    memory, cpu, started = server.memory_info().rss, sum(server.cpu_times()[:2]), time.monotonic()
+    response = http.send(request)
+    seconds, cpu = time.monotonic() - started, sum(server.cpu_times()[:2]) - cpu
+    status = Path(f"/proc/{pid}/status").read_text()
+    peak = 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
+    is_right = case.says in response.text and response.status_code < 500
+    print(
+        f"{name:52}{response.status_code:>6}{seconds:9.2f}{cpu:9.2f}{peak / MB:9.0f}"
+        f"{max(0, peak - memory) / MB:9.0f}" + ("" if is_right else f"  {response.text[:300]}"),
+        flush=True,
+    )
+    return is_right
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="A pattern for the inputs' names.")
+    parser.add_argument("--ordinary", type=Path, metavar="BOOK.txt")
+    options = parser.parse_args()
+    cases = HOSTILE
+    if options.ordinary:
+        cases = {
+            name: Hostile(make, '"queued"') for name, make in ordinary(options.ordinary).items()
+        }
+    print(describe_machine())
+    print(f"{'':52}{'Status':>6}{'Seconds':>9}{'CPU s':>9}{'Peak MB':>9}{'Added':>9}")
+    with tempfile.TemporaryDirectory() as folder:
+        engine = {"entry": "tests.support.tone:MimicEntry", "options": {"folder": folder}}
+        env = in_home(Path(folder)) | {
+            "RHAPSODE_ENGINES__MIMIC": json.dumps(engine),
+            "RHAPSODE_DEFAULT_MODEL": "mimic",
+            "RHAPSODE_PROOF__MODE": "off",
+        }
+        with (
+            listening(env, "--workers", "0") as (url, server),
+            httpx2.Client(base_url=url, timeout=None) as http,
+        ):
+            http.post(**book("a.csv", "text\nWarm up at 3 p.m.")).raise_for_status()
+            chosen = [pair for pair in cases.items() if re.search(options.only, pair[0])]
+            verdicts = [send(http, server.pid, *pair) for pair in chosen]
+    sys.exit(0 if all(verdicts) else "An answer was wrong.")
+
+
+if __name__ == "__main__":
+    main()

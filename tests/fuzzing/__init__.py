@@ -1,0 +1,1 @@
+"""Damages sound input at random, and checks that only our own errors come of it."""

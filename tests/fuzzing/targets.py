@@ -1,0 +1,74 @@
+"""What the service does with each kind of input, short of storing it."""
+
+import io
+import json
+import random
+import warnings
+
+from models.catalog.entry import Cloning
+from models.errors import UnusableReferenceError
+from models.references.preparing import prepare
+from models.text.errors import MarkupError
+from models.text.saying import Reader
+from models.text.script import Findings
+from models.text.ssml import read_passages
+from service.errors import InvalidRequestError
+from service.lexicons import read_lexicon
+from service.manuscripts.book import Book
+from service.manuscripts.reading import Reading, read_manuscript
+from service.manuscripts.shaping import per_row, with_titles
+from tasks.delivery.covers import picture_of
+from tests.fuzzing.mutating import mutated
+from tests.fuzzing.samples import LEXICON, samples
+
+OUR_ERRORS = (InvalidRequestError, MarkupError, UnusableReferenceError)
+
+
+def case(kind, seed, repeats=300):
+    """A file's name and content, which depend on nothing but the arguments."""
+    chance = random.Random(f"{kind} {seed}")
+    name, content = chance.choice(list(samples()[kind].items()))
+    return name, mutated(content, chance, repeats)
+
+
+def is_accepted(kind, name, content):
+    """Raises whatever is not a clear refusal."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _TARGETS.get(kind, _manuscript)(name, content)
+    except OUR_ERRORS:
+        return False
+
+
+def _manuscript(name, content):
+    book, findings, stored = Book(), Findings(), []
+    script = read_manuscript(io.BytesIO(content), name, Reading(), book, findings)
+    for chapter in per_row(script, findings) if len(content) % 2 else with_titles(script):
+        stored += chapter.title, chapter.file_stem
+        for line in chapter.lines:
+            stored += line.speaker, line.id, line.instructions, line.ref_text, line.language
+            line.text.encode()
+    _check_storable([*stored, book.title, book.author, book.language, book.left_out])
+    return not findings.faults
+
+
+def _say(text, lexicon):
+    reader = Reader("en", lexicon=read_lexicon(lexicon, Findings()), takes_phonemes=True)
+    for passage in read_passages(text, None, lambda _warning: None):
+        _check_storable([vars(phrase) for phrase in reader.phrases(*passage.parts)])
+    return True
+
+
+def _check_storable(values):
+    """PostgreSQL takes no NUL, and nothing takes half of a surrogate pair."""
+    assert b"\\u0000" not in json.dumps(values, ensure_ascii=False).encode().replace(b"\\\\", b"")
+
+
+_TARGETS = {
+    "ssml": lambda _name, content: _say(content.decode(errors="replace"), LEXICON.encode()),
+    "lexicon": lambda _name, content: _say("Sean's at St. John & Sons.", content),
+    "cover": lambda _name, content: picture_of(content) is not None,
+    "clip": lambda _name, content: bool(
+        prepare(content, Cloning(16_000, 160, 1, 30, "1"), has_transcript=False)
+    ),
+}

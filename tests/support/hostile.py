@@ -1,0 +1,214 @@
+"""Requests that are past a limit, and a server that has a cap on its memory and time."""
+
+import base64
+import io
+import json
+import struct
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import psutil
+import soundfile
+
+from configs.limits import MB
+from tests.fuzzing.samples import members, workbook
+from tests.support.manuscripts import epub, page, zipped
+
+SPARE_MEMORY_BYTES = 512 * MB
+_SHEET = "xl/worksheets/sheet1.xml"
+_LAUGHS = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10}">' for n in range(1, 10))
+_DOCTYPE = f'<!DOCTYPE speak [<!ENTITY e0 "ha">{_LAUGHS}]>'
+
+
+def cap(pid, cpu_seconds, spare_bytes=SPARE_MEMORY_BYTES):
+    """Past the first the process is killed, and past the second it answers 500."""
+    process = psutil.Process(pid)
+    seconds = round(sum(process.cpu_times()[:2])) + cpu_seconds
+    process.rlimit(psutil.RLIMIT_CPU, (seconds, psutil.RLIM_INFINITY))
+    data = process.memory_info().data + spare_bytes
+    process.rlimit(psutil.RLIMIT_DATA, (data, psutil.RLIM_INFINITY))
+
+
+@dataclass(frozen=True)
+class Hostile:
+    request: Callable[[], dict]
+    says: str
+    is_quick: bool = True  # To build and to refuse.
+
+
+def raw(body):
+    return {"url": "/v1/jobs", "content": body, "headers": {"Content-Type": "application/json"}}
+
+
+def speech(text="Hello.", **fields):
+    return raw(json.dumps({"input": text, **fields}).encode())
+
+
+def book(name, content, **fields):
+    files = {key: ("file", fields.pop(key)) for key in ("cover", "clips") if key in fields}
+    return {"url": "/v1/books", "files": {"file": (name, content), **files}, "data": fields}
+
+
+def _padded(files):
+    """With enough that does not pack for the archive to be allowed its full size."""
+    return files | {"padding": np.random.default_rng(0).bytes(3 * MB)}
+
+
+def _epub(*bodies, css=None):
+    link = '<link rel="stylesheet" href="a.css"/>' * bool(css)
+    pages = {f"{number}.xhtml": link + body for number, body in enumerate(bodies)}
+    return book("a.epub", epub(pages, files=_padded({"OPS/a.css": css or ""})))
+
+
+def _xlsx(part, old, new, text="Hello."):
+    files = members(workbook([["text"], [text]]))
+    assert old.encode() in files[part]
+    files[part] = files[part].replace(old.encode(), new.encode(), 1)
+    return book("a.xlsx", zipped(_padded(files)))
+
+
+def _shared_string():
+    """One of 8 MB, in each of 2,000 cells."""
+    files = members(workbook([["text"], ["Hello."]]))
+    row = "<row>" + '<c t="s"><v>1</v></c>' * 200 + "</row>"
+    files[_SHEET] = files[_SHEET].replace(b"</sheetData>", f"{row * 10}</sheetData>".encode())
+    strings = "xl/sharedStrings.xml"
+    files[strings] = files[strings].replace(b"Hello.", b"a" * 8 * MB)
+    return book("a.xlsx", zipped(files))
+
+
+def _png(side):
+    def chunk(content):
+        return (len(content) - 4).to_bytes(4) + content + zlib.crc32(content).to_bytes(4)
+
+    header = chunk(b"IHDR" + struct.pack(">IIBBBBB", side, side, 16, 6, 0, 0, 0))
+    return (
+        b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT" + zlib.compress(bytes(MB))) + chunk(b"IEND")
+    )
+
+
+def _silent_clip(seconds, rate, channels):
+    content = io.BytesIO()
+    with soundfile.SoundFile(content, "w", rate, channels, format="FLAC") as flac:
+        for _ in range(seconds // 10):
+            flac.write(np.zeros((10 * rate, channels), np.int16))
+    return speech(ref_audio=f"data:;base64,{base64.b64encode(content.getvalue()).decode()}")
+
+
+def _slow(request, says):
+    return Hostile(request, says, is_quick=False)
+
+
+_BREAK = '<break time="60s"/>'
+HOSTILE = {
+    "A body of 100 MB": Hostile(lambda: raw(bytes(100 * MB)), "limits.body_mb"),
+    "A body without end": Hostile(lambda: raw(iter(lambda: b" " * MB, None)), "limits.body_mb"),
+    "JSON of 20 million objects": Hostile(lambda: raw(b"[" + b"{}," * 20 * MB), "100,000 values"),
+    "JSON a million deep": Hostile(lambda: raw(b'{"input":' + b"[" * MB), "The JSON"),
+    "JSON of 20 million objects in a form": Hostile(
+        lambda: book("a.csv", "text\nHi.", metadata="[" + "{}," * 20 * MB), "metadata"
+    ),
+    "A form of 20,000 fields": Hostile(
+        lambda: book("a.csv", "text\nHi.", cast=["a=b"] * 20_000), "1000"
+    ),
+    "An input of 40 million characters": Hostile(
+        lambda: speech("ab " * 13 * MB), "10,000,000 characters"
+    ),
+    "An input of 2 million sentences": _slow(lambda: speech("Go. " * 2 * MB), "500,000 sentences"),
+    "Instructions of 10 MB for every sentence": Hostile(
+        lambda: speech("Go. " * 1000, instructions="a" * 10 * MB), "2,000 characters"
+    ),
+    "A pause of a year": Hostile(lambda: speech('A<break time="31536000s"/>'), "up to 60s"),
+    "40,000 pauses on end": Hostile(lambda: speech("A" + _BREAK * 40_000), "60 minutes"),
+    "40,000 pauses between words": _slow(lambda: speech(f"A{_BREAK}" * 40_000), "100 hours"),
+    "SSML with entities": Hostile(lambda: speech(f"{_DOCTYPE}<speak>&e9;</speak>"), "entities"),
+    "SSML 100,000 deep": Hostile(lambda: speech("<speak>" + "<s>" * 100_000), "250 deep"),
+    "A lexicon that makes a text 100 times as long": Hostile(
+        lambda: speech("a " * MB, lexicon=f"a,{'ha ' * 66}"), "20 times as long"
+    ),
+    "A lexicon of a million entries": Hostile(
+        lambda: speech(lexicon="a,b\n" * 10**6), "200,000 entries"
+    ),
+    "A lexicon with entities": Hostile(
+        lambda: speech(lexicon=f"{_DOCTYPE}<lexicon>&e9;</lexicon>"), "entities"
+    ),
+    "A CSV of 10 million rows": Hostile(
+        lambda: book("a.csv", "text\n" + "a\n" * 10**7), "1,000,000 lines"
+    ),
+    "A CSV of 900,000 rows": _slow(
+        lambda: book("a.csv", "text\n" + "a\n" * 900_000), "250,000 rows"
+    ),
+    "A CSV of 900,000 faults": Hostile(
+        lambda: book("a.csv", "text,pause\n" + "a,b\n" * 900_000), "more faults than the 10,000"
+    ),
+    "A cell of 40 MB": Hostile(lambda: book("a.csv", "text\n" + "a" * 40 * MB), "Row 2 has more"),
+    "A row of 3 million cells": Hostile(
+        lambda: book("a.csv", "text\n" + "ab," * 3 * MB), "Row 2 has more"
+    ),
+    "A chapter's title of 5 MB": Hostile(
+        lambda: book("a.csv", f"chapter,text\n{'a' * 5 * MB},Hi."), "2,000 characters"
+    ),
+    "Quotes that never close": _slow(
+        lambda: book("a.csv", "text\n" + 'a","b\n' * 300 + "a" * 9 * MB), "never closes"
+    ),
+    "A text of 60 million characters": _slow(
+        lambda: book("a.txt", ("a" * 99 + "\n") * 600_000), "32,000,000 characters"
+    ),
+    "A text of 490,000 paragraphs": _slow(
+        lambda: book("a.txt", "A.\n\n" * 490_000), "250,000 paragraphs"
+    ),
+    "Markdown of 5 million brackets": Hostile(lambda: book("a.md", "[" * 5 * MB), "1,000,000 of"),
+    "Markdown of one list of 400,000 items": _slow(
+        lambda: book("a.md", "- a\n" * 400_000), "500,000 tags"
+    ),
+    "Markdown 10,000 deep": Hostile(lambda: book("a.md", ">" * 10_000 + " a"), "100 deep"),
+    "An EPUB that unpacks to 300 MB": _slow(lambda: _epub(" " * 300 * MB), "256 MB"),
+    "An EPUB that unpacks a thousandfold": Hostile(
+        lambda: book("a.epub", epub({"a.xhtml": " " * 20 * MB})), "unpacks to more than 16 MB"
+    ),
+    "An EPUB of 60,000 files": _slow(
+        lambda: book("a.epub", zipped(dict.fromkeys(map(str, range(60_000)), ""))), "50,000 files"
+    ),
+    "An EPUB of 8 million elements": _slow(
+        lambda: _epub(*["<i/>" * 400_000] * 20), "1,500,000 elements"
+    ),
+    "An EPUB of 100 million characters": _slow(
+        lambda: _epub(*[f"<p>{'word ' * 2000}</p>" * 1000] * 10), "32,000,000 characters"
+    ),
+    "An EPUB with entities": Hostile(
+        lambda: book("a.epub", epub({"a": ""}, files={"OPS/a": _DOCTYPE + page("&e9;")})), "entity"
+    ),
+    "An EPUB 100,000 deep": Hostile(lambda: _epub("<b>" * 100_000), "too deeply"),
+    "A tag with a million attributes": Hostile(lambda: _epub(f"<p{' a' * MB}>"), "attributes"),
+    "Styles of 5,000 rules for each of 10,000 elements": _slow(
+        lambda: _epub("<div>" * 200 + "<p>a</p>" * 10_000, css="i p{display:none}" * 5000),
+        "comparisons",
+    ),
+    "A workbook of 20 million cells": _slow(
+        lambda: _xlsx(_SHEET, "<sheetData>", "<sheetData>" + f"<row>{'<c/>' * 10**4}</row>" * 2000),
+        "6,000,000 XML elements",
+    ),
+    "A worksheet's row of 2 million cells": Hostile(
+        lambda: _xlsx(_SHEET, "</row>", "<c/>" * 2 * MB + "</row>"), "500,000 XML elements at once"
+    ),
+    "A worksheet's row numbered a billion": _slow(
+        lambda: _xlsx(_SHEET, '<row r="2"', '<row r="1000000000"'), "below row 1,048,576"
+    ),
+    "A workbook of a million styles": Hostile(
+        lambda: _xlsx("xl/styles.xml", "</cellXfs>", "<xf/>" * MB + "</cellXfs>"), "250,000 XML"
+    ),
+    "A workbook that shares a string 2,000 times": Hostile(_shared_string, "64,000,000 characters"),
+    "A workbook with entities": Hostile(
+        lambda: _xlsx(_SHEET, "<worksheet", f"{_DOCTYPE}<worksheet"), "entities"
+    ),
+    "A cover of 256 megapixels": Hostile(
+        lambda: book("a.csv", "text\nHi.", cover=_png(16_000)), "50 megapixels"
+    ),
+    "A clip of 45 MB": Hostile(
+        lambda: book("a.csv", "text,ref_audio\nHi.,file", clips=bytes(45 * MB)), "reference_mb"
+    ),
+    "A clip of 3 hours": _slow(lambda: _silent_clip(3 * 3600, 8000, 1), "10 minutes"),
+    "A clip of 8 channels at 192 kHz": _slow(lambda: _silent_clip(120, 192_000, 8), "samples"),
+}

@@ -116,7 +116,7 @@ def main() -> None:
         }
         with (
             listening(env, "--workers", "0") as (url, server),
-            httpx2.Client(base_url=url, timeout=None) as http,
+            httpx2.Client(base_url=url, timeout=600) as http,
         ):
             http.post(**book("a.csv", "text\nWarm up at 3 p.m.")).raise_for_status()
             chosen = [pair for pair in cases.items() if re.search(options.only, pair[0])]

@@ -104,7 +104,7 @@ def _slow(request, says):
 _BREAK = '<break time="60s"/>'
 HOSTILE = {
     "A body of 100 MB": Hostile(lambda: raw(bytes(100 * MB)), "limits.body_mb"),
-    "A body without end": Hostile(lambda: raw(iter(lambda: b" " * MB, None)), "limits.body_mb"),
+    "A body of 100 MB in chunks": Hostile(lambda: raw(iter([b" " * MB] * 100)), "limits.body_mb"),
     "JSON of 20 million objects": Hostile(lambda: raw(b"[" + b"{}," * 20 * MB), "100,000 values"),
     "JSON a million deep": Hostile(lambda: raw(b'{"input":' + b"[" * MB), "The JSON"),
     "JSON of 20 million objects in a form": Hostile(

@@ -1,34 +1,85 @@
 """What FastAPI cannot tell about the routes by itself, for the OpenAPI description."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from functools import cache
+from importlib.resources import files
 from typing import Any
 
-_ERROR = {"application/json": {"schema": {"$ref": "#/components/schemas/ErrorResponse"}}}
-_FILE = {"schema": {"type": "string", "format": "binary"}}
+import yaml
+
+Node = dict[str, Any]
+
+JSON, FORM = "application/json", "multipart/form-data"
+_SCHEMAS = "#/components/schemas/"
+_TAGS = {
+    "jobs": "Submit a text or a book, then follow and steer its job.",
+    "audio": "A job's files.",
+    "proofing": "What was said and heard in each row, and what to do about a flagged one.",
+    "voices": "Voices cloned from your clips, and the engines' own.",
+    "speech": "Audio in the answer itself, as OpenAI's and vLLM-Omni's clients expect.",
+    "models": "The engines that are served.",
+    "webhooks": "The secret that signs your webhooks.",
+    "operating": "Queues, workers and metrics. These need an admin key.",
+    "health": "For a load balancer. These need no key.",
+}
 
 
-def completed(describe: Callable[[], dict[str, Any]]) -> Callable[[], dict[str, Any]]:
+def completed(describe: Callable[[], Node]) -> Callable[[], Node]:
     @cache
-    def describe_fully() -> dict[str, Any]:
+    def describe_fully() -> Node:
         description = describe()
+        schemas = description["components"]["schemas"]
+        _add_speech_form(description["paths"]["/v1/jobs"]["post"], schemas)
         for path in description["paths"].values():
             for operation in path.values():
+                operation["summary"] = operation["summary"].capitalize()
                 _complete_responses(operation["responses"])
-        # A second route takes the form, and a description has room for only one.
-        bodies = description["paths"]["/v1/jobs"]["post"]["requestBody"]["content"]
-        bodies["multipart/form-data"] = bodies["application/json"]
-        return description
+                for media_type, body in operation.get("requestBody", {}).get("content", {}).items():
+                    _narrow(body["schema"], media_type, schemas)
+        examples = yaml.safe_load(files(__package__).joinpath("examples.yaml").read_bytes())
+        for name, example in examples.items():
+            schemas[name]["examples"] = [example]
+        tags = [{"name": name, "description": text} for name, text in _TAGS.items()]
+        return description | {"tags": tags}
 
     return describe_fully
 
 
-def _complete_responses(responses: dict[str, Any]) -> None:
-    responses["default"]["content"] = _ERROR  # Even on a route that otherwise answers in text.
+def _add_speech_form(operation: Node, schemas: Node) -> None:
+    """A second route takes the form, and a description has room for only one."""
+    schemas["SpeechForm"] = deepcopy(schemas["SpeechRequest"]) | {"title": "SpeechForm"}
+    operation["requestBody"]["content"][FORM] = {"schema": {"$ref": f"{_SCHEMAS}SpeechForm"}}
+
+
+def _narrow(schema: Node, media_type: str, schemas: Node) -> None:
+    """One model reads both kinds of body, but JSON has no uploads and a form has no null."""
+    fields = schemas[schema["$ref"].removeprefix(_SCHEMAS)]["properties"]
+    for field in fields.values():
+        if "$ref" in field.get("items", {}):
+            _narrow(field["items"], media_type, schemas)
+        if choices := field.pop("anyOf", None):
+            choices = [choice for choice in choices if _can_carry(media_type, choice)]
+            field.update(choices[0] if len(choices) == 1 else {"anyOf": choices})
+
+
+def _can_carry(media_type: str, choice: Node) -> bool:
+    if media_type == JSON:
+        return "contentMediaType" not in choice
+    return choice.get("type") not in ("null", "array")
+
+
+def _complete_responses(responses: Node) -> None:
+    # Even on a route that otherwise answers in text.
+    responses["default"]["content"] = {JSON: {"schema": {"$ref": f"{_SCHEMAS}ErrorResponse"}}}
     for response in responses.values():
         content = response.get("content", {})
         for media_type in content:
-            is_text = media_type.startswith("text/")
-            content[media_type] = content[media_type] or (
-                {"schema": {"type": "string"}} if is_text else _FILE
-            )
+            content[media_type] = content[media_type] or _unstructured(media_type)
+
+
+def _unstructured(media_type: str) -> Node:
+    text = {"type": "string"}
+    if media_type == "text/event-stream":
+        return {"itemSchema": {"type": "object", "properties": {"event": text, "data": text}}}
+    return {"schema": text if media_type.startswith("text/") else text | {"format": "binary"}}

@@ -1,0 +1,180 @@
+# An example of each body in the OpenAPI description, by the name of its schema.
+
+# Requests. A test sends each one.
+SpeechRequest: {input: Hello from Rhapsode., response_format: mp3, metadata: {order: A-1042}}
+SpeechForm: {input: Hello from Rhapsode.}
+BookRequest: {file: "chapter,text\nOne,The ferry left at dawn.\n", format: mp3}
+JobChange: {priority: 10}
+Review: {action: correct, row: 2, text: The ferry left at first light.}
+VoiceUpload:
+  name: ann
+  consent: Ann Lee, by the contract of 3 March.
+  audio_sample: The bytes of ann.wav
+  ref_text: &transcript The baker opened her shop before the sun was up.
+VoiceCorrection: {ref_text: The baker opened her shop before sunrise.}
+LiveSpeech: {model: tts-1, voice: alloy, input: Hello from Rhapsode.}
+Batch: {items: [{input: Doors closing.}, {input: Mind the gap., speed: 0.9}]}
+
+# Responses.
+ErrorResponse:
+  error:
+    message: "Row 7, pause: 'long' is not a pause. Write seconds, such as 0.5, or 500ms."
+    type: invalid_request_error
+    param: file
+    code: invalid_manuscript
+    errors:
+      - {row: 7, column: pause, message: "'long' is not a pause. Write seconds, such as 0.5, or 500ms."}
+Job: &job
+  id: &id job_0668e4d21c3a409f1b7e52c8d0a6e3
+  kind: book
+  title: ferry
+  book: ferry
+  status: succeeded
+  stage: null
+  parked: false
+  progress: {done: 1, total: 1, cached: 0, eta_seconds: 0}
+  proof: {listens: true, waiting: 0, flagged: 1}
+  waiting_for: null
+  activity: null
+  error: null
+  warnings: []
+  reference: null
+  outputs:
+    - name: 01-one.mp3
+      title: One
+      url: /v1/jobs/job_0668e4d21c3a409f1b7e52c8d0a6e3/audio/01-one.mp3
+      media_type: audio/mpeg
+      seconds: 1.7
+      size: 14210
+      sha256: &hash 5d41c0a7e93b48f6a2c1d07e6b9f3a584e2d7c10b6a9f8e3d4c5b2a1908f7e6d
+      limits: []
+  webhook: null
+  device: cpu
+  priority: 0
+  metadata: {order: A-1042}
+  created_at: &time "2027-03-04T21:00:00Z"
+  started_at: *time
+  ended_at: "2027-03-04T21:00:02Z"
+JobPage: {data: [*job], next_cursor: null}
+BookDetails: &book
+  title: The Last Crossing
+  author: Zoë Finch
+  narrator: null
+  language: en
+  cover_media_type: image/jpeg
+  left_out: [{kind: imprint, text: First published in 2027., row: null}]
+BookScript:
+  <<: *book
+  chapters:
+    - number: 1
+      title: One
+      estimated_seconds: 1.7
+      lines:
+        - {row: 2, text: &text The ferry left at 6., spoken: &spoken The ferry left at six., speaker: null, voice: &stock en_US-ljspeech-medium}
+  warnings: []
+  estimated_seconds: 1.7
+  cast: [{speaker: null, voice: *stock, lines: 1}]
+  segments: 1
+  cached_segments: 0
+  render_seconds: 0.1
+  unknown_names: []
+ReportSentence: &sentence
+  <<: &said
+    row: 2
+    status: flagged
+    text: *text
+    spoken: *spoken
+    heard: The ferry left.
+    score: 0.6
+    retakes: 2
+    file: 01-one.mp3
+    start_seconds: 0
+    end_seconds: 1.7
+  sentence: 1
+  segment: 0
+  voice: *stock
+  flaws: [end_lost]
+  reason: The end is missing.
+  diff: [[same, the ferry left, the ferry left], [wrong, at six, ""]]
+  choice: null
+  take: *hash
+Report:
+  id: *id
+  status: succeeded
+  book: ferry
+  warnings: []
+  left_out: []
+  mastering: []
+  rows: [{<<: *said, chapter: One, sentences: [*sentence]}]
+ReviewPage: {data: [*sentence], next_offset: null}
+Voice: &voice
+  name: ann
+  status: ready
+  model: kokoro
+  transcript: *transcript
+  language: en
+  seconds: 9.4
+  consent: Ann Lee, by the contract of 3 March.
+  speaker_description: null
+  extra_params: {}
+  job_id: *id
+  created_at: *time
+VoiceSaved: {success: true, voice: *voice}
+VoiceList:
+  voices: [ann, *stock]
+  uploaded_voices: [*voice]
+  stock_voices: [{name: *stock, model: piper, language: en-US}]
+Success: {success: true}
+BatchResult:
+  id: batch_6c1e0f9a2b7d4c3e8a5f1b20
+  total: 1
+  succeeded: 1
+  failed: 0
+  results: [{index: 0, status: success, job_id: *id, media_type: audio/wav, audio_data: UklGRg==}]
+Model: &model
+  id: kokoro
+  object: model
+  engine: kokoro
+  devices: [cpu, cuda]
+  live_devices: [cpu]
+  sample_rate: 24000
+  licence: Apache-2.0
+  commercial_use: true
+  extra_params: [effort]
+  repeats_in_batch: true
+ModelList: {object: list, data: [*model]}
+WebhookSecret: {secret: whsec_QW4gZXhhbXBsZSwgbm90IGEgc2VjcmV0}
+Queue: &queue
+  name: cpu
+  paused: false
+  workers: 2
+  waiting_segments: 120
+  waiting_audio_seconds: 600
+  oldest_wait_seconds: 4.2
+  drain_seconds: 15
+  generated_audio_seconds: 86400
+  alarms: []
+  history: {period_seconds: 60, generated_seconds: [2400, 1150], waiting_seconds: [1750, 600]}
+Queues:
+  data: [*queue]
+  jobs: {queued: 0, running: 1, succeeded: 41, failed: 0, cancelled: 0}
+  caches: {takes: {hits: 250, lookups: 1000, hit_rate: 0.25}}
+  storage: {takes: {count: 750, bytes: 165000000}}
+Worker: &worker
+  id: render-1-4127-9f3c
+  host: render-1
+  pid: 4127
+  device: cpu
+  queue: cpu
+  state: busy
+  engines: [piper, kokoro]
+  models: [piper]
+  memory_bytes: 310000000
+  speed: 20
+  job_id: *id
+  job_title: ferry
+  activity: null
+  started_at: *time
+  heartbeat_at: *time
+Workers: {data: [*worker]}
+Health: {status: ok}

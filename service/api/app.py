@@ -21,9 +21,10 @@ def create_app(backends: Backends, *, is_private: bool = False) -> FastAPI:
         title="Rhapsode",
         summary="Batch speech: submit a text or a book, poll the job, fetch its audio.",
         version=version("rhapsode"),
+        generate_unique_id_function=lambda route: route.name,
         redoc_url=None,
         static_url="/docs/assets",
-        swagger_ui_parameters={"validatorUrl": None},
+        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
         form_limits={
             "max_part_size": int(backends.settings.limits.body_mb * MB),
             "max_fields": MAX_FORM_PARTS,

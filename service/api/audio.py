@@ -21,22 +21,26 @@ from store.mending import is_mending, mend_output
 from store.outputs import Output, find_output
 from store.states import ACTIVE, JobStatus
 from tasks.delivery.archiving import Member, zipped
-from tasks.delivery.formats import FORMATS, media_type_of
+from tasks.delivery.formats import FORMATS, MEDIA_TYPES, media_type_of
 
 ZIP = "application/zip"
 # To check thousands would delay the first byte. A later one that is lost cuts the download.
 CHECKED_BEFORE_ZIPPING = 200
 AUDIO_CONTENT: dict[str, Any] = {each.media_type: {} for each in FORMATS.values()}
+_FILE_CONTENT: dict[str, Any] = {media_type: {} for media_type in MEDIA_TYPES.values()}
 _AUDIO: dict[str, Any] = {
     "response_class": Response,
-    "responses": {200: {"content": AUDIO_CONTENT}, 206: {"description": "The range asked for."}},
+    "responses": {
+        200: {"content": _FILE_CONTENT},
+        206: {"content": _FILE_CONTENT, "description": "The range asked for."},
+    },
 }
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["audio"])
 
 
 @router.head("/audio", include_in_schema=False)
-@router.get("/audio", **_AUDIO)
+@router.get("/audio", name="download_audio", **_AUDIO)
 def only_output(job_id: JobId, caller: CallerParam, request: Request) -> Response:
     """The audio of a job that has one file of it."""
     job = _complete_job(caller, job_id)
@@ -51,7 +55,7 @@ def only_output(job_id: JobId, caller: CallerParam, request: Request) -> Respons
 
 
 @router.head("/audio/{name}", include_in_schema=False)
-@router.get("/audio/{name}", **_AUDIO)
+@router.get("/audio/{name}", name="download_file", **_AUDIO)
 def named_output(job_id: JobId, name: str, caller: CallerParam, request: Request) -> Response:
     """One of the job's `outputs`, as soon as it is finished."""
     if output := find_output(caller.backends.db, caller.owner, job_id, name):
@@ -59,7 +63,12 @@ def named_output(job_id: JobId, name: str, caller: CallerParam, request: Request
     raise HTTPException(404, f"Job {job_id} has no finished file {name!r}. See its `outputs`.")
 
 
-@router.get("/zip", response_class=Response, responses={200: {"content": {ZIP: {}}}})
+@router.get(
+    "/zip",
+    name="download_all_files",
+    response_class=Response,
+    responses={200: {"content": {ZIP: {}}}},
+)
 def all_outputs(job_id: JobId, caller: CallerParam) -> Response:
     """Every file of a job that has succeeded, as one ZIP. A book's report is the last."""
     job = _complete_job(caller, job_id)

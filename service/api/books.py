@@ -174,13 +174,18 @@ def submit_book(
     return accept(caller, order, response, idempotency_key, request)
 
 
-@router.get("/v1/books/{job_id}")
+@router.get("/v1/books/{job_id}", name="get_book")
 def show_book(job_id: JobId, caller: CallerParam) -> BookDetails:
     """What a book's job took from its manuscript, and what it left out."""
     return BookDetails(**vars(get_book(caller.backends.db, caller.owner, job_id)))
 
 
-@router.get("/v1/books/{job_id}/cover")
+@router.get(
+    "/v1/books/{job_id}/cover",
+    name="download_cover",
+    response_class=Response,
+    responses={200: {"content": {"image/*": {}}}},
+)
 def show_cover(job_id: JobId, caller: CallerParam) -> Response:
     book = get_book(caller.backends.db, caller.owner, job_id)
     if book.cover_blob is None:

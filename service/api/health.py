@@ -8,13 +8,13 @@ from tasks.dispatch import BrokerUnavailableError
 router = APIRouter(tags=["health"])
 
 
-@router.get("/healthz")
+@router.get("/healthz", name="check_health")
 async def alive() -> responses.Health:
     """The process answers."""
     return responses.Health(status="ok")
 
 
-@router.get("/readyz")
+@router.get("/readyz", name="check_readiness")
 def ready(request: Request) -> responses.Health:
     """The database, the storage and the broker answer."""
     backends = request.app.state.backends

@@ -25,7 +25,7 @@ EVENT_SECONDS = 0.5
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 
 
-@router.get("")
+@router.get("", name="list_jobs")
 def list_page(
     caller: CallerParam,
     status: Annotated[list[JobStatus], Query(default_factory=list)],
@@ -43,7 +43,7 @@ def list_page(
     )
 
 
-@router.get("/{job_id}")
+@router.get("/{job_id}", name="get_job")
 async def poll(
     request: Request,
     job_id: JobId,
@@ -62,7 +62,12 @@ def _existing_job(job_id: JobId, caller: CallerParam) -> responses.Job:
     return show_job(caller, job_id)
 
 
-@router.get("/{job_id}/events", response_class=EventSourceResponse, dependencies=[STAYS_OPEN])
+@router.get(
+    "/{job_id}/events",
+    name="follow_job",
+    response_class=EventSourceResponse,
+    dependencies=[STAYS_OPEN],
+)
 async def events(
     job: Annotated[responses.Job, Depends(_existing_job)], caller: CallerParam
 ) -> AsyncIterator[ServerSentEvent]:
@@ -95,27 +100,27 @@ async def events(
     yield ServerSentEvent(event=job.status, data=job)
 
 
-@router.patch("/{job_id}")
+@router.patch("/{job_id}", name="reprioritise_job")
 def change(job_id: JobId, change: JobChange, caller: CallerParam) -> responses.Job:
     controls.set_priority(caller.backends.db, caller.owner, job_id, change.priority)
     return show_job(caller, job_id)
 
 
-@router.post("/{job_id}/cancel")
+@router.post("/{job_id}/cancel", name="cancel_job")
 def cancel(job_id: JobId, caller: CallerParam) -> responses.Job:
     """End the job. What it has finished is kept, and a retry carries on from there."""
     controls.cancel_job(caller.backends.db, caller.owner, job_id)
     return show_job(caller, job_id)
 
 
-@router.post("/{job_id}/park")
+@router.post("/{job_id}/park", name="park_job")
 def park(job_id: JobId, caller: CallerParam) -> responses.Job:
     """Set the job aside, until it is retried or the same request is sent again."""
     controls.park_job(caller.backends.db, caller.owner, job_id)
     return show_job(caller, job_id)
 
 
-@router.post("/{job_id}/retry", status_code=202)
+@router.post("/{job_id}/retry", name="retry_job", status_code=202)
 def retry(job_id: JobId, caller: CallerParam) -> responses.Job:
     """Queue what a failed, cancelled or parked job has not finished."""
     backends = caller.backends
@@ -124,7 +129,7 @@ def retry(job_id: JobId, caller: CallerParam) -> responses.Job:
     return show_job(caller, job_id)
 
 
-@router.delete("/{job_id}", status_code=204)
+@router.delete("/{job_id}", name="delete_job", status_code=204)
 def delete(job_id: JobId, caller: CallerParam) -> None:
     """Stop the job and forget it. Its takes stay in the cache, and its files until the next gc."""
     controls.delete_job(caller.backends.db, caller.owner, job_id)

@@ -74,7 +74,7 @@ class _Snapshot:
         yield _metric("worker_memory_bytes", "Resident.", ((at, w.memory_bytes) for at, w in live))
 
 
-@router.get("/metrics", response_class=PlainTextResponse)
+@router.get("/metrics", name="get_metrics", response_class=PlainTextResponse)
 def metrics(caller: CallerParam) -> Response:
     # Here, so that a command that only speaks does not wait for the import.
     from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest

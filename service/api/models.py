@@ -37,13 +37,13 @@ class ModelList(BaseModel):
     data: list[Model]
 
 
-@router.get("")
+@router.get("", name="list_models")
 def list_all(caller: CallerParam) -> ModelList:
     """Every model that is switched on, then OpenAI's names for them."""
     return ModelList(data=_models(caller.backends))
 
 
-@router.get("/{name:path}")
+@router.get("/{name:path}", name="get_model")
 def show(name: str, caller: CallerParam) -> Model:
     entry = caller.backends.catalog.find(name)
     for model in _models(caller.backends):

@@ -32,7 +32,7 @@ class ReviewPage(BaseModel):
     next_offset: int | None = Field(description="Pass it as `offset` for the next page.")
 
 
-@router.get("/report", response_model=report.Report)
+@router.get("/report", name="get_report", response_model=report.Report)
 def report_as_json(job_id: JobId, caller: CallerParam) -> Response:
     """What was written, said and heard in each row, and all that was left out."""
     job = _owned(caller, job_id)
@@ -40,7 +40,12 @@ def report_as_json(job_id: JobId, caller: CallerParam) -> Response:
     return StreamingResponse(content, media_type="application/json")
 
 
-@router.get("/report.csv", response_class=Response, responses={200: {"content": {CSV: {}}}})
+@router.get(
+    "/report.csv",
+    name="download_report",
+    response_class=Response,
+    responses={200: {"content": {CSV: {}}}},
+)
 def report_as_csv(job_id: JobId, caller: CallerParam) -> Response:
     job = _owned(caller, job_id)
     content = report_csv.as_csv(caller.backends.db, job, warnings_of(job))
@@ -49,7 +54,7 @@ def report_as_csv(job_id: JobId, caller: CallerParam) -> Response:
     )
 
 
-@router.get("/review")
+@router.get("/review", name="list_sentences_for_review")
 def list_sentences(
     job_id: JobId,
     caller: CallerParam,
@@ -68,7 +73,7 @@ def list_sentences(
     )
 
 
-@router.post("/review")
+@router.post("/review", name="review_line")
 def choose(job_id: JobId, request: Review, caller: CallerParam) -> responses.Job:
     """Accept a line, retake it or correct its text. After the last two the job runs again, for
     that line and its chapter. The choice holds for later renders of the book, until `forget`."""
@@ -87,7 +92,10 @@ def apply_review(caller: Caller, job_id: str, request: Review, quota: Quota | No
 
 
 @router.get(
-    "/takes/{segment}", response_class=Response, responses={200: {"content": {MEDIA_TYPE: {}}}}
+    "/takes/{segment}",
+    name="download_take",
+    response_class=Response,
+    responses={200: {"content": {MEDIA_TYPE: {}}}},
 )
 def take_audio(job_id: JobId, segment: Segment, caller: CallerParam) -> Response:
     """One sentence's take, before mastering."""

@@ -111,7 +111,9 @@ router.add_api_route(
     route_class_override=_MultipartRoute,
     include_in_schema=False,
 )
-router.add_api_route("/v1/jobs", submit_speech, methods=["POST"], status_code=202)
+router.add_api_route(
+    "/v1/jobs", submit_speech, name="submit_job", methods=["POST"], status_code=202
+)
 
 
 def _clip_of(request: JobOptions, caller: Caller) -> Clip | None:

@@ -23,7 +23,7 @@ from tasks.housekeeping import erase_deleted_voices
 router = APIRouter(prefix="/v1/audio/voices", tags=["voices"])
 
 
-@router.post("", dependencies=[Depends(refuse_repeated_fields)])
+@router.post("", name="add_voice", dependencies=[Depends(refuse_repeated_fields)])
 def add(
     upload: Annotated[VoiceUpload, Form(media_type="multipart/form-data")], caller: CallerParam
 ) -> responses.VoiceSaved:
@@ -56,7 +56,7 @@ def add(
     return responses.VoiceSaved(voice=show(upload.name, caller))
 
 
-@router.get("")
+@router.get("", name="list_voices")
 def list_all(caller: CallerParam) -> responses.VoiceList:
     """Your own voices, and the engines'."""
     uploaded = [_present(voice) for voice in list_voices(caller.backends.db, caller.owner)]
@@ -69,12 +69,12 @@ def list_all(caller: CallerParam) -> responses.VoiceList:
     return responses.VoiceList(voices=names, uploaded_voices=uploaded, stock_voices=stock)
 
 
-@router.get("/{name}")
+@router.get("/{name}", name="get_voice")
 def show(name: str, caller: CallerParam) -> responses.Voice:
     return _present(_find(caller, name))
 
 
-@router.patch("/{name}")
+@router.patch("/{name}", name="correct_voice_transcript")
 def correct(name: str, correction: VoiceCorrection, caller: CallerParam) -> responses.VoiceSaved:
     """Correct the transcript. The voice is prepared again, from the same clip."""
     voice = _find(caller, name)
@@ -91,7 +91,7 @@ def correct(name: str, correction: VoiceCorrection, caller: CallerParam) -> resp
     return responses.VoiceSaved(voice=show(name, caller))
 
 
-@router.delete("/{name}")
+@router.delete("/{name}", name="delete_voice")
 def delete(name: str, caller: CallerParam) -> responses.Success:
     """Its clip, tokens, transcript and takes are erased once the jobs that use it have ended."""
     delete_voice(caller.backends.db, caller.owner, clean(name))

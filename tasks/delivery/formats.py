@@ -48,7 +48,7 @@ FORMATS: dict[str, Format] = {
         "audio/mp4", "mp4", "aac", (CD_SAMPLE_RATE,), Margins(250, 1750, AAC_PACKET_FRAMES)
     ),
 }
-_MEDIA_TYPES = {name: each.media_type for name, each in FORMATS.items()} | {
+MEDIA_TYPES = {name: each.media_type for name, each in FORMATS.items()} | {
     "m4a": "audio/mp4",
     "srt": "application/x-subrip",
     "vtt": "text/vtt",
@@ -78,4 +78,4 @@ class Delivery:
 
 
 def media_type_of(file_name: str) -> str:
-    return _MEDIA_TYPES[file_name.rpartition(".")[2]]
+    return MEDIA_TYPES[file_name.rpartition(".")[2]]

@@ -46,7 +46,7 @@ class BatchResult(BaseModel):
 _Outcome = tuple[ItemResult, Iterator[bytes] | None]
 
 
-@router.post("/v1/audio/speech/batch", response_model=BatchResult)
+@router.post("/v1/audio/speech/batch", name="create_speech_batch", response_model=BatchResult)
 async def speak_all(batch: Batch, caller: CallerParam, request: Request) -> Response:
     """Say each item, and answer 200 with the audio or the error of each."""
     return ErrandResponse(caller, lambda errand: _run(batch, errand, request))

@@ -29,6 +29,7 @@ router = APIRouter(tags=["speech"], dependencies=[STAYS_OPEN])
 
 @router.post(
     "/v1/audio/speech",
+    name="create_speech",
     response_class=Response,
     responses={200: {"content": AUDIO_CONTENT | {EVENT_STREAM: {}}}},
 )

@@ -77,10 +77,10 @@ class Clients:
     async def say_and_wait(self) -> bool:
         return await self.succeeds(await self.say())
 
-    async def send_book(self, book: Path) -> None:
+    async def send_book(self, book: bytes) -> None:
         """It is cancelled at once, since only its submission is of interest."""
         opening = b'--_\r\nContent-Disposition: form-data; name="file"; filename="book.csv"\r\n\r\n'
-        body, key = opening + book.read_bytes() + b"\r\n--_--\r\n", self._keys[0]
+        body, key = opening + book + b"\r\n--_--\r\n", self._keys[0]
         job = await self.ask(key, "POST /v1/books", body, "multipart/form-data; boundary=_")
         await self.ask(key, f"POST /v1/jobs/{job['id']}/cancel")
 
@@ -115,14 +115,14 @@ async def report(
         )
 
 
-async def run(clients: Clients, books: list[Path], arguments: argparse.Namespace) -> bool:
+async def run(clients: Clients, books: list[bytes], arguments: argparse.Namespace) -> bool:
     rates = arguments.polls, arguments.submissions
     await clients.say_and_wait()
     crowd = asyncio.gather(*(clients.say_and_wait() for _ in range(arguments.clients)))
     await report(f"{arguments.clients:,} clients submit at once and wait", clients, crowd, 10, 1)
     await report("Quiet", clients, asyncio.sleep(QUIET_SECONDS), *rates)
     sending = asyncio.gather(*map(clients.send_book, books))
-    size = books[0].stat().st_size / 1e6
+    size = len(books[0]) / 1e6
     await report(f"While {len(books)} x {size:.1f} MB is submitted", clients, sending, *rates)
     succeeded = sum([await clients.succeeds(job) for job in clients.jobs])
     print(f"{succeeded:,} of {len(clients.jobs):,} succeeded. Answers: {dict(clients.statuses)}")
@@ -143,7 +143,9 @@ def main() -> None:
     print(f"{describe_machine()}, {arguments.stack}")
     with open_stack(arguments.stack) as stack:
         books = [
-            write_prose(stack.folder / f"{seed}.csv", arguments.source, arguments.words, seed)
+            write_prose(
+                stack.folder / "book.csv", arguments.source, arguments.words, seed
+            ).read_bytes()
             for seed in range(arguments.books)
         ]
         with open_database(load_settings(environ=stack.env)) as db:

@@ -25,6 +25,7 @@ class HumEntry(Entry[HumOptions]):
     engine = "benchmarks.scale.hum:HumEngine"
     revision = "1"
     max_characters = 300
+    Options = HumOptions
     default_voice = "hum"
 
     def find_voice(self, name: str) -> Voice | None:

@@ -57,10 +57,10 @@ def rows_of(number: int, *, is_finished: bool) -> Iterator[tuple[Table, dict[str
     for position in range(chapters):
         key = f"{number:032x}{position:032x}"
         if is_finished:
-            yield tables.recordings, audio | {"key": key, "blob": f"recordings/{key}"}
+            yield tables.outputs, audio | {"key": key, "blob": f"outputs/{key}"}
         yield tables.chapters, job | {
             "position": position, "name": f"{position}.wav", "queue": "cpu",
-            "state": "waiting" if left else "done", "recording_key": None if left else key,
+            "state": "waiting" if left else "done", "output_key": None if left else key,
         }  # fmt: skip
     for position in range(segments):
         key = f"{number:032x}{position:032x}"

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, select, update
 
-from store.cache import Aftermath, StoredAudio, StoredRecording, audio_columns, remember
+from store.cache import Aftermath, StoredAudio, StoredOutput, audio_columns, remember
 from store.claims import ChapterClaim
 from store.database import Database, upsert
 from store.leases import Failure, end_if_held, hand_back
@@ -14,7 +14,7 @@ from store.progress import HAS_TAKE, lock_job, recount
 from store.retention_lock import keep_cache
 from store.settling import settle
 from store.states import WorkState
-from store.tables import chapters, jobs, recordings, segments, sidecars, takes
+from store.tables import chapters, jobs, outputs, segments, sidecars, takes
 from store.takes import drop_takes
 
 PARTS_PER_PAGE = 1000
@@ -35,7 +35,7 @@ class Commission:
 
 @dataclass(frozen=True)
 class Delivered:
-    recording: StoredRecording
+    stored: StoredOutput
     is_new: bool
     replaces: StoredAudio | None = None  # A cached one whose blob was lost.
 
@@ -87,11 +87,11 @@ def commission_of(db: Database, claim: ChapterClaim) -> Commission | None:
     return None if row is None else Commission(*row)
 
 
-def find_recording(db: Database, key: str) -> StoredRecording | None:
-    columns = (*audio_columns(recordings), *recordings.c["limits", "spans", "checksums"])
+def find_stored_output(db: Database, key: str) -> StoredOutput | None:
+    columns = (*audio_columns(outputs), *outputs.c["limits", "spans", "checksums"])
     with db.read() as tx:
-        row = tx.execute(select(*columns).where(recordings.c.key == key)).one_or_none()
-    return None if row is None else StoredRecording(*row)
+        row = tx.execute(select(*columns).where(outputs.c.key == key)).one_or_none()
+    return None if row is None else StoredOutput(*row)
 
 
 def finish_chapter(
@@ -109,24 +109,24 @@ def finish_chapter(
     with db.write() as tx:
         keep_cache(tx)
         lock_job(tx, lease.job_id)
-        unused = [_replace(tx, file.replaces, file.recording) for file in files if file.replaces]
-        unused += remember(tx, recordings, lease.owner, [f.recording for f in files if f.is_new])
+        unused = [_replace(tx, file.replaces, file.stored) for file in files if file.replaces]
+        unused += remember(tx, outputs, lease.owner, [f.stored for f in files if f.is_new])
         if not end_if_held(tx, lease.job_id, lease.id):
             return Aftermath(set(), unused)
-        keys = {file.recording.key for file in files}
-        if keys - set(tx.scalars(select(recordings.c.key).where(recordings.c.key.in_(keys)))):
+        keys = {file.stored.key for file in files}
+        if keys - set(tx.scalars(select(outputs.c.key).where(outputs.c.key.in_(keys)))):
             hand_back(tx, lease.job_id, lease.id, None)
             return Aftermath({lease.queue}, unused)
         name = tx.execute(
             update(chapters)
             .where(_is(claim))
-            .values(state=WorkState.DONE, lease_id=None, recording_key=audio.recording.key)
+            .values(state=WorkState.DONE, lease_id=None, output_key=audio.stored.key)
             .returning(chapters.c.name)
         ).scalar_one()
         for sidecar, file in beside.items():
-            own = {"chapter": claim.position, "recording_key": file.recording.key}
+            own = {"chapter": claim.position, "output_key": file.stored.key}
             upsert(tx, sidecars, {"job_id": lease.job_id, "name": sidecar, **own}, own)
-        if audio.recording.limits:
+        if audio.stored.limits:
             _note_misses(tx, lease.job_id, name, misses)
         return Aftermath(settle(tx, lease.job_id, ()), unused)
 
@@ -156,11 +156,11 @@ def regenerate_lost_takes(
         settle(tx, job_id, [claim.position])
 
 
-def _replace(tx: Connection, lost: StoredAudio, new: StoredRecording) -> str:
+def _replace(tx: Connection, lost: StoredAudio, new: StoredOutput) -> str:
     """Jobs that name the lost file get the new one. Returns the lost blob."""
     tx.execute(
-        update(recordings)
-        .where(recordings.c.key == lost.key, recordings.c.blob == lost.blob)
+        update(outputs)
+        .where(outputs.c.key == lost.key, outputs.c.blob == lost.blob)
         .values(asdict(new))
     )
     return lost.blob

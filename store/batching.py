@@ -13,11 +13,11 @@ def choose_batch(upcoming: Sequence[AnyRow], limit: BatchLimit) -> list[AnyRow]:
     if not upcoming:
         return []
     first, *others = upcoming
-    if limit.joins is not None and (first.suspect or _voice(first) != limit.joins):
+    if limit.joins is not None and (first.is_suspect or _voice(first) != limit.joins):
         return []
-    if first.suspect:
+    if first.is_suspect:
         return [first]
-    others = [each for each in others if _voice(each) == _voice(first) and not each.suspect]
+    others = [each for each in others if _voice(each) == _voice(first) and not each.is_suspect]
     if limit.is_parallel:
         # All are padded to the longest, or wait for it.
         others.sort(key=lambda each: abs(math.log(len(each.text) / len(first.text))))

@@ -11,7 +11,7 @@ from store.database import Database
 from store.leases import Failure, end_if_held, hand_back
 from store.settling import settle
 from store.states import WorkState
-from store.tables import BINDING, books, chapters, recordings, segments
+from store.tables import BINDING, books, chapters, outputs, segments
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,9 @@ class BoundChapter:
 def chapters_to_bind(db: Database, job_id: str) -> list[BoundChapter]:
     """In order. Empty unless all are assembled."""
     query = (
-        select(*chapters.c["position", "title"], recordings.c.limits)
-        .add_columns(*audio_columns(recordings))
-        .select_from(chapters.outerjoin(recordings))
+        select(*chapters.c["position", "title"], outputs.c.limits)
+        .add_columns(*audio_columns(outputs))
+        .select_from(chapters.outerjoin(outputs))
         .where(chapters.c.job_id == job_id, chapters.c.position != BINDING)
         .order_by(chapters.c.position)
     )
@@ -54,7 +54,7 @@ def reassemble(
     waiting = (
         update(chapters)
         .where(chapters.c.job_id == job_id)
-        .values(state=WorkState.WAITING, recording_key=None)
+        .values(state=WorkState.WAITING, output_key=None)
     )
     with db.write() as tx:
         if not end_if_held(tx, job_id, claim.lease.id):

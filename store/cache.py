@@ -1,4 +1,4 @@
-"""The content-addressed tables of takes and recordings."""
+"""The content-addressed tables of takes and outputs."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
@@ -46,7 +46,7 @@ class Limit(TypedDict):
 
 
 @dataclass(frozen=True)
-class StoredRecording(StoredAudio):
+class StoredOutput(StoredAudio):
     limits: Sequence[Limit] = ()
     spans: Sequence[Sequence[Any]] = ()
     checksums: Sequence[int] = ()

@@ -84,7 +84,7 @@ def _apply_if_unchanged(tx: Connection, job_id: str, decision: Decision) -> None
             "retake": decision.retake,
             "take_key": decision.take_key,
             "state": WorkState.WAITING if is_cloned else WorkState.QUEUED,
-            "suspect": True,
+            "is_suspect": True,
             "failures": 0,
             "error": None,
         }
@@ -129,7 +129,7 @@ def _reopen(tx: Connection, job: AnyRow, positions: set[int]) -> None:
     tx.execute(
         update(chapters)
         .where(*stale)
-        .values(state=WorkState.WAITING, recording_key=None, failures=0, error=None)
+        .values(state=WorkState.WAITING, output_key=None, failures=0, error=None)
     )
     if lacks_a_voice(tx, job.id):
         raise ConflictError(

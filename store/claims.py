@@ -202,7 +202,7 @@ def claim_batch(
     if job.generating_since is None:
         tx.execute(update(jobs).where(jobs.c.id == job.id).values(generating_since=moment))
     first = chosen[0]
-    room = limit.segments - len(batch) if limit.is_parallel and not first.suspect else 0
+    room = limit.segments - len(batch) if limit.is_parallel and not first.is_suspect else 0
     return BatchClaim(lease, engine, first.voice, first.reference_key, batch, job.is_streamed, room)
 
 

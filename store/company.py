@@ -64,7 +64,7 @@ def _next_in_line(db: Database, claim: BatchClaim) -> Sequence[str]:
         claim.reference_key
     )
     next_is_alike = (
-        select(is_alike & ~segments.c.suspect)
+        select(is_alike & ~segments.c.is_suspect)
         .where(segments.c.job_id == jobs.c.id, segments.c.engine == claim.engine, SEGMENT_IS_FREE)
         .order_by(segments.c.position)
         .limit(1)

@@ -6,7 +6,7 @@ from sqlalchemy import func, select
 
 from store.database import Database
 from store.states import WorkState
-from store.tables import chapters, proofs, recordings, segments
+from store.tables import chapters, outputs, proofs, segments
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ def list_chapters(db: Database, job_id: str, first: int, limit: int) -> list[Cha
         select(*chapters.c["position", "title", "name", "state", "error"])
         .add_columns(count.scalar_subquery())
         .add_columns(count.where(segments.c.state == WorkState.DONE).scalar_subquery())
-        .add_columns(recordings.c.frames / recordings.c.sample_rate, recordings.c.size)
-        .outerjoin(recordings)
+        .add_columns(outputs.c.frames / outputs.c.sample_rate, outputs.c.size)
+        .outerjoin(outputs)
         .where(chapters.c.job_id == job_id, chapters.c.position >= first)
         .order_by(chapters.c.position)
         .limit(limit)

@@ -112,12 +112,12 @@ def hand_back(tx: Connection, job_id: str, lease_id: int, failure: Failure | Non
         ).all()
         if failure is None or not returned:
             continue
-        if "suspect" in table.c:
+        if "is_suspect" in table.c:
             positions = [unit.position for unit in returned]
             tx.execute(
                 update(table)
                 .where(table.c.job_id == job_id, table.c.position.in_(positions))
-                .values(suspect=True)
+                .values(is_suspect=True)
             )
         if len(returned) == 1:
             _blame(tx, table, job_id, returned[0].position, returned[0].failures + 1, failure)
@@ -126,7 +126,9 @@ def hand_back(tx: Connection, job_id: str, lease_id: int, failure: Failure | Non
 def blame_segment(tx: Connection, job_id: str, position: int, failure: Failure) -> None:
     """For a segment, already handed back, that its engine knows to be the one at fault."""
     marking = update(segments).where(segments.c.job_id == job_id, segments.c.position == position)
-    failures = tx.execute(marking.values(suspect=True).returning(segments.c.failures)).scalar_one()
+    failures = tx.execute(
+        marking.values(is_suspect=True).returning(segments.c.failures)
+    ).scalar_one()
     _blame(tx, segments, job_id, position, failures + 1, failure)
 
 

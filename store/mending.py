@@ -8,13 +8,13 @@ from store.errors import BlobMissingError
 from store.outputs import Output
 from store.settling import settle
 from store.states import JobStatus, WorkState
-from store.tables import chapters, jobs, recordings
+from store.tables import chapters, jobs, outputs
 
 
 def mend_output(db: Database, owner: str, job_id: str, lost: Output) -> None:
     """Raises `BlobMissingError` if the job cannot, or its owner has to retry it first."""
     with owned_job(db, owner, job_id) as (tx, job):
-        if not tx.scalar(select(exists().where(recordings.c.blob == lost.audio.blob))):
+        if not tx.scalar(select(exists().where(outputs.c.blob == lost.audio.blob))):
             return  # It has just been replaced.
         if job.parked or job.status in (JobStatus.FAILED, JobStatus.CANCELLED):
             raise BlobMissingError(lost.name)

@@ -10,7 +10,7 @@ from sqlalchemy import CompoundSelect, Connection, bindparam, literal, select, u
 from store.cache import Limit, StoredAudio, audio_columns
 from store.database import AnyRow, Database
 from store.errors import JobNotFoundError
-from store.tables import BINDING, HAS_FILE, chapters, jobs, recordings, sidecars
+from store.tables import BINDING, HAS_FILE, chapters, jobs, outputs, sidecars
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,11 @@ def select_outputs(tx: Connection, job_ids: Sequence[str]) -> dict[str, list[Out
     """By job: its audio in order, then its sidecars. A book, once bound, replaces its chapters."""
     rows = tx.execute(_OF_JOBS, {"jobs": list(job_ids)}).all()
     bound = {row.job_id for row in rows if row.position == BINDING}
-    outputs = defaultdict(list)
+    by_job = defaultdict(list)
     for row in rows:
         if row.position == BINDING or row.job_id not in bound:
-            outputs[row.job_id].append(_output(row))
-    return outputs
+            by_job[row.job_id].append(_output(row))
+    return by_job
 
 
 def find_output(db: Database, owner: str, job_id: str, name: str) -> Output | None:
@@ -62,9 +62,9 @@ def limits_by_file(db: Database, job_id: str) -> dict[str, list[Limit]]:
 
 def _files() -> CompoundSelect[Any]:
     shared = (
-        *audio_columns(recordings),
-        recordings.c.limits,
-        recordings.c.checksums,
+        *audio_columns(outputs),
+        outputs.c.limits,
+        outputs.c.checksums,
         chapters.c.title,
         chapters.c.position,
     )
@@ -74,8 +74,8 @@ def _files() -> CompoundSelect[Any]:
         sidecars.c.chapter == chapters.c.position
     )
     return union_all(
-        audio.select_from(chapters.join(recordings)).where(HAS_FILE),
-        beside.select_from(sidecars.join(recordings).join(chapters, of_chapter)).where(HAS_FILE),
+        audio.select_from(chapters.join(outputs)).where(HAS_FILE),
+        beside.select_from(sidecars.join(outputs).join(chapters, of_chapter)).where(HAS_FILE),
     )
 
 
@@ -88,5 +88,5 @@ _OF_JOBS = (
 
 
 def _output(row: AnyRow) -> Output:
-    audio = StoredAudio(*row[: len(audio_columns(recordings))])
+    audio = StoredAudio(*row[: len(audio_columns(outputs))])
     return Output(row.name, row.title, audio, row.limits, row.checksums, row.position)

@@ -12,8 +12,8 @@ from store.states import JobStatus, WorkState
 from store.tables import (
     jobs,
     leases,
+    outputs,
     preparations,
-    recordings,
     storage_use,
     takes,
     voice_references,
@@ -112,7 +112,7 @@ def measure_storage(db: Database) -> None:
     known = voice_references.c
     sizes = {
         "takes": takes.c.size,
-        "outputs": recordings.c.size,
+        "outputs": outputs.c.size,
         "references": known.frames * BYTES_PER_FRAME + func.coalesce(func.length(known.tokens), 0),
     }
     with db.read() as tx:

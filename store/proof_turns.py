@@ -41,13 +41,13 @@ def next_proofs(
     if route is None:
         return [], False
     upcoming = tx.execute(
-        select(proofs.c.position, proofs.c.suspect)
+        select(proofs.c.position, proofs.c.is_suspect)
         .where(proofs.c.job_id == job_id, proofs.c.state == WorkState.QUEUED)
         .where(proofs.c.engine == route.engine)
         .order_by(proofs.c.position)
         .limit(PROOFS_PER_CLAIM)
     ).all()
-    chosen = upcoming[:1] if upcoming[0].suspect else [p for p in upcoming if not p.suspect]
+    chosen = upcoming[:1] if upcoming[0].is_suspect else [p for p in upcoming if not p.is_suspect]
     positions = [proof.position for proof in chosen]
     columns = [field.name for field in fields(Proofable)]
     rows = tx.execute(

@@ -179,7 +179,7 @@ def _apply(
     segment = segment.values(retake=ruling.retake, take_key=ruling.take_key)
     if ruling.finding is None:
         # Alone, since a retake may be in two pieces.
-        tx.execute(segment.values(state=WorkState.QUEUED, suspect=True))
+        tx.execute(segment.values(state=WorkState.QUEUED, is_suspect=True))
         tx.execute(proof.values(state=WorkState.WAITING))
         return True
     if ruling.take_key != take_key:

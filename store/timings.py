@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import exists, func, select
 
 from store.database import Database
-from store.tables import BINDING, chapters, hearings, proofs, recordings, segments, takes
+from store.tables import BINDING, chapters, hearings, outputs, proofs, segments, takes
 
 WORDINGS_PER_PAGE = 500
 
@@ -32,18 +32,18 @@ def places_in(db: Database, job_id: str, chapter: int) -> dict[int, Place]:
     of_job = chapters.c.job_id == job_id
     with db.read() as tx:
         own = tx.execute(
-            select(chapters.c.name, *recordings.c["sample_rate", "spans"])
-            .join(recordings)
+            select(chapters.c.name, *outputs.c["sample_rate", "spans"])
+            .join(outputs)
             .where(of_job, chapters.c.position == chapter)
         ).one_or_none()
         if own is None:
             return {}
         name, offset = own.name, 0
-        is_bound = (chapters.c.position == BINDING) & chapters.c.recording_key.is_not(None)
+        is_bound = (chapters.c.position == BINDING) & chapters.c.output_key.is_not(None)
         if book := tx.scalar(select(chapters.c.name).where(of_job, is_bound)):
             earlier = (
-                select(func.sum(recordings.c.frames))
-                .select_from(chapters.join(recordings))
+                select(func.sum(outputs.c.frames))
+                .select_from(chapters.join(outputs))
                 .where(of_job, chapters.c.position.between(0, chapter - 1))
             )
             name, offset = book, int(tx.scalar(earlier) or 0)

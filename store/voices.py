@@ -28,7 +28,7 @@ _IS_NEWER = (
 class NewVoice:
     name: str
     consent: str
-    description: str | None
+    speaker_description: str | None
     corrects: int | None = None  # The id of the row that its clip was read from.
 
 
@@ -37,7 +37,7 @@ class StoredVoice:
     id: int
     name: str
     consent: str
-    description: str | None
+    speaker_description: str | None
     job_id: str | None
     created_at: datetime
     status: VoiceStatus
@@ -54,7 +54,9 @@ def add_voice(tx: Connection, owner: str, voice: NewVoice, key: str, job_id: str
     tx.execute(
         insert(voices)
         .values(owner=owner, folded_name=voice.name.casefold(), reference_key=key, job_id=job_id)
-        .values(name=voice.name, consent=voice.consent, description=voice.description)
+        .values(
+            name=voice.name, consent=voice.consent, speaker_description=voice.speaker_description
+        )
         .values(created_at=now(tx))
     )
     _trace(tx, owner, voice.name, key, is_deleted=False)
@@ -129,7 +131,7 @@ def _choose(tx: Connection, *which: ColumnElement[bool]) -> list[StoredVoice]:
             id=row.id,
             name=row.name,
             consent=row.consent,
-            description=row.description,
+            speaker_description=row.speaker_description,
             job_id=row.job_id,
             created_at=row.created_at,
             status="ready" if row.is_ready else "preparing" if row.is_active else "failed",

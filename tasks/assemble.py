@@ -98,8 +98,8 @@ class Assembly:
             return
         # An M4B's subtitles are those of the whole book.
         if layout.delivery.subtitles and layout.delivery.format != "m4b":
-            texts = self._outbox.timed_texts(self._claim.position, audio.recording)
-            self._outbox.add_subtitles(commission.name, audio.recording, texts)
+            texts = self._outbox.timed_texts(self._claim.position, audio.stored)
+            self._outbox.add_subtitles(commission.name, audio.stored, texts)
         self._outbox.send(audio)
 
     def _parts(self) -> Iterator[Part]:

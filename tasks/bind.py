@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import IO
 
 from models.utterance import digest
-from store.assembly import Commission, commission_of, find_recording
+from store.assembly import Commission, commission_of, find_stored_output
 from store.binding import BoundChapter, chapters_to_bind, cover_and_clones, reassemble
 from store.claims import ChapterClaim
 from store.errors import BlobMissingError
@@ -71,7 +71,7 @@ class Binding:
 
         book = self._outbox.find_or_make(key, commission.name, write)
         if Delivery(**commission.delivery).subtitles:
-            self._outbox.add_subtitles(commission.name, book.recording, self._texts(chapters))
+            self._outbox.add_subtitles(commission.name, book.stored, self._texts(chapters))
         self._outbox.send(book)
 
     def _files(self, chapters: Sequence[BoundChapter]) -> Iterator[IO[bytes]]:
@@ -94,7 +94,7 @@ class Binding:
     def _texts(self, chapters: Sequence[BoundChapter]) -> Iterator[TimedText]:
         offsets = accumulate((chapter.audio.frames for chapter in chapters), initial=0)
         for chapter, offset in zip(chapters, offsets, strict=False):
-            audio = self._patiently(find_recording, self._backends.db, chapter.audio.key)
+            audio = self._patiently(find_stored_output, self._backends.db, chapter.audio.key)
             if audio is None:
                 raise AbandonedError  # The job has been deleted.
             yield from self._outbox.timed_texts(chapter.position, audio, offset)

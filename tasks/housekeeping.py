@@ -36,7 +36,7 @@ def collect_garbage(backends: Backends) -> Collection:
         jobs = _exhaust(backends, lambda: rows.expire_jobs(db, age))
     sweep_hidden_jobs(db)
     rows.forget_webhooks(db)
-    outputs = _exhaust(backends, lambda: rows.remove_unused_recordings(db))
+    outputs = _exhaust(backends, lambda: rows.remove_unused_outputs(db))
     erased_takes, erased_references = erase_deleted_voices(backends)
     warnings: list[str] = []
     takes = [

@@ -13,10 +13,10 @@ from typing import IO, cast
 
 from models.audio.samples import Word
 from models.utterance import digest
-from store.assembly import Delivered, find_recording, finish_chapter
+from store.assembly import Delivered, find_stored_output, finish_chapter
 from store.blobs import is_intact
 from store.blobs.checksums import checksums_of
-from store.cache import Limit, StoredAudio, StoredRecording
+from store.cache import Limit, StoredAudio, StoredOutput
 from store.claims import ChapterClaim
 from store.timings import wordings_after
 from tasks.attempt import AbandonedError, Attempt
@@ -58,13 +58,13 @@ class Outbox:
         return self._attempt.patiently(is_intact, *where, copy, self.carry_on)
 
     def find_or_make(self, key: str, name: str, write: Callable[[IO[bytes]], Written]) -> Delivered:
-        def make() -> StoredRecording:
+        def make() -> StoredOutput:
             with self.scratch() as file:
                 return self._upload(key, name, file, write(file))
 
         return self._find_or(key, make)
 
-    def add_subtitles(self, name: str, audio: StoredRecording, texts: Iterable[TimedText]) -> None:
+    def add_subtitles(self, name: str, audio: StoredOutput, texts: Iterable[TimedText]) -> None:
         """They cost little to write, so they are keyed on their own bytes."""
         length = Written(audio.sample_rate, audio.frames)
         with ExitStack() as stack:
@@ -80,7 +80,7 @@ class Outbox:
                 )
 
     def timed_texts(
-        self, chapter: int, audio: StoredRecording, offset_frames: int = 0
+        self, chapter: int, audio: StoredOutput, offset_frames: int = 0
     ) -> Iterator[TimedText]:
         spans, last = starmap(Span, audio.spans), -1
         where = self._backends.db, self._claim.lease.job_id, chapter
@@ -99,23 +99,23 @@ class Outbox:
             last = page[-1].position
 
     def send(self, audio: Delivered) -> None:
-        misses = describe_misses(audio.recording.limits)
+        misses = describe_misses(audio.stored.limits)
         aftermath = self._attempt.patiently(
             finish_chapter, self._backends.db, self._claim, audio, self._sidecars, misses
         )
         follow_up(self._backends, aftermath)
 
-    def _find_or(self, key: str, make: Callable[[], StoredRecording]) -> Delivered:
-        cached = self._attempt.patiently(find_recording, self._backends.db, key)
+    def _find_or(self, key: str, make: Callable[[], StoredOutput]) -> Delivered:
+        cached = self._attempt.patiently(find_stored_output, self._backends.db, key)
         if cached and self.is_intact(cached):
             return Delivered(cached, is_new=False)
         return Delivered(make(), is_new=True, replaces=cached)
 
-    def _upload(self, key: str, name: str, file: IO[bytes], written: Written) -> StoredRecording:
+    def _upload(self, key: str, name: str, file: IO[bytes], written: Written) -> StoredOutput:
         stored = self._attempt.patiently(
             upload_audio,
             self._backends.blobs,
-            "recordings",
+            "outputs",
             key,
             file,
             written.sample_rate,
@@ -124,4 +124,4 @@ class Outbox:
             name.rpartition(".")[2],
         )
         facts = {"limits": written.limits, "spans": written.spans, "checksums": checksums_of(file)}
-        return StoredRecording(**asdict(stored) | facts)
+        return StoredOutput(**asdict(stored) | facts)

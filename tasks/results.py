@@ -29,7 +29,7 @@ class _Watched:
 
 def upload_audio(
     blobs: Blobs,
-    kind: Literal["takes", "recordings"],
+    kind: Literal["takes", "outputs"],
     key: str,
     file: IO[bytes],
     sample_rate: int,

@@ -21,7 +21,7 @@ _FAILURES = " UNION ALL ".join(
     for table in ("preparations", "segments", "proofs", "chapters")
 )
 _BLOBS = """
-    SELECT blob FROM takes UNION SELECT blob FROM recordings
+    SELECT blob FROM takes UNION SELECT blob FROM outputs
     UNION SELECT clip_blob FROM voice_references
 """
 
@@ -130,7 +130,7 @@ def temporary_files(scene: Scene) -> Iterator[str]:
 def stray_blobs(scene: Scene) -> Iterator[str]:
     """For after `gc`."""
     named = {name for (name,) in scene.rows(_BLOBS)}
-    for folder in ("takes", "recordings", "clips"):
+    for folder in ("takes", "outputs", "clips"):
         listing = scene.stack.backends.blobs.list_under(folder)
         yield from (f"the blob {name}" for name, _ in listing if name not in named)
 

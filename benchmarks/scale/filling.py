@@ -96,8 +96,8 @@ def _add_chapters(tx: Connection, jobs: Jobs, first: int) -> None:
         "state": case((position < jobs.done // jobs.chapter_segments, "queued"), else_="waiting"),
     }  # fmt: skip
     if jobs.status != "queued":
-        _add(tx, tables.recordings, AUDIO | {"key": key, "blob": "recordings/" + key})
-        row |= {"state": "done", "recording_key": key}
+        _add(tx, tables.outputs, AUDIO | {"key": key, "blob": "outputs/" + key})
+        row |= {"state": "done", "output_key": key}
     _add(tx, tables.chapters, row)
 
 

@@ -106,6 +106,22 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_jobs_status_id"), "jobs", ["status", "id"], unique=False)
     op.create_table(
+        "outputs",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("blob", sa.Text(), nullable=False),
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("sample_rate", sa.Integer(), nullable=False),
+        sa.Column("frames", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("limits", sa.JSON(), nullable=False),
+        sa.Column("spans", sa.JSON(), nullable=False),
+        sa.Column("checksums", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_outputs")),
+    )
+    op.create_index(op.f("ix_outputs_blob"), "outputs", ["blob"], unique=False)
+    op.create_table(
         "paused_queues",
         sa.Column("queue", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("queue", name=op.f("pk_paused_queues")),
@@ -118,22 +134,6 @@ def upgrade() -> None:
         sa.Column("waiting_seconds", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("minute", "queue", name=op.f("pk_queue_history")),
     )
-    op.create_table(
-        "recordings",
-        sa.Column("key", sa.Text(), nullable=False),
-        sa.Column("owner", sa.Text(), nullable=False),
-        sa.Column("blob", sa.Text(), nullable=False),
-        sa.Column("sha256", sa.Text(), nullable=False),
-        sa.Column("size", sa.BigInteger(), nullable=False),
-        sa.Column("sample_rate", sa.Integer(), nullable=False),
-        sa.Column("frames", sa.BigInteger(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("limits", sa.JSON(), nullable=False),
-        sa.Column("spans", sa.JSON(), nullable=False),
-        sa.Column("checksums", sa.JSON(), nullable=False),
-        sa.PrimaryKeyConstraint("key", name=op.f("pk_recordings")),
-    )
-    op.create_index(op.f("ix_recordings_blob"), "recordings", ["blob"], unique=False)
     op.create_table(
         "storage_use",
         sa.Column("kind", sa.Text(), nullable=False),
@@ -263,20 +263,17 @@ def upgrade() -> None:
         sa.Column("lead_in_ms", sa.BigInteger(), nullable=False),
         sa.Column("tags", sa.JSON(), nullable=False),
         sa.Column("queue", sa.Text(), nullable=False),
-        sa.Column("recording_key", sa.Text(), nullable=True),
+        sa.Column("output_key", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(
             ["job_id"], ["jobs.id"], name=op.f("fk_chapters_job_id"), ondelete="CASCADE"
         ),
         sa.ForeignKeyConstraint(
-            ["recording_key"], ["recordings.key"], name=op.f("fk_chapters_recording_key")
+            ["output_key"], ["outputs.key"], name=op.f("fk_chapters_output_key")
         ),
         sa.PrimaryKeyConstraint("job_id", "position", name=op.f("pk_chapters")),
     )
     op.create_index(
-        op.f("ix_chapters_job_id_recording_key"),
-        "chapters",
-        ["job_id", "recording_key"],
-        unique=False,
+        op.f("ix_chapters_job_id_output_key"), "chapters", ["job_id", "output_key"], unique=False
     )
     op.create_index(
         op.f("ix_chapters_job_id_state_queue_position"),
@@ -285,7 +282,7 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_index(op.f("ix_chapters_name_job_id"), "chapters", ["name", "job_id"], unique=False)
-    op.create_index(op.f("ix_chapters_recording_key"), "chapters", ["recording_key"], unique=False)
+    op.create_index(op.f("ix_chapters_output_key"), "chapters", ["output_key"], unique=False)
     op.create_table(
         "hearings",
         sa.Column("take_key", sa.Text(), nullable=False),
@@ -377,7 +374,7 @@ def upgrade() -> None:
         sa.Column("chapter", sa.Integer(), nullable=False),
         sa.Column("row", sa.Integer(), nullable=True),
         sa.Column("engine", sa.Text(), nullable=False),
-        sa.Column("suspect", sa.Boolean(), nullable=False),
+        sa.Column("is_suspect", sa.Boolean(), nullable=False),
         sa.Column("heard", sa.Text(), nullable=True),
         sa.Column("score", sa.Double(), nullable=True),
         sa.Column("flaws", sa.JSON(), nullable=True),
@@ -445,7 +442,7 @@ def upgrade() -> None:
         sa.Column("choice", sa.Text(), nullable=True),
         sa.Column("first_retake", sa.Integer(), nullable=False),
         sa.Column("pause_after_ms", sa.BigInteger(), nullable=False),
-        sa.Column("suspect", sa.Boolean(), nullable=False),
+        sa.Column("is_suspect", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["job_id"], ["jobs.id"], name=op.f("fk_segments_job_id"), ondelete="CASCADE"
         ),
@@ -475,16 +472,16 @@ def upgrade() -> None:
         sa.Column("job_id", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("chapter", sa.Integer(), nullable=False),
-        sa.Column("recording_key", sa.Text(), nullable=False),
+        sa.Column("output_key", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(
             ["job_id"], ["jobs.id"], name=op.f("fk_sidecars_job_id"), ondelete="CASCADE"
         ),
         sa.ForeignKeyConstraint(
-            ["recording_key"], ["recordings.key"], name=op.f("fk_sidecars_recording_key")
+            ["output_key"], ["outputs.key"], name=op.f("fk_sidecars_output_key")
         ),
         sa.PrimaryKeyConstraint("job_id", "name", name=op.f("pk_sidecars")),
     )
-    op.create_index(op.f("ix_sidecars_recording_key"), "sidecars", ["recording_key"], unique=False)
+    op.create_index(op.f("ix_sidecars_output_key"), "sidecars", ["output_key"], unique=False)
     op.create_table(
         "sign_ins",
         sa.Column("sha256", sa.Text(), nullable=False),
@@ -563,7 +560,7 @@ def upgrade() -> None:
         sa.Column("folded_name", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("consent", sa.Text(), nullable=False),
-        sa.Column("description", sa.Text(), nullable=True),
+        sa.Column("speaker_description", sa.Text(), nullable=True),
         sa.Column("reference_key", sa.Text(), nullable=False),
         sa.Column("job_id", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),

@@ -84,7 +84,7 @@ def correct(name: str, correction: VoiceCorrection, caller: CallerParam) -> resp
     submit_voice(
         caller.backends,
         caller.owner,
-        NewVoice(voice.name, voice.consent, voice.description, corrects=voice.id),
+        NewVoice(voice.name, voice.consent, voice.speaker_description, corrects=voice.id),
         Direction(language=correction.language),
         lambda clones: clones.corrected(voice, transcript, correction.language),
     )
@@ -117,7 +117,7 @@ def _present(voice: StoredVoice) -> responses.Voice:
         language=reference.language,
         seconds=round(reference.frames / reference.sample_rate, 2),
         consent=voice.consent,
-        speaker_description=voice.description,
+        speaker_description=voice.speaker_description,
         extra_params=reference.params,
         job_id=voice.job_id,
         created_at=voice.created_at,

@@ -14,8 +14,8 @@ from store.states import ACTIVE
 from store.tables import (
     chapters,
     jobs,
+    outputs,
     preparations,
-    recordings,
     segments,
     sidecars,
     take_voices,
@@ -85,10 +85,10 @@ def forget_webhooks(db: Database) -> None:
         tx.execute(delete(webhooks).where(webhooks.c.due_at.is_(None), is_orphan))
 
 
-def remove_unused_recordings(db: Database) -> Removed:
-    is_unused = ~exists().where(chapters.c.recording_key == recordings.c.key)
-    is_unused &= ~exists().where(sidecars.c.recording_key == recordings.c.key)
-    return _remove_audio(db, recordings, is_unused)
+def remove_unused_outputs(db: Database) -> Removed:
+    is_unused = ~exists().where(chapters.c.output_key == outputs.c.key)
+    is_unused &= ~exists().where(sidecars.c.output_key == outputs.c.key)
+    return _remove_audio(db, outputs, is_unused)
 
 
 def cache_size(db: Database) -> int:

@@ -1,7 +1,7 @@
 """The schema. A change here needs a migration; a test holds the two equal."""
 
 from store.tables.access import api_keys, sign_ins, webhook_secrets
-from store.tables.audio import choices, hearings, recordings, sidecars, take_voices, takes
+from store.tables.audio import choices, hearings, outputs, sidecars, take_voices, takes
 from store.tables.cloning import voice_references, voice_traces, voices
 from store.tables.columns import metadata
 from store.tables.operating import (
@@ -45,11 +45,11 @@ __all__ = [
     "leases",
     "load_failures",
     "metadata",
+    "outputs",
     "paused_queues",
     "preparations",
     "proofs",
     "queue_history",
-    "recordings",
     "reservations",
     "routes",
     "segments",

@@ -63,9 +63,10 @@ take_voices = Table(
     Column("reference_key", Text, primary_key=True, index=True),
 )
 
-# A file that is delivered, keyed on all that shapes it. Subtitles have their audio's length.
-recordings = Table(
-    "recordings",
+# A file that is delivered, keyed on all that shapes it. Jobs share it, and each gives it a name in
+# `chapters` or `sidecars`. Subtitles have their audio's length.
+outputs = Table(
+    "outputs",
     metadata,
     *_cached_audio_columns(),
     # What mastering measured.
@@ -83,7 +84,7 @@ sidecars = Table(
     job_id_column(primary_key=True),
     Column("name", Text, primary_key=True),
     Column("chapter", Integer, nullable=False),
-    Column("recording_key", Text, ForeignKey("recordings.key"), nullable=False, index=True),
+    Column("output_key", Text, ForeignKey("outputs.key"), nullable=False, index=True),
 )
 
 # What a reviewer chose for one sentence of a book. It outlives the job that it was made in.

@@ -50,7 +50,7 @@ voices = Table(
     Column("folded_name", Text, nullable=False),
     Column("name", Text, nullable=False),
     Column("consent", Text, nullable=False),
-    Column("description", Text),
+    Column("speaker_description", Text),
     Column("reference_key", Text, ForeignKey("voice_references.key"), nullable=False, index=True),
     Column("job_id", Text, ForeignKey("jobs.id", ondelete="SET NULL"), index=True),
     Column("created_at", UtcTime, nullable=False),

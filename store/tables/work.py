@@ -84,12 +84,12 @@ chapters = Table(
     Column("lead_in_ms", BigInteger, nullable=False),
     Column("tags", JSON, nullable=False, default={}),
     Column("queue", Text, nullable=False),
-    Column("recording_key", Text, ForeignKey("recordings.key"), index=True),
+    Column("output_key", Text, ForeignKey("outputs.key"), index=True),
     Index(None, "job_id", "state", "queue", "position"),
     Index(None, "name", "job_id"),
-    Index(None, "job_id", "recording_key"),
+    Index(None, "job_id", "output_key"),
 )
-HAS_FILE = chapters.c.recording_key > ""  # SQLite takes no index for IS NOT NULL.
+HAS_FILE = chapters.c.output_key > ""  # SQLite takes no index for IS NOT NULL.
 
 segments = Table(
     "segments",
@@ -99,7 +99,7 @@ segments = Table(
     Column("row", Integer),
     Column("engine", Text, nullable=False),
     Column("voice", Text, nullable=False),
-    # The author's own words, and what the engine is given for them.
+    # The author's own words, and what the engine is given for them: a report's `text` and `spoken`.
     Column("source", Text, nullable=False),
     Column("text", Text, nullable=False),
     Column("manner", JSON, nullable=False),
@@ -115,7 +115,7 @@ segments = Table(
     Column("first_retake", Integer, nullable=False, default=0),
     Column("pause_after_ms", BigInteger, nullable=False),
     # It was in a batch that went wrong, and runs by itself so that the fault can be placed.
-    Column("suspect", Boolean, nullable=False, default=False),
+    Column("is_suspect", Boolean, nullable=False, default=False),
     Index(None, "job_id", "state", "engine", "position"),
     Index(None, "job_id", "chapter", "state"),
     Index(None, "job_id", "chapter", "position"),
@@ -130,7 +130,7 @@ proofs = Table(
     Column("chapter", Integer, nullable=False),
     Column("row", Integer),
     Column("engine", Text, nullable=False),
-    Column("suspect", Boolean, nullable=False, default=False),
+    Column("is_suspect", Boolean, nullable=False, default=False),
     # The rest is of the take that is kept.
     Column("heard", Text),
     Column("score", Double),

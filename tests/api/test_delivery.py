@@ -285,7 +285,7 @@ def test_a_chapter_that_is_damaged_before_binding_is_made_again(render, service)
     _, (sound,) = render(format="m4b", title="A")
     job_id = service.book(BOOK, format="m4b", title="B")
     service.worker("cpu").work()
-    chapter = next(row for row in service.rows(tables.recordings) if row.blob.endswith(".m4a"))
+    chapter = next(row for row in service.rows(tables.outputs) if row.blob.endswith(".m4a"))
     service.backends.blobs.put(chapter.blob, BytesIO(bytes(chapter.size)))
     for _ in range(2):
         service.finish_everything()
@@ -302,7 +302,7 @@ def test_gc_keeps_what_a_job_names_and_removes_the_rest(render, service):
     assert service.files(new["id"]) == files
     service.http.delete(f"/v1/jobs/{new['id']}")
     collect_garbage(service.backends)
-    assert list(service.backends.blobs.list_under("recordings")) == []
+    assert list(service.backends.blobs.list_under("outputs")) == []
 
 
 @pytest.mark.parametrize(

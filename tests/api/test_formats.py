@@ -7,7 +7,7 @@ import pytest
 
 from models.audio.levels import runs
 from store import tables
-from store.housekeeping.rows import remove_unused_recordings
+from store.housekeeping.rows import remove_unused_outputs
 from tests.support.decoding import decode
 
 BOOK = "chapter,text,voice\nOne,Rain fell.,low\n,It rose.,high\nTwo,The river ran.,low\n"
@@ -47,7 +47,7 @@ def test_an_edit_encodes_only_its_own_chapter_again(service):
     before, after = service.files(first), service.files(second)
     assert list(after) == ["01-one.mp3", "02-two.mp3"]
     assert [before[name] == after[name] for name in after] == [True, False]
-    assert len(service.rows(tables.recordings)) == 3
+    assert len(service.rows(tables.outputs)) == 3
     heard = decode(after["01-one.mp3"])
     assert (heard.rate, round(heard.seconds, 3)) == (
         16000,
@@ -59,8 +59,8 @@ def test_a_lost_file_is_encoded_again_to_the_same_bytes(service):
     first = service.book(BOOK, format="opus")
     service.finish_everything()
     before = service.files(first)
-    for recording in service.rows(tables.recordings):
-        service.backends.blobs.delete(recording.blob)
+    for output in service.rows(tables.outputs):
+        service.backends.blobs.delete(output.blob)
     second = service.book(BOOK, format="opus")
     service.finish_everything()
     assert service.files(second) == before
@@ -75,7 +75,7 @@ def test_a_cached_file_that_is_removed_as_it_is_reused_is_made_again(service, mo
     def size_and_remove(name):
         monkeypatch.undo()
         size = blobs.size(name)
-        remove_unused_recordings(service.db)
+        remove_unused_outputs(service.db)
         blobs.delete(name)
         return size
 
@@ -101,7 +101,7 @@ def test_a_zip_holds_every_file_or_is_refused(service):
         *names, last = archive.namelist()
         assert (names, last) == (["01-one.flac", "02-zoë.flac"], "report.csv")
         assert {name: archive.read(name) for name in names} == service.files(job_id)
-    service.backends.blobs.delete(service.rows(tables.recordings)[-1].blob)
+    service.backends.blobs.delete(service.rows(tables.outputs)[-1].blob)
     assert not service.http.get(url).is_success
 
 

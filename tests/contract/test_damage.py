@@ -47,7 +47,7 @@ def finished(service, content, **fields):
 )
 def test_a_new_job_uses_no_damaged_take_or_file(service, tone, how):
     first, expected = finished(service, book_of("One.", "Two."))
-    for table in (tables.takes, tables.recordings):
+    for table in (tables.takes, tables.outputs):
         damage(service, service.rows(table)[0].blob, how)
     second, files = finished(service, book_of("One.", "Two."))
     assert files == service.files(first) == expected
@@ -59,7 +59,7 @@ def test_a_new_job_uses_no_damaged_take_or_file(service, tone, how):
 def test_a_download_that_finds_damage_has_the_file_made_again_unannounced(service):
     job_id, expected = finished(service, book_of("One."), subtitles=True, webhook_url=HOOK)
     for name, how in zip(expected, ("flipped", "missing", "short", "flipped"), strict=True):
-        [row] = [r for r in service.rows(tables.recordings) if r.blob.endswith(name[-4:])]
+        [row] = [r for r in service.rows(tables.outputs) if r.blob.endswith(name[-4:])]
         damage(service, row.blob, how)
         for path in (f"audio/{name}", f"audio/{name}", "audio", "zip"):
             answer = service.http.get(f"/v1/jobs/{job_id}/{path}")
@@ -73,7 +73,7 @@ def test_a_download_that_finds_damage_has_the_file_made_again_unannounced(servic
 def test_no_range_holds_a_damaged_byte(service, monkeypatch):
     monkeypatch.setattr(checksums, "BLOCK_BYTES", 100)
     job_id, files = finished(service, book_of("Some words."))
-    [content], [row] = files.values(), service.rows(tables.recordings)
+    [content], [row] = files.values(), service.rows(tables.outputs)
 
     def get(first, last):
         asked = {"Range": f"bytes={first}-{last}"}
@@ -89,7 +89,7 @@ def test_no_range_holds_a_damaged_byte(service, monkeypatch):
 
 def test_a_file_that_cannot_be_made_again_is_gone(service):
     job_id, files = finished(service, BOOK.replace("Four", "MUTE"))
-    for row in service.rows(tables.recordings):
+    for row in service.rows(tables.outputs):
         damage(service, row.blob)
     answer = service.http.get(f"/v1/jobs/{job_id}/audio/{next(iter(files))}")
     assert (answer.status_code, service.job(job_id)["status"]) == (410, "failed")
@@ -97,7 +97,7 @@ def test_a_file_that_cannot_be_made_again_is_gone(service):
 
 def test_a_book_is_bound_again_however_many_of_its_chapters_are_damaged(service):
     job_id, expected = finished(service, BOOK, format="m4b")
-    for row in service.rows(tables.recordings):
+    for row in service.rows(tables.outputs):
         damage(service, row.blob)
     assert service.http.get(f"/v1/jobs/{job_id}/audio").status_code == 503
     service.finish_everything(), service.finish_everything()

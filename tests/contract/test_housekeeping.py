@@ -35,7 +35,7 @@ def gc(service, **retention):
 
 
 def blobs(service, *folders):
-    folders = folders or ("takes", "recordings", "clips")
+    folders = folders or ("takes", "outputs", "clips")
     return {name for folder in folders for name, _ in service.backends.blobs.list_under(folder)}
 
 
@@ -76,7 +76,7 @@ def test_jobs_expire_by_when_they_ended(service):
     assert gc(service, job_days=30).jobs == 1
     assert {job.id for job in service.rows(tables.jobs)} == {recent, parked}
     assert service.http.get(f"/v1/jobs/{old}").status_code == 404
-    assert len(blobs(service, "recordings")) == 1
+    assert len(blobs(service, "outputs")) == 1
 
 
 @on_every_database

@@ -56,7 +56,7 @@ def test_counts_stay_true_and_the_files_come_out_the_same(service, seed):
     disturbed = [service.files(job_id) for job_id in job_ids]
 
     with service.db.write() as tx:
-        for table in (tables.jobs, tables.recordings, tables.takes):
+        for table in (tables.jobs, tables.outputs, tables.takes):
             tx.execute(table.delete())
     undisturbed = service.book(BOOK)
     service.finish_everything()

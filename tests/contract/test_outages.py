@@ -190,9 +190,9 @@ def test_a_scratch_disk_that_fills_at_any_point_changes_nothing(service, monkeyp
     service.finish_everything()
     expected = service.files(first)
     service.http.delete(f"/v1/jobs/{first}")
-    size = min(row.size for row in service.rows(tables.recordings))
+    size = min(row.size for row in service.rows(tables.outputs))
     with service.db.write() as tx:
-        tx.execute(tables.recordings.delete())
+        tx.execute(tables.outputs.delete())
     rooms = iter([0, size // 2, size - 1, size - 1, *[10**9, 10**9, size] * 2])
     monkeypatch.setattr(
         Outbox, "scratch", lambda _: io.BufferedRandom(FillingDisk(next(rooms, 10**9)), 64)

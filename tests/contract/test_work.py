@@ -83,7 +83,7 @@ def test_an_edit_renders_one_line_and_one_chapter(service, tone):
     }  # fmt: skip
     service.finish_everything()
     assert tone.spoken[5:] == ["New words."]
-    assert len(service.rows(tables.recordings)) == 4
+    assert len(service.rows(tables.outputs)) == 4
     old, new = service.files(before), service.files(after)
     assert [name for name in old if old[name] != new[name]] == ["02-b.wav"]
 

@@ -1,0 +1,94 @@
+"""Keeps beside the models what takes seconds to make. The cache is never needed, only quicker."""
+
+import hashlib
+import os
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from filelock import FileLock, Timeout
+from huggingface_hub import constants
+
+from models.compiled.packing import pack, unpack
+
+T = TypeVar("T")
+
+# In a rolling upgrade two releases share the cache, and should not keep removing each other's work.
+_OTHER_VERSIONS_SECONDS = 24 * 3600
+
+
+def kept(
+    name: str,
+    version: str,
+    make: Callable[[], T],
+    *,
+    only_own: bool = False,
+    while_waiting: Callable[[], None] = lambda: None,
+) -> T:
+    """Of workers that want the same thing at once, one makes it and the others wait.
+
+    `only_own` distrusts a file of another user: machine code must not come from a shared folder.
+    """
+    path = Path(constants.HF_ASSETS_CACHE, "rhapsode", name, version)
+
+    def read() -> T:
+        with path.open("rb") as file:
+            if only_own and os.fstat(file.fileno()).st_uid not in (0, os.geteuid()):
+                raise PermissionError(path)
+            found: T = unpack(file)
+        return found
+
+    with suppress(OSError, ValueError):  # Missing or damaged.
+        return read()
+    with ExitStack() as held:
+        try:
+            _lock(path.parent, held, while_waiting)
+        except OSError:  # A read-only cache.
+            return make()
+        with suppress(OSError, ValueError):
+            return read()
+        made = make()
+        with suppress(OSError):  # A full disk.
+            _write(made, path)
+            return read()
+        return made
+
+
+@cache
+def version_of(source: Path, *others: str) -> str:
+    """Changes with this file or folder of Python, with this package, and with the others."""
+    files = sorted(source.rglob("*.py")) if source.is_dir() else [source]
+    files += sorted(Path(__file__).parent.glob("*.py"))
+    parts = [*map(Path.read_bytes, files), *map(str.encode, others)]
+    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:32]
+
+
+def as_array(content: bytes) -> np.ndarray:
+    return np.frombuffer(content, np.uint8)
+
+
+def _lock(folder: Path, held: ExitStack, while_waiting: Callable[[], None]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    while True:
+        try:
+            held.enter_context(FileLock(f"{folder}.lock").acquire(timeout=1))
+            return
+        except Timeout:
+            while_waiting()
+
+
+def _write(value: object, path: Path) -> None:
+    for other in path.parent.iterdir():
+        if time.time() - other.stat().st_mtime > _OTHER_VERSIONS_SECONDS:
+            other.unlink()
+    partial = path.with_name("partial")  # What a killed writer left, the next one replaces.
+    try:
+        with partial.open("wb") as file:
+            pack(value, file)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -4,16 +4,16 @@ import json
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from models.audio.samples import Audio
 from models.catalog.piper import PiperEntry, PiperParams, split_voice
-from models.engines.piper.inputs import graph_inputs
-from models.engines.piper.keeping import Weights
+from models.engines.piper.inputs import draw_inputs
 from models.engines.piper.networks import Network, open_network
-from models.engines.piper.sessions import share_one_arena
+from models.engines.piper.weights import Weights
 from models.errors import ModelUnavailableError, UnspeakableError
 from models.hub import Report
 from models.text.phonemes import PiperPhonemiser
@@ -31,7 +31,6 @@ class PiperEngine:
         self._entry = entry
         self._models: OrderedDict[str, _Model] = OrderedDict()  # The last is the one in use.
         self._speaker = 0
-        share_one_arena()
 
     def load(self, voice: str, fingerprint: str, report: Report) -> None:
         name, _ = split_voice(voice)
@@ -67,7 +66,7 @@ class PiperEngine:
         )
         noise = utterance.random_generator()
         for ids in runs:
-            inputs = graph_inputs(ids, scales, self._speaker, noise)
+            inputs = draw_inputs(ids, self._speaker, scales, noise)
             for samples in model.network.run(inputs, streaming):
                 yield Audio(samples, config.sample_rate)
 
@@ -80,12 +79,14 @@ class PiperEngine:
                 "with. Give every machine the same voice files, then submit the job again."
             )
         config = voices.fetch(model, model.config, report)
+        loading = partial(report, f"Loading {name}", None)
 
         def fetch_weights() -> Path:
             path = voices.fetch(model, model.weights, report)
-            report(f"Loading {name}", None)
+            loading()
             return path
 
-        report(f"Loading {name}", None)
-        network = open_network(Weights(model.weights.md5, fetch_weights), self._entry.options.tuned)
+        loading()
+        weights = Weights(model.weights.md5, fetch_weights, while_waiting=loading)
+        network = open_network(weights, self._entry.options.tuned)
         return _Model(network, PiperPhonemiser(json.loads(config.read_bytes())))

@@ -7,9 +7,10 @@ from pathlib import Path
 import onnx
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
-from models.engines.piper.inputs import NOISE_PER_ID
+from models.engines.piper.inputs import DURATION_NOISE, SOUND_NOISE
 from models.errors import ModelUnavailableError
 
+_DRAWS = DURATION_NOISE, SOUND_NOISE
 _REMEDY = "Export it with Piper's own exporter."
 
 
@@ -22,12 +23,12 @@ def with_noise_as_inputs(path: Path) -> ModelProto:
     model = onnx.load(path)
     graph = model.graph
     draws = [index for index, node in enumerate(graph.node) if node.op_type == "RandomNormalLike"]
-    if len(draws) != len(NOISE_PER_ID):
+    if len(draws) != len(_DRAWS):
         raise ModelUnavailableError(
             f"{path.name} is not a Piper voice: it draws noise in {len(draws)} places, "
-            f"not {len(NOISE_PER_ID)}. {_REMEDY}"
+            f"not {len(_DRAWS)}. {_REMEDY}"
         )
-    for index, name in reversed(list(zip(draws, NOISE_PER_ID, strict=True))):
+    for index, name in reversed(list(zip(draws, _DRAWS, strict=True))):
         draw = graph.node.pop(index)
         for node in reversed(_fit_noise(name, like=draw.input[0], output=draw.output[0])):
             graph.node.insert(index, node)
@@ -43,11 +44,11 @@ def vocoder_input(model: ModelProto) -> str:
     raise ModelUnavailableError(f"This is not a Piper voice: it has no vocoder. {_REMEDY}")
 
 
-def up_to(model: ModelProto, outputs: Sequence[str]) -> bytes:
-    """The part that makes these values, with the inputs that it uses."""
+def up_to(model: ModelProto, output: str) -> bytes:
+    """The part that makes this value, with the inputs that it uses."""
     part = copy.deepcopy(model)
     del part.graph.output[:]
-    part.graph.output.extend(map(_floats, outputs))
+    part.graph.output.append(_floats(output))
     _prune(part.graph)
     return bytes(part.SerializeToString())
 

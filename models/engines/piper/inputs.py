@@ -1,29 +1,48 @@
-"""What a voice's graph is given, once its noise is fed from inputs."""
+"""All that decides what a voice's network says."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from models.engines.piper.keeping import Arrays
+from models.audio.samples import Samples
 
-# How much noise each of the graph's two draws is given, per phoneme id at speed 1: two channels
-# for durations, and 192 channels over about three frames for the sound.
-DURATION_NOISE, SOUND_NOISE = "noise_0", "noise_1"
-NOISE_PER_ID = {DURATION_NOISE: 2, SOUND_NOISE: 192 * 3}
-SPEAKER = "sid"
+# The inputs of a graph that is fed its noise. Its first draw is for durations.
+IDS, SPEAKER, DURATION_NOISE, SOUND_NOISE = "input", "sid", "noise_0", "noise_1"
+# For each phoneme id at speed 1: two channels, and 192 channels over about three frames.
+_NOISE_PER_ID = 2, 192 * 3
+
+Feed = dict[str, np.ndarray]
 
 
-def graph_inputs(
-    ids: Sequence[int], scales: tuple[float, float, float], speaker: int, noise: np.random.Generator
-) -> Arrays:
-    """The scales are of the sound's noise, of length, and of the durations' noise."""
-    inputs: Arrays = {
-        "input": np.array([ids], dtype=np.int64),
-        "input_lengths": np.array([len(ids)], dtype=np.int64),
-        "scales": np.array(scales, dtype=np.float32),
-        SPEAKER: np.array([speaker], dtype=np.int64),
-    }
-    for name, per_id in NOISE_PER_ID.items():
-        inputs[name] = noise.standard_normal(len(ids) * per_id * math.ceil(scales[1]), np.float32)
-    return inputs
+@dataclass(frozen=True)
+class Inputs:
+    """Noise is flat, and is repeated or cut to fit."""
+
+    ids: np.ndarray
+    speaker: int
+    sound_scale: float
+    length_scale: float
+    duration_scale: float
+    duration_noise: Samples
+    sound_noise: Samples
+
+    def feed(self) -> Feed:
+        scales = [self.sound_scale, self.length_scale, self.duration_scale]
+        return {
+            IDS: self.ids[None],
+            "input_lengths": np.array([len(self.ids)], np.int64),
+            "scales": np.array(scales, np.float32),
+            SPEAKER: np.array([self.speaker], np.int64),
+            DURATION_NOISE: self.duration_noise,
+            SOUND_NOISE: self.sound_noise,
+        }
+
+
+def draw_inputs(
+    ids: Sequence[int], speaker: int, scales: tuple[float, float, float], noise: np.random.Generator
+) -> Inputs:
+    count = len(ids) * math.ceil(scales[1])
+    first, second = (noise.standard_normal(count * each, np.float32) for each in _NOISE_PER_ID)
+    return Inputs(np.array(ids, np.int64), speaker, *scales, first, second)

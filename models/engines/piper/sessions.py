@@ -1,12 +1,14 @@
 """Runs ONNX graphs on one thread."""
 
 import tempfile
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
 
 from models.audio.samples import Samples
-from models.engines.piper.keeping import Arrays
+from models.engines.piper.inputs import Feed
 
 RUNTIME_VERSION: str = onnxruntime.__version__
 _PROVIDERS = ["CPUExecutionProvider"]
@@ -21,12 +23,14 @@ class Session:
         self._session._model_bytes = None
         self.inputs: list[str] = [each.name for each in self._session.get_inputs()]
 
-    def run(self, inputs: Arrays) -> list[Samples]:
+    def run(self, feed: Feed) -> Samples:
         """Inputs that it has no use for are ignored."""
-        return list(self._session.run(None, {name: inputs[name] for name in self.inputs}))
+        [output] = self._session.run(None, {name: feed[name] for name in self.inputs})
+        return np.asarray(output)
 
 
-def share_one_arena() -> None:
+@cache
+def _share_one_arena() -> None:
     """Or each session would keep its own peak of working memory."""
     memory = onnxruntime.OrtMemoryInfo(
         "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
@@ -45,6 +49,7 @@ def simplified(graph: bytes) -> bytes:
 
 
 def _options(level: onnxruntime.GraphOptimizationLevel) -> onnxruntime.SessionOptions:
+    _share_one_arena()
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = level
     # A process on every core is faster than one process with threads, and its sums repeat exactly.

@@ -1,80 +1,58 @@
-"""A voice with its flow and vocoder on our kernels. Only its text side is left to ONNX Runtime."""
+"""A voice on our own network and kernels, once it has been seen to match its graph there."""
 
 import logging
-from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain, islice, repeat
 from pathlib import Path
 
 import numpy as np
 
-from models.audio.samples import Samples
-from models.engines.piper.decoder import Decoder
-from models.engines.piper.inputs import graph_inputs
-from models.engines.piper.keeping import Arrays, Weights, as_array, kept
-from models.engines.piper.layout import packed, unpacked
-from models.engines.piper.registers import Registers
-from models.engines.piper.sessions import RUNTIME_VERSION, Session, simplified
-from models.engines.piper.tuned_convolution import TunedConvolution
+from models.compiled.targets import Target
+from models.engines.piper.inputs import draw_inputs
+from models.engines.piper.kernels.convolution import tune
+from models.engines.piper.vits.network import Vits
+from models.engines.piper.weights import Weights
 
 log = logging.getLogger(__name__)
 
-_RECIPE = 1
-# How many of the decoder's windows make a chunk of a stream: 1.5 seconds, then 4.5 at a time.
-_FIRST_CHUNK, _LATER_CHUNKS = 16, 48
-_TRIAL_IDS = [1, 0, 20, 0, 14, 0, 24, 0, 27, 0, 2]
-# Of the trial's peak. Rounding gives a hundredth of this.
-_TOLERANCE = 1e-3
+_TRIAL_IDS = [1, 0, 20, 0, 14, 0, 24, 0, 27, 0, 3, 0, 35, 0, 18, 0, 2]
+# Of the trial's peak. Rounding gives a tenth of this at most.
+_TOLERANCE = 2e-3
 
 
-class TunedNetwork:
-    def __init__(self, parts: Arrays, registers: Registers) -> None:
-        self._encoder = Session(parts["encoder"].tobytes())
-        self._decoder = Decoder(unpacked(parts), partial(TunedConvolution, registers=registers))
-
-    def run(self, inputs: Arrays, streaming: bool) -> Iterator[Samples]:
-        """A stream is made exactly as the whole is."""
-        pieces = _decode(self._decoder, self._encoder.run(inputs))
-        for count in chain([_FIRST_CHUNK], repeat(_LATER_CHUNKS)):
-            if not (chunk := list(islice(pieces, count))):
-                return
-            yield np.concatenate(chunk)
-
-
-def tuned_network(weights: Weights, registers: Registers) -> TunedNetwork | None:
+def tuned_network(weights: Weights, target: Target) -> Vits | None:
     """None for a voice that is not built as Piper's usually are."""
-    name = f"{weights.content_hash}-tuned-{_RECIPE}-{RUNTIME_VERSION}"
-    parts = kept(name, lambda: _parts(weights.fetch()))
-    if "objection" in parts:
-        log.info(
-            "The voice with the hash %s runs untuned: %s", weights.content_hash, parts["objection"]
+    found = weights.prepared(target.name, partial(_network_or_objection, target=target))
+    if isinstance(found, str):
+        log.warning(
+            "The voice with MD5 %s runs at the plain speed: %s", weights.content_hash, found
         )
         return None
-    return TunedNetwork(parts, registers)
+    _keep_freed_memory()
+    return found
 
 
-def _parts(weights: Path) -> Arrays:
-    from models.engines.piper import graphs, reading  # onnx is slow to import.
+def _keep_freed_memory() -> None:
+    """glibc hands back whatever exceeds twice the largest block yet freed, up to 32 MB. Left at
+    the size of one signal, that has every window's memory faulted in afresh."""
+    np.empty(30 << 20, np.uint8)
 
-    model = graphs.with_noise_as_inputs(weights)
+
+def _network_or_objection(weights: Path, target: Target) -> Vits | str:
+    # onnx and its runtime are slow to import.
+    from models.engines.piper.graphs import with_noise_as_inputs
+    from models.engines.piper.sessions import Session
+    from models.engines.piper.vits.reading import read_vits
+
+    model = with_noise_as_inputs(weights)
     try:
-        found = reading.read_decoder(model.graph)
-        whole = graphs.up_to(model, [model.graph.output[0].name, *found.inputs])
-        _try_against(Session(whole, optimise=False), Decoder(found.layout, lambda plain: plain))
-    except ValueError as error:
-        return {"objection": np.array(str(error))}
-    encoder = simplified(graphs.up_to(model, found.inputs))
-    return {"encoder": as_array(encoder), **packed(found.layout)}
-
-
-def _try_against(whole: Session, decoder: Decoder) -> None:
-    inputs = graph_inputs(_TRIAL_IDS, (1, 1, 1), 1, np.random.default_rng(0))
-    expected, *encoded = whole.run(inputs)
-    found = np.concatenate(list(_decode(decoder, encoded)))
-    if not np.abs(found - expected.reshape(-1)).max() <= _TOLERANCE * np.abs(expected).max():
-        raise ValueError("its graph does more than was read from it")
-
-
-def _decode(decoder: Decoder, encoded: Sequence[Samples]) -> Iterator[Samples]:
-    latent, *speaker = encoded
-    return decoder.decode(latent[0].T, [bias.reshape(-1) for bias in speaker])
+        network = read_vits(model.graph, partial(tune, target=target))
+        speaker = len(network.vocoder.speakers) - 1
+        inputs = draw_inputs(_TRIAL_IDS, speaker, (0.7, 1.1, 0.8), np.random.default_rng(0))
+        found = np.concatenate(list(network.run(inputs, streaming=False)))
+    except (LookupError, ValueError) as error:
+        return f"its graph has an unknown shape ({error!r})"
+    expected = Session(model.SerializeToString(), optimise=False).run(inputs.feed()).reshape(-1)
+    tolerance = _TOLERANCE * np.abs(expected).max()
+    if found.shape != expected.shape or not np.allclose(found, expected, 0, tolerance):
+        return "its graph does more than was read from it"
+    return network

@@ -1,6 +1,7 @@
 """A convolution over [time, channel], done plainly. It specifies what the kernels do."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -30,3 +31,15 @@ class Convolution:
         padded = np.pad(active, [(self.padding, self.padding), (0, 0)])
         taps = (padded[n * self.dilation :][:rows] @ tap for n, tap in enumerate(self.weights))
         return sum([*taps, *addends], self.bias)
+
+    def with_inputs_times(self, factor: float) -> "Convolution":
+        return replace(self, weights=self.weights * factor)
+
+    def with_outputs_times(self, factors: Samples | float) -> "Convolution":
+        return replace(self, weights=self.weights * factors, bias=self.bias * factors)
+
+    def with_outputs(self, which: slice) -> "Convolution":
+        return replace(self, weights=self.weights[..., which], bias=self.bias[which])
+
+
+MakeLayer = Callable[[Convolution], Layer]

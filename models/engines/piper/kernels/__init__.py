@@ -1,0 +1,1 @@
+"""Convolution in machine code that is made for the processor at hand."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from configs import limits
+from models.text.saying import Phrase
 from models.text.script import Chapter, Findings, Line, Script
 from service.allowance import Allowance
 from service.errors import past_limit
@@ -69,12 +70,13 @@ class SpokenExtent:
         )
 
     def write(self, line: Line) -> None:
-        self._characters_left += limits.MAX_SPOKEN_GROWTH * len(line.text)
+        self._characters_left += len(line.text)  # Its tags may hold words to say.
 
-    def say(self, spoken: str, row: int | None) -> None:
+    def say(self, phrase: Phrase, row: int | None) -> None:
+        """Phrase by phrase, so that a long row is refused near its start."""
         self._sentences.spend(1, row)
-        self._silent_seconds *= not spoken
-        self._characters_left -= len(spoken)
+        self._silent_seconds *= not phrase.spoken
+        self._characters_left += limits.MAX_SPOKEN_GROWTH * len(phrase.source) - len(phrase.spoken)
         if self._characters_left < 0:
             raise past_limit(
                 f"As it is spoken, the text{_by(row)} is more than {limits.MAX_SPOKEN_GROWTH} "

@@ -72,7 +72,7 @@ class Narrator:
                 )
                 phrases = []
                 for phrase in reader.phrases(*passage.parts):
-                    self._extent.say(phrase.spoken, line.row)
+                    self._extent.say(phrase, line.row)
                     phrases.append(phrase)
                 if phrases and passage is not last:
                     phrases[-1] = _within_line(phrases[-1], passage)

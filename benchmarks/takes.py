@@ -1,15 +1,16 @@
 """Real takes of sentences drawn from the whole of a book, kept in a folder between runs."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from configs.loading import load_settings
 from models.audio.samples import Audio, from_pcm, to_pcm
 from models.audio.wav import read_wav, wav_bytes
 from models.catalog import Catalog, Direction
-from models.engines.protocol import make_engine
+from models.engines.protocol import Engine, make_engine
 from models.hub import quietly
 from models.text.saying import Reader
 from models.text.script import Findings
@@ -30,29 +31,46 @@ class Take:
         return len(self.audio.samples) / self.audio.sample_rate
 
 
+class Speaker:
+    """One voice, whose takes are kept in a folder."""
+
+    def __init__(self, voice: str, folder: Path) -> None:
+        self._casting = Catalog(load_settings(None)).cast(Direction(voice=voice))
+        self._folder = folder
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def sentences(self, lines: Iterable[str]) -> list[str]:
+        reader = Reader(self._casting.language, self._casting.entry.max_characters)
+        return [phrase.spoken for line in lines for phrase in reader.phrases(line) if phrase.spoken]
+
+    def say(self, text: str) -> Take:
+        utterance = Utterance(text, self._casting.manner)
+        path = self._folder / f"{take_key('', self._casting.entry.name, utterance)}.wav"
+        if not path.exists():
+            [audio] = self._engine.speak([utterance])
+            assert isinstance(audio, Audio)
+            part = path.with_suffix(".part")
+            part.write_bytes(wav_bytes(to_pcm(audio.samples), audio.sample_rate))
+            part.replace(path)
+        wav = path.read_bytes()
+        return Take(text, Audio(from_pcm(read_wav(wav)), int.from_bytes(wav[RATE_BYTES], "little")))
+
+    @cached_property
+    def _engine(self) -> Engine:
+        engine, voice = make_engine(self._casting.entry, "cpu"), self._casting.voice
+        engine.load(voice.name, voice.fingerprint, quietly)
+        return engine
+
+
 def takes_of(book: Path, voice: str, minutes: float, folder: Path) -> Iterator[Take]:
     """In an order that is random and always the same, until there is this much speech."""
-    casting = Catalog(load_settings(None)).cast(Direction(voice=voice))
-    entry, engine = casting.entry, None
-    reader = Reader(casting.language, entry.max_characters)
+    speaker = Speaker(voice, folder)
     with book.open("rb") as file:
         script = read_manuscript(file, book.name, Reading(), Book(), Findings())
-        lines = [line.text for chapter in script for line in chapter.lines]
-    texts = [phrase.spoken for line in lines for phrase in reader.phrases(line) if phrase.spoken]
+        texts = speaker.sentences(line.text for chapter in script for line in chapter.lines)
     random.Random(voice).shuffle(texts)
-    folder.mkdir(parents=True, exist_ok=True)
     seconds = 0.0
-    for text in texts:
-        utterance = Utterance(text, casting.manner)
-        path = folder / f"{take_key('', entry.name, utterance)}.wav"
-        if not path.exists():
-            engine = engine or make_engine(entry, "cpu")
-            engine.load(casting.voice.name, casting.voice.fingerprint, quietly)
-            [audio] = engine.speak([utterance])
-            assert isinstance(audio, Audio)
-            path.write_bytes(wav_bytes(to_pcm(audio.samples), audio.sample_rate))
-        wav = path.read_bytes()
-        take = Take(text, Audio(from_pcm(read_wav(wav)), int.from_bytes(wav[RATE_BYTES], "little")))
+    for take in map(speaker.say, texts):
         yield take
         seconds += take.seconds
         if seconds >= 60 * minutes:

@@ -1,7 +1,5 @@
 """Has an engine speak a sentence, and Whisper say whether it did. No service need be running."""
 
-import difflib
-import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -25,13 +23,12 @@ from models.errors import (
 )
 from models.hub import Report
 from models.installation import ADD_TORCH, are_installed
+from models.proofing.comparing import FITTING_SCORE, compare
 from models.references.samples import SENTENCES
 from models.utterance import Manner, Utterance
 
 SENTENCE = "The children walked down to the river, and watched the little boats go by."
 DESCRIPTION = "female, young adult"
-# Whisper mishears a word now and then. An engine that loses the last one fails whatever the rest.
-MAX_WRONG_WORDS = 2
 
 
 @dataclass(frozen=True)
@@ -127,10 +124,8 @@ class _Trial:
 
 
 def is_the_sentence(heard: str) -> bool:
-    wanted, got = (re.findall(r"\w+", text.lower()) for text in (SENTENCE, heard))
-    changes = difflib.SequenceMatcher(None, wanted, got).get_opcodes()
-    wrong = sum(max(b - a, d - c) for kind, a, b, c, d in changes if kind != "equal")
-    return wrong <= MAX_WRONG_WORDS and got[-1:] == wanted[-1:]
+    found = compare(SENTENCE, heard, "en")
+    return not found.flaws and found.score >= FITTING_SCORE
 
 
 def _voice_of(entry: Entry[Any]) -> str:

@@ -7,9 +7,11 @@ import soxr
 import torch
 import whisper
 
+from models.asr.arithmetic import Arithmetic, fastest_on
 from models.asr.checkpoint import CPU_MODEL, Checkpoint, Heads
 from models.asr.hearing import Hearing
 from models.asr.listening import RATE, transcribe
+from models.asr.network import Network
 from models.asr.weights import load_whisper
 from models.audio.levels import step_levels
 from models.audio.samples import Audio, Samples
@@ -42,8 +44,14 @@ class Heard:
 class Transcriber:
     """A loaded Whisper. Dropping it frees its memory."""
 
-    def __init__(self, checkpoint: Checkpoint, device: str, report: Report) -> None:
-        self._checkpoint = checkpoint
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        device: str,
+        report: Report,
+        arithmetic: Arithmetic | None = None,
+    ) -> None:
+        self._checkpoint, self._arithmetic = checkpoint, arithmetic
         config, weights = checkpoint.config(report), checkpoint.weights(report)
         report(f"Loading {checkpoint.name}", None)
         try:
@@ -74,12 +82,16 @@ class Transcriber:
         )
         heard: list[Hearing] = []
         while batch := list(islice(clips, CLIPS_AT_ONCE)):
-            heard += transcribe(self._model, self._heads, batch, _code(language), on_step)
+            heard += transcribe(self._network, self._heads, batch, _code(language), on_step)
         if self._checkpoint.name not in TIMING_MEASURED_FOR:
             heard = [replace(each, stray_seconds=None) for each in heard]
         in_order = iter(heard)
         parts = [list(islice(in_order, len(take))) for take in cut]
         return [replace(each[0], text=" ".join(p.text for p in each).strip()) for each in parts]
+
+    @cached_property
+    def _network(self) -> Network:
+        return Network(self._model, self._arithmetic or fastest_on(self._model.device))
 
     @cached_property
     def _heads(self) -> Heads:

@@ -1,14 +1,10 @@
-import io
-
 import numpy as np
 import pytest
-import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
 from models.asr.hearing import Hearing, PlacedWord
 from models.audio.samples import Audio, Word
-from models.hub import quietly
 from models.proofing.comparing import compare
 from models.proofing.flaws import Flaw
 from models.proofing.judging import Verdict, best_of, judge
@@ -17,7 +13,6 @@ from models.proofing.signal import Pace, check_signal
 from models.proofing.words import words_of
 from models.text.marks import MARK
 from models.utterance import Manner, Utterance, take_key
-from tests.support.clips import RECORDED
 
 RATE = 8000
 LONG = "The ferry left the harbour at midnight, and nobody aboard could see the shore. " * 3
@@ -152,27 +147,3 @@ def test_a_take_in_halves_keeps_its_words_times():
     whole = join([half, half])
     assert [word.start_seconds for word in whole.words] == [0.25, 1.35]
     assert whole.samples[round(1.1 * RATE) - 1 :][:2].tolist() == [0, 1]
-
-
-def test_whisper_passes_real_speech_and_fails_it_once_damaged(whisper_tiny, recording):
-    from models.asr.transcriber import Transcriber
-
-    samples, rate = soundfile.read(io.BytesIO(recording), dtype="float32")
-    transcriber = Transcriber(whisper_tiny, "cpu", quietly)
-    [whole] = transcriber.listen([(Audio(samples, rate), RECORDED)], None)
-    assert (whole.language, judge(RECORDED, None, [], whole).flaws) == ("en", [])
-    starts = [round(word.start_seconds * rate) for word in whole.words]
-    assert starts == sorted(set(starts))
-    damaged = [
-        samples[: starts[-2]],
-        np.concatenate([samples[: starts[6]], samples[starts[2] :]]),
-        np.delete(samples, slice(starts[3], starts[6])),
-    ]
-    takes = [(Audio(each, rate), RECORDED) for each in [*damaged, samples]]
-    *hearings, in_company = transcriber.listen(takes, "en")
-    assert [judge(RECORDED, "en", [], each).flaws[:1] for each in hearings] == [
-        [Flaw.END_LOST],
-        [Flaw.WORDS_REPEATED],
-        [Flaw.WORDS_MISSING],
-    ]
-    assert in_company.text == whole.text

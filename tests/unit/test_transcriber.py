@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from configs.errors import SetupError
@@ -6,14 +7,16 @@ from models.asr.checkpoint import Checkpoint
 from models.audio.samples import Audio
 from models.errors import ModelUnavailableError
 from models.hub import quietly
+from models.proofing.flaws import Flaw
+from models.proofing.judging import judge
 from models.references.decoding import decode
-from tests.support.clips import RATE, babble, hiss, silence
+from tests.support.clips import RATE, RECORDED, babble, hiss, silence
 
 
-def load(checkpoint):
+def load(checkpoint, arithmetic=None):
     from models.asr.transcriber import Transcriber
 
-    return Transcriber(checkpoint, "cpu", quietly)
+    return Transcriber(checkpoint, "cpu", quietly, arithmetic)
 
 
 @pytest.fixture(scope="module")
@@ -24,20 +27,79 @@ def transcriber(whisper_tiny):
 @pytest.fixture
 def folder(whisper_tiny, tmp_path):
     weights = whisper_tiny.weights(quietly)
-    for name in (weights.name, "config.json"):
+    whisper_tiny.timing_heads(quietly)
+    for name in (weights.name, "config.json", "generation_config.json"):
         (tmp_path / name).symlink_to(weights.with_name(name))
     return tmp_path
 
 
-def test_it_hears_words_and_their_language_from_a_folder_too(transcriber, folder, recording):
+@pytest.fixture(scope="module")
+def speech(recording):
+    return decode(recording, RATE)
+
+
+@pytest.fixture(scope="module")
+def whole(transcriber, speech):
+    [hearing] = transcriber.listen([(speech, RECORDED)], None)
+    return hearing
+
+
+def test_whispers_own_decoder_and_both_of_ours_hear_the_same_from_a_folder_too(
+    folder, speech, whole
+):
     import torch
 
+    from models.asr.arithmetic import Arithmetic
+
     state = torch.get_rng_state()
-    heard = transcriber.hear(decode(recording, 24000))
-    assert heard.language == "en"
+    plain = load(Checkpoint(str(folder)), Arithmetic())
+    heard, [hearing] = plain.hear(speech), plain.listen([(speech, RECORDED)], None)
     assert "warm bread to the window" in heard.text
-    assert load(Checkpoint(str(folder))).hear(decode(recording, 24000)) == heard
+    assert heard.text == hearing.text == whole.text
+    assert heard.language == hearing.language == whole.language == "en"
+    starts = [word.start_seconds for word in hearing.words]
+    assert [word.start_seconds for word in whole.words] == pytest.approx(starts, abs=0.1)
     assert torch.equal(state, torch.get_rng_state())
+
+
+def test_damage_is_heard_and_neither_company_nor_a_false_text_changes_a_hearing(
+    transcriber, speech, whole
+):
+    assert judge(RECORDED, None, [], whole).flaws == []
+    samples, starts = speech.samples, [round(word.start_seconds * RATE) for word in whole.words]
+    assert starts == sorted(set(starts))
+    damaged = [
+        samples[: starts[-2]],
+        np.concatenate([samples[: starts[6]], samples[starts[2] :]]),
+        np.delete(samples, slice(starts[3], starts[6])),
+    ]
+    false_text = RECORDED.replace("warm bread", "cold meat").replace("a boy ", "")
+    takes = [(Audio(each, RATE), RECORDED) for each in damaged]
+    takes += [(speech, RECORDED), (speech, false_text)]
+    *hearings, in_company, misled = transcriber.listen(takes, "en")
+    assert [judge(RECORDED, "en", [], each).flaws[:1] for each in hearings] == [
+        [Flaw.END_LOST],
+        [Flaw.WORDS_REPEATED],
+        [Flaw.WORDS_MISSING],
+    ]
+    assert in_company == whole
+    assert misled.text == whole.text
+
+
+def test_integers_come_near_floats_and_a_row_owes_nothing_to_the_others(whisper_tiny):
+    import torch
+
+    from models.asr.arithmetic import Arithmetic, IntegerArithmetic
+
+    with torch.random.fork_rng([]), torch.inference_mode():
+        torch.manual_seed(0)
+        layers = torch.nn.Linear(64, 200), torch.nn.Linear(200, 50, bias=False)
+        x = torch.randn(6, 64) * torch.tensor([[0], [1e-3], [1], [3], [10], [1e4]])
+        plain = Arithmetic().feed_forward(x, *layers)
+        rounded = IntegerArithmetic().feed_forward(x, *layers)
+        alone = IntegerArithmetic().feed_forward(x[2:3], *layers)
+    assert ((rounded - plain).norm(dim=1) < 0.03 * plain.norm(dim=1)).all()
+    assert torch.equal(alone, rounded[2:3])
 
 
 @pytest.mark.parametrize(

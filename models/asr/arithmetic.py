@@ -1,0 +1,65 @@
+"""Whisper's linear layers, which are most of its work: as they are, or in 8-bit integers."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from models.asr.integer_kernels import restore, round_rows
+
+Layer = nn.Linear | nn.Embedding  # The embedding also scores the next token.
+
+
+class Arithmetic:
+    """The plain way, which is the other's specification. `x` has a row for each frame or token."""
+
+    def project(self, x: Tensor, *layers: Layer) -> list[Tensor]:
+        return [functional.linear(x, each.weight, getattr(each, "bias", None)) for each in layers]
+
+    def feed_forward(self, x: Tensor, up: Layer, down: Layer) -> Tensor:
+        return self.project(functional.gelu(self.project(x, up)[0]), down)[0]
+
+
+class _Rounded(NamedTuple):
+    """A matrix as integers, with a scale for each row."""
+
+    values: Tensor
+    scales: Tensor
+
+
+class IntegerArithmetic(Arithmetic):
+    """Each row is rounded by a scale of its own, and sums of integers are exact. So a row's result
+    is the same to the last bit, whatever other rows come with it."""
+
+    def __init__(self) -> None:
+        self._layers: dict[Layer, tuple[_Rounded, Tensor]] = {}
+
+    def project(self, x: Tensor, *layers: Layer) -> list[Tensor]:
+        rounded = self._round(x)
+        return [self._multiply(rounded, layer) for layer in layers]
+
+    def feed_forward(self, x: Tensor, up: Layer, down: Layer) -> Tensor:
+        return self._multiply(self._round(self._multiply(self._round(x), up, gelu=True)), down)
+
+    def _round(self, x: Tensor) -> _Rounded:
+        values, scales = round_rows(x.detach().contiguous().numpy())
+        return _Rounded(torch.from_numpy(values), torch.from_numpy(scales))
+
+    def _multiply(self, x: _Rounded, layer: Layer, *, gelu: bool = False) -> Tensor:
+        if layer not in self._layers:
+            bias = getattr(layer, "bias", None)
+            bias = torch.zeros(len(layer.weight)) if bias is None else bias.detach()
+            self._layers[layer] = self._round(layer.weight), bias
+        weight, bias = self._layers[layer]
+        sums = torch._int_mm(x.values, weight.values.T)
+        restore(*(each.numpy() for each in (sums, x.scales, weight.scales, bias)), gelu)
+        return sums.view(torch.float32)
+
+
+def fastest_on(device: torch.device) -> Arithmetic:
+    """Without VNNI and oneDNN, torch multiplies integers far more slowly than floats."""
+    has_vnni = (
+        torch.cpu.get_capabilities().get("avx512_vnni") and torch.backends.mkldnn.is_available()
+    )
+    return IntegerArithmetic() if device.type == "cpu" and has_vnni else Arithmetic()

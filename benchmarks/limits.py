@@ -22,8 +22,8 @@ import psutil
 
 from benchmarks.common import describe_machine, in_home, listening
 from configs.limits import MB
+from tests.fuzzing.hostile import HOSTILE, Hostile, book, capped, speech
 from tests.fuzzing.samples import workbook
-from tests.support.hostile import HOSTILE, Hostile, book, cap, speech
 from tests.support.manuscripts import epub
 
 CPU_SECONDS = 120
@@ -79,10 +79,10 @@ def _as_csv(rows: list[list]) -> str:
 
 def send(http: httpx2.Client, pid: int, name: str, case: Hostile) -> bool:
     request, server = http.build_request("POST", **case.request()), psutil.Process(pid)
-    cap(pid, CPU_SECONDS)
     Path(f"/proc/{pid}/clear_refs").write_text("5")  # The peak starts again from here.
     memory, cpu, started = server.memory_info().rss, sum(server.cpu_times()[:2]), time.monotonic()
-    response = http.send(request)
+    with capped(pid, CPU_SECONDS):
+        response = http.send(request)
     seconds, cpu = time.monotonic() - started, sum(server.cpu_times()[:2]) - cpu
     status = Path(f"/proc/{pid}/status").read_text()
     peak = 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])

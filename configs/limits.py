@@ -6,6 +6,7 @@ For scale: War and Peace has 3.2 million characters, in 66,000 lines and 12,000 
 MB = 1 << 20
 
 # A request.
+MAX_BODIES_IN_HAND = 8  # Of the largest size.
 MAX_BODY_SILENCE_SECONDS = 60
 MAX_JSON_VALUES = 100_000
 MAX_JSON_DEPTH = 32
@@ -38,7 +39,7 @@ MAX_MARKDOWN_DEPTH = 100
 MAX_ARCHIVE_ENTRIES = 50_000
 MAX_UNPACKED_BYTES = 256 * MB
 MAX_EXPANSION = 100  # Prose packs to a third and a worksheet to a twentieth.
-ALWAYS_UNPACKED_BYTES = 16 * MB
+MAX_UNQUESTIONED_BYTES = 16 * MB  # An archive may unpack to this, however small it is.
 MAX_PAGE_BYTES = 32 * MB
 MAX_STYLE_BYTES = MB
 MAX_STYLE_COMPARISONS = 10_000_000

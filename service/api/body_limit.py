@@ -6,11 +6,10 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from configs.limits import MAX_BODY_SILENCE_SECONDS, MB
+from configs.limits import MAX_BODIES_IN_HAND, MAX_BODY_SILENCE_SECONDS, MB
 from service.api.json_shape import JsonShape
 from store.errors import QuotaExceededError
 
-BODIES_IN_HAND = 8  # Of the largest size.
 SMALL_BYTES = 1 << 16  # Such a body never waits for the large ones.
 RETRY_SECONDS = 2
 
@@ -61,12 +60,12 @@ class BodyLimit:
             )
 
     def _check_room(self) -> None:
-        if self._bytes_in_hand > (megabytes := BODIES_IN_HAND * self._megabytes) * MB:
+        if self._bytes_in_hand > (megabytes := MAX_BODIES_IN_HAND * self._megabytes) * MB:
             # The framework lets no other kind of error out of reading a body.
             raise HTTPException(429) from QuotaExceededError(
                 "rate_limit_exceeded",
                 f"The service has over {megabytes:g} MB of requests in hand, which is "
-                f"{BODIES_IN_HAND} times limits.body_mb. Send this one again in a moment.",
+                f"{MAX_BODIES_IN_HAND} times limits.body_mb. Send this one again in a moment.",
                 RETRY_SECONDS,
             )
 

@@ -1,6 +1,6 @@
 # An example of each body in the OpenAPI description, by the name of its schema.
 
-# Requests. A test sends each one.
+# Requests.
 SpeechRequest: {input: Hello from Rhapsode., response_format: mp3, metadata: {order: A-1042}}
 SpeechForm: {input: Hello from Rhapsode.}
 BookRequest: {file: "chapter,text\nOne,The ferry left at dawn.\n", format: mp3}

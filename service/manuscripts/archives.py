@@ -6,10 +6,10 @@ import zlib
 from typing import IO
 
 from configs.limits import (
-    ALWAYS_UNPACKED_BYTES,
     MAX_ARCHIVE_ENTRIES,
     MAX_EXPANSION,
     MAX_UNPACKED_BYTES,
+    MAX_UNQUESTIONED_BYTES,
     MB,
 )
 from service.errors import InvalidRequestError, invalid_manuscript, past_limit
@@ -25,7 +25,7 @@ class Archive:
         entries = sum(chunk.count(b"PK\1\2") for chunk in iter(lambda: file.read(MB), b""))
         if entries > MAX_ARCHIVE_ENTRIES:
             raise past_limit(f"The archive has over {MAX_ARCHIVE_ENTRIES:,} files. Split the book.")
-        allowed = min(MAX_UNPACKED_BYTES, max(ALWAYS_UNPACKED_BYTES, MAX_EXPANSION * file.tell()))
+        allowed = min(MAX_UNPACKED_BYTES, max(MAX_UNQUESTIONED_BYTES, MAX_EXPANSION * file.tell()))
         try:
             self._zip = zipfile.ZipFile(file)
         except DAMAGE as error:

@@ -15,7 +15,7 @@ from openpyxl.utils.escape import unescape
 from configs.limits import MAX_COLUMNS, MAX_SHEET_CHARACTERS
 from models.text.script import Findings, Script
 from service.allowance import Allowance
-from service.errors import InvalidRequestError
+from service.errors import InvalidRequestError, past_limit
 from service.manuscripts.archives import Archive, damaged
 from service.manuscripts.columns import (
     HEADER_WITHIN_ROWS,
@@ -134,6 +134,8 @@ def _rows(sheet: Any, characters: Allowance, header: Header | None = None) -> It
                 if fault:
                     faults[index] = fault
             characters.spend(len(cells), number)
+            if header and any(cell.value is not None for cell in cells[MAX_COLUMNS:]):
+                raise past_limit(f"Row {number:,} goes past column {MAX_COLUMNS}. Delete the rest.")
             if number > LAST_ROW:
                 raise damaged(f"sheet {show(sheet.title)} goes on below row {LAST_ROW:,}")
             yield Row(number, texts, faults)

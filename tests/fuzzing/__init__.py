@@ -1,1 +1,1 @@
-"""Damages sound input at random, and checks that only our own errors come of it."""
+"""Damaged, generated and oversized input, of which only our own errors may come."""

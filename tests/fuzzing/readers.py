@@ -1,6 +1,6 @@
 """Fuzzes the readers, and saves each input that crashes one or is slow.
 
-python -m tests.fuzzing --cases 2000 [--first 0] [--repeats 20000] [KIND...]
+python -m tests.fuzzing.readers --cases 2000 [--first 0] [--repeats 20000] [KIND...]
 """
 
 import argparse
@@ -45,4 +45,5 @@ def main():
     sys.exit(bool(found))
 
 
-main()
+if __name__ == "__main__":
+    main()

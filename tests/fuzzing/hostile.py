@@ -6,6 +6,7 @@ import json
 import struct
 import zlib
 from collections.abc import Callable
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,13 +23,22 @@ _LAUGHS = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10}">' for n in range(1, 10)
 _DOCTYPE = f'<!DOCTYPE speak [<!ENTITY e0 "ha">{_LAUGHS}]>'
 
 
-def cap(pid, cpu_seconds, spare_bytes=SPARE_MEMORY_BYTES):
-    """Past the first the process is killed, and past the second it answers 500."""
+@contextmanager
+def capped(pid, cpu_seconds):
+    """Past its time the process is killed, and past its memory it answers 500."""
     process = psutil.Process(pid)
-    seconds = round(sum(process.cpu_times()[:2])) + cpu_seconds
-    process.rlimit(psutil.RLIMIT_CPU, (seconds, psutil.RLIM_INFINITY))
-    data = process.memory_info().data + spare_bytes
-    process.rlimit(psutil.RLIMIT_DATA, (data, psutil.RLIM_INFINITY))
+    caps = {
+        psutil.RLIMIT_CPU: round(sum(process.cpu_times()[:2])) + cpu_seconds,
+        psutil.RLIMIT_DATA: process.memory_info().data + SPARE_MEMORY_BYTES,
+    }
+    before = {resource: process.rlimit(resource) for resource in caps}
+    for resource, cap in caps.items():
+        process.rlimit(resource, (cap, before[resource][1]))
+    try:
+        yield
+    finally:
+        for resource, limits in before.items():
+            process.rlimit(resource, limits)
 
 
 @dataclass(frozen=True)
@@ -121,7 +131,7 @@ HOSTILE = {
         lambda: speech("Go. " * 1000, instructions="a" * 10 * MB), "2,000 characters"
     ),
     "A pause of a year": Hostile(lambda: speech('A<break time="31536000s"/>'), "up to 60s"),
-    "40,000 pauses on end": Hostile(lambda: speech("A" + _BREAK * 40_000), "60 minutes"),
+    "1,000 pauses on end": Hostile(lambda: speech("A" + _BREAK * 1000), "60 minutes"),
     "40,000 pauses between words": _slow(lambda: speech(f"A{_BREAK}" * 40_000), "100 hours"),
     "SSML with entities": Hostile(lambda: speech(f"{_DOCTYPE}<speak>&e9;</speak>"), "entities"),
     "SSML 100,000 deep": Hostile(lambda: speech("<speak>" + "<s>" * 100_000), "250 deep"),

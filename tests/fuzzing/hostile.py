@@ -14,11 +14,10 @@ import psutil
 import soundfile
 
 from configs.limits import MB
-from tests.fuzzing.samples import members, workbook
+from tests.fuzzing.samples import SHEET, members, sharing, workbook
 from tests.support.manuscripts import epub, page, zipped
 
 SPARE_MEMORY_BYTES = 512 * MB
-_SHEET = "xl/worksheets/sheet1.xml"
 _LAUGHS = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10}">' for n in range(1, 10))
 _DOCTYPE = f'<!DOCTYPE speak [<!ENTITY e0 "ha">{_LAUGHS}]>'
 
@@ -79,16 +78,6 @@ def _xlsx(part, old, new, text="Hello."):
     return book("a.xlsx", zipped(_padded(files)))
 
 
-def _shared_string():
-    """One of 8 MB, in each of 2,000 cells."""
-    files = members(workbook([["text"], ["Hello."]]))
-    row = "<row>" + '<c t="s"><v>1</v></c>' * 200 + "</row>"
-    files[_SHEET] = files[_SHEET].replace(b"</sheetData>", f"{row * 10}</sheetData>".encode())
-    strings = "xl/sharedStrings.xml"
-    files[strings] = files[strings].replace(b"Hello.", b"a" * 8 * MB)
-    return book("a.xlsx", zipped(files))
-
-
 def _png(side):
     def chunk(content):
         return (len(content) - 4).to_bytes(4) + content + zlib.crc32(content).to_bytes(4)
@@ -114,7 +103,7 @@ def _slow(request, says):
 _BREAK = '<break time="60s"/>'
 HOSTILE = {
     "A body of 100 MB": Hostile(lambda: raw(bytes(100 * MB)), "limits.body_mb"),
-    "A body of 100 MB in chunks": Hostile(lambda: raw(iter([b" " * MB] * 100)), "limits.body_mb"),
+    "A body of 100 MB in chunks": _slow(lambda: raw(iter([b" " * MB] * 100)), "limits.body_mb"),
     "JSON of 20 million objects": Hostile(lambda: raw(b"[" + b"{}," * 20 * MB), "100,000 values"),
     "JSON a million deep": Hostile(lambda: raw(b'{"input":' + b"[" * MB), "The JSON"),
     "JSON of 20 million objects in a form": Hostile(
@@ -123,7 +112,7 @@ HOSTILE = {
     "A form of 20,000 fields": Hostile(
         lambda: book("a.csv", "text\nHi.", cast=["a=b"] * 20_000), "1000"
     ),
-    "An input of 40 million characters": Hostile(
+    "An input of 40 million characters": _slow(
         lambda: speech("ab " * 13 * MB), "10,000,000 characters"
     ),
     "An input of 2 million sentences": _slow(lambda: speech("Go. " * 2 * MB), "500,000 sentences"),
@@ -136,6 +125,9 @@ HOSTILE = {
     "SSML with entities": Hostile(lambda: speech(f"{_DOCTYPE}<speak>&e9;</speak>"), "entities"),
     "SSML 100,000 deep": Hostile(lambda: speech("<speak>" + "<s>" * 100_000), "250 deep"),
     "A lexicon that makes a text 100 times as long": Hostile(
+        lambda: speech("a " * 1000, lexicon=f"a,{'ha ' * 66}"), "20 times as long"
+    ),
+    "The same, of 2 million characters": _slow(
         lambda: speech("a " * MB, lexicon=f"a,{'ha ' * 66}"), "20 times as long"
     ),
     "A lexicon of a million entries": Hostile(
@@ -150,7 +142,7 @@ HOSTILE = {
     "A CSV of 900,000 rows": _slow(
         lambda: book("a.csv", "text\n" + "a\n" * 900_000), "250,000 rows"
     ),
-    "A CSV of 900,000 faults": Hostile(
+    "A CSV of 900,000 faults": _slow(
         lambda: book("a.csv", "text,pause\n" + "a,b\n" * 900_000), "more faults than the 10,000"
     ),
     "A cell of 40 MB": Hostile(lambda: book("a.csv", "text\n" + "a" * 40 * MB), "Row 2 has more"),
@@ -197,21 +189,26 @@ HOSTILE = {
         "comparisons",
     ),
     "A workbook of 20 million cells": _slow(
-        lambda: _xlsx(_SHEET, "<sheetData>", "<sheetData>" + f"<row>{'<c/>' * 10**4}</row>" * 2000),
+        lambda: _xlsx(SHEET, "<sheetData>", "<sheetData>" + f"<row>{'<c/>' * 10**4}</row>" * 2000),
         "6,000,000 XML elements",
     ),
     "A worksheet's row of 2 million cells": Hostile(
-        lambda: _xlsx(_SHEET, "</row>", "<c/>" * 2 * MB + "</row>"), "500,000 XML elements at once"
+        lambda: _xlsx(SHEET, "</row>", "<c/>" * 2 * MB + "</row>"), "500,000 XML elements at once"
     ),
     "A worksheet's row numbered a billion": _slow(
-        lambda: _xlsx(_SHEET, '<row r="2"', '<row r="1000000000"'), "below row 1,048,576"
+        lambda: _xlsx(SHEET, '<row r="2"', '<row r="1000000000"'), "below row 1,048,576"
+    ),
+    "A worksheet of 300 columns": Hostile(
+        lambda: book("a.xlsx", workbook([["text"], ["Hi.", *[None] * 298, "Lost."]])), "column 256"
     ),
     "A workbook of a million styles": Hostile(
         lambda: _xlsx("xl/styles.xml", "</cellXfs>", "<xf/>" * MB + "</cellXfs>"), "250,000 XML"
     ),
-    "A workbook that shares a string 2,000 times": Hostile(_shared_string, "64,000,000 characters"),
+    "A workbook that shares a string 2,000 times": Hostile(
+        lambda: book("a.xlsx", sharing("a" * 8 * MB, 2000)), "64,000,000 characters"
+    ),
     "A workbook with entities": Hostile(
-        lambda: _xlsx(_SHEET, "<worksheet", f"{_DOCTYPE}<worksheet"), "entities"
+        lambda: _xlsx(SHEET, "<worksheet", f"{_DOCTYPE}<worksheet"), "entities"
     ),
     "A cover of 256 megapixels": Hostile(
         lambda: book("a.csv", "text\nHi.", cover=_png(16_000)), "50 megapixels"

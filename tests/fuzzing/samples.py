@@ -8,10 +8,12 @@ from functools import cache
 import numpy as np
 import openpyxl
 import soundfile
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 from PIL import Image
 
-from tests.support.manuscripts import epub
+from tests.support.manuscripts import epub, zipped
 
+SHEET = "xl/worksheets/sheet1.xml"
 CSV = '''Title row
 id,Chapter,speaker,text,pause (ms),speed,seed,language,ref_audio,ref_text,notes
 a/1.wav,One,ANN:,"""Run,"" she said, at 3:30 p.m. on 1/2/1905.",500,110%,42,en,,,x
@@ -117,6 +119,17 @@ def workbook(rows):
     return content.getvalue()
 
 
+def sharing(text, rows):
+    """A workbook whose cells all name one string, as Excel writes them and the library does not."""
+    files = members(workbook([["text"]]))
+    row = b'<row><c t="s"><v>0</v></c></row>'
+    files[SHEET] = files[SHEET].replace(b"</sheetData>", row * rows + b"</sheetData>")
+    files["xl/strings.xml"] = f'<sst xmlns="{SHEET_MAIN_NS}"><si><t>{text}</t></si></sst>'
+    part = f'<Override PartName="/xl/strings.xml" ContentType="{SHARED_STRINGS}"/></Types>'
+    files["[Content_Types].xml"] = files["[Content_Types].xml"].replace(b"</Types>", part.encode())
+    return zipped(files)
+
+
 def picture(kind):
     content = io.BytesIO()
     Image.linear_gradient("L").resize((24, 24)).convert("RGB").save(content, kind)
@@ -151,7 +164,7 @@ def samples():
     }
     return {
         **{k: {name: text.encode() for name, text in v.items()} for k, v in texts.items()},
-        "xlsx": {"a.xlsx": workbook(rows)},
+        "xlsx": {"a.xlsx": workbook(rows), "b.xlsx": sharing("Hi_x000D_ there.", 2)},
         "epub": {f"{version}.epub": _epub(version) for version in (2, 3)},
         "cover": {f"a.{kind}": picture(kind) for kind in ("png", "jpeg", "gif", "webp")},
         "clip": {f"a.{kind}": clip(kind) for kind in ("wav", "flac", "ogg", "mp3", "aiff")},

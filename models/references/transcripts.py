@@ -1,10 +1,9 @@
 import re
 
-from models.text.cleaning import clean, has_words
+from models.text.cleaning import CLOSERS, clean, ends_with_stop, has_words
 from models.text.recasing import recase
 
-_CLOSED = re.compile(r"[.!?…。！？।؟۔։][\"'’”»」』)\]]*$")
-_ENDS_IN_HAN_OR_KANA = re.compile(r"[\u3040-\u30ff\u3400-\u9fff][\"'’”»」』)\]]*$")
+_ENDS_IN_HAN_OR_KANA = re.compile(rf"[\u3040-\u30ff\u3400-\u9fff][{CLOSERS}]*$")
 
 
 def tidy_transcript(text: str | None) -> str | None:
@@ -13,7 +12,7 @@ def tidy_transcript(text: str | None) -> str | None:
     text = recase(clean(text or ""))
     if not has_words(text):
         return None
-    if _CLOSED.search(text):
+    if ends_with_stop(text):
         return text
     text = text.rstrip(",;:，、；： ")
     return text + ("。" if _ENDS_IN_HAN_OR_KANA.search(text) else ".")

@@ -1,6 +1,11 @@
 import re
 import unicodedata
 
+# For a class of a regular expression: what ends a sentence, and what may follow that.
+STOPS = ".!?…。！？।؟۔։"
+CLOSERS = "\"'’”»」』)\\]"
+
+_CLOSED = re.compile(rf"[{STOPS}][{CLOSERS}]*$")
 # Controls, soft hyphens, zero-width spaces, word joiners and byte order marks.
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u00ad\u200b\u2060\ufeff]")
 # Normalising sorts each run of accents, in time that grows with the square of its length.
@@ -23,6 +28,10 @@ def paragraphs(text: str) -> list[str]:
     """A blank line parts paragraphs. A single line break is only wrapping."""
     parts = _BLANK_LINE.split(text)
     return [paragraph for part in parts if (paragraph := clean(_SOFT_WRAP.sub("", part)))]
+
+
+def ends_with_stop(text: str) -> bool:
+    return _CLOSED.search(text.rstrip()[-20:]) is not None
 
 
 def has_words(text: str) -> bool:

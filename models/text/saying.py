@@ -7,10 +7,10 @@ from itertools import pairwise
 
 from models.text import english, tidying
 from models.text.cleaning import has_words, paragraphs
-from models.text.english.dictionary import is_broken_word
 from models.text.english.recognising import is_evidently_english
 from models.text.english.roman import value_of
 from models.text.english.say_as import say_as
+from models.text.hyphens import without_broken_words
 from models.text.languages import family, foreign_scripts
 from models.text.lexicon import Lexicon
 from models.text.marks import MARK, mark, read_ipa, with_possessive
@@ -21,7 +21,6 @@ from models.text.wording import TOKEN, TOKENS, Fixed, Tokens, Wording
 # A longer paragraph is read in parts, which bounds what any rule can cost in time and memory.
 REWRITTEN_CHARACTERS = 10_000
 
-_LINE_END_HYPHEN = re.compile(r"\b([^\W\d_]{1,40})[-\u2010][ \t]*(?:\r\n?|\n)[ \t]*(?=([^\W\d_]+))")
 _POSSESSIVE = re.compile(rf"([{TOKENS}])['’][sS]\b")
 _NUMERALS = re.compile("[\u2160-\u217f]+")
 
@@ -52,7 +51,8 @@ class Reader:
             TOKEN.sub("\ufffd", part) if isinstance(part, str) else self._hinted(part, tokens)
             for part in parts
         )
-        for paragraph in paragraphs(_LINE_END_HYPHEN.sub(self._mend_hyphen, text)):
+        text = without_broken_words(text, may_be_english=family(self.language or "en") == "en")
+        for paragraph in paragraphs(text):
             for part in in_parts(paragraph, self.language or "en", REWRITTEN_CHARACTERS):
                 wording = Wording(part.text)
                 self._fix_readings(wording, tokens)
@@ -62,12 +62,6 @@ class Reader:
 
     def _is_english(self, text: str) -> bool:
         return family(self.language) == "en" if self.language else is_evidently_english(text)
-
-    def _mend_hyphen(self, match: re.Match[str]) -> str:
-        if match[2] in ("and", "or", "und", "oder", "en", "och", "og"):  # As in "pre- and post-".
-            return match[0]
-        may_be_english = family(self.language or "en") == "en"
-        return match[1] + ("" if may_be_english and is_broken_word(match[1], match[2]) else "-")
 
     def _hinted(self, hint: Hint, tokens: Tokens) -> str:
         written = TOKEN.sub("\ufffd", hint.written)

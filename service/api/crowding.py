@@ -80,10 +80,7 @@ async def _take_turn(request: Request) -> AsyncIterator[None]:
 
 
 def _crowd(request: Request) -> Crowd:
-    state = request.app.state
-    if not hasattr(state, "crowd"):
-        state.crowd = Crowd(state.backends.settings.limits)
-    crowd: Crowd = state.crowd
+    crowd: Crowd = request.app.state.crowd
     return crowd
 
 

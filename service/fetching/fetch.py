@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import httpx2
 
+from configs.limits import MB
 from configs.settings import Fetch
 from service.fetching.addresses import Address, is_allowed
 
@@ -133,5 +134,5 @@ async def _read(response: httpx2.Response, max_bytes: int) -> bytes:
     async for chunk in response.aiter_raw():  # Never decompressed, so it cannot swell.
         content += chunk
         if len(content) > max_bytes:
-            raise FetchError(f"it is larger than {max_bytes / 2**20:g} MB")
+            raise FetchError(f"it is larger than {max_bytes / MB:g} MB")
     return bytes(content)

@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +11,7 @@ from configs.limits import MAX_COLUMNS
 from models.text.cleaning import clean
 from models.text.script import Fault, Findings
 from service.errors import InvalidRequestError, invalid_manuscript
+from service.manuscripts.labels import key, plain
 
 HEADER_WITHIN_ROWS = 50
 SHOWN_CHARACTERS = 40
@@ -129,15 +129,6 @@ def check_header(header: Header, findings: Findings) -> None:
                 f"{' and '.join(rivals[:5])} could each be this column. "
                 f"Keep one, or choose with --column {name}=HEADER.",
             )
-
-
-def key(label: str) -> str:
-    """Without the differences that typing brings."""
-    return "_".join(re.findall(r"[^\W_]+", plain(clean(label[:200]))))
-
-
-def plain(cell: str) -> str:
-    return unicodedata.normalize("NFKC", cell).casefold()
 
 
 def show(cell: str) -> str:

@@ -18,8 +18,8 @@ from service.manuscripts.columns import (
 )
 from service.manuscripts.csv_rows import possible_delimiters, read_records, rewound
 from service.manuscripts.csv_slips import Slips
-from service.manuscripts.prose.blocks import count_words, ends_sentence
 from service.manuscripts.rows import read_table
+from service.manuscripts.sentences import count_words, ends_sentence
 
 MIN_SHARE_OF_LIST = 0.8
 SAMPLE_CHARACTERS = 100_000

@@ -7,11 +7,11 @@ they are told apart. What has one meaning is mended with a warning, and the rest
 import re
 from collections.abc import Iterable, Iterator
 
+from models.text.cleaning import ends_with_stop
 from models.text.script import Findings
 from service.manuscripts.columns import Header, Row, show
 from service.manuscripts.csv_rows import Record
 
-_SENTENCE_END = re.compile(r"[.!?…。！？][\"'’”»)]*\s*$")
 _THOUSANDS = re.compile(r"000|\d{3}[.!?]$|\d{3} (?!ms)[^\W\d]")
 
 
@@ -124,8 +124,8 @@ class Slips:
             return
         column = show(self._header.labels[at + 1])
         advice = f"If column {column} holds the rest, put the whole text in quotes."
-        is_unfinished = not _SENTENCE_END.search(text[-20:])
-        reads_on = _SENTENCE_END.search(after[-20:]) or (" " in after and after[0].islower())
+        is_unfinished = not ends_with_stop(text)
+        reads_on = ends_with_stop(after) or (" " in after and after[0].islower())
         if len(cells) > len(self._header.names) or (is_unfinished and reads_on):
             message = f"The text is cut short at a {self._delimiter!r}. {advice}"
             self._findings.fault(record.number, "text", message)

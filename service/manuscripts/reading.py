@@ -14,8 +14,8 @@ from service.manuscripts.csv_book import is_table, read_csv
 from service.manuscripts.decoding import check_size, open_text
 from service.manuscripts.prose.blocks import KEEPABLE
 from service.manuscripts.prose.epub import read_epub
+from service.manuscripts.prose.epub_files import find_container
 from service.manuscripts.prose.markdown import looks_like_markdown, read_markdown
-from service.manuscripts.prose.package import find_container
 from service.manuscripts.prose.plain_text import read_plain_text
 from service.manuscripts.shaping import parse_ranges, picked
 

@@ -9,9 +9,10 @@ from configs.limits import MAX_NOTE_CHARACTERS, MAX_PAUSE_SECONDS
 from models.text.cleaning import clean
 from models.text.languages import as_code
 from models.text.script import Chapter, Findings, Line, Script
-from service.manuscripts.columns import Header, Row, check_header, plain, show
+from service.manuscripts.columns import Header, Row, check_header, show
 from service.manuscripts.formulas import is_error, unguard
-from service.manuscripts.prose.blocks import reads_as_sentence
+from service.manuscripts.labels import is_same_title, plain
+from service.manuscripts.sentences import reads_as_sentence
 
 _OF_ANY_LENGTH = ("text", "ref_audio")
 _NUMBER = r"\+?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d\d?)?"
@@ -24,10 +25,6 @@ def read_table(rows: Iterable[Row], header: Header, findings: Findings) -> Scrip
     check_header(header, findings)
     for title, lines in groupby(_read_lines(rows, header, findings), lambda pair: pair[0]):
         yield Chapter(title, (line for _, line in lines))
-
-
-def is_same_title(one: str, other: str) -> bool:
-    return plain(one).rstrip(".") == plain(other).rstrip(".")
 
 
 def _read_lines(

@@ -9,7 +9,7 @@ from itertools import chain, groupby
 from models.text.cleaning import clean, has_words
 from models.text.script import Chapter, Findings, Line, Script
 from service.errors import InvalidRequestError
-from service.manuscripts.columns import key
+from service.manuscripts.labels import key
 
 STEM_BYTES = 120
 TITLE_CHARACTERS = 80

@@ -23,10 +23,10 @@ from service.manuscripts.columns import (
     Row,
     find_header,
     header_by_position,
-    key,
     no_header,
     show,
 )
+from service.manuscripts.labels import key
 from service.manuscripts.rows import read_table
 from service.manuscripts.xlsx_parts import AS_CSV, open_workbook
 

@@ -61,6 +61,7 @@ def test_each_phrase_keeps_the_authors_own_words():
         ("The har\u00adbour\r\nfroze.", "The harbour froze."),
         ("The har\u00ad\nbour win-\ndow is well-\nknown.", "The harbour window is well-known."),
         ("pre-\nand post-war", "pre- and post-war"),
+        ("a gold-\nen col-\nor", "a golden color"),
         ("Well… perhaps... or . . . not.", "Well… perhaps… or… not."),
         ("A ﬁne, _very_ **odd**, _un_likely 𝐝𝐚𝐲--no.", "A fine, very odd, unlikely day—no."),
     ],

@@ -18,13 +18,6 @@ def is_word(text: str) -> bool:
     return text.lower().replace("’", "'") in _words()
 
 
-def is_broken_word(start: str, end: str) -> bool:
-    """Whether a hyphen at a line's end broke one word, and does not join two."""
-    if is_word(start + end):
-        return True
-    return end[0].islower() and not (is_word(start) and is_word(end))
-
-
 def can_be_initials(text: str) -> bool:
     """Whether it is ever said letter by letter."""
     word = text.lower()

@@ -4,19 +4,14 @@ import re
 from collections import Counter
 
 from service.manuscripts.book import Book
-from service.manuscripts.columns import key
-from service.manuscripts.prose.blocks import (
-    OPENING_QUOTES,
-    Block,
-    Blocks,
-    Starts,
-    ends_sentence,
-)
+from service.manuscripts.labels import key
+from service.manuscripts.prose.blocks import OPENING_QUOTES, Block, Blocks, Starts
 from service.manuscripts.prose.headings import (
     is_contents_heading,
     is_unnumbered_chapter,
     read_label,
 )
+from service.manuscripts.sentences import ends_sentence
 
 MIN_ENTRIES = 3  # Of a contents list that has no heading.
 FRONT_WORDS = 3000

@@ -7,9 +7,10 @@ from typing import Literal, get_args
 
 from configs.limits import MAX_CHARACTERS, MAX_ROWS
 from models.text.cleaning import paragraphs
-from models.text.english.dictionary import is_broken_word
+from models.text.hyphens import without_broken_words
 from service.allowance import Allowance
 from service.extent import SPLIT, check_length
+from service.manuscripts.sentences import count_words
 from service.manuscripts.spool import Spool
 
 SHORT_WORDS = 20  # A heading or a line of a title page has no more.
@@ -24,10 +25,8 @@ KEEPABLE: tuple[str, ...] = get_args(Passage)
 Starts = dict[int, str]
 """The title of each chapter, by the index of its first block."""
 
-_BROKEN_WORD = re.compile(r"\b([^\W\d_]{1,40})-[ \t]*\n\s*(?=([^\W\d_]+))")
-_BROKEN_RANGE = re.compile(r"(?<=\d-)[ \t]*\n\s*(?=\d)")
-_UNSPACED = re.compile("[\u3040-\u9fff]+")
-_SENTENCE_END = re.compile(r"[.!?…:。！？][\"'’”»」』)\]_*]*$")
+_GAP_AFTER_HYPHEN = re.compile(r"(?<=-)[ \t]*\n\s*")
+_BROKEN_RANGE = re.compile(r"(?<=\d-)\n(?=\d)")
 
 
 @dataclass(frozen=True)
@@ -84,30 +83,5 @@ class Blocks(Spool[Block]):
 def unwrapped(text: str) -> str:
     """One line. Words that a line's end broke are whole again."""
     if "-" in text:
-        text = _BROKEN_RANGE.sub("", _BROKEN_WORD.sub(_mend, text))
+        text = _BROKEN_RANGE.sub("", without_broken_words(_GAP_AFTER_HYPHEN.sub("\n", text)))
     return " ".join(paragraphs(text))
-
-
-def _mend(match: re.Match[str]) -> str:
-    if match[2] in ("and", "or", "und", "oder"):  # As in "pre- and post-war".
-        return match[0]
-    return match[1] + ("" if is_broken_word(match[1], match[2]) else "-")
-
-
-def ends_sentence(text: str) -> bool:
-    return _SENTENCE_END.search(text[-12:]) is not None
-
-
-def reads_as_sentence(text: str) -> bool:
-    """And not as a title, even one with a full stop."""
-    words = text.split()
-    is_closed = text.rstrip("\"'’”»*_").endswith(".") or text.endswith(tuple('"’”»'))
-    return (
-        is_closed and ends_sentence(text) and 2 * sum(w[0].islower() for w in words) >= len(words)
-    )
-
-
-def count_words(text: str) -> int:
-    """Chinese and Japanese have no spaces, and about two characters to a word."""
-    unspaced = 0 if text.isascii() else sum(len(run[0]) for run in _UNSPACED.finditer(text))
-    return len(text.split()) + unspaced // 2

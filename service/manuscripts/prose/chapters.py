@@ -8,6 +8,7 @@ from models.text.cleaning import has_words
 from models.text.script import Chapter, Findings, Line, Script
 from service.errors import past_limit
 from service.manuscripts.book import Book
+from service.manuscripts.labels import is_same_title
 from service.manuscripts.prose.apparatus import (
     leave_out_contents,
     leave_out_gutenberg,
@@ -16,8 +17,6 @@ from service.manuscripts.prose.apparatus import (
 from service.manuscripts.prose.blocks import Block, Blocks, Starts
 from service.manuscripts.prose.brackets import leave_out_bracketed
 from service.manuscripts.prose.headings import read_label
-from service.manuscripts.prose.outline import find_starts
-from service.manuscripts.rows import is_same_title
 from store.books import LeftOut
 
 HEADING_PAUSE_SECONDS = 1.2
@@ -32,10 +31,6 @@ def tidy(blocks: Blocks, book: Book) -> set[str]:
     leave_out_gutenberg(blocks, book)
     leave_out_bracketed(blocks)
     return leave_out_contents(blocks)
-
-
-def script_by_headings(blocks: Blocks, book: Book, findings: Findings) -> Script:
-    return script_of(blocks, find_starts(blocks, tidy(blocks, book)), book, findings)
 
 
 def script_of(blocks: Blocks, starts: Starts, book: Book, findings: Findings) -> Script:

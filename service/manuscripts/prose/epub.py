@@ -9,12 +9,13 @@ from itertools import accumulate
 from models.text.script import Findings, Script
 from service.manuscripts.archives import Archive
 from service.manuscripts.book import Book
-from service.manuscripts.columns import key
+from service.manuscripts.labels import key
 from service.manuscripts.prose.blocks import Blocks, Passage, Starts
 from service.manuscripts.prose.chapters import MAX_OPENING_WORDS, script_of, tidy
+from service.manuscripts.prose.epub_files import Target
 from service.manuscripts.prose.headings import read_label
 from service.manuscripts.prose.outline import find_starts
-from service.manuscripts.prose.package import Entry, Package, Target
+from service.manuscripts.prose.package import Entry, Package
 from service.manuscripts.prose.xhtml import add_page
 
 MAX_IMPRINT_WORDS = 500  # Anything longer under such a name is taken for a chapter.

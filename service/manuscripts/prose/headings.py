@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from service.manuscripts.columns import key, plain
+from service.manuscripts.labels import key, plain
 
 MAX_HEADING_CHARACTERS = 400
 

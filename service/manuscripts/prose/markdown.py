@@ -19,7 +19,7 @@ from models.text.cleaning import clean
 from models.text.script import Findings, Script
 from service.errors import past_limit
 from service.manuscripts.book import Book
-from service.manuscripts.prose.blocks import Block, Blocks, reads_as_sentence
+from service.manuscripts.prose.blocks import Block, Blocks
 from service.manuscripts.prose.chapters import script_of, tidy
 from service.manuscripts.prose.headings import read_label
 from service.manuscripts.prose.markdown_parts import render_in_parts
@@ -27,6 +27,7 @@ from service.manuscripts.prose.markup import check_elements, count_elements, par
 from service.manuscripts.prose.outline import find_starts
 from service.manuscripts.prose.styles import Styling
 from service.manuscripts.prose.xhtml import BLOCK_TAGS, add_page
+from service.manuscripts.sentences import reads_as_sentence
 
 SAMPLE_CHARACTERS = 200_000
 NAME = "the Markdown"

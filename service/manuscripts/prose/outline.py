@@ -6,21 +6,15 @@ from dataclasses import replace
 from itertools import pairwise
 from statistics import median
 
-from service.manuscripts.columns import key
-from service.manuscripts.prose.blocks import (
-    OPENING_QUOTES,
-    Block,
-    Blocks,
-    Starts,
-    ends_sentence,
-    reads_as_sentence,
-)
+from service.manuscripts.labels import key
+from service.manuscripts.prose.blocks import OPENING_QUOTES, Block, Blocks, Starts
 from service.manuscripts.prose.headings import (
     Label,
     is_unnumbered_chapter,
     joined_heading,
     read_label,
 )
+from service.manuscripts.sentences import ends_sentence, reads_as_sentence
 
 MIN_CHAPTER_WORDS = 100  # In the median, where nothing but their looks marks headings.
 MIN_SHARE_IN_SEQUENCE = 0.7

@@ -1,48 +1,25 @@
 """What an EPUB says of itself: its metadata, reading order and table of contents."""
 
-import io
-import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
-from configs.limits import MAX_COVER_BYTES, MAX_EPUB_ELEMENTS, MAX_PAGE_BYTES, MB
+from configs.limits import MAX_COVER_BYTES, MB
 from models.text.cleaning import clean
 from models.text.script import Findings
-from service.allowance import Allowance
-from service.errors import InvalidRequestError, invalid_manuscript
 from service.manuscripts.archives import Archive, damaged
 from service.manuscripts.book import Book, Cover
-from service.manuscripts.decoding import open_text
+from service.manuscripts.prose.epub_files import Files, Target
 from service.manuscripts.prose.markup import (
     SHORT_CHARACTERS,
     SHORT_ELEMENTS,
-    count_elements,
-    parse,
     short_text_of,
 )
 from service.manuscripts.prose.style_sheets import StyleSheets
 
-CONTAINER = "META-INF/container.xml"
-
 _COVER_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp", "image/svg+xml")
-_FONT_OBFUSCATION = ("http://www.idpf.org/2008/embedding", "http://ns.adobe.com/pdf/enc#RC")
-_DRM_FILES = {
-    "META-INF/license.lcpl": "Readium LCP",
-    "META-INF/sinf.xml": "Apple FairPlay",
-    "META-INF/rights.xml": "Adobe ADEPT",
-    "rights.xml": "Kobo",
-}
-_DECLARED_ENCODING = re.compile(rb"""(?:encoding|charset)=["']?([\w-]{3,20})""")
-
-
-@dataclass(frozen=True)
-class Target:
-    page: str | None  # None if the archive lacks it.
-    anchor: str
 
 
 @dataclass(frozen=True)
@@ -52,63 +29,20 @@ class Entry:
     children: list["Entry"]
 
 
-def find_container(archive: Archive) -> str | None:
-    """A book that was zipped by hand has a folder around it."""
-    names = (entry.filename for entry in archive.entries)
-    inside = (name for name in names if name.endswith(f"/{CONTAINER}"))
-    return archive.find(CONTAINER) or next(inside, None)
-
-
 class Package:
     def __init__(self, archive: Archive, findings: Findings) -> None:
         self._archive = archive
         self._findings = findings
-        self._styles = StyleSheets(
-            archive, lambda link, base: self._resolve(link, base).page, findings
-        )
-        self._counted: set[str] = set()
-        self._elements = Allowance(
-            MAX_EPUB_ELEMENTS, "The EPUB has more than {:,} elements", "Split the book."
-        )
-        container = find_container(archive) or CONTAINER
-        self._root = container[: -len(CONTAINER)]
-        self._refuse_if_encrypted()
-        rootfile = self.read(container).find(".//rootfile")
-        path = "" if rootfile is None else rootfile.get("full-path", "")
-        name = self._resolve(path, self._root).page
-        if name is None:
-            raise damaged(f"the EPUB lacks its package file {path!r}")
-        self._name, self._tree = name, self.read(name)
+        self._files = Files(archive, findings)
+        self._styles = StyleSheets(self._files, findings)
+        self._name = self._files.find_package()
+        self._tree = self._files.read(self._name)
         self._items = {item.get("id", ""): item for item in self._tree.iter("item")}
 
     def page(self, name: str) -> Element:
-        page = self.read(name, is_html=True)
+        page = self._files.read(name, is_html=True)
         self._styles.mark_hidden(page, name)
         return page
-
-    def read(self, name: str, *, is_html: bool = False) -> Element:
-        content = self._content(name)
-        if b"<" not in content[:20].lstrip(b"\xef\xbb\xbf \t\r\n") and self._drm_scheme():
-            raise self._locked()
-        declared = None if _is_utf8(content) else _DECLARED_ENCODING.search(content[:1000])
-        encoding = declared[1].decode().lower() if declared else None
-        # Browsers read Latin-1 as Windows-1252, so books that say one often mean the other.
-        is_doubtful = encoding in ("utf-8", "iso-8859-1", "us-ascii")
-        findings = Findings()
-        try:
-            text = open_text(io.BytesIO(content), findings, None if is_doubtful else encoding)
-        except InvalidRequestError as error:
-            raise damaged(f"{name} is not text in any encoding that can be told") from error
-        for warning in findings.warnings:
-            self._findings.warn(f"{name}: {warning.partition(' If that')[0]}")
-        return parse(text.read().replace("\r\n", "\n"), name, is_html=is_html)
-
-    def _content(self, name: str) -> bytes:
-        content = self._archive.read(name, MAX_PAGE_BYTES)
-        if name not in self._counted:
-            self._counted.add(name)
-            self._elements.spend(count_elements(content), name)
-        return content
 
     def describe(self, book: Book) -> None:
         refined = {
@@ -148,26 +82,26 @@ class Package:
             if is_page and (name := self._file_of(item)) and name not in pages:
                 self._findings.warn(f"{name!r} is not in the reading order, so it is not read.")
         for name in pages:
-            self._content(name)  # All are counted before any is parsed.
+            self._files.content(name)  # All are counted before any is parsed.
         return pages
 
     def contents(self) -> list[Entry]:
         """From EPUB 3's navigation page, or else from EPUB 2's NCX."""
         marked = (item for item in self._items.values() if _has(item, "properties", "nav"))
         for name in dict.fromkeys(filter(None, map(self._file_of, marked))):
-            navs = list(self.read(name, is_html=True).iter("nav"))
+            navs = list(self._files.read(name, is_html=True).iter("nav"))
             navs.sort(key=lambda nav: not _has(nav, "epub:type", "toc"))
             if navs and (entries := list(self._entries(navs[0], "li", name))):
                 return entries
         for item in self._items.values():
             if "dtbncx" in item.get("media-type", "") and (name := self._file_of(item)):
-                return list(self._entries(self.read(name), "navpoint", name))
+                return list(self._entries(self._files.read(name), "navpoint", name))
         return []
 
     def guide(self, *kinds: str) -> list[Target]:
         """Where EPUB 2 says that such pages are."""
         references = (each for each in self._tree.iter("reference") if each.get("type") in kinds)
-        return [self._resolve(each.get("href", ""), self._name) for each in references]
+        return [self._files.resolve(each.get("href", ""), self._name) for each in references]
 
     def _entries(self, parent: Element, tag: str, base: str) -> Iterator[Entry]:
         for element in parent:
@@ -181,7 +115,7 @@ class Package:
             if link is None:
                 yield from children
             else:
-                yield Entry(_label(own), self._resolve(link, base), children)
+                yield Entry(_label(own), self._files.resolve(link, base), children)
 
     def _cover(self) -> Cover | None:
         named = {m.get("content") for m in self._tree.iter("meta") if m.get("name") == "cover"}
@@ -201,31 +135,7 @@ class Package:
 
     def _file_of(self, item: Element) -> str | None:
         href = item.get("href")
-        return self._resolve(href, self._name).page if href else None
-
-    def _resolve(self, link: str, base: str) -> Target:
-        path, _, anchor = link[:SHORT_CHARACTERS].strip().partition("#")
-        for spelling in (unquote(path), path):
-            joined = posixpath.normpath(posixpath.join(posixpath.dirname(base), spelling))
-            if name := self._archive.find(joined.lstrip("/") if path else base):
-                return Target(name, unquote(anchor))
-        return Target(None, anchor)
-
-    def _refuse_if_encrypted(self) -> None:
-        if name := self._archive.find(f"{self._root}META-INF/encryption.xml"):
-            methods = self.read(name).iter("encryptionmethod")
-            if any(method.get("algorithm") not in _FONT_OBFUSCATION for method in methods):
-                raise self._locked()
-
-    def _drm_scheme(self) -> str | None:
-        found = (v for name, v in _DRM_FILES.items() if self._archive.find(self._root + name))
-        return next(found, None)
-
-    def _locked(self) -> InvalidRequestError:
-        return invalid_manuscript(
-            f"The EPUB is locked with DRM ({self._drm_scheme() or 'its pages are encrypted'}). "
-            "Ask its publisher for a copy without DRM."
-        )
+        return self._files.resolve(href, self._name).page if href else None
 
 
 def _label(elements: list[Element]) -> str:
@@ -246,11 +156,3 @@ def _line_of(element: Element) -> str:
 
 def _has(element: Element, attribute: str, word: str) -> bool:
     return word in element.get(attribute, "").split()
-
-
-def _is_utf8(content: bytes) -> bool:
-    try:
-        content.decode()
-    except UnicodeDecodeError:
-        return False
-    return True

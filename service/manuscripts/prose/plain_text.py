@@ -10,14 +10,16 @@ from typing import IO
 from models.text.script import Findings, Script
 from service.manuscripts.book import Book
 from service.manuscripts.prose.apparatus import BYLINE, GUTENBERG_END, GUTENBERG_START
-from service.manuscripts.prose.blocks import Block, Blocks, ends_sentence, unwrapped
-from service.manuscripts.prose.chapters import script_by_headings
+from service.manuscripts.prose.blocks import Block, Blocks, unwrapped
+from service.manuscripts.prose.chapters import script_of, tidy
 from service.manuscripts.prose.headings import (
     is_contents_heading,
     is_unnumbered_chapter,
     joined_heading,
     read_label,
 )
+from service.manuscripts.prose.outline import find_starts
+from service.manuscripts.sentences import ends_sentence
 
 SAMPLE_LINES = 4000
 MIN_WRAP_WIDTH, MAX_WRAP_WIDTH = 40, 135
@@ -48,7 +50,7 @@ def read_plain_text(text: IO[str], keep: Collection[str], book: Book, findings: 
                 blocks.append(Block(previous, stands_apart=stands_apart))
                 stands_apart = False
         _leave_out_page_numbers(blocks)
-        yield from script_by_headings(blocks, book, findings)
+        yield from script_of(blocks, find_starts(blocks, tidy(blocks, book)), book, findings)
 
 
 def _lines(text: IO[str]) -> Iterator[str]:

@@ -3,8 +3,9 @@
 import re
 from xml.etree.ElementTree import Element
 
-from service.manuscripts.prose.blocks import Mark, Passage, Role, ends_sentence
+from service.manuscripts.prose.blocks import Mark, Passage, Role
 from service.manuscripts.prose.markup import short_text_of
+from service.manuscripts.sentences import ends_sentence
 
 MAX_MARK_CHARACTERS = 24  # Some books put a whole page inside the element that marks its start.
 

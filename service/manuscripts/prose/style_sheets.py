@@ -1,23 +1,20 @@
 """Finds the style sheets that apply to each page of an EPUB."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from configs.limits import MAX_STYLE_BYTES, MB
 from models.text.script import Findings
-from service.manuscripts.archives import Archive
+from service.manuscripts.prose.epub_files import Files
 from service.manuscripts.prose.styles import Sheet, Styling, is_our_medium
 
 MAX_SHEETS_OF_PAGE = 20
 
-Resolver = Callable[[str, str], str | None]
-"""The file that a link leads to from another file, if the archive has it."""
-
 
 class StyleSheets:
-    def __init__(self, archive: Archive, resolve: Resolver, findings: Findings) -> None:
-        self._archive = archive
-        self._resolve = resolve
+    def __init__(self, files: Files, findings: Findings) -> None:
+        self._archive = files.archive
+        self._resolve = files.resolve
         self._findings = findings
         self._styling = Styling()
         self._files: dict[str, Sheet] = {}
@@ -40,7 +37,7 @@ class StyleSheets:
     def _linked(self, links: list[str], base: str, seen: set[str]) -> Iterator[Sheet]:
         """Each comes after those that it imports."""
         for link in links[:MAX_SHEETS_OF_PAGE]:
-            name = self._resolve(link, base)
+            name = self._resolve(link, base).page
             if name and name not in (base, *seen) and len(seen) < MAX_SHEETS_OF_PAGE:
                 seen.add(name)
                 sheet = self._of_file(name)

@@ -55,7 +55,7 @@ class KokoroEntry(Entry[KokoroOptions]):
     # The model rushes through longer inputs, and its memory grows with their length.
     max_characters = 300
     devices = ("cuda", "rocm", "xpu", "mps", "cpu")
-    needs = ("torch", "torchaudio", "transformers", "safetensors", "llvmlite")
+    needs = ("torch", "torchaudio", "transformers", "safetensors")
     cloning = Cloning(
         sample_rate=SAMPLE_RATE,
         hop=FRAME_SAMPLES,

@@ -23,7 +23,7 @@ class Code:
     def __init__(self, name: str, kinds: Sequence[type["Pointer | Index"]], target: Target) -> None:
         types = [_POINTER if kind is Pointer else _INT64 for kind in kinds]
         function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), types), name)
-        self.lanes = target.lanes
+        self.lanes, self.features = target.lanes, target.features
         self.builder = ir.IRBuilder(function.append_basic_block())
         self.vector_type = ir.VectorType(_FLOAT, target.lanes)
         self.parameters = [kind(self, arg) for kind, arg in zip(kinds, function.args, strict=True)]

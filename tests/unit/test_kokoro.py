@@ -28,8 +28,6 @@ if find_spec("torch"):
     from models.engines.kokoro.layers import Layers
     from models.engines.kokoro.pitch import track_pitch
     from models.engines.kokoro.speakers import read_pack, row_for
-    from models.engines.kokoro.tuned.layers import fastest_layers
-    from models.engines.kokoro.weights import load_weights
 
 TEXT = "Wait for me."
 CLIP_TEXT = "The ferry leaves at midnight, and we shall be on board."
@@ -44,7 +42,10 @@ def entry():
         entry.pull([], quietly)
     except ModelUnavailableError as error:
         missing(f"Kokoro ({error})")
-    return entry
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # On a busy machine, more of them mostly wait for one another.
+    yield entry
+    torch.set_num_threads(threads)
 
 
 @pytest.fixture(scope="module")
@@ -128,9 +129,10 @@ def onnx_run(entry, speller):
 
 
 @pytest.mark.parametrize("is_tuned", [False, True], ids=["plain", "tuned"])
-def test_the_model_computes_what_onnx_runtime_does(onnx_run, is_tuned):
+def test_the_model_computes_what_onnx_runtime_does(engine, onnx_run, is_tuned):
     ids, row, (waveform, their_pitch, their_energy, their_source) = onnx_run
-    layers = (fastest_layers if is_tuned else Layers)(load_weights(quietly), torch.device("cpu"))
+    tuned, _ = engine._load_model(quietly)
+    layers = tuned if is_tuned else Layers(tuned.weights, tuned.device)
     timbre, style = row.chunk(2)
     planned = prosody.plan(layers, prosody.read_context(layers, ids), style)
     frames = prosody.whole_frames(prosody.predict_durations(layers, planned))
@@ -148,7 +150,8 @@ def test_the_model_computes_what_onnx_runtime_does(onnx_run, is_tuned):
     features = decoder.decode(layers, phonemes, pitch[None], energy[None], norm)
     samples = decoder.generate(layers, features, decoder.excite(layers, source, norm), norm)
     # The graph also leaves out the division by its windows' overlap.
-    assert signal_to_noise(waveform[:, 20:-20] / 1.5, samples[:, 20:-20]) > 60
+    decibels = signal_to_noise(waveform[:, 20:-20] / 1.5, samples[:, 20:-20])
+    assert decibels > (28 if layers.has_bfloat16 else 60)
 
 
 def test_a_seed_decides_the_samples_whatever_else_is_said_and_the_threads(say, request):

@@ -21,6 +21,8 @@ SNAKE_DILATIONS = (1, 3, 5)
 class Layers:
     """The weights on their device, applied by name."""
 
+    path, has_bfloat16 = "plain", False
+
     def __init__(self, weights: Mapping[str, Tensor], device: torch.device) -> None:
         self.device = device
         self.weights = {name: weight.to(device) for name, weight in weights.items()}

@@ -2,31 +2,35 @@
 
 import ctypes
 from collections.abc import Callable, Iterator
-from functools import cached_property
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from models.engines.kokoro.tuned import kernels, winograd
-from models.engines.kokoro.tuned.jit import Kernel
-from models.engines.kokoro.tuned.kernels import GROUP_ROWS
-from models.engines.kokoro.tuned.memory import LINE, NUMBER_BYTES, Pool, allocate
+from models.compiled import winograd
+from models.compiled.memory import NUMBER_BYTES, address_of
+from models.engines.kokoro.tuned import products
+from models.engines.kokoro.tuned.memory import LINE, Pool, allocate
 from models.engines.kokoro.tuned.processor import Processor
+from models.engines.kokoro.tuned.products import GROUP_ROWS
+from models.engines.kokoro.tuned.tiling import Tiling
 
 Step = Callable[[int, int, int], None]
 """Moves rows between a signal and a block. It is given the block's address, the distance in bytes
 from the start of the signal, and the number of rows."""
 
-# By taps. More points save multiplications, but cost memory and precision.
-POINTS = {1: 1, 2: 4, 3: 6, 5: 8, 7: 14, 11: 18}
-BLOCK_TILES = 60
-CACHE_BYTES = 2**19  # Larger weights are read anew for each block, so their blocks are larger.
+BLOCK_TILES = 120  # The weights are read anew for each block.
 
 
 class Convolution:
     def __init__(
-        self, processor: Processor, pool: Pool, weight: Tensor, dilation: int, padding: int
+        self,
+        processor: Processor,
+        pool: Pool,
+        weight: Tensor,
+        dilation: int,
+        padding: int,
+        is_rounded: bool,
     ) -> None:
         """`weight` is [out, tap, in]. Both widths are rounded up to what the kernels take."""
         width, taps, depth = weight.shape
@@ -34,10 +38,16 @@ class Convolution:
         self.width, self.depth = _round_up(width, processor.panel_columns), _round_up(depth, LINE)
         self.reach = dilation * (taps - 1)
         self._pool = pool
-        self._points = POINTS[taps]
-        self._outputs = self._points - taps + 1
-        self._multiply = processor.kernel(kernels.multiply, processor.panel_vectors)
+        self._tiling = tiling = Tiling(taps, is_rounded)
         self._weights = self._transformed(weight)
+        self._points, self._outputs = len(self._weights), tiling.outputs
+        self._is_direct = taps == 1 and not is_rounded
+        tile = (tiling.size, tiling.outputs, tiling.is_fourier)
+        self._spread = processor.kernel(products.spread, *tile, is_rounded)
+        self._multiply = processor.kernel(products.multiply, processor.panel_vectors, is_rounded)
+        self._collect = processor.kernel(products.collect, *tile)
+        self._matrices = winograd.interpolation(tiling.size), winograd.powers(*tile[:2])
+        self._interpolation, self._powers = map(address_of, self._matrices)
 
     def output_for(self, x: Tensor) -> Tensor:
         return self._pool.allocate(len(x), x.shape[1] + 2 * self.padding - self.reach, self.width)
@@ -46,17 +56,15 @@ class Convolution:
         """The items of a batch are laid end to end with their padding, to share the weights."""
         period, span_rows = length + 2 * self.padding, self._outputs * self.dilation
         spans = _divide_up(items * period - self.reach, span_rows)
-        tiles = BLOCK_TILES * (2 if self._weights.nbytes > CACHE_BYTES else 1)
-        blocks = max(1, round(spans * self.dilation / tiles))
+        blocks = max(1, round(spans * self.dilation / BLOCK_TILES))
         block_tiles = _round_up(_divide_up(spans, blocks) * self.dilation, GROUP_ROWS)
         block_spans = block_tiles // self.dilation
         widest = max(self.depth, self.width)
-        # A line more, or all the planes would want the same places in the cache.
-        plane_size = (block_tiles + self.dilation) * widest + LINE
+        # An odd number of lines, or all the planes would want the same places in the cache.
+        plane_size = (block_tiles + self.dilation) * widest | LINE
         signal_size = ((block_spans + 1) * span_rows + self.reach) * widest
         signal = self._pool.scratch(signal_size + (self._points + 1) * plane_size).data_ptr()
-        products = signal + signal_size * NUMBER_BYTES
-        result = products if self._points == 1 else signal
+        planes = signal + signal_size * NUMBER_BYTES
         in_bytes, out_bytes = self.depth * NUMBER_BYTES, self.width * NUMBER_BYTES
 
         for first_span in range(0, spans, block_spans):
@@ -65,49 +73,48 @@ class Convolution:
             rows = _divide_up(groups * GROUP_ROWS, self.dilation) * span_rows + self.reach
             filled = 0
             for at, row, size in _overlaps(first - self.padding, rows, items, period, length):
-                ctypes.memset(signal + filled * in_bytes, 0, (at - filled) * in_bytes)
+                if filled < at:
+                    ctypes.memset(signal + filled * in_bytes, 0, (at - filled) * in_bytes)
                 enter(signal + at * in_bytes, row * in_bytes, size)
                 filled = at + size
-            ctypes.memset(signal + filled * in_bytes, 0, (rows - filled) * in_bytes)
-            self._convolve_block(signal, products, plane_size, groups, count)
+            if filled < rows:
+                ctypes.memset(signal + filled * in_bytes, 0, (rows - filled) * in_bytes)
+            result = self._convolve_block(signal, planes, plane_size, groups, count)
             made = _overlaps(first, count * span_rows, items, period, period - self.reach)
             for at, row, size in made:
                 leave(result + at * out_bytes, row * out_bytes, size)
 
     def _convolve_block(
-        self, signal: int, products: int, plane_size: int, groups: int, spans: int
-    ) -> None:
-        """The result takes the signal's place, and each product that of the plane before."""
-        points, dilation = self._points, self.dilation
+        self, signal: int, planes: int, plane_size: int, groups: int, spans: int
+    ) -> int:
+        """Returns where the result is. Each product takes the place of the plane before."""
+        dilation, source = self.dilation, signal
+        if not self._is_direct:
+            source, padded = (
+                planes + plane_size * NUMBER_BYTES,
+                _divide_up(groups * GROUP_ROWS, dilation),
+            )
+            self._spread(
+                self._interpolation, signal, source, plane_size, padded, dilation * self.depth
+            )
         fetch_step = min(LINE, _divide_up(self.processor.panel_columns, groups))
-        sizes = (plane_size, points, groups, self.depth, self.width, fetch_step)
-        if points == 1:
-            self._multiply(signal, self._weights, products, *sizes)
-            return
-        (spread, interpolation), (collect, powers) = self._transforms
-        planes = products + plane_size * NUMBER_BYTES
-        spread_spans = _divide_up(groups * GROUP_ROWS, dilation)
-        spread(interpolation, signal, planes, plane_size, spread_spans, dilation * self.depth)
-        self._multiply(planes, self._weights, products, *sizes)
-        collect(powers, products, signal, plane_size, spans, dilation * self.width)
-
-    @cached_property
-    def _transforms(self) -> list[tuple[Kernel, Tensor]]:
-        tile = (self._points, self._outputs)
-        return [
-            (self.processor.kernel(kernels.spread, *tile), winograd.interpolation(self._points)),
-            (self.processor.kernel(kernels.collect, *tile), winograd.powers(*tile)),
-        ]
+        sizes = (self._points, groups, self._weights.shape[2], self.width, fetch_step)
+        self._multiply(source, self._weights.data_ptr(), planes, plane_size, *sizes)
+        if self._points == 1:
+            return planes
+        self._collect(self._powers, planes, signal, plane_size, spans, dilation * self.width)
+        return signal
 
     def _transformed(self, weight: Tensor) -> Tensor:
         """In the order in which `multiply` reads them."""
-        columns, taps = self.processor.panel_columns, weight.shape[1]
-        powers = winograd.powers(self._points, taps)[: self._points]
-        panels = allocate(self._points, self.width // columns, self.depth * columns)
+        columns, of_taps = self.processor.panel_columns, torch.from_numpy(self._tiling.of_taps())
+        per_place, kind = (2, torch.bfloat16) if self._tiling.is_rounded else (1, torch.float32)
+        panels = allocate(len(of_taps), self.width // columns, self.depth // per_place, columns)
         for index, part in enumerate(weight.split(columns)):
-            missing = (0, columns - len(part), 0, self.depth - part.shape[2])
-            by_tap = functional.pad(part.permute(1, 2, 0), missing).reshape(taps, -1)
-            torch.mm(powers, by_tap, out=panels[:, index])
+            missing = (0, self.depth - part.shape[2], 0, 0, 0, columns - len(part))
+            by_tap = functional.pad(part, missing).unflatten(2, (-1, per_place)).permute(1, 2, 0, 3)
+            panel = panels[:, index].view(kind)
+            panel.copy_((of_taps @ by_tap.flatten(1)).view_as(panel))
         return panels
 
 

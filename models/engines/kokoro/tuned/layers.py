@@ -1,5 +1,6 @@
 """The same layers as `Layers`, by way of the tuned convolution wherever that is faster."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Self
@@ -18,20 +19,18 @@ from models.engines.kokoro.layers import (
 from models.engines.kokoro.tuned.convolution import Convolution
 from models.engines.kokoro.tuned.memory import Pool
 from models.engines.kokoro.tuned.operations import Convolve, SnakeConvolve, Transpose, channel_sums
-from models.engines.kokoro.tuned.processor import Processor, this_processor
+from models.engines.kokoro.tuned.processor import Processor
 
 NARROWEST = 64  # For fewer input channels, there is little to multiply.
-
-
-def fastest_layers(weights: Mapping[str, Tensor], device: torch.device) -> Layers:
-    processor = this_processor() if device.type == "cpu" else None
-    return TunedLayers(weights, processor) if processor else Layers(weights, device)
+# What may run in bfloat16. The rest decides timing and pitch, or makes the spectrum itself.
+ROUNDED = re.compile(r"encode\.|decode\.|generator\.(?!conv_post)")
 
 
 class TunedLayers(Layers):
     def __init__(self, weights: Mapping[str, Tensor], processor: Processor) -> None:
         super().__init__(weights, torch.device("cpu"))
         self._processor = processor
+        self.path, self.has_bfloat16 = processor.target.name, processor.has_bfloat16
         self._prepare = partial(Convolution, processor, Pool())
         self._convolutions: dict[str, Convolution] = {}
         self._transposes: dict[str, Convolution] = {}
@@ -120,14 +119,15 @@ class TunedLayers(Layers):
         is_own = f"{name}.weight" in self._changed
         convolutions = self._own if is_own else self._convolutions
         transposes = {} if is_own else self._transposes
+        is_rounded = self.has_bfloat16 and bool(ROUNDED.match(name))
         if name not in convolutions:
-            convolutions[name] = self._prepare(weight(), dilation, padding)
+            convolutions[name] = self._prepare(weight(), dilation, padding, is_rounded)
 
         def transpose() -> Convolution:
             if name not in transposes:
                 rest = convolutions[name].reach - padding
                 reverse = weight().flip(1).permute(2, 1, 0)
-                transposes[name] = self._prepare(reverse, dilation, rest)
+                transposes[name] = self._prepare(reverse, dilation, rest, is_rounded)
             return transposes[name]
 
         return convolutions[name], transpose

@@ -7,13 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-NUMBER_BYTES = 4
-LINE = 16  # Numbers in a line of the cache.
+from models.compiled.memory import LINE_BYTES, NUMBER_BYTES, aligned
+
+LINE = LINE_BYTES // NUMBER_BYTES  # Numbers in a line of the cache.
 SMALLEST_KEPT = 2**16  # Numbers. The C library reuses smaller pieces by itself.
 
 
 def allocate(*shape: int) -> Tensor:
-    return torch.from_numpy(_aligned(math.prod(shape)).reshape(shape))
+    """Unlike torch, numpy asks for huge pages."""
+    return torch.from_numpy(aligned(*shape))
 
 
 class Pool:
@@ -44,11 +46,4 @@ class Pool:
             if len(self._free[index]) >= size:
                 return self._free.pop(index)
         self._free.clear()  # So that it never holds more pieces than were once in use together.
-        return _aligned(2 * size)  # Room for a longer sentence is free until it is touched.
-
-
-def _aligned(size: int) -> np.ndarray:
-    """Unlike torch, numpy asks for huge pages."""
-    memory = np.empty(size + LINE, np.float32)
-    start = -(memory.ctypes.data // NUMBER_BYTES) % LINE
-    return memory[start : start + size]
+        return aligned(2 * size)  # Room for a longer sentence is free until it is touched.

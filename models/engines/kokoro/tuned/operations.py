@@ -13,9 +13,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from models.compiled.memory import NUMBER_BYTES
 from models.engines.kokoro.tuned import kernels
 from models.engines.kokoro.tuned.convolution import Convolution, Step
-from models.engines.kokoro.tuned.memory import LINE, NUMBER_BYTES
+from models.engines.kokoro.tuned.memory import LINE
 from models.engines.kokoro.tuned.processor import Processor
 
 Transpose = Callable[[], Convolution]
@@ -60,7 +61,7 @@ class SnakeConvolve(torch.autograd.Function):
         sums = _no_sums(convolution.width)
 
         def enter(block: int, offset: int, rows: int) -> None:
-            snake(source + offset, block, curve, rows, convolution.depth)
+            snake(source + offset, block, curve.data_ptr(), rows, convolution.depth)
 
         convolution.run(*x.shape[:2], enter, _finishing(convolution, y, bias, residual, sums))
         ctx.save_for_backward(x, curve)
@@ -77,7 +78,8 @@ class SnakeConvolve(torch.autograd.Function):
         source, target = x.data_ptr(), by_x.data_ptr()
 
         def leave(block: int, offset: int, rows: int) -> None:
-            kernel(block, source + offset, target + offset, curve, sums, rows, convolution.width)
+            places = (source + offset, target + offset, curve.data_ptr(), sums.data_ptr())
+            kernel(block, *places, rows, convolution.width)
 
         convolution.run(*x.shape[:2], _copying(gradient), leave)
         return by_x, gradient if ctx.has_residual else None, *sums, None, None, None
@@ -86,8 +88,8 @@ class SnakeConvolve(torch.autograd.Function):
 def channel_sums(processor: Processor, x: Tensor) -> Tensor:
     """Each channel's sum and sum of squares."""
     width = x.shape[2] // LINE * LINE
-    sums = _no_sums(width)
-    processor.kernel(kernels.measure)(_checked(x, width), sums, len(x) * x.shape[1], width)
+    x, sums = _checked(x, width), _no_sums(width)
+    processor.kernel(kernels.measure)(x.data_ptr(), sums.data_ptr(), len(x) * x.shape[1], width)
     return sums
 
 
@@ -117,7 +119,7 @@ def _finishing(
 
     def leave(block: int, offset: int, rows: int) -> None:
         places = (added.data_ptr() + offset, y.data_ptr() + offset)
-        finish(block, *places, bias, sums, rows, convolution.width)
+        finish(block, *places, bias.data_ptr(), sums.data_ptr(), rows, convolution.width)
 
     return leave
 

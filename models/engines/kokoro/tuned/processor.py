@@ -2,33 +2,37 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
-import torch
-
-from models.engines.kokoro.tuned.jit import Kernel, Target, may_run_new_code
+from models.compiled import bfloat16
+from models.compiled.compiling import kernel
+from models.compiled.targets import AVX2, AVX512, Target, usable_targets
 
 
 @dataclass(frozen=True)
 class Processor:
     target: Target
     panel_vectors: int  # As many as leave a register for each of `multiply`'s sums.
+    has_bfloat16: bool = False
 
     @property
     def panel_columns(self) -> int:
         return self.panel_vectors * self.target.lanes
 
-    def kernel(self, write: Callable[..., None], *constants: int) -> Kernel:
-        return _compiled(write, self.target, *constants)
+    def kernel(self, write: Callable[..., None], *constants: int) -> Callable[..., None]:
+        return kernel(write, self.target, *constants).call
 
 
-# By torch's names. Both give the same bytes.
 PROCESSORS = {
-    "AVX2": Processor(Target("+avx2,+fma", lanes=8), panel_vectors=2),
-    "AVX512": Processor(Target("+avx2,+fma,+avx512f,+avx512vl,+avx512dq", 16), panel_vectors=4),
+    each.target.name: each
+    for each in (
+        Processor(bfloat16.AVX512_BF16, panel_vectors=4, has_bfloat16=True),
+        Processor(AVX512, panel_vectors=4),
+        Processor(AVX2, panel_vectors=2),
+    )
 }
-_compiled = cache(Kernel)
 
 
-def this_processor() -> Processor | None:
-    return PROCESSORS.get(torch.backends.cpu.get_cpu_capability()) if may_run_new_code() else None
+def usable_processors() -> list[Processor]:
+    """The best first."""
+    targets = (bfloat16.AVX512_BF16,) * bfloat16.is_faster_here() + usable_targets()
+    return [PROCESSORS[target.name] for target in targets]

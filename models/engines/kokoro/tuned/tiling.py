@@ -1,0 +1,33 @@
+"""How a convolution is cut into tiles, so that it needs fewer multiplications than it has taps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.compiled import fourier, winograd
+
+# A tile's inputs, by taps. More of them save multiplications, but cost memory and precision.
+WINOGRAD_SIZES = {1: 1, 2: 4, 3: 6, 5: 8, 7: 14, 11: 18}
+FOURIER_SIZES = {7: 24, 11: 24}  # In bfloat16, Winograd's would be mostly rounding errors.
+
+
+@dataclass(frozen=True)
+class Tiling:
+    taps: int
+    is_rounded: bool
+
+    @property
+    def is_fourier(self) -> bool:
+        return self.is_rounded and self.taps in FOURIER_SIZES
+
+    @property
+    def size(self) -> int:
+        return (FOURIER_SIZES if self.is_fourier else WINOGRAD_SIZES)[self.taps]
+
+    @property
+    def outputs(self) -> int:
+        return self.size - self.taps + 1
+
+    def of_taps(self) -> np.ndarray:
+        """[point, tap]"""
+        return (fourier.of_taps if self.is_fourier else winograd.powers)(self.size, self.taps)

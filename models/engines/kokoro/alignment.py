@@ -13,6 +13,7 @@ from torch.nn import functional
 from models.audio.samples import Samples
 from models.catalog import kokoro_files
 from models.catalog.kokoro import FRAME_SAMPLES, SAMPLE_RATE
+from models.engines.kokoro.layers import Layers
 from models.errors import ModelUnavailableError
 from models.hub import Report
 
@@ -25,12 +26,12 @@ DETOUR_COST = 0.05
 def align(
     clip: Samples,
     renderings: Sequence[tuple[Samples, Tensor]],
-    device: torch.device,
+    layers: Layers,
     report: Report,
 ) -> tuple[int, Tensor]:
     """Each rendering comes with its tokens' frames. Returns which is most like the clip, and how
     many of the clip's frames each of its tokens takes: at least one, and all of them in total."""
-    heard, *known = _listen([clip, *(samples for samples, _ in renderings)], device, report)
+    heard, *known = _listen([clip, *(samples for samples, _ in renderings)], layers, report)
     warps = [warp(1 - (each @ heard.T).cpu().numpy().astype(np.float64)) for each in known]
     best = min(range(len(warps)), key=lambda index: warps[index][1])
     clip_steps, _ = warps[best]
@@ -73,7 +74,7 @@ def lengths_between(edges: np.ndarray, total: int) -> np.ndarray:
     return lengths
 
 
-def _listen(signals: list[Samples], device: torch.device, report: Report) -> list[Tensor]:
+def _listen(signals: list[Samples], layers: Layers, report: Report) -> list[Tensor]:
     from transformers import Wav2Vec2Model
 
     folder = kokoro_files.aligner_folder(report)
@@ -89,11 +90,13 @@ def _listen(signals: list[Samples], device: torch.device, report: Report) -> lis
                 f"Cannot load {kokoro_files.ALIGNER_REPOSITORY}: {error}. "
                 f"Delete {folder.parent.parent}, and it will be downloaded again."
             ) from error
-        model.to(device)
+        kind = torch.bfloat16 if layers.has_bfloat16 else torch.float32
+        model.to(layers.device, kind)
         for samples in signals:
             report("Finding the words in the clip", None)
             wave = torch.from_numpy(soxr.resample(samples, SAMPLE_RATE, LISTENING_RATE))
-            hidden = model((wave / wave.std())[None].to(device)).last_hidden_state[0]
+            wave = (wave / wave.std())[None].to(layers.device, kind)
+            hidden = model(wave).last_hidden_state[0].float()
             features.append(functional.normalize(hidden - hidden.mean(0), dim=1))
     return features
 

@@ -42,6 +42,6 @@ def descend(
         with torch.enable_grad():
             torch.autograd.backward(loss())
         gradients = [tensor.grad for tensors, _ in rates for tensor in tensors]
-        if all(gradient is None or gradient.isfinite().all() for gradient in gradients):
+        if all(gradient is None or gradient.sum().isfinite() for gradient in gradients):
             optimiser.step()
         schedule.step()

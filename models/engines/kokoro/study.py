@@ -63,7 +63,7 @@ def study_clip(
     readings = [[speller.ids(run) for run in runs(symbols)] for symbols in spellings]
     speaker = StockSpeaker(layers, start, accents[0])
     renderings = [_read_aloud(speaker, reading, report) for reading in readings]
-    best, all_frames = align(samples.numpy(), renderings, layers.device, report)
+    best, all_frames = align(samples.numpy(), renderings, layers, report)
     id_runs = readings[best]
     frames = torch.split(all_frames, [len(ids) for ids in id_runs])
 

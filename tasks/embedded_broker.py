@@ -5,20 +5,23 @@ A message is gone once it is delivered. That is enough, since messages only wake
 
 import sqlite3
 import threading
-import time
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty
 from typing import Any
 
+from kombu import Connection
 from kombu.transport import virtual
 from kombu.utils.json import dumps, loads
 
+from tasks.doorbell import listening, ring
+
 LOCK_WAIT_SECONDS = 2
+LOOK_UNASKED_SECONDS = 1
 
 
 class _File:
-    """Any thread may call. It stays open, since every idle worker looks many times a second."""
+    """Any thread may call. It stays open, since opening it costs more than any use of it."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -62,7 +65,7 @@ class _File:
 
 class Channel(virtual.Channel):  # type: ignore[misc]
     def __init__(self, connection: Any, **options: object) -> None:
-        self._file = _File(Path(connection.client.transport_options["path"]))
+        self._file = _File(_path(connection.client))
         self._run = self._file.run
         super().__init__(connection, **options)
 
@@ -72,6 +75,7 @@ class Channel(virtual.Channel):  # type: ignore[misc]
 
     def _put(self, queue: str, message: dict[str, Any], **_options: object) -> None:
         self._run("INSERT INTO messages (queue, body) VALUES (?, ?)", queue, dumps(message))
+        ring(_bell(self.connection.client, queue))
 
     def _get(self, queue: str, timeout: float | None = None) -> Any:
         # Look first, so that idle workers do not take turns at the write lock.
@@ -94,13 +98,22 @@ class Channel(virtual.Channel):  # type: ignore[misc]
 class Transport(virtual.Transport):  # type: ignore[misc]
     Channel = Channel
     driver_type = driver_name = "embedded"
-    polling_interval = 0.05
+    polling_interval = None
     connection_errors = (*virtual.Transport.connection_errors, sqlite3.DatabaseError)
 
     def drain_events(self, connection: object, timeout: float | None = None) -> None:
-        # Celery acknowledges between calls, and takes no new message until it has.
-        try:
-            super().drain_events(connection, 0)
-        except TimeoutError:
-            time.sleep(self.polling_interval)
-            raise
+        """A worker has one queue."""
+        with listening(_bell(self.client, next(iter(self._callbacks)))) as wait:
+            try:
+                super().drain_events(connection, 0)
+            except TimeoutError:
+                wait(LOOK_UNASKED_SECONDS)
+                raise
+
+
+def _path(client: Connection) -> Path:
+    return Path(client.transport_options["path"])
+
+
+def _bell(client: Connection, queue: str) -> Path:
+    return _path(client).with_name(f"{queue}.bell")

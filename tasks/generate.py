@@ -3,7 +3,7 @@
 import io
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
@@ -190,7 +190,7 @@ class Generation:
             upload_audio, self._backends.blobs, "takes", segment.take_key, wav, rate, frames
         )
         words = [(w.text, round(w.start_seconds, 3), round(w.end_seconds, 3)) for w in audio.words]
-        return StoredTake(**asdict(stored), words=words, flaws=" ".join(flaws))
+        return StoredTake(**vars(stored), words=words, flaws=" ".join(flaws))
 
 
 def _by_recipe(spoken: Iterator[Outcome], recipes: list[list[Utterance]]) -> Iterator[Outcome]:

@@ -23,9 +23,12 @@ def amplitude(decibels: float) -> float:
 
 def step_levels(samples: Samples, step: int) -> NDArray[np.float64]:
     """The RMS of each `step` samples. The last step may be shorter."""
-    starts = np.arange(0, len(samples), step)
-    energy = np.add.reduceat(np.square(samples), starts, dtype=np.float64)
-    levels: NDArray[np.float64] = np.sqrt(energy / np.diff(starts, append=len(samples)))
+    whole = len(samples) - len(samples) % step
+    steps, rest = samples[:whole].reshape(-1, step), samples[whole:]
+    power = np.einsum("ij,ij->i", steps, steps).astype(np.float64) / step
+    if rest.size:
+        power = np.append(power, np.einsum("i,i", rest, rest) / rest.size)
+    levels: NDArray[np.float64] = np.sqrt(power)
     return levels
 
 
@@ -42,7 +45,8 @@ def speech_rms(samples: Samples, sample_rate: int) -> float:
 
 def runs(flags: NDArray[np.bool_]) -> list[Span]:
     """Where each run of true values starts and stops."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    padded = np.concatenate([[False], flags, [False]])
+    edges = np.flatnonzero(padded[1:] != padded[:-1]).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 

@@ -32,12 +32,15 @@ def to_pcm(samples: Samples) -> Pcm:
         raise ValueError("the engine returned no mono audio")
     if not np.isfinite(samples).all():
         raise ValueError("the engine returned samples that are not numbers")
-    pcm: Pcm = np.rint(np.clip(samples, -1, 1) * PCM_FULL_SCALE).astype(np.int16)
+    scaled = np.clip(samples, -1, 1)
+    scaled *= PCM_FULL_SCALE
+    pcm: Pcm = np.rint(scaled, out=scaled).astype(np.int16)
     return pcm
 
 
 def from_pcm(pcm: Pcm) -> Samples:
-    return pcm.astype(np.float32) / np.float32(PCM_FULL_SCALE)
+    samples: Samples = np.divide(pcm, np.float32(PCM_FULL_SCALE), dtype=np.float32)
+    return samples
 
 
 def resample(pcm: Pcm, from_rate: int, to_rate: int) -> Pcm:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from store.database import AnyRow
@@ -30,6 +31,12 @@ def choose_batch(upcoming: Sequence[AnyRow], limit: BatchLimit) -> list[AnyRow]:
             break
         batch[segment.take_key] = segment
     return sorted(batch.values(), key=lambda segment: segment.position)
+
+
+def near_the_end(limit: BatchLimit, left: Sequence[AnyRow]) -> BatchLimit:
+    """A job's last batches shrink, so that its workers finish together."""
+    half = sum(len(segment.text) for segment in left) / 2
+    return replace(limit, characters=half) if half < limit.characters < math.inf else limit
 
 
 def voice_of(name: str, reference_key: str | None, manner: Mapping[str, Any]) -> Hashable:

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache
 from typing import Any, ClassVar
 
-from sqlalchemy import Connection, Table, bindparam, func, select, update
+from sqlalchemy import Connection, Insert, Table, Update, bindparam, func, select, update
 
-from store.batching import choose_batch
+from store.batching import choose_batch, near_the_end
 from store.database import AnyRow, Database, insert_if_absent, now
 from store.leases import Lease, end_if_held, grant
 from store.progress import HAS_TAKE, lock_job, mark_done
@@ -28,11 +29,11 @@ from store.turns import (
 
 LOOK_AHEAD_SEGMENTS, LOOK_AHEAD_BATCHES = 32, 4
 
-_SERVING = (
-    update(jobs)
-    .where(jobs.c.id == bindparam("job"))
-    .values(status=JobStatus.RUNNING, served_at=bindparam("moment"))
-    .values(started_at=func.coalesce(jobs.c.started_at, bindparam("moment", type_=UtcTime)))
+_CHANGING_JOB = update(jobs).where(jobs.c.id == bindparam("job"))
+_SERVING = _CHANGING_JOB.values(
+    status=JobStatus.RUNNING,
+    served_at=bindparam("moment"),
+    started_at=func.coalesce(jobs.c.started_at, bindparam("moment", type_=UtcTime)),
 )
 _NEXT_CHAPTER = (
     select(chapters.c.position, chapters.c.lead_in_ms)
@@ -185,7 +186,10 @@ def claim_batch(
     if cached := [segment for segment in upcoming if segment.has_take]:
         mark_done(tx, job.id, [segment.position for segment in cached], cached=True)
         settle(tx, job.id, {segment.chapter for segment in cached})
-    chosen = choose_batch([segment for segment in upcoming if not segment.has_take], limit)
+    wanted = [segment for segment in upcoming if not segment.has_take]
+    if len(upcoming) < count and job.generating_since is not None:
+        limit = near_the_end(limit, wanted)
+    chosen = choose_batch(wanted, limit)
     if not chosen:
         return None
     lease = _grant(tx, job, claimant)
@@ -200,7 +204,7 @@ def claim_batch(
         return None
     _mark_leased(tx, segments, lease, [segment.position for segment in batch])
     if job.generating_since is None:
-        tx.execute(update(jobs).where(jobs.c.id == job.id).values(generating_since=moment))
+        tx.execute(_CHANGING_JOB, {"job": job.id, "generating_since": moment})
     first = chosen[0]
     room = limit.segments - len(batch) if limit.is_parallel and not first.is_suspect else 0
     return BatchClaim(lease, engine, first.voice, first.reference_key, batch, job.is_streamed, room)
@@ -213,13 +217,22 @@ def _grant(tx: Connection, job: AnyRow, claimant: Claimant) -> Lease:
 def _reserve(tx: Connection, lease: Lease, keys: Sequence[str]) -> set[str]:
     # Sorted, so that two jobs that want the same takes cannot deadlock.
     rows = [{"key": key, "lease_id": lease.id} for key in sorted(keys)]
-    reserving = insert_if_absent(tx, reservations).values(rows)
-    return set(tx.scalars(reserving.returning(reservations.c.key)))
+    return set(tx.scalars(_returning_keys(insert_if_absent(tx, reservations)), rows))
+
+
+@cache
+def _returning_keys(reserving: Insert) -> Insert:
+    return reserving.returning(reservations.c.key)
 
 
 def _mark_leased(tx: Connection, table: Table, lease: Lease, positions: Sequence[int]) -> None:
-    tx.execute(
+    tx.execute(_leasing(table), {"job": lease.job_id, "lease": lease.id, "positions": positions})
+
+
+@cache
+def _leasing(table: Table) -> Update:
+    return (
         update(table)
-        .where(table.c.job_id == lease.job_id, table.c.position.in_(positions))
-        .values(state=WorkState.LEASED, lease_id=lease.id, attempt=table.c.attempt + 1)
+        .where(table.c.job_id == bindparam("job"), table.c.position.in_(bindparam("positions")))
+        .values(state=WorkState.LEASED, lease_id=bindparam("lease"), attempt=table.c.attempt + 1)
     )

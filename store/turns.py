@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, select, true
 
 from configs.devices import TRANSCRIBER, device_type_of
-from store.database import Database, now, upsert
+from store.database import Database, now
 from store.load_failures import LOAD_AGAIN_SECONDS, has_just_failed
 from store.planner import any_row
 from store.states import WorkState
@@ -35,6 +35,7 @@ from store.tickets import (
     Stage,
     each_value,
 )
+from store.upserting import upsert
 
 SEGMENT_IS_FREE = (segments.c.state == WorkState.QUEUED) & ~any_row(
     reservations.c.key == segments.c.take_key
@@ -98,7 +99,7 @@ def queues_with_work(db: Database, job_id: str | None = None) -> set[str]:
 
 
 def proof_queues(tx: Connection, job_id: str) -> set[str]:
-    return set(tx.scalars(select(PROOF_QUEUE).where(routes.c.job_id == job_id, ROUTE_HAS_PROOFS)))
+    return set(tx.scalars(_PROOF_QUEUES, {"job": job_id}))
 
 
 def next_job(db: Database, claimant: Claimant) -> str | None:
@@ -116,8 +117,7 @@ def work_for(tx: Connection, job_id: str, claimant: Claimant, moment: datetime) 
 
 
 def note_turn(tx: Connection, owner: str, queue: str, moment: datetime) -> None:
-    served = {"served_at": moment}
-    upsert(tx, turns, {"owner": owner, "queue": queue, **served}, served)
+    upsert(tx, turns, {"owner": owner, "queue": queue, "served_at": moment})
 
 
 def proof_suits(claimant: Claimant, moment: datetime) -> ColumnElement[bool]:
@@ -194,4 +194,5 @@ _WORK_OF_JOB = (
     .order_by(tickets.c.engine.desc())
 )
 _QUEUES = _queues()
+_PROOF_QUEUES = select(PROOF_QUEUE).where(routes.c.job_id == bindparam("job"), ROUTE_HAS_PROOFS)
 _QUEUES_OF_JOB = select(tickets.c.queue).where(_OF_JOB, _TICKET_IS_GOOD)

@@ -1,6 +1,7 @@
 """What shares a batch on an accelerator, and what goes on meanwhile. Stand-ins take part."""
 
 import json
+import math
 import threading
 from dataclasses import replace
 
@@ -144,3 +145,11 @@ def test_a_reloading_worker_holds_no_work_that_another_could_do(
     monkeypatch.setattr(HungryEngine, "load", note_leases)
     assert statuses(desk, [service.say("Hello.")]) == ["succeeded"]
     assert held == ([0, 1] if is_warm_elsewhere else [1])
+
+
+@pytest.mark.parametrize(("characters", "sizes"), [(1000, [4, 2, 1, 1]), (math.inf, [4, 4])])
+def test_a_jobs_last_batches_shrink_if_their_time_grows_with_their_size(desk, characters, sizes):
+    desk.service.book(book_of(*lines(8)))
+    claimant = Claimant("any", "cuda", 9, {"tone": BatchLimit(4, characters)})
+    claims = iter(lambda: claim_next(desk.service.db, claimant), None)
+    assert [len(claim.segments) for claim in claims] == sizes

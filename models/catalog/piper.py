@@ -36,6 +36,7 @@ class PiperEntry(Entry[PiperOptions]):
     max_characters = 300
     devices = ("cpu",)
     takes_phonemes = True
+    prepares_voices = True
     about = About(
         modes=("presets",),
         languages=None,

@@ -3,6 +3,7 @@
 import errno
 import os
 import pickle
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -147,3 +148,18 @@ def test_the_processors_features_decide_the_targets(monkeypatch, features, expec
 def test_without_llvmlite_there_are_no_targets(monkeypatch):
     monkeypatch.setitem(sys.modules, "llvmlite", None)
     assert usable_targets.__wrapped__() == ()
+
+
+def test_a_process_that_may_not_make_code_has_no_targets():
+    script = """
+import ctypes
+from models.compiled.targets import usable_targets
+PR_SET_MDWE = 65  # What systemd's MemoryDenyWriteExecute sets.
+print("old" if ctypes.CDLL(None).prctl(PR_SET_MDWE, 1, 0, 0, 0) else usable_targets())
+"""
+    if sys.platform != "linux":
+        pytest.skip("Only Linux has this switch.")
+    said = subprocess.check_output([sys.executable, "-c", script], text=True)
+    if said == "old\n":
+        pytest.skip("Linux has this switch from version 6.3.")
+    assert said == "()\n"

@@ -124,3 +124,9 @@ def test_fed_noise_is_cut_or_repeated_to_fit(tmp_path):
 def test_a_graph_that_is_not_a_voice_is_refused(tmp_path, draws, says):
     with pytest.raises(ModelUnavailableError, match=says):
         opened(noisy_graph(tmp_path, draws))
+
+
+def test_a_file_that_is_cut_short_is_named(piper_files, tmp_path):
+    (tmp_path / "short.onnx").write_bytes(piper_files[0].read_bytes()[:100_000])
+    with pytest.raises(ModelUnavailableError, match=r"short\.onnx is not a whole"):
+        opened(tmp_path / "short.onnx")

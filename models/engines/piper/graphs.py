@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import onnx
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
 from models.engines.piper.inputs import DURATION_NOISE, SOUND_NOISE
@@ -20,7 +21,12 @@ def with_noise_as_inputs(path: Path) -> ModelProto:
     How much noise a draw needs may be known only inside the graph. So an input is a flat array of
     any length, which the graph repeats or cuts to fit.
     """
-    model = onnx.load(path)
+    try:
+        model = onnx.load(path)
+    except DecodeError as error:
+        raise ModelUnavailableError(
+            f"{path} is not a whole ONNX file. Copy or download the voice again."
+        ) from error
     graph = model.graph
     draws = [index for index, node in enumerate(graph.node) if node.op_type == "RandomNormalLike"]
     if len(draws) != len(_DRAWS):

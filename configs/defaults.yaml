@@ -35,6 +35,9 @@ engines:
       voices_dir: null
       # How many voices a worker keeps in memory.
       loaded_voices: 8
+      # Use kernels made for this processor, where there are any. Otherwise ONNX Runtime runs the
+      # voice, at under half the speed. The two differ only by rounding.
+      tuned: true
   # These are off until they are given devices: see docs/engines.md and configs/examples. A clip
   # that names no model goes to the first engine listed here that is on and can clone.
   voxcpm2:

@@ -1,9 +1,12 @@
 from collections.abc import Sequence
+from typing import Any
 
 from configs.errors import SetupError
 from configs.settings import Settings
 from models.asr.checkpoint import Checkpoint, can_proof
 from models.catalog import Catalog, Direction
+from models.catalog.entry import Entry
+from models.engines.protocol import make_engine
 from models.errors import RefusedError
 from models.hub import Report
 
@@ -28,7 +31,10 @@ def pull_models(
                 f"Model {name} is not installed, so it is left out. {entry.how_to_install}"
             )
         elif devices:
-            entry.pull([each.voice.name for each in castings if each.entry is entry], report)
+            named = [each.voice.name for each in castings if each.entry is entry]
+            entry.pull(named, report)
+            if entry.prepares_voices:
+                _prepare(entry, named, report)
             pulled.append(name)
             if (entry.cloning or can_proof(settings)) and settings.asr.device is None:
                 transcribes_on |= devices
@@ -39,3 +45,10 @@ def pull_models(
             checkpoint.timing_heads(report)
             pulled.append(checkpoint.name)
     return pulled, skipped
+
+
+def _prepare(entry: Entry[Any], names: Sequence[str], report: Report) -> None:
+    """Workers may find the cache read-only, and would then prepare a voice at every start."""
+    engine = make_engine(entry, "cpu")
+    for voice in filter(None, map(entry.find_voice, (entry.default_voice, *names))):
+        engine.load(voice.name, voice.fingerprint, report)

@@ -77,6 +77,8 @@ class Entry(ABC, Generic[OptionsT]):
     """Other names that a request may call it by."""
     memory_mb: int = 0
     """What a large model takes. Such a one is loaded when its worker starts, even on a CPU."""
+    prepares_voices: ClassVar[bool] = False
+    """A voice's first load keeps a copy that loads faster, so `pull` loads each on the CPU."""
     speaks_in_parallel: bool = False
     """Off the CPU, a whole batch takes about as long as its longest text."""
     repeats_in_batch: bool = True

@@ -79,8 +79,12 @@ def test_a_voice_downloads_once_with_progress_and_again_only_if_damaged(hub, pip
 
     next((shell.folder / "hub").rglob(WEIGHTS)).write_bytes(b"damaged")
     shutil.rmtree(shell.folder / "assets")  # What was made from the weights would serve.
-    shell.run("say", "Four.", "-o", "a.wav")
+    shell.run("pull", RHAPSODE_ASR__MODE="off", RHAPSODE_ENGINES__KOKORO__DEVICES="[]")
     assert hub.requests.count(("GET", WEIGHTS)) == 1
+
+    prepared = set((shell.folder / "assets").rglob("*"))
+    shell.run("say", "Four.", "-o", "a.wav", HF_HUB_OFFLINE="1")
+    assert prepared == set((shell.folder / "assets").rglob("*")) != set()
 
 
 @pytest.mark.parametrize("absent", ["voices.json", WEIGHTS])

@@ -83,6 +83,7 @@ def alembic_config(tx: Connection | None = None) -> "Config":
 def _create(tx: Connection) -> None:
     """What the migrations come to, without the half second that Alembic takes to start."""
     metadata.create_all(tx, checkfirst=False)
+    forgo_statistics(tx)
     _VERSION.create(tx, checkfirst=True)
     tx.execute(_VERSION.insert().values(version_num=HEAD))
 

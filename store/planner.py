@@ -3,6 +3,10 @@
 They mislead it. A new book is in none of them, so it looks like one row, and any index that starts
 with the job seems as good as another. Once it is in them, a queued segment looks so common that a
 scan seems sure to meet one at once. Either way, each claim would read the whole book.
+
+Nothing here needs a superuser. The settings are those of our own sessions, and a statistics target
+is a table owner's to set. It is part of the schema, so a dump keeps it. Autovacuum still vacuums
+these tables and counts their rows, and only skips sampling the columns.
 """
 
 from sqlalchemy import ColumnElement, Connection, Exists, literal_column, select
@@ -20,7 +24,11 @@ SESSION_SETTINGS = "; ".join(f"SET {name} = off" for name in _SWITCHED_OFF)
 
 
 def forgo_statistics(tx: Connection) -> None:
-    """On the indexed columns of the tables that work is claimed from."""
+    """On the indexed columns of the tables that work is claimed from.
+
+    It discards none that have been gathered, so a migration that indexes an old column of these
+    tables must also rewrite it to its own type, which does.
+    """
     for table in () if tx.dialect.name == "sqlite" else (segments, chapters, proofs, tickets):
         names = sorted({column.name for index in table.indexes for column in index.columns})
         changes = ", ".join(f'ALTER "{name}" SET STATISTICS 0' for name in names)

@@ -21,11 +21,9 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from benchmarks.common import describe_machine, listening
+from benchmarks.common import describe_machine
 from benchmarks.scale.prose import write_prose
 from benchmarks.scale.stacks import STACKS, open_stack
-from configs.loading import load_settings
-from migrations.schema import open_database
 from service.api.crowding import allow_many_connections
 from store.keys import create_key
 
@@ -148,9 +146,8 @@ def main() -> None:
             ).read_bytes()
             for seed in range(arguments.books)
         ]
-        with open_database(load_settings(environ=stack.env)) as db:
-            keys = [create_key(db, f"owner-{number}", is_admin=False) for number in range(OWNERS)]
-        with listening(stack.env, "--workers", "2") as (url, _):
+        keys = [create_key(stack.db, f"owner-{n}", is_admin=False) for n in range(OWNERS)]
+        with stack.serving(workers=2) as (url, _):
             is_sound = asyncio.run(run(Clients(url, keys), books, arguments))
     sys.exit(0 if is_sound else "A job was lost, or a request was refused.")
 

@@ -1,6 +1,7 @@
 """Counts the work that a database does for each everyday step, which a busy machine cannot skew."""
 
 import itertools
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from service.orders import Order
 from store.assembly import parts_after
 from store.batches import finish_batch
 from store.cache import StoredTake
-from store.claims import claim_next
+from store.claims import Claim, claim_next
 from store.controls import delete_job
 from store.database import Database
 from store.jobs import get_job
@@ -46,16 +47,8 @@ def everyday_steps(backends: Backends, polled: int) -> dict[str, Callable[[], ob
     db, numbers = backends.db, itertools.count()
     record_heartbeat(db, WorkerRecord("w", "", "", 0, "cpu", "cpu", [ENGINE]), FOREVER_SECONDS)
 
-    def claim(queue: str):
-        return claim_next(db, Claimant("w", queue, FOREVER_SECONDS, {ENGINE: BatchLimit(4, 1e6)}))
-
-    def batch() -> None:
-        claimed = claim("cpu")
-        made = [StoredTake(s.take_key, s.take_key, "", **AUDIO, words=[]) for s in claimed.segments]
-        finish_batch(db, claimed, made)
-
     def chapter() -> None:
-        claimed = claim("cpu.slow")
+        claimed = _claim(db, "cpu.slow")
         parts_after(db, claimed, -1)
         release(db, claimed.lease)
 
@@ -65,14 +58,20 @@ def everyday_steps(backends: Backends, polled: int) -> dict[str, Callable[[], ob
         delete_job(db, order.owner, submit(backends, order, None))
 
     return {
-        "Claim and finish a batch": batch,
+        "Claim and finish a batch": lambda: run_batch(db, 4),
         "Claim and read a chapter": chapter,
-        "Find nothing to claim": lambda: (claim("cuda"), claim("cpu.voices")),
+        "Find nothing to claim": lambda: (_claim(db, "cuda"), _claim(db, "cpu.voices")),
         "Poll a job": lambda: get_job(db, owner_of(polled), job_id(polled)),
         "Reconcile": lambda: reconcile_once(backends),
         "Submit and delete a sentence": sentence,
         "The queues' figures": lambda: list_queues(db),
     }
+
+
+def run_batch(db: Database, segments: int) -> None:
+    claimed = _claim(db, "cpu", segments)
+    made = [StoredTake(s.take_key, s.take_key, "", **AUDIO, words=[]) for s in claimed.segments]
+    finish_batch(db, claimed, made)
 
 
 def measure(db: Database, step: Callable[[], object], rounds: int) -> Effort:
@@ -92,6 +91,11 @@ def count_work(db: Database, step: Callable[[], object], rounds: int) -> float:
         for _ in range(rounds):
             step()
         return (counted() - before) / rounds
+
+
+def _claim(db: Database, queue: str, segments: int = 1) -> Claim | None:
+    limits = {ENGINE: BatchLimit(segments, math.inf)}
+    return claim_next(db, Claimant("w", queue, FOREVER_SECONDS, limits))
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from store.tickets import reissue_tickets
 ENGINE, OWNERS, CHARACTERS = "piper", 7, 100
 AUDIO = {"size": 250_000, "frames": 132_300, "sample_rate": 22_050}
 _BLANKS = {"TEXT": "", "JSON": [], "BOOLEAN": False, "DATETIME": datetime.now(UTC)}
+_MANNER = {"engine_revision": "1", "voice_fingerprint": ""}
 _FIRST_ID = 10**9  # So that ids of one length sort as their numbers do.
 
 
@@ -109,7 +110,7 @@ def _add_segments(tx: Connection, jobs: Jobs, first: int) -> None:
         "job_id": _id("job_", first + number // jobs.segments), "position": position,
         "chapter": position // jobs.chapter_segments, "engine": ENGINE, "take_key": key,
         "state": case((position < jobs.done, "done"), else_="queued"),
-        "source": "x" * CHARACTERS, "text": "x" * CHARACTERS, "manner": {},
+        "source": "x" * CHARACTERS, "text": "x" * CHARACTERS, "manner": _MANNER,
     })  # fmt: skip
 
 

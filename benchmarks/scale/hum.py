@@ -13,6 +13,8 @@ from models.audio.samples import Audio
 from models.catalog.entry import Entry, Voice
 from models.utterance import Utterance
 
+BATCH_SEGMENTS = 8
+
 
 class HumOptions(Section, frozen=True):
     journal: Path
@@ -52,7 +54,7 @@ class HumEngine:
 
 def humming(journal: Path, **options: float) -> dict[str, str]:
     """The settings under which it is the only engine."""
-    entry = {"entry": "benchmarks.scale.hum:HumEntry", "devices": ["cpu"], "batch_size": 8}
+    entry = {"entry": f"{__name__}:HumEntry", "devices": ["cpu"], "batch_size": BATCH_SEGMENTS}
     return {
         "PYTHONPATH": str(Path(__file__).parents[2]),
         "RHAPSODE_ENGINES__HUM": json.dumps(

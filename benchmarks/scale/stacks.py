@@ -2,12 +2,22 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
+from benchmarks.common import listening
 from benchmarks.scale.hum import humming
+from benchmarks.scale.usage import workers_by_role
+from configs.loading import load_settings
+from migrations.schema import open_database
+from store.database import Database
+from store.workers import live_workers
+from tasks.slots import plan_slots
 from tests.support.servers import AWS, Postgres, Redis, SeaweedFS, Server
 
 STACKS = ("embedded", "servers")
@@ -17,11 +27,21 @@ STACKS = ("embedded", "servers")
 class Stack:
     folder: Path
     env: dict[str, str]
-    servers: dict[str, Server] = field(default_factory=dict)
+    db: Database
+    servers: dict[str, Server]
 
     @property
     def journal(self) -> Path:
         return self.folder / "journal"
+
+    @contextmanager
+    def serving(self, workers: int) -> Iterator[tuple[str, dict[str, list[psutil.Process]]]]:
+        """The service's URL and its processes by role, once every worker is there."""
+        slots = plan_slots(load_settings(environ=self.env), count=workers)
+        with listening(self.env, "--workers", str(workers)) as (url, server):
+            while len(live_workers(self.db)) < len(slots):
+                time.sleep(0.2)
+            yield url, {"API": [psutil.Process(server.pid)], **workers_by_role(self.db)}
 
 
 class _Postgres(Postgres):
@@ -33,21 +53,24 @@ class _Postgres(Postgres):
 
 
 @contextmanager
-def open_stack(name: str, **hum: float) -> Iterator[Stack]:
+def open_stack(name: str, *, is_real: bool = False, **hum: float) -> Iterator[Stack]:
+    """With the stand-in for its only engine, unless it `is_real`."""
     with ExitStack() as closers:
         folder = Path(closers.enter_context(tempfile.TemporaryDirectory()))
         env = {k: v for k, v in os.environ.items() if not k.startswith(("RHAPSODE_", "AWS_"))}
-        stack = Stack(folder, env | {"RHAPSODE_HOME": str(folder / "home")})
-        stack.env.update(humming(stack.journal, **hum))
+        env["RHAPSODE_HOME"] = str(folder / "home")
+        env |= {} if is_real else humming(folder / "journal", **hum)
+        servers = {}
         if name == "servers":
             kinds = (_Postgres, Redis, SeaweedFS)
             postgres, redis, s3 = (closers.enter_context(kind()) for kind in kinds)
-            stack.servers.update({"PostgreSQL": postgres, "Redis": redis, "SeaweedFS": s3})
-            stack.env.update(
+            servers = {"PostgreSQL": postgres, "Redis": redis, "SeaweedFS": s3}
+            env.update(
                 AWS,
                 AWS_ENDPOINT_URL=s3.url,
                 RHAPSODE_DATABASE_URL=postgres.new_database(),
                 RHAPSODE_BROKER_URL=redis.url,
                 RHAPSODE_STORAGE_URL="s3://scale/audio",
             )
-        yield stack
+        db = closers.enter_context(open_database(load_settings(environ=env)))
+        yield Stack(folder, env, db, servers)

@@ -17,8 +17,10 @@ from models.text.script import Chapter, Findings, Line, Script
 from models.text.segmenting import speaking_length
 from models.utterance import Utterance, digest, take_key
 from service.casting import Director
+from service.giving_way import give_way
 from service.narration import Narration, Narrator, Speech
 from store.books import LeftOut
+from store.drafts import ROWS_PER_PAGE
 from store.new_work import NewChapter, NewSegment
 from store.references import KEY_JOINER
 from tasks.queues import assembly_queue
@@ -28,6 +30,7 @@ NAME_CHARACTERS = 50
 TELLING_WORDS = 6
 IDENTIFYING_CHARACTERS = 200
 LINE_KEY_CHARACTERS = 24
+URGENT_SEGMENTS = 20  # A job of no more waits for no other request.
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,7 @@ class Plan:
 
     def segments(self) -> Iterator[NewSegment]:
         self._spool.seek(0)
-        return (json.loads(record) for record in self._spool)
+        return map(self._read, self._spool)
 
     def add(self, script: Script) -> None:
         for chapter in script:
@@ -222,6 +225,14 @@ class Plan:
         self.segment_count += 1
         self.characters += len(new["text"])
         self.estimated_seconds += pause_after_ms / 1000
+        if self.segment_count > URGENT_SEGMENTS:
+            give_way()
+
+    def _read(self, record: bytes) -> NewSegment:
+        if self.segment_count > ROWS_PER_PAGE:  # Fewer are read inside a transaction.
+            give_way()
+        new: NewSegment = json.loads(record)
+        return new
 
 
 def _line_key(chapter: Chapter, line: Line, sentence: str) -> str:

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, exists, func, select, update
 
 from configs.settings import Quota
 from store.controls import lacks_a_voice, owned_job
-from store.database import AnyRow, Database, now, upsert
+from store.database import AnyRow, Database, now
 from store.errors import ConflictError
 from store.leases import revoke_leases
 from store.progress import recount
@@ -16,6 +16,7 @@ from store.sentences import Sentence
 from store.settling import settle
 from store.states import ACTIVE, Choice, JobStatus, WorkState
 from store.tables import BINDING, chapters, choices, jobs, proofs, segments
+from store.upserting import upsert
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ def _keep(tx: Connection, job: AnyRow, decision: Decision) -> None:
         }
         if decision.choice == Choice.CORRECT:
             kept["corrected_text"] = decision.text
-        upsert(tx, choices, key | kept, kept)
+        upsert(tx, choices, key | kept)
 
 
 def _key_of(tx: Connection, job: AnyRow, position: int) -> dict[str, object] | None:

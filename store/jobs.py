@@ -47,7 +47,12 @@ _JOBS = select(
     (_has(routes, routes.c.is_proofed) | _has(proofs)).label("has_proofs"),
     (_has(leases, leases.c.activity.is_not(None)) | _has(load_failures)).label("has_activity"),
 )
-_ONE_JOB = _JOBS.where(jobs.c.id == bindparam("job"), jobs.c.owner == bindparam("owner"))
+_IS_ASKED_FOR = (jobs.c.id == bindparam("job")) & (jobs.c.owner == bindparam("owner"))
+_ONE_JOB = _JOBS.where(_IS_ASKED_FOR)
+_STATUS = select(jobs.c.status).where(_IS_ASKED_FOR)
+_CHARACTERS_LEFT = select(jobs.c.id, jobs.c.characters_left).where(
+    jobs.c.id.in_(bindparam("jobs")), jobs.c.status.in_(ACTIVE)
+)
 _UNPROOFED = ProofStatus(listens=False, waiting=0, flagged=0, first_flagged_rows=())
 
 
@@ -132,17 +137,13 @@ def list_jobs(
 
 def is_active(db: Database, owner: str, job_id: str) -> bool:
     with db.read() as tx:
-        return (
-            tx.scalar(select(jobs.c.status).where(jobs.c.owner == owner, jobs.c.id == job_id))
-            in ACTIVE
-        )
+        return tx.scalar(_STATUS, {"owner": owner, "job": job_id}) in ACTIVE
 
 
 def characters_left(db: Database, job_ids: Collection[str]) -> dict[str, int]:
     """For those of the jobs that have not ended."""
-    left = select(jobs.c.id, jobs.c.characters_left)
     with db.read() as tx:
-        rows = tx.execute(left.where(jobs.c.id.in_(job_ids), jobs.c.status.in_(ACTIVE)))
+        rows = tx.execute(_CHARACTERS_LEFT, {"jobs": list(job_ids)})
         return {row.id: row.characters_left for row in rows}
 
 

@@ -1,6 +1,6 @@
 """Moves work that names no device to the best device type that has a worker for it."""
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 
 from configs.devices import DEVICE_TYPES
 from store.database import Database
@@ -9,15 +9,19 @@ from store.tickets import reissue_tickets
 
 JOBS_PER_PAGE = 200
 
+_ASTRAY = (
+    select(tickets.c.job_id)
+    .where(tickets.c.engine == bindparam("engine"))
+    .where(tickets.c.movable_from.in_(bindparam("elsewhere")))
+    .limit(JOBS_PER_PAGE)
+)
+
 
 def move_jobs(db: Database, engine: str, best_queue: str) -> None:
     elsewhere = [queue for queue in DEVICE_TYPES if queue != best_queue]
-    astray = select(tickets.c.job_id).where(
-        tickets.c.engine == engine, tickets.c.movable_from.in_(elsewhere)
-    )
     while True:
         with db.read() as tx:
-            page = tx.scalars(astray.limit(JOBS_PER_PAGE)).all()
+            page = tx.scalars(_ASTRAY, {"engine": engine, "elsewhere": elsewhere}).all()
         if not page or not _move_if_free(db, set(page), engine, best_queue):
             return
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from sqlalchemy import case, func, select
 
-from store.database import AnyRow, Database, now, upsert
+from store.database import AnyRow, Database, now
 from store.states import JobStatus, WorkState
 from store.tables import (
     jobs,
@@ -19,6 +19,7 @@ from store.tables import (
     voice_references,
     workers,
 )
+from store.upserting import upsert
 
 RECENT_JOBS = 1000
 BYTES_PER_FRAME = 2
@@ -124,7 +125,7 @@ def measure_storage(db: Database) -> None:
     if measured != storage_used(db):
         with db.write() as tx:
             for kind, use in measured.items():
-                upsert(tx, storage_use, {"kind": kind, **vars(use)}, vars(use))
+                upsert(tx, storage_use, {"kind": kind, **vars(use)})
 
 
 def _worker(row: AnyRow, moment: datetime) -> WorkerStatus:

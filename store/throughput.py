@@ -3,17 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from operator import add
 
-from sqlalchemy import Connection, case, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, case, delete, func, select, update
 
 from store.cache import StoredAudio
-from store.database import Database, now, upsert
+from store.database import Database, now
 from store.leases import Lease
 from store.tables import engine_totals, queue_history, workers
+from store.upserting import upsert
 
 KEPT_MINUTES = 25 * 60
 # A batch counts for half as much some fourteen batches later.
 FADE = 0.95
+
+_PACE = ("recent_characters", "recent_audio_seconds", "recent_busy_seconds")
 
 
 @dataclass(frozen=True)
@@ -32,30 +36,19 @@ def record_batch(
 ) -> None:
     """Call it last: other jobs' workers wait for these rows."""
     seconds = sum(take.seconds for take in made)
-    pace = {
-        "recent_characters": characters,
-        "recent_audio_seconds": seconds,
-        "recent_busy_seconds": max(0.001, (moment - lease.granted_at).total_seconds()),
+    busy_seconds = max(0.001, (moment - lease.granted_at).total_seconds())
+    pace = dict(zip(_PACE, (characters, seconds, busy_seconds), strict=True))
+    tx.execute(_PACING, {"worker": lease.worker_id} | {f"new_{k}": v for k, v in pace.items()})
+    totals = {
+        "queue": lease.queue,
+        "engine": engine,
+        "segments": len(made),
+        "audio_seconds": seconds,
     }
-    tx.execute(
-        update(workers)
-        .where(workers.c.id == lease.worker_id)
-        .values({name: workers.c[name] * FADE + value for name, value in pace.items()})
-    )
-    totals = {"segments": len(made), "audio_seconds": seconds}
-    upsert(
-        tx,
-        engine_totals,
-        {"queue": lease.queue, "engine": engine, **totals, **pace},
-        {name: engine_totals.c[name] + value for name, value in totals.items()}
-        | {name: engine_totals.c[name] * FADE + value for name, value in pace.items()},
-    )
-    upsert(
-        tx,
-        queue_history,
-        {"minute": _minute(moment), "queue": lease.queue, "generated_seconds": seconds},
-        {"generated_seconds": queue_history.c.generated_seconds + seconds},
-    )
+    fading = dict.fromkeys(pace, _faded)
+    upsert(tx, engine_totals, totals | pace, segments=add, audio_seconds=add, **fading)
+    period = {"minute": _minute(moment), "queue": lease.queue, "generated_seconds": seconds}
+    upsert(tx, queue_history, period, generated_seconds=add)
 
 
 def record_backlog(db: Database, waiting_seconds: Mapping[str, float]) -> None:
@@ -64,9 +57,7 @@ def record_backlog(db: Database, waiting_seconds: Mapping[str, float]) -> None:
         minute = _minute(now(tx))
         for queue, seconds in sorted(waiting_seconds.items()):
             row = {"minute": minute, "queue": queue, "waiting_seconds": seconds}
-            known = queue_history.c.waiting_seconds
-            most = case((known > seconds, known), else_=seconds)
-            upsert(tx, queue_history, row, {"waiting_seconds": most})
+            upsert(tx, queue_history, row, waiting_seconds=_greater)
         tx.execute(delete(queue_history).where(queue_history.c.minute < minute - KEPT_MINUTES))
 
 
@@ -90,3 +81,18 @@ def history(db: Database, periods: int, minutes_each: int) -> dict[str, list[Per
 
 def _minute(moment: datetime) -> int:
     return int(moment.timestamp() // 60)
+
+
+def _faded(old: ColumnElement[float], new: ColumnElement[float]) -> ColumnElement[float]:
+    return old * FADE + new
+
+
+def _greater(old: ColumnElement[float], new: ColumnElement[float]) -> ColumnElement[float]:
+    return case((old > new, old), else_=new)
+
+
+_PACING = (
+    update(workers)
+    .where(workers.c.id == bindparam("worker"))
+    .values({name: _faded(workers.c[name], bindparam(f"new_{name}")) for name in _PACE})
+)

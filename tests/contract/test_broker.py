@@ -1,8 +1,11 @@
 import json
 import signal
+from types import SimpleNamespace
 
 import pytest
+from kombu import Consumer
 
+from tasks import doorbell
 from tasks.celery_app import WORK_TASK, create_celery
 from tasks.dispatch import BrokerUnavailableError
 from tasks.reconciler import reconcile_once
@@ -78,3 +81,31 @@ def test_a_frozen_redis_does_not_block_for_ever(backends, redis_server):
     finally:
         redis_server.process.send_signal(signal.SIGCONT)
     assert backends.dispatcher.depth("cpu") == 1
+
+
+def test_an_idle_consumer_of_the_embedded_broker_is_rung(backends, settings, monkeypatch):
+    readable, select = [], doorbell.select.select
+
+    def send_meanwhile(pipes, *others):
+        readable.append(select(pipes, [], [], 0)[0])
+        backends.dispatcher.wake(["cpu"])
+        readable.append(select(pipes, [], [], 0)[0])
+
+    monkeypatch.setattr(doorbell, "select", SimpleNamespace(select=send_meanwhile))
+    app, heard = create_celery(settings), []
+    with (
+        app.connection_for_read() as connection,
+        Consumer(connection, app.amqp.queues["cpu"], on_message=heard.append),
+    ):
+        with pytest.raises(TimeoutError):
+            connection.drain_events()
+        connection.drain_events()
+    assert ([len(pipes) for pipes in readable], len(heard)) == ([0, 1], 1)
+
+
+def test_a_file_in_a_doorbells_place_is_polled_past_and_left_alone(tmp_path):
+    (bell := tmp_path / "cpu.bell").touch()
+    with doorbell.listening(bell) as wait:
+        doorbell.ring(bell)
+        wait(10**6)
+    assert bell.read_bytes() == b""

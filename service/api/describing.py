@@ -54,19 +54,23 @@ def _add_speech_form(operation: Node, schemas: Node) -> None:
 
 def _narrow(schema: Node, media_type: str, schemas: Node) -> None:
     """One model reads both kinds of body, but JSON has no uploads and a form has no null."""
-    fields = schemas[schema["$ref"].removeprefix(_SCHEMAS)]["properties"]
-    for field in fields.values():
+    for field in schemas[schema["$ref"].removeprefix(_SCHEMAS)]["properties"].values():
         if "$ref" in field.get("items", {}):
             _narrow(field["items"], media_type, schemas)
         if choices := field.pop("anyOf", None):
-            choices = [choice for choice in choices if _can_carry(media_type, choice)]
-            field.update(choices[0] if len(choices) == 1 else {"anyOf": choices})
+            field.update(_in_json(choices) if media_type == JSON else _in_a_form(choices, field))
 
 
-def _can_carry(media_type: str, choice: Node) -> bool:
-    if media_type == JSON:
-        return "contentMediaType" not in choice
-    return choice.get("type") not in ("null", "array")
+def _in_json(choices: list[Node]) -> Node:
+    return {"anyOf": [choice for choice in choices if "contentMediaType" not in choice]}
+
+
+def _in_a_form(choices: list[Node], field: Node) -> Node:
+    values = [choice for choice in choices if choice.get("type") not in ("null", "array")]
+    if "contentMediaType" in values[0]:
+        return values[0] if len(values) == 1 else {"anyOf": values}
+    # Blank means unset. /docs fills a form with each first example, or else makes one up.
+    return {"anyOf": [*values, {"const": ""}], "examples": ["", *field.get("examples", ())]}
 
 
 def _complete_responses(responses: Node) -> None:

@@ -112,7 +112,7 @@ class _Request(BaseModel, frozen=True, extra="forbid"):
         return {
             name: value
             for name, value in values.items()
-            if value is not None and (value != "" or name == "input")
+            if value not in (None, "", [""]) or (name, value) == ("input", "")
         }
 
 

@@ -8,7 +8,7 @@ import os
 import socket
 import subprocess
 import sys
-import time
+import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
@@ -72,7 +72,11 @@ def _refuse_to_go_out(event, _arguments):
 def _work_whatever_is_asked(service):
     """A request that waits for a parked job, a paused queue or a drained worker would hang."""
     workers = [service.worker(queue) for queue in ("cpu.voices", "cpu", "cpu.slow")]
+    woken = threading.Event()
+    service.backends.dispatcher.wake = lambda _queues: woken.set()
     while True:
+        woken.wait(0.3)
+        woken.clear()
         if waiting := list_jobs(service.db, "local", limit=100, statuses=ACTIVE):
             queues.set_paused(service.db, "cpu", is_paused=False)
             for job in waiting:
@@ -82,7 +86,6 @@ def _work_whatever_is_asked(service):
             for worker in workers:
                 set_draining(service.db, worker.record.id, is_draining=False)
                 worker.work()
-        time.sleep(0.03)
 
 
 if __name__ == "__main__":

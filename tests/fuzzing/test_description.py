@@ -1,7 +1,7 @@
 import jsonschema_rs
 import pytest
 
-from tests.fuzzing.api import fuzz
+from tests.fuzzing.api import BOOK, fuzz
 from tests.fuzzing.sealed import REFUSAL
 from tests.support.receiver import receiving
 
@@ -47,6 +47,14 @@ def test_each_body_has_a_schema_and_an_example_that_fits_it(description):
         for example in schema.get("examples", ()):
             root = {"$ref": f"#/components/schemas/{name}", "components": {"schemas": closed}}
             jsonschema_rs.validate(root, example, validate_formats=True)
+
+
+def test_a_form_may_be_sent_as_docs_fills_it_in(server, description):
+    fields = description["components"]["schemas"]["BookRequest"]["properties"]
+    filled = {name: each.get("examples", [""])[0] for name, each in fields.items()}
+    del filled["file"]
+    response = server.http.post("/v1/books", data=filled, files={"file": ("a.csv", BOOK)})
+    assert response.status_code == 202, response.text
 
 
 def test_generated_requests_get_no_500_and_answers_fit_their_schemas(server, description):

@@ -5,6 +5,7 @@ import socket
 from collections.abc import Awaitable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
+from functools import cache
 from ipaddress import ip_address
 from typing import TypeVar
 
@@ -18,6 +19,8 @@ T = TypeVar("T")
 
 # Not the event loop's own threads, which it would wait for past the deadline.
 _RESOLVERS = ThreadPoolExecutor(thread_name_prefix="resolver")
+# Loading them costs more than all the rest of sending a webhook.
+_trusted_authorities = cache(httpx2.create_ssl_context)
 
 
 class FetchError(Exception):
@@ -37,7 +40,7 @@ def post(url: str, headers: Mapping[str, str], body: bytes, settings: Fetch) -> 
     """No redirect is followed, and the answer's body is not read."""
 
     async def send() -> httpx2.Response:
-        async with httpx2.AsyncHTTPTransport() as transport:
+        async with _transport() as transport:
             response = await _send(transport, httpx2.URL(url), settings, headers, body)
             await response.aclose()
             return response
@@ -52,6 +55,10 @@ def check_url(url: str, settings: Fetch) -> None:
         await _allowed_addresses(httpx2.URL(url), settings)
 
     _within(settings.seconds, look_up())
+
+
+def _transport() -> httpx2.AsyncHTTPTransport:
+    return httpx2.AsyncHTTPTransport(verify=_trusted_authorities())
 
 
 def _within(seconds: float, action: Awaitable[T]) -> T:
@@ -72,7 +79,7 @@ async def _follow(location: str, settings: Fetch, max_bytes: int) -> bytes:
     for _ in range(settings.redirects + 1):
         # A transport for each hop: it uses no proxy, and shares no connection between two names.
         async with (
-            httpx2.AsyncHTTPTransport() as transport,
+            _transport() as transport,
             aclosing(await _send(transport, url, settings)) as response,
         ):
             if not response.has_redirect_location:

@@ -5,6 +5,8 @@ from array import array
 from collections.abc import Iterator
 from typing import Generic, TypeVar
 
+from service.giving_way import give_way
+
 IN_MEMORY_BYTES = 1 << 20
 
 T = TypeVar("T")
@@ -24,11 +26,13 @@ class Spool(Generic[T]):
         return (self[index] for index in range(len(self)))
 
     def __getitem__(self, index: int) -> T:
+        give_way()  # Every pass over a book comes by here.
         self._file.seek(self._offsets[index])
         item: T = pickle.load(self._file)
         return item
 
     def __setitem__(self, index: int, item: T) -> None:
+        give_way()
         self._offsets[index] = self._file.seek(0, os.SEEK_END)
         pickle.dump(item, self._file)
 

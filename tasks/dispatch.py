@@ -26,11 +26,12 @@ class Dispatcher:
     def __init__(self, celery: Celery) -> None:
         self._celery = celery
         self._was_reachable = True
-        self.on_wake: Callable[[Collection[str]], None] = lambda _queues: None
+        # Told of queues that have work or soon will. A command starts a lane only then.
+        self.expect: Callable[[Collection[str]], None] = lambda _queues: None
 
     def wake(self, queues: Collection[str]) -> None:
         """Never raises for an outage: the reconciler wakes the queues again after it."""
-        self.on_wake(queues)
+        self.expect(queues)
         try:
             for queue in queues:
                 if not self.depth(queue):

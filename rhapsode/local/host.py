@@ -75,7 +75,7 @@ class Host:
             from tasks.backends import open_backends
 
             backends = self._serving.enter_context(closing(open_backends(self._settings)))
-        backends.dispatcher.on_wake = self._call_for
+        backends.dispatcher.expect = self._call_for
         return self._serving.enter_context(closing(Server(backends)))
 
     def _call_for(self, queues: Collection[str]) -> None:

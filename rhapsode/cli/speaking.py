@@ -70,8 +70,8 @@ def render(
         from rhapsode.cli.connecting import connect
         from rhapsode.cli.manuscripts import named_clips
 
-    book["clips"] = named_clips(file, book)
     if dry_run:
+        book["clips"] = named_clips(file, book)
         with connect(server, config) as client:
             print_script(client.preview_book(file, **book), as_json=as_json)
         return
@@ -80,6 +80,9 @@ def render(
     options.check_writable(output)
     with connect(server, config, workers, job=book) as client:
         from rhapsode.cli.following import in_folder, report, run_job, save_report
+
+        with quick_imports():
+            book["clips"] = named_clips(file, book)  # Only now, while the workers start.
 
         def park(job: "Job") -> None:
             progress = client.park(job.id).progress

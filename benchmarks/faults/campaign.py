@@ -18,7 +18,7 @@ from benchmarks.faults.orders import ORDERS, in_a_voice_to_download
 from benchmarks.faults.scene import MissedError, Scene, Strike
 from benchmarks.faults.visits import Visit
 
-CUSTOMERS, FAULTS_AT_ONCE = 4, 4
+CUSTOMERS, FAULTS_AT_ONCE = 4, 6
 
 
 class Campaign:
@@ -73,7 +73,8 @@ class Campaign:
         if card is None:
             scene.waiting.sleep(0.2)
             return
-        kind, strike = card[0], Strike(scene, card[1])
+        kind, chance = card
+        strike = Strike(scene, chance, scene.tally[kind.name])
         try:
             with scene.dealing_blows(kind.blows):
                 kind.inflict(strike)
@@ -142,9 +143,10 @@ class Campaign:
     def _count(self, visits: Sequence[Visit]) -> None:
         for visit in visits:
             for job in visit.jobs:
-                is_worn_out = checks.is_worn_out(visit, job, self._max_attempts)
-                self.counts["jobs"] += 1
-                self.counts["worn out" if is_worn_out else job.shown["status"]] += 1
+                end = "deleted" if job.is_deleted else job.shown["status"]
+                if job.order.cause_of_failure:
+                    end = "poisoned"
+                self.counts.update(["jobs", end])
                 self.counts["jobs that met no blow"] += not visit.blows
                 self.counts["files"] += len(job.files)
 

@@ -11,7 +11,7 @@ from benchmarks.faults import store_faults as stores
 from benchmarks.faults.scene import Strike
 from benchmarks.faults.stand_ins import CRASH, HANG, SEIZE
 
-FAULTS_PER_ROUND = 50
+FAULTS_PER_ROUND = 60
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,8 @@ def deal(kinds: Sequence[Kind], count: int, chance: random.Random) -> list[list[
     for kind in deck:
         piles[bool(kind.blows) or chance.random() < 0.5].append(kind)
     rounds = [
-        pile[start : start + FAULTS_PER_ROUND]
+        # Poison takes longest, so it goes first.
+        sorted(pile[start : start + FAULTS_PER_ROUND], key=lambda kind: kind.targets != "poison")
         for pile in piles
         for start in range(0, len(pile), FAULTS_PER_ROUND)
     ]

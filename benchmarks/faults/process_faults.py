@@ -1,28 +1,36 @@
 """Faults of the service's own processes."""
 
 import signal
-from contextlib import suppress
 
 import psutil
 
 from benchmarks.faults.orders import poisoned
-from benchmarks.faults.scene import WORKERS_STAGES, MissedError, Strike
+from benchmarks.faults.scene import WORKERS_STAGES, MissedError, Strike, frozen
 from benchmarks.faults.stack import Service
 
 CLOCK_ERRORS_SECONDS = (30, 20 * 60, 3600, 24 * 3600)
 
 
 def kill_worker(strike: Strike) -> None:
-    strike.chance.choice(strike.aim(WORKERS_STAGES)).kill()
+    with strike.frozen_worker() as (worker, _):
+        worker.kill()
 
 
 def freeze_worker(strike: Strike) -> None:
-    _freeze(strike, strike.chance.choice(strike.aim(WORKERS_STAGES)))
+    """It counts only if the worker wakes to find its lease gone."""
+    with strike.frozen_worker() as (worker, leases):
+        for _ in range(16):
+            strike.last(0.25, 0.25)
+            if leases.isdisjoint(strike.scene.held_by(worker)):
+                strike.last(0, 0.5)
+                return
+    raise MissedError  # It held a lock that the reconciler needs, or that was down.
 
 
 def freeze_api(strike: Strike) -> None:
     strike.aim()
-    _freeze(strike, psutil.Process(strike.scene.stack.api.process.pid))
+    with frozen(psutil.Process(strike.scene.stack.api.process.pid)):
+        strike.last(1.5, 2)
 
 
 def kill_api(strike: Strike) -> None:
@@ -64,15 +72,6 @@ def upset_one_segment(mishap: str, strike: Strike) -> None:
 def send_poison(word: str, cause: str, strike: Strike) -> None:
     strike.aim(["generate"])
     strike.scene.visit(poisoned(word, cause))
-
-
-def _freeze(strike: Strike, process: psutil.Process) -> None:
-    process.suspend()
-    try:
-        strike.last(1.5, 2)
-    finally:
-        with suppress(psutil.NoSuchProcess):
-            process.resume()
 
 
 def _stop(strike: Strike, how: signal.Signals, *services: Service) -> None:

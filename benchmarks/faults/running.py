@@ -32,7 +32,7 @@ def run_campaign(
         campaign.run(deal(kinds, faults, random.Random(seed)), report)
     report(f"Full disks were {'real' if stack.disks.are_real else 'a limit on the size of files'}.")
     columns = ("all", *STAGES)
-    tally = {kind.name: scene.tally[kind.name] for kind in kinds if kind.name in scene.tally}
+    tally = {kind.name: scene.tally[kind.name] for kind in kinds if scene.tally[kind.name]}
     tally["Total"] = sum(tally.values(), Counter())
     report(f"| Fault | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
     for name, counts in tally.items():

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -14,18 +14,18 @@ import psutil
 from sqlalchemy import Executable, text
 
 from benchmarks.faults.orders import Order
-from benchmarks.faults.stack import Stack
+from benchmarks.faults.stack import Setup, Stack
 from benchmarks.faults.visits import Visit
 from benchmarks.faults.waiting import Waiting
 
 T = TypeVar("T")
 
 WORKERS_STAGES = ("prepare", "generate", "proof", "assemble", "bind")
-STAGES = ("submit", *WORKERS_STAGES, "webhook", "download")
-AIM_SECONDS = 2  # How long a fault waits for the stage that it drew, before any will do.
+STAGES = (*WORKERS_STAGES, "webhook")
+AIM_SECONDS = 1  # How long a fault waits for the stages that it wants, before one more will do.
 
 _UNDER_WAY = text("""
-    SELECT held.stage, workers.pid FROM (
+    SELECT held.stage, workers.pid, leases.id FROM (
         SELECT 'prepare' AS stage, lease_id FROM preparations WHERE state = 'leased'
         UNION SELECT 'generate', lease_id FROM segments WHERE state = 'leased'
         UNION SELECT 'proof', lease_id FROM proofs WHERE state = 'leased'
@@ -33,7 +33,7 @@ _UNDER_WAY = text("""
             FROM chapters WHERE state = 'leased'
     ) AS held
     JOIN leases ON leases.id = held.lease_id JOIN workers ON workers.id = leases.worker_id
-    UNION SELECT 'webhook', NULL FROM webhooks WHERE due_at IS NOT NULL AND attempts > 0
+    UNION SELECT 'webhook', NULL, NULL FROM webhooks WHERE due_at IS NOT NULL AND attempts > 0
 """)
 
 
@@ -84,12 +84,16 @@ class Scene:
     def under_way(self) -> dict[str, list[psutil.Process]]:
         """Each stage that is active, with the workers that are running it."""
         found: dict[str, list[psutil.Process]] = {}
-        for stage, pid in self.rows(_UNDER_WAY):
+        for stage, pid, _ in self.rows(_UNDER_WAY):
             if pid is None:
                 found[stage] = []
             elif worker := self._running_worker(pid):
                 found.setdefault(stage, []).append(worker)
-        return found | {stage: [] for visit in list(self.visits) if (stage := visit.stage)}
+        return found
+
+    def held_by(self, worker: psutil.Process) -> dict[int, str]:
+        """The stage of each of its leases."""
+        return {lease: stage for stage, pid, lease in self.rows(_UNDER_WAY) if pid == worker.pid}
 
     def _running_worker(self, pid: int) -> psutil.Process | None:
         try:
@@ -106,29 +110,54 @@ class Strike:
 
     scene: Scene
     chance: random.Random
+    earlier: Counter[str]  # The stages that its kind has hit.
     stages: Sequence[str] = ()  # Those that were under way when it hit.
 
     def aim(self, among: Sequence[str] = STAGES) -> list[psutil.Process]:
-        """Returns at a random instant at which work is under way, with the workers aimed at."""
-        self.scene.waiting.sleep(self.chance.uniform(0, 0.3))
-        drawn, until = self.chance.choice(among), time.monotonic() + AIM_SECONDS
+        """Returns at a random instant of the work, with the workers aimed at. It waits longest
+        for the stage that its kind has hit least."""
+        ranked = sorted(self.chance.sample(among, len(among)), key=self.earlier.__getitem__)
+        began, pace = time.monotonic(), self.scene.stack.setup.pace
         while True:
-            active = self.scene.under_way()
-            wanted = [drawn] if time.monotonic() < until else among
+            active = self._look()
+            wanted = ranked[: 1 + int((time.monotonic() - began) / (AIM_SECONDS * pace))]
             if hit := next((stage for stage in wanted if stage in active), None):
-                self.stages = list(active)
                 return active[hit]
-            self.scene.waiting.sleep(self.chance.uniform(0.02, 0.08))
 
     def aim_at(self, find: Callable[[], Sequence[T]]) -> T:
         """One of what `find` gives, once it gives any while work is under way."""
-        while True:
-            self.scene.waiting.sleep(self.chance.uniform(0.05, 0.15))
-            if (found := find()) and (active := self.scene.under_way()):
-                self.stages = list(active)
-                return self.chance.choice(found)
+        while not (self._look() and (found := find())):
+            pass
+        return self.chance.choice(found)
+
+    @contextmanager
+    def frozen_worker(self) -> Iterator[tuple[psutil.Process, set[int]]]:
+        """With its leases. They are read while it is frozen, so it cannot have just finished."""
+        worker = self.chance.choice(self.aim(WORKERS_STAGES))
+        with frozen(worker):
+            held = self.scene.held_by(worker)
+            if not held:
+                raise MissedError
+            self.stages = list(set(held.values()))
+            yield worker, set(held)
 
     def last(self, least: float, most: float) -> None:
-        """In lengths of a lease."""
-        lease_seconds = self.scene.stack.setup.lease_seconds
-        self.scene.waiting.sleep(self.chance.uniform(least, most) * lease_seconds)
+        """In lengths of a campaign's lease."""
+        seconds = Setup.lease_seconds * self.scene.stack.setup.pace
+        self.scene.waiting.sleep(self.chance.uniform(least, most) * seconds)
+
+    def _look(self) -> dict[str, list[psutil.Process]]:
+        self.scene.waiting.sleep(self.chance.uniform(0.03, 0.2))
+        active = self.scene.under_way()
+        self.stages = list(active)
+        return active
+
+
+@contextmanager
+def frozen(process: psutil.Process) -> Iterator[None]:
+    process.suspend()
+    try:
+        yield
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            process.resume()

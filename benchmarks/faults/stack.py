@@ -29,7 +29,8 @@ RESTART_SECONDS = 0.5
 class Setup:
     is_shared: bool
     lease_seconds: float = 4
-    stall_seconds: float = 10
+    stall_seconds: float = 20
+    pace: float = 1  # The stand-ins' work and the faults last this many times as long.
     may_mount: bool = True
     sabotage: str | None = None
 
@@ -98,8 +99,9 @@ class Stack:
 
     def _settings(self) -> dict[str, str]:
         options = {"controls": str(self.controls), "harness_pid": os.getpid()}
+        options |= {"pace": self.setup.pace, "sabotage": self.setup.sabotage}
         engine = {"entry": "benchmarks.faults.stand_ins:HumEntry", "batch_size": 3}
-        engine |= {"normalise": False, "options": options | {"sabotage": self.setup.sabotage}}
+        engine |= {"normalise": False, "options": options}
         settings = {
             "HOME": self.home,
             "DEFAULT_MODEL": "hum",

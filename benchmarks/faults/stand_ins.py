@@ -8,8 +8,9 @@ import sys
 import threading
 import time
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -29,7 +30,8 @@ from models.utterance import Utterance
 RATE = 8000
 PITCHES = {"low": 120, "high": 200}
 REPOSITORY, FETCHED = "stand-ins/voices", "fetched-"
-SPEAK_SECONDS, LISTEN_SECONDS, ENCODE_SECONDS, DELIVER_SECONDS = 0.1, 0.5, 0.6, 0.25
+SPEAK_SECONDS, LISTEN_SECONDS, ENCODE_SECONDS = 0.1, 0.6, 0.6
+ASSEMBLE_SECONDS, BIND_SECONDS = 0.2, 1.0
 CRASH, HANG, SEIZE = "CRASH", "HANG", "SEIZE"
 
 
@@ -37,6 +39,7 @@ class HumOptions(Section, frozen=True):
     # A file here named as a mishap makes the next segment meet it. `clock-PID` holds an offset.
     controls: Path
     harness_pid: int
+    pace: float
     sabotage: str | None
 
 
@@ -61,7 +64,7 @@ class HumEngine:
     """Its sound depends on the text, the seed and every byte of the voice, but not on the owner."""
 
     def __init__(self, entry: HumEntry, _device: str) -> None:
-        self._controls = entry.options.controls
+        self._controls, self._pace = entry.options.controls, entry.options.pace
         self._pitch = 0.0
 
     def load(self, voice: str, _fingerprint: str, report: hub.Report) -> None:
@@ -72,7 +75,7 @@ class HumEngine:
         self._pitch = path.read_bytes()[-1]
 
     def encode(self, reference: Reference, _params: Mapping[str, Any], _report: object) -> Tokens:
-        time.sleep(ENCODE_SECONDS)
+        time.sleep(ENCODE_SECONDS * self._pace)
         return {"shares": np.full(64, zlib.crc32(reference.audio.samples.tobytes()) % 4, np.uint8)}
 
     def load_clone(self, tokens: Tokens, _report: hub.Report) -> None:
@@ -80,7 +83,7 @@ class HumEngine:
 
     def speak(self, utterances: Sequence[Utterance]) -> Iterator[Audio]:
         for utterance in utterances:
-            time.sleep(SPEAK_SECONDS)
+            time.sleep(SPEAK_SECONDS * self._pace)
             self._meet_any_mishap(utterance.text)
             phase = zlib.crc32(f"{utterance.text} {utterance.manner.seed}".encode()) % 6283 / 1000
             clock = np.arange(len(utterance.text) * RATE // 50) / RATE
@@ -102,18 +105,21 @@ class HumEngine:
                 library.pause()
 
 
+@dataclass
 class _Ear:
     """Mishears about one take in four, and always the same ones."""
+
+    pace: float
 
     def knows(self, _language: str | None) -> bool:
         return True
 
     def hear(self, _clip: Audio) -> SimpleNamespace:
-        time.sleep(LISTEN_SECONDS)
+        time.sleep(LISTEN_SECONDS * self.pace)
         return SimpleNamespace(text="Good evening.", language="en")
 
     def listen(self, takes: Sequence[tuple[Audio, str]], *_options: object) -> list[Hearing]:
-        time.sleep(LISTEN_SECONDS)
+        time.sleep(LISTEN_SECONDS * self.pace)
         slips = [zlib.crc32(audio.samples.tobytes()) % 4 == 0 for audio, _ in takes]
         return [
             Hearing("Quite other words." if slip else text)
@@ -125,13 +131,21 @@ class _Ear:
 def _rig_this_process(options: HumOptions) -> None:
     faulthandler.register(signal.SIGUSR1)
     if "rhapsode-worker" in sys.argv:
+        from store.tables import BINDING
         from tasks.loaded_models import LoadedModels
         from tasks.outbox import Outbox
 
-        send = Outbox.send
         # These files are made so quickly that few faults would fall in their stages.
-        Outbox.send = lambda *arguments: time.sleep(DELIVER_SECONDS) or send(*arguments)
-        LoadedModels.transcriber = lambda *_: _Ear()
+        def slowly(step: Callable[..., Any]) -> Callable[..., Any]:
+            def run(outbox: Outbox, *arguments: object) -> Any:
+                seconds = BIND_SECONDS if outbox._claim.position == BINDING else ASSEMBLE_SECONDS
+                time.sleep(seconds * options.pace / 2)
+                return step(outbox, *arguments)
+
+            return run
+
+        Outbox.find_or_make, Outbox.send = slowly(Outbox.find_or_make), slowly(Outbox.send)
+        LoadedModels.transcriber = lambda *_: _Ear(options.pace)
         threading.Thread(target=_keep_wrong_time, args=[options.controls], daemon=True).start()
     if options.sabotage:
         BREAKS[options.sabotage].apply()

@@ -1,14 +1,15 @@
 """Faults of the database, the broker, the storage, the disks and the other neighbours."""
 
 import itertools
-import signal
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
 from benchmarks.faults.orders import in_a_voice_to_download
-from benchmarks.faults.scene import MissedError, Strike
+from benchmarks.faults.scene import MissedError, Strike, frozen
 from tasks.celery_app import WORK_TASK, create_celery
 
 QUEUES = ("cpu", "cpu.slow", "cpu.voices")
@@ -31,12 +32,8 @@ def flush_redis(strike: Strike) -> None:
 
 def freeze_redis(strike: Strike) -> None:
     strike.aim()
-    process = strike.scene.stack.redis.process
-    process.send_signal(signal.SIGSTOP)
-    try:
+    with frozen(psutil.Process(strike.scene.stack.redis.process.pid)):
         strike.last(0.5, 1.5)
-    finally:
-        process.send_signal(signal.SIGCONT)
 
 
 def spoil_broker_file(strike: Strike) -> None:

@@ -38,7 +38,6 @@ class Visit:
     def __init__(self, stack: Stack, http: httpx2.Client, waiting: Waiting, order: Order) -> None:
         self.order, self.owner = order, f"owner-{next(self._numbers)}"
         self.jobs: list[Job] = []
-        self.stage: str | None = None  # If it has a request under way that is a stage of its own.
         self.lock = threading.RLock()  # Hold it to steer or add jobs, while the visit `is_open`.
         self.is_open = True
         self.blows = 0  # Faults in its time that may rightly cost an attempt.
@@ -68,7 +67,7 @@ class Visit:
     def submit(self, order: Order) -> Job:
         fields = {**order.fields, "webhook_url": f"{self._stack.receiver.url}/slow"}
         headers = {"Idempotency-Key": uuid.uuid4().hex}
-        answer = self.ask("POST", "/v1/books", "submit", headers, files=order.files, data=fields)
+        answer = self.ask("POST", "/v1/books", headers, files=order.files, data=fields)
         job = Job(order, answer.raise_for_status().json()["id"])
         self.jobs.append(job)
         return job
@@ -77,7 +76,6 @@ class Visit:
         self,
         method: str,
         path: str,
-        stage: str | None = None,
         headers: dict[str, str] | None = None,
         on_content: Callable[[bytes], None] | None = None,
         **request: Any,
@@ -86,7 +84,6 @@ class Visit:
         headers = self._headers | (headers or {})
         while True:
             status, content = 0, bytearray()
-            self.stage = stage
             try:
                 with self._http.stream(method, path, headers=headers, **request) as answer:
                     status = answer.status_code
@@ -99,7 +96,6 @@ class Visit:
             except httpx2.TransportError:
                 pass
             finally:
-                self.stage = None
                 if on_content and status in (200, 206):
                     on_content(bytes(content))
             self._waiting.sleep(0.3)
@@ -119,7 +115,7 @@ class Visit:
             # As a player does, the end first. Then all of it.
             for start in (output["size"] // 2, 0):
                 span = {"Range": f"bytes={start}-"} if start else None
-                answer = self.ask("GET", path, "download", span, partial(_note, job, name, start))
+                answer = self.ask("GET", path, span, partial(_note, job, name, start))
             if answer.is_success:
                 job.files[name] = answer.content
         self._follow(job, wait=5)  # It may have been mending.

@@ -25,6 +25,7 @@ class Campaign:
     def __init__(self, scene: Scene, seed: int, patience_seconds: float) -> None:
         self.findings: defaultdict[str, list[str]] = defaultdict(list)  # By check.
         self.counts: Counter[str] = Counter()
+        self.tally: defaultdict[str, Counter[str]] = defaultdict(Counter)  # By kind, then stage.
         self._scene, self._seed, self._patience_seconds = scene, seed, patience_seconds
         self._max_attempts = scene.stack.backends.settings.work.max_attempts
         self._expected: checks.Files = {}
@@ -43,8 +44,8 @@ class Campaign:
             if not self.findings:
                 self._play(number, kinds)
                 self._check()
-                counts = ", ".join(f"{count} {name}" for name, count in self.counts.items())
-                report(f"Round {number} of {len(rounds)}, at {time.strftime('%X')}: {counts}")
+                verdict = f"failed {dict(self.findings)}" if self.findings else "passed"
+                report(f"round {number} of {len(rounds)} {verdict}, at {self.counts['faults']} faults")
 
     def _play(self, number: int, kinds: Sequence[Kind]) -> None:
         seed = f"{self._seed} {number}"
@@ -57,13 +58,13 @@ class Campaign:
 
         def make_trouble() -> None:
             while deck:
-                self._inflict_next(deck)
+                self._inflict_next(deck, kinds)
 
         chances = (random.Random(f"{seed} customer {each}") for each in range(CUSTOMERS))
         customers = [partial(be_a_customer, chance) for chance in chances]
         self._together([*customers, *[make_trouble] * FAULTS_AT_ONCE])
 
-    def _inflict_next(self, deck: deque[tuple[Kind, random.Random]]) -> None:
+    def _inflict_next(self, deck: deque[tuple[Kind, random.Random]], kinds: Sequence[Kind]) -> None:
         scene = self._scene
         with self._lock:
             free = (card for card in deck if self._targets.isdisjoint(card[0].targets.split()))
@@ -74,15 +75,17 @@ class Campaign:
             scene.waiting.sleep(0.2)
             return
         kind, chance = card
-        strike = Strike(scene, chance, scene.tally[kind.name])
+        strike = Strike(scene, chance, self.tally[kind.name])
         try:
             with scene.dealing_blows(kind.blows):
                 kind.inflict(strike)
         except (MissedError, psutil.NoSuchProcess):
-            deck.append(card)
+            scene.waiting.sleep(0.2)
+            # Once a kind has hit, the round does not wait for its chance to come again.
+            deck.append((chance.choice(kinds), chance) if strike.earlier else card)
         else:
             with self._lock:
-                scene.tally[kind.name].update(["all", *strike.stages])
+                self.tally[kind.name].update(["all", *strike.stages])
                 self.counts["faults"] += 1
         finally:
             with self._lock:

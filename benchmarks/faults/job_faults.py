@@ -18,7 +18,7 @@ _STILL_NEEDED = {
         SELECT takes.owner, blob FROM takes JOIN segments ON take_key = key
         JOIN chapters ON chapters.job_id = segments.job_id AND chapters.position = chapter
         WHERE chapters.state = 'waiting'""",
-    "recording": "SELECT owner, blob FROM outputs",
+    "output": "SELECT owner, blob FROM outputs",
     "reference": "SELECT owner, clip_blob FROM voice_references WHERE tokens IS NULL",
     "tokens": """
         SELECT owner, key FROM voice_references JOIN segments ON reference_key = key

@@ -11,7 +11,8 @@ from benchmarks.faults import store_faults as stores
 from benchmarks.faults.scene import Strike
 from benchmarks.faults.stand_ins import CRASH, HANG, SEIZE
 
-FAULTS_PER_ROUND = 60
+FAULTS_PER_ROUND = 100
+_SLOW = ("poison", "hub")  # Each lasts for a whole job, so they go first.
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ _EVERYWHERE = [
     Kind("segment always hangs", partial(processes.send_poison, HANG, "progress"), 0.2, "poison"),
     Kind("duplicate messages", stores.duplicate_messages, 2, "broker"),
     Kind("scratch disk full", partial(stores.fill_disk, "scratch"), 2, "disk"),
-    Kind("download broken", stores.break_download, 2, "hub"),
+    Kind("download broken", stores.break_download, 1, "hub"),
     Kind("receiver failing", stores.fail_receiver, 1, "receiver"),
     Kind("cancel", jobs.cancel, 2),
     Kind("retry", jobs.cancel_and_retry, 3),
@@ -49,7 +50,7 @@ _EVERYWHERE = [
         Kind(f"{what} {how}", partial(jobs.damage, what, how), weight, blows=blows)
         for what, weight, blows in (
             ("take", 2, 2),
-            ("recording", 2, 1),
+            ("output", 2, 1),
             ("reference", 1, 0),
             ("tokens", 1, 0),
         )
@@ -90,8 +91,7 @@ def deal(kinds: Sequence[Kind], count: int, chance: random.Random) -> list[list[
     for kind in deck:
         piles[bool(kind.blows) or chance.random() < 0.5].append(kind)
     rounds = [
-        # Poison takes longest, so it goes first.
-        sorted(pile[start : start + FAULTS_PER_ROUND], key=lambda kind: kind.targets != "poison")
+        sorted(pile[start : start + FAULTS_PER_ROUND], key=lambda kind: kind.targets not in _SLOW)
         for pile in piles
         for start in range(0, len(pile), FAULTS_PER_ROUND)
     ]

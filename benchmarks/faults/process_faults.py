@@ -5,7 +5,7 @@ import signal
 import psutil
 
 from benchmarks.faults.orders import poisoned
-from benchmarks.faults.scene import WORKERS_STAGES, MissedError, Strike, frozen
+from benchmarks.faults.scene import STAGES, WORKERS_STAGES, MissedError, Strike, frozen
 from benchmarks.faults.stack import Service
 
 CLOCK_ERRORS_SECONDS = (30, 20 * 60, 3600, 24 * 3600)
@@ -28,6 +28,8 @@ def freeze_worker(strike: Strike) -> None:
 
 
 def freeze_api(strike: Strike) -> None:
+    if not strike.scene.stack.is_listening():
+        raise MissedError
     strike.aim()
     with frozen(psutil.Process(strike.scene.stack.api.process.pid)):
         strike.last(1.5, 2)
@@ -75,8 +77,12 @@ def send_poison(word: str, cause: str, strike: Strike) -> None:
 
 
 def _stop(strike: Strike, how: signal.Signals, *services: Service) -> None:
-    strike.aim()
+    """Not while they are still starting, when they hold nothing."""
+    stack = strike.scene.stack
     processes = [service.process for service in services]
+    if stack.api in services and not stack.is_listening():
+        raise MissedError
+    strike.aim(WORKERS_STAGES if stack.launcher in services else STAGES)
     if any(process.poll() is not None for process in processes):
         raise MissedError
     for process in processes:

@@ -71,7 +71,7 @@ BREAKS = {
     ),
     "files are served unchecked": Break(
         "nothing damaged is served",
-        "recording corrupt",
+        "output corrupt",
         ("service.api.audio.read_checked",),
         _unchecked,
     ),

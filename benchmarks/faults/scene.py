@@ -3,7 +3,7 @@
 import random
 import threading
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -23,6 +23,7 @@ T = TypeVar("T")
 WORKERS_STAGES = ("prepare", "generate", "proof", "assemble", "bind")
 STAGES = (*WORKERS_STAGES, "webhook")
 AIM_SECONDS = 1  # How long a fault waits for the stages that it wants, before one more will do.
+LOOKS_BEFORE_MISSING = 40
 
 _UNDER_WAY = text("""
     SELECT held.stage, workers.pid, leases.id FROM (
@@ -47,7 +48,6 @@ class Scene:
         self.waiting = Waiting()
         self.visits: list[Visit] = []  # Those that are under way.
         self.finished: list[Visit] = []
-        self.tally: defaultdict[str, Counter[str]] = defaultdict(Counter)  # By kind, then stage.
         self._lock = threading.Lock()
         self._blows_under_way = 0
 
@@ -125,10 +125,11 @@ class Strike:
                 return active[hit]
 
     def aim_at(self, find: Callable[[], Sequence[T]]) -> T:
-        """One of what `find` gives, once it gives any while work is under way."""
-        while not (self._look() and (found := find())):
-            pass
-        return self.chance.choice(found)
+        """One of what `find` gives, if it soon gives any while work is under way."""
+        for _ in range(LOOKS_BEFORE_MISSING):
+            if self._look() and (found := find()):
+                return self.chance.choice(found)
+        raise MissedError
 
     @contextmanager
     def frozen_worker(self) -> Iterator[tuple[psutil.Process, set[int]]]:

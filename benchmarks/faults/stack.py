@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import threading
 import time
@@ -73,14 +74,19 @@ class Stack:
         foreign = ("RHAPSODE_", "AWS_", "HF_")
         env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
         env |= own | {"TMPDIR": str(self.backends.settings.folder("scratch"))}
-        [port] = free_ports(1)
-        self.url = f"http://127.0.0.1:{port}"
-        self.api = Service(["serve", f"--port={port}", "--workers=0"], env, folder / "api.log")
+        [self._port] = free_ports(1)
+        self.url = f"http://127.0.0.1:{self._port}"
+        self.api = Service(["serve", f"--port={self._port}", "--workers=0"], env, folder / "api.log")
         self.launcher = Service(["worker", "--device=cpu", "--workers=2"], env, folder / "work.log")
         self._closing = threading.Event()
         self._supervisor = threading.Thread(target=self._supervise)
         self._supervisor.start()
         closing_with.callback(self._stop)
+
+    def is_listening(self) -> bool:
+        with socket.socket() as probe:
+            probe.settimeout(1)
+            return probe.connect_ex(("127.0.0.1", self._port)) == 0
 
     def processes(self) -> list[psutil.Process]:
         """All that any run of the commands has started, and that is still there."""
@@ -110,7 +116,7 @@ class Stack:
             "ENGINES__KOKORO__DEVICES": [],
             "PROOF__FASTEST": 1000,
             "FETCH__ALLOW": '["127.0.0.1/32"]',
-            "WEBHOOKS__SECONDS": 2,
+            "WEBHOOKS__SECONDS": 4,
             "WEBHOOKS__RETRY_SECONDS": [1] * 100,
             "WORK__LEASE_SECONDS": self.setup.lease_seconds,
             "WORK__STALL_SECONDS": self.setup.stall_seconds,

@@ -1,11 +1,12 @@
 """The content-addressed tables of takes and outputs."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
+from functools import cache
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import Column, Connection, Table, select
+from sqlalchemy import Column, Connection, Select, Table, bindparam, select
 from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12.
 
 from store.database import Database, insert_if_absent, now
@@ -74,12 +75,17 @@ def remember(
         return []
     moment = now(tx)
     rows = [
-        {"owner": owner, "created_at": moment, **shared, **asdict(item)}
+        {"owner": owner, "created_at": moment, **shared, **vars(item)}
         for item in sorted(audio, key=lambda item: item.key)
     ]
     tx.execute(insert_if_absent(tx, table), rows)
-    kept = set(tx.scalars(select(table.c.blob).where(table.c.key.in_([a.key for a in audio]))))
+    kept = set(tx.scalars(_finding_blobs(table), {"keys": [item.key for item in audio]}))
     return [item.blob for item in audio if item.blob not in kept]
+
+
+@cache
+def _finding_blobs(table: Table) -> Select[str]:
+    return select(table.c.blob).where(table.c.key.in_(bindparam("keys")))
 
 
 @dataclass(frozen=True)

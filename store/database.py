@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 from sqlalchemy import (
@@ -97,7 +98,7 @@ def now(tx: Connection) -> datetime:
 
 
 def insert_if_absent(tx: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
-    return _insert(tx, table).on_conflict_do_nothing()
+    return _inserting_if_absent(tx.dialect.name, table)
 
 
 def upsert(
@@ -115,6 +116,12 @@ def new_id(prefix: str) -> str:
 
 def _insert(tx: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     return sqlite.insert(table) if tx.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+@cache
+def _inserting_if_absent(dialect: str, table: Table) -> postgresql.Insert | sqlite.Insert:
+    inserting = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+    return inserting.on_conflict_do_nothing()
 
 
 def _is_outage(error: exc.SQLAlchemyError) -> bool:

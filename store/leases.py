@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, insert, select, update
 
 from store.database import Database, now
 from store.progress import lock_job
@@ -13,6 +13,9 @@ from store.states import UNSETTLED, WorkState
 from store.tables import chapters, leases, preparations, proofs, segments
 
 ROWS_BEFORE_GIVING_UP = 8
+
+_GRANTING = insert(leases).returning(leases.c.id)
+_ENDING = delete(leases).where(leases.c.id == bindparam("lease"))
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,9 @@ def grant(
     tx: Connection, job_id: str, owner: str, worker_id: str, queue: str, seconds: float
 ) -> Lease:
     moment = now(tx)
-    lease_id = tx.execute(
-        insert(leases)
-        .values(job_id=job_id, worker_id=worker_id, expires_at=moment + timedelta(seconds=seconds))
-        .returning(leases.c.id)
-    ).scalar_one()
+    expiry = moment + timedelta(seconds=seconds)
+    row = {"job_id": job_id, "worker_id": worker_id, "expires_at": expiry}
+    lease_id = tx.execute(_GRANTING, row).scalar_one()
     return Lease(lease_id, job_id, owner, worker_id, queue, moment)
 
 
@@ -68,7 +69,8 @@ def renew_if_held(db: Database, lease: Lease, seconds: float, activity: Activity
 def end_if_held(tx: Connection, job_id: str, lease_id: int, *also: ColumnElement[bool]) -> bool:
     """Lock the job and end the lease. False means that its work is no longer the caller's."""
     lock_job(tx, job_id)
-    return tx.execute(delete(leases).where(leases.c.id == lease_id, *also)).rowcount == 1
+    ending = _ENDING.where(*also) if also else _ENDING
+    return tx.execute(ending, {"lease": lease_id}).rowcount == 1
 
 
 def release(db: Database, lease: Lease, failure: Failure | None = None) -> None:

@@ -7,7 +7,7 @@ one badly set-up machine nor a short outage of the hub fails a job.
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, insert, select, update
 
 from store.database import Database, now
 from store.leases import Lease, hand_back
@@ -18,6 +18,11 @@ from store.workers import select_live_workers
 LOAD_AGAIN_SECONDS = 5
 
 _ANY_VOICE = ""
+_FORGETTING = delete(load_failures).where(
+    load_failures.c.job_id == bindparam("job"),
+    load_failures.c.voice == bindparam("voice"),
+    load_failures.c.worker_id == bindparam("worker"),
+)
 
 
 def has_just_failed(
@@ -67,8 +72,7 @@ def note_obstacle(db: Database, lease: Lease, message: str) -> None:
 
 
 def forget_failure(tx: Connection, lease: Lease, voice: str) -> None:
-    own = load_failures.c.worker_id == lease.worker_id
-    tx.execute(delete(load_failures).where(_of(lease, voice), own))
+    tx.execute(_FORGETTING, {"job": lease.job_id, "voice": voice, "worker": lease.worker_id})
 
 
 def _record(tx: Connection, lease: Lease, voice: str, message: str, first_at: datetime) -> None:

@@ -26,6 +26,9 @@ class WorkerRecord:
 _LIVE = select(*(workers.c[field.name] for field in fields(WorkerRecord))).where(
     workers.c.expires_at > bindparam("moment"), ~workers.c.is_draining
 )
+_BEATING = (
+    update(workers).where(workers.c.id == bindparam("worker")).returning(workers.c.is_draining)
+)
 
 
 def record_heartbeat(
@@ -44,8 +47,7 @@ def record_heartbeat(
             "models": list(models),
             "memory_bytes": memory_bytes,
         }
-        beating = update(workers).where(workers.c.id == worker.id).values(beat)
-        is_draining = tx.scalar(beating.returning(workers.c.is_draining))
+        is_draining = tx.scalar(_BEATING, {"worker": worker.id, **beat})
         if is_draining is None:
             tx.execute(delete(workers).where(workers.c.expires_at < moment - KEEP_DEAD_WORKERS))
             tx.execute(insert(workers).values(started_at=moment, **beat, **asdict(worker)))

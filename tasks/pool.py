@@ -25,7 +25,7 @@ RESTART_AFTER_FAILED_START_SECONDS = 2
 START_SLOW_LANE_AFTER_SECONDS = 10
 
 # Idle threads of numerical libraries would spin on the other workers' cores.
-_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 log = logging.getLogger(__name__)
 
@@ -118,7 +118,7 @@ class WorkerPool:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log_file,
-                env=_ONE_THREAD | dict(os.environ),
+                env=ONE_THREAD | dict(os.environ),
                 bufsize=0,
             )
             self._processes.add(process)

@@ -112,11 +112,12 @@ def _celery_controller(backends: Backends, worker: Worker) -> Any:
     def work() -> None:
         worker.work()
 
-    # A thread, not a forked child: CUDA cannot start after a fork.
+    # In Celery's own thread. CUDA cannot start in a forked child, and the end of a task in another
+    # thread is noticed only by polling.
     return app.WorkController(
         hostname=worker.record.id,
         queues=[worker.record.queue],
-        pool="threads",
+        pool="solo",
         concurrency=1,
         without_gossip=True,
         without_mingle=True,

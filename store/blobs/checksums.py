@@ -23,7 +23,7 @@ def read_checked(
     if not numbers:
         return
     chunks = blobs.read(name, numbers.start * BLOCK_BYTES, numbers.stop * BLOCK_BYTES)
-    pending = bytearray()
+    pending = b""  # A chunk that is just one block is never copied.
     for number in numbers:
         while len(pending) < BLOCK_BYTES and (chunk := next(chunks, b"")):
             pending += chunk
@@ -31,4 +31,4 @@ def read_checked(
         if zlib.crc32(block) not in checksums[number : number + 1]:
             raise BlobMissingError(name)
         offset = number * BLOCK_BYTES
-        yield bytes(block[max(0, start - offset) : stop - offset])
+        yield block[max(0, start - offset) : stop - offset]

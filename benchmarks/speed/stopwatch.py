@@ -1,34 +1,54 @@
-"""Piper, noting each text and its time, so that what the service adds is known exactly."""
+"""Engines that note each text and its time, so that what the service adds is known exactly."""
 
 import json
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 
-from models.audio.samples import Audio
+from models.catalog.kokoro import KokoroEntry
 from models.catalog.piper import PiperEntry
-from models.engines.piper import PiperEngine
+from models.engines.protocol import Engine, Outcome, StreamingEngine
 from models.utterance import Manner, Utterance
 
 _VARIABLE = "STOPWATCH_FILE"
 
 
-class TimedEntry(PiperEntry):
-    engine = f"{__name__}:TimedEngine"
+class TimedPiper(PiperEntry):
+    engine, inner_engine = f"{__name__}:TimedEngine", PiperEntry.engine
 
 
-class TimedEngine(PiperEngine):
-    def speak(self, utterances: Sequence[Utterance]) -> Iterator[Audio]:
-        spoken = super().speak(utterances)
+class TimedKokoro(KokoroEntry):
+    engine, inner_engine = f"{__name__}:TimedEngine", KokoroEntry.engine
+
+
+class TimedEngine:
+    def __init__(self, entry: TimedPiper | TimedKokoro, device: str) -> None:
+        self._engine: Engine = resolve_name(entry.inner_engine)(entry, device)
+        self.load = self._engine.load
+        if isinstance(self._engine, StreamingEngine):
+            self.stream = self._engine.stream
+
+    def speak(self, utterances: Sequence[Utterance]) -> Iterator[Outcome]:
+        spoken = self._engine.speak(utterances)
         for utterance in utterances:
-            started = time.perf_counter()
-            audio = next(spoken)
-            lap = [utterance.text, asdict(utterance.manner), time.perf_counter() - started]
+            wall, cpu = time.perf_counter(), time.thread_time()
+            outcome = next(spoken)
+            times = time.perf_counter() - wall, time.thread_time() - cpu
+            lap = [utterance.text, asdict(utterance.manner), os.getpid(), *times]
             with Path(os.environ[_VARIABLE]).open("a") as file:
                 file.write(f"{json.dumps(lap)}\n")
-            yield audio
+            yield outcome
+
+
+@dataclass(frozen=True)
+class Lap:
+    utterance: Utterance
+    worker: int
+    seconds: float
+    cpu_seconds: float
 
 
 class Stopwatch:
@@ -39,13 +59,13 @@ class Stopwatch:
         return {
             **env,
             "PYTHONPATH": str(Path(__file__).parents[2]),
-            "RHAPSODE_ENGINES__PIPER__ENTRY": f"{__name__}:TimedEntry",
+            "RHAPSODE_ENGINES__PIPER__ENTRY": f"{__name__}:TimedPiper",
+            "RHAPSODE_ENGINES__KOKORO__ENTRY": f"{__name__}:TimedKokoro",
             _VARIABLE: str(self._file),
         }
 
-    def read(self) -> tuple[list[Utterance], float]:
-        """What was said since the last reading, and the engine's seconds in all."""
+    def read(self) -> list[Lap]:
+        """What was said since the last reading."""
         laps = [json.loads(line) for line in self._file.read_text().splitlines()]
         self._file.unlink()
-        said = [Utterance(text, Manner(**manner)) for text, manner, _ in laps]
-        return said, sum(seconds for *_, seconds in laps)
+        return [Lap(Utterance(text, Manner(**manner)), *rest) for text, manner, *rest in laps]

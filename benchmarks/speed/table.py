@@ -1,7 +1,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 
-from benchmarks.speed.trial import Comparison, Wait
+from benchmarks.speed.trial import Comparison, Wait, show_time
 
 
 def tabulate(figures: Sequence[Comparison | Wait]) -> str:
@@ -24,8 +24,8 @@ def _compare(comparisons: list[Comparison]) -> Iterator[list[str]]:
         yield [
             work,
             peer,
-            _time(median(each.peer_seconds for each in rounds)),
-            _time(median(each.our_seconds for each in rounds)),
+            show_time(median(each.peer_seconds for each in rounds)),
+            show_time(median(each.our_seconds for each in rounds)),
             f"{median(speeds):.2f}{spread}",
             rounds[-1].note,
         ]
@@ -34,11 +34,7 @@ def _compare(comparisons: list[Comparison]) -> Iterator[list[str]]:
 def _wait(waits: list[Wait]) -> Iterator[list[str]]:
     for what in dict.fromkeys(each.what for each in waits):
         rounds = [each for each in waits if each.what == what]
-        yield [what, _time(median(each.seconds for each in rounds)), rounds[-1].note]
-
-
-def _time(seconds: float) -> str:
-    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+        yield [what, show_time(median(each.seconds for each in rounds)), rounds[-1].note]
 
 
 def _table(header: list[str], rows: Iterable[list[str]]) -> str:

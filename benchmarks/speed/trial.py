@@ -1,16 +1,14 @@
 """What a row is given, and what it gives back."""
 
 import csv
-import os
-import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
+from typing import Self
 
 from benchmarks.common import RHAPSODE, in_home, timed, write_book
 from models.text.cleaning import clean, has_words
-from rhapsode import Client
-
-WORKERS_START_SECONDS = 3
 
 
 class MissingError(Exception):
@@ -35,6 +33,14 @@ class Wait:
     what: str
     seconds: float
     note: str = ""
+
+    @classmethod
+    def usual(cls, what: str, seconds: Sequence[float]) -> Self:
+        return cls(what, median(seconds), f"worst of {len(seconds)}: {show_time(max(seconds))}")
+
+
+def show_time(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
 
 
 @dataclass(frozen=True)
@@ -77,11 +83,3 @@ def opening_rows(book: Path, characters: int) -> list[dict[str, str]]:
                 rows.append({"chapter": row.get("chapter", ""), "text": row["text"]})
                 characters -= len(row["text"])
     return rows
-
-
-def warm_up(client: Client) -> None:
-    """Until every worker has started, loaded the default voice and said something."""
-    time.sleep(WORKERS_START_SECONDS)
-    rounds = range(4 * (os.cpu_count() or 1))
-    for job in [client.submit(f"This is warming up, number {number}.") for number in rounds]:
-        client.wait(job.id).raise_for_status()

@@ -1,62 +1,77 @@
-"""A warm service around Piper, against that engine in a bare loop on every core."""
+"""A warm service around each engine, against that engine in a bare loop on every core."""
 
 import multiprocessing
+import os
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from multiprocessing.sharedctypes import Synchronized
 from multiprocessing.synchronize import Barrier
+from unittest.mock import patch
 
-from benchmarks.common import serving
-from benchmarks.speed.stopwatch import Stopwatch
-from benchmarks.speed.trial import Comparison, Trial, warm_up
+from benchmarks.speed.trial import Comparison, MissingError, Trial, opening_rows
+from benchmarks.speed.warm_service import warm_service
 from configs.loading import load_settings
 from models.catalog import Catalog
 from models.engines.protocol import make_engine
 from models.hub import quietly
 from models.utterance import Utterance
 from rhapsode.cli.following import follow, in_folder
-from tasks.slots import cpu_workers
+from tasks.pool import ONE_THREAD
 
-CHARACTERS = 45_000
+CHARACTERS = 60_000
+KOKOROS_SHARE = 1 / 12  # It then takes about as long as Piper.
 LOADING_SECONDS = 300
 
 
 def measure(trial: Trial) -> Iterator[Comparison]:
-    cores, stopwatch = cpu_workers(load_settings()), Stopwatch(trial.folder)
-    with serving(stopwatch.added_to(trial.env)) as (client, _):
-        warm_up(client)
-        stopwatch.read()
+    yield compare(trial, "piper")
+    if not (kokoro := Catalog(load_settings()).entries["kokoro"]).is_installed:
+        raise MissingError(kokoro.how_to_install)
+    characters = round(sum(map(len, trial.lines)) * KOKOROS_SHARE)
+    yield compare(replace(trial, rows=opening_rows(trial.write_book(), characters)), "kokoro")
+
+
+def compare(trial: Trial, model: str) -> Comparison:
+    book, folder = trial.write_book(), in_folder(trial.folder / model)
+    with warm_service(trial, model) as service:
         started = time.perf_counter()
-        job = client.submit_book(trial.write_book())
-        follow(client, job, in_folder(trial.folder / "out")).raise_for_status()
+        job = service.client.submit_book(book, model=model)
+        follow(service.client, job, folder).raise_for_status()
         ours = time.perf_counter() - started
-    said, engine_seconds = stopwatch.read()
-    yield Comparison(
-        "The service around Piper",
+    laps = service.stopwatch.read()
+    share = sum(lap.cpu_seconds for lap in laps) / (service.workers * ours)
+    theirs = time_bare_loops(model, [lap.utterance for lap in laps], service.workers)
+    return Comparison(
+        f"The service around {model.title()}",
         "the engine in a bare loop",
-        time_bare_loops(said, cores),
+        theirs,
         ours,
-        f"{engine_seconds / (cores * ours):.1%} of the workers' time is in the engine",
+        f"the engine had {share:.1%} of the cores' time",
     )
 
 
-def time_bare_loops(utterances: Sequence[Utterance], cores: int) -> float:
+def time_bare_loops(model: str, utterances: Sequence[Utterance], cores: int) -> float:
     """They are given the service's own segments, and throw the audio away."""
     context = multiprocessing.get_context("spawn")
     taken, together = context.Value("i", 0), context.Barrier(cores + 1)
-    for _ in range(cores):
-        context.Process(target=loop, args=(utterances, taken, together), daemon=True).start()
+    arguments = model, utterances, taken, together
+    with patch.dict(os.environ, ONE_THREAD):
+        for _ in range(cores):
+            context.Process(target=loop, args=arguments, daemon=True).start()
     together.wait(LOADING_SECONDS)
     started = time.perf_counter()
     together.wait()
     return time.perf_counter() - started
 
 
-def loop(utterances: Sequence[Utterance], taken: "Synchronized[int]", together: Barrier) -> None:
-    entry, voice = Catalog(load_settings()).choose_voice("piper", None)
+def loop(
+    model: str, utterances: Sequence[Utterance], taken: "Synchronized[int]", together: Barrier
+) -> None:
+    entry, voice = Catalog(load_settings()).choose_voice(model, None)
     engine = make_engine(entry, "cpu")
     engine.load(voice.name, voice.fingerprint, quietly)
-    list(engine.speak(utterances[:3]))
+    list(engine.speak(utterances[:1]))
     together.wait()
     while True:
         with taken.get_lock():

@@ -45,7 +45,9 @@ class Campaign:
                 self._play(number, kinds)
                 self._check()
                 verdict = f"failed {dict(self.findings)}" if self.findings else "passed"
-                report(f"round {number} of {len(rounds)} {verdict}, at {self.counts['faults']} faults")
+                report(
+                    f"round {number} of {len(rounds)} {verdict}, at {self.counts['faults']} faults"
+                )
 
     def _play(self, number: int, kinds: Sequence[Kind]) -> None:
         seed = f"{self._seed} {number}"

@@ -43,8 +43,8 @@ def _rows(chapters: int, each: int, voices: Sequence[str] = ("",), pause: float 
 PLAIN = Order("plain", _rows(2, 3, ("low", "high")), {"subtitles": "true"})
 ORDERS = [
     PLAIN,
-    # Long enough for the slow lane, and for a download of several blocks.
-    Order("long", _rows(1, 4, pause=45)),
+    Order("of several blocks", _rows(1, 4, pause=45)),
+    Order("for the slow lane", _rows(1, 4, pause=45), {"format": "flac"}),
     Order("bound", _rows(3, 2), {"format": "m4b"}),
     Order("cloned", _rows(2, 4), {"format": "flac", "proof": "true"}, wav_of(babble(2))),
     Order("cloned and bound", _rows(2, 2), {"format": "m4b"}, wav_of(babble(2, 500))),

@@ -76,7 +76,9 @@ class Stack:
         env |= own | {"TMPDIR": str(self.backends.settings.folder("scratch"))}
         [self._port] = free_ports(1)
         self.url = f"http://127.0.0.1:{self._port}"
-        self.api = Service(["serve", f"--port={self._port}", "--workers=0"], env, folder / "api.log")
+        self.api = Service(
+            ["serve", f"--port={self._port}", "--workers=0"], env, folder / "api.log"
+        )
         self.launcher = Service(["worker", "--device=cpu", "--workers=2"], env, folder / "work.log")
         self._closing = threading.Event()
         self._supervisor = threading.Thread(target=self._supervise)

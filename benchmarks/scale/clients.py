@@ -77,7 +77,7 @@ class Clients:
 
     async def send_book(self, book: bytes) -> None:
         """It is cancelled at once, since only its submission is of interest."""
-        opening = b'--_\r\nContent-Disposition: form-data; name="file"; filename="book.csv"\r\n\r\n'
+        opening = b'--_\r\nContent-Disposition: form-data; name="file"; filename="book.txt"\r\n\r\n'
         body, key = opening + book + b"\r\n--_--\r\n", self._keys[0]
         job = await self.ask(key, "POST /v1/books", body, "multipart/form-data; boundary=_")
         await self.ask(key, f"POST /v1/jobs/{job['id']}/cancel")
@@ -132,7 +132,7 @@ def main() -> None:
     parser.add_argument("source", type=Path, help="Plain text to model the book on.")
     parser.add_argument("--stack", choices=STACKS, default="embedded")
     parser.add_argument("--clients", type=int, default=1000)
-    parser.add_argument("--polls", type=float, default=100, help="A second.")
+    parser.add_argument("--polls", type=float, default=50, help="A second.")
     parser.add_argument("--submissions", type=float, default=2, help="Of sentences, a second.")
     parser.add_argument("--books", type=int, default=1, help="At once.")
     parser.add_argument("--words", type=int, default=BOOK_WORDS)
@@ -142,7 +142,7 @@ def main() -> None:
     with open_stack(arguments.stack) as stack:
         books = [
             write_prose(
-                stack.folder / "book.csv", arguments.source, arguments.words, seed
+                stack.folder / "book.txt", arguments.source, arguments.words, seed
             ).read_bytes()
             for seed in range(arguments.books)
         ]

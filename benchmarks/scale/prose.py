@@ -4,7 +4,8 @@ import random
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import itemgetter
 from pathlib import Path
 
 from benchmarks.common import write_book
@@ -28,7 +29,7 @@ def sentences_like(source: Path, seed: int = 0) -> Iterator[str]:
 
 
 def write_prose(path: Path, source: Path, words: int, seed: int = 0) -> Path:
-    """As a CSV, with a paragraph to a row."""
+    """As plain text or, with a paragraph to a row, as CSV. The path's suffix decides."""
     rows, written, sentences = [], 0, sentences_like(source, seed)
     while written < words:
         paragraph: list[str] = []
@@ -36,4 +37,9 @@ def write_prose(path: Path, source: Path, words: int, seed: int = 0) -> Path:
             paragraph += next(sentences).split()
         rows.append({"chapter": str(written // CHAPTER_WORDS + 1), "text": " ".join(paragraph)})
         written += len(paragraph)
-    return write_book(path, rows)
+    if path.suffix == ".csv":
+        return write_book(path, rows)
+    with path.open("w", encoding="utf-8") as file:
+        for number, chapter in groupby(rows, itemgetter("chapter")):
+            print(f"CHAPTER {number}", *(row["text"] for row in chapter), "", sep="\n\n", file=file)
+    return path

@@ -6,7 +6,8 @@ scan seems sure to meet one at once. Either way, each claim would read the whole
 
 Nothing here needs a superuser. The settings are those of our own sessions, and a statistics target
 is a table owner's to set. It is part of the schema, so a dump keeps it. Autovacuum still vacuums
-these tables and counts their rows, and only skips sampling the columns.
+these tables and counts their rows, and only skips sampling the columns. While a table has only a
+few hundred rows, all its indexes look alike. A plan from then lasts until the next count.
 """
 
 from sqlalchemy import ColumnElement, Connection, Exists, literal_column, select
@@ -26,8 +27,8 @@ SESSION_SETTINGS = "; ".join(f"SET {name} = off" for name in _SWITCHED_OFF)
 def forgo_statistics(tx: Connection) -> None:
     """On the indexed columns of the tables that work is claimed from.
 
-    It discards none that have been gathered, so a migration that indexes an old column of these
-    tables must also rewrite it to its own type, which does.
+    Those gathered already stay. So a migration that indexes an old column of these tables must
+    also alter it to its own type, which discards them.
     """
     for table in () if tx.dialect.name == "sqlite" else (segments, chapters, proofs, tickets):
         names = sorted({column.name for index in table.indexes for column in index.columns})

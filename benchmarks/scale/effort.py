@@ -54,7 +54,7 @@ def everyday_steps(backends: Backends, polled: int) -> dict[str, Callable[[], ob
 
     def sentence() -> None:
         script = [Chapter("", [Line(f"Sentence {next(numbers)}.")])]
-        order = Order("newcomer", "speech", "", lambda _: script, Direction(ENGINE), None, 0, {})
+        order = Order("newcomer", "speech", "", lambda _: script, Direction(), None, 0, {})
         delete_job(db, order.owner, submit(backends, order, None))
 
     return {

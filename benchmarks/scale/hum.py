@@ -13,7 +13,7 @@ from models.audio.samples import Audio
 from models.catalog.entry import Entry, Voice
 from models.utterance import Utterance
 
-BATCH_SEGMENTS = 8
+BATCH_SEGMENTS = 16
 
 
 class HumOptions(Section, frozen=True):

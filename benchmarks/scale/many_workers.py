@@ -79,7 +79,7 @@ def main() -> None:
     parser.add_argument("source", type=Path, help="Plain text to model the book on.")
     parser.add_argument("--workers", type=int, default=16)
     parser.add_argument("--words", type=int, default=50_000)
-    parser.add_argument("--pace", type=float, default=10, help="Segments a second, by one worker.")
+    parser.add_argument("--pace", type=float, default=16, help="Segments a second, by one worker.")
     arguments = parser.parse_args()
     print(describe_machine())
     sound = {

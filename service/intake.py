@@ -25,6 +25,7 @@ from store.turns import queues_with_work
 from store.voices import NewVoice
 from store.workers import live_workers
 from tasks.backends import Backends
+from tasks.lanes import assembly_queue
 from tasks.queues import generation_queue, served_queues
 
 log = logging.getLogger(__name__)
@@ -40,6 +41,9 @@ def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
     clones = Clones(backends, order.owner, findings)
     with planned(backends, order, clones, findings) as plan:
         queues = _route(backends, plan.engines.values(), order.device, findings)
+        for outline, chapter in zip(plan.outlines, plan.chapters, strict=True):
+            seconds = outline.estimated_seconds
+            chapter["queue"] = assembly_queue(seconds, order.delivery, backends.settings)
         proofed = proofed_engines(backends, plan.engines.values(), order.proof, findings)
         book = order.book.store(backends.blobs, order.owner) if order.book else None
         options = [
@@ -78,7 +82,9 @@ def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
             book=book,
             binding=plan.binding,
         )
-        return _commit(backends, clones, job, work, key, order.book)
+        job_id = _commit(backends, clones, job, work, key, order.book)
+    backends.dispatcher.expect({file["queue"] for file in [*plan.chapters, plan.binding] if file})
+    return job_id
 
 
 def submit_voice(

@@ -23,7 +23,6 @@ from store.books import LeftOut
 from store.drafts import ROWS_PER_PAGE
 from store.new_work import NewChapter, NewSegment
 from store.references import KEY_JOINER
-from tasks.queues import assembly_queue
 
 CHARACTERS_PER_SECOND = 17
 NAME_CHARACTERS = 50
@@ -164,14 +163,13 @@ class Plan:
         seconds = self.estimated_seconds - seconds_before
         number = chapter.number or len(self.chapters) + 1
         self.outlines.append(ChapterOutline(number, chapter.file_stem, seconds))
-        queue = assembly_queue(seconds)
         self.chapters.append(
             NewChapter(
                 title=chapter.title,
                 name="",
                 row=first_row,
                 lead_in_ms=lead_in_ms,
-                queue=queue,
+                queue="",
                 tags={},
             )
         )

@@ -67,6 +67,7 @@ def test_everyday_steps_read_no_more_of_a_full_database(backends):
     analyse(db)
     assert grown() == {}
     fill(db, Jobs(1000), first=2000)
+    analyse(db)
     assert grown().keys() == {"The queues' figures"}  # They add up the unfinished jobs.
 
 

@@ -1,13 +1,16 @@
-"""16-bit mono WAV."""
+"""16-bit mono WAV.
+
+The header is written here. `wave` knows neither tags nor RF64, and soundfile hides a full disk and
+needs executable memory, which a hardened system forbids.
+"""
 
 import io
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
-from types import SimpleNamespace
+import struct
+import wave
+from collections.abc import Iterable, Mapping
 from typing import IO
 
-import soundfile
+import numpy as np
 
 from models.audio.samples import Pcm
 
@@ -15,10 +18,18 @@ MEDIA_TYPE = "audio/wav"
 BYTES_PER_FRAME = 2
 # Its size fields have 32 bits. The margin covers the header and rounding in resampled lengths.
 MAX_WAV_FRAMES = (2**32 - 2**24) // BYTES_PER_FRAME
-# Those that it has a place for: FFmpeg's name, and libsndfile's.
-_TAGS = {name: name for name in ("title", "album", "artist", "genre", "comment")} | {
-    "track": "tracknumber"
+# Those that it has a place for, by FFmpeg's names.
+_TAGS = {
+    "title": b"INAM",
+    "album": b"IPRD",
+    "artist": b"IART",
+    "genre": b"IGNR",
+    "comment": b"ICMT",
+    "track": b"ITRK",
 }
+_SIZE = struct.Struct("<I")
+_LONG_SIZES = struct.Struct("<QQQI")  # Of the file, the audio, the frames, and an empty table.
+_SEE_LONG_SIZES = b"\xff" * _SIZE.size
 
 
 def write_wav(
@@ -29,38 +40,17 @@ def write_wav(
     tags: Mapping[str, str] | None = None,
 ) -> int:
     """Returns the frames written. Audio too long for WAV is written as RF64."""
-    container = "WAV" if about_frames <= MAX_WAV_FRAMES else "RF64"
-    with (
-        _errors_passed_on(file) as target,
-        soundfile.SoundFile(target, "w", sample_rate, 1, "PCM_16", format=container) as wav,
-    ):
-        for name, value in (tags or {}).items():
-            if name in _TAGS:
-                setattr(wav, _TAGS[name], value)
-        for block in blocks:
-            wav.write(block)
-        return int(wav.frames)
-
-
-@contextmanager
-def _errors_passed_on(file: IO[bytes]) -> Iterator[object]:
-    """libsndfile would not say that the disk is full, and while closing not even that it failed."""
-    errors: list[OSError] = []
-
-    def call(method: Callable[..., int], *arguments: object) -> int:
-        try:
-            return method(*arguments)
-        except OSError as error:
-            errors.append(error)
-            return 0
-
-    methods = {name: partial(call, getattr(file, name)) for name in ("write", "seek", "tell")}
-    try:
-        yield SimpleNamespace(**methods)
-    finally:
-        if errors:
-            raise errors[0]
+    header = _wav_header if about_frames <= MAX_WAV_FRAMES else _rf64_header
+    description, start, frames = _describe(sample_rate, tags or {}), file.tell(), 0
+    file.write(header(description, 0))
+    for block in blocks:
+        file.write(block.astype("<i2", casting="safe", copy=False).tobytes())
+        frames += len(block)
+    file.seek(start)
+    file.write(header(description, frames * BYTES_PER_FRAME))
+    file.seek(0, io.SEEK_END)
     file.flush()
+    return frames
 
 
 def wav_bytes(pcm: Pcm, sample_rate: int) -> bytes:
@@ -70,5 +60,31 @@ def wav_bytes(pcm: Pcm, sample_rate: int) -> bytes:
 
 
 def read_wav(content: bytes) -> Pcm:
-    pcm: Pcm = soundfile.read(io.BytesIO(content), dtype="int16")[0]
-    return pcm
+    with wave.open(io.BytesIO(content)) as wav:
+        return np.frombuffer(wav.readframes(wav.getnframes()), np.int16).copy()
+
+
+def _describe(sample_rate: int, tags: Mapping[str, str]) -> bytes:
+    rates = sample_rate, sample_rate * BYTES_PER_FRAME
+    form = struct.pack("<HHIIHH", wave.WAVE_FORMAT_PCM, 1, *rates, BYTES_PER_FRAME, 16)
+    texts = {_TAGS[name]: text.encode() for name, text in tags.items() if name in _TAGS and text}
+    # Each ends in a zero byte, or in two to make its length even.
+    info = b"".join(_chunk(name, text + bytes(2 - len(text) % 2)) for name, text in texts.items())
+    return _chunk(b"fmt ", form) + (_chunk(b"LIST", b"INFO" + info) if info else b"")
+
+
+def _wav_header(description: bytes, audio_bytes: int) -> bytes:
+    rest = b"WAVE" + description + b"data" + _SIZE.pack(audio_bytes)
+    return b"RIFF" + _SIZE.pack(len(rest) + audio_bytes) + rest
+
+
+def _rf64_header(description: bytes, audio_bytes: int) -> bytes:
+    def rest(file_bytes: int) -> bytes:
+        sizes = _LONG_SIZES.pack(file_bytes, audio_bytes, audio_bytes // BYTES_PER_FRAME, 0)
+        return b"WAVE" + _chunk(b"ds64", sizes) + description + b"data" + _SEE_LONG_SIZES
+
+    return b"RF64" + _SEE_LONG_SIZES + rest(len(rest(0)) + audio_bytes)
+
+
+def _chunk(name: bytes, content: bytes) -> bytes:
+    return name + _SIZE.pack(len(content)) + content

@@ -1,6 +1,7 @@
 import wave
 
 import numpy as np
+import pytest
 import soundfile
 
 from models.audio.samples import to_pcm
@@ -23,3 +24,14 @@ def test_a_file_expected_to_pass_four_gibibytes_is_rf64(tmp_path):
         write_wav(file, [np.ones(100, np.int16)], 8000, about_frames=2**31)
     info = soundfile.info(tmp_path / "a.wav")
     assert (info.format, info.frames) == ("RF64", 100)
+
+
+@pytest.mark.parametrize("about_frames", [3, 2**31])
+def test_another_reader_finds_the_tags_and_samples(tmp_path, about_frames):
+    tags = {"title": "Odd", "album": "Żółw!", "track": "3/4", "composer": "It has no place."}
+    with (tmp_path / "a.wav").open("w+b") as file:
+        write_wav(file, [np.array([1, -2, 3], np.int16)], 8000, about_frames, tags)
+    with soundfile.SoundFile(tmp_path / "a.wav") as wav:
+        assert (wav.title, wav.album, wav.tracknumber) == ("Odd", "Żółw!", "3/4")
+        assert wav.read(dtype="int16").tolist() == [1, -2, 3]
+        assert "should be" not in wav.extra_info  # How it remarks on a wrong size.

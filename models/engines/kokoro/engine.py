@@ -1,5 +1,7 @@
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,8 @@ from models.errors import ModelUnavailableError, UnspeakableError
 from models.hub import Report
 from models.references.reference import Reference, Tokens
 from models.utterance import Utterance
+
+_Spans = list[tuple[str, int, int]]
 
 
 class KokoroEngine:
@@ -65,10 +69,14 @@ class KokoroEngine:
     def speak(self, utterances: Sequence[Utterance]) -> Iterator[Audio]:
         if self._model is None or self._speaker is None:
             raise RuntimeError("Load a voice before speaking.")
-        for utterance in utterances:
-            with _repeatably():
-                audio = _say(self._speaker, self._model[1], utterance)
-            yield audio
+        speaker, (_, speller) = self._speaker, self._model
+        # Spelling takes the CPU, so an accelerator need not wait for any but the first.
+        with ThreadPoolExecutor(1) as ahead:
+            spellings = ahead.map(partial(_spell, speller, speaker.language), utterances)
+            for utterance, spelling in zip(utterances, spellings, strict=True):
+                with _repeatably():
+                    audio = _say(speaker, speller, utterance, *spelling)
+                yield audio
 
     def _load_model(self, report: Report) -> tuple[Layers, Speller]:
         if self._model is None:
@@ -93,18 +101,23 @@ def _repeatably() -> Iterator[None]:
         torch.backends.cudnn.deterministic = was_deterministic
 
 
-def _say(speaker: Speaker, speller: Speller, utterance: Utterance) -> Audio:
-    language = _choose_language(utterance.manner.language, speaker.language)
+def _spell(speller: Speller, own_language: str, utterance: Utterance) -> tuple[str, _Spans]:
+    language = _choose_language(utterance.manner.language, own_language)
     symbols = speller.spell(utterance.text, language)
     if not symbols:
         raise UnspeakableError(
             "The voice has no sounds for this text. "
             "Spell it out, or choose a voice of its language."
         )
+    return symbols, speller.word_spans(utterance.text, symbols, language)
+
+
+def _say(
+    speaker: Speaker, speller: Speller, utterance: Utterance, symbols: str, spans: _Spans
+) -> Audio:
     noise, speed = utterance.random_generator(), utterance.manner.speed
     spoken = [speaker.say(speller.ids(run), speed, noise) for run in runs(symbols, speed)]
     samples = np.concatenate([samples for samples, _ in spoken]).clip(-1, 1)
-    spans = speller.word_spans(utterance.text, symbols, language)
     words = time_words(spans, [frames.numpy() for _, frames in spoken], samples)
     return Audio(samples, SAMPLE_RATE, words)
 

@@ -15,7 +15,7 @@ from configs.loading import load_settings
 from models.catalog import Catalog, kokoro_files
 from models.hub import quietly
 
-CHARACTERS = 3_000
+CHARACTERS = 9_000
 PEER = Path(__file__).parents[1] / "kokoro_peer.py"
 
 

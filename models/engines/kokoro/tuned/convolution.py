@@ -38,9 +38,9 @@ class Convolution:
         self.width, self.depth = _round_up(width, processor.panel_columns), _round_up(depth, LINE)
         self.reach = dilation * (taps - 1)
         self._pool = pool
-        self._tiling = tiling = Tiling(taps, is_rounded)
+        self.tiling = tiling = Tiling(taps, is_rounded)
         self._weights = self._transformed(weight)
-        self._points, self._outputs = len(self._weights), tiling.outputs
+        self._points, self._outputs = tiling.points, tiling.outputs
         self._is_direct = taps == 1 and not is_rounded
         tile = (tiling.size, tiling.outputs, tiling.is_fourier)
         self._spread = processor.kernel(products.spread, *tile, is_rounded)
@@ -107,8 +107,8 @@ class Convolution:
 
     def _transformed(self, weight: Tensor) -> Tensor:
         """In the order in which `multiply` reads them."""
-        columns, of_taps = self.processor.panel_columns, torch.from_numpy(self._tiling.of_taps())
-        per_place, kind = (2, torch.bfloat16) if self._tiling.is_rounded else (1, torch.float32)
+        columns, of_taps = self.processor.panel_columns, torch.from_numpy(self.tiling.of_taps())
+        per_place, kind = (2, torch.bfloat16) if self.tiling.is_rounded else (1, torch.float32)
         panels = allocate(len(of_taps), self.width // columns, self.depth // per_place, columns)
         for index, part in enumerate(weight.split(columns)):
             missing = (0, self.depth - part.shape[2], 0, 0, 0, columns - len(part))

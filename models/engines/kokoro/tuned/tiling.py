@@ -28,6 +28,10 @@ class Tiling:
     def outputs(self) -> int:
         return self.size - self.taps + 1
 
+    @property
+    def points(self) -> int:
+        return fourier.count_points(self.size) if self.is_fourier else self.size
+
     def of_taps(self) -> np.ndarray:
         """[point, tap]"""
         return (fourier.of_taps if self.is_fourier else winograd.powers)(self.size, self.taps)

@@ -16,7 +16,7 @@ LATENESS, SHORTEST_TICK_SECONDS, LONGEST_TICK_SECONDS = 0.03, 0.004, 0.05
 # And by this many times what the last look took, so that looking never keeps the database busy.
 REST_FACTOR = 3
 # A job with much left to say can end only by being stopped, so it is looked at less often.
-FAR_CHARACTERS, FAR_SECONDS = 2000, 1
+FAR_CHARACTERS, FAR_SECONDS = 2000, 0.5
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class JobWatcher:
         self._db = db
         self._waiters: dict[asyncio.Event, _Wish] = {}
         self._watching: asyncio.Task[None] | None = None
+        self._has_new_wish = asyncio.Event()
 
     async def until_ended(self, job_id: str, seconds: float) -> None:
         await self._wait(_Wish(job_id), seconds)
@@ -47,7 +48,9 @@ class JobWatcher:
         granted = asyncio.Event()
         self._waiters[granted] = wish
         if self._watching is None or self._watching.done():
+            self._has_new_wish = asyncio.Event()  # The last may be another event loop's.
             self._watching = asyncio.create_task(self._watch())
+        self._has_new_wish.set()
         try:
             with suppress(TimeoutError):
                 await asyncio.wait_for(granted.wait(), seconds)
@@ -58,7 +61,7 @@ class JobWatcher:
         far: set[str] = set()
         looked_at, look_seconds = -math.inf, 0.0
         while self._waiters:
-            await asyncio.sleep(self._tick_seconds(far, look_seconds))
+            await self._rest(far, look_seconds)
             waiters, started = dict(self._waiters), time.monotonic()
             active = {wish.job_id for wish in waiters.values()}
             if active - far or time.monotonic() - looked_at >= FAR_SECONDS:
@@ -77,8 +80,12 @@ class JobWatcher:
                 if self.closing or is_audible or wish.job_id not in active:
                     granted.set()
 
-    def _tick_seconds(self, far: set[str], look_seconds: float) -> float:
-        near = (w.made_at for w in self._waiters.values() if w.take_key or w.job_id not in far)
-        waited = time.monotonic() - max(near, default=-math.inf)
+    async def _rest(self, far: set[str], look_seconds: float) -> None:
+        near = [w.made_at for w in self._waiters.values() if w.take_key or w.job_id not in far]
+        waited = time.monotonic() - max(near) if near else 0
         wanted = max(waited * LATENESS, look_seconds * REST_FACTOR, SHORTEST_TICK_SECONDS)
-        return min(wanted, LONGEST_TICK_SECONDS)
+        if not near:
+            self._has_new_wish.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._has_new_wish.wait(), FAR_SECONDS)
+        await asyncio.sleep(min(wanted, LONGEST_TICK_SECONDS))

@@ -44,6 +44,17 @@ def _both(environment, switch_on, checkpoints, monkeypatch):
         switch_on(name, "cpu", model=str(folder))
 
 
+@pytest.fixture(autouse=True)
+def _one_thread(checkpoints):
+    """As in a worker. More only wait for each other on models this small."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
 @pytest.fixture
 def spy(monkeypatch, checkpoints):
     """What reaches the models and their tokenizers. All of it still runs."""

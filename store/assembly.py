@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, select, update
 
 from store.cache import Aftermath, StoredAudio, StoredOutput, audio_columns, remember
 from store.claims import ChapterClaim
-from store.database import Database, upsert
+from store.database import Database
 from store.leases import Failure, end_if_held, hand_back
 from store.progress import HAS_TAKE, lock_job, recount
 from store.retention_lock import keep_cache
@@ -16,6 +16,7 @@ from store.settling import settle
 from store.states import WorkState
 from store.tables import chapters, jobs, outputs, segments, sidecars, takes
 from store.takes import drop_takes
+from store.upserting import upsert
 
 PARTS_PER_PAGE = 1000
 MAX_LISTED_MISSES = 20
@@ -125,7 +126,7 @@ def finish_chapter(
         ).scalar_one()
         for sidecar, file in beside.items():
             own = {"chapter": claim.position, "output_key": file.stored.key}
-            upsert(tx, sidecars, {"job_id": lease.job_id, "name": sidecar, **own}, own)
+            upsert(tx, sidecars, {"job_id": lease.job_id, "name": sidecar, **own})
         if audio.stored.limits:
             _note_misses(tx, lease.job_id, name, misses)
         return Aftermath(settle(tx, lease.job_id, ()), unused)

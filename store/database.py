@@ -3,7 +3,7 @@
 import secrets
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from functools import cache
@@ -101,21 +101,9 @@ def insert_if_absent(tx: Connection, table: Table) -> postgresql.Insert | sqlite
     return _inserting_if_absent(tx.dialect.name, table)
 
 
-def upsert(
-    tx: Connection, table: Table, row: Mapping[str, Any], changes: Mapping[str, Any]
-) -> None:
-    """Insert the row or, if its key is taken, make these changes to the one that is there."""
-    inserting = _insert(tx, table).values(**row)
-    tx.execute(inserting.on_conflict_do_update(index_elements=table.primary_key, set_=changes))
-
-
 def new_id(prefix: str) -> str:
     """Ids sort by age, which makes them their own paging cursor."""
     return f"{prefix}_{time.time_ns() // 1000:014x}{secrets.token_hex(8)}"
-
-
-def _insert(tx: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
-    return sqlite.insert(table) if tx.dialect.name == "sqlite" else postgresql.insert(table)
 
 
 @cache

@@ -13,7 +13,6 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import IO
 
-from configs.devices import CPU_SLOW
 from configs.errors import SetupError
 from configs.settings import Settings
 from tasks.slots import Errand, Slot
@@ -21,8 +20,6 @@ from tasks.slots import Errand, Slot
 STOP_GRACE_SECONDS = 5
 KILL_AFTER_SECONDS = STOP_GRACE_SECONDS + 5
 RESTART_AFTER_FAILED_START_SECONDS = 2
-# A command that lasts this long has long chapters, and its last should not wait for the lane.
-START_SLOW_LANE_AFTER_SECONDS = 10
 
 # Idle threads of numerical libraries would spin on the other workers' cores.
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -89,7 +86,7 @@ class WorkerPool:
         # for the launcher to decide what they mean.
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGHUP])
         if call := self._calls.get(slot.queue):
-            call.wait(START_SLOW_LANE_AFTER_SECONDS if slot.queue == CPU_SLOW else None)
+            call.wait()
         has_started = False
         while process := self._spawn(slot):
             verdict = self._attend(process, slot)

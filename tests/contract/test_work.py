@@ -51,7 +51,7 @@ def test_a_batch_is_in_one_voice(service):
 
 
 def test_a_long_chapter_is_assembled_in_the_slow_lane(service):
-    job_id = service.book("text,pause\nOne.,60\nTwo.,60\nThree.,60\n")
+    job_id = service.book("text,pause\nOne.,60\nTwo.,60\nThree.,60\n", format="flac")
     service.worker("cpu").work()
     job = service.job(job_id)
     assert (job["status"], job["progress"]["done"]) == ("running", 3)

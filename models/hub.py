@@ -127,7 +127,7 @@ def _downloading(
     lock = FileLock(locks / hashlib.sha256(f"{repository}/{name}".encode()).hexdigest())
     try:
         # The hub's own lock waits in silence, which a watchdog would take for a hang.
-        with _acquire(lock, while_waiting=lambda: report(description, None)):
+        with acquire(lock, while_waiting=lambda: report(description, None)):
             yield Reporter
     except Exception as error:  # It raises its own errors, the system's and its HTTP client's.
         cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
@@ -137,9 +137,10 @@ def _downloading(
         ) from error
 
 
-def _acquire(
+def acquire(
     lock: BaseFileLock, while_waiting: Callable[[], None]
 ) -> AbstractContextManager[object]:
+    """`while_waiting` is called every second."""
     while True:
         try:
             return lock.acquire(timeout=1)

@@ -8,13 +8,22 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, bindparam, insert, select, update
 
 from store.database import AnyRow, Database, insert_if_absent, new_id, now
 from store.tables import webhook_secrets, webhooks
 
 OLD_SECRET_SIGNS_FOR = timedelta(days=1)
 MAX_ERROR_CHARACTERS = 500
+
+_DUE = (
+    select(webhooks.c.id)
+    .where(webhooks.c.owner.not_in(bindparam("busy")), webhooks.c.due_at.is_not(None))
+    # A first attempt waits for nothing, whatever the clock of the job's last worker said.
+    .where((webhooks.c.due_at <= bindparam("moment")) | (webhooks.c.attempts == 0))
+    .order_by(webhooks.c.due_at)
+    .limit(1)
+)
 
 
 @dataclass(frozen=True)
@@ -53,19 +62,15 @@ def announce_end(tx: Connection, job: AnyRow) -> None:
 
 def claim_due_webhook(db: Database, seconds: float, busy_owners: Collection[str]) -> Webhook | None:
     """It falls due again after `seconds`, in case its sender dies."""
-    due = select(webhooks.c.id).where(webhooks.c.owner.not_in(busy_owners))
-    due = due.order_by(webhooks.c.due_at).limit(1)
     with db.read() as tx:
-        # A first attempt waits for nothing, whatever the clock of the job's last worker said.
-        due = due.where(webhooks.c.due_at.is_not(None))
-        due = due.where((webhooks.c.due_at <= now(tx)) | (webhooks.c.attempts == 0))
-        if tx.scalar(due) is None:
+        asking = {"busy": list(busy_owners), "moment": now(tx)}
+        if tx.scalar(_DUE, asking) is None:
             return None
     with db.write() as tx:
         moment = now(tx)
         row = tx.execute(
             update(webhooks)
-            .where(webhooks.c.id == tx.scalar(due.with_for_update(skip_locked=True)))
+            .where(webhooks.c.id == tx.scalar(_DUE.with_for_update(skip_locked=True), asking))
             .values(attempts=webhooks.c.attempts + 1, due_at=moment + timedelta(seconds=seconds))
             .returning(webhooks)
         ).one_or_none()

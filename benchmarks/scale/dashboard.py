@@ -12,6 +12,7 @@ import httpx2
 from benchmarks.common import describe_machine
 from benchmarks.scale.filling import Jobs, analyse, fill, job_id
 from benchmarks.scale.stacks import STACKS, open_stack
+from benchmarks.scale.usage import usage_of
 from store.keys import create_key
 
 ROUNDS = 20
@@ -22,6 +23,12 @@ def mixed(count: int, status: str) -> list[Jobs]:
     """One job in a hundred is a book, and the others a sentence each."""
     books = max(1, count // 100)
     return [Jobs(books, BOOK_SEGMENTS, status), Jobs(count - books, 1, status)]
+
+
+def fetch_ms(http: httpx2.Client, path: str) -> float:
+    started = time.perf_counter()
+    http.get(path).raise_for_status()
+    return 1000 * (time.perf_counter() - started)
 
 
 def main() -> None:
@@ -49,20 +56,22 @@ def main() -> None:
         fill(stack.db, *groups)
         analyse(stack.db)
         headers = {"Authorization": f"Bearer {create_key(stack.db, 'ops', is_admin=True)}"}
-        print(f"{'Milliseconds':60} first  median  worst")
+        print(f"{'Milliseconds':60} first  median  worst    CPU")
         with (
-            stack.serving(workers=0) as (url, _),
+            stack.serving(workers=0) as (url, roles),
             httpx2.Client(base_url=url, headers=headers, timeout=60) as http,
         ):
             http.get("/readyz").raise_for_status()
+
+            def cpu_seconds() -> float:
+                database = stack.server_processes().get("PostgreSQL", [])
+                return usage_of(roles["API"] + database).cpu_seconds
+
             for path in paths:
-                times = []
-                for _ in range(ROUNDS + 1):
-                    started = time.perf_counter()
-                    http.get(path).raise_for_status()
-                    times.append((time.perf_counter() - started) * 1000)
-                first, *rest = times
-                print(f"{path:60} {first:5.0f}  {statistics.median(rest):6.0f}  {max(rest):5.0f}")
+                first, before = fetch_ms(http, path), cpu_seconds()
+                rest = [fetch_ms(http, path) for _ in range(ROUNDS)]
+                cpu_ms, median = 1000 * (cpu_seconds() - before) / ROUNDS, statistics.median(rest)
+                print(f"{path:60} {first:5.0f}  {median:6.0f}  {max(rest):5.0f}  {cpu_ms:5.0f}")
 
 
 if __name__ == "__main__":

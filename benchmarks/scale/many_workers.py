@@ -20,7 +20,7 @@ from benchmarks.scale.hum import BATCH_SEGMENTS, calls_in
 from benchmarks.scale.locks import holds
 from benchmarks.scale.prose import CHAPTER_WORDS, write_prose
 from benchmarks.scale.stacks import Stack, open_stack
-from benchmarks.scale.usage import family, usage_of
+from benchmarks.scale.usage import usage_of
 from rhapsode import Client
 from service.planning import CHARACTERS_PER_SECOND
 from store import tables
@@ -40,13 +40,12 @@ _TOTALS = {
 
 
 def totals(stack: Stack, roles: dict[str, list]) -> dict[str, float]:
-    servers = {name: family(server.process.pid) for name, server in stack.servers.items()}
     with stack.db.read() as tx:
         counts = {name: float(tx.scalar(query)) for name, query in _TOTALS.items()}
     counts["Redis commands"] = stack.servers["Redis"].client.info()["total_commands_processed"]
     return counts | {
         f"CPU ms: {name}": 1000 * usage_of(processes).cpu_seconds
-        for name, processes in (servers | roles).items()
+        for name, processes in (stack.server_processes() | roles).items()
     }
 
 

@@ -12,7 +12,7 @@ import psutil
 
 from benchmarks.common import listening
 from benchmarks.scale.hum import humming
-from benchmarks.scale.usage import workers_by_role
+from benchmarks.scale.usage import family, workers_by_role
 from configs.loading import load_settings
 from migrations.schema import open_database
 from store.database import Database
@@ -33,6 +33,9 @@ class Stack:
     @property
     def journal(self) -> Path:
         return self.folder / "journal"
+
+    def server_processes(self) -> dict[str, list[psutil.Process]]:
+        return {name: family(server.process.pid) for name, server in self.servers.items()}
 
     @contextmanager
     def serving(self, workers: int) -> Iterator[tuple[str, dict[str, list[psutil.Process]]]]:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,10 +25,11 @@ def usage_of(processes: Iterable[psutil.Process]) -> Usage:
     """Their time includes that of children that have ended."""
     seconds, peak_mb = 0.0, 0.0
     for process in processes:
-        status = Path(f"/proc/{process.pid}/status").read_text()
-        peak = re.search(r"VmHWM:\s*(\d+)", status)  # Absent once it has ended.
-        seconds += sum(process.cpu_times()[:4])
-        peak_mb = max(peak_mb, int(peak[1]) / 1024 if peak else 0)
+        with suppress(FileNotFoundError, psutil.NoSuchProcess):  # PostgreSQL's come and go.
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peak = re.search(r"VmHWM:\s*(\d+)", status)  # Absent once it has ended.
+            seconds += sum(process.cpu_times()[:4])
+            peak_mb = max(peak_mb, int(peak[1]) / 1024 if peak else 0)
     return Usage(seconds, peak_mb)
 
 

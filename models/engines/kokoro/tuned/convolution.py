@@ -32,7 +32,10 @@ class Convolution:
         padding: int,
         is_rounded: bool,
     ) -> None:
-        """`weight` is [out, tap, in]. Both widths are rounded up to what the kernels take."""
+        """`weight` is [out, tap, in]. Both widths are rounded up to what the kernels take.
+
+        `is_rounded` multiplies in bfloat16.
+        """
         width, taps, depth = weight.shape
         self.processor, self.dilation, self.padding = processor, dilation, padding
         self.width, self.depth = _round_up(width, processor.panel_columns), _round_up(depth, LINE)
@@ -90,13 +93,9 @@ class Convolution:
         """Returns where the result is. Each product takes the place of the plane before."""
         dilation, source = self.dilation, signal
         if not self._is_direct:
-            source, padded = (
-                planes + plane_size * NUMBER_BYTES,
-                _divide_up(groups * GROUP_ROWS, dilation),
-            )
-            self._spread(
-                self._interpolation, signal, source, plane_size, padded, dilation * self.depth
-            )
+            source = planes + plane_size * NUMBER_BYTES
+            shape = _divide_up(groups * GROUP_ROWS, dilation), dilation * self.depth
+            self._spread(self._interpolation, signal, source, plane_size, *shape)
         fetch_step = min(LINE, _divide_up(self.processor.panel_columns, groups))
         sizes = (self._points, groups, self._weights.shape[2], self.width, fetch_step)
         self._multiply(source, self._weights.data_ptr(), planes, plane_size, *sizes)

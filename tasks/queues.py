@@ -1,18 +1,11 @@
-"""Which queue a piece of work belongs on."""
+"""Which device type's queue a job is generated on."""
 
 from collections.abc import Iterable
 from typing import Any
 
-from configs.devices import CPU, CPU_SLOW, DEVICE_TYPES
+from configs.devices import DEVICE_TYPES
 from models.catalog.entry import Entry
 from store.workers import WorkerRecord
-
-# Anything shorter is assembled in less time than a batch takes, so it skips the slow lane's line.
-QUICK_ASSEMBLY_SECONDS = 120
-
-
-def assembly_queue(audio_seconds: float) -> str:
-    return CPU if audio_seconds <= QUICK_ASSEMBLY_SECONDS else CPU_SLOW
 
 
 def served_queues(engine: str, workers: Iterable[WorkerRecord]) -> list[str]:

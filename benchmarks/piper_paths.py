@@ -70,7 +70,8 @@ def word_errors(takes: list[Audio], texts: list[str]) -> str:
     transcriber = Transcriber(Checkpoint("openai/whisper-base"), "cpu", quietly)
     heard = transcriber.listen([(take, "") for take in takes], "en")
     normalise = EnglishTextNormalizer()
-    truth = normalise(" ".join(texts))
+    # The normaliser drops what is in brackets, and knows only straight apostrophes.
+    truth = normalise(" ".join(texts).translate(str.maketrans("()[]’", "    '")))
     found = jiwer.process_words(truth, normalise(" ".join(each.text for each in heard)))
     errors = found.substitutions + found.deletions + found.insertions
     return f"{errors} word errors in {len(truth.split())}"

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from filelock import FileLock, Timeout
+from filelock import FileLock
 from huggingface_hub import constants
 
 from models.compiled.packing import pack, unpack
+from models.hub import acquire
 
 T = TypeVar("T")
 
@@ -46,7 +47,8 @@ def kept(
         return read()
     with ExitStack() as held:
         try:
-            _lock(path.parent, held, while_waiting)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            held.enter_context(acquire(FileLock(f"{path.parent}.lock"), while_waiting))
         except OSError:  # A read-only cache.
             return make()
         with suppress(OSError, ValueError):
@@ -69,16 +71,6 @@ def version_of(source: Path, *others: str) -> str:
 
 def as_array(content: bytes) -> np.ndarray:
     return np.frombuffer(content, np.uint8)
-
-
-def _lock(folder: Path, held: ExitStack, while_waiting: Callable[[], None]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    while True:
-        try:
-            held.enter_context(FileLock(f"{folder}.lock").acquire(timeout=1))
-            return
-        except Timeout:
-            while_waiting()
 
 
 def _write(value: object, path: Path) -> None:

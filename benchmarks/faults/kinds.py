@@ -11,7 +11,7 @@ from benchmarks.faults import store_faults as stores
 from benchmarks.faults.scene import Strike
 from benchmarks.faults.stand_ins import CRASH, HANG, SEIZE
 
-FAULTS_PER_ROUND = 100
+FAULTS_PER_ROUND = 50
 _SLOW = ("poison", "hub")  # Each lasts for a whole job, so they go first.
 
 

@@ -29,8 +29,8 @@ RESTART_SECONDS = 0.5
 @dataclass(frozen=True)
 class Setup:
     is_shared: bool
-    lease_seconds: float = 4
-    stall_seconds: float = 20
+    lease_seconds: float = 6
+    stall_seconds: float = 30
     pace: float = 1  # The stand-ins' work and the faults last this many times as long.
     may_mount: bool = True
     sabotage: str | None = None

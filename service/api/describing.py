@@ -84,6 +84,8 @@ def _complete_responses(responses: Node) -> None:
 
 def _unstructured(media_type: str) -> Node:
     text = {"type": "string"}
+    if media_type == JSON:  # A file of timings.
+        return {"schema": {"type": "object"}}
     if media_type == "text/event-stream":
         return {"itemSchema": {"type": "object", "properties": {"event": text, "data": text}}}
     return {"schema": text if media_type.startswith("text/") else text | {"format": "binary"}}

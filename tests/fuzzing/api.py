@@ -1,11 +1,12 @@
 """Runs schemathesis against the OpenAPI description, on a sealed server.
 
-python -m tests.fuzzing.api [--examples 100] [--seed 0]
+python -m tests.fuzzing.api [--examples 100] [--seed 0] [--postgres]
 """
 
 import argparse
 import sys
 from collections import Counter, defaultdict
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +17,7 @@ from schemathesis.engine import events, from_schema
 from tests.fuzzing.samples import CSV, LEXICON, MARKDOWN, SSML, picture
 from tests.fuzzing.sealed import sealed_server
 from tests.support.clips import babble, data_uri, wav_of
+from tests.support.servers import Postgres
 
 PHASES = ("examples", "coverage", "fuzzing", "stateful")
 # Not that what fits a schema is accepted: no schema can say which voices exist.
@@ -38,14 +40,21 @@ class Outcome:
 
 def fuzz(http, phases, examples, seed):
     config = schemathesis.Config.from_dict(_config(http, phases, examples, seed))
-    description = http.get("/openapi.json").json()
+    schema = schemathesis.openapi.from_dict(http.get("/openapi.json").json(), config=config)
     outcome = Outcome()
-    for event in from_schema(schemathesis.openapi.from_dict(description, config=config)).execute():
+    for event in from_schema(schema).execute():
         if isinstance(event, events.NonFatalError | events.FatalError):
             outcome.faults.append(repr(event.value if hasattr(event, "value") else event.exception))
         elif isinstance(event, events.ScenarioFinished):
             _record(event.recorder, outcome)
     return outcome
+
+
+@schemathesis.hook("before_call")
+def _with_its_own_key(_context, case, _options):
+    """Or most submissions would end in the same 409."""
+    if case.headers and isinstance(key := case.headers.get("idempotency-key"), str):
+        case.headers["idempotency-key"] = case.id + key
 
 
 def _record(recorder, outcome):
@@ -124,8 +133,13 @@ def main():
     parser.add_argument("--examples", type=int, default=100, help="For each route, at random.")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--phases", nargs="+", choices=PHASES, default=PHASES)
+    parser.add_argument("--postgres", action="store_true", help="And not SQLite.")
     options = parser.parse_args()
-    with TemporaryDirectory() as folder, sealed_server(Path(folder)) as server:
+    with ExitStack() as stack:
+        folder, settings = Path(stack.enter_context(TemporaryDirectory())), {}
+        if options.postgres:
+            settings["RHAPSODE_DATABASE_URL"] = stack.enter_context(Postgres()).new_database()
+        server = stack.enter_context(sealed_server(folder, **settings))
         outcome = fuzz(server.http, options.phases, options.examples, options.seed)
     for label, statuses in sorted(outcome.statuses.items()):
         print(f"{label:45}{dict(sorted(statuses.items()))}")

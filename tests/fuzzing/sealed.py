@@ -1,6 +1,6 @@
-"""The API and a stand-in worker, in a process that can connect to nothing and look up no name.
+"""The API and a stand-in worker, in a process whose sockets connect to nothing and look up no name.
 
-So generated input may hold any URL.
+So generated input may hold any URL. PostgreSQL's driver has sockets of its own, and still works.
 """
 
 import json
@@ -36,11 +36,11 @@ class Sealed:
 
 
 @contextmanager
-def sealed_server(folder):
+def sealed_server(folder, **settings):
     (folder / "mended").touch()  # No generated word makes the stand-in misbehave.
     engine = {"entry": "tests.support.tone:MimicEntry", "options": {"folder": str(folder)}}
     env = {name: value for name, value in os.environ.items() if not name.startswith("RHAPSODE_")}
-    env |= {
+    env |= settings | {
         "PYTHONPATH": str(ROOT),
         "RHAPSODE_HOME": str(folder / "home"),
         "RHAPSODE_ENGINES__MIMIC": json.dumps(engine),

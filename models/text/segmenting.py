@@ -16,6 +16,7 @@ Boundary = Literal["clause", "sentence", "paragraph"]
 # The splitter takes quadratic time over quotes that never close, so it sees this much at once.
 WINDOW_CHARACTERS = 4000
 SYLLABLE_CHARACTERS = 3
+MARKS_ON_A_LETTER = 30  # No script has more, so a longer run may be cut.
 
 _SYLLABLE = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 # Where the library ends a sentence too soon: 「…。」と言った, and M. Roux.
@@ -107,10 +108,9 @@ def _best_cut(window: str, language: str, target: int) -> tuple[int, Boundary]:
             return cut, "clause"
     if " " in window:
         return window.rindex(" "), "clause"
-    cut = target
-    while cut > 1 and unicodedata.category(window[cut]).startswith("M"):
-        cut -= 1
-    return cut, "clause"
+    cuts = range(target, max(0, target - MARKS_ON_A_LETTER), -1)
+    before_letters = (cut for cut in cuts if unicodedata.category(window[cut])[0] != "M")
+    return next(before_letters, target), "clause"
 
 
 def _before_opening_quote(text: str, position: int) -> int:

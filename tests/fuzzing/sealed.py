@@ -74,7 +74,8 @@ def _work_whatever_is_asked(service):
     workers = [service.worker(queue) for queue in ("cpu.voices", "cpu", "cpu.slow")]
     woken = threading.Event()
     service.backends.dispatcher.wake = lambda _queues: woken.set()
-    while True:
+    parent = os.getppid()
+    while os.getppid() == parent:
         woken.wait(0.3)
         woken.clear()
         if waiting := list_jobs(service.db, "local", limit=100, statuses=ACTIVE):

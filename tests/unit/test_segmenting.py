@@ -86,3 +86,7 @@ def test_sentences_of_other_languages(language, sentences):
 def test_pieces_of_chinese_are_sized_by_the_time_that_they_take():
     pieces = texts("雨一直在下，" * 40, language="zh")
     assert all(60 < len(piece) <= 120 and piece.endswith("，") for piece in pieces)
+
+
+def test_an_endless_run_of_accents_is_cut_into_whole_pieces():
+    assert [len(piece.text) for piece in segment("x" + "\u0301" * 299, "en", 100)] == [100] * 3

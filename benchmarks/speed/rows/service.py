@@ -19,8 +19,8 @@ from models.utterance import Utterance
 from rhapsode.cli.following import follow, in_folder
 from tasks.pool import ONE_THREAD
 
-CHARACTERS = 60_000
-KOKOROS_SHARE = 1 / 12  # It then takes about as long as Piper.
+CHARACTERS = 45_000
+KOKOROS_SHARE = 1 / 5  # It then takes about as long as Piper.
 LOADING_SECONDS = 300
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cache
 from typing import Any, ClassVar
 
-from sqlalchemy import Connection, Insert, Table, Update, bindparam, func, select, update
+from sqlalchemy import Connection, Insert, Table, Update, bindparam, func, literal, select, update
 
 from store.batching import choose_batch, near_the_end
 from store.database import AnyRow, Database, insert_if_absent, now
@@ -138,7 +138,7 @@ def _claim_voice(tx: Connection, job: AnyRow, claimant: Claimant) -> VoiceClaim 
     is_served = preparations.c.device.is_not(None) | preparations.c.engine.in_(claimant.serves)
     voice = tx.execute(
         FREE_PREPARATIONS.where(preparations.c.job_id == job.id, is_served)
-        .where(claimant.queue == PREPARATION_QUEUE)
+        .where(literal(claimant.queue) == PREPARATION_QUEUE)
         .order_by(preparations.c.position)
         .limit(1)
     ).one_or_none()

@@ -43,12 +43,12 @@ _LOCKING = (
 _OF_JOB = segments.c.job_id == bindparam("job")
 _IS_CHOSEN = segments.c.position.in_(bindparam("positions", expanding=True))
 _IS_FREE_AND_CACHED = segments.c.state.in_([WorkState.WAITING, WorkState.QUEUED]) & HAS_TAKE
+_IS_FIRST_TAKE = segments.c.retake == segments.c.first_retake  # Else it has been counted before.
 _FINISHING = (
     update(segments)
     .where(_OF_JOB, _IS_CHOSEN)
     .values(state=WorkState.DONE, lease_id=None, error=None)
-    .returning(segments.c.engine, func.length(segments.c.text))
-    .returning(segments.c.retake == segments.c.first_retake)  # Else it has been counted before.
+    .returning(segments.c.engine, func.length(segments.c.text), _IS_FIRST_TAKE)
 )
 _COUNTING_LEFT = (
     update(routes)

@@ -13,18 +13,20 @@ import signal
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from benchmarks.common import describe_machine
 from benchmarks.faults.kinds import kinds_for
+from benchmarks.faults.orders import FEWEST_ORDERS
 from benchmarks.faults.running import Outcome, describe, run_campaign
 from benchmarks.faults.sabotage import BREAKS
 from benchmarks.faults.stack import Setup
 
 STACKS = ("embedded", "shared")
 AT_ONCE = 4  # A deployment mostly waits.
-FAULTS_PER_BREAK, PATIENCE_WITH_A_BREAK_SECONDS = 4, 60
+FAULTS_PER_BREAK, PATIENCE_WITH_A_BREAK_SECONDS = 4, 90
 
 
 def main() -> int:
@@ -75,8 +77,9 @@ def _campaign(options: argparse.Namespace, folder: Path) -> bool:
 
 def _sabotage(options: argparse.Namespace, folder: Path) -> bool:
     names = options.sabotage or list(BREAKS)
+    quick = Setup(False, pace=0.3, orders=FEWEST_ORDERS)
     runs = [
-        (Setup(False, sabotage=name), folder / name, FAULTS_PER_BREAK, options.seed,
+        (replace(quick, sabotage=name), folder / name, FAULTS_PER_BREAK, options.seed,
          [BREAKS[name].kind], PATIENCE_WITH_A_BREAK_SECONDS)
         for name in names
     ]  # fmt: skip

@@ -14,7 +14,7 @@ import psutil
 from benchmarks.faults import checks
 from benchmarks.faults.job_faults import collect_all
 from benchmarks.faults.kinds import Kind
-from benchmarks.faults.orders import ORDERS, in_a_voice_to_download
+from benchmarks.faults.orders import in_a_voice_to_download
 from benchmarks.faults.scene import MissedError, Scene, Strike
 from benchmarks.faults.visits import Visit
 
@@ -34,7 +34,7 @@ class Campaign:
 
     def run(self, rounds: Sequence[Sequence[Kind]], report: Callable[[str], None]) -> None:
         """It stops at the first round that fails a check."""
-        orders = [*ORDERS, in_a_voice_to_download(0)]
+        orders = [*self._scene.stack.setup.orders, in_a_voice_to_download(0)]
         self._together(partial(self._scene.visit, order) for order in orders)
         jobs = [job for visit in self._scene.finished for job in visit.jobs]
         self._expected = {job.order.name: job.files for job in jobs}
@@ -56,7 +56,8 @@ class Campaign:
 
         def be_a_customer(chance: random.Random) -> None:
             while self.counts["faults"] < goal:
-                self._scene.visit(chance.choice(ORDERS), is_hasty=chance.random() < 0.5)
+                order = chance.choice(self._scene.stack.setup.orders)
+                self._scene.visit(order, is_hasty=chance.random() < 0.5)
 
         def make_trouble() -> None:
             while deck:

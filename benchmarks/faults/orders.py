@@ -41,16 +41,17 @@ def _rows(chapters: int, each: int, voices: Sequence[str] = ("",), pause: float 
 
 
 PLAIN = Order("plain", _rows(2, 3, ("low", "high")), {"subtitles": "true"})
-ORDERS = [
-    PLAIN,
+CLONED = Order("cloned", _rows(2, 4), {"format": "flac", "proof": "true"}, wav_of(babble(2)))
+BOUND = Order("bound", _rows(3, 2), {"format": "m4b"})
+FEWEST_ORDERS = (PLAIN, CLONED, BOUND)  # That still pass through every stage.
+ORDERS = (
+    *FEWEST_ORDERS,
     Order("of several blocks", _rows(1, 4, pause=45)),
     Order("for the slow lane", _rows(1, 4, pause=45), {"format": "flac"}),
-    Order("bound", _rows(3, 2), {"format": "m4b"}),
-    Order("cloned", _rows(2, 4), {"format": "flac", "proof": "true"}, wav_of(babble(2))),
     Order("cloned and bound", _rows(2, 2), {"format": "m4b"}, wav_of(babble(2, 500))),
     Order("proofed", _rows(2, 3), {"format": "opus", "proof": "true"}),
     Order("mastered", _rows(1, 4), {"format": "mp3", "master": "podcast"}),
-]
+)
 
 
 def in_a_voice_to_download(number: int) -> Order:

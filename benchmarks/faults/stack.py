@@ -17,6 +17,7 @@ import psutil
 from benchmarks.common import RHAPSODE
 from benchmarks.faults.disks import Disks
 from benchmarks.faults.neighbours import Hub, Proxy, running
+from benchmarks.faults.orders import ORDERS, Order
 from configs.loading import load_settings
 from tasks.backends import open_backends
 from tests.support.receiver import receiving
@@ -32,6 +33,7 @@ class Setup:
     lease_seconds: float = 6
     stall_seconds: float = 30
     pace: float = 1  # The stand-ins' work and the faults last this many times as long.
+    orders: tuple[Order, ...] = ORDERS
     may_mount: bool = True
     sabotage: str | None = None
 

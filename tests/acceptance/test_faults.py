@@ -1,4 +1,4 @@
-"""Real processes and real servers, hurt while they work. Nobody presses resume."""
+"""Faults at one chosen instant, for what the random ones of test_campaign.py cannot show."""
 
 import os
 import signal
@@ -16,7 +16,6 @@ from tests.support.waiting import PATIENCE_SECONDS, until
 SAID = [*lines(10), "Wait at the GATE.", *lines(10, "Later")]
 
 on_servers = pytest.mark.parametrize("backend", ["servers"], indirect=True)
-everywhere = pytest.mark.parametrize("backend", ["embedded", "servers"], indirect=True)
 
 
 @pytest.fixture
@@ -25,13 +24,8 @@ def environment(environment):
 
 
 @pytest.fixture
-def api(shell):
-    return shell.start("serve", "--port", "0", "--workers", "0")
-
-
-@pytest.fixture
-def client(api):
-    with Client(api.url) as opened:
+def client(shell):
+    with Client(shell.start("serve", "--port", "0", "--workers", "0").url) as opened:
         yield opened
 
 
@@ -57,8 +51,7 @@ def assert_whole(client, job, shell):
     client.download(job, shell.folder / "out")
 
 
-@everywhere
-def test_a_killed_worker_is_replaced(shell, client, held_job, tone):
+def test_a_killed_worker_is_replaced_and_what_it_finished_is_kept(shell, client, held_job, tone):
     os.kill(tone.pid_at_gate(), signal.SIGKILL)
     tone.gate.unlink()
     assert_whole(client, held_job[0], shell)
@@ -79,28 +72,6 @@ def test_a_frozen_workers_lease_goes_to_another(shell, client, held_job, tone):
 
 
 @on_servers
-def test_redis_flushed_with_the_whole_worker_killed(shell, client, held_job, tone, redis_server):
-    held_job[1].kill()
-    until(lambda: redis_server.client.llen("cpu"))
-    redis_server.client.flushall()
-    until(lambda: redis_server.client.llen("cpu"))
-    tone.gate.unlink()
-    start_worker(shell)
-    assert_whole(client, held_job[0], shell)
-
-
-@on_servers
-def test_idle_workers_still_wake_after_redis_is_flushed_or_restarted(shell, client, redis_server):
-    start_worker(shell)
-    assert client.wait(client.submit("Before.").id, timeout=PATIENCE_SECONDS).outputs
-    redis_server.client.flushall()
-    assert client.wait(client.submit("Flushed.").id, timeout=PATIENCE_SECONDS).outputs
-    with redis_server.down():
-        job = client.submit("While it is down.")
-    assert client.wait(job.id, timeout=PATIENCE_SECONDS).outputs
-
-
-@on_servers
 def test_an_outage_of_the_database_wastes_no_work(shell, client, held_job, tone, postgres):
     with postgres.down():
         tone.gate.unlink()
@@ -113,13 +84,6 @@ def test_an_outage_of_the_database_wastes_no_work(shell, client, held_job, tone,
 def test_a_worker_on_the_wrong_broker_still_finds_the_job(shell, client):
     start_worker(shell, RHAPSODE_BROKER_URL="").says(r'ready on queue cpu\."')
     assert client.wait(client.submit("Hello.").id, timeout=PATIENCE_SECONDS).outputs
-
-
-def test_a_killed_api_loses_no_accepted_job(shell, api, client, held_job, tone):
-    api.kill()
-    tone.gate.unlink()
-    shell.start("serve", "--port", api.url.rpartition(":")[2], "--workers", "0")
-    assert_whole(client, held_job[0], shell)
 
 
 def test_a_slow_segment_keeps_its_lease_and_holds_nobody_up(shell, client, held_job, tone, service):

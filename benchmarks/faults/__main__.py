@@ -26,7 +26,7 @@ from benchmarks.faults.stack import Setup
 
 STACKS = ("embedded", "shared")
 AT_ONCE = 4  # A deployment mostly waits.
-FAULTS_PER_BREAK, PATIENCE_WITH_A_BREAK_SECONDS = 4, 90
+FAULTS_PER_BREAK, PATIENCE_WITH_A_BREAK_SECONDS = 8, 90
 
 
 def main() -> int:
@@ -91,7 +91,10 @@ def _sabotage(options: argparse.Namespace, folder: Path) -> bool:
 
 def _side_by_side(runs: Sequence[tuple[Any, ...]]) -> list[Outcome]:
     with multiprocessing.get_context("fork").Pool(AT_ONCE, _leave_ctrl_c_to_the_parent) as pool:
-        return pool.starmap(run_campaign, runs, chunksize=1)
+        outcomes = pool.starmap(run_campaign, runs, chunksize=1)
+        pool.close()
+        pool.join()
+    return outcomes
 
 
 def _leave_ctrl_c_to_the_parent() -> None:

@@ -95,7 +95,7 @@ class Campaign:
                 self._targets.difference_update(kind.targets.split())
 
     def _together(self, tasks: Iterable[Callable[[], object]]) -> None:
-        """Gives up once no fault has been dealt, and no visit has ended, for too long."""
+        """Gives up once no fault has been dealt, and no job has moved, for too long."""
         scene = self._scene
         with ThreadPoolExecutor(32) as pool, ExitStack() as on_failure:
             on_failure.callback(scene.waiting.given_up.set)
@@ -104,7 +104,9 @@ class Campaign:
                 done, pending = wait(pending, 1, FIRST_EXCEPTION)
                 for each in done:
                     each.result()
-                before, state = state, (self.counts["faults"], len(scene.finished))
+                jobs = [job for visit in list(scene.visits) for job in visit.jobs]
+                done_in = [(job.id, job.shown.get("progress", {}).get("done")) for job in jobs]
+                before, state = state, (self.counts["faults"], len(scene.finished), done_in)
                 idle = idle + 1 if state == before else 0
             if not pending:
                 on_failure.pop_all()

@@ -50,7 +50,7 @@ def judge_subtitles(audio: Path, spans: list[tuple[float, float]]) -> None:
     print(
         f"{audio.name}: the last cue ends {1000 * (end - spans[-1][1]):+.0f} ms from the last sound"
     )
-    for side, edge in enumerate(("start", "end")):
+    for side, edge in enumerate(("start_seconds", "end_seconds")):
         errors = sorted(
             1000 * min(abs(segment[edge] - span[side]) for span in spans) for segment in segments
         )

@@ -89,7 +89,10 @@ def main() -> None:
     args = parser.parse_args()
     torch.set_num_threads(1)
     proof = load_settings().proof
-    pace, listener = Pace(proof.slowest, proof.fastest), Listener(args.model, args.folder)
+    pace, listener = (
+        Pace(proof.min_letters_per_second, proof.max_letters_per_second),
+        Listener(args.model, args.folder),
+    )
     print(describe_machine())
     for voice, _, minutes in (each.rpartition("=") for each in args.voices):
         clean = list(takes_of(args.book, voice, float(minutes), args.folder))

@@ -122,17 +122,17 @@ proof:
   mode: auto
   # How many more takes a sentence gets when one fails a check.
   retakes: 2
-  # A take outside these paces, in letters a second at speed 1, fails. A narrator says about 12.
-  slowest: 3
-  fastest: 40
+  # A take outside these paces, at speed 1, fails. A narrator says about 12.
+  min_letters_per_second: 3
+  max_letters_per_second: 40
 
 # Fetching a clip from a URL.
 fetch:
   # Networks that clips and webhooks may reach besides the public internet, as ["10.2.0.0/16"].
   allow: []
   # For the whole fetch, with its redirects.
-  seconds: 30
-  redirects: 3
+  timeout_seconds: 30
+  max_redirects: 3
 
 # Silence between pieces of speech at speed 1, in seconds.
 pauses:
@@ -185,7 +185,7 @@ owner_quotas: {}
 
 webhooks:
   # How long a receiver has to answer.
-  seconds: 20
+  timeout_seconds: 20
   # The waits between attempts. These add up to about three days.
   retry_seconds: [5, 30, 300, 1800, 7200, 18000, 36000, 50400, 72000, 86400]
 

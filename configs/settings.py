@@ -118,14 +118,14 @@ class Proof(Section, frozen=True):
         BeforeValidator(lambda mode: "off" if mode is False else mode),
     ]
     retakes: int = Field(ge=0, le=20)
-    slowest: PositiveFloat
-    fastest: PositiveFloat
+    min_letters_per_second: PositiveFloat
+    max_letters_per_second: PositiveFloat
 
 
 class Fetch(Section, frozen=True):
     allow: tuple[IPvAnyNetwork, ...]
-    seconds: PositiveFloat
-    redirects: int = Field(ge=0)
+    timeout_seconds: PositiveFloat
+    max_redirects: int = Field(ge=0)
 
 
 class Pauses(Section, frozen=True):
@@ -162,7 +162,7 @@ class Quota(Section, frozen=True):
 
 
 class Webhooks(Section, frozen=True):
-    seconds: PositiveFloat
+    timeout_seconds: PositiveFloat
     retry_seconds: tuple[NonNegativeFloat, ...]
 
 

@@ -73,7 +73,7 @@ class Output(Answer, frozen=True):
     url: str
     media_type: str
     seconds: float
-    size: int
+    size_bytes: int
     sha256: str
     limits: list[Limit] = []
 

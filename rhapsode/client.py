@@ -14,7 +14,7 @@ import httpx2
 from rhapsode.answers import Book, Job, Output, Script, Status, Voice, VoiceList
 from rhapsode.connection import Connection
 from rhapsode.errors import RhapsodeError
-from rhapsode.reports import Action, Report, Sentence
+from rhapsode.reports import Action, Report, Segment
 from rhapsode.requests import BookOptions, SpeechOptions, StrPath
 
 LONG_POLL_SECONDS = 30
@@ -68,7 +68,7 @@ class Client:
         """A book's title and author, and all that was left out of it."""
         return Book(**self._connection.call("GET", f"/v1/books/{_segment(job_id)}"))
 
-    def get(self, job_id: str, *, wait: float = 0) -> Job:
+    def job(self, job_id: str, *, wait: float = 0) -> Job:
         """With `wait`, the answer comes when the job ends or after that many seconds."""
         return Job(**self._connection.call("GET", _job_path(job_id), params={"wait": wait}))
 
@@ -77,7 +77,7 @@ class Client:
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while True:
             left = max(0, deadline - time.monotonic())
-            job = self.get(job_id, wait=min(LONG_POLL_SECONDS, left))
+            job = self.job(job_id, wait=min(LONG_POLL_SECONDS, left))
             if job.has_ended:
                 return job
             if time.monotonic() >= deadline:
@@ -85,13 +85,7 @@ class Client:
 
     def jobs(self, *, status: Status | None = None) -> Iterator[Job]:
         """Newest first. Pages are fetched as they are needed."""
-        params: dict[str, str] = {"status": status} if status else {}
-        while True:
-            page = self._connection.call("GET", "/v1/jobs", params=params)
-            yield from (Job(**job) for job in page["data"])
-            if page["next_cursor"] is None:
-                return
-            params["cursor"] = page["next_cursor"]
+        return (Job(**job) for job in self._paged("/v1/jobs", {"status": status} if status else {}))
 
     def cancel(self, job_id: str) -> Job:
         return Job(**self._connection.call("POST", f"{_job_path(job_id)}/cancel"))
@@ -107,15 +101,21 @@ class Client:
 
     def download(self, job: Job, folder: StrPath) -> list[Path]:
         """Save every finished file of the job in the folder."""
-        return [self.save(job, out, Path(folder) / Path(out.name).name) for out in job.outputs]
+        return [
+            self.download_output(job, output, Path(folder) / Path(output.name).name)
+            for output in job.outputs
+        ]
 
-    def save(self, job: Job, output: Output, path: StrPath) -> Path:
+    def download_output(self, job: Job, output: Output, path: StrPath) -> Path:
         """Save one file. It appears whole, with its hash checked, or not at all."""
         path = Path(path)
-        if path.is_file() and path.stat().st_size == output.size and _sha256(path) == output.sha256:
+        has_its_size = path.is_file() and path.stat().st_size == output.size_bytes
+        if has_its_size and _sha256(path) == output.sha256:
             return path
         with _whole_or_not(path) as partial:
-            self._connection.download(f"{_job_path(job.id)}/audio/{_segment(output.name)}", partial)
+            self._connection.download(
+                f"{_job_path(job.id)}/outputs/{_segment(output.name)}", partial
+            )
             if _sha256(partial) != output.sha256:
                 raise RhapsodeError(
                     f"{output.name} did not match its hash, so it was not saved. "
@@ -127,55 +127,51 @@ class Client:
         """What was written, said and heard in each row, and all that was left out."""
         return Report(**self._connection.call("GET", f"{_job_path(job_id)}/report"))
 
-    def save_report(self, job_id: str, path: StrPath) -> Path:
+    def download_report(self, job_id: str, path: StrPath) -> Path:
         """As CSV."""
         with _whole_or_not(Path(path)) as partial:
             self._connection.download(f"{_job_path(job_id)}/report.csv", partial)
         return Path(path)
 
-    def flagged(self, job_id: str) -> Iterator[Sentence]:
-        """The sentences of which no take passed the checks."""
-        offset = 0
-        while offset is not None:
-            params = {"offset": offset}
-            page = self._connection.call("GET", f"{_job_path(job_id)}/review", params=params)
-            yield from (Sentence(**sentence) for sentence in page["data"])
-            offset = page["next_offset"]
+    def flagged(self, job_id: str) -> Iterator[Segment]:
+        """The segments of which no take passed the checks."""
+        return (Segment(**each) for each in self._paged(f"{_job_path(job_id)}/review", {}))
 
     def review(
         self,
         job_id: str,
         action: Action,
+        *,
         row: int | None = None,
-        sentence: int | None = None,
+        segment: int | None = None,
         text: str | None = None,
     ) -> Job:
         """After `retake` or `correct`, the job runs again for that line and its chapter."""
-        body = {"action": action, "row": row, "sentence": sentence, "text": text}
+        body = {"action": action, "row": row, "segment": segment, "text": text}
         return Job(**self._connection.call("POST", f"{_job_path(job_id)}/review", json=body))
 
     def add_voice(
         self,
         name: str,
-        audio: StrPath,
+        audio_sample: StrPath,
         *,
         consent: str,
         ref_text: str | None = None,
-        language: str | None = None,
-        description: str | None = None,
+        ref_language: str | None = None,
+        speaker_description: str | None = None,
         model: str | None = None,
         extra_params: Mapping[str, Any] | None = None,
     ) -> Voice:
-        """`audio` is a file or a URL. To see the voice prepared, wait for its `job_id`."""
+        """`audio_sample` is a file or a URL. To see the voice prepared, wait for its `job_id`."""
         fields = {
             "name": name,
             "consent": consent,
             "ref_text": ref_text,
-            "language": language,
-            "speaker_description": description,
+            "ref_language": ref_language,
+            "speaker_description": speaker_description,
             "model": model,
             "extra_params": extra_params,
-            "audio_sample": _clip(audio),
+            "audio_sample": _clip(audio_sample),
         }
         return Voice(**self._post_form(VOICES, fields)["voice"])
 
@@ -185,15 +181,23 @@ class Client:
     def voice(self, name: str) -> Voice:
         return Voice(**self._connection.call("GET", f"{VOICES}/{_segment(name)}"))
 
-    def correct_voice(self, name: str, ref_text: str, *, language: str | None = None) -> Voice:
+    def correct_voice(self, name: str, ref_text: str, *, ref_language: str | None = None) -> Voice:
         """Give the voice its true transcript, and have it prepared again."""
-        body = {"ref_text": ref_text, "language": language}
+        body = {"ref_text": ref_text, "ref_language": ref_language}
         return Voice(
             **self._connection.call("PATCH", f"{VOICES}/{_segment(name)}", json=body)["voice"]
         )
 
     def delete_voice(self, name: str) -> None:
         self._connection.call("DELETE", f"{VOICES}/{_segment(name)}")
+
+    def _paged(self, path: str, params: dict[str, str]) -> Iterator[Any]:
+        while True:
+            page = self._connection.call("GET", path, params=params)
+            yield from page["data"]
+            if page["next_cursor"] is None:
+                return
+            params["cursor"] = page["next_cursor"]
 
     def _post_job(self, path: str, fields: Mapping[str, Any], key: str | None) -> Any:
         fields = {**fields, "ref_audio": _clip(fields.get("ref_audio"))}

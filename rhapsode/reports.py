@@ -20,20 +20,20 @@ class _Said(Answer, frozen=True):
     end_seconds: float | None
 
 
-class Sentence(_Said, frozen=True):
-    sentence: int
+class Segment(_Said, frozen=True):
+    segment: int
     voice: str
     flaws: list[str]
     reason: str | None
     diff: list[tuple[str, str, str]]
     choice: str | None
     take: str
-    segment: int
+    position: int
 
 
 class Row(_Said, frozen=True):
     chapter: str
-    sentences: list[Sentence]
+    segments: list[Segment]
 
 
 class Omission(LeftOut, frozen=True):

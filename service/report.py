@@ -13,7 +13,7 @@ from store.cache import Limit
 from store.database import Database
 from store.jobs import Job
 from store.outputs import limits_by_file
-from store.sentences import Sentence, all_sentences
+from store.reported_segments import ReportedSegment, all_segments
 from store.states import Choice
 from store.timings import Place, places_in
 
@@ -64,9 +64,9 @@ class _Said(BaseModel):
     end_seconds: float | None
 
 
-class ReportSentence(_Said):
+class ReportSegment(_Said):
     row: int | None
-    sentence: int = Field(description="Its number within its row, from 1.")
+    segment: int = Field(description="Its number within its row, from 1.")
     voice: str
     flaws: list[Flaw]
     reason: str | None = Field(description="Its flaws in words, or why it failed.")
@@ -75,13 +75,13 @@ class ReportSentence(_Said):
     )
     choice: Choice | None = Field(description="What a reviewer last chose.")
     take: str = Field(description="The key of the take that is kept.")
-    segment: int = Field(description="Its take is at /v1/jobs/{id}/takes/{segment}.")
+    position: int = Field(description="In the job, from 0. See /v1/jobs/{id}/takes/{position}.")
 
 
 class ReportRow(_Said):
     row: int | None
     chapter: str
-    sentences: list[ReportSentence]
+    segments: list[ReportSegment]
 
 
 class Omission(BaseModel):
@@ -106,29 +106,31 @@ class Report(BaseModel):
     rows: list[ReportRow]
 
 
-def show_sentence(number: int, sentence: Sentence, place: Place | None = None) -> ReportSentence:
-    is_judged = sentence.is_finished
-    flaws = [Flaw(each) for each in sentence.flaws or () if is_judged]
+def show_segment(
+    number: int, segment: ReportedSegment, place: Place | None = None
+) -> ReportSegment:
+    is_judged = segment.is_finished
+    flaws = [Flaw(each) for each in segment.flaws or () if is_judged]
     described = "; ".join(DESCRIPTIONS[flaw] for flaw in flaws)
-    return ReportSentence(
-        row=sentence.row,
-        sentence=number,
-        status=_status(sentence),
-        text=sentence.source,
-        spoken=sentence.text,
-        heard=sentence.heard if is_judged else None,
-        score=sentence.score if is_judged else None,
-        retakes=max(sentence.retake, (is_judged and sentence.retakes) or 0),
+    return ReportSegment(
+        row=segment.row,
+        segment=number,
+        status=_status(segment),
+        text=segment.source,
+        spoken=segment.text,
+        heard=segment.heard if is_judged else None,
+        score=segment.score if is_judged else None,
+        retakes=max(segment.retake, (is_judged and segment.retakes) or 0),
         file=place and place.file,
         start_seconds=place and round(place.start_seconds, 3),
         end_seconds=place and round(place.end_seconds, 3),
-        voice=sentence.voice,
+        voice=segment.voice,
         flaws=flaws,
-        reason=sentence.error or (f"{described[0].upper()}{described[1:]}." if flaws else None),
-        diff=[Change(*each) for each in sentence.diff or () if is_judged],
-        choice=Choice(sentence.choice) if sentence.choice else None,
-        take=sentence.take_key,
-        segment=sentence.position,
+        reason=segment.error or (f"{described[0].upper()}{described[1:]}." if flaws else None),
+        diff=[Change(*each) for each in segment.diff or () if is_judged],
+        choice=Choice(segment.choice) if segment.choice else None,
+        take=segment.take_key,
+        position=segment.position,
     )
 
 
@@ -158,43 +160,43 @@ def head_of(db: Database, job: Job, warnings: list[str]) -> Report:
 
 
 def rows_of(db: Database, job_id: str) -> Iterator[ReportRow]:
-    for chapter, of_chapter in groupby(all_sentences(db, job_id), lambda each: each.chapter):
+    for chapter, of_chapter in groupby(all_segments(db, job_id), lambda each: each.chapter):
         places = places_in(db, job_id, chapter)
         for (row, title), of_row in groupby(of_chapter, lambda each: (each.row, each.title)):
             shown = [
-                show_sentence(number, sentence, places.get(sentence.position))
-                for number, sentence in enumerate(of_row, 1)
+                show_segment(number, segment, places.get(segment.position))
+                for number, segment in enumerate(of_row, 1)
             ]
             yield _row(row, title, shown)
 
 
-def _row(row: int | None, chapter: str, sentences: list[ReportSentence]) -> ReportRow:
-    heard = [each for each in sentences if each.heard is not None]
+def _row(row: int | None, chapter: str, segments: list[ReportSegment]) -> ReportRow:
+    heard = [each for each in segments if each.heard is not None]
     scores, lengths = [each.score or 0 for each in heard], [len(each.spoken) for each in heard]
     return ReportRow(
         row=row,
         chapter=chapter,
-        status=min((each.status for each in sentences), key=_WORST_FIRST.index),
-        text=" ".join(each.text for each in sentences),
-        spoken=" ".join(each.spoken for each in sentences),
+        status=min((each.status for each in segments), key=_WORST_FIRST.index),
+        text=" ".join(each.text for each in segments),
+        spoken=" ".join(each.spoken for each in segments),
         heard=" ".join(each.heard or "" for each in heard) if heard else None,
         score=round(fmean(scores, lengths), 3) if heard else None,
-        retakes=sum(each.retakes for each in sentences),
-        file=sentences[0].file,
-        start_seconds=sentences[0].start_seconds,
-        end_seconds=sentences[-1].end_seconds,
-        sentences=sentences,
+        retakes=sum(each.retakes for each in segments),
+        file=segments[0].file,
+        start_seconds=segments[0].start_seconds,
+        end_seconds=segments[-1].end_seconds,
+        segments=segments,
     )
 
 
-def _status(sentence: Sentence) -> Status:
-    if not sentence.is_finished:
-        return "failed" if sentence.has_failed else "pending"
-    if sentence.choice == Choice.ACCEPT:
+def _status(segment: ReportedSegment) -> Status:
+    if not segment.is_finished:
+        return "failed" if segment.has_failed else "pending"
+    if segment.choice == Choice.ACCEPT:
         return "accepted"
-    if sentence.is_flagged:
+    if segment.is_flagged:
         return "flagged"
-    return "not_listened" if sentence.heard is None else "passed"
+    return "not_listened" if segment.heard is None else "passed"
 
 
 def in_chunks(parts: Iterable[str]) -> Iterator[bytes]:

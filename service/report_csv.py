@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from service.manuscripts.formulas import guard
-from service.report import ReportRow, ReportSentence, head_of, in_chunks, rows_of
+from service.report import ReportRow, ReportSegment, head_of, in_chunks, rows_of
 from store.cache import Limit
 from store.database import Database
 from store.jobs import Job
@@ -24,8 +24,8 @@ COLUMNS = [
     "score",
     "retakes",
     "file",
-    "start",
-    "end",
+    "start_seconds",
+    "end_seconds",
     "reason",
 ]
 
@@ -44,15 +44,15 @@ def as_csv(db: Database, job: Job, warnings: list[str]) -> Iterator[bytes]:
 
 
 def _row_cells(row: ReportRow) -> dict[str, Any]:
-    def notes(each: ReportSentence) -> Iterator[str]:
-        place = f"Sentence {each.sentence}: " * (len(row.sentences) > 1)
+    def notes(each: ReportSegment) -> Iterator[str]:
+        place = f"Segment {each.segment}: " * (len(row.segments) > 1)
         if each.reason:
             yield place + each.reason
         if each.choice == Choice.CORRECT:
             yield f"{place}Corrected in review."
 
-    reason = " ".join(note for each in row.sentences for note in notes(each))
-    return dict(row) | {"start": row.start_seconds, "end": row.end_seconds, "reason": reason}
+    reason = " ".join(note for each in row.segments for note in notes(each))
+    return dict(row) | {"reason": reason}
 
 
 def _limit_cells(file: str, limit: Limit) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from service.errors import InvalidRequestError
 from store.choices import Decision, KeptChoice, decide, forget
 from store.errors import ConflictError
 from store.new_work import NewSegment
-from store.sentences import Sentence, sentences_of_row
+from store.reported_segments import ReportedSegment, segments_of_row
 from store.states import Choice
 from store.streams import is_streamed
 from store.turns import queues_with_work
@@ -25,7 +25,7 @@ from tasks.backends import Backends
 @dataclass(frozen=True)
 class Address:
     row: int | None  # None in a job of one text.
-    sentence: int | None  # Within the row, from 1. None is those that are flagged, or else all.
+    segment: int | None  # Within the row, from 1. None is those that are flagged, or else all.
 
     def __str__(self) -> str:
         return "The text" if self.row is None else f"Row {self.row}"
@@ -46,25 +46,25 @@ def review(
     if (choice == Choice.CORRECT) != (text is not None):
         raise InvalidRequestError("Send text to correct a line, and not otherwise.", param="text")
     found = _find(backends, job_id, where)
-    chosen = [sentence for sentence in found if sentence.is_flagged or sentence.has_failed] or found
+    chosen = [segment for segment in found if segment.is_flagged or segment.has_failed] or found
     if text is not None and len(chosen) > 1:
         raise InvalidRequestError(
-            f"{where} has {len(found)} sentences. Say which to correct.", param="sentence"
+            f"{where} has {len(found)} segments. Say which to correct.", param="segment"
         )
     decisions = []
-    for sentence in chosen:
-        if not (sentence.is_finished or sentence.has_failed):
+    for segment in chosen:
+        if not (segment.is_finished or segment.has_failed):
             raise ConflictError("line_busy", f"{where} is still being made. Wait for its take.")
-        if sentence.has_failed and choice == Choice.ACCEPT:
+        if segment.has_failed and choice == Choice.ACCEPT:
             raise ConflictError("line_failed", f"{where} failed. Retake it, or correct its text.")
-        spoken = sentence.text if text is None else _spoken(backends, sentence, text)
-        decisions.append(_decision(owner, sentence, choice, spoken))
+        spoken = segment.text if text is None else _spoken(backends, segment, text)
+        decisions.append(_decision(owner, segment, choice, spoken))
     decide(backends.db, owner, job_id, decisions, quota)
     backends.dispatcher.wake(queues_with_work(backends.db, job_id))
 
 
 def forget_choices(backends: Backends, owner: str, job_id: str, where: Address) -> None:
-    positions = [sentence.position for sentence in _find(backends, job_id, where)]
+    positions = [segment.position for segment in _find(backends, job_id, where)]
     forget(backends.db, owner, job_id, positions)
 
 
@@ -96,34 +96,34 @@ def _apply(kept: KeptChoice, new: NewSegment, owner: str, findings: Findings) ->
     new["take_key"] = retake_key(owner, new["engine"], utterance, new["retake"])
 
 
-def _find(backends: Backends, job_id: str, where: Address) -> Sequence[Sentence]:
-    found = sentences_of_row(backends.db, job_id, where.row)
+def _find(backends: Backends, job_id: str, where: Address) -> Sequence[ReportedSegment]:
+    found = segments_of_row(backends.db, job_id, where.row)
     if not found:
         problem = "Say which row" if where.row is None else f"The job has no spoken row {where.row}"
         raise InvalidRequestError(f"{problem}. Its report lists the rows.", param="row")
-    if where.sentence is None:
+    if where.segment is None:
         return found
-    if where.sentence > len(found):
+    if where.segment > len(found):
         raise InvalidRequestError(
-            f"{where} has no sentence {where.sentence}: the last is {len(found)}.", param="sentence"
+            f"{where} has no segment {where.segment}: the last is {len(found)}.", param="segment"
         )
-    return [found[where.sentence - 1]]
+    return [found[where.segment - 1]]
 
 
-def _decision(owner: str, sentence: Sentence, choice: Choice, text: str) -> Decision:
-    utterance = Utterance(text, Manner(**sentence.manner))
+def _decision(owner: str, segment: ReportedSegment, choice: Choice, text: str) -> Decision:
+    utterance = Utterance(text, Manner(**segment.manner))
     retake = {
-        Choice.ACCEPT: sentence.retake,
-        Choice.RETAKE: max(sentence.retake, sentence.retakes or 0) + 1,
+        Choice.ACCEPT: segment.retake,
+        Choice.RETAKE: max(segment.retake, segment.retakes or 0) + 1,
         Choice.CORRECT: 0,
     }[choice]
-    first, key = (retake_key(owner, sentence.engine, utterance, each) for each in (0, retake))
-    return Decision(sentence, choice, text, first, retake, key)
+    first, key = (retake_key(owner, segment.engine, utterance, each) for each in (0, retake))
+    return Decision(segment, choice, text, first, retake, key)
 
 
-def _spoken(backends: Backends, sentence: Sentence, text: str) -> str:
-    entry = backends.catalog.entries.get(sentence.engine)
-    if entry is None or sentence.manner["turns"]:
+def _spoken(backends: Backends, segment: ReportedSegment, text: str) -> str:
+    entry = backends.catalog.entries.get(segment.engine)
+    if entry is None or segment.manner["turns"]:
         raise ConflictError(
             "line_not_correctable", "This line cannot be corrected here. Submit the job again."
         )
@@ -132,7 +132,7 @@ def _spoken(backends: Backends, sentence: Sentence, text: str) -> str:
         raise InvalidRequestError(f"text: {message}", param="text")
 
     reader = Reader(
-        sentence.language,
+        segment.language,
         entry.max_characters,
         takes_phonemes=entry.takes_phonemes,
         tags=entry.tags,
@@ -145,7 +145,7 @@ def _spoken(backends: Backends, sentence: Sentence, text: str) -> str:
         raise InvalidRequestError(f"text: {error}", param="text") from error
     if not spoken:
         refuse("it has no words. To drop a line, take it out of the manuscript.")
-    if spoken == sentence.text:
+    if spoken == segment.text:
         refuse("it is said so already. Change it, or ask for a retake.")
     if speaking_length(spoken) > entry.max_characters:
         refuse(

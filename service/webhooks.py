@@ -31,7 +31,7 @@ def check_webhook_url(url: str, settings: Fetch) -> None:
     """A name that does not resolve passes, since it may by the time that the job ends."""
     with suppress(FetchError):
         try:
-            check_url(url, settings.model_copy(update={"seconds": CHECK_SECONDS}))
+            check_url(url, settings.model_copy(update={"timeout_seconds": CHECK_SECONDS}))
         except ForbiddenUrlError as error:
             raise InvalidRequestError(
                 f"Cannot use webhook_url: {error}. Give a public http(s) URL.", param="webhook_url"
@@ -42,7 +42,9 @@ class WebhookSender:
     def __init__(self, backends: Backends) -> None:
         self._db = backends.db
         self._settings = backends.settings.webhooks
-        self._fetch = backends.settings.fetch.model_copy(update={"seconds": self._settings.seconds})
+        self._fetch = backends.settings.fetch.model_copy(
+            update={"timeout_seconds": self._settings.timeout_seconds}
+        )
         self._lock = threading.Lock()
         self._senders: Counter[str] = Counter()
 
@@ -59,7 +61,9 @@ class WebhookSender:
             if self._senders.total() >= SENDERS:
                 return None
             busy = [owner for owner, count in self._senders.items() if count >= SENDERS_PER_OWNER]
-            webhook = claim_due_webhook(self._db, self._fetch.seconds + RECORDING_SECONDS, busy)
+            webhook = claim_due_webhook(
+                self._db, self._fetch.timeout_seconds + RECORDING_SECONDS, busy
+            )
             if webhook is not None:
                 self._senders[webhook.owner] += 1
             return webhook

@@ -12,7 +12,7 @@ from store.errors import ConflictError
 from store.leases import revoke_leases
 from store.progress import recount
 from store.quotas import refuse_if_over_quota
-from store.sentences import Sentence
+from store.reported_segments import ReportedSegment
 from store.settling import settle
 from store.states import ACTIVE, Choice, JobStatus, WorkState
 from store.tables import BINDING, chapters, choices, jobs, proofs, segments
@@ -22,14 +22,14 @@ from store.upserting import upsert
 @dataclass(frozen=True)
 class KeptChoice:
     corrected_text: str | None
-    take_key: str  # Of the sentence's first take, when the choice was made.
+    take_key: str  # Of the segment's first take, when the choice was made.
     choice: str
     first_retake: int
 
 
 @dataclass(frozen=True)
 class Decision:
-    sentence: Sentence  # As the reviewer saw it.
+    segment: ReportedSegment  # As the reviewer saw it.
     choice: Choice
     text: str
     first_take_key: str
@@ -58,7 +58,7 @@ def decide(
         for decision in decisions:
             _apply_if_unchanged(tx, job_id, decision)
             _keep(tx, job, decision)
-        if changed := {d.sentence.chapter for d in decisions if d.choice != Choice.ACCEPT}:
+        if changed := {d.segment.chapter for d in decisions if d.choice != Choice.ACCEPT}:
             _reopen(tx, job, changed)
             if quota is not None and job.status not in ACTIVE:
                 refuse_if_over_quota(tx, owner, job_id, quota)
@@ -73,7 +73,7 @@ def forget(db: Database, owner: str, job_id: str, positions: Sequence[int]) -> N
 
 
 def _apply_if_unchanged(tx: Connection, job_id: str, decision: Decision) -> None:
-    seen = decision.sentence
+    seen = decision.segment
     changes = {"choice": decision.choice, "first_retake": decision.retake}
     found: dict[str, object] = {"is_flagged": False}
     if decision.choice != Choice.ACCEPT:
@@ -101,7 +101,7 @@ def _apply_if_unchanged(tx: Connection, job_id: str, decision: Decision) -> None
 
 
 def _keep(tx: Connection, job: AnyRow, decision: Decision) -> None:
-    if key := _key_of(tx, job, decision.sentence.position):
+    if key := _key_of(tx, job, decision.segment.position):
         kept = {
             "take_key": decision.first_take_key,
             "choice": decision.choice,

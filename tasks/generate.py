@@ -171,7 +171,7 @@ class Generation:
             check_signal,
             text=segment.text,
             speed=segment.manner["speed"],
-            pace=Pace(proof.slowest, proof.fastest),
+            pace=Pace(proof.min_letters_per_second, proof.max_letters_per_second),
         )
         flaws = check(audio)
         if NO_SOUND.intersection(flaws) and not is_heard:

@@ -161,8 +161,8 @@ def environment(tmp_path, tone):
         "RHAPSODE_DEFAULT_MODEL": "tone",
         # Stand-ins say no words, at a pace of their own.
         "RHAPSODE_PROOF__MODE": "off",
-        "RHAPSODE_PROOF__SLOWEST": "0.001",
-        "RHAPSODE_PROOF__FASTEST": "100000",
+        "RHAPSODE_PROOF__MIN_LETTERS_PER_SECOND": "0.001",
+        "RHAPSODE_PROOF__MAX_LETTERS_PER_SECOND": "100000",
     }
 
 

@@ -111,9 +111,9 @@ class Visit:
 
     def _fetch(self, job: Job) -> None:
         for output in job.shown.get("outputs", ()):
-            name, path = output["name"], f"/v1/jobs/{job.id}/audio/{output['name']}"
+            name, path = output["name"], f"/v1/jobs/{job.id}/outputs/{output['name']}"
             # As a player does, the end first. Then all of it.
-            for start in (output["size"] // 2, 0):
+            for start in (output["size_bytes"] // 2, 0):
                 span = {"Range": f"bytes={start}-"} if start else None
                 answer = self.ask("GET", path, span, partial(_note, job, name, start))
             if answer.is_success:

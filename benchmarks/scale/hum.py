@@ -65,8 +65,8 @@ def humming(journal: Path, **options: float) -> dict[str, str]:
         "RHAPSODE_DEFAULT_MODEL": "hum",
         # It says no words, at a pace of its own.
         "RHAPSODE_PROOF__MODE": "off",
-        "RHAPSODE_PROOF__SLOWEST": "0.001",
-        "RHAPSODE_PROOF__FASTEST": "100000",
+        "RHAPSODE_PROOF__MIN_LETTERS_PER_SECOND": "0.001",
+        "RHAPSODE_PROOF__MAX_LETTERS_PER_SECOND": "100000",
     }
 
 

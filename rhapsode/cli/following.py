@@ -39,11 +39,11 @@ def follow(client: Client, job: Job, place: Placer) -> Job:
                 # An M4B's chapters are kept only if the book cannot be bound.
                 is_wanted = job.has_ended or not output.name.endswith(".m4a")
                 if is_wanted and output.name not in saved:
-                    client.save(job, output, place(output))
+                    client.download_output(job, output, place(output))
                     saved.add(output.name)
             if job.has_ended:
                 return job
-            job = client.get(job.id, wait=POLL_SECONDS)
+            job = client.job(job.id, wait=POLL_SECONDS)
 
 
 def run_job(
@@ -65,7 +65,7 @@ def run_job(
         raise
 
 
-def save_report(client: Client, job: Job, folder: Path) -> None:
+def download_report(client: Client, job: Job, folder: Path) -> None:
     """Over an earlier report, but not over a file of the user's: it may be the manuscript."""
     if job.kind != "book":
         return
@@ -75,10 +75,10 @@ def save_report(client: Client, job: Job, folder: Path) -> None:
             if file.read(len(REPORT_HEADER)) != REPORT_HEADER:
                 path = path.with_stem(f"report-{job.id}")
                 warn(f"{REPORT_NAME} is not as Rhapsode wrote it, so the report is {path.name}.")
-    client.save_report(job.id, path)
+    client.download_report(job.id, path)
 
 
-def report(job: Job, where: Path, *, as_json: bool) -> None:
+def conclude(job: Job, where: Path, *, as_json: bool) -> None:
     """Say what was made, and exit with an error unless it was everything."""
     if as_json:
         click.echo(job.model_dump_json(indent=2))

@@ -48,7 +48,7 @@ def list_(status: Any, limit: int, as_json: bool, **service: Any) -> None:
 def show(job_id: str, as_json: bool, **service: Any) -> None:
     """Show a job, with its files and faults."""
     with connect(**service) as client:
-        job = client.get(job_id)
+        job = client.job(job_id)
     if as_json:
         click.echo(job.model_dump_json(indent=2))
         return
@@ -62,15 +62,15 @@ def show(job_id: str, as_json: bool, **service: Any) -> None:
 @_about_a_job
 @click.option("-o", "--output", required=True, type=click.Path(file_okay=False, path_type=Path))
 @options.as_json
-def fetch(job_id: str, output: Path, as_json: bool, **service: Any) -> None:
+def download(job_id: str, output: Path, as_json: bool, **service: Any) -> None:
     """Wait for a job to end, and save its files in a folder."""
-    from rhapsode.cli.following import follow, in_folder, report, save_report
+    from rhapsode.cli.following import conclude, download_report, follow, in_folder
 
     options.check_writable(output)
     with connect(workers=None, **service) as client:
-        job = follow(client, client.get(job_id), in_folder(output))
-        save_report(client, job, output)
-    report(job, output, as_json=as_json)
+        job = follow(client, client.job(job_id), in_folder(output))
+        download_report(client, job, output)
+    conclude(job, output, as_json=as_json)
 
 
 @_about_a_job
@@ -85,7 +85,7 @@ def retry(job_id: str, **service: Any) -> None:
     """Queue what a failed, cancelled or parked job has not finished."""
     with connect(**service) as client:
         click.echo(_summary(client.retry(job_id)))
-    note(f"Collect it with `rhapsode jobs fetch {job_id} -o FOLDER`.")
+    note(f"Collect it with `rhapsode jobs download {job_id} -o FOLDER`.")
 
 
 @_about_a_job

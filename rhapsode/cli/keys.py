@@ -55,7 +55,9 @@ def list_(as_json: bool, config: Path | None) -> None:
     with _database(config) as db:
         found = list_keys(db)
     if as_json:
-        click.echo(json.dumps([vars(key) for key in found], indent=2, default=datetime.isoformat))
+        click.echo(
+            json.dumps([_fields(key) for key in found], indent=2, default=datetime.isoformat)
+        )
     elif found:
         click.echo("\n".join(map(_summary, found)))
     else:
@@ -83,6 +85,10 @@ def _database(config: Path | None) -> AbstractContextManager["Database"]:
     from migrations.schema import open_database
 
     return open_database(load_settings(config))
+
+
+def _fields(key: "Key") -> dict[str, object]:
+    return {name.removeprefix("is_"): value for name, value in vars(key).items()}
 
 
 def _summary(key: "Key") -> str:

@@ -85,8 +85,11 @@ workers = click.option(
 ref_text = click.option(
     "--ref-text", type=TEXT, help="What the clip says. Without it, Whisper listens."
 )
+ref_language = click.option(
+    "--ref-language", type=TEXT, help="The language of what the clip says, such as de."
+)
 extra_params = click.option(
-    "--param",
+    "--extra-param",
     "extra_params",
     multiple=True,
     type=TEXT,
@@ -137,7 +140,7 @@ job = _together(
     click.option("--model", type=TEXT, help="The engine, such as piper."),
     click.option("--ref-audio", metavar="FILE|URL", help="Speak in the voice of this clip."),
     ref_text,
-    click.option("--ref-language", type=TEXT, help="That of --ref-text, if not --language."),
+    ref_language,
     extra_params,
     click.option(
         "--lexicon",

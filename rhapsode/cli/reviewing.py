@@ -11,7 +11,7 @@ from rhapsode.cli import options
 from rhapsode.cli.printing import counted, note
 
 if TYPE_CHECKING:
-    from rhapsode.reports import Action, Sentence
+    from rhapsode.reports import Action, Segment
 
 Line = tuple[int | None, int | None]
 
@@ -22,7 +22,7 @@ class _Line(click.ParamType[Line]):
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Line:
         match = re.fullmatch(r"([1-9][0-9]{0,8})?(?:\.([1-9][0-9]{0,8}))?", value)
         if not (value and match):
-            self.fail("write a row, as in 12, or a sentence of it, as in 12.3.", param, ctx)
+            self.fail("write a row, as in 12, or a segment of it, as in 12.3.", param, ctx)
         return int(match[1]) if match[1] else None, int(match[2]) if match[2] else None
 
 
@@ -59,11 +59,11 @@ def review(
 ) -> None:
     """List a job's flagged lines, or accept, retake or correct some.
 
-    A LINE is a row, as in 12, or a sentence of it, as in 12.3. A choice holds for every later
+    A LINE is a row, as in 12, or a segment of it, as in 12.3. A choice holds for every later
     render of the book.
     """
     from rhapsode.cli.connecting import connect
-    from rhapsode.cli.following import follow, in_folder, report, save_report
+    from rhapsode.cli.following import conclude, download_report, follow, in_folder
 
     plain: tuple[Action, ...] = ("forget", "accept", "retake")
     choices: list[tuple[Action, Line, str | None]] = [
@@ -73,30 +73,30 @@ def review(
     if output:
         options.check_writable(output)
     with connect(server, config, None if output else 0) as client:
-        job = client.get(job_id)
-        for action, (row, sentence), text in choices:
-            job = client.review(job_id, action, row, sentence, text)
+        job = client.job(job_id)
+        for action, (row, segment), text in choices:
+            job = client.review(job_id, action, row=row, segment=segment, text=text)
         if output:
             job = follow(client, job, in_folder(output))
-            save_report(client, job, output)
+            download_report(client, job, output)
         flagged = list(client.flagged(job_id))
     if as_json:
         click.echo(json.dumps([each.model_dump(mode="json") for each in flagged], indent=2))
     elif flagged:
         click.echo("\n\n".join(map(_describe, flagged)))
-    note(f"{counted(len(flagged), 'sentence')} flagged.")
+    note(f"{counted(len(flagged), 'segment')} flagged.")
     if output:
-        report(job, output, as_json=False)
+        conclude(job, output, as_json=False)
     elif not job.has_ended:
         note(f"The job has work to do. Collect it with `rhapsode review {job_id} -o FOLDER`.")
 
 
-def _describe(sentence: "Sentence") -> str:
-    lines = [f"{sentence.row or ''}.{sentence.sentence}  {sentence.reason}"]
-    lines.append(f"  Spoken: {sentence.spoken}")
-    if sentence.heard is not None:
-        lines.append(f"  Heard:  {sentence.heard}")
-        wrong = [(lost, added) for kind, lost, added in sentence.diff if kind == "wrong"]
+def _describe(segment: "Segment") -> str:
+    lines = [f"{segment.row or ''}.{segment.segment}  {segment.reason}"]
+    lines.append(f"  Spoken: {segment.spoken}")
+    if segment.heard is not None:
+        lines.append(f"  Heard:  {segment.heard}")
+        wrong = [(lost, added) for kind, lost, added in segment.diff if kind == "wrong"]
         marks = (
             f"[-{lost}-]" * bool(lost) + f"{{+{added}+}}" * bool(added) for lost, added in wrong
         )

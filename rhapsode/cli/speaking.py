@@ -79,7 +79,7 @@ def render(
         raise click.UsageError("Name a folder for the audio with -o, or use --dry-run.")
     options.check_writable(output)
     with connect(server, config, workers, job=book) as client:
-        from rhapsode.cli.following import in_folder, report, run_job, save_report
+        from rhapsode.cli.following import conclude, download_report, in_folder, run_job
 
         with quick_imports():
             book["clips"] = named_clips(file, book)  # Only now, while the workers start.
@@ -92,10 +92,10 @@ def render(
             )
 
         job = run_job(client, lambda: client.submit_book(file, **book), in_folder(output), park)
-        save_report(client, job, output)
+        download_report(client, job, output)
     if not book["chapters"]:
         _warn_of_leftovers(output, job)
-    report(job, output, as_json=as_json)
+    conclude(job, output, as_json=as_json)
 
 
 @click.command()
@@ -126,7 +126,7 @@ def say(
         text = options.TEXT.convert(piped, None, None)
     at_most = 1 + len(text) // CHARACTERS_PER_WORKER
     with connect(server, config, None, at_most, speech) as client:
-        from rhapsode.cli.following import report, run_job
+        from rhapsode.cli.following import conclude, run_job
 
         job = run_job(
             client,
@@ -134,7 +134,7 @@ def say(
             lambda _: output,
             lambda job: client.cancel(job.id),
         )
-    report(job, output, as_json=as_json)
+    conclude(job, output, as_json=as_json)
 
 
 def _warn_of_leftovers(folder: Path, job: "Job") -> None:

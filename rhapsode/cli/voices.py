@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from rhapsode.answers import Voice
     from rhapsode.client import Client
 
-_language = click.option("--language", type=options.TEXT, help="The language of the transcript.")
-
 
 @click.group(cls=Subcommands)
 def voices() -> None:
@@ -40,13 +38,13 @@ def list_(as_json: bool, **service: Any) -> None:
 
 @voices.command()
 @click.argument("name", type=options.TEXT)
-@click.argument("audio", metavar="FILE|URL")
+@click.argument("audio_sample", metavar="FILE|URL")
 @click.option(
     "--consent", required=True, type=options.TEXT, help="Who agreed to this voice being cloned."
 )
 @options.ref_text
-@_language
-@click.option("--description", type=options.TEXT, help="A note of your own.")
+@options.ref_language
+@click.option("--speaker-description", type=options.TEXT, help="A note of your own.")
 @click.option("--model", type=options.TEXT, help="By default, the best that clones.")
 @options.extra_params
 @options.as_json
@@ -58,16 +56,14 @@ def add(as_json: bool, server: str | None, config: Path | None, **voice: Any) ->
 
 @voices.command()
 @click.argument("name", type=options.TEXT)
-@click.argument("transcript", type=options.TEXT)
-@_language
+@click.argument("ref_text", metavar="TEXT", type=options.TEXT)
+@options.ref_language
 @options.as_json
 @options.service
-def correct(
-    name: str, transcript: str, language: str | None, as_json: bool, **service: Any
-) -> None:
+def correct(as_json: bool, server: str | None, config: Path | None, **correction: Any) -> None:
     """Say what a voice's clip really says, and clone it again."""
     _prepare(
-        lambda client: client.correct_voice(name, transcript, language=language), as_json, **service
+        lambda client: client.correct_voice(**correction), as_json, server=server, config=config
     )
 
 
@@ -97,7 +93,7 @@ def _prepare(save: Callable[["Client"], "Voice"], as_json: bool, **service: Any)
     with connect(workers=1, **service) as client:
         voice = save(client)
         if voice.job_id is not None:
-            follow(client, client.get(voice.job_id), in_folder(Path())).raise_for_status()
+            follow(client, client.job(voice.job_id), in_folder(Path())).raise_for_status()
         _print(client.voice(voice.name), as_json)
 
 

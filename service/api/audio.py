@@ -1,8 +1,8 @@
 """The routes that serve a job's files."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -12,6 +12,7 @@ from fastapi.responses import StreamingResponse
 from service import report_csv
 from service.api.context import Caller, CallerParam, JobId
 from service.api.presenting import warnings_of
+from service.api.ranges import answer_in_range
 from store.blobs import is_intact
 from store.blobs.checksums import read_checked
 from store.blobs.protocol import Blobs, attachment
@@ -54,8 +55,8 @@ def only_output(job_id: JobId, caller: CallerParam, request: Request) -> Respons
     return _serve(caller, job_id, audio[0], request)
 
 
-@router.head("/audio/{name}", include_in_schema=False)
-@router.get("/audio/{name}", name="download_file", **_AUDIO)
+@router.head("/outputs/{name}", include_in_schema=False)
+@router.get("/outputs/{name}", name="download_output", **_AUDIO)
 def named_output(job_id: JobId, name: str, caller: CallerParam, request: Request) -> Response:
     """One of the job's `outputs`, as soon as it is finished."""
     if output := find_output(caller.backends.db, caller.owner, job_id, name):
@@ -65,7 +66,7 @@ def named_output(job_id: JobId, name: str, caller: CallerParam, request: Request
 
 @router.get(
     "/zip",
-    name="download_all_files",
+    name="download_all_outputs",
     response_class=Response,
     responses={200: {"content": {ZIP: {}}}},
 )
@@ -115,26 +116,13 @@ def _check_size(blobs: Blobs, output: Output) -> None:
 
 
 def _serve(caller: Caller, job_id: str, output: Output, request: Request) -> Response:
-    audio = output.audio
     with _mending(caller, job_id, output):
         _check_size(caller.backends.blobs, output)
-    etag = f'"{audio.sha256}"'
-    is_current = request.headers.get("If-Range", etag) == etag
-    span = _span(request.headers.get("Range", ""), audio.size) if is_current else None
-    start, stop = span or (0, audio.size)
     headers = {
-        "Accept-Ranges": "bytes",
         "Content-Disposition": attachment(output.name),
-        "Content-Length": str(stop - start),
-        "ETag": etag,
+        "Content-Type": media_type_of(output.name),
     }
-    if span:
-        headers["Content-Range"] = f"bytes {start}-{stop - 1}/{audio.size}"
-    content: Iterable[bytes] = ()
-    if request.method == "GET":
-        blocks = _read(caller, job_id, output, start, stop)
-        content = chain([next(blocks, b"")], blocks)  # Until it is sent, a fault can have a status.
-    return StreamingResponse(content, 206 if span else 200, headers, media_type_of(output.name))
+    return answer_in_range(request, output.audio, partial(_read, caller, job_id, output), headers)
 
 
 def _read(caller: Caller, job_id: str, output: Output, start: int, stop: int) -> Iterator[bytes]:
@@ -161,21 +149,3 @@ def _being_made_again(name: str) -> StoreUnavailableError:
     return StoreUnavailableError(
         f"{name} was lost or damaged in storage, and is being made again. Ask again in a moment."
     )
-
-
-def _span(header: str, size: int) -> tuple[int, int] | None:
-    """None for a header that HTTP lets us ignore: absent, malformed, or with several ranges."""
-    match = re.fullmatch(r"bytes=([0-9]{0,20})-([0-9]{0,20})", header.strip())
-    if match is None or not any(match.groups()):
-        return None
-    first, last = match.groups()
-    if first and last and int(last) < int(first):
-        return None
-    start = int(first) if first else max(0, size - int(last))
-    if start >= size:
-        raise HTTPException(
-            416,
-            f"The range is outside the file. Ask within its {size} bytes.",
-            {"Content-Range": f"bytes */{size}"},
-        )
-    return start, min(size, int(last) + 1) if first and last else size

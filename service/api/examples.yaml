@@ -7,9 +7,9 @@ BookRequest: {file: "chapter,text\nOne,The ferry left at dawn.\n", format: mp3}
 JobChange: {priority: 10}
 Review: {action: correct, row: 2, text: The ferry left at first light.}
 VoiceUpload:
-  name: ann
-  consent: Ann Lee, by the contract of 3 March.
-  audio_sample: The bytes of ann.wav
+  name: narrator
+  consent: The narrator, by the contract of 3 March.
+  audio_sample: The bytes of narrator.wav
   ref_text: &transcript The baker opened her shop before the sun was up.
 VoiceCorrection: {ref_text: The baker opened her shop before sunrise.}
 LiveSpeech: {model: tts-1, voice: alloy, input: Hello from Rhapsode.}
@@ -42,10 +42,10 @@ Job: &job
   outputs:
     - name: 01-one.mp3
       title: One
-      url: /v1/jobs/job_0668e4d21c3a409f1b7e52c8d0a6e3/audio/01-one.mp3
+      url: /v1/jobs/job_0668e4d21c3a409f1b7e52c8d0a6e3/outputs/01-one.mp3
       media_type: audio/mpeg
       seconds: 1.7
-      size: 14210
+      size_bytes: 14210
       sha256: &hash 5d41c0a7e93b48f6a2c1d07e6b9f3a584e2d7c10b6a9f8e3d4c5b2a1908f7e6d
       limits: []
   webhook: null
@@ -58,7 +58,7 @@ Job: &job
 JobPage: {data: [*job], next_cursor: null}
 BookDetails: &book
   title: The Last Crossing
-  author: Zoë Finch
+  author: Anonymous
   narrator: null
   language: en
   cover_media_type: image/jpeg
@@ -78,7 +78,7 @@ BookScript:
   cached_segments: 0
   render_seconds: 0.1
   unknown_names: []
-ReportSentence: &sentence
+ReportSegment: &segment
   <<: &said
     row: 2
     status: flagged
@@ -90,8 +90,8 @@ ReportSentence: &sentence
     file: 01-one.mp3
     start_seconds: 0
     end_seconds: 1.7
-  sentence: 1
-  segment: 0
+  segment: 1
+  position: 0
   voice: *stock
   flaws: [end_lost]
   reason: The end is missing.
@@ -105,23 +105,23 @@ Report:
   warnings: []
   left_out: []
   mastering: []
-  rows: [{<<: *said, chapter: One, sentences: [*sentence]}]
-ReviewPage: {data: [*sentence], next_offset: null}
+  rows: [{<<: *said, chapter: One, segments: [*segment]}]
+ReviewPage: {data: [*segment], next_cursor: null}
 Voice: &voice
-  name: ann
+  name: narrator
   status: ready
   model: kokoro
   transcript: *transcript
   language: en
   seconds: 9.4
-  consent: Ann Lee, by the contract of 3 March.
+  consent: The narrator, by the contract of 3 March.
   speaker_description: null
   extra_params: {}
   job_id: *id
   created_at: *time
 VoiceSaved: {success: true, voice: *voice}
 VoiceList:
-  voices: [ann, *stock]
+  voices: [narrator, *stock]
   uploaded_voices: [*voice]
   stock_voices: [{name: *stock, model: piper, language: en-US}]
 Success: {success: true}
@@ -154,12 +154,12 @@ Queue: &queue
   drain_seconds: 15
   generated_audio_seconds: 86400
   alarms: []
-  history: {period_seconds: 60, generated_seconds: [2400, 1150], waiting_seconds: [1750, 600]}
+  history: {period_seconds: 60, generated_audio_seconds: [2400, 1150], waiting_audio_seconds: [1750, 600]}
 Queues:
   data: [*queue]
   jobs: {queued: 0, running: 1, succeeded: 41, failed: 0, cancelled: 0}
   caches: {takes: {hits: 250, lookups: 1000, hit_rate: 0.25}}
-  storage: {takes: {count: 750, bytes: 165000000}}
+  storage: {takes: {count: 750, size_bytes: 165000000}}
 Worker: &worker
   id: render-1-4127-9f3c
   host: render-1

@@ -44,7 +44,7 @@ class _Snapshot:
         yield _metric(
             "storage_bytes",
             "What the database knows to be stored.",
-            (({"kind": kind}, stored.bytes) for kind, stored in storage.items()),
+            (({"kind": kind}, stored.size_bytes) for kind, stored in storage.items()),
         )
 
     def _of_queues(self) -> Iterator["Metric"]:

@@ -60,7 +60,7 @@ def warnings_of(job: Job) -> list[str]:
         return job.warnings
     listed = ", ".join(map(str, rows[:LISTED_ROWS])) + " and more" * (len(rows) > LISTED_ROWS)
     place = f"Row{'s' * (len(rows) > 1)} {listed}: " if rows else ""
-    flagged = "1 sentence is" if count == 1 else f"{count:,} sentences are"
+    flagged = "1 segment is" if count == 1 else f"{count:,} segments are"
     return [
         *job.warnings,
         f"{place}{flagged} flagged, since no take passed the checks. The best was kept. "
@@ -128,10 +128,10 @@ def _output(caller: Caller, job: Job, output: Output) -> responses.Output:
     return responses.Output(
         name=output.name,
         title=output.title,
-        url=link or f"{caller.base_url}/v1/jobs/{job.id}/audio/{quote(output.name)}",
+        url=link or f"{caller.base_url}/v1/jobs/{job.id}/outputs/{quote(output.name)}",
         media_type=media_type,
         seconds=round(audio.seconds, 3),
-        size=audio.size,
+        size_bytes=audio.size,
         sha256=audio.sha256,
         limits=output.limits,
     )

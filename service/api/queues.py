@@ -34,8 +34,8 @@ class History(BaseModel):
     """Oldest first, in seconds of audio. The last period is not over."""
 
     period_seconds: int
-    generated_seconds: list[float]
-    waiting_seconds: list[float]
+    generated_audio_seconds: list[float]
+    waiting_audio_seconds: list[float]
 
 
 class Queue(BaseModel):
@@ -59,7 +59,7 @@ class CacheHits(BaseModel):
 
 class Stored(BaseModel):
     count: int
-    bytes: int
+    size_bytes: int
 
 
 class Queues(BaseModel):
@@ -105,7 +105,7 @@ def list_queues(caller: CallerParam, span: Span = "hour") -> Queues:
         jobs=overview.count_jobs(db),
         caches={name: _cache(hits) for name, hits in overview.cache_hits(db).items()},
         storage={
-            kind: Stored(count=use.count, bytes=use.size)
+            kind: Stored(count=use.count, size_bytes=use.size)
             for kind, use in overview.storage_used(db).items()
         },
     )
@@ -189,8 +189,8 @@ def _queue(queue: queues.Queue, periods: list[Period], minutes: int) -> Queue:
         ],
         history=History(
             period_seconds=minutes * 60,
-            generated_seconds=[round(period.generated_seconds, 3) for period in periods],
-            waiting_seconds=[round(period.waiting_seconds, 1) for period in periods],
+            generated_audio_seconds=[round(period.generated_seconds, 3) for period in periods],
+            waiting_audio_seconds=[round(period.waiting_seconds, 1) for period in periods],
         ),
     )
 

@@ -177,7 +177,7 @@ class JobChange(_Request, frozen=True):
 class Review(_Request, frozen=True):
     action: Literal["accept", "retake", "correct", "forget"]
     row: int | None = Field(None, ge=1, le=MAX_ROW, description="A job of one text has none.")
-    sentence: int | None = Field(
+    segment: int | None = Field(
         None, ge=1, description="Within the row. Unset: those that are flagged, or else all."
     )
     text: ShortText | None = Field(None, description="For `correct`: what is to be said instead.")
@@ -190,7 +190,7 @@ class VoiceUpload(_Request, frozen=True):
     )
     audio_sample: UploadFile | Text = Field(description="An upload, a data URI or an http(s) URL.")
     ref_text: ShortText | None = Field(None, description="What it says. Else Whisper listens.")
-    language: Language | None = Field(None, description="The language of `ref_text`.")
+    ref_language: Language | None = Field(None, description="That of `ref_text`.")
     speaker_description: Note | None = None
     model: Name | None = Field(None, description="By default, the best that clones.")
     extra_params: JsonObject = Field({}, description="The encoder's own parameters.")
@@ -198,4 +198,4 @@ class VoiceUpload(_Request, frozen=True):
 
 class VoiceCorrection(_Request, frozen=True):
     ref_text: ShortText = Field(description="What the voice's clip really says.")
-    language: Language | None = None
+    ref_language: Language | None = Field(None, description="That of `ref_text`.")

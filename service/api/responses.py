@@ -55,7 +55,7 @@ class Output(BaseModel):
     url: str
     media_type: str
     seconds: float
-    size: int
+    size_bytes: int
     sha256: str
     limits: list[Limit] = Field(description="What a mastered file measures, against each limit.")
 

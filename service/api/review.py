@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, HTTPException, Path, Query, Response
+from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
@@ -12,24 +12,26 @@ from service import report, report_csv
 from service.api import responses
 from service.api.context import Caller, CallerParam, JobId
 from service.api.presenting import show_job, warnings_of
+from service.api.ranges import answer_in_range
 from service.api.requests import MAX_ROW, Review
 from service.reviewing import Address, forget_choices, review
 from store.blobs import read_verified
 from store.blobs.protocol import attachment
 from store.jobs import Job, get_job
-from store.sentences import find_take, list_for_review
+from store.reported_segments import find_take, list_for_review
 from store.states import Choice
 
 CSV = "text/csv; charset=utf-8"
 
-Segment = Annotated[int, Path(ge=0, le=MAX_ROW)]
+Position = Annotated[int, Path(ge=0, le=MAX_ROW)]
+Cursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,9}$")]
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["proofing"])
 
 
 class ReviewPage(BaseModel):
-    data: list[report.ReportSentence]
-    next_offset: int | None = Field(description="Pass it as `offset` for the next page.")
+    data: list[report.ReportSegment]
+    next_cursor: str | None = Field(description="Pass it as `cursor` for the next page.")
 
 
 @router.get("/report", name="get_report", response_model=report.Report)
@@ -54,22 +56,26 @@ def report_as_csv(job_id: JobId, caller: CallerParam) -> Response:
     )
 
 
-@router.get("/review", name="list_sentences_for_review")
-def list_sentences(
+@router.get("/review", name="list_segments_for_review")
+def list_segments(
     job_id: JobId,
     caller: CallerParam,
     show: Literal["flagged", "reviewed"] = "flagged",
-    offset: Annotated[int, Query(ge=0, le=MAX_ROW)] = 0,
+    cursor: Cursor = None,
     limit: Annotated[int, Query(ge=1, le=500)] = 100,
 ) -> ReviewPage:
-    """The sentences that are flagged, or those that have been reviewed."""
+    """The segments that are flagged, or those that have been reviewed."""
     _owned(caller, job_id)
     found = list_for_review(
-        caller.backends.db, job_id, reviewed=show == "reviewed", skip=offset, limit=limit + 1
+        caller.backends.db,
+        job_id,
+        reviewed=show == "reviewed",
+        start=int(cursor or 0),
+        limit=limit + 1,
     )
     return ReviewPage(
-        data=[report.show_sentence(*each) for each in found[:limit]],
-        next_offset=offset + limit if len(found) > limit else None,
+        data=[report.show_segment(*each) for each in found[:limit]],
+        next_cursor=str(found[limit][1].position) if len(found) > limit else None,
     )
 
 
@@ -84,7 +90,7 @@ def choose(job_id: JobId, request: Review, caller: CallerParam) -> responses.Job
 def apply_review(caller: Caller, job_id: str, request: Review, quota: Quota | None) -> None:
     """An operator's review is held to no quota."""
     _owned(caller, job_id)
-    backends, owner, where = caller.backends, caller.owner, Address(request.row, request.sentence)
+    backends, owner, where = caller.backends, caller.owner, Address(request.row, request.segment)
     if request.action == "forget":
         forget_choices(backends, owner, job_id, where)
     else:
@@ -92,19 +98,24 @@ def apply_review(caller: Caller, job_id: str, request: Review, quota: Quota | No
 
 
 @router.get(
-    "/takes/{segment}",
+    "/takes/{position}",
     name="download_take",
     response_class=Response,
     responses={200: {"content": {MEDIA_TYPE: {}}}},
 )
-def take_audio(job_id: JobId, segment: Segment, caller: CallerParam) -> Response:
-    """One sentence's take, before mastering."""
+def take_audio(
+    job_id: JobId, position: Position, caller: CallerParam, request: Request
+) -> Response:
+    """One segment's take, before mastering."""
     _owned(caller, job_id)
-    take = find_take(caller.backends.db, job_id, segment)
-    wav = take and read_verified(caller.backends.blobs, take.blob, take.sha256)
-    if wav is None:
-        raise HTTPException(404, f"Segment {segment} has no take in the cache. Play its chapter.")
-    return Response(wav, 200, {"Cache-Control": "no-store"}, MEDIA_TYPE)
+    take = find_take(caller.backends.db, job_id, position)
+    wav = read_verified(caller.backends.blobs, take.blob, take.sha256) if take else None
+    if take is None or wav is None:
+        raise HTTPException(
+            404, f"The cache has no take for position {position}. Play its chapter."
+        )
+    headers = {"Cache-Control": "no-store", "Content-Type": MEDIA_TYPE}
+    return answer_in_range(request, take, lambda start, stop: iter([wav[start:stop]]), headers)
 
 
 def _owned(caller: Caller, job_id: str) -> Job:

@@ -35,22 +35,24 @@ def add(
                 f"{upload.name!r} is one of an engine's own voices. Choose another name.",
                 param="name",
             )
-    if upload.language and not tidy_transcript(upload.ref_text):
+    if upload.ref_language and not tidy_transcript(upload.ref_text):
         raise InvalidRequestError(
-            "language is that of ref_text, which is missing. Send both, or let Whisper tell.",
-            param="language",
+            "ref_language is that of ref_text, which is missing. Send both, or let Whisper tell.",
+            param="ref_language",
         )
     clip = Clip(
         lambda: read_clip(upload.audio_sample, "audio_sample", backends.settings),
         upload.ref_text,
-        upload.language,
+        upload.ref_language,
         "audio_sample",
     )
     submit_voice(
         backends,
         caller.owner,
         NewVoice(upload.name, upload.consent, upload.speaker_description),
-        Direction(model=upload.model, language=upload.language, extra_params=upload.extra_params),
+        Direction(
+            model=upload.model, language=upload.ref_language, extra_params=upload.extra_params
+        ),
         lambda clones: clones.inline(clip),
     )
     return responses.VoiceSaved(voice=show(upload.name, caller))
@@ -85,8 +87,8 @@ def correct(name: str, correction: VoiceCorrection, caller: CallerParam) -> resp
         caller.backends,
         caller.owner,
         NewVoice(voice.name, voice.consent, voice.speaker_description, corrects=voice.id),
-        Direction(language=correction.language),
-        lambda clones: clones.corrected(voice, transcript, correction.language),
+        Direction(language=correction.ref_language),
+        lambda clones: clones.corrected(voice, transcript, correction.ref_language),
     )
     return responses.VoiceSaved(voice=show(name, caller))
 

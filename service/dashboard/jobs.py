@@ -135,7 +135,7 @@ def job_page(
     )
 
 
-@router.get("/{job_id}/audio/{name}")
+@router.get("/{job_id}/outputs/{name}")
 def chapter_audio(job_id: JobId, name: str, caller: CallerParam, request: Request) -> Response:
     return audio.named_output(job_id, name, as_owner(caller, job_id), request)
 

@@ -8,12 +8,12 @@ from service.api import review
 from service.api.context import CallerParam, JobId
 from service.api.presenting import present
 from service.api.requests import Review
-from service.dashboard.jobs import Offset, as_owner
+from service.dashboard.jobs import as_owner
 from service.dashboard.rendering import render
 from store.errors import JobNotFoundError
 from store.jobs import get_job
 
-SENTENCES_PER_PAGE = 50
+SEGMENTS_PER_PAGE = 50
 _DONE = {
     "accept": "Accepted.",
     "retake": "It will be said again, and its chapter rebuilt.",
@@ -30,12 +30,12 @@ def review_page(
     job_id: JobId,
     caller: CallerParam,
     show: Literal["flagged", "reviewed"] = "flagged",
-    offset: Offset = 0,
+    cursor: review.Cursor = None,
 ) -> Response:
     try:
         caller = as_owner(caller, job_id)
         job = get_job(caller.backends.db, caller.owner, job_id, with_outputs=False)
-        page = review.list_sentences(job_id, caller, show, offset, SENTENCES_PER_PAGE)
+        page = review.list_segments(job_id, caller, show, cursor, SEGMENTS_PER_PAGE)
     except JobNotFoundError:
         return render(request, "no_job.html", 404)
     return render(
@@ -44,7 +44,7 @@ def review_page(
         job=present(caller, job),
         page=page,
         show=show,
-        previous_offset=max(0, offset - SENTENCES_PER_PAGE) if offset else None,
+        cursor=cursor,
     )
 
 
@@ -54,9 +54,11 @@ def choose(job_id: JobId, choice: Annotated[Review, Form()], caller: CallerParam
     return {"message": _DONE[choice.action]}
 
 
-@router.get("/takes/{segment}")
-def take_audio(job_id: JobId, segment: review.Segment, caller: CallerParam) -> Response:
-    return review.take_audio(job_id, segment, as_owner(caller, job_id))
+@router.get("/takes/{position}")
+def take_audio(
+    job_id: JobId, position: review.Position, caller: CallerParam, request: Request
+) -> Response:
+    return review.take_audio(job_id, position, as_owner(caller, job_id), request)
 
 
 @router.get("/report.csv")

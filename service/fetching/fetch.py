@@ -33,7 +33,7 @@ class ForbiddenUrlError(FetchError):
 
 def fetch(url: str, settings: Fetch, max_bytes: int) -> bytes:
     """Bounded in size, time and redirects."""
-    return _within(settings.seconds, _follow(url, settings, max_bytes))
+    return _within(settings.timeout_seconds, _follow(url, settings, max_bytes))
 
 
 def post(url: str, headers: Mapping[str, str], body: bytes, settings: Fetch) -> httpx2.Response:
@@ -45,7 +45,7 @@ def post(url: str, headers: Mapping[str, str], body: bytes, settings: Fetch) -> 
             await response.aclose()
             return response
 
-    return _within(settings.seconds, send())
+    return _within(settings.timeout_seconds, send())
 
 
 def check_url(url: str, settings: Fetch) -> None:
@@ -54,7 +54,7 @@ def check_url(url: str, settings: Fetch) -> None:
     async def look_up() -> None:
         await _allowed_addresses(httpx2.URL(url), settings)
 
-    _within(settings.seconds, look_up())
+    _within(settings.timeout_seconds, look_up())
 
 
 def _transport() -> httpx2.AsyncHTTPTransport:
@@ -76,7 +76,7 @@ def _within(seconds: float, action: Awaitable[T]) -> T:
 
 async def _follow(location: str, settings: Fetch, max_bytes: int) -> bytes:
     url = httpx2.URL(location)
-    for _ in range(settings.redirects + 1):
+    for _ in range(settings.max_redirects + 1):
         # A transport for each hop: it uses no proxy, and shares no connection between two names.
         async with (
             _transport() as transport,
@@ -85,7 +85,7 @@ async def _follow(location: str, settings: Fetch, max_bytes: int) -> bytes:
             if not response.has_redirect_location:
                 return await _read(response, max_bytes)
             url = url.join(response.headers["Location"])
-    raise FetchError(f"it redirects more than {settings.redirects} times")
+    raise FetchError(f"it redirects more than {settings.max_redirects} times")
 
 
 async def _allowed_addresses(url: httpx2.URL, settings: Fetch) -> list[Address]:
@@ -124,7 +124,7 @@ async def _send(
             url.copy_with(host=str(address)),
             headers=headers,
             content=body,
-            extensions={"sni_hostname": host, "timeout": {"connect": settings.seconds / 3}},
+            extensions={"sni_hostname": host, "timeout": {"connect": settings.timeout_seconds / 3}},
         )
         try:
             return await transport.handle_async_request(request)

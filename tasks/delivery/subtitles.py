@@ -54,7 +54,7 @@ def write_subtitles(
 
 def _timed(word: Word) -> dict[str, object]:
     start, end = round(word.start_seconds, 3), round(word.end_seconds, 3)
-    return {"text": word.text.strip(), "start": start, "end": end}
+    return {"text": word.text.strip(), "start_seconds": start, "end_seconds": end}
 
 
 def _times(cue: Cue, point: str) -> str:

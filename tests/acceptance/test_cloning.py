@@ -67,7 +67,7 @@ def test_the_voices_commands(use_mimic, shell, tone, recording):
     shell.start("serve", "--port", "0", "--workers", "1").says("listening")
     (shell.folder / "clip.wav").write_bytes(recording)
     add = ["voices", "add", "Ann", "clip.wav", "--consent", "Ann", "--ref-text", "Wrong"]
-    assert shell.run(*add, "--param", "effort=quick", "--json").json["status"] == "ready"
+    assert shell.run(*add, "--extra-param", "effort=quick", "--json").json["status"] == "ready"
     assert "Right." in shell.run("voices", "correct", "ann", "Right").stdout
     assert tone.encoded == ["quick en Wrong.", "quick en Right."]
     assert shell.run("voices").stdout.split()[:4] == ["Ann", "mimic", "en", "uploaded,"]
@@ -84,7 +84,7 @@ def test_after_pull_kokoro_clones_a_clip_offline_with_no_transcript(
     samples, rate = soundfile.read(io.BytesIO(recording))
     soundfile.write(shell.folder / "clip.wav", samples[: 4 * rate], rate)  # A fit's cost grows.
     say = ["say", "The ferry leaves at midnight.", "--ref-audio", "clip.wav", "-o", "out.wav"]
-    job = shell.run(*say, "--param", "effort=quick", "--json", HF_HUB_OFFLINE="1").json
+    job = shell.run(*say, "--extra-param", "effort=quick", "--json", HF_HUB_OFFLINE="1").json
     assert "opened her shop" in job["reference"]["transcript"]
     with soundfile.SoundFile(shell.folder / "out.wav") as sound:
         assert (sound.samplerate, "cloned voice" in sound.comment) == (24000, True)

@@ -112,7 +112,7 @@ def test_a_failed_row_is_named_the_rest_is_saved_and_jobs_mends_it(shell, tone):
     assert f"{job_id}  " in shell.run("jobs").stdout
     tone.mend()
     shell.run("jobs", "retry", job_id, *server)
-    shell.run("jobs", "fetch", job_id, "-o", "out", *server)
+    shell.run("jobs", "download", job_id, "-o", "out", *server)
     assert list(shell.files("out")) == ["01-a.wav", "02-b.wav"]
     assert "already ended" in shell.run("jobs", "cancel", job_id, *server, status=1).stderr
     shell.run("jobs", "delete", job_id, *server)

@@ -94,7 +94,7 @@ def test_the_services_run_a_job(services, piper_shell, postgres):
             job = client.wait(client.submit("Composed.").id, timeout=PATIENCE_SECONDS)
         [output] = job.outputs
         assert output.url.startswith(f"http://localhost:{s3.port}/")
-        assert len(httpx2.get(output.url).content) == output.size
+        assert len(httpx2.get(output.url).content) == output.size_bytes
         assert httpx2.get(output.url.partition("?")[0]).status_code == 403
         assert redis.client.config_get("appendonly") == {"appendonly": "yes"}
 

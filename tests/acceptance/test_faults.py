@@ -68,7 +68,7 @@ def test_a_frozen_workers_lease_goes_to_another(shell, client, held_job, tone):
     frozen.resume()
     held_job[1].process.terminate()
     held_job[1].ends_with(0)
-    assert client.get(held_job[0].id).progress.done == len(SAID)
+    assert client.job(held_job[0].id).progress.done == len(SAID)
 
 
 @on_servers

@@ -37,7 +37,7 @@ def test_a_keyed_service_from_its_first_key_to_its_last(shell, service):
         assert (listed["owner"], listed["ending"]) == ("acme", key[-4:])
         assert "stays closed" in shell.run("keys", "revoke", listed["id"]).stderr
         with pytest.raises(ApiError, match="revoked"):
-            client.get(job.id)
+            client.job(job.id)
     removed = shell.run("gc", "--json", RHAPSODE_RETENTION__JOB_DAYS="0").json
     assert (removed["jobs"], removed["outputs"], removed["takes"]) == (2, 2, 0)
 

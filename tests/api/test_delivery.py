@@ -189,7 +189,7 @@ def test_subtitles_have_the_authors_words_when_they_are_heard(render, service):
     assert (first["row"], first["text"], second["words"]) == (3, "Tom & <Jo> ran, far.", None)
     assert [word["text"] for word in first["words"]] == first["text"].split()
     last_word = ffmpeg.sounds(audio, 0.02).spans[-3]
-    assert [first["words"][-1][edge] for edge in ("start", "end")] == pytest.approx(
+    assert [first["words"][-1][edge] for edge in ("start_seconds", "end_seconds")] == pytest.approx(
         last_word, abs=0.02
     )
     url = f"/v1/jobs/{job['id']}"

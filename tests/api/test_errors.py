@@ -81,7 +81,7 @@ def test_a_form_sent_for_json_is_told_which_header_to_use(service):
         ("GET", "/v1/jobs/job_0?wait=nan", 400),
         ("GET", "/v1/jobs/job_0?wait=5", 404),
         ("GET", "/v1/jobs/job_0/events", 404),
-        ("GET", "/v1/jobs/job_0/audio/..%2F..%2Fetc", 404),
+        ("GET", "/v1/jobs/job_0/outputs/..%2F..%2Fetc", 404),
         ("POST", "/v1/jobs/job_0/retry", 404),
         ("POST", "/v1/books", 400),
     ],

@@ -91,7 +91,7 @@ def test_a_file_that_cannot_be_made_again_is_gone(service):
     job_id, files = finished(service, BOOK.replace("Four", "MUTE"))
     for row in service.rows(tables.outputs):
         damage(service, row.blob)
-    answer = service.http.get(f"/v1/jobs/{job_id}/audio/{next(iter(files))}")
+    answer = service.http.get(f"/v1/jobs/{job_id}/outputs/{next(iter(files))}")
     assert (answer.status_code, service.job(job_id)["status"]) == (410, "failed")
 
 

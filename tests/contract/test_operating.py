@@ -63,9 +63,9 @@ def test_a_queue_counts_down_in_segments_and_audio(service):
     for span, periods in (("hour", 60), ("day", 96)):
         cpu = queue(service, span=span)
         assert (cpu["waiting_segments"], cpu["drain_seconds"]) == (0, 0)
-        assert len(cpu["history"]["generated_seconds"]) == periods
-        assert sum(cpu["history"]["generated_seconds"]) == pytest.approx(0.7)
-        assert max(cpu["history"]["waiting_seconds"]) == pytest.approx(estimate, abs=0.1)
+        assert len(cpu["history"]["generated_audio_seconds"]) == periods
+        assert sum(cpu["history"]["generated_audio_seconds"]) == pytest.approx(0.7)
+        assert max(cpu["history"]["waiting_audio_seconds"]) == pytest.approx(estimate, abs=0.1)
 
 
 @on_every_database
@@ -81,7 +81,7 @@ def test_hit_rates_and_storage_are_the_same_as_json_and_as_metrics(service):
     assert found["caches"]["takes"] == {"hits": 1, "lookups": 4, "hit_rate": 0.25}
     on_disk = (service.backends.settings.home / "data/blobs/takes").rglob("*.wav")
     size = sum(path.stat().st_size for path in on_disk)
-    assert found["storage"]["takes"] == {"count": 3, "bytes": size}
+    assert found["storage"]["takes"] == {"count": 3, "size_bytes": size}
     metrics = {
         (sample.name, *sample.labels.values()): sample.value
         for family in text_string_to_metric_families(service.http.get("/metrics").text)

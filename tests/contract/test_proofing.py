@@ -76,9 +76,9 @@ def test_a_line_that_keeps_failing_is_flagged_with_its_best_take(service, ear, t
     service.finish_proofing()
     job = service.job(job_id)
     assert (job["status"], job["proof"]["flagged"]) == ("succeeded", 1)
-    assert job["warnings"][0].startswith("Row 3: 1 sentence is flagged")
+    assert job["warnings"][0].startswith("Row 3: 1 segment is flagged")
     assert tone.spoken[-2:] == ["When the bell rings twice,", "put the kettle on Marta."]
-    [sentence] = rows_of(service, job_id)[1]["sentences"]
+    [sentence] = rows_of(service, job_id)[1]["segments"]
     assert (sentence["flaws"], sentence["retakes"]) == (["end_lost"], 2)
     assert sentence["diff"][-1] == ["wrong", "Marta", ""]
     assert service.rows(tables.segments)[1].retake == 1
@@ -166,7 +166,7 @@ def test_a_take_that_fails_a_cheap_check_is_retaken_with_no_listening(service, e
 def test_a_line_that_is_always_silent_is_flagged(service):
     job_id = proofed(service, "HUSH.", proof=False)
     [row] = rows_of(service, job_id)
-    assert (row["status"], row["sentences"][0]["reason"]) == ("flagged", "It is silent.")
+    assert (row["status"], row["segments"][0]["reason"]) == ("flagged", "It is silent.")
 
 
 def test_a_model_that_can_lose_its_place_is_proofed_unasked(service, monkeypatch):
@@ -198,5 +198,5 @@ def test_leaked_words_fail_and_a_transcript_of_another_clip_is_warned_of(use_mim
     )
     service.finish_proofing()
     assert "does not fit its clip" in service.job(wrong)["warnings"][0]
-    assert rows_of(service, wrong)[0]["sentences"][0]["flaws"] == ["reference_leaked"]
+    assert rows_of(service, wrong)[0]["segments"][0]["flaws"] == ["reference_leaked"]
     assert service.job(right)["warnings"] == []

@@ -42,7 +42,7 @@ def choose(service, job_id, action, **where):
 
 def flagged(service, job_id):
     page = service.http.get(f"/v1/jobs/{job_id}/review").json()
-    return [(each["row"], each["sentence"]) for each in page["data"]]
+    return [(each["row"], each["segment"]) for each in page["data"]]
 
 
 def report(service, job_id):
@@ -137,13 +137,13 @@ def test_a_choice_that_cannot_be_made_says_why_and_changes_nothing(service):
     for action, where, words in [
         ("retake", {}, "Say which row"),
         ("retake", {"row": 9}, "no spoken row 9"),
-        ("retake", {"row": 2, "sentence": 3}, "the last is 2"),
+        ("retake", {"row": 2, "segment": 3}, "the last is 2"),
         ("retake", {"row": 2, "text": "Go."}, "Send text to correct"),
-        ("correct", {"row": 2, "sentence": 1}, "Send text to correct"),
+        ("correct", {"row": 2, "segment": 1}, "Send text to correct"),
         ("correct", {"row": 2, "text": "Go."}, "Say which to correct"),
-        ("correct", {"row": 2, "sentence": 1, "text": "* * *"}, "no words"),
-        ("correct", {"row": 2, "sentence": 1, "text": "Sit down."}, "said so already"),
-        ("correct", {"row": 2, "sentence": 1, "text": "Go on. " * 20}, "up to 100 characters"),
+        ("correct", {"row": 2, "segment": 1, "text": "* * *"}, "no words"),
+        ("correct", {"row": 2, "segment": 1, "text": "Sit down."}, "said so already"),
+        ("correct", {"row": 2, "segment": 1, "text": "Go on. " * 20}, "up to 100 characters"),
     ]:
         answer = choose(service, job_id, action, **where)
         assert (answer.status_code, words in answer.text) == (400, True), answer.text
@@ -152,8 +152,18 @@ def test_a_choice_that_cannot_be_made_says_why_and_changes_nothing(service):
     assert choose(service, job_id, "retake", row=2).json()["error"]["code"] == "line_busy"
 
 
+def test_accepting_a_page_of_flags_skips_none_of_the_next(service):
+    job_id = rendered(service)
+    path = f"/v1/jobs/{job_id}/review?limit=1"
+    first = service.http.get(path).json()
+    choose(service, job_id, "accept", row=first["data"][0]["row"])
+    second = service.http.get(f"{path}&cursor={first['next_cursor']}").json()
+    assert [each["row"] for each in first["data"] + second["data"]] == [3, 4]
+    assert second["next_cursor"] is None
+
+
 def test_the_report_has_every_row_and_no_formula(service, monkeypatch):
-    monkeypatch.setattr("store.sentences.SENTENCES_PER_PAGE", 2)
+    monkeypatch.setattr("store.reported_segments.SEGMENTS_PER_PAGE", 2)
     content = f'chapter,text\n=Sum,"-Yes; =now. Sit down."\n=Sum,* * *\nTwo,{KETTLE}\n'
     job_id = rendered(service, content)
     text = service.http.get(f"/v1/jobs/{job_id}/report.csv").content.decode("utf-8-sig")
@@ -164,11 +174,15 @@ def test_the_report_has_every_row_and_no_formula(service, monkeypatch):
     assert (second["heard"], second["reason"]) == ("Put the kettle on.", "The end is lost.")
     assert (left_out["row"], left_out["status"], left_out["text"]) == ("3", "left_out", "* * *")
     assert [each["reason"] for each in warnings] == service.job(job_id)["warnings"]
-    assert (first["file"], first["start"], second["file"]) == ("01-sum.wav", "0.0", "02-two.wav")
-    assert float(second["end"]) == pytest.approx(len(KETTLE) / 100, abs=0.011)
+    assert (first["file"], first["start_seconds"], second["file"]) == (
+        "01-sum.wav",
+        "0.0",
+        "02-two.wav",
+    )
+    assert float(second["end_seconds"]) == pytest.approx(len(KETTLE) / 100, abs=0.011)
     with ZipFile(io.BytesIO(service.http.get(f"/v1/jobs/{job_id}/zip").content)) as archive:
         assert archive.read("report.csv").decode("utf-8-sig") == text
-    assert [len(row["sentences"]) for row in report(service, job_id)["rows"]] == [2, 1]
+    assert [len(row["segments"]) for row in report(service, job_id)["rows"]] == [2, 1]
 
 
 def test_the_review_page_plays_a_flagged_line_beside_its_diff(service, ear, tone):
@@ -183,7 +197,9 @@ def test_the_review_page_plays_a_flagged_line_beside_its_diff(service, ear, tone
     [chapter] = service.files(job_id).values()
     take = service.http.get(f"/admin/jobs/{job_id}/takes/0").content
     assert samples_of(take)[0].tolist() == samples_of(chapter)[0].tolist()
-    form = {"action": "accept", "row": "2", "sentence": "1"}
+    part = service.http.get(f"/v1/jobs/{job_id}/takes/0", headers={"Range": "bytes=10-19"})
+    assert (part.status_code, part.content) == (206, take[10:20])
+    form = {"action": "accept", "row": "2", "segment": "1"}
     assert service.http.post(f"/admin/jobs/{job_id}/review", data=form).status_code == 200
     assert "Nothing is flagged" in service.http.get(f"/admin/jobs/{job_id}/review").text
     assert "Accepted" in service.http.get(f"/admin/jobs/{job_id}/review?show=reviewed").text

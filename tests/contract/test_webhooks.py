@@ -24,7 +24,7 @@ def environment(environment):
     return environment | {
         "RHAPSODE_FETCH__ALLOW": '["127.0.0.1/32"]',
         "RHAPSODE_WEBHOOKS__RETRY_SECONDS": "[100, 1000]",
-        "RHAPSODE_WEBHOOKS__SECONDS": "300",
+        "RHAPSODE_WEBHOOKS__TIMEOUT_SECONDS": "300",
     }
 
 

@@ -90,7 +90,7 @@ def _config(http, phases, examples, seed):
         "body.row": [2],
     }
     named = {
-        "GET /v1/jobs/{job_id}/audio/{name}": {"path.name": [o["name"] for o in job["outputs"]]},
+        "GET /v1/jobs/{job_id}/outputs/{name}": {"path.name": [o["name"] for o in job["outputs"]]},
         "GET /v1/models/{name}": {"path.name": ["mimic", "tts-1"]},
         "GET /v1/audio/voices/{name}": {"path.name": ["ann"]},
         "PATCH /v1/audio/voices/{name}": {"path.name": ["ann"]},

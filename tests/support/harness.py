@@ -66,7 +66,7 @@ class Harness:
 
     def files(self, job_id):
         names = [output["name"] for output in self.job(job_id)["outputs"]]
-        return {name: self.http.get(f"/v1/jobs/{job_id}/audio/{name}").content for name in names}
+        return {name: self.http.get(f"/v1/jobs/{job_id}/outputs/{name}").content for name in names}
 
     def worker(self, queue="cpu"):
         engines = Slot("cpu", queue).serves(self.backends.settings, self.backends.catalog)

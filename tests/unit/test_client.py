@@ -45,13 +45,13 @@ def test_jobs_are_listed_across_pages(client_through):
 
 def test_a_damaged_download_is_not_saved(client_through, service, tmp_path):
     def damage(request, response):
-        return httpx2.Response(200, content=b"RIFF") if "audio" in request.url.path else response
+        return httpx2.Response(200, content=b"RIFF") if "outputs" in request.url.path else response
 
     client = client_through(damage)
     job_id = client.submit("Hello.").id
     service.finish_everything()
     with pytest.raises(RhapsodeError, match="did not match its hash"):
-        client.download(client.get(job_id), tmp_path / "out")
+        client.download(client.job(job_id), tmp_path / "out")
     assert list((tmp_path / "out").iterdir()) == []
 
 
@@ -61,7 +61,7 @@ def test_errors_are_typed(client_through):
         client.submit("Hello.", voice="nobody")
     assert (refused.value.status, refused.value.error.param) == (400, "voice")
     with pytest.raises(ApiError, match="no job"):
-        client.get("a?b#c")
+        client.job("a?b#c")
     job = client.submit("Hello.")
     with pytest.raises(TimeoutError):
         client.wait(job.id, timeout=0.05)
@@ -72,7 +72,7 @@ def test_errors_are_typed(client_through):
 def test_something_else_at_the_url_is_named(client_through):
     client = client_through(lambda *_: httpx2.Response(404, text="<html>"))
     with pytest.raises(UnreachableError, match="not as Rhapsode does"):
-        client.get("job_0")
+        client.job("job_0")
 
 
 def test_the_key_travels_as_a_bearer_token(client_through, monkeypatch):

@@ -13,8 +13,8 @@ from configs.settings import Fetch
 from service.fetching.addresses import is_allowed
 from service.fetching.fetch import FetchError, fetch
 
-CLOSED = Fetch(allow=(), seconds=60, redirects=2)
-OPEN = Fetch(allow=("127.0.0.1/32",), seconds=60, redirects=2)
+CLOSED = Fetch(allow=(), timeout_seconds=60, max_redirects=2)
+OPEN = Fetch(allow=("127.0.0.1/32",), timeout_seconds=60, max_redirects=2)
 
 
 @pytest.mark.parametrize(
@@ -116,4 +116,4 @@ def test_limits(server, path, cause):
 
 def test_a_server_that_drips_runs_out_of_time(server):
     with pytest.raises(FetchError, match=r"more than 0\.5 seconds"):
-        fetch(f"{server.url}/drip/", OPEN.model_copy(update={"seconds": 0.5}), 1000)
+        fetch(f"{server.url}/drip/", OPEN.model_copy(update={"timeout_seconds": 0.5}), 1000)

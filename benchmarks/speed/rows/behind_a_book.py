@@ -15,7 +15,7 @@ def measure(trial: Trial) -> Iterator[Wait]:
     with warm_service(trial) as service:
         client = service.client
         book = client.submit_book(trial.write_book())
-        while not client.get(book.id, wait=1).progress.done:
+        while not client.job(book.id, wait=1).progress.done:
             pass
         for number in range(SENTENCES):
             time.sleep(0.1 * (number % 10))  # So that they arrive at every point in a batch.
@@ -24,6 +24,6 @@ def measure(trial: Trial) -> Iterator[Wait]:
             job.raise_for_status()
             client.download(job, trial.folder)
             waits.append(time.perf_counter() - started)
-        if client.get(book.id).has_ended:
+        if client.job(book.id).has_ended:
             raise MissingError("The book ended before the sentences. Use a longer one.")
     yield Wait.usual("A sentence behind a book", waits)

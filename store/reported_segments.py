@@ -11,11 +11,11 @@ from store.database import Database
 from store.states import WorkState
 from store.tables import chapters, proofs, segments, takes
 
-SENTENCES_PER_PAGE = 500
+SEGMENTS_PER_PAGE = 500
 
 
 @dataclass(frozen=True)
-class Sentence:
+class ReportedSegment:
     position: int
     chapter: int
     row: int | None
@@ -49,26 +49,26 @@ class Sentence:
         return self.state == WorkState.DONE and self.proof_state in (None, WorkState.DONE)
 
 
-def all_sentences(db: Database, job_id: str) -> Iterator[Sentence]:
+def all_segments(db: Database, job_id: str) -> Iterator[ReportedSegment]:
     """In order, a page at a time, and with no transaction open in between."""
     after = -1
-    while page := _read(db, _of(job_id, segments.c.position > after).limit(SENTENCES_PER_PAGE)):
+    while page := _read(db, _of(job_id, segments.c.position > after).limit(SEGMENTS_PER_PAGE)):
         yield from page
         after = page[-1].position
 
 
-def sentences_of_row(db: Database, job_id: str, row: int | None) -> list[Sentence]:
+def segments_of_row(db: Database, job_id: str, row: int | None) -> list[ReportedSegment]:
     return _read(db, _of(job_id, segments.c.row.is_not_distinct_from(row)))
 
 
 def list_for_review(
-    db: Database, job_id: str, *, reviewed: bool, skip: int, limit: int
-) -> list[tuple[int, Sentence]]:
-    """Those that are flagged, or else those that have been reviewed. Each comes with its number
-    within its row, from 1."""
+    db: Database, job_id: str, *, reviewed: bool, start: int, limit: int
+) -> list[tuple[int, ReportedSegment]]:
+    """Those that are flagged, or else those that have been reviewed, from that position on.
+    Each comes with its number within its row, from 1."""
     which = segments.c.choice.is_not(None) if reviewed else proofs.c.is_flagged == true()
-    found = _read(db, _of(job_id, which).offset(skip).limit(limit))
-    rows = {sentence.row for sentence in found}
+    found = _read(db, _of(job_id, which & (segments.c.position >= start)).limit(limit))
+    rows = {segment.row for segment in found}
     with db.read() as tx:
         starts = tx.execute(
             select(segments.c.row, func.min(segments.c.position))
@@ -104,6 +104,6 @@ def _of(job_id: str, which: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
     )
 
 
-def _read(db: Database, query: Select[*tuple[Any, ...]]) -> list[Sentence]:
+def _read(db: Database, query: Select[*tuple[Any, ...]]) -> list[ReportedSegment]:
     with db.read() as tx:
-        return [Sentence(*row) for row in tx.execute(query)]
+        return [ReportedSegment(*row) for row in tx.execute(query)]

@@ -1,0 +1,48 @@
+"""Answers with a file, or with the range of it that was asked for."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
+
+from fastapi import HTTPException, Request, Response
+from fastapi.responses import StreamingResponse
+
+from store.cache import StoredAudio
+
+
+def answer_in_range(
+    request: Request,
+    audio: StoredAudio,
+    read: Callable[[int, int], Iterator[bytes]],
+    headers: Mapping[str, str],
+) -> Response:
+    etag = f'"{audio.sha256}"'
+    is_current = request.headers.get("If-Range", etag) == etag
+    span = _span(request.headers.get("Range", ""), audio.size) if is_current else None
+    start, stop = span or (0, audio.size)
+    own = {"Accept-Ranges": "bytes", "Content-Length": str(stop - start), "ETag": etag}
+    if span:
+        own["Content-Range"] = f"bytes {start}-{stop - 1}/{audio.size}"
+    content: Iterable[bytes] = ()
+    if request.method == "GET":
+        blocks = read(start, stop)
+        content = chain([next(blocks, b"")], blocks)  # Until it is sent, a fault can have a status.
+    return StreamingResponse(content, 206 if span else 200, {**headers, **own})
+
+
+def _span(header: str, size: int) -> tuple[int, int] | None:
+    """None for a header that HTTP lets us ignore: absent, malformed, or with several ranges."""
+    match = re.fullmatch(r"bytes=([0-9]{0,20})-([0-9]{0,20})", header.strip())
+    if match is None or not any(match.groups()):
+        return None
+    first, last = match.groups()
+    if first and last and int(last) < int(first):
+        return None
+    start = int(first) if first else max(0, size - int(last))
+    if start >= size:
+        raise HTTPException(
+            416,
+            f"The range is outside the file. Ask within its {size} bytes.",
+            {"Content-Range": f"bytes */{size}"},
+        )
+    return start, min(size, int(last) + 1) if first and last else size

@@ -36,7 +36,7 @@ class Error(Answer, frozen=True):
             rows = [str(error.row) for error in alike]
             more = f" and {len(rows) - _LISTED_ROWS} more" if len(rows) > _LISTED_ROWS else ""
             place = f"row{'s' * (len(rows) > 1)} {', '.join(rows[:_LISTED_ROWS])}{more}"
-            lines.append(f"  {place}, column {column}: {message}")
+            lines.append(f"  {place}{f', column {column}' if column else ''}: {message}")
         return "\n".join(lines)
 
 

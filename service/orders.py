@@ -22,6 +22,7 @@ from service.manuscripts.book import Book
 from service.planning import Plan, PlannedLine
 from service.podcasts import Podcast
 from service.reviewing import as_chosen
+from service.wording import counted
 from store.choices import choices_for
 from store.submissions import JobKind
 from tasks.backends import Backends
@@ -97,7 +98,7 @@ def _refuse_if_unfit(order: Order, plan: Plan, findings: Findings) -> None:
     if findings.faults and order.kind != "book":
         raise InvalidRequestError(findings.faults[0].message, param="input")
     if count := findings.fault_count:
-        has = f"{count:,} fault{'s' * (count > 1)}"
+        has = counted(count, "fault")
         if findings.is_full:
             has = f"more faults than the {len(findings.faults):,} that are listed"
         raise invalid_manuscript(

@@ -17,8 +17,8 @@ from models.asr.checkpoint import NEEDS, Checkpoint
 from models.catalog import Catalog, Direction
 from models.errors import ModelUnavailableError, RefusedError
 from models.installation import ADD_TORCH, are_installed
-from rhapsode.cli.printing import counted
 from service.api.presenting import missing_worker, worker_command
+from service.wording import counted
 from store.blobs import open_blobs
 from store.errors import BlobMissingError, StoreUnavailableError
 from store.queues import list_queues

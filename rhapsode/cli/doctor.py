@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rhapsode.cli import options
-from rhapsode.cli.printing import counted
+from service.wording import counted
 
 if TYPE_CHECKING:
     from configs.settings import Settings

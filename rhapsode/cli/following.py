@@ -9,10 +9,11 @@ import click
 
 from rhapsode.answers import Job, Output
 from rhapsode.cli.interrupts import handle_interrupts
-from rhapsode.cli.printing import counted, duration, note, warn
+from rhapsode.cli.printing import note, warn
 from rhapsode.cli.progress import JobBar
 from rhapsode.client import Client
 from rhapsode.errors import RhapsodeError
+from service.wording import counted, duration
 
 POLL_SECONDS = 1
 REPORT_NAME = "report.csv"

@@ -10,7 +10,8 @@ import click
 
 from rhapsode.cli import options
 from rhapsode.cli.groups import Subcommands, connect
-from rhapsode.cli.printing import duration, note
+from rhapsode.cli.printing import note
+from service.wording import duration
 from store.states import JobStatus
 
 if TYPE_CHECKING:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rhapsode.cli import options
-from rhapsode.cli.printing import counted, note, warn
+from rhapsode.cli.printing import note, warn
+from service.wording import counted
 
 if TYPE_CHECKING:
     from service.errors import InvalidRequestError

@@ -15,7 +15,8 @@ from configs.devices import DEVICE_TYPES
 from configs.errors import SetupError
 from configs.logs import start_logging
 from rhapsode.cli import options
-from rhapsode.cli.printing import counted, note, warn
+from rhapsode.cli.printing import note, warn
+from service.wording import counted
 
 if TYPE_CHECKING:
     from configs.settings import Settings

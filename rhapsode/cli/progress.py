@@ -7,7 +7,8 @@ import time
 from tqdm import tqdm
 
 from rhapsode.answers import Job
-from rhapsode.cli.printing import duration, note
+from rhapsode.cli.printing import note
+from service.wording import duration
 
 LOG_EVERY_SECONDS = 10
 # Local workers take a moment to start, and nobody should be told to start one meanwhile.

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rhapsode.cli import options
-from rhapsode.cli.printing import counted, note
+from rhapsode.cli.printing import note
+from service.wording import counted
 
 if TYPE_CHECKING:
     from rhapsode.reports import Action, Segment

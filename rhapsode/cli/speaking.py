@@ -9,8 +9,9 @@ import click
 
 from configs.importing import quick_imports
 from rhapsode.cli import options
-from rhapsode.cli.printing import counted, note, warn
+from rhapsode.cli.printing import note, warn
 from rhapsode.cli.summary import print_script
+from service.wording import counted
 from tasks.delivery.formats import ChapterFormat
 
 if TYPE_CHECKING:

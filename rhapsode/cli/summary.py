@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rhapsode.cli.printing import counted, duration, warn
+from rhapsode.cli.printing import warn
+from service.wording import counted, duration
 
 if TYPE_CHECKING:
     from rhapsode.answers import Script

@@ -14,7 +14,7 @@ from service.api.context import Caller, CallerParam, JobId
 from service.api.presenting import present
 from service.api.requests import Priority
 from service.dashboard.rendering import render
-from service.dashboard.wording import counted
+from service.wording import counted
 from store import controls
 from store.errors import ConflictError, JobNotFoundError
 from store.job_details import list_chapters, list_failed_rows

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 
+from service import wording
 from service.access.browsers import csrf_token
-from service.dashboard import wording
 from service.dashboard.charts import chart
 
 if TYPE_CHECKING:

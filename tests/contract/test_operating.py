@@ -8,7 +8,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from configs.logs import start_logging
-from service.dashboard import wording
+from service import wording
 from store import tables
 from store.overview import measure_storage
 from store.queues import waiting_seconds

@@ -41,12 +41,6 @@ def main() -> None:
     parser.add_argument("--chapters", type=int, default=1000)
     parser.add_argument("--as", dest="others", nargs="*", choices=["m4b", "acx"], default=["m4b"])
     parser.add_argument("--keep", type=Path, help="a folder for the home and the files")
-    parser.add_argument(
-        "--first-cpu",
-        type=float,
-        metavar="SECONDS",
-        help="what the first render cost, if the folder's `home` has the book's takes already",
-    )
     args = parser.parse_args()
     rows = first_chapters(args.book, args.chapters)
     middle = rows[len(rows) // 2]
@@ -57,7 +51,7 @@ def main() -> None:
         with listening(in_home(folder / "home"), "--workers", "1") as (url, process):
             client, server, original = Client(url), psutil.Process(process.pid), middle["text"]
             client.wait(client.submit("The model is loaded before the clock starts.").id)
-            first_cpu = args.first_cpu
+            first_cpu = None
             for name in ["wav", *args.others]:
                 middle["text"] = original
                 whole = render(client, server, write_book(folder / "book.csv", rows), folder, name)

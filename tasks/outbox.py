@@ -123,5 +123,9 @@ class Outbox:
             self._attempt.report,
             name.rpartition(".")[2],
         )
-        facts = {"limits": written.limits, "spans": written.spans, "checksums": checksums_of(file)}
-        return StoredOutput(**asdict(stored) | facts)
+        return StoredOutput(
+            **asdict(stored),
+            limits=written.limits,
+            spans=written.spans,
+            checksums=checksums_of(file),
+        )

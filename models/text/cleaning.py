@@ -6,8 +6,10 @@ STOPS = ".!?…。！？।؟۔։"
 CLOSERS = "\"'’”»」』)\\]"
 
 _CLOSED = re.compile(rf"[{STOPS}][{CLOSERS}]*$")
-# Controls, soft hyphens, zero-width spaces, word joiners and byte order marks.
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u00ad\u200b\u2060\ufeff]")
+# Terminal colours, controls, soft hyphens, zero-width spaces, word joiners and byte order marks.
+_INVISIBLE = re.compile(
+    "\x1b\\[[0-9;]{0,30}m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u00ad\u200b\u2060\ufeff]"
+)
 # Normalising sorts each run of accents, in time that grows with the square of its length.
 _RUN_OF_MARKS = re.compile(r"([^\w\s]{100})")
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n|\r\r|\u2029")

@@ -35,7 +35,7 @@ class _Reader(ExcelReader):
         if len(set(parts)) < len(parts):
             raise damaged("two sheets of the workbook are one file")
 
-    def _skip(self, *_arguments: object) -> None:
+    def _skip(self, *_arguments: object, **_named: object) -> None:
         """These hold no cells."""
 
     read_chartsheet = read_properties = read_custom = read_theme = _skip

@@ -163,3 +163,7 @@ def test_the_html_of_subtitles_and_exports_is_not_spelt_out():
 def test_asterisks_that_hide_letters_are_reported_and_those_of_emphasis_are_not():
     assert read("Oh d*mn.")[1] == ["left out, since no voice can say it: *."]
     assert read("Un*believ*able, *so good*ish.") == (["Unbelievable, so goodish."], [])
+
+
+def test_terminal_colours_are_not_spoken():
+    assert clean("\x1b[1;32mAll\x1b[0m aboard [2m].") == "All aboard [2m]."

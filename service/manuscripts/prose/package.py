@@ -94,8 +94,8 @@ class Package:
             if navs and (entries := list(self._entries(navs[0], "li", name))):
                 return entries
         for item in self._items.values():
-            if "dtbncx" in item.get("media-type", "") and (name := self._file_of(item)):
-                return list(self._entries(self._files.read(name), "navpoint", name))
+            if "dtbncx" in item.get("media-type", "") and (ncx := self._file_of(item)):
+                return list(self._entries(self._files.read(ncx), "navpoint", ncx))
         return []
 
     def guide(self, *kinds: str) -> list[Target]:

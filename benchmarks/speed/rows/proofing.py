@@ -1,11 +1,14 @@
-"""Proof-listening, against faster-whisper on the same weights. Each has one thread.
+"""Proof-listening, against faster-whisper on the same weights. Each has every core.
 
 Ours also places every word and judges every take. The peer only transcribes.
 """
 
+import multiprocessing
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from functools import partial
+from threading import Barrier
 
 import jiwer
 import numpy as np
@@ -23,43 +26,32 @@ from models.hub import quietly
 from models.installation import are_installed
 from models.proofing.judging import judge
 
-CHARACTERS = 4_000
+CHARACTERS = 8_000
 PAUSE_SECONDS = 0.3
+LOADING_SECONDS = 600
 
 Listener = Callable[[Sequence[Take]], list[str]]
 
 
-def peers(folder: Path) -> dict[str, Listener]:
-    if not are_installed(["faster_whisper"]):
-        raise MissingError("Run `pip install faster-whisper`.")
-    from ctranslate2.converters import TransformersConverter
+def peer(model: str, threads: int) -> Listener:
+    """At its fastest: batched, greedy, and given one recording, so that it pays for no padding."""
     from faster_whisper import BatchedInferencePipeline, WhisperModel
 
-    converter = TransformersConverter(CPU_MODEL, copy_files=["tokenizer.json"])
-    converted = converter.convert(str(folder / "peer"), quantization="int8")
-    model = WhisperModel(converted, "cpu", compute_type="int8", cpu_threads=1)
+    pipeline = BatchedInferencePipeline(
+        WhisperModel(model, "cpu", compute_type="int8", cpu_threads=threads)
+    )
 
-    def as_it_comes(takes: Sequence[Take]) -> list[str]:
-        return [each.text for each in model.transcribe(joined(takes), language="en")[0]]
-
-    def at_its_fastest(takes: Sequence[Take]) -> list[str]:
-        pipeline = BatchedInferencePipeline(model)
-        found, _ = pipeline.transcribe(joined(takes), language="en", batch_size=8, beam_size=1)
+    def transcribe(takes: Sequence[Take]) -> list[str]:
+        clips = (soxr.resample(take.audio.samples, take.audio.sample_rate, RATE) for take in takes)
+        whole = np.concatenate([np.pad(clip, (0, round(PAUSE_SECONDS * RATE))) for clip in clips])
+        found, _ = pipeline.transcribe(whole, language="en", batch_size=16, beam_size=1)
         return [each.text for each in found]
 
-    return {
-        "faster-whisper, int8": as_it_comes,
-        "faster-whisper, int8, batched and greedy": at_its_fastest,
-    }
-
-
-def joined(takes: Sequence[Take]) -> np.ndarray:
-    """One recording, so that the peer pays for no padding."""
-    clips = (soxr.resample(take.audio.samples, take.audio.sample_rate, RATE) for take in takes)
-    return np.concatenate([np.pad(clip, (0, round(PAUSE_SECONDS * RATE))) for clip in clips])
+    return transcribe
 
 
 def ours() -> Listener:
+    torch.set_num_threads(1)
     transcriber = Transcriber(Checkpoint(CPU_MODEL), "cpu", quietly)
 
     def proof(takes: Sequence[Take]) -> list[str]:
@@ -70,23 +62,41 @@ def ours() -> Listener:
     return proof
 
 
-def seconds_and_errors(listener: Listener, takes: Sequence[Take]) -> tuple[float, float]:
+def listen(load: Callable[[], Listener], ready: Barrier, takes: list[Take]) -> tuple[float, str]:
+    listener = load()
     listener(takes[:1])  # Loading is left out, for both.
+    ready.wait(LOADING_SECONDS)
     started = time.perf_counter()
     heard = listener(takes)
-    seconds = time.perf_counter() - started
-    meant = " ".join(normalise(take.text) for take in takes)
-    return seconds, jiwer.wer(meant, " ".join(map(normalise, heard)))
+    return time.perf_counter() - started, " ".join(map(normalise, heard))
+
+
+def seconds_and_errors(
+    load: Callable[[], Listener], processes: int, takes: list[Take]
+) -> tuple[float, float]:
+    """The mean of the processes' times, as a longer book would even out their shares."""
+    shares = [takes[number::processes] for number in range(processes)]
+    context = multiprocessing.get_context("spawn")
+    with context.Manager() as manager, context.Pool(processes) as pool:
+        work = partial(listen, load, manager.Barrier(processes))
+        seconds, heard = zip(*pool.map(work, shares, chunksize=1), strict=True)
+    meant = [" ".join(normalise(take.text) for take in share) for share in shares]
+    return sum(seconds) / processes, jiwer.wer(meant, list(heard))
 
 
 def measure(trial: Trial) -> Iterator[Comparison]:
-    torch.set_num_threads(1)
-    others = peers(trial.folder)
+    if not are_installed(["faster_whisper"]):
+        raise MissingError("Run `pip install faster-whisper`.")
+    from ctranslate2.converters import TransformersConverter
+
+    converter = TransformersConverter(CPU_MODEL, copy_files=["tokenizer.json"])
+    model = converter.convert(str(trial.folder / "peer"), quantization="int8")
     speaker = Speaker(load_settings().engines["piper"].options["default_voice"], trial.folder)
     takes = [speaker.say(text) for text in speaker.sentences(trial.lines)]
-    minutes = sum(take.seconds for take in takes) / 60
-    theirs = {name: seconds_and_errors(listener, takes) for name, listener in others.items()}
-    our_seconds, our_errors = seconds_and_errors(ours(), takes)
-    for name, (seconds, errors) in theirs.items():
+    minutes, cores = sum(take.seconds for take in takes) / 60, os.cpu_count() or 1
+    our_seconds, our_errors = seconds_and_errors(ours, cores, takes)
+    for name, processes in (("one process", 1), ("a process for each core", cores)):
+        load = partial(peer, model, cores // processes)
+        seconds, errors = seconds_and_errors(load, processes, takes)
         note = f"{minutes:.1f} min of speech; word errors {errors:.1%}, and ours {our_errors:.1%}"
-        yield Comparison("Proof-listening", name, seconds, our_seconds, note)
+        yield Comparison("Proof-listening", f"faster-whisper, {name}", seconds, our_seconds, note)

@@ -1,6 +1,6 @@
 """How many damaged takes proofing catches, how many clean ones it flags, and what it costs.
 
-It also gives the word error rate of the clean takes.
+It also gives the word error rate of the clean takes, for which Whisper is not shown their text.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from benchmarks.common import describe_machine
 from benchmarks.damage import DAMAGES
 from benchmarks.takes import Take, takes_of
 from configs.loading import load_settings
+from models.asr.arithmetic import Arithmetic, fastest_on
 from models.asr.checkpoint import CPU_MODEL, LISTENING_VERSION, Checkpoint
 from models.asr.hearing import Hearing
 from models.asr.transcriber import CLIPS_AT_ONCE, Transcriber
@@ -38,9 +39,10 @@ _NORMALISER = EnglishTextNormalizer()
 class Listener:
     """Keeps each hearing, with the CPU seconds that it took."""
 
-    def __init__(self, model: str, folder: Path) -> None:
-        self._transcriber = Transcriber(Checkpoint(model), "cpu", quietly)
-        self._path = folder / f"heard-{Path(model).name}-{LISTENING_VERSION}"
+    def __init__(self, model: str, arithmetic: Arithmetic, folder: Path) -> None:
+        self._transcriber = Transcriber(Checkpoint(model), "cpu", quietly, arithmetic)
+        path = type(arithmetic).__name__
+        self._path = folder / f"heard-{Path(model).name}-{path}-{LISTENING_VERSION}"
 
     def listen(self, takes: Sequence[Take]) -> list[tuple[Hearing, float]]:
         keys = [f"{_digest(take)} {take.text}" for take in takes]
@@ -78,43 +80,49 @@ def normalise(text: str) -> str:
     return str(_NORMALISER(plain))
 
 
+def word_errors(listener: Listener, clean: Sequence[Take]) -> str:
+    texts = [normalise(take.text) for take in clean]
+    heard = listener.listen([replace(take, text="") for take in clean])
+    errors = jiwer.wer(texts, [normalise(hearing.text) for hearing, _ in heard])
+    minutes = sum(take.seconds for take in clean) / 60
+    return f"{errors:.2%} word errors in {len(' '.join(texts).split())}, {minutes:.1f} minutes."
+
+
+def accuracy(listener: Listener, cases: Sequence[tuple[str, Take]], *, show: bool) -> str:
+    proof = load_settings().proof
+    pace, heard = Pace(proof.min_letters_per_second, proof.max_letters_per_second), listener.listen([take for _, take in cases])
+    flagged: Counter[str] = Counter()
+    for (kind, take), (hearing, _) in zip(cases, heard, strict=True):
+        verdict = judge(take.text, "en", check_signal(take.audio, take.text, 1, pace), hearing)
+        flagged[kind] += bool(verdict.flaws)
+        if show and bool(verdict.flaws) == (kind == CLEAN):
+            print(f"{kind} {' '.join(verdict.flaws)}\n  {take.text}\n  {hearing.text}")
+    cost = sum(cost for _, cost in heard) / sum(take.seconds for _, take in cases)
+    counts = Counter(kind for kind, _ in cases)
+    shares = ", ".join(f"{kind} {flagged[kind]}/{count}" for kind, count in counts.items())
+    return f"Flagged: {shares}. {cost:.3f} CPU s for a second of speech."
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("book", type=Path)
     parser.add_argument("folder", type=Path, help="where takes and transcripts are kept")
-    parser.add_argument("voices", nargs="+", metavar="VOICE=MINUTES")
-    parser.add_argument("--damaged", type=int, default=102, help="how many, for each voice")
+    parser.add_argument("voice")
+    parser.add_argument("--minutes", type=float, default=60, help="of clean takes")
+    parser.add_argument("--damaged", type=int, default=120, help="with 0, only word errors")
     parser.add_argument("--model", default=CPU_MODEL)
+    parser.add_argument("--plain", action="store_true", help="in floats, as without VNNI")
     parser.add_argument("--show", action="store_true", help="print each take that is misjudged")
     args = parser.parse_args()
     torch.set_num_threads(1)
-    proof = load_settings().proof
-    pace, listener = (
-        Pace(proof.min_letters_per_second, proof.max_letters_per_second),
-        Listener(args.model, args.folder),
-    )
-    print(describe_machine())
-    for voice, _, minutes in (each.rpartition("=") for each in args.voices):
-        clean = list(takes_of(args.book, voice, float(minutes), args.folder))
-        cases = [(CLEAN, take) for take in clean] + list(damaged(clean, args.damaged, args.folder))
-        heard = listener.listen([take for _, take in cases])
-        flagged: Counter[str] = Counter()
-        for (kind, take), (hearing, _) in zip(cases, heard, strict=True):
-            verdict = judge(take.text, "en", check_signal(take.audio, take.text, 1, pace), hearing)
-            flagged[kind] += bool(verdict.flaws)
-            if args.show and bool(verdict.flaws) == (kind == CLEAN):
-                print(f"{kind} {' '.join(verdict.flaws)}\n  {take.text}\n  {hearing.text}")
-        texts = [normalise(take.text) for take in clean]
-        errors = jiwer.wer(texts, [normalise(each.text) for each, _ in heard[: len(clean)]])
-        seconds = sum(take.seconds for take in clean)
-        cost = sum(cost for _, cost in heard[: len(clean)]) / seconds
-        counts = Counter(kind for kind, _ in cases)
-        print(
-            f"{voice}: {seconds / 60:.1f} minutes, {errors:.2%} word errors in "
-            f"{len(' '.join(texts).split())}, {cost:.3f} CPU s for a second of speech. Flagged: "
-            + ", ".join(f"{kind} {flagged[kind]}/{count}" for kind, count in counts.items()),
-            flush=True,
-        )
+    folder = args.folder / args.voice
+    clean = list(takes_of(args.book, args.voice, args.minutes, folder))
+    arithmetic = Arithmetic() if args.plain else fastest_on(torch.device("cpu"))
+    listener = Listener(args.model, arithmetic, folder)
+    print(describe_machine(), word_errors(listener, clean), sep="\n", flush=True)
+    if args.damaged:
+        cases = [*((CLEAN, take) for take in clean), *damaged(clean, args.damaged, folder)]
+        print(accuracy(listener, cases, show=args.show))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ ACCELERATOR_MODEL = "openai/whisper-large-v3-turbo"
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 GENERATION_CONFIG = "generation_config.json"
 # Raise it when our own code changes what is heard in a take.
-LISTENING_VERSION = 2
+LISTENING_VERSION = 3
 
 Heads = Sequence[tuple[int, int]]  # Each a layer of the decoder, and a head in it.
 

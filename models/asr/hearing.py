@@ -11,6 +11,7 @@ class PlacedWord(NamedTuple):
     end_seconds: float
     sounding_seconds: float  # Without its pauses. Zero for a word that has no place.
     log_probability: float  # That it comes next, given the take and the words before.
+    skip_log_odds: float  # That what follows it comes next, rather than the word itself.
 
 
 @dataclass(frozen=True)

@@ -67,9 +67,9 @@ def _begin(
     [logits] = network.logits([step.states[foretelling]])
     hearing = Hearing("", language)
     if heads and 0 < len(spelling.tokens) <= most:
-        hearing = _placed(
-            hearing, spelling, logits, torch.stack(step.looks)[:, foretelling], led_in
-        )
+        chances = logits.log_softmax(-1)[:, [*spelling.tokens, tokenizer.eot]]
+        looks = torch.stack(step.looks)[:, foretelling]
+        hearing = _placed(hearing, spelling, chances, looks, led_in)
     limit = min(most, SPARE_TOKENS + TOKENS_PER_SECOND * len(samples) // RATE)
     transcript = Transcript(context, tokenizer, draft, limit)
     transcript.follow(draft, logits)
@@ -77,13 +77,11 @@ def _begin(
 
 
 def _placed(
-    hearing: Hearing, spelling: Spelling, logits: Tensor, looks: Tensor, led_in: Samples
+    hearing: Hearing, spelling: Spelling, chances: Tensor, looks: Tensor, led_in: Samples
 ) -> Hearing:
     levels = step_levels(led_in, round(FRAME_SECONDS * RATE))
     attention = looks[..., : len(levels) + SPARE_FRAMES].float().softmax(-1).mean(0).cpu().numpy()
-    following = logits[:-1].log_softmax(-1).cpu().numpy()
-    likelihoods = following[np.arange(len(following)), spelling.tokens]
-    words, stray_seconds = place(spelling, likelihoods, attention, levels, LEAD_SECONDS)
+    words, stray_seconds = place(spelling, chances.cpu().numpy(), attention, levels, LEAD_SECONDS)
     return replace(hearing, words=words, stray_seconds=stray_seconds)
 
 

@@ -18,6 +18,8 @@ FRAME_SAMPLES = whisper.audio.N_SAMPLES_PER_TOKEN
 # Whisper needs the silence that fills its 30 seconds, or it repeats itself. The first frames of
 # that silence are kept. Of the rest there is an even sample, and each counts for those left out.
 TAIL_FRAMES, SAMPLED_FRAMES = 25, 48
+# With fewer, it makes nonsense of a clip of a word or two.
+FEWEST_KEPT_FRAMES = 200
 
 _KeysAndValues = tuple[Tensor, Tensor]
 
@@ -95,7 +97,7 @@ class Network:
 
     def _frames(self, clip: Samples) -> tuple[Tensor, Tensor]:
         encoder, window = self.model.encoder, self.model.dims.n_audio_ctx
-        kept = len(clip) // FRAME_SAMPLES + TAIL_FRAMES
+        kept = max(len(clip) // FRAME_SAMPLES + TAIL_FRAMES, FEWEST_KEPT_FRAMES)
         kept = kept if kept + SAMPLED_FRAMES < window else window
         padded = whisper.pad_or_trim(clip, kept * FRAME_SAMPLES)
         mel = whisper.log_mel_spectrogram(padded, self.model.dims.n_mels).to(encoder.conv1.weight)

@@ -48,7 +48,8 @@ def place(
     levels: NDArray[np.float64],
     lead: float,
 ) -> tuple[list[PlacedWord], float]:
-    """The first two arrays go by token, and `attention` like `levels` by frame. The first `lead`
+    """The first two arrays have a row for each token's turn. `log_probabilities` has a column for
+    each token and for the end, and `attention` like `levels` one for each frame. The first `lead`
     seconds come before the take. Also returns the worst stretch that strays, in seconds."""
     frames = np.flatnonzero(levels > SOUNDING_SHARE * np.percentile(levels, LOUD_PERCENTILE))
     if not (frames.size and spelling.words):
@@ -58,11 +59,15 @@ def place(
     owners = _in_order(np.log(shares + LEAST_SHARE))
     strays = shares[owners, np.arange(len(frames))] < OWN_SHARE
     worst = np.convolve(strays, np.ones(STRETCH_FRAMES)).max()
+    following = [*(tokens.start for _, tokens in spelling.words[1:]), len(spelling.tokens)]
     words, end = [], 0.0
     for number, (text, tokens) in enumerate(spelling.words):
         own = frames[owners == number] * FRAME_SECONDS - lead
         start, end = (max(0, own[0]), own[-1] + FRAME_SECONDS) if own.size else (end, end)
-        figures = start, end, own.size * FRAME_SECONDS, log_probabilities[tokens].sum()
+        at_its_turn = log_probabilities[tokens.start]
+        skip = at_its_turn[[tokens.stop, following[number]]].max() - at_its_turn[tokens.start]
+        likelihood = log_probabilities.diagonal()[tokens].sum()
+        figures = start, end, own.size * FRAME_SECONDS, likelihood, skip
         words.append(PlacedWord(text, *(round(float(each), 2) for each in figures)))
     return words, round(float(worst) * FRAME_SECONDS, 2)
 

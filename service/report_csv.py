@@ -8,9 +8,9 @@ from typing import Any
 
 from service.manuscripts.formulas import guard
 from service.report import ReportRow, ReportSegment, head_of, in_chunks, rows_of
-from store.cache import Limit
+from store.cache.audio import Limit
 from store.database import Database
-from store.jobs import Job
+from store.jobs.reading import Job
 from store.states import Choice
 
 FILE_NAME = "report.csv"

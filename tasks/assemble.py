@@ -9,7 +9,7 @@ from typing import IO
 from models.audio.samples import Pcm
 from models.audio.wav import read_wav
 from models.utterance import digest
-from store.assembly import (
+from store.stages.assembly import (
     Commission,
     Part,
     commission_of,
@@ -17,8 +17,8 @@ from store.assembly import (
     regenerate_lost_takes,
 )
 from store.blobs import read_verified
-from store.cache import StoredAudio
-from store.claims import ChapterClaim
+from store.cache.audio import StoredAudio
+from store.scheduling.claims import ChapterClaim
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.delivery.encoding import ENCODING_VERSION, tags_for, write_file

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import ParamSpec, TypeVar
 
 from store.errors import StoreUnavailableError
-from store.leases import Activity, Lease
+from store.scheduling.leases import Activity, Lease
 
 MAX_OUTAGE_WAIT_SECONDS = 5
 

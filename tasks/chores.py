@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from store.drafts import sweep_hidden_jobs
+from store.jobs.drafts import sweep_hidden_jobs
 from store.errors import StoreUnavailableError
-from store.overview import measure_storage
-from store.queues import waiting_seconds
-from store.throughput import record_backlog
+from store.operating.overview import measure_storage
+from store.operating.queues import waiting_seconds
+from store.operating.throughput import record_backlog
 from tasks.backends import Backends
 from tasks.housekeeping import collect_and_log, erase_deleted_voices
 from tasks.lease_watch import LOOK_SECONDS, LeaseWatch

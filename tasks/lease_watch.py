@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from configs.settings import Settings
 from store.errors import StoreUnavailableError
-from store.leases import Failure
-from store.silences import Renewal, latest_renewals, note_silence, release_unless_renewed
+from store.scheduling.leases import Failure
+from store.scheduling.silences import Renewal, latest_renewals, note_silence, release_unless_renewed
 from tasks.backends import Backends
 
 LOOK_SECONDS = 1

@@ -18,21 +18,21 @@ from models.references.reference import Reference, pack_tokens
 from models.references.transcripts import tidy_transcript
 from models.utterance import Manner, Utterance
 from store.blobs import read_verified
-from store.claims import VoiceClaim
-from store.leases import Failure, release
-from store.preparing import (
+from store.scheduling.claims import VoiceClaim
+from store.scheduling.leases import Failure, release
+from store.stages.preparing import (
     fail_to_prepare,
     finish_preparation,
     keep_transcript,
     pass_to_encoder,
     refuse_reference,
 )
-from store.references import StoredReference, find_reference, find_transcript
-from store.turns import queues_with_work
+from store.cache.references import StoredReference, find_reference, find_transcript
+from store.scheduling.turns import queues_with_work
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.generate import patience_with
-from tasks.loaded_models import LoadedModels
+from tasks.workers.loaded_models import LoadedModels
 
 log = logging.getLogger(__name__)
 

@@ -21,18 +21,18 @@ from models.proofing.judging import Verdict, best_of, judge
 from models.proofing.retakes import retake_key
 from models.text.marks import without_marks
 from models.utterance import Manner, Utterance
-from store import proofs
+from store.stages import proofing
 from store.blobs import read_verified
-from store.cache import StoredAudio
-from store.claims import ProofClaim
-from store.proof_turns import Proofable
-from store.proofs import Condemnation, Finding, KnownTake, Ruling
-from store.references import KEY_JOINER, StoredReference, find_reference
+from store.cache.audio import StoredAudio
+from store.scheduling.claims import ProofClaim
+from store.scheduling.proof_turns import Proofable
+from store.stages.proofing import Condemnation, Finding, KnownTake, Ruling
+from store.cache.references import KEY_JOINER, StoredReference, find_reference
 from store.states import Choice
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.generate import patience_with
-from tasks.loaded_models import LoadedModels
+from tasks.workers.loaded_models import LoadedModels
 from tasks.results import follow_up, lost_audio
 
 if TYPE_CHECKING:
@@ -69,17 +69,17 @@ class Proofing:
             rulings = self._rule_on_all()
         except _TakeLostError:
             failure = lost_audio(self._backends)
-            patiently(proofs.forget_lost_takes, db, claim, self._lost, failure)
+            patiently(proofing.forget_lost_takes, db, claim, self._lost, failure)
         except ModelUnavailableError as error:
             if self._attempt.abandoned.is_set():
                 raise AbandonedError from error
             log.warning("%s", error)
             message = f"It could not be proof-listened. {error}"
             patiently(
-                proofs.fail_to_listen, db, claim, message, patience_with(error, self._backends)
+                proofing.fail_to_listen, db, claim, message, patience_with(error, self._backends)
             )
         else:
-            aftermath = patiently(proofs.finish_proofs, db, claim, rulings, self._warnings)
+            aftermath = patiently(proofing.finish_proofs, db, claim, rulings, self._warnings)
             follow_up(self._backends, aftermath)
 
     def _rule_on_all(self) -> dict[int, Ruling | Condemnation]:
@@ -88,7 +88,7 @@ class Proofing:
         while left := [each for each in self._claim.segments if each.position not in rulings]:
             recipes = [self._recipes(segment) for segment in left]
             keys = {key for each in recipes for key in each.values()}
-            known = patiently(proofs.find_known_takes, db, keys, self._identity)
+            known = patiently(proofing.find_known_takes, db, keys, self._identity)
             unheard: dict[StoredAudio, Proofable] = {}
             for segment, own in zip(left, recipes, strict=True):
                 outcome = self._rule(segment, own, known)
@@ -171,7 +171,7 @@ class Proofing:
         sounds = [(audio, without_marks(takes[take])) for take, audio in fetched.items() if audio]
         hearings = transcriber.listen(sounds, language, self._report)
         heard = {take: vars(hearing) for take, hearing in zip(takes, hearings, strict=True)}
-        self._attempt.patiently(proofs.keep_hearings, self._backends.db, self._identity, heard)
+        self._attempt.patiently(proofing.keep_hearings, self._backends.db, self._identity, heard)
 
     def _study_clips(self) -> None:
         for key in _reference_keys(self._claim.segments):
@@ -194,11 +194,11 @@ class Proofing:
 
     def _hear_clip(self, reference: StoredReference) -> str:
         db, patiently = self._backends.db, self._attempt.patiently
-        if (heard := patiently(proofs.find_clip_hearing, db, reference.key)) is None:
+        if (heard := patiently(proofing.find_clip_hearing, db, reference.key)) is None:
             clip = self._fetch(reference.clip_blob, reference.clip_sha256, reference.sample_rate)
             found = clip and self._transcriber().hear(clip)
             heard = found.text.strip() if found else ""
-            patiently(proofs.keep_clip_hearing, db, reference.key, heard)
+            patiently(proofing.keep_clip_hearing, db, reference.key, heard)
         return heard
 
     def _fetch(self, blob: str, sha256: str, sample_rate: int) -> Audio | None:

@@ -4,9 +4,9 @@ import logging
 import threading
 
 from store.errors import StoreUnavailableError
-from store.moving import move_jobs
-from store.preparing import release_waiting_jobs
-from store.turns import queues_with_work
+from store.scheduling.moving import move_jobs
+from store.stages.preparing import release_waiting_jobs
+from store.scheduling.turns import queues_with_work
 from store.workers import live_workers
 from tasks.backends import Backends
 from tasks.queues import served_queues

@@ -7,10 +7,10 @@ import numpy as np
 from models.audio.samples import Audio, to_pcm
 from models.engines.protocol import Engine, Outcome, StreamingEngine
 from models.utterance import Utterance, take_key
-from store.cache import StoredTake
-from store.claims import BatchClaim
+from store.cache.audio import StoredTake
+from store.scheduling.claims import BatchClaim
 from store.database import Database
-from store.streams import Chunk, add_chunk_if_held, keep_early
+from store.stages.streams import Chunk, add_chunk_if_held, keep_early
 from tasks.attempt import AbandonedError, Attempt
 
 # Each chunk is a commit, so shorter ones wait for the next.

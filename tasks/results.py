@@ -9,9 +9,9 @@ from typing import IO, Literal, cast
 from models.utterance import digest
 from store.blobs import Blobs
 from store.blobs.protocol import CHUNK_BYTES
-from store.cache import Aftermath, StoredAudio
+from store.cache.audio import Aftermath, StoredAudio
 from store.errors import StoreUnavailableError
-from store.leases import Failure
+from store.scheduling.leases import Failure
 from tasks.backends import Backends
 
 

@@ -46,7 +46,7 @@ def _under_new_ids(sign: Callable[..., object]) -> Callable[..., object]:
 
 def _leaking(run: Callable[..., None]) -> Callable[..., None]:
     def run_and_leak(worker: Any, claim: Any) -> None:
-        from store.leases import grant
+        from store.scheduling.leases import grant
 
         run(worker, claim)
         with worker._backends.db.write() as tx:
@@ -63,7 +63,7 @@ BREAKS = {
     "dead workers keep their leases": Break(
         "jobs end",
         "worker killed",
-        ("tasks.heartbeat.release_held_by", "tasks.lease_watch.release_unless_renewed"),
+        ("tasks.workers.heartbeat.release_held_by", "tasks.lease_watch.release_unless_renewed"),
         _nothing,
     ),
     "takes are trusted": Break(
@@ -79,13 +79,13 @@ BREAKS = {
         "one event id", "receiver failing", ("service.webhooks._signed_headers",), _under_new_ids
     ),
     "a full disk is the work's fault": Break(
-        "no attempt used", "scratch disk full", ("tasks.worker.lack_of_room",), _nothing
+        "no attempt used", "scratch disk full", ("tasks.workers.worker.lack_of_room",), _nothing
     ),
     "idle workers hold leases": Break(
-        "no lease left", "duplicate messages", ("tasks.worker:Worker._run",), _leaking
+        "no lease left", "duplicate messages", ("tasks.workers.worker:Worker._run",), _leaking
     ),
     "workers outlive their launcher": Break(
-        "no process left", "launcher killed", ("tasks.worker:Worker.stop",), _endless
+        "no process left", "launcher killed", ("tasks.workers.worker:Worker.stop",), _endless
     ),
     "scratch files are kept": Break(
         "no file left", "duplicate messages", ("tasks.outbox:Outbox.scratch",), _kept

@@ -14,17 +14,17 @@ from benchmarks.scale.filling import AUDIO, ENGINE, job_id, owner_of
 from models.catalog import Direction
 from models.text.script import Chapter, Line
 from service.intake import submit
-from service.orders import Order
-from store.assembly import parts_after
-from store.batches import finish_batch
-from store.cache import StoredTake
-from store.claims import Claim, claim_next
-from store.controls import delete_job
+from service.planning.orders import Order
+from store.stages.assembly import parts_after
+from store.stages.generating import finish_batch
+from store.cache.audio import StoredTake
+from store.scheduling.claims import Claim, claim_next
+from store.jobs.controls import delete_job
 from store.database import Database
-from store.jobs import get_job
-from store.leases import release
-from store.queues import list_queues
-from store.turns import BatchLimit, Claimant
+from store.jobs.reading import get_job
+from store.scheduling.leases import release
+from store.operating.queues import list_queues
+from store.scheduling.turns import BatchLimit, Claimant
 from store.workers import WorkerRecord, record_heartbeat
 from tasks.backends import Backends
 from tasks.reconciler import reconcile_once

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Table, Text, case, cast, inser
 
 from store import tables
 from store.database import Database
-from store.tickets import reissue_tickets
+from store.scheduling.tickets import reissue_tickets
 
 ENGINE, OWNERS, CHARACTERS = "piper", 7, 100
 AUDIO = {"size": 250_000, "frames": 132_300, "sample_rate": 22_050}

@@ -22,7 +22,7 @@ from benchmarks.scale.prose import CHAPTER_WORDS, write_prose
 from benchmarks.scale.stacks import Stack, open_stack
 from benchmarks.scale.usage import usage_of
 from rhapsode import Client
-from service.planning import CHARACTERS_PER_SECOND
+from service.planning.plan import CHARACTERS_PER_SECOND
 from store import tables
 
 SAMPLE_RATE = 24_000

@@ -8,7 +8,7 @@ from configs.loading import load_settings
 from configs.logs import start_logging
 from rhapsode.cli.printing import warn
 from rhapsode.local.host import Host
-from tasks.slots import Errand, cpu_workers, plan_slots
+from tasks.workers.slots import Errand, cpu_workers, plan_slots
 
 if TYPE_CHECKING:
     from rhapsode.client import Client

@@ -21,10 +21,10 @@ from service.api.presenting import missing_worker, worker_command
 from service.wording import counted
 from store.blobs import open_blobs
 from store.errors import BlobMissingError, StoreUnavailableError
-from store.queues import list_queues
+from store.operating.queues import list_queues
 from tasks.celery_app import create_celery
 from tasks.dispatch import BrokerUnavailableError, Dispatcher
-from tasks.slots import cpu_workers
+from tasks.workers.slots import cpu_workers
 
 # About three hours of audio, with its takes.
 LOW_DISK_BYTES = 1e9

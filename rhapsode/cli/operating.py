@@ -35,7 +35,7 @@ def serve(host: str, port: int, workers: int | None, config: Path | None) -> Non
     from configs.loading import load_settings
     from rhapsode.local.host import Host
     from service.access.set_up import set_up_keys
-    from tasks.slots import plan_slots
+    from tasks.workers.slots import plan_slots
 
     settings = load_settings(config)
     start_logging(settings.log_format)
@@ -75,8 +75,8 @@ def serve(host: str, port: int, workers: int | None, config: Path | None) -> Non
 def worker(device: str, workers: int | None, alone: bool, check: bool, config: Path | None) -> None:
     """Run workers for one device, and replace any that die."""
     from configs.loading import load_settings
-    from tasks.pool import WorkerPool
-    from tasks.slots import plan_slots
+    from tasks.workers.pool import WorkerPool
+    from tasks.workers.slots import plan_slots
 
     settings = load_settings(config)
     if check:

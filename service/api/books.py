@@ -23,8 +23,8 @@ from service.manuscripts.book import Book
 from service.manuscripts.prose.blocks import KEEPABLE
 from service.manuscripts.reading import Reading, read_manuscript
 from service.manuscripts.shaping import per_row, with_titles
-from service.preview import preview
-from store.books import LeftOut, get_book
+from service.planning.preview import preview
+from store.jobs.books import LeftOut, get_book
 from tasks.delivery.covers import KINDS
 from tasks.delivery.formats import BookFormat, Delivery, Master
 

@@ -5,11 +5,11 @@ from urllib.parse import quote
 from configs.devices import TRANSCRIBER, VOICES_LANE, device_type_of
 from service.api import responses
 from service.api.context import Caller
-from store.jobs import Job, get_job
-from store.needs import Need
-from store.outputs import Output
-from store.proof_status import LISTED_ROWS
-from store.settling import MAX_LISTED_FAULTS
+from store.jobs.reading import Job, get_job
+from store.scheduling.needs import Need
+from store.jobs.outputs import Output
+from store.jobs.proof_status import LISTED_ROWS
+from store.scheduling.settling import MAX_LISTED_FAULTS
 from store.states import ACTIVE, JobStatus
 from tasks.delivery.formats import media_type_of
 

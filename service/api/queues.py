@@ -10,11 +10,13 @@ from pydantic import BaseModel, Field
 from configs.devices import CPU, DeviceType
 from service.api.context import Caller, CallerParam
 from service.api.presenting import missing_worker, worker_command
-from store import overview, queues, workers
-from store.overview import HitCount, WorkerState
+from store.operating import overview
+from store.operating import queues
+from store import workers
+from store.operating.overview import HitCount, WorkerState
 from store.states import JobStatus
-from store.throughput import Period, history
-from store.turns import queues_with_work
+from store.operating.throughput import Period, history
+from store.scheduling.turns import queues_with_work
 
 Span = Literal["hour", "day"]
 

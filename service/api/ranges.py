@@ -7,7 +7,7 @@ from itertools import chain
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import StreamingResponse
 
-from store.cache import StoredAudio
+from store.cache.audio import StoredAudio
 
 
 def answer_in_range(

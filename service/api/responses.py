@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from store.cache import Limit
+from store.cache.audio import Limit
 from store.states import JobStatus
-from store.submissions import JobKind
-from store.voices import VoiceStatus
+from store.jobs.submissions import JobKind
+from store.cache.voices import VoiceStatus
 
 Stage = Literal["preparing_voice", "generating", "proofing", "assembling"]
 

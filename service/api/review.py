@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field
 
 from configs.settings import Quota
 from models.audio.wav import MEDIA_TYPE
-from service import report, report_csv
+from service import report
+from service import report_csv
 from service.api import responses
 from service.api.context import Caller, CallerParam, JobId
 from service.api.presenting import show_job, warnings_of
@@ -17,8 +18,8 @@ from service.api.requests import MAX_ROW, Review
 from service.reviewing import Address, forget_choices, review
 from store.blobs import read_verified
 from store.blobs.protocol import attachment
-from store.jobs import Job, get_job
-from store.reported_segments import find_take, list_for_review
+from store.jobs.reading import Job, get_job
+from store.jobs.reported_segments import find_take, list_for_review
 from store.states import Choice
 
 CSV = "text/csv; charset=utf-8"

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from store.database import Database
 from store.errors import StoreUnavailableError
-from store.jobs import characters_left
-from store.streams import frames_made
+from store.jobs.reading import characters_left
+from store.stages.streams import frames_made
 
 # A look is put off by this share of the time that the newest wait has lasted, within these bounds.
 LATENESS, SHORTEST_TICK_SECONDS, LONGEST_TICK_SECONDS = 0.03, 0.004, 0.05

@@ -11,7 +11,7 @@ from service.api.context import CallerParam
 from service.api.queues import Span, list_queues, list_workers
 from service.dashboard.jobs import rows_of
 from service.dashboard.rendering import STRICT_HEADERS, asset, render
-from store.jobs import list_jobs
+from store.jobs.reading import list_jobs
 from store.states import ACTIVE
 from tasks.delivery.formats import BookFormat, ChapterFormat
 

@@ -11,7 +11,7 @@ from service.api.requests import Review
 from service.dashboard.jobs import as_owner
 from service.dashboard.rendering import render
 from store.errors import JobNotFoundError
-from store.jobs import get_job
+from store.jobs.reading import get_job
 
 SEGMENTS_PER_PAGE = 50
 _DONE = {

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from store.blobs import Blobs
-from store.books import LeftOut, StoredBook
+from store.jobs.books import LeftOut, StoredBook
 from tasks.results import cover_blob
 
 

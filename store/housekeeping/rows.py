@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Table, delete, exists, func, select
 
 from store.database import Database, now
-from store.drafts import DRAFT
+from store.jobs.drafts import DRAFT
 from store.retention_lock import removing
 from store.states import ACTIVE
 from store.tables import (

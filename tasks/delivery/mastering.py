@@ -10,7 +10,7 @@ import numpy as np
 from models.audio.levels import amplitude
 from models.audio.samples import Pcm, Samples, from_pcm, to_pcm
 from models.audio.wav import BYTES_PER_FRAME
-from store.cache import Limit
+from store.cache.audio import Limit
 from tasks.delivery.filters import Filters
 from tasks.delivery.measuring import BLOCK_SECONDS, Meter, measure_file
 from tasks.delivery.standards import Standard

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from store.cache import Limit
+from store.cache.audio import Limit
 from tasks.delivery.formats import Margins, Master
 
 Measure = Literal[

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from store import tables
-from store.timings import places_in
+from store.jobs.timings import places_in
 from tasks import bind
 from tasks.delivery import encoding
 from tasks.housekeeping import collect_garbage

@@ -15,8 +15,8 @@ from models.audio.levels import speech_rms
 from models.errors import ModelUnavailableError
 from models.references.reference import unpack_tokens
 from store import tables
-from tasks.heartbeat import Heartbeat
-from tasks.loaded_models import LoadedModels
+from tasks.workers.heartbeat import Heartbeat
+from tasks.workers.loaded_models import LoadedModels
 from tests.support.clips import babble, data_uri, hiss, silence, wav_of
 from tests.support.harness import Harness, book_of, lines
 from tests.support.tone import MimicEntry, pitch_of

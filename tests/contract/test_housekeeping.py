@@ -12,7 +12,7 @@ import pytest
 from sqlalchemy import text as sql
 
 from configs.loading import load_settings
-from service.clones import Clones
+from service.planning.clones import Clones
 from store import tables
 from store.retention_lock import keep_cache
 from tasks.backends import open_backends

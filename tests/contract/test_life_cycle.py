@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from store import tables
-from store.claims import BatchClaim
-from store.leases import Failure, release
+from store.scheduling.claims import BatchClaim
+from store.scheduling.leases import Failure, release
 from store.states import ACTIVE, WorkState
 from tasks.assemble import Assembly
 from tasks.attempt import AbandonedError, Attempt

@@ -11,15 +11,16 @@ from datetime import UTC, datetime
 import pytest
 import time_machine
 
-import tasks.worker
+import tasks.workers.worker
 from service.manuscripts.spool import Spool
-from store import silences, tables
+from store.scheduling import silences
+from store import tables
 from store.errors import StoreUnavailableError
-from store.leases import Activity, renew_if_held
+from store.scheduling.leases import Activity, renew_if_held
 from store.webhooks import claim_due_webhook
 from store.workers import WorkerRecord, record_heartbeat
 from tasks import lease_watch
-from tasks.heartbeat import Heartbeat
+from tasks.workers.heartbeat import Heartbeat
 from tasks.lease_watch import MOST_LENGTHS, LeaseWatch
 from tasks.outbox import Outbox
 from tests.support.harness import book_of
@@ -33,8 +34,8 @@ FAR_AHEAD = datetime(2100, 1, 1, tzinfo=UTC)
 
 @pytest.fixture
 def environment(environment, monkeypatch):
-    monkeypatch.setattr(tasks.worker, "STAND_ASIDE_SECONDS", 0.01)
-    monkeypatch.setattr(tasks.worker, "OUTAGE_LOOK_SECONDS", 0.01)
+    monkeypatch.setattr(tasks.workers.worker, "STAND_ASIDE_SECONDS", 0.01)
+    monkeypatch.setattr(tasks.workers.worker, "OUTAGE_LOOK_SECONDS", 0.01)
     return environment | {
         "RHAPSODE_WORK__LEASE_SECONDS": str(LEASE),
         "RHAPSODE_WORK__STALL_SECONDS": "0.05",
@@ -121,13 +122,13 @@ def test_a_worker_that_is_stopped_in_an_outage_has_not_crashed(service, monkeypa
 
 
 def test_a_claim_whose_answer_was_lost_is_not_left_to_expire(service, monkeypatch):
-    claim_next = tasks.worker.claim_next
+    claim_next = tasks.workers.worker.claim_next
 
     def commit_then_fail(*arguments):
-        monkeypatch.setattr(tasks.worker, "claim_next", claim_next)
+        monkeypatch.setattr(tasks.workers.worker, "claim_next", claim_next)
         down(claim_next(*arguments))
 
-    monkeypatch.setattr(tasks.worker, "claim_next", commit_then_fail)
+    monkeypatch.setattr(tasks.workers.worker, "claim_next", commit_then_fail)
     job_id = service.say("Hello.")
     service.worker().work()
     assert (service.job(job_id)["status"], failures(service)) == ("succeeded", 0)
@@ -224,7 +225,7 @@ def test_a_clock_that_was_ahead_holds_up_no_voice_and_no_webhook(service, tone):
 def test_a_process_that_hangs_with_the_interpreters_lock_exits():
     hanging = """
 import ctypes
-from tasks.heartbeat import exit_if_the_interpreter_hangs
+from tasks.workers.heartbeat import exit_if_the_interpreter_hangs
 exit_if_the_interpreter_hangs(0.2)
 ctypes.PyDLL(None).pause()
 """

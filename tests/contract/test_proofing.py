@@ -3,10 +3,10 @@
 import pytest
 
 from store import tables
-from store.claims import ProofClaim, VoiceClaim, claim_next
+from store.scheduling.claims import ProofClaim, VoiceClaim, claim_next
 from store.housekeeping.rows import evict_takes
-from store.proofs import Ruling, finish_proofs
-from store.turns import BatchLimit, Claimant
+from store.stages.proofing import Ruling, finish_proofs
+from store.scheduling.turns import BatchLimit, Claimant
 from tests.support.clips import babble, data_uri, wav_of
 from tests.support.ear import Ear
 from tests.support.harness import book_of, lines

@@ -163,7 +163,7 @@ def test_accepting_a_page_of_flags_skips_none_of_the_next(service):
 
 
 def test_the_report_has_every_row_and_no_formula(service, monkeypatch):
-    monkeypatch.setattr("store.reported_segments.SEGMENTS_PER_PAGE", 2)
+    monkeypatch.setattr("store.jobs.reported_segments.SEGMENTS_PER_PAGE", 2)
     content = f'chapter,text\n=Sum,"-Yes; =now. Sit down."\n=Sum,* * *\nTwo,{KETTLE}\n'
     job_id = rendered(service, content)
     text = service.http.get(f"/v1/jobs/{job_id}/report.csv").content.decode("utf-8-sig")

@@ -13,12 +13,14 @@ from benchmarks.scale.filling import Jobs, analyse, fill
 from migrations.schema import ensure_schema, migrate
 from models.catalog import Direction
 from models.text.script import Chapter, Line
-from service import giving_way, planning
+from service import giving_way
+from service.planning import plan
 from service.intake import submit
-from service.orders import Order
-from store import submissions, tables
+from service.planning.orders import Order
+from store.jobs import submissions
+from store import tables
 from store.database import Database
-from store.drafts import ROWS_PER_PAGE, sweep_hidden_jobs
+from store.jobs.drafts import ROWS_PER_PAGE, sweep_hidden_jobs
 from tests.support.harness import lines
 
 LONG = 2 * ROWS_PER_PAGE + 1
@@ -117,10 +119,10 @@ def test_half_a_book_is_removed_by_its_writer_or_after_its_death(service, monkey
 
 def test_a_book_gives_way_at_each_segment_and_a_short_job_never(backends, monkeypatch):
     calls = []
-    monkeypatch.setattr(planning, "give_way", lambda: calls.append(None))
-    submit_lines(backends, planning.URGENT_SEGMENTS)
+    monkeypatch.setattr(plan, "give_way", lambda: calls.append(None))
+    submit_lines(backends, plan.URGENT_SEGMENTS)
     assert not calls
-    submit_lines(backends, planning.URGENT_SEGMENTS + 30)
+    submit_lines(backends, plan.URGENT_SEGMENTS + 30)
     assert len(calls) == 30
 
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tasks.loaded_models import LoadedModels
+from tasks.workers.loaded_models import LoadedModels
 from tests.families.desk import Desk
 from tests.support.vllm_omni import Server
 

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from store.workers import WorkerRecord, record_heartbeat
-from tasks.slots import Slot
-from tasks.worker import Worker
+from tasks.workers.slots import Slot
+from tasks.workers.worker import Worker
 from tests.support.clips import babble, data_uri, wav_of
 from tests.support.harness import book_of, samples_of
 

@@ -8,12 +8,12 @@ from dataclasses import replace
 import pytest
 
 from store import tables
-from store.claims import claim_next
-from store.company import claim_company
-from store.leases import release_held_by
-from store.turns import BatchLimit, Claimant
+from store.scheduling.claims import claim_next
+from store.scheduling.company import claim_company
+from store.scheduling.leases import release_held_by
+from store.scheduling.turns import BatchLimit, Claimant
 from store.workers import record_heartbeat
-from tasks.heartbeat import Heartbeat
+from tasks.workers.heartbeat import Heartbeat
 from tasks.lease_watch import crash
 from tests.families.desk import URI
 from tests.support.harness import LONG_AGO, book_of, lines

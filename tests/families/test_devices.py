@@ -11,9 +11,9 @@ from models import devices
 from models.catalog import Catalog
 from models.hub import quietly
 from store.workers import mark_dead
-from tasks import batch_sizes
+from tasks.workers import batch_sizes
 from tasks.reconciler import reconcile_once
-from tasks.slots import plan_slots
+from tasks.workers.slots import plan_slots
 from tests.families.desk import URI
 from tests.support.harness import book_of, lines
 from tests.support.hungry import HungryEngine
@@ -100,8 +100,8 @@ def test_half_precision_is_only_for_accelerators():
 def test_each_accelerator_gets_one_worker(
     environment, switch_on, monkeypatch, device, first, expected
 ):
-    monkeypatch.setattr("tasks.slots.detect_accelerators", lambda: ["cuda:0", "cuda:1"])
-    monkeypatch.setattr("tasks.slots.usable_workers", lambda memory_mb: 1)
+    monkeypatch.setattr("tasks.workers.slots.detect_accelerators", lambda: ["cuda:0", "cuda:1"])
+    monkeypatch.setattr("tasks.workers.slots.usable_workers", lambda memory_mb: 1)
     environment["RHAPSODE_ENGINES__GREEDY__DEVICES"] = "[]"
     environment["RHAPSODE_ENGINES__HUNGRY__DEVICES"] = json.dumps([first, "cuda"])
     switch_on("fish", "remote", servers=["http://127.0.0.1:1"])

@@ -13,7 +13,7 @@ from models.text.saying import Reader
 from models.text.script import Findings
 from models.text.ssml import read_passages
 from service.errors import InvalidRequestError
-from service.lexicons import read_lexicon
+from service.planning.lexicons import read_lexicon
 from service.manuscripts.book import Book
 from service.manuscripts.reading import Reading, read_manuscript
 from service.manuscripts.shaping import per_row, with_titles

@@ -6,7 +6,7 @@ from models.asr.hearing import Hearing
 from models.audio.samples import to_pcm
 from models.errors import ModelUnavailableError
 from tasks.generate import Generation
-from tasks.loaded_models import LoadedModels
+from tasks.workers.loaded_models import LoadedModels
 
 
 class Ear:

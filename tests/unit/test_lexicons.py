@@ -2,7 +2,7 @@ import pytest
 
 from models.text.script import Findings
 from service.errors import InvalidRequestError
-from service.lexicons import read_lexicon
+from service.planning.lexicons import read_lexicon
 
 PLS = """<?xml version="1.0" encoding="UTF-8"?>
 <lexicon version="1.0" xmlns="http://www.w3.org/2005/01/pronunciation-lexicon"

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from configs.errors import SetupError
-from tasks.pool import WorkerPool
-from tasks.slots import Slot
+from tasks.workers.pool import WorkerPool
+from tasks.workers.slots import Slot
 from tests.support.waiting import until
 
 READY = "read orders; echo; read end"
@@ -27,8 +27,8 @@ def test_an_outage_is_sat_out_once_another_worker_has_started(settings, monkeypa
             until(lambda: pool._stores_have_answered)
         return attend(pool, process, slot)
 
-    monkeypatch.setattr("tasks.pool.subprocess.Popen", start)
-    monkeypatch.setattr("tasks.pool.RESTART_AFTER_FAILED_START_SECONDS", 0)
+    monkeypatch.setattr("tasks.workers.pool.subprocess.Popen", start)
+    monkeypatch.setattr("tasks.workers.pool.RESTART_AFTER_FAILED_START_SECONDS", 0)
     monkeypatch.setattr(WorkerPool, "_attend", attend)
     with closing(WorkerPool(settings, [Slot("cpu", queue) for queue in scripts])) as pool:
         until(lambda: pool._failure or not scripts["cpu.slow"])

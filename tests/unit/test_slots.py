@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from configs.errors import SetupError
-from tasks.slots import plan_slots, usable_workers
+from tasks.workers.slots import plan_slots, usable_workers
 
 GIB = 2**30
 

@@ -17,7 +17,7 @@ from models.engines.protocol import make_engine
 from models.hub import quietly
 from models.utterance import Utterance
 from rhapsode.cli.following import follow, in_folder
-from tasks.pool import ONE_THREAD
+from tasks.workers.pool import ONE_THREAD
 
 CHARACTERS = 45_000
 KOKOROS_SHARE = 1 / 5  # It then takes about as long as Piper.

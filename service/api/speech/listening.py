@@ -12,9 +12,9 @@ from models.audio.wav import read_wav
 from service.api.speech.errand import LOOK_SECONDS, Errand, failure, try_again
 from service.api.speech.ordering import Ticket
 from store.blobs import read_verified
-from store.cache import StoredAudio
+from store.cache.audio import StoredAudio
 from store.errors import StoreUnavailableError
-from store.streams import Cue, cue_after, forget_takes, opening_of, takes_of
+from store.stages.streams import Cue, cue_after, forget_takes, opening_of, takes_of
 from tasks.backends import Backends
 from tasks.delivery.encoding import StreamEncoder, tags_for
 from tasks.delivery.stitching import Stitcher

@@ -9,9 +9,9 @@ from service.api.speech.requests import ENGINE_FIELDS, Speech
 from service.api.submitting import speech_order
 from service.errors import InvalidRequestError
 from service.intake import submit
-from service.orders import Order
-from store.jobs import get_job
-from store.voices import find_voice
+from service.planning.orders import Order
+from store.jobs.reading import get_job
+from store.cache.voices import find_voice
 from tasks.delivery.formats import FORMATS, PCM_SAMPLE_RATE, Delivery
 
 _SNAPSHOT_DATE = re.compile(r"-(\d{4}-\d\d-\d\d|\d{4})$")

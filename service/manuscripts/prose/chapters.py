@@ -17,7 +17,7 @@ from service.manuscripts.prose.apparatus import (
 from service.manuscripts.prose.blocks import Block, Blocks, Starts
 from service.manuscripts.prose.brackets import leave_out_bracketed
 from service.manuscripts.prose.headings import read_label
-from store.books import LeftOut
+from store.jobs.books import LeftOut
 
 HEADING_PAUSE_SECONDS = 1.2
 MAX_OPENING_WORDS = 150  # Less than this before the first chapter is no chapter of its own.

@@ -1,0 +1,1 @@
+"""What is addressed by its content, and the voices that name it."""

@@ -1,0 +1,1 @@
+"""A job as its owner knows it: submitted, controlled and read."""

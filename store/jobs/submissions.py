@@ -1,0 +1,209 @@
+"""Accepts a job: all of it is there, or none."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from sqlalchemy import Connection, insert, select, update
+
+from configs.settings import Quota
+from store.jobs.books import StoredBook, add_book
+from store.jobs.controls import requeue
+from store.database import Database, insert_if_absent, new_id, now
+from store.jobs.drafts import (
+    DRAFT,
+    NOBODY,
+    ROWS_PER_PAGE,
+    drop_if_draft,
+    let_others_write,
+    writing_draft,
+)
+from store.errors import ConflictError, StoreUnavailableError
+from store.jobs.new_work import NewChapter, NewSegment, pages_of_work
+from store.scheduling.progress import lock_job
+from store.jobs.quotas import refuse_if_over_quota
+from store.cache.references import StoredReference, add_references
+from store.retention_lock import keep_cache
+from store.scheduling.settling import IS_PREPARED_ELSEWHERE, settle
+from store.states import ACTIVE, JobStatus, WorkState
+from store.tables import BINDING, chapters, idempotency_keys, jobs, preparations, routes
+from store.cache.voices import NewVoice, add_voice, trace_voices
+
+JobKind = Literal["speech", "book", "voice"]
+
+
+@dataclass(frozen=True)
+class NewJob:
+    owner: str
+    kind: JobKind
+    title: str
+    priority: int
+    device: str | None
+    plan_digest: str
+    metadata: dict[str, Any]
+    warnings: list[str]
+    segments_total: int
+    characters_total: int
+    estimated_seconds: float
+    delivery: dict[str, Any] = field(default_factory=dict)
+    is_streamed: bool = False
+    webhook_url: str | None = None
+    book: str | None = None
+
+
+@dataclass(frozen=True)
+class Work:
+    queues: Mapping[str, str]  # By engine.
+    chapters: Iterable[NewChapter] = ()
+    segments: Iterable[NewSegment] = ()
+    references: Sequence[StoredReference] = ()
+    proofed: Collection[str] = ()  # The engines whose takes Whisper listens to.
+    transcribe_on: str | None = None  # A device type, if it is not the job's own.
+    voice: NewVoice | None = None  # A name to keep the one reference under.
+    book: StoredBook | None = None
+    binding: NewChapter | None = None  # One file that joins all the chapters.
+    voice_uses: Collection[tuple[str, str]] = ()  # A voice's name, and a reference's key.
+    quota: Quota = field(default_factory=Quota)
+    # Called when `gc` can remove nothing, with the references that are new to the cache.
+    confirm_blobs: Callable[[Sequence[StoredReference]], None] = lambda _references: None
+
+
+@dataclass(frozen=True)
+class IdempotencyKey:
+    owner: str
+    key: str
+    request_digest: str
+
+
+class _KeyTakenError(Exception):
+    pass
+
+
+def find_replay(db: Database, key: IdempotencyKey) -> str | None:
+    """The job that this very request has already made."""
+    with db.read() as tx:
+        known = tx.execute(
+            select(idempotency_keys).where(
+                idempotency_keys.c.owner == key.owner, idempotency_keys.c.key == key.key
+            )
+        ).one_or_none()
+    if known is not None and known.request_digest != key.request_digest:
+        raise ConflictError(
+            "idempotency_key_reused",
+            f"Idempotency-Key {key.key!r} already made job {known.job_id} from a different "
+            "request. Use a new key for a new request.",
+        )
+    return None if known is None else str(known.job_id)
+
+
+def accept(db: Database, job: NewJob, work: Work, key: IdempotencyKey | None = None) -> str:
+    """Store the job, or resume a parked one with the same plan."""
+    try:
+        return _store(db, job, work, key)
+    except _KeyTakenError:
+        if key is not None and (winner := find_replay(db, key)):
+            return winner
+        raise ConflictError(
+            "job_deleted", "The job with this Idempotency-Key was just deleted. Send it again."
+        ) from None
+
+
+def _store(db: Database, job: NewJob, work: Work, key: IdempotencyKey | None) -> str:
+    with db.write() as tx:
+        keep_cache(tx)
+        if resumed := _resume_parked(tx, job):
+            _take_key(tx, key, resumed)
+            return resumed
+        job_id = _begin_draft(tx, job, work)
+        ready = _ready_voices(tx, job_id) if work.references else set()
+        pages = pages_of_work(job_id, work.segments, work.chapters, ready)
+        if job.segments_total <= ROWS_PER_PAGE:
+            for write_page in pages:
+                write_page(tx)
+            _publish(tx, job_id, job, work, key)
+            return job_id
+        refuse_if_over_quota(tx, job.owner, job_id, work.quota)  # Before the work of writing it.
+    try:
+        for write_page in pages:
+            with writing_draft(db, job_id) as tx:
+                write_page(tx)
+            let_others_write(db)
+        with writing_draft(db, job_id) as tx:
+            _publish(tx, job_id, job, work, key)
+    except Exception:
+        with suppress(StoreUnavailableError):  # It is then swept up later.
+            drop_if_draft(db, job_id)
+        raise
+    return job_id
+
+
+def _resume_parked(tx: Connection, job: NewJob) -> str | None:
+    job_id: str | None = tx.scalar(
+        select(jobs.c.id)
+        .where(jobs.c.status.in_(ACTIVE), jobs.c.parked)
+        .where(jobs.c.owner == job.owner, jobs.c.plan_digest == job.plan_digest)
+        .limit(1)
+        .with_for_update(key_share=True)
+    )
+    if job_id is not None:
+        lock_job(tx, job_id)
+        requeue(tx, job_id)
+    return job_id
+
+
+def _begin_draft(tx: Connection, job: NewJob, work: Work) -> str:
+    """All but its segments and chapters. From here on, `gc` keeps what it needs."""
+    job_id, moment = new_id("job"), now(tx)
+    hidden = {"id": job_id, "owner": NOBODY, "status": DRAFT}
+    derived = {"folded_title": job.title.casefold(), "characters_left": job.characters_total}
+    times = {"created_at": moment, "queued_at": moment}
+    tx.execute(insert(jobs), vars(job) | hidden | derived | times)
+    tx.execute(
+        insert(routes),
+        [
+            {"job_id": job_id, "engine": engine, "queue": queue}
+            | {"is_proofed": engine in work.proofed, "proofed_on": work.transcribe_on}
+            for engine, queue in work.queues.items()
+        ],
+    )
+    work.confirm_blobs(add_references(tx, job.owner, work.references))
+    if voices_to_prepare := [
+        {"job_id": job_id, "position": position, "state": WorkState.QUEUED}
+        | {"reference_key": reference.key, "engine": reference.engine}
+        | {"device": work.transcribe_on if reference.transcript is None else None}
+        for position, reference in enumerate(work.references)
+    ]:
+        tx.execute(insert(preparations), voices_to_prepare)
+    if work.binding is not None:
+        place = {"job_id": job_id, "position": BINDING, "state": WorkState.WAITING}
+        tx.execute(insert(chapters), {**work.binding, **place})
+    if work.book is not None:
+        add_book(tx, job_id, work.book)
+    trace_voices(tx, job.owner, work.voice_uses)
+    return job_id
+
+
+def _ready_voices(tx: Connection, job_id: str) -> set[str]:
+    ready = select(preparations.c.reference_key).where(IS_PREPARED_ELSEWHERE)
+    return set(tx.scalars(ready.where(preparations.c.job_id == job_id)))
+
+
+def _publish(
+    tx: Connection, job_id: str, job: NewJob, work: Work, key: IdempotencyKey | None
+) -> None:
+    lock_job(tx, job_id)
+    shown = {"owner": job.owner, "status": JobStatus.QUEUED}
+    tx.execute(update(jobs).where(jobs.c.id == job_id).values(shown))
+    if work.voice is not None:
+        add_voice(tx, job.owner, work.voice, work.references[0].key, job_id)
+    settle(tx, job_id)
+    _take_key(tx, key, job_id)
+    refuse_if_over_quota(tx, job.owner, job_id, work.quota)
+
+
+def _take_key(tx: Connection, key: IdempotencyKey | None, job_id: str) -> None:
+    if key is not None:
+        taking = insert_if_absent(tx, idempotency_keys).values(job_id=job_id, **asdict(key))
+        if tx.scalar(taking.returning(idempotency_keys.c.job_id)) is None:
+            raise _KeyTakenError

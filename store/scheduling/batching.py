@@ -1,0 +1,48 @@
+"""Chooses which of a job's next segments are generated together."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from store.database import AnyRow
+from store.scheduling.turns import BatchLimit
+
+
+def choose_batch(upcoming: Sequence[AnyRow], limit: BatchLimit) -> list[AnyRow]:
+    """The first segment, and as many more in its voice as fit. A suspect gets no company."""
+    if not upcoming:
+        return []
+    first, *others = upcoming
+    if limit.joins is not None and (first.is_suspect or _voice(first) != limit.joins):
+        return []
+    if first.is_suspect:
+        return [first]
+    others = [each for each in others if _voice(each) == _voice(first) and not each.is_suspect]
+    if limit.is_parallel:
+        # All are padded to the longest, or wait for it.
+        others.sort(key=lambda each: abs(math.log(len(each.text) / len(first.text))))
+    batch, characters = {first.take_key: first}, len(first.text)
+    for segment in others:
+        if segment.take_key in batch:
+            continue
+        characters += len(segment.text)
+        if len(batch) == limit.segments or characters > limit.characters:
+            break
+        batch[segment.take_key] = segment
+    return sorted(batch.values(), key=lambda segment: segment.position)
+
+
+def near_the_end(limit: BatchLimit, left: Sequence[AnyRow]) -> BatchLimit:
+    """A job's last batches shrink, so that its workers finish together."""
+    half = sum(len(segment.text) for segment in left) / 2
+    return replace(limit, characters=half) if half < limit.characters < math.inf else limit
+
+
+def voice_of(name: str, reference_key: str | None, manner: Mapping[str, Any]) -> Hashable:
+    """All that an engine is loaded with. Two jobs may have different versions of one name."""
+    return name, reference_key, manner["engine_revision"], manner["voice_fingerprint"]
+
+
+def _voice(segment: AnyRow) -> Hashable:
+    return voice_of(segment.voice, segment.reference_key, segment.manner)

@@ -1,0 +1,238 @@
+"""Leases the next batch, chapter, voice or proofs of the job whose turn it is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cache
+from typing import Any, ClassVar
+
+from sqlalchemy import Connection, Insert, Table, Update, bindparam, func, literal, select, update
+
+from store.scheduling.batching import choose_batch, near_the_end
+from store.database import AnyRow, Database, insert_if_absent, now
+from store.scheduling.leases import Lease, end_if_held, grant
+from store.scheduling.progress import HAS_TAKE, lock_job, mark_done
+from store.scheduling.proof_turns import Proofable, next_proofs
+from store.scheduling.settling import settle
+from store.states import ACTIVE, JobStatus, WorkState
+from store.tables import chapters, jobs, preparations, proofs, reservations, segments
+from store.tables.columns import UtcTime
+from store.scheduling.tickets import PREPARATION_QUEUE, Stage
+from store.scheduling.turns import (
+    FREE_PREPARATIONS,
+    SEGMENT_IS_FREE,
+    Claimant,
+    next_job,
+    note_turn,
+    work_for,
+)
+
+LOOK_AHEAD_SEGMENTS, LOOK_AHEAD_BATCHES = 32, 4
+
+_CHANGING_JOB = update(jobs).where(jobs.c.id == bindparam("job"))
+_SERVING = _CHANGING_JOB.values(
+    status=JobStatus.RUNNING,
+    served_at=bindparam("moment"),
+    started_at=func.coalesce(jobs.c.started_at, bindparam("moment", type_=UtcTime)),
+)
+_NEXT_CHAPTER = (
+    select(chapters.c.position, chapters.c.lead_in_ms)
+    .where(chapters.c.job_id == bindparam("job"), chapters.c.queue == bindparam("queue"))
+    .where(chapters.c.state == WorkState.QUEUED)
+    .order_by(chapters.c.position)
+    .limit(1)
+)
+_NEXT_SEGMENTS = (
+    select(segments, HAS_TAKE.label("has_take"))
+    .where(segments.c.job_id == bindparam("job"), segments.c.engine == bindparam("engine"))
+    .where(SEGMENT_IS_FREE)
+    .order_by(segments.c.position)
+    .limit(bindparam("count"))
+)
+
+
+@dataclass(frozen=True)
+class Segment:
+    position: int
+    chapter: int
+    row: int | None
+    text: str
+    manner: dict[str, Any]
+    take_key: str
+    retake: int
+    attempt: int
+
+
+@dataclass(frozen=True)
+class BatchClaim:
+    """Segments of one job, in one voice."""
+
+    stage: ClassVar[str] = "generating"
+    lease: Lease
+    engine: str
+    voice: str
+    reference_key: str | None
+    segments: Sequence[Segment]
+    is_streamed: bool = False
+    room: int = 0  # For other jobs' segments.
+
+
+@dataclass(frozen=True)
+class ChapterClaim:
+    stage: ClassVar[str] = "assembling"
+    lease: Lease
+    position: int
+    lead_in_ms: int
+
+
+@dataclass(frozen=True)
+class VoiceClaim:
+    stage: ClassVar[str] = "preparing_voice"
+    lease: Lease
+    position: int
+    reference_key: str
+    engine: str | None  # None if it is only to be transcribed here.
+
+
+@dataclass(frozen=True)
+class ProofClaim:
+    stage: ClassVar[str] = "proofing"
+    lease: Lease
+    segments: Sequence[Proofable]
+    listens: bool  # Else only the cheap checks count.
+    is_streamed: bool  # Its takes have been played already.
+
+
+Claim = BatchClaim | ChapterClaim | VoiceClaim | ProofClaim
+
+
+def claim_next(db: Database, claimant: Claimant) -> Claim | None:
+    # A turn comes to nothing if its segments were cached or another worker was quicker.
+    while job_id := next_job(db, claimant):
+        with db.write() as tx:
+            job, moment = lock_job(tx, job_id), now(tx)
+            work = work_for(tx, job_id, claimant, moment)
+            if job is None or not work or job.status not in ACTIVE or job.parked:
+                continue
+            if claim := _claim(tx, job, work, claimant, moment):
+                note_turn(tx, job.owner, claimant.queue, moment)
+                return claim
+    return None
+
+
+def _claim(
+    tx: Connection, job: AnyRow, work: Mapping[Stage, str], claimant: Claimant, moment: datetime
+) -> Claim | None:
+    if work.keys() == {Stage.GENERATE}:
+        return claim_batch(tx, job, work[Stage.GENERATE], claimant, moment)
+    tx.execute(_SERVING, {"job": job.id, "moment": moment})
+    if Stage.PREPARE in work or Stage.TRANSCRIBE in work:
+        return _claim_voice(tx, job, claimant)
+    if Stage.ASSEMBLE in work:
+        return _claim_chapter(tx, job, claimant)
+    return _claim_proofs(tx, job, claimant, moment)
+
+
+def _claim_voice(tx: Connection, job: AnyRow, claimant: Claimant) -> VoiceClaim | None:
+    # One that names a device is there only to be transcribed, which needs no engine.
+    is_served = preparations.c.device.is_not(None) | preparations.c.engine.in_(claimant.serves)
+    voice = tx.execute(
+        FREE_PREPARATIONS.where(preparations.c.job_id == job.id, is_served)
+        .where(literal(claimant.queue) == PREPARATION_QUEUE)
+        .order_by(preparations.c.position)
+        .limit(1)
+    ).one_or_none()
+    if voice is None:
+        return None
+    lease = _grant(tx, job, claimant)
+    if not _reserve(tx, lease, [voice.reference_key]):
+        end_if_held(tx, job.id, lease.id)
+        return None
+    _mark_leased(tx, preparations, lease, [voice.position])
+    return VoiceClaim(
+        lease, voice.position, voice.reference_key, None if voice.device else voice.engine
+    )
+
+
+def _claim_chapter(tx: Connection, job: AnyRow, claimant: Claimant) -> ChapterClaim | None:
+    chapter = tx.execute(_NEXT_CHAPTER, {"job": job.id, "queue": claimant.queue}).one_or_none()
+    if chapter is None:
+        return None
+    lease = _grant(tx, job, claimant)
+    _mark_leased(tx, chapters, lease, [chapter.position])
+    return ChapterClaim(lease, chapter.position, chapter.lead_in_ms)
+
+
+def _claim_proofs(
+    tx: Connection, job: AnyRow, claimant: Claimant, moment: datetime
+) -> ProofClaim | None:
+    due, listens = next_proofs(tx, job.id, claimant, moment)
+    if not due:
+        return None
+    lease = _grant(tx, job, claimant)
+    _mark_leased(tx, proofs, lease, [segment.position for segment in due])
+    return ProofClaim(lease, due, listens, job.is_streamed)
+
+
+def claim_batch(
+    tx: Connection, job: AnyRow, engine: str, claimant: Claimant, moment: datetime
+) -> BatchClaim | None:
+    tx.execute(_SERVING, {"job": job.id, "moment": moment})
+    limit = claimant.limits[engine]
+    if job.is_streamed:
+        limit = replace(limit, is_parallel=False)  # Its listener needs them in order, and soon.
+    count = max(LOOK_AHEAD_SEGMENTS, LOOK_AHEAD_BATCHES * limit.segments)
+    upcoming = tx.execute(_NEXT_SEGMENTS, {"job": job.id, "engine": engine, "count": count}).all()
+    if cached := [segment for segment in upcoming if segment.has_take]:
+        mark_done(tx, job.id, [segment.position for segment in cached], cached=True)
+        settle(tx, job.id, {segment.chapter for segment in cached})
+    wanted = [segment for segment in upcoming if not segment.has_take]
+    if len(upcoming) < count and job.generating_since is not None:
+        limit = near_the_end(limit, wanted)
+    chosen = choose_batch(wanted, limit)
+    if not chosen:
+        return None
+    lease = _grant(tx, job, claimant)
+    reserved = _reserve(tx, lease, [segment.take_key for segment in chosen])
+    batch = [
+        Segment(s.position, s.chapter, s.row, s.text, s.manner, s.take_key, s.retake, s.attempt + 1)
+        for s in chosen
+        if s.take_key in reserved
+    ]
+    if not batch:
+        end_if_held(tx, job.id, lease.id)
+        return None
+    _mark_leased(tx, segments, lease, [segment.position for segment in batch])
+    if job.generating_since is None:
+        tx.execute(_CHANGING_JOB, {"job": job.id, "generating_since": moment})
+    first = chosen[0]
+    room = limit.segments - len(batch) if limit.is_parallel and not first.is_suspect else 0
+    return BatchClaim(lease, engine, first.voice, first.reference_key, batch, job.is_streamed, room)
+
+
+def _grant(tx: Connection, job: AnyRow, claimant: Claimant) -> Lease:
+    return grant(tx, job.id, job.owner, claimant.worker_id, claimant.queue, claimant.lease_seconds)
+
+
+def _reserve(tx: Connection, lease: Lease, keys: Sequence[str]) -> set[str]:
+    # Sorted, so that two jobs that want the same takes cannot deadlock.
+    rows = [{"key": key, "lease_id": lease.id} for key in sorted(keys)]
+    return set(tx.scalars(_returning_keys(insert_if_absent(tx, reservations)), rows))
+
+
+@cache
+def _returning_keys(reserving: Insert) -> Insert:
+    return reserving.returning(reservations.c.key)
+
+
+def _mark_leased(tx: Connection, table: Table, lease: Lease, positions: Sequence[int]) -> None:
+    tx.execute(_leasing(table), {"job": lease.job_id, "lease": lease.id, "positions": positions})
+
+
+@cache
+def _leasing(table: Table) -> Update:
+    return (
+        update(table)
+        .where(table.c.job_id == bindparam("job"), table.c.position.in_(bindparam("positions")))
+        .values(state=WorkState.LEASED, lease_id=bindparam("lease"), attempt=table.c.attempt + 1)
+    )

@@ -1,0 +1,168 @@
+"""A lease is a worker's right to one claim, until it ends or expires."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, insert, select, update
+
+from store.database import Database, now
+from store.scheduling.progress import lock_job
+from store.scheduling.settling import settle
+from store.states import UNSETTLED, WorkState
+from store.tables import chapters, leases, preparations, proofs, segments
+
+ROWS_BEFORE_GIVING_UP = 8
+
+_GRANTING = insert(leases).returning(leases.c.id)
+_ENDING = delete(leases).where(leases.c.id == bindparam("lease"))
+
+
+@dataclass(frozen=True)
+class Lease:
+    id: int
+    job_id: str
+    owner: str
+    worker_id: str
+    queue: str
+    granted_at: datetime
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What a worker is doing that the count of segments does not show."""
+
+    description: str
+    fraction: float | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    max_attempts: int
+
+
+def grant(
+    tx: Connection, job_id: str, owner: str, worker_id: str, queue: str, seconds: float
+) -> Lease:
+    moment = now(tx)
+    expiry = moment + timedelta(seconds=seconds)
+    row = {"job_id": job_id, "worker_id": worker_id, "expires_at": expiry}
+    lease_id = tx.execute(_GRANTING, row).scalar_one()
+    return Lease(lease_id, job_id, owner, worker_id, queue, moment)
+
+
+def renew_if_held(db: Database, lease: Lease, seconds: float, activity: Activity | None) -> bool:
+    with db.write() as tx:
+        renewed = tx.execute(
+            update(leases)
+            .where(leases.c.id == lease.id)
+            .values(
+                expires_at=now(tx) + timedelta(seconds=seconds),
+                activity=activity and activity.description,
+                activity_fraction=activity and activity.fraction,
+            )
+        )
+        return renewed.rowcount == 1
+
+
+def end_if_held(tx: Connection, job_id: str, lease_id: int, *also: ColumnElement[bool]) -> bool:
+    """Lock the job and end the lease. False means that its work is no longer the caller's."""
+    lock_job(tx, job_id)
+    ending = _ENDING.where(*also) if also else _ENDING
+    return tx.execute(ending, {"lease": lease_id}).rowcount == 1
+
+
+def release(db: Database, lease: Lease, failure: Failure | None = None) -> None:
+    """Hand unfinished work back."""
+    with db.write() as tx:
+        if end_if_held(tx, lease.job_id, lease.id):
+            hand_back(tx, lease.job_id, lease.id, failure)
+
+
+def release_held_by(db: Database, worker_ids: Sequence[str], failure: Failure | None) -> int:
+    return release_where(db, leases.c.worker_id.in_(worker_ids), failure)
+
+
+def release_where(db: Database, condition: ColumnElement[bool], failure: Failure | None) -> int:
+    with db.read() as tx:
+        found = tx.execute(select(leases.c.job_id, leases.c.id).where(condition)).all()
+    released = 0
+    for job_id, lease_id in found:
+        with db.write() as tx:
+            if end_if_held(tx, job_id, lease_id, condition):
+                hand_back(tx, job_id, lease_id, failure)
+                released += 1
+    return released
+
+
+def revoke_leases(tx: Connection, job_id: str) -> None:
+    ending = delete(leases).where(leases.c.job_id == job_id).returning(leases.c.id)
+    for lease_id in tx.scalars(ending).all():
+        hand_back(tx, job_id, lease_id, None)
+
+
+def hand_back(tx: Connection, job_id: str, lease_id: int, failure: Failure | None) -> None:
+    """Queue an ended lease's work again. A failure counts only against work that was alone."""
+    for table in (preparations, segments, proofs, chapters):
+        returned = tx.execute(
+            update(table)
+            .where(table.c.job_id == job_id, table.c.state == WorkState.LEASED)
+            .where(table.c.lease_id == lease_id)
+            .values(state=WorkState.QUEUED, lease_id=None)
+            .returning(table.c.position, table.c.failures)
+        ).all()
+        if failure is None or not returned:
+            continue
+        if "is_suspect" in table.c:
+            positions = [unit.position for unit in returned]
+            tx.execute(
+                update(table)
+                .where(table.c.job_id == job_id, table.c.position.in_(positions))
+                .values(is_suspect=True)
+            )
+        if len(returned) == 1:
+            _blame(tx, table, job_id, returned[0].position, returned[0].failures + 1, failure)
+
+
+def blame_segment(tx: Connection, job_id: str, position: int, failure: Failure) -> None:
+    """For a segment, already handed back, that its engine knows to be the one at fault."""
+    marking = update(segments).where(segments.c.job_id == job_id, segments.c.position == position)
+    failures = tx.execute(
+        marking.values(is_suspect=True).returning(segments.c.failures)
+    ).scalar_one()
+    _blame(tx, segments, job_id, position, failures + 1, failure)
+
+
+def _blame(
+    tx: Connection, table: Table, job_id: str, position: int, failures: int, failure: Failure
+) -> None:
+    blaming = update(table).where(table.c.job_id == job_id, table.c.position == position)
+    if failures < failure.max_attempts:
+        tx.execute(blaming.values(failures=failures))
+    else:
+        tx.execute(blaming.values(failures=failures, state=WorkState.FAILED, error=failure.message))
+        if table is segments and failure.max_attempts > 1:
+            _give_up_on_a_dumb_voice(tx, job_id, position, failure)
+        settle(tx, job_id)
+
+
+def _give_up_on_a_dumb_voice(tx: Connection, job_id: str, position: int, failure: Failure) -> None:
+    """A voice that kills its worker at every try would otherwise do so for each row of a book."""
+    of_job = segments.c.job_id == job_id
+    voice = tx.scalar(select(segments.c.voice).where(of_job, segments.c.position == position))
+    in_voice = (of_job, segments.c.voice == voice)
+    tried = tx.scalars(
+        select(segments.c.state)
+        .where(*in_voice, segments.c.state.not_in(UNSETTLED))
+        .where((segments.c.state == WorkState.DONE) | (segments.c.error == failure.message))
+    ).all()
+    if len(tried) >= ROWS_BEFORE_GIVING_UP and WorkState.DONE not in tried:
+        tx.execute(
+            update(segments)
+            .where(*in_voice, segments.c.state == WorkState.QUEUED)
+            .values(state=WorkState.FAILED)
+            .values(
+                error=f"Not tried: voice {voice} failed on all its first rows. {failure.message}"
+            )
+        )

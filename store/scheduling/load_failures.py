@@ -1,0 +1,88 @@
+"""A worker that cannot load a model leaves the job to others for a while, and then tries again.
+
+The work fails only once every worker that could do it has kept failing for long enough. So neither
+one badly set-up machine nor a short outage of the hub fails a job.
+"""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, insert, select, update
+
+from store.database import Database, now
+from store.scheduling.leases import Lease, hand_back
+from store.scheduling.progress import lock_job
+from store.tables import jobs, load_failures
+from store.workers import select_live_workers
+
+LOAD_AGAIN_SECONDS = 5
+
+_ANY_VOICE = ""
+_FORGETTING = delete(load_failures).where(
+    load_failures.c.job_id == bindparam("job"),
+    load_failures.c.voice == bindparam("voice"),
+    load_failures.c.worker_id == bindparam("worker"),
+)
+
+
+def has_just_failed(
+    job_id: ColumnElement[Any], worker_id: str, moment: datetime
+) -> ColumnElement[bool]:
+    return exists().where(
+        load_failures.c.job_id == job_id,
+        load_failures.c.worker_id == worker_id,
+        load_failures.c.retry_at > moment,
+        # Else the clock has been set back since.
+        load_failures.c.retry_at <= moment + timedelta(seconds=LOAD_AGAIN_SECONDS),
+    )
+
+
+def put_off(
+    tx: Connection,
+    lease: Lease,
+    voice: str,
+    engine: str | None,
+    message: str,
+    patience_seconds: float,
+) -> bool:
+    """Queue an ended lease's work again. False if it is time to give up on it instead."""
+    hand_back(tx, lease.job_id, lease.id, None)
+    tx.execute(update(jobs).where(jobs.c.id == lease.job_id).values(served_at=None))
+    moment = now(tx)
+    failures = tx.execute(select(load_failures).where(_of(lease, voice)))
+    since = {lease.worker_id: moment} | {row.worker_id: row.first_at for row in failures}
+    able = {lease.worker_id} | {
+        worker.id
+        for worker in select_live_workers(tx)
+        if worker.queue == lease.queue and engine in (None, *worker.engines)
+    }
+    limit = moment - timedelta(seconds=patience_seconds)
+    if all(worker in since and since[worker] <= limit for worker in able):
+        tx.execute(delete(load_failures).where(_of(lease, voice)))
+        return False
+    _record(tx, lease, voice, message, since[lease.worker_id])
+    return True
+
+
+def note_obstacle(db: Database, lease: Lease, message: str) -> None:
+    """For a few seconds, the job shows why this worker gave it back. It never fails for it."""
+    with db.write() as tx:
+        if lock_job(tx, lease.job_id):
+            _record(tx, lease, _ANY_VOICE, message, now(tx))
+
+
+def forget_failure(tx: Connection, lease: Lease, voice: str) -> None:
+    tx.execute(_FORGETTING, {"job": lease.job_id, "voice": voice, "worker": lease.worker_id})
+
+
+def _record(tx: Connection, lease: Lease, voice: str, message: str, first_at: datetime) -> None:
+    forget_failure(tx, lease, voice)
+    tx.execute(
+        insert(load_failures)
+        .values(job_id=lease.job_id, voice=voice, worker_id=lease.worker_id, message=message)
+        .values(first_at=first_at, retry_at=now(tx) + timedelta(seconds=LOAD_AGAIN_SECONDS))
+    )
+
+
+def _of(lease: Lease, voice: str) -> ColumnElement[bool]:
+    return (load_failures.c.job_id == lease.job_id) & (load_failures.c.voice == voice)

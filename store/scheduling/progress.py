@@ -1,0 +1,180 @@
+"""Counts a job's segments as they gain their takes. The caller holds its lock."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Insert,
+    Select,
+    Update,
+    bindparam,
+    case,
+    func,
+    insert,
+    literal,
+    select,
+    update,
+)
+
+from store.database import AnyRow, before_commit, now
+from store.planner import any_row
+from store.states import WorkState
+from store.tables import (
+    jobs,
+    proofs,
+    routes,
+    segments,
+    takes,
+)
+from store.scheduling.tickets import reissue_tickets
+
+HAS_TAKE = any_row(takes.c.key == segments.c.take_key)
+_NEEDS_PROOF = any_row(
+    routes.c.job_id == segments.c.job_id, routes.c.engine == segments.c.engine, routes.c.is_proofed
+) | HAS_TAKE.where(takes.c.flaws != "")
+_LOCKING = (
+    select(*jobs.c["id", "owner", "status", "parked", "is_streamed"])
+    .add_columns(jobs.c.started_at, jobs.c.generating_since)
+    .where(jobs.c.id == bindparam("job"))
+    .with_for_update(key_share=True)
+)
+_OF_JOB = segments.c.job_id == bindparam("job")
+_IS_CHOSEN = segments.c.position.in_(bindparam("positions", expanding=True))
+_IS_FREE_AND_CACHED = segments.c.state.in_([WorkState.WAITING, WorkState.QUEUED]) & HAS_TAKE
+_IS_FIRST_TAKE = segments.c.retake == segments.c.first_retake  # Else it has been counted before.
+_FINISHING = (
+    update(segments)
+    .where(_OF_JOB, _IS_CHOSEN)
+    .values(state=WorkState.DONE, lease_id=None, error=None)
+    .returning(segments.c.engine, func.length(segments.c.text), _IS_FIRST_TAKE)
+)
+_COUNTING_LEFT = (
+    update(routes)
+    .where(routes.c.job_id == bindparam("job"), routes.c.engine == bindparam("of_engine"))
+    .values(segments_left=routes.c.segments_left + bindparam("count"))
+    .values(characters_left=routes.c.characters_left + bindparam("characters"))
+)
+_COUNTING_DONE = (
+    update(jobs)
+    .where(jobs.c.id == bindparam("job"))
+    .values(
+        segments_done=jobs.c.segments_done + bindparam("count"),
+        segments_cached=jobs.c.segments_cached + bindparam("hits"),
+        segments_generated=jobs.c.segments_generated + bindparam("made"),
+        characters_left=jobs.c.characters_left - bindparam("characters"),
+        characters_generated=jobs.c.characters_generated + bindparam("made_characters"),
+    )
+)
+
+
+def lock_job(tx: Connection, job_id: str) -> AnyRow | None:
+    """Whatever changes a job or its work does this first, and its tickets then follow suit."""
+    before_commit(tx, reissue_tickets, job_id)
+    return tx.execute(_LOCKING, {"job": job_id}).one_or_none()
+
+
+def mark_done(tx: Connection, job_id: str, positions: Collection[int], *, cached: bool) -> None:
+    if not positions:
+        return
+    chosen = {"job": job_id, "positions": list(positions)}
+    for queueing in _PROOFS_OF_CHOSEN:
+        tx.execute(queueing, chosen)
+    finished = tx.execute(_FINISHING, chosen).all()
+    lengths = [length for _, length, _ in finished]
+    hits = sum(first for *_, first in finished) if cached else 0
+    count_as_left(tx, job_id, [(engine, length) for engine, length, _ in finished], -1)
+    tx.execute(
+        _COUNTING_DONE,
+        {"job": job_id, "count": len(lengths), "characters": sum(lengths), "hits": hits}
+        | {"made": 0 if cached else len(lengths), "made_characters": 0 if cached else sum(lengths)},
+    )
+
+
+def mark_undone(tx: Connection, job_id: str, undoing: Update) -> None:
+    """Run this update, which takes segments out of the state `done`, and count them as left."""
+    undone = tx.execute(undoing.returning(segments.c.engine, func.length(segments.c.text))).all()
+    count_as_left(tx, job_id, undone)
+    done = jobs.c.segments_done - len(undone)
+    tx.execute(
+        update(jobs)
+        .where(jobs.c.id == job_id)
+        .values(segments_done=done, segments_cached=_cached_at_most(done))
+        .values(characters_left=jobs.c.characters_left + sum(length for _, length in undone))
+    )
+
+
+def count_as_left(
+    tx: Connection, job_id: str, lengths: Sequence[Sequence[Any]], sign: int = 1
+) -> None:
+    """On the job's routes. Each of `lengths` is a segment's engine and number of characters."""
+    for engine in {engine for engine, _ in lengths}:
+        own = [length for each, length in lengths if each == engine]
+        counts = {"count": sign * len(own), "characters": sign * sum(own)}
+        tx.execute(_COUNTING_LEFT, {"job": job_id, "of_engine": engine, **counts})
+
+
+def mark_cached_segments_done(tx: Connection, job_id: str) -> None:
+    """Look the whole job up in the cache."""
+    for queueing in _PROOFS_OF_CACHED:
+        tx.execute(queueing, {"job": job_id})
+    finishing = update(segments).where(_OF_JOB, _IS_FREE_AND_CACHED).values(state=WorkState.DONE)
+    tx.execute(finishing, {"job": job_id})
+    mark_takes_used(tx, select(segments.c.take_key).where(segments.c.job_id == job_id))
+    recount(tx, job_id)
+    tx.execute(update(jobs).where(jobs.c.id == job_id).values(segments_cached=jobs.c.segments_done))
+
+
+def mark_takes_used(tx: Connection, keys: Collection[str] | Select[str]) -> None:
+    # One that is locked is being marked by another job, and waiting for it could deadlock.
+    hits = select(takes.c.key).where(takes.c.key.in_(keys)).with_for_update(skip_locked=True)
+    tx.execute(update(takes).where(takes.c.key.in_(hits)).values(used_at=now(tx)))
+
+
+def recount(tx: Connection, job_id: str) -> None:
+    left = tx.execute(
+        select(segments.c.engine, func.count(), func.sum(func.length(segments.c.text)))
+        .where(segments.c.job_id == job_id, segments.c.state != WorkState.DONE)
+        .group_by(segments.c.engine)
+    ).all()
+    counting = update(routes).where(routes.c.job_id == job_id)
+    tx.execute(counting.values(segments_left=0, characters_left=0))
+    for engine, count, characters in left:
+        of_engine = counting.where(routes.c.engine == engine)
+        tx.execute(of_engine.values(segments_left=count, characters_left=characters))
+    done = jobs.c.segments_total - sum(count for _, count, _ in left)
+    tx.execute(
+        update(jobs)
+        .where(jobs.c.id == job_id)
+        .values(
+            segments_done=done,
+            segments_cached=_cached_at_most(done),
+            characters_left=sum(characters for _, _, characters in left),
+        )
+    )
+
+
+def _cached_at_most(done: ColumnElement[int]) -> ColumnElement[int]:
+    return case((jobs.c.segments_cached > done, done), else_=jobs.c.segments_cached)
+
+
+def _queueing_proofs(which: ColumnElement[bool]) -> tuple[Update, Insert]:
+    """For segments that are about to gain a take. Whatever was found before was of another."""
+    gaining = select(segments.c.position).where(_OF_JOB, which)
+    again = (
+        update(proofs)
+        .where(proofs.c.job_id == bindparam("job"), proofs.c.position.in_(gaining))
+        .values(state=WorkState.QUEUED, lease_id=None, is_flagged=False)
+    )
+    shared = ("job_id", "chapter", "row", "engine")
+    has_proof = any_row(
+        proofs.c.job_id == segments.c.job_id, proofs.c.position == segments.c.position
+    )
+    new = gaining.add_columns(*segments.c[shared], literal(WorkState.QUEUED.value))
+    columns = ["position", *shared, "state"]
+    return again, insert(proofs).from_select(columns, new.where(_NEEDS_PROOF, ~has_proof))
+
+
+_PROOFS_OF_CHOSEN = _queueing_proofs(_IS_CHOSEN)
+_PROOFS_OF_CACHED = _queueing_proofs(_IS_FREE_AND_CACHED)

@@ -1,0 +1,1 @@
+"""What each of a worker's stages reads and records."""

@@ -1,0 +1,183 @@
+"""What assembling a chapter reads and records."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, select, update
+
+from store.cache.audio import Aftermath, StoredAudio, StoredOutput, audio_columns, remember
+from store.scheduling.claims import ChapterClaim
+from store.database import Database
+from store.scheduling.leases import Failure, end_if_held, hand_back
+from store.scheduling.progress import HAS_TAKE, lock_job, recount
+from store.retention_lock import keep_cache
+from store.scheduling.settling import settle
+from store.states import WorkState
+from store.tables import chapters, jobs, outputs, segments, sidecars, takes
+from store.stages.takes import drop_takes
+from store.upserting import upsert
+
+PARTS_PER_PAGE = 1000
+MAX_LISTED_MISSES = 20
+
+_MISSES = " misses the technical limits: "
+_MORE_MISS = "More files miss the technical limits. See `limits` in the job's outputs."
+
+
+@dataclass(frozen=True)
+class Commission:
+    """What one file is to be."""
+
+    name: str
+    tags: dict[str, str]
+    delivery: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Delivered:
+    stored: StoredOutput
+    is_new: bool
+    replaces: StoredAudio | None = None  # A cached one whose blob was lost.
+
+
+@dataclass(frozen=True)
+class Part:
+    position: int
+    pause_after_ms: int
+    is_cloned: bool
+    voice: tuple[str, str, str | None]  # Equal for parts that one person speaks.
+    take: StoredAudio | None  # None if it has left the cache.
+
+
+def parts_after(db: Database, claim: ChapterClaim, position: int) -> list[Part]:
+    """The next page of the chapter, in order."""
+    with db.read() as tx:
+        rows = tx.execute(
+            select(
+                segments.c.position,
+                segments.c.pause_after_ms,
+                segments.c.engine,
+                segments.c.voice,
+                segments.c.reference_key,
+                *audio_columns(takes),
+            )
+            .select_from(segments.outerjoin(takes, takes.c.key == segments.c.take_key))
+            .where(segments.c.job_id == claim.lease.job_id, segments.c.chapter == claim.position)
+            .where(segments.c.position > position)
+            .order_by(segments.c.position)
+            .limit(PARTS_PER_PAGE)
+        )
+        return [
+            Part(
+                row.position,
+                row.pause_after_ms,
+                row.reference_key is not None,
+                (row.engine, row.voice, row.reference_key),
+                StoredAudio(*row[5:]) if row.key else None,
+            )
+            for row in rows
+        ]
+
+
+def commission_of(db: Database, claim: ChapterClaim) -> Commission | None:
+    """None if the job has been deleted."""
+    query = select(chapters.c.name, chapters.c.tags, jobs.c.delivery).join(jobs).where(_is(claim))
+    with db.read() as tx:
+        row = tx.execute(query).one_or_none()
+    return None if row is None else Commission(*row)
+
+
+def find_stored_output(db: Database, key: str) -> StoredOutput | None:
+    columns = (*audio_columns(outputs), *outputs.c["limits", "spans", "checksums"])
+    with db.read() as tx:
+        row = tx.execute(select(*columns).where(outputs.c.key == key)).one_or_none()
+    return None if row is None else StoredOutput(*row)
+
+
+def finish_chapter(
+    db: Database,
+    claim: ChapterClaim,
+    audio: Delivered,
+    beside: Mapping[str, Delivered],
+    misses: str,
+) -> Aftermath:
+    """`beside` holds its sidecars by name, and `misses` says which limits the audio missed.
+
+    If a cached file has just been removed, the chapter goes back to its queue.
+    """
+    lease, files = claim.lease, [audio, *beside.values()]
+    with db.write() as tx:
+        keep_cache(tx)
+        lock_job(tx, lease.job_id)
+        unused = [_replace(tx, file.replaces, file.stored) for file in files if file.replaces]
+        unused += remember(tx, outputs, lease.owner, [f.stored for f in files if f.is_new])
+        if not end_if_held(tx, lease.job_id, lease.id):
+            return Aftermath(set(), unused)
+        keys = {file.stored.key for file in files}
+        if keys - set(tx.scalars(select(outputs.c.key).where(outputs.c.key.in_(keys)))):
+            hand_back(tx, lease.job_id, lease.id, None)
+            return Aftermath({lease.queue}, unused)
+        name = tx.execute(
+            update(chapters)
+            .where(_is(claim))
+            .values(state=WorkState.DONE, lease_id=None, output_key=audio.stored.key)
+            .returning(chapters.c.name)
+        ).scalar_one()
+        for sidecar, file in beside.items():
+            own = {"chapter": claim.position, "output_key": file.stored.key}
+            upsert(tx, sidecars, {"job_id": lease.job_id, "name": sidecar, **own})
+        if audio.stored.limits:
+            _note_misses(tx, lease.job_id, name, misses)
+        return Aftermath(settle(tx, lease.job_id, ()), unused)
+
+
+def regenerate_lost_takes(
+    db: Database, claim: ChapterClaim, damaged: Collection[StoredAudio], failure: Failure
+) -> None:
+    """Drop damaged takes from the cache, and queue each segment that now has none."""
+    job_id = claim.lease.job_id
+    with db.write() as tx:
+        if not end_if_held(tx, job_id, claim.lease.id):
+            return
+        drop_takes(tx, damaged)
+        tx.execute(
+            update(segments)
+            .where(segments.c.job_id == job_id, segments.c.chapter == claim.position, ~HAS_TAKE)
+            .values(state=WorkState.QUEUED)
+        )
+        recount(tx, job_id)
+        # It counts as a failure, or storage that keeps nothing would be filled for ever.
+        hand_back(tx, job_id, claim.lease.id, failure)
+        tx.execute(
+            update(chapters)
+            .where(_is(claim), chapters.c.state == WorkState.QUEUED)
+            .values(state=WorkState.WAITING)
+        )
+        settle(tx, job_id, [claim.position])
+
+
+def _replace(tx: Connection, lost: StoredAudio, new: StoredOutput) -> str:
+    """Jobs that name the lost file get the new one. Returns the lost blob."""
+    tx.execute(
+        update(outputs)
+        .where(outputs.c.key == lost.key, outputs.c.blob == lost.blob)
+        .values(asdict(new))
+    )
+    return lost.blob
+
+
+def _note_misses(tx: Connection, job_id: str, name: str, misses: str) -> None:
+    """In place of any warning from the last time that the file was made."""
+    before = tx.execute(select(jobs.c.warnings).where(jobs.c.id == job_id)).scalar_one()
+    warnings = [warning for warning in before if not warning.startswith(name + _MISSES)]
+    if misses and sum(_MISSES in warning for warning in warnings) < MAX_LISTED_MISSES:
+        warnings.append(f"{name}{_MISSES}{misses}.")
+    elif misses and _MORE_MISS not in warnings:
+        warnings.append(_MORE_MISS)
+    if warnings != before:
+        tx.execute(update(jobs).where(jobs.c.id == job_id).values(warnings=warnings))
+
+
+def _is(claim: ChapterClaim) -> ColumnElement[bool]:
+    return (chapters.c.job_id == claim.lease.job_id) & (chapters.c.position == claim.position)

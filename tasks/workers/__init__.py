@@ -1,0 +1,1 @@
+"""The processes that claim work and run its stages."""

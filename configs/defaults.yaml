@@ -159,7 +159,7 @@ work:
   # After this long without work, a worker unloads the models that need torch.
   idle_seconds: 900
 
-# docs/limits.md lists these with the fixed ones.
+# docs/reference/limits.md lists these with the fixed ones.
 limits:
   # The largest request body, and so the largest manuscript.
   body_mb: 64

@@ -34,7 +34,7 @@ def refusal(error: RefusedError) -> InvalidRequestError:
 
 
 def past_limit(message: str) -> InvalidRequestError:
-    """For a text or a manuscript. docs/limits.md lists the limits."""
+    """For a text or a manuscript. docs/reference/limits.md lists the limits."""
     return InvalidRequestError(message, param="file", code="limit_exceeded")
 
 

@@ -49,7 +49,7 @@ def test_the_table_in_the_docs_has_every_limit_with_its_value():
     settings = load_settings(environ={}).limits.model_dump()
     values = {name[4:]: value for name, value in vars(limits).items() if name.startswith("MAX_")}
     values |= {name: value * MB ** name.endswith("_mb") for name, value in settings.items()}
-    page = (ROOT / "docs/limits.md").read_text()
+    page = (ROOT / "docs/reference/limits.md").read_text()
     rows = re.findall(r"^\| (.+?) \| (\d.*?) \|(.*?)\| .+ \|$", page, re.MULTILINE)
     assert [what for what, *_ in rows] == list(TABLE)
     assert sorted(" ".join(TABLE.values()).split()) == sorted(values)

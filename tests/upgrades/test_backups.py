@@ -20,7 +20,7 @@ from tests.upgrades import filling
 @pytest.fixture
 def follow(environment, tmp_path):
     def run(title):
-        page = (ROOT / "docs/upgrade.md").read_text()
+        page = (ROOT / "docs/reference/upgrade.md").read_text()
         commands = re.search(rf"^```sh\n# {title}\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[1]
         env = os.environ | environment | {"RCLONE_CONFIG": os.devnull}
         subprocess.run(["bash", "-ec", commands], cwd=tmp_path, env=env, check=True)

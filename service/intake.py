@@ -12,17 +12,17 @@ from models.catalog.entry import Clone, Entry
 from models.errors import RefusedError
 from models.text.script import Findings
 from models.utterance import digest
-from service.planning.clones import Clones
 from service.errors import InvalidRequestError, refusal
 from service.manuscripts.book import Book
+from service.planning.clones import Clones
 from service.planning.orders import Order, planned
 from service.planning.proofing import proofed_engines
 from service.webhooks import check_webhook_url
-from store.errors import ConflictError, StoreUnavailableError
 from store.cache.references import StoredReference
+from store.cache.voices import NewVoice
+from store.errors import ConflictError, StoreUnavailableError
 from store.jobs.submissions import IdempotencyKey, NewJob, Work, accept, find_replay
 from store.scheduling.turns import queues_with_work
-from store.cache.voices import NewVoice
 from store.workers import live_workers
 from tasks.backends import Backends
 from tasks.lanes import assembly_queue

@@ -8,14 +8,14 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, Field
 
 from models.proofing.flaws import DESCRIPTIONS, Flaw
-from store.jobs.books import get_book
 from store.cache.audio import Limit
 from store.database import Database
-from store.jobs.reading import Job
+from store.jobs.books import get_book
 from store.jobs.outputs import limits_by_file
+from store.jobs.reading import Job
 from store.jobs.reported_segments import ReportedSegment, all_segments
-from store.states import Choice
 from store.jobs.timings import Place, places_in
+from store.states import Choice
 
 ROWS_PER_CHUNK = 200
 

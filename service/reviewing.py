@@ -12,13 +12,13 @@ from models.text.script import Findings
 from models.text.segmenting import speaking_length
 from models.utterance import Manner, Utterance
 from service.errors import InvalidRequestError
-from store.jobs.choices import Decision, KeptChoice, decide, forget
 from store.errors import ConflictError
+from store.jobs.choices import Decision, KeptChoice, decide, forget
 from store.jobs.new_work import NewSegment
 from store.jobs.reported_segments import ReportedSegment, segments_of_row
-from store.states import Choice
-from store.stages.streams import is_streamed
 from store.scheduling.turns import queues_with_work
+from store.stages.streams import is_streamed
+from store.states import Choice
 from tasks.backends import Backends
 
 

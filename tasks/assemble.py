@@ -9,6 +9,9 @@ from typing import IO
 from models.audio.samples import Pcm
 from models.audio.wav import read_wav
 from models.utterance import digest
+from store.blobs import read_verified
+from store.cache.audio import StoredAudio
+from store.scheduling.claims import ChapterClaim
 from store.stages.assembly import (
     Commission,
     Part,
@@ -16,9 +19,6 @@ from store.stages.assembly import (
     parts_after,
     regenerate_lost_takes,
 )
-from store.blobs import read_verified
-from store.cache.audio import StoredAudio
-from store.scheduling.claims import ChapterClaim
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.delivery.encoding import ENCODING_VERSION, tags_for, write_file

@@ -6,11 +6,11 @@ from itertools import accumulate
 from typing import IO
 
 from models.utterance import digest
+from store.errors import BlobMissingError
+from store.scheduling.claims import ChapterClaim
+from store.scheduling.leases import Failure, release
 from store.stages.assembly import Commission, commission_of, find_stored_output
 from store.stages.binding import BoundChapter, chapters_to_bind, cover_and_clones, reassemble
-from store.scheduling.claims import ChapterClaim
-from store.errors import BlobMissingError
-from store.scheduling.leases import Failure, release
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.delivery.binding import BINDING_VERSION, Mark, bind

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from store.jobs.drafts import sweep_hidden_jobs
 from store.errors import StoreUnavailableError
+from store.jobs.drafts import sweep_hidden_jobs
 from store.operating.overview import measure_storage
 from store.operating.queues import waiting_seconds
 from store.operating.throughput import record_backlog

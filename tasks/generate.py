@@ -23,19 +23,19 @@ from models.proofing.flaws import NO_SOUND, Flaw
 from models.proofing.retakes import join, pieces_of
 from models.proofing.signal import Pace, check_signal
 from models.utterance import Manner, Utterance
-from store.stages.generating import fail_to_load, finish_batch
 from store.cache.audio import StoredTake
 from store.scheduling.claims import BatchClaim, Segment
 from store.scheduling.company import claim_company
 from store.scheduling.leases import Failure
 from store.scheduling.turns import BatchLimit
+from store.stages.generating import fail_to_load, finish_batch
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
+from tasks.relay import Relay
+from tasks.results import follow_up, upload_audio
 from tasks.workers.batch_sizes import BatchSizes
 from tasks.workers.loaded_models import LoadedModels
 from tasks.workers.overlap import Overlap
-from tasks.relay import Relay
-from tasks.results import follow_up, upload_audio
 from tasks.workers.voice_loading import VoiceLoader
 
 FOREVER_SECONDS = 100 * 365 * 24 * 3600

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from store.jobs.drafts import sweep_hidden_jobs
 from store.housekeeping import rows
 from store.housekeeping.blobs import delete_if_unnamed, old_blobs, other_databases
 from store.housekeeping.rows import Removed
+from store.jobs.drafts import sweep_hidden_jobs
 from store.operating.overview import measure_storage
 from tasks.backends import Backends
 

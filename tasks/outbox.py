@@ -13,12 +13,12 @@ from typing import IO, cast
 
 from models.audio.samples import Word
 from models.utterance import digest
-from store.stages.assembly import Delivered, find_stored_output, finish_chapter
 from store.blobs import is_intact
 from store.blobs.checksums import checksums_of
 from store.cache.audio import Limit, StoredAudio, StoredOutput
-from store.scheduling.claims import ChapterClaim
 from store.jobs.timings import wordings_after
+from store.scheduling.claims import ChapterClaim
+from store.stages.assembly import Delivered, find_stored_output, finish_chapter
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.delivery.standards import describe_misses

@@ -18,8 +18,10 @@ from models.references.reference import Reference, pack_tokens
 from models.references.transcripts import tidy_transcript
 from models.utterance import Manner, Utterance
 from store.blobs import read_verified
+from store.cache.references import StoredReference, find_reference, find_transcript
 from store.scheduling.claims import VoiceClaim
 from store.scheduling.leases import Failure, release
+from store.scheduling.turns import queues_with_work
 from store.stages.preparing import (
     fail_to_prepare,
     finish_preparation,
@@ -27,8 +29,6 @@ from store.stages.preparing import (
     pass_to_encoder,
     refuse_reference,
 )
-from store.cache.references import StoredReference, find_reference, find_transcript
-from store.scheduling.turns import queues_with_work
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.generate import patience_with

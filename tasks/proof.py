@@ -21,19 +21,19 @@ from models.proofing.judging import Verdict, best_of, judge
 from models.proofing.retakes import retake_key
 from models.text.marks import without_marks
 from models.utterance import Manner, Utterance
-from store.stages import proofing
 from store.blobs import read_verified
 from store.cache.audio import StoredAudio
+from store.cache.references import KEY_JOINER, StoredReference, find_reference
 from store.scheduling.claims import ProofClaim
 from store.scheduling.proof_turns import Proofable
+from store.stages import proofing
 from store.stages.proofing import Condemnation, Finding, KnownTake, Ruling
-from store.cache.references import KEY_JOINER, StoredReference, find_reference
 from store.states import Choice
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.generate import patience_with
-from tasks.workers.loaded_models import LoadedModels
 from tasks.results import follow_up, lost_audio
+from tasks.workers.loaded_models import LoadedModels
 
 if TYPE_CHECKING:
     from models.asr.transcriber import Transcriber

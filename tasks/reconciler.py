@@ -5,8 +5,8 @@ import threading
 
 from store.errors import StoreUnavailableError
 from store.scheduling.moving import move_jobs
-from store.stages.preparing import release_waiting_jobs
 from store.scheduling.turns import queues_with_work
+from store.stages.preparing import release_waiting_jobs
 from store.workers import live_workers
 from tasks.backends import Backends
 from tasks.queues import served_queues

@@ -8,8 +8,8 @@ from models.audio.samples import Audio, to_pcm
 from models.engines.protocol import Engine, Outcome, StreamingEngine
 from models.utterance import Utterance, take_key
 from store.cache.audio import StoredTake
-from store.scheduling.claims import BatchClaim
 from store.database import Database
+from store.scheduling.claims import BatchClaim
 from store.stages.streams import Chunk, add_chunk_if_held, keep_early
 from tasks.attempt import AbandonedError, Attempt
 

@@ -132,8 +132,8 @@ def _rig_this_process(options: HumOptions) -> None:
     faulthandler.register(signal.SIGUSR1)
     if "rhapsode-worker" in sys.argv:
         from store.tables import BINDING
-        from tasks.workers.loaded_models import LoadedModels
         from tasks.outbox import Outbox
+        from tasks.workers.loaded_models import LoadedModels
 
         # These files are made so quickly that few faults would fall in their stages.
         def slowly(step: Callable[..., Any]) -> Callable[..., Any]:

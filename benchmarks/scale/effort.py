@@ -15,16 +15,16 @@ from models.catalog import Direction
 from models.text.script import Chapter, Line
 from service.intake import submit
 from service.planning.orders import Order
+from store.cache.audio import StoredTake
+from store.database import Database
+from store.jobs.controls import delete_job
+from store.jobs.reading import get_job
+from store.operating.queues import list_queues
+from store.scheduling.claims import Claim, claim_next
+from store.scheduling.leases import release
+from store.scheduling.turns import BatchLimit, Claimant
 from store.stages.assembly import parts_after
 from store.stages.generating import finish_batch
-from store.cache.audio import StoredTake
-from store.scheduling.claims import Claim, claim_next
-from store.jobs.controls import delete_job
-from store.database import Database
-from store.jobs.reading import get_job
-from store.scheduling.leases import release
-from store.operating.queues import list_queues
-from store.scheduling.turns import BatchLimit, Claimant
 from store.workers import WorkerRecord, record_heartbeat
 from tasks.backends import Backends
 from tasks.reconciler import reconcile_once

@@ -64,7 +64,9 @@ def fastest_on(device: torch.device) -> Arithmetic:
 def _integers_pay() -> bool:
     """Without VNNI and oneDNN, torch multiplies integers far more slowly than floats. And if oneDNN
     has been told not to use VNNI, its sums saturate."""
-    if not (torch.cpu.get_capabilities().get("avx512_vnni") and torch.backends.mkldnn.is_available()):
+    if not (
+        torch.cpu.get_capabilities().get("avx512_vnni") and torch.backends.mkldnn.is_available()
+    ):
         return False
     largest = torch.full((64, 64), 127, dtype=torch.int8)
     return bool((torch._int_mm(largest, largest.T) == 64 * 127**2).all())

@@ -17,9 +17,9 @@ from store.blobs import is_intact
 from store.blobs.checksums import read_checked
 from store.blobs.protocol import Blobs, attachment
 from store.errors import BlobMissingError, ConflictError, StoreUnavailableError
-from store.jobs.reading import Job, get_job
 from store.jobs.mending import is_mending, mend_output
 from store.jobs.outputs import Output, find_output
+from store.jobs.reading import Job, get_job
 from store.states import ACTIVE, JobStatus
 from tasks.delivery.archiving import Member, zipped
 from tasks.delivery.formats import FORMATS, MEDIA_TYPES, media_type_of

@@ -12,12 +12,12 @@ from service.api.context import CallerParam, JobId
 from service.api.crowding import STAYS_OPEN, hold_open
 from service.api.presenting import present, show_job
 from service.api.requests import JobChange
-from store.jobs import controls
 from store.errors import JobNotFoundError, StoreUnavailableError
+from store.jobs import controls
 from store.jobs.reading import is_active, list_jobs
-from store.states import ACTIVE, JobStatus
 from store.jobs.submissions import JobKind
 from store.scheduling.turns import queues_with_work
+from store.states import ACTIVE, JobStatus
 
 MAX_WAIT_SECONDS = 300
 EVENT_SECONDS = 0.5

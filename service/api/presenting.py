@@ -5,10 +5,10 @@ from urllib.parse import quote
 from configs.devices import TRANSCRIBER, VOICES_LANE, device_type_of
 from service.api import responses
 from service.api.context import Caller
-from store.jobs.reading import Job, get_job
-from store.scheduling.needs import Need
 from store.jobs.outputs import Output
 from store.jobs.proof_status import LISTED_ROWS
+from store.jobs.reading import Job, get_job
+from store.scheduling.needs import Need
 from store.scheduling.settling import MAX_LISTED_FAULTS
 from store.states import ACTIVE, JobStatus
 from tasks.delivery.formats import media_type_of

@@ -10,13 +10,12 @@ from pydantic import BaseModel, Field
 from configs.devices import CPU, DeviceType
 from service.api.context import Caller, CallerParam
 from service.api.presenting import missing_worker, worker_command
-from store.operating import overview
-from store.operating import queues
 from store import workers
+from store.operating import overview, queues
 from store.operating.overview import HitCount, WorkerState
-from store.states import JobStatus
 from store.operating.throughput import Period, history
 from store.scheduling.turns import queues_with_work
+from store.states import JobStatus
 
 Span = Literal["hour", "day"]
 

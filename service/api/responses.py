@@ -6,9 +6,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from store.cache.audio import Limit
-from store.states import JobStatus
-from store.jobs.submissions import JobKind
 from store.cache.voices import VoiceStatus
+from store.jobs.submissions import JobKind
+from store.states import JobStatus
 
 Stage = Literal["preparing_voice", "generating", "proofing", "assembling"]
 

@@ -8,8 +8,7 @@ from pydantic import BaseModel, Field
 
 from configs.settings import Quota
 from models.audio.wav import MEDIA_TYPE
-from service import report
-from service import report_csv
+from service import report, report_csv
 from service.api import responses
 from service.api.context import Caller, CallerParam, JobId
 from service.api.presenting import show_job, warnings_of

@@ -19,9 +19,9 @@ from service.api.clips import identify, read_clip
 from service.api.context import Caller, CallerParam, refuse_repeated_fields
 from service.api.presenting import show_job
 from service.api.requests import JobOptions, SpeechRequest
-from service.planning.clones import Clip
 from service.errors import InvalidRequestError
 from service.intake import submit
+from service.planning.clones import Clip
 from service.planning.orders import Order
 from service.planning.podcasts import read_podcast
 from store.jobs.submissions import IdempotencyKey, JobKind

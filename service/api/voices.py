@@ -13,11 +13,11 @@ from service.api import responses
 from service.api.clips import read_clip
 from service.api.context import Caller, CallerParam, refuse_repeated_fields
 from service.api.requests import VoiceCorrection, VoiceUpload
-from service.planning.clones import Clip
 from service.errors import InvalidRequestError
 from service.intake import submit_voice
-from store.errors import StoreUnavailableError, VoiceNotFoundError
+from service.planning.clones import Clip
 from store.cache.voices import NewVoice, StoredVoice, delete_voice, find_voice, list_voices
+from store.errors import StoreUnavailableError, VoiceNotFoundError
 from tasks.housekeeping import erase_deleted_voices
 
 router = APIRouter(prefix="/v1/audio/voices", tags=["voices"])

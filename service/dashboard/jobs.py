@@ -15,15 +15,15 @@ from service.api.presenting import present
 from service.api.requests import Priority
 from service.dashboard.rendering import render
 from service.wording import counted
-from store.jobs import controls
 from store.errors import ConflictError, JobNotFoundError
+from store.jobs import controls
 from store.jobs.details import list_chapters, list_failed_rows
-from store.jobs.reading import Job, get_job, list_jobs, owner_of
 from store.jobs.outputs import bound_outputs
-from store.operating.overview import count_jobs
-from store.states import ACTIVE, JobStatus
+from store.jobs.reading import Job, get_job, list_jobs, owner_of
 from store.jobs.submissions import JobKind
+from store.operating.overview import count_jobs
 from store.scheduling.turns import queues_with_work
+from store.states import ACTIVE, JobStatus
 
 JOBS_PER_PAGE = 50
 ROWS_PER_PAGE = 100

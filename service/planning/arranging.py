@@ -13,8 +13,8 @@ from models.text.script import Findings
 from models.utterance import Manner, Utterance, take_key
 from service.planning.clones import Clones
 from service.planning.plan import Plan
-from store.jobs.new_work import NewSegment
 from store.cache.references import KEY_JOINER
+from store.jobs.new_work import NewSegment
 
 # Their script tells the language of a job that names none.
 OPENING_SEGMENTS = 20

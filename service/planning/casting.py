@@ -13,8 +13,8 @@ from models.errors import RefusedError
 from models.text.cleaning import clean
 from models.text.script import Findings, Line
 from service.allowance import Allowance
-from service.planning.clones import Clip, Clones
 from service.errors import InvalidRequestError, refusal
+from service.planning.clones import Clip, Clones
 
 LISTED_SPEAKERS = 20
 NAME_CHARACTERS = 200

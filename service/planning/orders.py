@@ -11,14 +11,14 @@ from typing import Any
 from configs.devices import DeviceType
 from models.catalog import Direction
 from models.text.script import Findings, Script
+from service.errors import InvalidRequestError, invalid_manuscript
+from service.manuscripts.book import Book
 from service.planning.arranging import Arranger
 from service.planning.casting import ClipFinder, Director
 from service.planning.clones import Clip, Clones
-from service.errors import InvalidRequestError, invalid_manuscript
 from service.planning.extent import measured
 from service.planning.filing import file_book
 from service.planning.lexicons import read_lexicon
-from service.manuscripts.book import Book
 from service.planning.plan import Plan, PlannedLine
 from service.planning.podcasts import Podcast
 from service.reviewing import as_chosen

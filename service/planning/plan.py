@@ -16,13 +16,13 @@ from models.text.lexicon import Lexicon
 from models.text.script import Chapter, Findings, Line, Script
 from models.text.segmenting import speaking_length
 from models.utterance import Utterance, digest, take_key
-from service.planning.casting import Director
 from service.giving_way import give_way
+from service.planning.casting import Director
 from service.planning.narration import Narration, Narrator, Speech
+from store.cache.references import KEY_JOINER
 from store.jobs.books import LeftOut
 from store.jobs.drafts import ROWS_PER_PAGE
 from store.jobs.new_work import NewChapter, NewSegment
-from store.cache.references import KEY_JOINER
 
 CHARACTERS_PER_SECOND = 17
 NAME_CHARACTERS = 50

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from models.catalog import Catalog, Direction
 from models.errors import RefusedError
 from models.text.script import Line
-from service.planning.clones import Clip, Clones
 from service.errors import InvalidRequestError
+from service.planning.clones import Clip, Clones
 
 _LABEL = re.compile(r"^[^\S\n]*speaker_([0-9]{1,4})[^\S\n]*[:：]", re.MULTILINE | re.IGNORECASE)
 

@@ -7,9 +7,9 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select
 
+from store.cache.references import HAS_TOKENS, REFERENCE_COLUMNS, StoredReference
 from store.database import Database, insert_if_absent, now
 from store.errors import ConflictError, VoiceNotFoundError
-from store.cache.references import HAS_TOKENS, REFERENCE_COLUMNS, StoredReference
 from store.retention_lock import keep_cache
 from store.states import ACTIVE
 from store.tables import jobs, voice_references, voice_traces, voices

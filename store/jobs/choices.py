@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, delete, exists, func, select, update
 
 from configs.settings import Quota
-from store.jobs.controls import lacks_a_voice, owned_job
 from store.database import AnyRow, Database, now
 from store.errors import ConflictError
-from store.scheduling.leases import revoke_leases
-from store.scheduling.progress import recount
+from store.jobs.controls import lacks_a_voice, owned_job
 from store.jobs.quotas import refuse_if_over_quota
 from store.jobs.reported_segments import ReportedSegment
+from store.scheduling.leases import revoke_leases
+from store.scheduling.progress import recount
 from store.scheduling.settling import settle
 from store.states import ACTIVE, Choice, JobStatus, WorkState
 from store.tables import BINDING, chapters, choices, jobs, proofs, segments

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from sqlalchemy import Connection, Update, case, delete, exists, false, select, update
 
 from configs.settings import Quota
+from store.cache.references import KEY_JOINER
 from store.database import AnyRow, Database, now
-from store.jobs.drafts import discard, purge
 from store.errors import ConflictError, JobNotFoundError
+from store.jobs.drafts import discard, purge
+from store.jobs.quotas import refuse_if_over_quota
+from store.retention_lock import keep_cache
 from store.scheduling.leases import revoke_leases
 from store.scheduling.progress import HAS_TAKE, lock_job, mark_cached_segments_done
-from store.jobs.quotas import refuse_if_over_quota
-from store.cache.references import KEY_JOINER
-from store.retention_lock import keep_cache
 from store.scheduling.settling import end_if_active, settle
 from store.states import ACTIVE, JobStatus, WorkState
 from store.tables import chapters, jobs, load_failures, preparations, proofs, segments

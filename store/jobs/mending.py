@@ -2,9 +2,9 @@
 
 from sqlalchemy import exists, select, update
 
-from store.jobs.controls import lacks_a_voice, owned_job, requeue
 from store.database import Database
 from store.errors import BlobMissingError
+from store.jobs.controls import lacks_a_voice, owned_job, requeue
 from store.jobs.outputs import Output
 from store.scheduling.settling import settle
 from store.states import JobStatus, WorkState

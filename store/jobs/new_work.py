@@ -7,9 +7,9 @@ from typing import Any, TypedDict
 
 from sqlalchemy import Connection, bindparam, insert, select
 
+from store.cache.references import KEY_JOINER
 from store.jobs.drafts import ROWS_PER_PAGE
 from store.scheduling.progress import HAS_TAKE, count_as_left, mark_done, mark_takes_used
-from store.cache.references import KEY_JOINER
 from store.states import WorkState
 from store.tables import chapters, segments
 

@@ -9,15 +9,15 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, null, select
 
 from store.database import AnyRow, Database, now
-from store.jobs.drafts import IS_SHOWN
 from store.errors import JobNotFoundError
+from store.jobs.drafts import IS_SHOWN
+from store.jobs.outputs import Output, select_outputs
+from store.jobs.proof_status import ProofStatus, select_proof_status
+from store.jobs.submissions import JobKind
+from store.planner import any_row
 from store.scheduling.leases import Activity
 from store.scheduling.needs import Need, select_needs
-from store.jobs.outputs import Output, select_outputs
-from store.planner import any_row
-from store.jobs.proof_status import ProofStatus, select_proof_status
 from store.states import ACTIVE, UNSETTLED, JobStatus, WorkState
-from store.jobs.submissions import JobKind
 from store.tables import (
     HAS_FILE,
     chapters,

@@ -8,9 +8,12 @@ from typing import Any, Literal
 from sqlalchemy import Connection, insert, select, update
 
 from configs.settings import Quota
+from store.cache.references import StoredReference, add_references
+from store.cache.voices import NewVoice, add_voice, trace_voices
+from store.database import Database, insert_if_absent, new_id, now
+from store.errors import ConflictError, StoreUnavailableError
 from store.jobs.books import StoredBook, add_book
 from store.jobs.controls import requeue
-from store.database import Database, insert_if_absent, new_id, now
 from store.jobs.drafts import (
     DRAFT,
     NOBODY,
@@ -19,16 +22,13 @@ from store.jobs.drafts import (
     let_others_write,
     writing_draft,
 )
-from store.errors import ConflictError, StoreUnavailableError
 from store.jobs.new_work import NewChapter, NewSegment, pages_of_work
-from store.scheduling.progress import lock_job
 from store.jobs.quotas import refuse_if_over_quota
-from store.cache.references import StoredReference, add_references
 from store.retention_lock import keep_cache
+from store.scheduling.progress import lock_job
 from store.scheduling.settling import IS_PREPARED_ELSEWHERE, settle
 from store.states import ACTIVE, JobStatus, WorkState
 from store.tables import BINDING, chapters, idempotency_keys, jobs, preparations, routes
-from store.cache.voices import NewVoice, add_voice, trace_voices
 
 JobKind = Literal["speech", "book", "voice"]
 

@@ -9,8 +9,8 @@ from sqlalchemy import Connection, delete, func, select
 from configs.devices import DEVICE_TYPES, device_type_of
 from store.database import AnyRow, Database, insert_if_absent, now
 from store.scheduling.needs import Need, select_all_needs
-from store.tables import engine_totals, jobs, paused_queues, routes
 from store.scheduling.tickets import IS_RUNNABLE
+from store.tables import engine_totals, jobs, paused_queues, routes
 from store.workers import WorkerRecord, select_live_workers
 
 

@@ -8,15 +8,12 @@ from typing import Any, ClassVar
 
 from sqlalchemy import Connection, Insert, Table, Update, bindparam, func, literal, select, update
 
-from store.scheduling.batching import choose_batch, near_the_end
 from store.database import AnyRow, Database, insert_if_absent, now
+from store.scheduling.batching import choose_batch, near_the_end
 from store.scheduling.leases import Lease, end_if_held, grant
 from store.scheduling.progress import HAS_TAKE, lock_job, mark_done
 from store.scheduling.proof_turns import Proofable, next_proofs
 from store.scheduling.settling import settle
-from store.states import ACTIVE, JobStatus, WorkState
-from store.tables import chapters, jobs, preparations, proofs, reservations, segments
-from store.tables.columns import UtcTime
 from store.scheduling.tickets import PREPARATION_QUEUE, Stage
 from store.scheduling.turns import (
     FREE_PREPARATIONS,
@@ -26,6 +23,9 @@ from store.scheduling.turns import (
     note_turn,
     work_for,
 )
+from store.states import ACTIVE, JobStatus, WorkState
+from store.tables import chapters, jobs, preparations, proofs, reservations, segments
+from store.tables.columns import UtcTime
 
 LOOK_AHEAD_SEGMENTS, LOOK_AHEAD_BATCHES = 32, 4
 

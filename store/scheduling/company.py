@@ -9,15 +9,15 @@ from contextlib import suppress
 
 from sqlalchemy import Connection, select, update
 
-from store.scheduling.batching import voice_of
-from store.scheduling.claims import BatchClaim, claim_batch
 from store.database import Database, now
 from store.errors import StoreUnavailableError
+from store.scheduling.batching import voice_of
+from store.scheduling.claims import BatchClaim, claim_batch
 from store.scheduling.progress import lock_job
-from store.states import ACTIVE
-from store.tables import jobs, segments, tickets
 from store.scheduling.tickets import generating_line
 from store.scheduling.turns import SEGMENT_IS_FREE, BatchLimit, Claimant
+from store.states import ACTIVE
+from store.tables import jobs, segments, tickets
 
 # How far down the line to look, for each free place in the batch.
 JOBS_PER_PLACE = 4

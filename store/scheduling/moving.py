@@ -4,8 +4,8 @@ from sqlalchemy import bindparam, select, update
 
 from configs.devices import DEVICE_TYPES
 from store.database import Database
-from store.tables import jobs, routes, tickets
 from store.scheduling.tickets import reissue_tickets
+from store.tables import jobs, routes, tickets
 
 JOBS_PER_PAGE = 200
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, Select, bindparam, select
 
 from configs.devices import device_type_of
-from store.tables import paused_queues, tickets
 from store.scheduling.tickets import each_value
+from store.tables import paused_queues, tickets
 from store.workers import select_live_workers
 
 

@@ -20,6 +20,7 @@ from sqlalchemy import (
 
 from store.database import AnyRow, before_commit, now
 from store.planner import any_row
+from store.scheduling.tickets import reissue_tickets
 from store.states import WorkState
 from store.tables import (
     jobs,
@@ -28,7 +29,6 @@ from store.tables import (
     segments,
     takes,
 )
-from store.scheduling.tickets import reissue_tickets
 
 HAS_TAKE = any_row(takes.c.key == segments.c.take_key)
 _NEEDS_PROOF = any_row(

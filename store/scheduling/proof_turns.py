@@ -6,9 +6,9 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
+from store.scheduling.turns import Claimant, proof_suits
 from store.states import WorkState
 from store.tables import proofs, routes, segments
-from store.scheduling.turns import Claimant, proof_suits
 
 # Whisper hears this many in seconds, and a voice to prepare waits no longer.
 PROOFS_PER_CLAIM = 16

@@ -18,9 +18,9 @@ from sqlalchemy import (
     update,
 )
 
+from store.cache.references import KEY_JOINER
 from store.database import now
 from store.planner import any_row, unindexed
-from store.cache.references import KEY_JOINER
 from store.states import ACTIVE, UNSETTLED, JobStatus, WorkState
 from store.tables import (
     BINDING,

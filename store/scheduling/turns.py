@@ -12,8 +12,17 @@ from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, selec
 
 from configs.devices import TRANSCRIBER, device_type_of
 from store.database import Database, now
-from store.scheduling.load_failures import LOAD_AGAIN_SECONDS, has_just_failed
 from store.planner import any_row
+from store.scheduling.load_failures import LOAD_AGAIN_SECONDS, has_just_failed
+from store.scheduling.tickets import (
+    PREPARATION_QUEUE,
+    PREPARATION_ROUTE,
+    PREPARATION_STAGE,
+    PROOF_QUEUE,
+    ROUTE_HAS_PROOFS,
+    Stage,
+    each_value,
+)
 from store.states import WorkState
 from store.tables import (
     load_failures,
@@ -25,15 +34,6 @@ from store.tables import (
     tickets,
     turns,
     workers,
-)
-from store.scheduling.tickets import (
-    PREPARATION_QUEUE,
-    PREPARATION_ROUTE,
-    PREPARATION_STAGE,
-    PROOF_QUEUE,
-    ROUTE_HAS_PROOFS,
-    Stage,
-    each_value,
 )
 from store.upserting import upsert
 

@@ -7,15 +7,15 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, select, update
 
 from store.cache.audio import Aftermath, StoredAudio, StoredOutput, audio_columns, remember
-from store.scheduling.claims import ChapterClaim
 from store.database import Database
+from store.retention_lock import keep_cache
+from store.scheduling.claims import ChapterClaim
 from store.scheduling.leases import Failure, end_if_held, hand_back
 from store.scheduling.progress import HAS_TAKE, lock_job, recount
-from store.retention_lock import keep_cache
 from store.scheduling.settling import settle
+from store.stages.takes import drop_takes
 from store.states import WorkState
 from store.tables import chapters, jobs, outputs, segments, sidecars, takes
-from store.stages.takes import drop_takes
 from store.upserting import upsert
 
 PARTS_PER_PAGE = 1000

@@ -6,18 +6,18 @@ from dataclasses import replace
 from sqlalchemy import select, update
 
 from store.cache.audio import Aftermath, StoredTake
-from store.scheduling.claims import BatchClaim
 from store.database import Database, now
+from store.operating.throughput import record_batch
+from store.retention_lock import keep_cache
+from store.scheduling.claims import BatchClaim
 from store.scheduling.leases import Failure, blame_segment, end_if_held, hand_back
 from store.scheduling.load_failures import forget_failure, put_off
 from store.scheduling.progress import lock_job, mark_done
-from store.retention_lock import keep_cache
 from store.scheduling.settling import settle
+from store.scheduling.turns import proof_queues
+from store.stages.takes import keep_takes
 from store.states import WorkState
 from store.tables import segments, workers
-from store.stages.takes import keep_takes
-from store.operating.throughput import record_batch
-from store.scheduling.turns import proof_queues
 
 
 def finish_batch(

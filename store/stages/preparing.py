@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, Connection, Update, select, update
 
-from store.scheduling.claims import BatchClaim, VoiceClaim
+from store.cache.references import KEY_JOINER, keep_first
+from store.cache.voices import drop_replaced_voices, drop_voices_made_from
 from store.database import Database
+from store.scheduling.claims import BatchClaim, VoiceClaim
 from store.scheduling.leases import end_if_held, hand_back
 from store.scheduling.load_failures import put_off
 from store.scheduling.progress import lock_job
-from store.cache.references import KEY_JOINER, keep_first
 from store.scheduling.settling import IS_PREPARED_ELSEWHERE, settle
 from store.states import ACTIVE, WorkState
 from store.tables import jobs, preparations, segments
-from store.cache.voices import drop_replaced_voices, drop_voices_made_from
 
 
 def keep_transcript(db: Database, key: str, transcript: str, language: str | None) -> None:

@@ -8,17 +8,17 @@ from sqlalchemy import Connection, Update, select, update
 
 from configs.devices import TRANSCRIBER
 from store.cache.audio import Aftermath, StoredAudio, audio_columns
-from store.scheduling.claims import ProofClaim
+from store.cache.references import keep_first
 from store.database import Database, insert_if_absent
+from store.retention_lock import keep_cache
+from store.scheduling.claims import ProofClaim
 from store.scheduling.leases import Failure, end_if_held, hand_back
 from store.scheduling.load_failures import forget_failure, put_off
 from store.scheduling.progress import recount
-from store.cache.references import keep_first
-from store.retention_lock import keep_cache
 from store.scheduling.settling import settle
+from store.stages.takes import drop_takes
 from store.states import WorkState
 from store.tables import hearings, jobs, proofs, routes, segments, takes, voice_references
-from store.stages.takes import drop_takes
 
 
 @dataclass(frozen=True)

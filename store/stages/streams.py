@@ -7,15 +7,15 @@ from dataclasses import asdict, dataclass
 from sqlalchemy import Connection, exists, func, select
 
 from store.cache.audio import StoredAudio, StoredTake, audio_columns
-from store.scheduling.claims import BatchClaim
 from store.database import Database, insert_if_absent
 from store.errors import JobNotFoundError
+from store.retention_lock import keep_cache
+from store.scheduling.claims import BatchClaim
 from store.scheduling.leases import Lease
 from store.scheduling.progress import lock_job
-from store.retention_lock import keep_cache
+from store.stages.takes import drop_takes, keep_takes
 from store.states import ACTIVE, WorkState
 from store.tables import chapters, chunks, jobs, leases, segments, takes
-from store.stages.takes import drop_takes, keep_takes
 
 
 @dataclass(frozen=True)

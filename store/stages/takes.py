@@ -6,9 +6,9 @@ from itertools import product
 from sqlalchemy import Connection, delete
 
 from store.cache.audio import StoredAudio, StoredTake, remember
-from store.scheduling.claims import BatchClaim
-from store.database import insert_if_absent, now
 from store.cache.references import KEY_JOINER
+from store.database import insert_if_absent, now
+from store.scheduling.claims import BatchClaim
 from store.tables import take_voices, takes
 
 

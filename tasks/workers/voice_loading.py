@@ -10,11 +10,11 @@ from models.engines.protocol import CloningEngine, PodcastEngine
 from models.errors import ModelUnavailableError
 from models.references.reference import Tokens, unpack_tokens
 from models.utterance import Manner
-from store.stages.generating import is_loaded_elsewhere
+from store.cache.references import KEY_JOINER, find_tokens
 from store.scheduling.claims import BatchClaim
 from store.scheduling.leases import release
+from store.stages.generating import is_loaded_elsewhere
 from store.stages.preparing import prepare_again
-from store.cache.references import KEY_JOINER, find_tokens
 from tasks.attempt import AbandonedError, Attempt
 from tasks.backends import Backends
 from tasks.workers.loaded_models import LoadedModels

@@ -10,12 +10,12 @@ from configs.devices import TRANSCRIBER, VOICES_LANE, device_type_of
 from configs.logs import about_job
 from models.hub import quietly
 from store.blobs import probe
-from store.scheduling.claims import BatchClaim, Claim, ProofClaim, VoiceClaim, claim_next
 from store.errors import StoreUnavailableError, lack_of_room
+from store.scheduling.claims import BatchClaim, Claim, ProofClaim, VoiceClaim, claim_next
 from store.scheduling.leases import Failure, Lease, release, release_held_by, renew_if_held
 from store.scheduling.load_failures import note_obstacle
-from store.tables import BINDING
 from store.scheduling.turns import Claimant
+from store.tables import BINDING
 from store.workers import WorkerRecord
 from tasks.assemble import Assembly
 from tasks.attempt import AbandonedError, Attempt

@@ -13,8 +13,8 @@ from store import tables
 from store.operating.overview import measure_storage
 from store.operating.queues import waiting_seconds
 from store.operating.throughput import record_backlog
-from tasks.workers.heartbeat import Heartbeat
 from tasks.reconciler import reconcile_once
+from tasks.workers.heartbeat import Heartbeat
 from tests.support.harness import book_of, lines
 
 on_every_database = pytest.mark.parametrize("backend", ["embedded", "postgres"], indirect=True)
@@ -203,7 +203,9 @@ def test_the_api_and_the_worker_log_the_jobs_id(service, tmp_path, monkeypatch, 
         return
     records = [json.loads(line) for line in about_job]
     assert {record["job"] for record in records} == {job_id}
-    assert {"service.intake", "tasks.workers.worker", "tasks.generate"} <= {r["logger"] for r in records}
+    assert {"service.intake", "tasks.workers.worker", "tasks.generate"} <= {
+        r["logger"] for r in records
+    }
     assert any("the reed split" in record.get("exception", "") for record in records)
     assert records[-1]["status"] == "failed"
 

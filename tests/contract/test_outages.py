@@ -13,16 +13,16 @@ import time_machine
 
 import tasks.workers.worker
 from service.manuscripts.spool import Spool
-from store.scheduling import silences
 from store import tables
 from store.errors import StoreUnavailableError
+from store.scheduling import silences
 from store.scheduling.leases import Activity, renew_if_held
 from store.webhooks import claim_due_webhook
 from store.workers import WorkerRecord, record_heartbeat
 from tasks import lease_watch
-from tasks.workers.heartbeat import Heartbeat
 from tasks.lease_watch import MOST_LENGTHS, LeaseWatch
 from tasks.outbox import Outbox
+from tasks.workers.heartbeat import Heartbeat
 from tests.support.harness import book_of
 from tests.support.waiting import until
 

@@ -3,10 +3,10 @@
 import pytest
 
 from store import tables
-from store.scheduling.claims import ProofClaim, VoiceClaim, claim_next
 from store.housekeeping.rows import evict_takes
-from store.stages.proofing import Ruling, finish_proofs
+from store.scheduling.claims import ProofClaim, VoiceClaim, claim_next
 from store.scheduling.turns import BatchLimit, Claimant
+from store.stages.proofing import Ruling, finish_proofs
 from tests.support.clips import babble, data_uri, wav_of
 from tests.support.ear import Ear
 from tests.support.harness import book_of, lines

@@ -14,12 +14,12 @@ from migrations.schema import ensure_schema, migrate
 from models.catalog import Direction
 from models.text.script import Chapter, Line
 from service import giving_way
-from service.planning import plan
 from service.intake import submit
+from service.planning import plan
 from service.planning.orders import Order
-from store.jobs import submissions
 from store import tables
 from store.database import Database
+from store.jobs import submissions
 from store.jobs.drafts import ROWS_PER_PAGE, sweep_hidden_jobs
 from tests.support.harness import lines
 

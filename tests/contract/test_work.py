@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from store import tables
-from store.stages.generating import finish_batch
 from store.scheduling.claims import ChapterClaim
 from store.scheduling.leases import ROWS_BEFORE_GIVING_UP, renew_if_held
+from store.stages.generating import finish_batch
 from tasks.reconciler import reconcile_once
 from tests.support.harness import book_of, lines
 

@@ -13,8 +13,8 @@ from store.scheduling.company import claim_company
 from store.scheduling.leases import release_held_by
 from store.scheduling.turns import BatchLimit, Claimant
 from store.workers import record_heartbeat
-from tasks.workers.heartbeat import Heartbeat
 from tasks.lease_watch import crash
+from tasks.workers.heartbeat import Heartbeat
 from tests.families.desk import URI
 from tests.support.harness import LONG_AGO, book_of, lines
 from tests.support.hungry import HungryEngine

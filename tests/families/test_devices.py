@@ -11,8 +11,8 @@ from models import devices
 from models.catalog import Catalog
 from models.hub import quietly
 from store.workers import mark_dead
-from tasks.workers import batch_sizes
 from tasks.reconciler import reconcile_once
+from tasks.workers import batch_sizes
 from tasks.workers.slots import plan_slots
 from tests.families.desk import URI
 from tests.support.harness import book_of, lines

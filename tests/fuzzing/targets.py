@@ -13,10 +13,10 @@ from models.text.saying import Reader
 from models.text.script import Findings
 from models.text.ssml import read_passages
 from service.errors import InvalidRequestError
-from service.planning.lexicons import read_lexicon
 from service.manuscripts.book import Book
 from service.manuscripts.reading import Reading, read_manuscript
 from service.manuscripts.shaping import per_row, with_titles
+from service.planning.lexicons import read_lexicon
 from tasks.delivery.covers import picture_of
 from tests.fuzzing.mutating import mutated
 from tests.fuzzing.samples import LEXICON, samples

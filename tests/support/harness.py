@@ -10,16 +10,16 @@ from fastapi.testclient import TestClient
 from sqlalchemy import true, update
 
 from service.api.app import create_app
-from store.scheduling.claims import claim_next
 from store.keys import create_key
+from store.scheduling.claims import claim_next
 from store.scheduling.leases import release_where
 from store.scheduling.turns import BatchLimit, Claimant, next_job
 from store.workers import WorkerRecord, record_heartbeat
 from tasks.attempt import Attempt
 from tasks.generate import Generation
 from tasks.lease_watch import crash
-from tasks.workers.loaded_models import LoadedModels
 from tasks.reconciler import reconcile_once
+from tasks.workers.loaded_models import LoadedModels
 from tasks.workers.slots import Slot
 from tasks.workers.worker import Worker
 

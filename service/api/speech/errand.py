@@ -20,10 +20,10 @@ from service.api.errors import RETRY_AFTER_SECONDS, respond_to
 from service.api.presenting import present
 from service.api.speech.ordering import Ticket, place
 from service.api.speech.requests import Speech
-from store.jobs.controls import cancel_job
 from store.errors import BlobMissingError, ConflictError, JobNotFoundError, StoreUnavailableError
-from store.jobs.reading import Job, get_job
+from store.jobs.controls import cancel_job
 from store.jobs.outputs import Output
+from store.jobs.reading import Job, get_job
 from store.states import JobStatus
 
 # The watcher tells of new audio and of a job's end at once. Anything else is found this often.

@@ -10,8 +10,8 @@ from service.api.submitting import speech_order
 from service.errors import InvalidRequestError
 from service.intake import submit
 from service.planning.orders import Order
-from store.jobs.reading import get_job
 from store.cache.voices import find_voice
+from store.jobs.reading import get_job
 from tasks.delivery.formats import FORMATS, PCM_SAMPLE_RATE, Delivery
 
 _SNAPSHOT_DATE = re.compile(r"-(\d{4}-\d\d-\d\d|\d{4})$")

@@ -9,9 +9,9 @@ from configs.limits import MAX_CHARACTERS, MAX_ROWS
 from models.text.cleaning import paragraphs
 from models.text.hyphens import without_broken_words
 from service.allowance import Allowance
-from service.planning.extent import SPLIT, check_length
 from service.manuscripts.sentences import count_words
 from service.manuscripts.spool import Spool
+from service.planning.extent import SPLIT, check_length
 
 SHORT_WORDS = 20  # A heading or a line of a title page has no more.
 OPENING_QUOTES = "\"'‘“«„「"

@@ -7,11 +7,11 @@ from xml.etree.ElementTree import Element
 
 from configs.limits import MAX_ROWS
 from models.text.cleaning import clean, has_words
-from service.planning.extent import check_length
 from service.manuscripts.prose.blocks import Block, Blocks, Mark, Passage, Role, unwrapped
 from service.manuscripts.prose.headings import joined_heading, read_label
 from service.manuscripts.prose.markup import short_text_of, text_of
 from service.manuscripts.prose.semantics import Semantics, is_internal_link
+from service.planning.extent import check_length
 
 SCENE_BREAK = "* * *"
 

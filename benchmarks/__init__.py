@@ -1,1 +1,1 @@
-"""Measurements of speed and memory. docs/figures/speed.md has their figures."""
+"""Measurements of speed and memory. docs/figures has their figures."""

@@ -2,7 +2,7 @@
 
 The folder's manifest.csv has the columns file and speaker, and two or more clips of each speaker.
 The longest is the reference, and the others are what the clone is compared with. The judge,
-Resemblyzer, is installed by hand: see docs/reference/kokoro.md.
+Resemblyzer, is installed by hand: see docs/figures/quality.md.
 """
 
 import argparse

@@ -90,10 +90,8 @@ def word_errors(listener: Listener, clean: Sequence[Take]) -> str:
 
 def accuracy(listener: Listener, cases: Sequence[tuple[str, Take]], *, show: bool) -> str:
     proof = load_settings().proof
-    pace, heard = (
-        Pace(proof.min_letters_per_second, proof.max_letters_per_second),
-        listener.listen([take for _, take in cases]),
-    )
+    pace = Pace(proof.min_letters_per_second, proof.max_letters_per_second)
+    heard = listener.listen([take for _, take in cases])
     flagged: Counter[str] = Counter()
     for (kind, take), (hearing, _) in zip(cases, heard, strict=True):
         verdict = judge(take.text, "en", check_signal(take.audio, take.text, 1, pace), hearing)

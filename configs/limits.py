@@ -1,4 +1,4 @@
-"""The limits on input that are not settings. docs/reference/limits.md lists them, and a test holds it to it.
+"""The limits on input that are not settings. A test holds docs/reference/limits.md to them.
 
 For scale: War and Peace has 3.2 million characters, in 66,000 lines and 12,000 paragraphs.
 """

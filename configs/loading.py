@@ -46,7 +46,7 @@ def explain(error: ValidationError) -> list[tuple[str, str]]:
     return [
         (
             ".".join(part for part in fault["loc"] if isinstance(part, str)),
-            "there is no such setting. Check its spelling against docs/reference/settings.md, or remove it."
+            "there is no such setting. Spell it as configs/defaults.yaml does, or remove it."
             if fault["type"] == "extra_forbidden"
             else fault["msg"].removeprefix("Value error, ") + ".",
         )

@@ -53,7 +53,7 @@ class IntegerArithmetic(Arithmetic):
             self._layers[layer] = self._round(layer.weight), bias
         weight, bias = self._layers[layer]
         sums = torch._int_mm(x.values, weight.values.T)
-        restore(*(each.numpy() for each in (sums, x.scales, weight.scales, bias)), gelu)
+        restore(sums.numpy(), x.scales.numpy(), weight.scales.numpy(), bias.numpy(), gelu)
         return sums.view(torch.float32)
 
 
@@ -64,9 +64,8 @@ def fastest_on(device: torch.device) -> Arithmetic:
 def _integers_pay() -> bool:
     """Without VNNI and oneDNN, torch multiplies integers far more slowly than floats. And if oneDNN
     has been told not to use VNNI, its sums saturate."""
-    if not (
-        torch.cpu.get_capabilities().get("avx512_vnni") and torch.backends.mkldnn.is_available()
-    ):
+    has_onednn = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    if not (has_onednn and torch.cpu.get_capabilities().get("avx512_vnni")):
         return False
     largest = torch.full((64, 64), 127, dtype=torch.int8)
     return bool((torch._int_mm(largest, largest.T) == 64 * 127**2).all())

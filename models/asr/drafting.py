@@ -28,7 +28,7 @@ class Transcript:
     is_finished: bool = False
 
     def follow(self, guess: Sequence[int], logits: Tensor) -> None:
-        """`logits` are for each token of the guess that was fed, and for one more. It spoils them."""
+        """Overwrites `logits`, which are for each token of the guess and for one more."""
         end = self.tokenizer.eot
         logits[:, list(self.tokenizer.non_speech_tokens)] = -torch.inf
         choices = logits.cpu().numpy()[:, : end + 1].argmax(-1).tolist()

@@ -13,11 +13,11 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _LARGEST = np.float32(127)
 _ALL_BUT_SIGN = np.int32(0x7FFFFFFF)
-_ZERO, _HALF, _ONE = np.float32([0, 0.5, 1])
+_ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 # erf(z) is 1 - p(z) ** -16 to within 3e-7, for this polynomial (Abramowitz and Stegun, 7.1.28).
 _ERF = (0.0000430638, 0.0002765672, 0.0001520143, 0.0092705272, 0.0422820123, 0.0705230784, 1)
 _POLYNOMIAL = tuple(map(np.float32, _ERF))
-_ROOT_HALF, _ERF_IS_ONE = np.float32([0.5**0.5, 4])
+_ROOT_HALF, _ERF_IS_ONE = np.float32(0.5**0.5), np.float32(4)
 
 
 def _compiled(function: _Function) -> _Function:

@@ -73,11 +73,11 @@ class Network:
         x += decoder.positional_embedding[places]
         looks: list[list[Tensor]] = [[] for _ in contexts]
         for layer, block in enumerate(decoder.blocks):
-            parts = (each.split(counts, 2) for each in self._self_projections(block, x))
+            parts = (torch.split(each, counts, 2) for each in self._self_projections(block, x))
             attended = [_read_back(layer, *each) for each in zip(contexts, *parts, strict=True)]
             x += project(torch.cat(attended), block.attn.out)[0]
             [queries] = project(block.cross_attn_ln(x), block.cross_attn.query)
-            by_clip = _by_head(queries, block.cross_attn.n_head).split(counts, 2)
+            by_clip = torch.split(_by_head(queries, block.cross_attn.n_head), counts, 2)
             attended = []
             for context, query, its_looks in zip(contexts, by_clip, looks, strict=True):
                 keys, _ = audio = context.audio[layer]

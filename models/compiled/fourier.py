@@ -21,7 +21,7 @@ def of_taps(size: int, taps: int) -> Samples:
     angles = 2 * np.pi / size * np.outer(np.arange(size // 2 + 1), np.arange(taps))
     cosines, sines = np.cos(angles), np.sin(angles)
     triples = np.stack([cosines, sines - cosines, -sines - cosines], 1)[1:-1].reshape(-1, taps)
-    return (np.vstack([cosines[[0, -1]], 2 * triples]) / size).astype(np.float32)
+    return np.asarray(np.vstack([cosines[[0, -1]], 2 * triples]) / size, np.float32)
 
 
 def to_points(inputs: Sequence[Vector]) -> Iterator[tuple[int, Vector]]:
@@ -62,7 +62,7 @@ def _waves(
     def weighted(wave: np.ufunc, vectors: dict[int, Vector], k: int, parity: int) -> Vector:
         factors = {n: round(wave(np.pi * k * n / half), 12) for n in vectors if n % 2 == parity}
         first, *others = (n for n, factor in factors.items() if factor)
-        total = vectors[first] * factors[first]
+        total: Vector = vectors[first] * factors[first]
         for n in others:
             total = vectors[n].times_plus(factors[n], total)
         return total

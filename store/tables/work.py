@@ -143,7 +143,7 @@ proofs = Table(
     Index(None, "job_id", "is_flagged", "position"),
 )
 
-# A runnable job's place in line for one kind of work that it has queued. See `store/scheduling/tickets.py`.
+# A runnable job's place in line for one kind of work that it has queued.
 tickets = Table(
     "tickets",
     metadata,

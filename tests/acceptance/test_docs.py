@@ -19,6 +19,11 @@ def examples(language):
     return found
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_the_examples_run(piper_shell):
     shutil.copytree(ROOT / "examples", piper_shell.folder / "examples")
     url = piper_shell.start("serve", "--port", "0").url
@@ -37,6 +42,10 @@ def test_the_example_settings_load(tmp_path):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_paths_lead_somewhere(page):
     text = page.read_text()
-    links = [page.parent / link for link in re.findall(r"\]\((?!http)([^)#]+)", text)]
-    paths = [ROOT / path for path in re.findall(r"`(\w+/[\w/]+\.py)`", text)]
-    assert [target for target in links + paths if not target.exists()] == []
+    links = [
+        (page.parent / path if path else page, anchor)
+        for path, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)#?([\w-]*)\)", text)
+    ]
+    links += [(ROOT / path, "") for path in re.findall(r"`(\w+/[\w/]+\.py)`", text)]
+    assert [target for target, _ in links if not target.exists()] == []
+    assert [(to, anchor) for to, anchor in links if anchor and anchor not in anchors(to)] == []

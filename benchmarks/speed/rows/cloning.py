@@ -21,9 +21,7 @@ PROJECT = Path(__file__).parents[3]
 
 def measure(trial: Trial) -> Iterator[Comparison]:
     if trial.clips is None or not find_spec("resemblyzer"):
-        raise MissingError(
-            "Give --clips and install the judge, both as docs/reference/kokoro.md says."
-        )
+        raise MissingError("Give --clips and install the judge, as docs/figures/quality.md says.")
     from benchmarks.cloning import clips_by_speaker
 
     archive = subprocess.run(

@@ -109,11 +109,11 @@ class Convolution:
         columns, of_taps = self.processor.panel_columns, torch.from_numpy(self.tiling.of_taps())
         per_place, kind = (2, torch.bfloat16) if self.tiling.is_rounded else (1, torch.float32)
         panels = allocate(len(of_taps), self.width // columns, self.depth // per_place, columns)
-        for index, part in enumerate(weight.split(columns)):
+        for index, part in enumerate(torch.split(weight, columns)):
             missing = (0, self.depth - part.shape[2], 0, 0, 0, columns - len(part))
-            by_tap = functional.pad(part, missing).unflatten(2, (-1, per_place)).permute(1, 2, 0, 3)
+            by_tap = torch.unflatten(functional.pad(part, missing), 2, (-1, per_place))
             panel = panels[:, index].view(kind)
-            panel.copy_((of_taps @ by_tap.flatten(1)).view_as(panel))
+            panel.copy_((of_taps @ by_tap.permute(1, 2, 0, 3).flatten(1)).view_as(panel))
         return panels
 
 

@@ -41,7 +41,7 @@ def snake_backward(
     width: Index,
 ) -> None:
     """Adds to the three rows of `sums` the gradients of the scale, the shift and alpha."""
-    sine_series = _SQUARED_SINE * np.arange(1, len(_SQUARED_SINE) + 1) * 2 / np.pi
+    sine_series = np.multiply(_SQUARED_SINE, np.arange(1, len(_SQUARED_SINE) + 1)) * 2 / np.pi
     for at, channel in _cells(code, rows, width):
         scale, shift, rate, height = (curve[width * row + channel] for row in range(4))
         (source + at + FETCH_AHEAD).prefetch()

@@ -63,7 +63,8 @@ class SnakeConvolve(torch.autograd.Function):
         def enter(block: int, offset: int, rows: int) -> None:
             snake(source + offset, block, curve.data_ptr(), rows, convolution.depth)
 
-        convolution.run(*x.shape[:2], enter, _finishing(convolution, y, bias, residual, sums))
+        leave = _finishing(convolution, y, bias, residual, sums)
+        convolution.run(x.shape[0], x.shape[1], enter, leave)
         ctx.save_for_backward(x, curve)
         ctx.mark_non_differentiable(sums)
         ctx.transpose, ctx.has_residual = transpose, residual is not None

@@ -8,6 +8,7 @@ from boto3.exceptions import Boto3Error
 from boto3.s3.transfer import TransferConfig
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from botocore.handlers import add_expect_header
 
 from configs.errors import SetupError
 from configs.settings import S3
@@ -35,6 +36,8 @@ class S3Blobs:
         try:
             session = boto3.Session()
             self._client = self._signer = session.client("s3", config=_CLIENT_CONFIG)
+            # botocore spins for ever if a connection is cut within the "100 Continue" it asks for.
+            self._client.meta.events.unregister("before-call.s3", add_expect_header)
             if settings.public_endpoint:
                 # A signature covers the host, so links are signed for the one that clients use.
                 self._signer = session.client(

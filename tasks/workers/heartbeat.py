@@ -20,6 +20,8 @@ from tasks.lease_watch import crash
 from tasks.workers.worker import Worker
 
 BEATS_PER_LEASE = 5  # Four may fail safely.
+# Once its work has gone to others. Every store's client gives up well within this.
+HUNG_IN_A_STORE_SECONDS = 300
 _STOPPED = ".stopped"
 
 log = logging.getLogger(__name__)
@@ -105,7 +107,11 @@ class Heartbeat:
             return
         if is_in_a_store:
             self._leave_to_others(attempt)
-            return
+            if stalled_seconds < work.stall_seconds + HUNG_IN_A_STORE_SECONDS:
+                return
+            mark_dead(self._db, [self._worker.record.id])
+            log.error("A call to the database or the storage never returned.")
+            raise StalledError
         failure = Failure(
             f"The worker made no progress on this for {work.stall_seconds:g} seconds. "
             "Reword it, or raise work.stall_seconds, then retry the job.",

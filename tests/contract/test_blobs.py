@@ -1,10 +1,12 @@
 import io
 import random
 import sys
+from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 import httpx2
 import pytest
 
+from benchmarks.faults.neighbours import running
 from configs.loading import load_settings
 from store.blobs import open_blobs
 from store.errors import BlobMissingError, StoreUnavailableError
@@ -98,6 +100,20 @@ def test_wrong_keys_are_an_outage_that_names_the_remedy(use_s3, environment, mon
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     with pytest.raises(StoreUnavailableError, match="AWS keys"):
         open_blobs(load_settings(environ=environment)).prepare()
+
+
+@pytest.mark.timeout(120)
+def test_an_answer_cut_within_its_first_line_is_an_outage(environment, monkeypatch):
+    class Cutting(BaseRequestHandler):
+        def handle(self):
+            self.request.recv(1 << 16)
+            self.request.sendall(b"HTTP/1.1 100 Cont")
+
+    with running(ThreadingTCPServer(("127.0.0.1", 0), Cutting)) as server:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_address[1]}")
+        settings = load_settings(environ=environment | {"RHAPSODE_STORAGE_URL": "s3://tests/cut"})
+        with pytest.raises(StoreUnavailableError):
+            open_blobs(settings).put("clip", io.BytesIO(b"0123456789"))
 
 
 def test_a_folder_that_cannot_be_made_is_named(environment, tmp_path):

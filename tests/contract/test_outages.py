@@ -22,7 +22,7 @@ from store.workers import WorkerRecord, record_heartbeat
 from tasks import lease_watch
 from tasks.lease_watch import MOST_LENGTHS, LeaseWatch
 from tasks.outbox import Outbox
-from tasks.workers.heartbeat import Heartbeat
+from tasks.workers.heartbeat import Heartbeat, StalledError
 from tests.support.harness import book_of
 from tests.support.waiting import until
 
@@ -166,6 +166,10 @@ def test_a_worker_that_alone_has_no_storage_leaves_its_work_to_others(
         until(lambda: heartbeat.tick() or not service.rows(tables.leases))
         if trouble == "fails":
             until(lambda: "It is down." in str(service.job(job_id)["activity"]))
+        else:
+            monkeypatch.setattr("tasks.workers.heartbeat.HUNG_IN_A_STORE_SECONDS", 0)
+            with pytest.raises(StalledError):
+                heartbeat.tick()
         service.worker().work()
         assert (service.job(job_id)["status"], failures(service)) == ("succeeded", 0)
     finally:

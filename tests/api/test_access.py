@@ -84,7 +84,7 @@ def test_every_route_hides_what_another_owner_has(service):
     service.become("bob")
     for method, path in every_route(service.http.app):
         url = path.format(job_id=job_id, name=file_name if "job_id" in path else "Hermit",
-                          worker_id="w0", model="tone", segment=0)  # fmt: skip
+                          worker_id="w0", model="tone", position=0)  # fmt: skip
         response = service.http.request(method, url, json=BODIES.get((method, path)))
         if path.startswith(FOR_ADMINS) and path not in OPEN:
             assert response.status_code == 403, (method, path)

@@ -61,7 +61,7 @@ def test_a_download_that_finds_damage_has_the_file_made_again_unannounced(servic
     for name, how in zip(expected, ("flipped", "missing", "short", "flipped"), strict=True):
         [row] = [r for r in service.rows(tables.outputs) if r.blob.endswith(name[-4:])]
         damage(service, row.blob, how)
-        for path in (f"audio/{name}", f"audio/{name}", "audio", "zip"):
+        for path in (f"outputs/{name}", f"outputs/{name}", "audio", "zip"):
             answer = service.http.get(f"/v1/jobs/{job_id}/{path}")
             assert (answer.status_code, "being made again" in answer.text) == (503, True)
         service.finish_everything()

@@ -96,7 +96,8 @@ def test_an_unfinished_job_keeps_its_takes_and_a_cancelled_one_makes_them_again(
     service.generate(service.claim(segments=2))
     held = gc(service, cache_gb=0)
     assert (held.takes, len(held.warnings)) == (0, 1)
-    service.generate(service.claim())
+    for _ in range(2):
+        service.generate(service.claim(segments=1))
     service.http.post(f"/v1/jobs/{job_id}/cancel")
     assert gc(service, cache_gb=0).takes == 4
     assert service.http.post(f"/v1/jobs/{job_id}/retry").json()["progress"]["done"] == 0

@@ -49,7 +49,9 @@ def sealed_server(folder, **settings):
         "RHAPSODE_ENGINES__KOKORO__DEVICES": "[]",
         "RHAPSODE_DEFAULT_MODEL": "mimic",
         "RHAPSODE_ASR__MODE": "off",
-        "RHAPSODE_PROOF": json.dumps({"mode": "off", "slowest": 0.001, "fastest": 100_000}),
+        "RHAPSODE_PROOF": json.dumps(
+            {"mode": "off", "min_letters_per_second": 0.001, "max_letters_per_second": 100_000}
+        ),
         # So that the seal alone stands between it and a test's own receiver.
         "RHAPSODE_FETCH__ALLOW": '["127.0.0.1/32"]',
     }

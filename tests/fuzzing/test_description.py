@@ -36,10 +36,11 @@ def test_each_body_has_a_schema_and_an_example_that_fits_it(description):
     schemas = description["components"]["schemas"]
     for label, operation in operations(description):
         answers = [each for status, each in operation["responses"].items() if status != "204"]
+        is_a_file = "audio" in label or "outputs" in label
         for body in filter(None, [operation.get("requestBody"), *answers]):
             for media_type, content in body["content"].items():
                 schema = content.get("schema") or content["itemSchema"]
-                if "$ref" in schema or (media_type == "application/json" and "audio" not in label):
+                if "$ref" in schema or (media_type == "application/json" and not is_a_file):
                     assert schemas[schema["$ref"].rpartition("/")[2]].get("examples"), label
     # A field that has gone must go from the examples too.
     closed = {name: {"additionalProperties": False} | each for name, each in schemas.items()}

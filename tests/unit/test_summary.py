@@ -29,7 +29,7 @@ def test_the_summary_has_chapters_cast_names_length_and_warnings(capsys):
         "  3  Dusk  1 line  1 min 15 s",
         "  Ann  low  1,200 lines",
         "  Zorvane  2 times",
-        "About 1 h 06 min of audio in 1,500 segments, of which 1 is cached.",
+        "About 1 h 07 min of audio in 1,500 segments, of which 1 is cached.",
         "Generating the rest would take about 1 min 30 s.",
     ):
         assert line in shown.out.splitlines()

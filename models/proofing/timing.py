@@ -1,24 +1,33 @@
 """What a transcript smooths over shows in where Whisper looks for each word of the true text."""
 
-from models.asr.hearing import Hearing
+from itertools import pairwise
+
+from models.asr.hearing import Hearing, PlacedWord
 from models.proofing.flaws import Flaw
 from models.proofing.words import words_of
 from models.text.english.dictionary import is_word
 
 MAX_STRAY_SECONDS = 0.2
+MAX_SURPLUS_SECONDS = 0.4  # The stray speech, and what the slowest word has beyond its due.
+PAUSE_SECONDS = 0.08
 # These are shares of the time that a word's sounds would take at the take's pace.
 LEAST_LAST_SHARE = 0.45  # A last word is usually drawn out.
 AMPLE_SHARE, SCANT_SHARE = 0.7, 0.3
+SKIPPED_SHARE = 0.75
 LIKELY, UNLIKELY = -2.3, -6.5  # As logarithms: one in ten, and one in 665.
+READILY_SKIPPED = -1
 
 
 def flaws_of_timing(hearing: Hearing) -> list[Flaw]:
     shares = _shares(hearing)
     if shares and shares[-1] < LEAST_LAST_SHARE:
         return [Flaw.END_LOST]
-    if not all(shares):
+    if not all(shares) or any(map(_is_skipped, hearing.words, shares)):
         return [Flaw.WORDS_MISSING]
-    return [Flaw.WORDS_REPEATED] if (hearing.stray_seconds or 0) > MAX_STRAY_SECONDS else []
+    stray = hearing.stray_seconds or 0
+    if stray > MAX_STRAY_SECONDS or stray + _longest_overrun(hearing, shares) > MAX_SURPLUS_SECONDS:
+        return [Flaw.WORDS_REPEATED]
+    return []
 
 
 def presence_of(hearing: Hearing) -> list[bool | None]:
@@ -35,6 +44,21 @@ def presence_of(hearing: Hearing) -> list[bool | None]:
         )
         for word, share in zip(hearing.words, _shares(hearing), strict=True)
     ]
+
+
+def _is_skipped(word: PlacedWord, share: float) -> bool:
+    """The odds are even, and tell nothing, if the next word is the same: "had had"."""
+    return share < SKIPPED_SHARE and READILY_SKIPPED < word.skip_log_odds != 0
+
+
+def _longest_overrun(hearing: Hearing, shares: list[float]) -> float:
+    """A word before a pause is drawn out anyway, and does not count."""
+    overruns = (
+        word.sounding_seconds * (1 - 1 / share)
+        for (word, following), share in zip(pairwise(hearing.words), shares, strict=False)
+        if following.start_seconds - word.end_seconds < PAUSE_SECONDS
+    )
+    return max(overruns, default=0)
 
 
 def _shares(hearing: Hearing) -> list[float]:

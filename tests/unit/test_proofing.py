@@ -86,14 +86,28 @@ def test_a_diff_has_every_word_of_both_sides_and_a_text_equals_itself(text, hear
         ("Bring that big lamp.", [0.3, 0, 0.3, 0.3], 0, [Flaw.WORDS_MISSING]),
         ("Bring that big lamp.", [0.3, 0.3, 0.3, 0.04], 0, [Flaw.END_LOST]),
         ("Bring that big lamp.", [0.3, 0.3, 0.3, 0.3], 0.4, [Flaw.WORDS_REPEATED]),
+        ("Bring that big lamp.", [0.3, 0.3, 0.3, 0.3], 0.15, []),
+        ("Bring that big lamp.", [0.3, 0.8, 0.3, 0.3], 0.15, [Flaw.WORDS_REPEATED]),
     ],
 )
 def test_timing_overrules_a_transcript_that_guesses(heard, seconds, stray, flaws):
     text = "Bring that big lamp"
     words = [
-        PlacedWord(word, 0, 0, each, -0.5) for word, each in zip(text.split(), seconds, strict=True)
+        PlacedWord(word, 0, 0, each, -0.5, -5)
+        for word, each in zip(text.split(), seconds, strict=True)
     ]
     assert judge(text, "en", [], Hearing(heard, "en", words, stray)).flaws == flaws
+
+
+@pytest.mark.parametrize(
+    ("seconds", "skip_log_odds", "flaws"),
+    [(0.15, 2, [Flaw.WORDS_MISSING]), (0.3, 2, []), (0.15, -5, []), (0.15, 0, [])],
+)
+def test_a_short_word_that_whisper_would_skip_is_missing(seconds, skip_log_odds, flaws):
+    text = "Bring that big lamp"
+    words = [PlacedWord(word, 0, 0, 0.3, -0.5, -5) for word in text.split()]
+    words[2] = PlacedWord("big", 0, 0, seconds, -0.5, skip_log_odds)
+    assert judge(text, "en", [], Hearing(text, "en", words, 0)).flaws == flaws
 
 
 @pytest.mark.parametrize(

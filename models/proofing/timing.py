@@ -12,10 +12,10 @@ MAX_SURPLUS_SECONDS = 0.4  # The stray speech, and what the slowest word has bey
 PAUSE_SECONDS = 0.08
 # These are shares of the time that a word's sounds would take at the take's pace.
 LEAST_LAST_SHARE = 0.45  # A last word is usually drawn out.
-AMPLE_SHARE, SCANT_SHARE = 0.7, 0.3
+AMPLE_SHARE, SCANT_SHARE = 0.55, 0.2
 SKIPPED_SHARE = 0.75
-LIKELY, UNLIKELY = -2.3, -6.5  # As logarithms: one in ten, and one in 665.
-READILY_SKIPPED = -1
+LIKELY, UNLIKELY = -2.3, -9  # As logarithms: one in ten, and one in 8,000.
+READILY_SKIPPED = -0.3
 
 
 def flaws_of_timing(hearing: Hearing) -> list[Flaw]:

@@ -59,7 +59,12 @@ def only_output(job_id: JobId, caller: CallerParam, request: Request) -> Respons
 @router.get("/outputs/{name}", name="download_output", **_AUDIO)
 def named_output(job_id: JobId, name: str, caller: CallerParam, request: Request) -> Response:
     """One of the job's `outputs`, as soon as it is finished."""
-    if output := find_output(caller.backends.db, caller.owner, job_id, name):
+    db = caller.backends.db
+    output = find_output(db, caller.owner, job_id, name)
+    # An M4B is off the list while one of its chapters is made again, and may be back by now.
+    if output is None and is_mending(db, job_id):
+        raise _being_made_again(f"A file of job {job_id}")
+    if output := output or find_output(db, caller.owner, job_id, name):
         return _serve(caller, job_id, output, request)
     raise HTTPException(404, f"Job {job_id} has no finished file {name!r}. See its `outputs`.")
 

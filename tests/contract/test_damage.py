@@ -70,6 +70,19 @@ def test_a_download_that_finds_damage_has_the_file_made_again_unannounced(servic
     assert len(service.rows(tables.webhooks)) == 1
 
 
+def test_a_book_whose_chapter_is_lost_too_is_never_said_not_to_exist(service):
+    job_id, expected = finished(service, book_of("One."), format="m4b")
+    for row in service.rows(tables.outputs):
+        damage(service, row.blob, "missing")
+    [name], worker, statuses = expected, service.worker(), []
+    for _ in range(4):
+        statuses.append(service.http.get(f"/v1/jobs/{job_id}/outputs/{name}").status_code)
+        if claim := service.claim(queue="cpu.slow") or service.claim():
+            worker._run(claim)
+    assert statuses == [503, 503, 503, 200]
+    assert service.files(job_id) == expected
+
+
 def test_no_range_holds_a_damaged_byte(service, monkeypatch):
     monkeypatch.setattr(checksums, "BLOCK_BYTES", 100)
     job_id, files = finished(service, book_of("Some words."))

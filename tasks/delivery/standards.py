@@ -99,8 +99,12 @@ def _leeway(limit: Limit) -> tuple[bool, float]:
 
 
 def describe_misses(limits: Iterable[Limit]) -> str:
-    """Empty if there are none."""
-    return "; ".join(_describe(limit) for limit in limits if not limit["passed"])
+    """Empty if there are none. A job whose format is not MP3 has been told so once already."""
+    return "; ".join(
+        _describe(limit)
+        for limit in limits
+        if not limit["passed"] and (limit["name"], limit["measured"]) != ("mp3_bit_rate", 0)
+    )
 
 
 def _describe(limit: Limit) -> str:

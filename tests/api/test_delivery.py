@@ -172,7 +172,8 @@ def test_a_limit_that_is_missed_is_a_warning_even_from_the_cache(render):
             warning,
         )
     job, _ = render("text\nThe rain fell.\n", master="acx", format="flac")
-    assert "ACX asks for MP3" in job["warnings"][0]
+    (warning,) = job["warnings"]
+    assert "ACX asks for MP3" in warning
     missed = [limit["name"] for limit in job["outputs"][0]["limits"] if not limit["passed"]]
     assert missed == ["mp3_bit_rate"]
 

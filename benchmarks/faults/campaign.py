@@ -154,6 +154,8 @@ class Campaign:
                 end = "deleted" if job.is_deleted else job.shown["status"]
                 if job.order.cause_of_failure:
                     end = "poisoned"
+                if checks.is_worn_out(visit, job, self._max_attempts):
+                    end = "worn out"
                 self.counts.update(["jobs", end])
                 self.counts["jobs that met no blow"] += not visit.blows
                 self.counts["files"] += len(job.files)

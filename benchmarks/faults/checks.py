@@ -33,7 +33,8 @@ def endings(visits: Sequence[Visit], max_attempts: int) -> Iterator[str]:
             status, error = job.shown["status"], job.shown.get("error")
             if cause := job.order.cause_of_failure:
                 named = [(row["row"], cause in row["message"]) for row in _rows_of(job)]
-                is_right = status == "failed" and named == [(len(job.order.rows) + 1, True)]
+                is_right = status == "failed" and named[-1:] == [(len(job.order.rows) + 1, True)]
+                is_right &= len(named) == 1 or is_worn_out(visit, job, max_attempts)
             elif job.is_deleted or job.is_cancelled:
                 is_right = status == ("gone" if job.is_deleted else "cancelled")
             else:
@@ -44,7 +45,7 @@ def endings(visits: Sequence[Visit], max_attempts: int) -> Iterator[str]:
 
 def is_worn_out(visit: Visit, job: Job, max_attempts: int) -> bool:
     """It failed, and says why, as a job should that is hit in the same place at every attempt."""
-    if job.shown["status"] != "failed" or job.order.cause_of_failure:
+    if job.shown["status"] != "failed" or (job.order.cause_of_failure and len(_rows_of(job)) < 2):
         return False
     causes = ("worker died", "no progress", "vanishing")
     return visit.blows >= max_attempts and any(c in job.shown["error"]["message"] for c in causes)
@@ -57,7 +58,7 @@ def bytes_delivered(visits: Sequence[Visit], expected: Files) -> Iterator[str]:
         listed = {output["name"]: output["sha256"] for output in job.shown.get("outputs", ())}
         if job.shown["status"] == "succeeded" and not set(listed) == set(job.files) == set(wanted):
             yield f"{job.id} lists {sorted(listed)} and gave {sorted(job.files)}"
-        if job.order.cause_of_failure and set(listed) != set(wanted):
+        if job.order.cause_of_failure and len(_rows_of(job)) == 1 and set(listed) != set(wanted):
             yield f"{job.id} kept only {sorted(listed)}"
         for name, sha256 in listed.items():
             if name in wanted and sha256 != hashlib.sha256(wanted[name]).hexdigest():

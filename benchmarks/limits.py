@@ -43,8 +43,8 @@ def ordinary(path: Path) -> dict[str, Callable[[], dict]]:
         for number, start in enumerate(range(0, count, CHAPTER_PARAGRAPHS), start=1)
     }
     rows = [["text", "chapter"], *([t, title] for title, body in chapters.items() for t in body)]
-    prompts = [["id", "text"]]
-    prompts += ([n, text[:80]] for n, text in enumerate(islice(cycle(found), PROMPTS)))
+    prompts = [["text", "id"]]
+    prompts += ([text[:80], n] for n, text in enumerate(islice(cycle(found), PROMPTS)))
 
     def prose(heading: str) -> str:
         return "\n\n".join(

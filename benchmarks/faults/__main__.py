@@ -26,7 +26,7 @@ from benchmarks.faults.stack import Setup
 
 STACKS = ("embedded", "shared")
 AT_ONCE = 4  # A deployment mostly waits.
-FAULTS_PER_BREAK, PATIENCE_WITH_A_BREAK_SECONDS = 8, 90
+FAULTS_PER_BREAK, PATIENCE_WITH_A_BREAK_SECONDS = 30, 90
 
 
 def main() -> int:

@@ -55,7 +55,7 @@ def judge_subtitles(audio: Path, spans: list[tuple[float, float]]) -> None:
             1000 * min(abs(segment[edge] - span[side]) for span in spans) for segment in segments
         )
         print(
-            f"  {len(errors)} segments' {edge}s, from the sound's: median "
+            f"  {len(errors)} segments' {edge}, from the sound's: median "
             f"{statistics.median(errors):.0f} ms, {sum(e > 100 for e in errors)} over 100 ms"
         )
 

@@ -61,17 +61,15 @@ def likeness(takes: list[Samples], plain: list[Samples]) -> str:
 def word_errors(takes: list[Audio], texts: list[str]) -> str:
     import jiwer
     import torch
-    from whisper.normalizers import EnglishTextNormalizer
 
+    from benchmarks.proofing import normalise
     from models.asr.checkpoint import Checkpoint
     from models.asr.transcriber import Transcriber
 
     torch.set_num_threads(1)
     transcriber = Transcriber(Checkpoint("openai/whisper-base"), "cpu", quietly)
     heard = transcriber.listen([(take, "") for take in takes], "en")
-    normalise = EnglishTextNormalizer()
-    # The normaliser drops what is in brackets, and knows only straight apostrophes.
-    truth = normalise(" ".join(texts).translate(str.maketrans("()[]’", "    '")))
+    truth = normalise(" ".join(texts))
     found = jiwer.process_words(truth, normalise(" ".join(each.text for each in heard)))
     errors = found.substitutions + found.deletions + found.insertions
     return f"{errors} word errors in {len(truth.split())}"

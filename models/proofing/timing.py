@@ -48,7 +48,8 @@ def presence_of(hearing: Hearing) -> list[bool | None]:
 
 def _is_skipped(word: PlacedWord, share: float) -> bool:
     """The odds are even, and tell nothing, if the next word is the same: "had had"."""
-    return share < SKIPPED_SHARE and READILY_SKIPPED < word.skip_log_odds != 0
+    odds = word.skip_log_odds
+    return share < SKIPPED_SHARE and odds > READILY_SKIPPED and odds != 0
 
 
 def _longest_overrun(hearing: Hearing, shares: list[float]) -> float:

@@ -4,6 +4,7 @@ import io
 from collections import Counter
 from dataclasses import dataclass, field
 
+from service.wording import counted
 from store.blobs import Blobs
 from store.jobs.books import LeftOut, StoredBook
 from tasks.results import cover_blob
@@ -42,7 +43,7 @@ class Book:
         words: Counter[str] = Counter()
         for passage in self.left_out:
             words[passage["kind"]] += len(passage["text"].split())
-        kinds = ", ".join(f"{kind} ({n:,} word{'s' * (n != 1)})" for kind, n in words.items())
+        kinds = ", ".join(f"{kind} ({counted(n, 'word')})" for kind, n in words.items())
         # Rounded down, so that it never says 100.
         tenths = 1000 * kept_words // max(1, kept_words + words.total())
         return f"Left out: {kinds}. {tenths / 10:g}% of the words are kept."

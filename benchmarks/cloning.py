@@ -29,7 +29,7 @@ from models.audio.samples import Audio
 from models.catalog import Catalog
 from models.engines.protocol import make_engine
 from models.hub import quietly
-from models.references.preparing import prepare
+from models.references.preparation import prepare
 from models.references.reference import Reference, pack_tokens, unpack_tokens
 from models.references.transcripts import tidy_transcript
 from models.utterance import Manner, Utterance

@@ -32,7 +32,7 @@ from models.engines.kokoro.tuned.processor import usable_processors
 from models.engines.kokoro.weights import load_weights
 from models.hub import quietly
 from models.text.cleaning import clean
-from models.text.segmenting import segment
+from models.text.segmentation import segment
 
 AUDIBLE_RANGE = 1e-6  # Of power, under the loudest band.
 

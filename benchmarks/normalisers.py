@@ -24,7 +24,7 @@ BOOK_SECONDS = 10
 
 
 def rhapsode() -> Normalise:
-    from models.text.saying import Reader
+    from models.text.pipeline import Reader
 
     reader = Reader("en")
     return lambda text: " ".join(phrase.spoken for phrase in reader.phrases(text))

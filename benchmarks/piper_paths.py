@@ -30,7 +30,7 @@ from models.engines.piper.weights import Weights
 from models.hub import quietly
 from models.text.cleaning import clean
 from models.text.phonemes import PiperPhonemiser
-from models.text.segmenting import segment
+from models.text.segmentation import segment
 
 
 def say(network: Network, inputs: list[Inputs]) -> list[Samples]:

@@ -29,8 +29,8 @@ from models.asr.hearing import Hearing
 from models.asr.transcriber import CLIPS_AT_ONCE, Transcriber
 from models.audio.samples import Audio
 from models.hub import quietly
-from models.proofing.judging import judge
 from models.proofing.signal import Pace, check_signal
+from models.proofing.verdicts import judge
 
 CLEAN = "clean"
 _NORMALISER = EnglishTextNormalizer()

@@ -12,7 +12,7 @@ from models.audio.wav import read_wav, wav_bytes
 from models.catalog import Catalog, Direction
 from models.engines.protocol import Engine, make_engine
 from models.hub import quietly
-from models.text.saying import Reader
+from models.text.pipeline import Reader
 from models.text.script import Findings
 from models.utterance import Utterance, take_key
 from service.manuscripts.book import Book

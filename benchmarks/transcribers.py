@@ -22,7 +22,7 @@ from models.asr.transcriber import Transcriber
 from models.audio.samples import Audio
 from models.catalog.entry import Cloning
 from models.hub import quietly
-from models.references.preparing import prepare
+from models.references.preparation import prepare
 
 LABELLER = "facebook/wav2vec2-base-960h"
 RATE = 24000

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from configs.errors import SetupError
-from models.installation import are_installed
+from models.extras import are_installed
 
 SHORT_OF_MEMORY = 0.05  # With less than this share free.
 DETECTION_SECONDS = 120

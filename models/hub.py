@@ -12,7 +12,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from tqdm import tqdm
 
 from models.errors import ModelUnavailableError
-from models.hub_files import drop_if_damaged
+from models.hub_checksums import drop_if_damaged
 
 Report = Callable[[str, float | None], None]
 """Says what a slow step is doing and, if known, what fraction of it is done."""

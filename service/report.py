@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from models.proofing.flaws import DESCRIPTIONS, Flaw
+from models.proofing.defects import DESCRIPTIONS, Flaw
 from store.cache.audio import Limit
 from store.database import Database
 from store.jobs.books import get_book

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from configs.settings import Quota
 from models.proofing.retakes import retake_key
 from models.text.errors import MarkupError
-from models.text.saying import Reader
+from models.text.pipeline import Reader
 from models.text.script import Findings
-from models.text.segmenting import speaking_length
+from models.text.segmentation import speaking_length
 from models.utterance import Manner, Utterance
 from service.errors import InvalidRequestError
 from store.errors import ConflictError

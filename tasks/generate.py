@@ -19,7 +19,7 @@ from models.errors import (
     ServerDownError,
     UnspeakableError,
 )
-from models.proofing.flaws import NO_SOUND, Flaw
+from models.proofing.defects import NO_SOUND, Flaw
 from models.proofing.retakes import join, pieces_of
 from models.proofing.signal import Pace, check_signal
 from models.utterance import Manner, Utterance

@@ -15,11 +15,11 @@ from models.asr.hearing import Hearing, PlacedWord
 from models.audio.samples import Audio, from_pcm
 from models.audio.wav import read_wav
 from models.errors import ModelUnavailableError
-from models.proofing.comparing import transcript_fits
-from models.proofing.flaws import NO_SOUND, Flaw
-from models.proofing.judging import Verdict, best_of, judge
+from models.proofing.comparison import transcript_fits
+from models.proofing.defects import NO_SOUND, Flaw
 from models.proofing.retakes import retake_key
-from models.text.marks import without_marks
+from models.proofing.verdicts import Verdict, best_of, judge
+from models.text.inline_ipa import without_marks
 from models.utterance import Manner, Utterance
 from store.blobs import read_verified
 from store.cache.audio import StoredAudio

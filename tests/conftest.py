@@ -20,8 +20,8 @@ from migrations.schema import migrate
 from models.asr.checkpoint import NEEDS, Checkpoint
 from models.catalog import Catalog
 from models.errors import ModelUnavailableError
+from models.extras import are_installed
 from models.hub import quietly
-from models.installation import are_installed
 from store.database import Database
 from tasks.backends import open_backends
 from tests.support.clips import RECORDED

@@ -10,7 +10,7 @@ from configs.errors import SetupError
 from configs.settings import Asr, Settings
 from models import hub
 from models.errors import ModelUnavailableError
-from models.installation import are_installed
+from models.extras import are_installed
 
 NEEDS = ("torch", "whisper")
 CPU_MODEL = "openai/whisper-base"

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from configs.devices import DEVICE_TYPES, DeviceType
 from configs.settings import EngineSettings, Section
+from models.extras import are_installed, how_to_add
 from models.hub import Report
-from models.installation import are_installed, how_to_add
 from models.text.languages import family
 from models.utterance import Manner
 
@@ -92,7 +92,7 @@ class Entry(ABC, Generic[OptionsT]):
     cloning: Cloning | None = None
     follows_instructions: ClassVar[bool] = False
     takes_phonemes: ClassVar[bool] = False
-    """Its texts may hold IPA, in the form of `models.text.marks`."""
+    """Its texts may hold IPA, in the form of `models.text.inline_ipa`."""
     tags: ClassVar[str | None] = None
     """A regular expression for its own markup, such as `[sigh]`, which reaches it untouched."""
     Options: ClassVar[type[BaseModel]] = Section

@@ -8,7 +8,7 @@ from models.catalog.entry import Cloning, Entry
 from models.engines.protocol import Engine
 from models.errors import UnusableReferenceError
 from models.hub import Report
-from models.references.preparing import prepare
+from models.references.preparation import prepare
 from models.references.reference import Reference
 from models.utterance import Utterance
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from models.audio.samples import Audio
-from models.text.marks import MARK
-from models.text.segmenting import speaking_length
+from models.text.inline_ipa import MARK
+from models.text.segmentation import speaking_length
 from models.utterance import Utterance, digest, take_key
 
 SEEDS = 2**31  # As many as every engine takes.

@@ -7,9 +7,9 @@ import numpy as np
 
 from models.audio.levels import SILENCE_DBFS, STEP_SECONDS, amplitude, step_levels
 from models.audio.samples import Audio
-from models.proofing.flaws import Flaw
-from models.text.marks import without_marks
-from models.text.segmenting import speaking_length
+from models.proofing.defects import Flaw
+from models.text.inline_ipa import without_marks
+from models.text.segmentation import speaking_length
 
 FULL_SCALE = 0.999
 MAX_CLIPPED_SHARE = 0.01

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from models.asr.hearing import Hearing, PlacedWord
-from models.proofing.flaws import Flaw
+from models.proofing.defects import Flaw
 from models.proofing.words import words_of
 from models.text.english.dictionary import is_word
 

@@ -5,12 +5,12 @@ import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 
-from models.text import english, tidying
+from models.text import english, typography
 from models.text.english.dictionary import is_word
+from models.text.inline_ipa import MARK, without_marks
 from models.text.languages import family
-from models.text.marks import MARK, without_marks
 from models.text.phonemes import ipa_clauses
-from models.text.wording import Wording
+from models.text.tracked_text import Wording
 
 # Scripts that have no spaces count a word for each letter.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
@@ -39,7 +39,7 @@ def words_of(text: str, language: str | None) -> list[Word]:
     named = {word for mark in MARK.finditer(text) for word in _WORD.findall(mark["word"])}
     wording = Wording(without_marks(text))
     if code == "en":
-        tidying.plain_punctuation(wording)
+        typography.plain_punctuation(wording)
         english.normalise(wording, language or "en")
     written = set(_WORD.findall(text)) if re.search(r"\d", text) else None
     return [

@@ -11,7 +11,7 @@ from piper import PhonemeType, PiperConfig, PiperVoice, espeakbridge
 from piper.phonemize_espeak import ESPEAK_DATA_DIR
 
 from models.errors import ModelUnavailableError, UnspeakableError
-from models.text.marks import MARK
+from models.text.inline_ipa import MARK
 from models.text.splicing import with_marks
 
 # Digits and symbols can make a short text long, and memory grows with length.

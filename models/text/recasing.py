@@ -1,6 +1,6 @@
 from models.text.english import capitals
 from models.text.english.recognising import is_evidently_english
-from models.text.wording import Wording
+from models.text.tracked_text import Wording
 
 
 def recase(text: str) -> str:

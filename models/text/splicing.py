@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 
-from models.text.marks import MARK, mark
+from models.text.inline_ipa import MARK, mark
 
 Phonemise = Callable[[str], list[str]]
 

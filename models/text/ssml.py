@@ -9,7 +9,7 @@ from xml.parsers import expat
 from configs.limits import MAX_DEPTH, MAX_ELEMENTS
 from models.text.cleaning import clean
 from models.text.errors import MarkupError
-from models.text.segmenting import Boundary
+from models.text.segmentation import Boundary
 from models.text.ssml_values import Hint, read_break, read_hint, read_rate
 
 _HINTS = ("sub", "say-as", "phoneme")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from configs.limits import MAX_NOTE_CHARACTERS, MAX_PAUSE_SECONDS
 from models.text.cleaning import clean, has_words
 from models.text.errors import MarkupError
-from models.text.marks import read_ipa
+from models.text.inline_ipa import read_ipa
 
 _STRENGTHS = {"none": 0, "x-weak": 0.1, "weak": 0.2, "medium": 0.4, "strong": 0.7, "x-strong": 1.2}
 _RATES = {"x-slow": 0.5, "slow": 0.75, "medium": 1, "default": 1, "fast": 1.25, "x-fast": 1.75}

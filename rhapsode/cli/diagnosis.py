@@ -16,7 +16,7 @@ from models import devices
 from models.asr.checkpoint import NEEDS, Checkpoint
 from models.catalog import Catalog, Direction
 from models.errors import ModelUnavailableError, RefusedError
-from models.installation import ADD_TORCH, are_installed
+from models.extras import ADD_TORCH, are_installed
 from service.api.presenting import missing_worker, worker_command
 from service.wording import counted
 from store.blobs import open_blobs

@@ -42,7 +42,7 @@ def doctor(engine: str | None, device: str | None, as_json: bool, config: Path |
 
 
 def _try_engine(settings: "Settings", name: str, device: str | None) -> Iterator["Finding"]:
-    from models.verifying import verify_engine
+    from models.engine_check import verify_engine
     from rhapsode.cli.diagnosis import Finding
     from rhapsode.cli.progress import Bar
 

@@ -117,7 +117,7 @@ def migrate(config: Path | None) -> None:
 def pull(voices: tuple[str, ...], device: str, config: Path | None) -> None:
     """Download what the settings need, and these voices, so that all works offline."""
     from configs.loading import load_settings
-    from models.pulling import pull_models
+    from models.pull import pull_models
     from rhapsode.cli.progress import Bar
 
     with closing(Bar()) as bar:

@@ -7,7 +7,7 @@ from typing import IO, Any
 
 from configs.settings import Pauses
 from models.catalog.entry import Entry
-from models.references.samples import SENTENCES, sample_language
+from models.references.sample_sentences import SENTENCES, sample_language
 from models.text.languages import family
 from models.text.script import Findings
 from models.utterance import Manner, Utterance, take_key

@@ -20,7 +20,7 @@ from store.cache.voices import StoredVoice, find_voice
 from tasks.backends import Backends
 
 if TYPE_CHECKING:
-    from models.references.preparing import PreparedClip
+    from models.references.preparation import PreparedClip
 
 INLINE_VOICE = "ref_audio"
 
@@ -199,7 +199,7 @@ def _without_defaults(params: dict[str, Any]) -> dict[str, Any]:
 def _prepare(
     content: bytes, cloning: Cloning, transcript: str | None, field: str
 ) -> "PreparedClip":
-    from models.references.preparing import prepare  # FFmpeg is slow to load.
+    from models.references.preparation import prepare  # FFmpeg is slow to load.
 
     try:
         return prepare(content, cloning, has_transcript=transcript is not None)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from configs import limits
-from models.text.saying import Phrase
+from models.text.pipeline import Phrase
 from models.text.script import Chapter, Findings, Line, Script
 from service.allowance import Allowance
 from service.errors import past_limit

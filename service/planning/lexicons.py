@@ -18,12 +18,12 @@ from configs.limits import (
 )
 from models.text.cleaning import clean, has_words
 from models.text.errors import MarkupError
+from models.text.inline_ipa import MAX_WORD_CHARACTERS, read_ipa
 from models.text.languages import as_code
 from models.text.lexicon import Lexicon, Pronunciation
-from models.text.marks import MAX_WORD_CHARACTERS, read_ipa
 from models.text.script import Findings
-from models.text.tidying import plain_letters
-from models.text.wording import Wording
+from models.text.tracked_text import Wording
+from models.text.typography import plain_letters
 from service.errors import InvalidRequestError
 from service.manuscripts.csv_rows import DELIMITERS, read_records
 from service.manuscripts.decoding import open_text

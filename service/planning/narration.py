@@ -8,7 +8,7 @@ from functools import partial
 from models.catalog import MAX_SPEED, MIN_SPEED, Casting
 from models.text.errors import MarkupError
 from models.text.lexicon import Lexicon
-from models.text.saying import Phrase, Reader
+from models.text.pipeline import Phrase, Reader
 from models.text.script import Findings, Line
 from models.text.ssml import Passage, Setting, read_passages
 from service.planning.casting import Director

@@ -14,7 +14,7 @@ from models.text.english.recognising import is_evidently_english
 from models.text.languages import foreign_scripts
 from models.text.lexicon import Lexicon
 from models.text.script import Chapter, Findings, Line, Script
-from models.text.segmenting import speaking_length
+from models.text.segmentation import speaking_length
 from models.utterance import Utterance, digest, take_key
 from service.giving_way import give_way
 from service.planning.casting import Director

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 from models.text.languages import family
-from models.text.names import UnknownNames
 from models.text.script import Findings
+from models.text.unknown_words import UnknownNames
 from service.planning.clones import Clones
 from service.planning.orders import Order, planned
 from service.planning.plan import Plan, PlannedLine

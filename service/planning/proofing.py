@@ -6,7 +6,7 @@ from typing import Any
 from configs.devices import TRANSCRIBER
 from models.asr.checkpoint import can_proof
 from models.catalog.entry import Entry
-from models.installation import ADD_TORCH
+from models.extras import ADD_TORCH
 from models.text.script import Findings
 from service.errors import InvalidRequestError
 from store.workers import live_workers

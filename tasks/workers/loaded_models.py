@@ -9,8 +9,8 @@ from models.asr.checkpoint import NEEDS, Checkpoint
 from models.catalog.entry import Entry
 from models.engines.protocol import Engine, make_engine
 from models.errors import ModelUnavailableError
+from models.extras import ADD_TORCH, are_installed
 from models.hub import Report, quietly
-from models.installation import ADD_TORCH, are_installed
 from tasks.backends import Backends
 
 if TYPE_CHECKING:

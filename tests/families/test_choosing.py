@@ -11,9 +11,9 @@ from configs.errors import SetupError
 from configs.loading import load_settings
 from models.catalog import Catalog
 from models.catalog.table import table
+from models.engine_check import SENTENCE, is_the_sentence, verify_engine
 from models.errors import ModelUnavailableError
 from models.hub import quietly
-from models.verifying import SENTENCE, is_the_sentence, verify_engine
 from tests.families.conftest import REMOTE
 from tests.families.desk import URI
 from tests.support.commands import ROOT

@@ -9,9 +9,9 @@ import pytest
 
 from models.catalog.families.omnivoice import KINDS_OF_WORD, LANGUAGES
 from models.errors import ModelUnavailableError
+from models.extras import are_installed
 from models.hub import quietly
-from models.installation import are_installed
-from models.references.samples import SENTENCES
+from models.references.sample_sentences import SENTENCES
 from models.utterance import Manner, Utterance
 from tests.families.desk import URI
 from tests.support.harness import book_of

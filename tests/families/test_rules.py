@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from models.catalog.families.cosyvoice3 import PROMPT
-from models.references.samples import SENTENCES
+from models.references.sample_sentences import SENTENCES
 from tests.families.desk import OTHER_CLIP, URI
 from tests.support.clips import babble, data_uri, wav_of
 from tests.support.harness import book_of

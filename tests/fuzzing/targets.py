@@ -7,9 +7,9 @@ import warnings
 
 from models.catalog.entry import Cloning
 from models.errors import UnusableReferenceError
-from models.references.preparing import prepare
+from models.references.preparation import prepare
 from models.text.errors import MarkupError
-from models.text.saying import Reader
+from models.text.pipeline import Reader
 from models.text.script import Findings
 from models.text.ssml import read_passages
 from service.errors import InvalidRequestError

@@ -1,6 +1,6 @@
 import pytest
 
-from models.text.saying import Reader
+from models.text.pipeline import Reader
 
 # Written, then spoken.
 READINGS = """

@@ -5,13 +5,13 @@ from hypothesis import strategies as st
 
 from models.asr.hearing import Hearing, PlacedWord
 from models.audio.samples import Audio, Word
-from models.proofing.comparing import compare
-from models.proofing.flaws import Flaw
-from models.proofing.judging import Verdict, best_of, judge
+from models.proofing.comparison import compare
+from models.proofing.defects import Flaw
 from models.proofing.retakes import join, pieces_of, retake_key
 from models.proofing.signal import Pace, check_signal
+from models.proofing.verdicts import Verdict, best_of, judge
 from models.proofing.words import words_of
-from models.text.marks import MARK
+from models.text.inline_ipa import MARK
 from models.utterance import Manner, Utterance, take_key
 
 RATE = 8000

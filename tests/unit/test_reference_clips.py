@@ -13,7 +13,7 @@ from models.audio.samples import Audio, Word
 from models.catalog.entry import Cloning
 from models.errors import UnusableReferenceError
 from models.references.decoding import decode
-from models.references.preparing import prepare, raise_level
+from models.references.preparation import prepare, raise_level
 from models.references.reference import pack_tokens, unpack_tokens
 from models.references.transcripts import tidy_transcript
 from tests.support.clips import RATE, babble, hiss, silence, wav_of

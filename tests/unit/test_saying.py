@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from models.text.cleaning import clean, has_words
 from models.text.lexicon import Lexicon, Pronunciation
+from models.text.pipeline import Reader
 from models.text.recasing import recase
-from models.text.saying import Reader
 
 FRAGMENTS = [
     *'.,:;!?"“”\'()[]—…。-–/$£%°&*_#+=^x½Ⅸ²🎉雨', " ", " ", " ", "\n\n", "0", "1", "12", "1864",

@@ -3,7 +3,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from models.text.cleaning import clean
-from models.text.segmenting import segment
+from models.text.segmentation import segment
 
 PROSE = st.lists(
     st.sampled_from(

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from models.text.errors import MarkupError
-from models.text.saying import Reader
+from models.text.pipeline import Reader
 from models.text.ssml import Setting, read_passages
 
 

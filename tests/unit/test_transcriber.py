@@ -7,8 +7,8 @@ from models.asr.checkpoint import Checkpoint
 from models.audio.samples import Audio
 from models.errors import ModelUnavailableError
 from models.hub import quietly
-from models.proofing.flaws import Flaw
-from models.proofing.judging import judge
+from models.proofing.defects import Flaw
+from models.proofing.verdicts import judge
 from models.references.decoding import decode
 from tests.support.clips import RATE, RECORDED, babble, hiss, silence
 

@@ -22,9 +22,9 @@ from configs.loading import load_settings
 from models.asr.checkpoint import CPU_MODEL, Checkpoint
 from models.asr.listening import RATE
 from models.asr.transcriber import Transcriber
+from models.extras import are_installed
 from models.hub import quietly
-from models.installation import are_installed
-from models.proofing.judging import judge
+from models.proofing.verdicts import judge
 
 CHARACTERS = 8_000
 PAUSE_SECONDS = 0.3

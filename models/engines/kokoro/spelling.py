@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from itertools import accumulate, pairwise
 from pathlib import Path
 
-from models.text.marks import without_marks, words_of
+from models.text.inline_ipa import without_marks, words_of
 from models.text.phonemes import ipa_clauses
 from models.text.splicing import with_marks
 

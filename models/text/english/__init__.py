@@ -14,7 +14,7 @@ from models.text.english import (
     roman,
     times,
 )
-from models.text.wording import Wording
+from models.text.tracked_text import Wording
 
 
 def read_web_addresses(wording: Wording) -> None:

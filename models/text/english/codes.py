@@ -2,7 +2,7 @@
 
 import re
 
-from models.text.english.counting import cardinal, digits
+from models.text.english.number_words import cardinal, digits
 from models.text.english.rules import Match, Rules, before, table
 
 WEB = Rules(r"[@/]|\.[a-z]{2}")

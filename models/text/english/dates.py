@@ -3,8 +3,8 @@
 import re
 from functools import partial
 
-from models.text.english.counting import START, cardinal, ordinal, pair, plural, year
 from models.text.english.measures import UNIT_FOLLOWS
+from models.text.english.number_words import START, cardinal, ordinal, pair, plural, year
 from models.text.english.rules import (
     DETERMINERS,
     Match,

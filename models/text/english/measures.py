@@ -2,7 +2,7 @@
 
 import re
 
-from models.text.english.counting import DECIMAL, QUANTITY, START, cardinal, quantity
+from models.text.english.number_words import DECIMAL, QUANTITY, START, cardinal, quantity
 from models.text.english.rules import (
     Match,
     Rules,

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from models.text.english.counting import DECIMAL, START, cardinal, quantity
 from models.text.english.measures import PER, per
+from models.text.english.number_words import DECIMAL, START, cardinal, quantity
 from models.text.english.rules import Match, Rules, any_of, is_adjective, stop, table, word_before
 
 RULES = Rules("[0-9]")

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from models.text.english.counting import (
+from models.text.english.number_words import (
     DECIMAL,
     FRACTION,
     START,

@@ -2,7 +2,7 @@
 
 import re
 
-from models.text.english.counting import START, digits, year
+from models.text.english.number_words import START, digits, year
 from models.text.english.rules import (
     NAME,
     Match,

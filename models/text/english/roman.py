@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
-from models.text.english.counting import cardinal, ordinal, year
 from models.text.english.dictionary import is_word
+from models.text.english.number_words import cardinal, ordinal, year
 from models.text.english.rules import (
     CAPITAL,
     NAME,

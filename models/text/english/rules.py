@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
-from models.text.wording import TOKENS, Reading, Wording
+from models.text.tracked_text import TOKENS, Reading, Wording
 
 Match = re.Match[str]
 

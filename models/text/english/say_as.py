@@ -2,8 +2,8 @@
 
 import re
 
-from models.text.english.counting import DECIMAL, WHOLE, digits, ordinal, quantity, year
 from models.text.english.dates import MONTHS, say_date
+from models.text.english.number_words import DECIMAL, WHOLE, digits, ordinal, quantity, year
 from models.text.english.roman import value_of
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from models.text.english.counting import START, cardinal, pair
+from models.text.english.number_words import START, cardinal, pair
 from models.text.english.rules import (
     Match,
     Rules,

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
-from models.proofing.flaws import Flaw
+from models.proofing.defects import Flaw
 from models.proofing.words import Word, words_of
 
 # All in sounds, of which a word has about four.

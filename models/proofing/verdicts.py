@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from models.asr.hearing import Hearing
-from models.proofing.comparing import Change, compare
-from models.proofing.flaws import NO_SOUND, Flaw
+from models.proofing.comparison import Change, compare
+from models.proofing.defects import NO_SOUND, Flaw
 from models.proofing.timing import flaws_of_timing, presence_of
 from models.text.languages import family
 

@@ -21,10 +21,10 @@ from models.errors import (
     UnspeakableError,
     UnusableReferenceError,
 )
+from models.extras import ADD_TORCH, are_installed
 from models.hub import Report
-from models.installation import ADD_TORCH, are_installed
-from models.proofing.comparing import FITTING_SCORE, compare
-from models.references.samples import SENTENCES
+from models.proofing.comparison import FITTING_SCORE, compare
+from models.references.sample_sentences import SENTENCES
 from models.utterance import Manner, Utterance
 
 SENTENCE = "The children walked down to the river, and watched the little boats go by."

@@ -12,8 +12,8 @@ from models.audio.levels import amplitude, keep, sounding_spans, speech_rms
 from models.audio.samples import Audio, Pcm, Samples, from_pcm, to_pcm
 from models.catalog.entry import Cloning
 from models.errors import UnusableReferenceError
-from models.references.cutting import best_piece
 from models.references.decoding import decode
+from models.references.excerpts import best_piece
 
 SILENT_DBFS = -70
 FAINT_DBFS = -45

@@ -5,18 +5,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from models.text import english, tidying
+from models.text import english, typography
 from models.text.cleaning import has_words, paragraphs
 from models.text.english.recognising import is_evidently_english
 from models.text.english.roman import value_of
 from models.text.english.say_as import say_as
 from models.text.hyphens import without_broken_words
+from models.text.inline_ipa import MARK, mark, read_ipa, with_possessive
 from models.text.languages import family, foreign_scripts
 from models.text.lexicon import Lexicon
-from models.text.marks import MARK, mark, read_ipa, with_possessive
-from models.text.segmenting import Boundary, in_parts, segment
+from models.text.segmentation import Boundary, in_parts, segment
 from models.text.ssml_values import Hint
-from models.text.wording import TOKEN, TOKENS, Fixed, Tokens, Wording
+from models.text.tracked_text import TOKEN, TOKENS, Fixed, Tokens, Wording
 
 # A longer paragraph is read in parts, which bounds what any rule can cost in time and memory.
 REWRITTEN_CHARACTERS = 10_000
@@ -111,7 +111,7 @@ class Reader:
         wording.rewrite(MARK, typed_mark)
         if self.tags:
             wording.rewrite(re.compile(self.tags), tag)
-        tidying.plain_letters(wording)
+        typography.plain_letters(wording)
         text = wording.text
         if self.lexicon and not self.lexicon.serves(self.language):
             self.warn(f"the lexicon has no entries for {self.language}. Check its language.")
@@ -126,13 +126,13 @@ class Reader:
         is_english = self.normalises and self._is_english(wording.text)
         if is_english:
             english.read_web_addresses(wording)
-        tidying.plain_punctuation(wording)
+        typography.plain_punctuation(wording)
         if is_english:
             english.normalise(wording, self.language or "en")
         # Engines would name these characters by their code points.
         wording.rewrite(_NUMERALS, lambda match: str(value_of(match[0]) or match[0]))
-        if removed := tidying.remove_symbols(wording):
-            self.warn(f"left out, since no voice can say it: {tidying.describe(removed)}.")
+        if removed := typography.remove_symbols(wording):
+            self.warn(f"left out, since no voice can say it: {typography.describe(removed)}.")
         for script in sorted(foreign_scripts(wording.text, self.language) if self.language else ()):
             self.warn(
                 f"a voice for {self.language} cannot speak {script} letters, and may only name "

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from models.text.english.dictionary import is_word
-from models.text.marks import MARK
+from models.text.inline_ipa import MARK
 
 _WORD = re.compile(r"[^\W\d_]{3,}(?!\w|['’]t\b)")
 

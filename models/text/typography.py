@@ -5,7 +5,7 @@ import re
 import unicodedata
 
 from models.text.cleaning import clean
-from models.text.wording import TOKEN, TOKENS, Wording
+from models.text.tracked_text import TOKEN, TOKENS, Wording
 
 # Ligatures, the long s, full-width letters and digits, and the letters of "fancy text".
 _VARIANTS = re.compile("[\ufb00-\ufb06ſĲĳ０-９Ａ-Ｚａ-ｚ＄％￡￥\U0001d400-\U0001d7ff]")

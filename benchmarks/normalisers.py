@@ -24,10 +24,10 @@ BOOK_SECONDS = 10
 
 
 def rhapsode() -> Normalise:
-    from models.text.pipeline import Reader
+    from models.text.pipeline import TextPipeline
 
-    reader = Reader("en")
-    return lambda text: " ".join(phrase.spoken for phrase in reader.phrases(text))
+    pipeline = TextPipeline("en")
+    return lambda text: " ".join(phrase.spoken for phrase in pipeline.phrases(text))
 
 
 def wetext() -> Normalise:

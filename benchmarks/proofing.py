@@ -30,7 +30,7 @@ from models.asr.transcriber import CLIPS_AT_ONCE, Transcriber
 from models.audio.samples import Audio
 from models.hub import quietly
 from models.proofing.signal import Pace, check_signal
-from models.proofing.verdicts import judge
+from models.proofing.verdicts import check_take
 
 CLEAN = "clean"
 _NORMALISER = EnglishTextNormalizer()
@@ -94,10 +94,10 @@ def accuracy(listener: Listener, cases: Sequence[tuple[str, Take]], *, show: boo
     heard = listener.listen([take for _, take in cases])
     flagged: Counter[str] = Counter()
     for (kind, take), (hearing, _) in zip(cases, heard, strict=True):
-        verdict = judge(take.text, "en", check_signal(take.audio, take.text, 1, pace), hearing)
-        flagged[kind] += bool(verdict.flaws)
-        if show and bool(verdict.flaws) == (kind == CLEAN):
-            print(f"{kind} {' '.join(verdict.flaws)}\n  {take.text}\n  {hearing.text}")
+        verdict = check_take(take.text, "en", check_signal(take.audio, take.text, 1, pace), hearing)
+        flagged[kind] += bool(verdict.defects)
+        if show and bool(verdict.defects) == (kind == CLEAN):
+            print(f"{kind} {' '.join(verdict.defects)}\n  {take.text}\n  {hearing.text}")
     cost = sum(cost for _, cost in heard) / sum(take.seconds for _, take in cases)
     counts = Counter(kind for kind, _ in cases)
     shares = ", ".join(f"{kind} {flagged[kind]}/{count}" for kind, count in counts.items())

@@ -12,8 +12,8 @@ from models.audio.wav import read_wav, wav_bytes
 from models.catalog import Catalog, Direction
 from models.engines.protocol import Engine, make_engine
 from models.hub import quietly
-from models.text.pipeline import Reader
-from models.text.script import Findings
+from models.text.pipeline import TextPipeline
+from models.text.script import Diagnostics
 from models.utterance import Utterance, take_key
 from service.manuscripts.book import Book
 from service.manuscripts.reading import Reading, read_manuscript
@@ -40,8 +40,10 @@ class Speaker:
         folder.mkdir(parents=True, exist_ok=True)
 
     def sentences(self, lines: Iterable[str]) -> list[str]:
-        reader = Reader(self._casting.language, self._casting.entry.max_characters)
-        return [phrase.spoken for line in lines for phrase in reader.phrases(line) if phrase.spoken]
+        pipeline = TextPipeline(self._casting.language, self._casting.entry.max_characters)
+        return [
+            phrase.spoken for line in lines for phrase in pipeline.phrases(line) if phrase.spoken
+        ]
 
     def say(self, text: str) -> Take:
         utterance = Utterance(text, self._casting.manner)
@@ -66,7 +68,7 @@ def takes_of(book: Path, voice: str, minutes: float, folder: Path) -> Iterator[T
     """In an order that is random and always the same, until there is this much speech."""
     speaker = Speaker(voice, folder)
     with book.open("rb") as file:
-        script = read_manuscript(file, book.name, Reading(), Book(), Findings())
+        script = read_manuscript(file, book.name, Reading(), Book(), Diagnostics())
         texts = speaker.sentences(line.text for chapter in script for line in chapter.lines)
     random.Random(voice).shuffle(texts)
     seconds = 0.0

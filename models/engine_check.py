@@ -15,12 +15,7 @@ from models.catalog import Catalog
 from models.catalog.entry import Entry
 from models.engines.inventing import invent_reference, say
 from models.engines.protocol import CloningEngine, Engine, make_engine
-from models.errors import (
-    FailedTakeError,
-    RefusedError,
-    UnspeakableError,
-    UnusableReferenceError,
-)
+from models.errors import FailedTakeError, RefusedError, UnspeakableError, UnusableReferenceError
 from models.extras import ADD_TORCH, are_installed
 from models.hub import Report
 from models.proofing.comparison import FITTING_SCORE, compare
@@ -32,15 +27,15 @@ DESCRIPTION = "female, young adult"
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckResult:
     passed: bool
     line: str
 
 
 def verify_engine(
     settings: Settings, name: str, device: str | None, report: Report
-) -> Iterator[Verdict]:
-    """One verdict for its own voice and one for a clone, as far as it has them.
+) -> Iterator[CheckResult]:
+    """Yield a result for the engine's own voice and one for a clone, if it has them.
 
     Raises `SetupError` or `ModelUnavailableError` if it cannot be tried at all.
     """
@@ -55,14 +50,14 @@ def verify_engine(
         raise SetupError(f"Whisper, which checks the speech, is not installed. {ADD_TORCH}")
     device = _choose_device(entry, device)
     entry = entry.on(devices.type_of(device))
-    trial = _Trial(settings, catalog, entry, device, report)
+    check = _EngineCheck(settings, catalog, entry, device, report)
     if _own_manner(entry) is not None:
-        yield trial.run(as_clone=False)
+        yield check.run(as_clone=False)
     if entry.cloning and not entry.cloning.is_slow:
-        yield trial.run(as_clone=True)
+        yield check.run(as_clone=True)
 
 
-class _Trial:
+class _EngineCheck:
     def __init__(
         self, settings: Settings, catalog: Catalog, entry: Entry[Any], device: str, report: Report
     ) -> None:
@@ -72,20 +67,22 @@ class _Trial:
         self._engine = make_engine(entry, device)
         self._transcriber = Transcriber(Checkpoint.of(settings.asr, device), device, report)
 
-    def run(self, *, as_clone: bool) -> Verdict:
+    def run(self, *, as_clone: bool) -> CheckResult:
         what = f"{self._entry.name} on {self._device}, {'a clone' if as_clone else 'its own voice'}"
         try:
             audio, seconds = self._speak_as_clone() if as_clone else self._speak()
         except (FailedTakeError, UnspeakableError, UnusableReferenceError) as error:
-            return Verdict(False, f"{what}: {error}")
+            return CheckResult(False, f"{what}: {error}")
         except (RuntimeError, ValueError) as error:  # As torch raises for what a device lacks.
-            return Verdict(False, f"{what}: it failed with {error!r}. Try another device or dtype.")
+            return CheckResult(
+                False, f"{what}: it failed with {error!r}. Try another device or dtype."
+            )
         self._report("Listening", None)
         heard = self._transcriber.hear(audio)
         timing = f"{len(audio.samples) / audio.sample_rate:.1f} s of speech in {seconds:.1f} s"
         if heard and is_the_sentence(heard.text):
-            return Verdict(True, f"{what}: Whisper heard {heard.text!r} ({timing}).")
-        return Verdict(
+            return CheckResult(True, f"{what}: Whisper heard {heard.text!r} ({timing}).")
+        return CheckResult(
             False,
             f"{what}: Whisper heard {repr(heard.text) if heard else 'no speech'}, and not "
             f"{SENTENCE!r} ({timing}). Check that its weights are whole and the right ones.",
@@ -100,15 +97,15 @@ class _Trial:
     def _speak_as_clone(self) -> tuple[Audio, float]:
         entry, engine = self._entry, cast(CloningEngine, self._engine)
         assert entry.cloning is not None
-        donor, manner, speaker = self._donor()
+        source, manner, speaker = self._source_voice()
         sample = Utterance(SENTENCES["en"], manner)
-        reference, rms = invent_reference(donor, speaker, entry.cloning, sample, self._report)
+        reference, rms = invent_reference(source, speaker, entry.cloning, sample, self._report)
         engine.load_clone(engine.encode(reference, {}, self._report), self._report)
         audio, seconds = self._timed(Manner(entry.revision, "clone"))
         return finish_clone(audio, rms), seconds
 
-    def _donor(self) -> tuple[Entry[Any], Manner, Engine]:
-        """Whose voice is cloned: its own, or else that of another engine on this machine."""
+    def _source_voice(self) -> tuple[Entry[Any], Manner, Engine]:
+        """Choose the voice to clone: the engine's own, or else another's on this machine."""
         if manner := _own_manner(self._entry):
             return self._entry, manner, self._engine
         for entry in self._catalog.served_on("cpu"):
@@ -125,7 +122,7 @@ class _Trial:
 
 def is_the_sentence(heard: str) -> bool:
     found = compare(SENTENCE, heard, "en")
-    return not found.flaws and found.score >= FITTING_SCORE
+    return not found.defects and found.score >= FITTING_SCORE
 
 
 def _voice_of(entry: Entry[Any]) -> str:
@@ -134,7 +131,7 @@ def _voice_of(entry: Entry[Any]) -> str:
 
 
 def _own_manner(entry: Entry[Any]) -> Manner | None:
-    """None if it speaks only as a clone."""
+    """Return how the engine speaks by default, or None if it speaks only as a clone."""
     voice = entry.find_voice(entry.default_voice)
     if voice is None:
         raise SetupError(f"Model {entry.name} has no voice {entry.default_voice!r}, its default.")

@@ -28,3 +28,7 @@ class UnusableReferenceError(Exception):
 
 class NoSpeechError(UnusableReferenceError):
     pass
+
+
+class MarkupError(Exception):
+    """SSML or IPA cannot be read. The message names the cause and the remedy."""

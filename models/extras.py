@@ -13,5 +13,5 @@ ADD_TORCH = how_to_add("torch")
 
 
 def are_installed(modules: Iterable[str]) -> bool:
-    """Without importing them, which for torch takes seconds."""
+    """Look for the modules without importing them, which for torch takes seconds."""
     return all(find_spec(module) for module in modules)

@@ -14,7 +14,7 @@ from models.hub import Report
 def pull_models(
     settings: Settings, device_type: str, voices: Sequence[str], report: Report
 ) -> tuple[list[str], list[str]]:
-    """Download all that this machine's workers need. Returns what was pulled, and why not more."""
+    """Download what this machine's workers need. Return what was pulled and what was skipped."""
     catalog = Catalog(settings)
     try:
         castings = [catalog.cast(Direction(voice=voice)) for voice in voices]

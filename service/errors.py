@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from models.errors import RefusedError
-from models.text.script import Fault
+from models.text.script import ScriptError
 
 
 class InvalidRequestError(Exception):
@@ -14,7 +14,7 @@ class InvalidRequestError(Exception):
         *,
         param: str | None = None,
         code: str = "invalid_value",
-        faults: Sequence[Fault] = (),
+        faults: Sequence[ScriptError] = (),
     ) -> None:
         super().__init__(message)
         self.param = param
@@ -38,5 +38,5 @@ def past_limit(message: str) -> InvalidRequestError:
     return InvalidRequestError(message, param="file", code="limit_exceeded")
 
 
-def invalid_manuscript(message: str, faults: Sequence[Fault] = ()) -> InvalidRequestError:
+def invalid_manuscript(message: str, faults: Sequence[ScriptError] = ()) -> InvalidRequestError:
     return InvalidRequestError(message, param="file", code="invalid_manuscript", faults=faults)

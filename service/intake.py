@@ -10,7 +10,7 @@ from typing import Any
 from models.catalog import Direction
 from models.catalog.entry import Clone, Entry
 from models.errors import RefusedError
-from models.text.script import Findings
+from models.text.script import Diagnostics
 from models.utterance import digest
 from service.errors import InvalidRequestError, refusal
 from service.manuscripts.book import Book
@@ -37,7 +37,7 @@ def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
         return job_id
     if order.webhook_url is not None:
         check_webhook_url(order.webhook_url, backends.settings.fetch)
-    findings = Findings()
+    findings = Diagnostics()
     clones = Clones(backends, order.owner, findings)
     with planned(backends, order, clones, findings) as plan:
         queues = _route(backends, plan.engines.values(), order.device, findings)
@@ -95,7 +95,7 @@ def submit_voice(
     make_clone: Callable[[Clones], Clone],
 ) -> None:
     """Keep a voice under its name, and queue a job that does nothing but prepare it."""
-    findings = Findings()
+    findings = Diagnostics()
     clones = Clones(backends, owner, findings)
     try:
         casting = backends.catalog.cast(replace(direction, voice=make_clone(clones)))
@@ -162,7 +162,7 @@ def _commit(
 
 
 def _route(
-    backends: Backends, entries: Iterable[Entry[Any]], device: str | None, findings: Findings
+    backends: Backends, entries: Iterable[Entry[Any]], device: str | None, findings: Diagnostics
 ) -> dict[str, str]:
     """Each engine's queue."""
     workers = live_workers(backends.db)

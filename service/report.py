@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from models.proofing.defects import DESCRIPTIONS, Flaw
+from models.proofing.defects import DESCRIPTIONS, Defect
 from store.cache.audio import Limit
 from store.database import Database
 from store.jobs.books import get_book
@@ -68,7 +68,7 @@ class ReportSegment(_Said):
     row: int | None
     segment: int = Field(description="Its number within its row, from 1.")
     voice: str
-    flaws: list[Flaw]
+    flaws: list[Defect]
     reason: str | None = Field(description="Its flaws in words, or why it failed.")
     diff: list[Change] = Field(
         description="If it has flaws: same, misheard or wrong, and the words."
@@ -110,7 +110,7 @@ def show_segment(
     number: int, segment: ReportedSegment, place: Place | None = None
 ) -> ReportSegment:
     is_judged = segment.is_finished
-    flaws = [Flaw(each) for each in segment.flaws or () if is_judged]
+    flaws = [Defect(each) for each in segment.flaws or () if is_judged]
     described = "; ".join(DESCRIPTIONS[flaw] for flaw in flaws)
     return ReportSegment(
         row=segment.row,

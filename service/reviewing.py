@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from configs.settings import Quota
+from models.errors import MarkupError
 from models.proofing.retakes import retake_key
-from models.text.errors import MarkupError
-from models.text.pipeline import Reader
-from models.text.script import Findings
+from models.text.pipeline import TextPipeline
+from models.text.script import Diagnostics
 from models.text.segmentation import speaking_length
 from models.utterance import Manner, Utterance
 from service.errors import InvalidRequestError
@@ -72,7 +72,7 @@ def as_chosen(
     segments: Iterable[NewSegment],
     owner: str,
     choices: Mapping[tuple[str, int], KeptChoice],
-    findings: Findings,
+    findings: Diagnostics,
 ) -> Iterator[NewSegment]:
     keys = {line_key for line_key, _ in choices}
     seen: Counter[str] = Counter()
@@ -84,7 +84,7 @@ def as_chosen(
         yield new
 
 
-def _apply(kept: KeptChoice, new: NewSegment, owner: str, findings: Findings) -> None:
+def _apply(kept: KeptChoice, new: NewSegment, owner: str, findings: Diagnostics) -> None:
     if kept.corrected_text is not None:
         new["text"], new["choice"] = kept.corrected_text, Choice.CORRECT
         findings.warn("said as it was corrected in review.", new["row"])
@@ -131,7 +131,7 @@ def _spoken(backends: Backends, segment: ReportedSegment, text: str) -> str:
     def refuse(message: str) -> None:
         raise InvalidRequestError(f"text: {message}", param="text")
 
-    reader = Reader(
+    pipeline = TextPipeline(
         segment.language,
         entry.max_characters,
         takes_phonemes=entry.takes_phonemes,
@@ -140,7 +140,7 @@ def _spoken(backends: Backends, segment: ReportedSegment, text: str) -> str:
         warn=refuse,
     )
     try:
-        spoken = " ".join(phrase.spoken for phrase in reader.phrases(text) if phrase.spoken)
+        spoken = " ".join(phrase.spoken for phrase in pipeline.phrases(text) if phrase.spoken)
     except MarkupError as error:
         raise InvalidRequestError(f"text: {error}", param="text") from error
     if not spoken:

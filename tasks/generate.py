@@ -19,7 +19,7 @@ from models.errors import (
     ServerDownError,
     UnspeakableError,
 )
-from models.proofing.defects import NO_SOUND, Flaw
+from models.proofing.defects import NO_SOUND, Defect
 from models.proofing.retakes import join, pieces_of
 from models.proofing.signal import Pace, check_signal
 from models.utterance import Manner, Utterance
@@ -164,7 +164,7 @@ class Generation:
 
     def _finish(
         self, segment: Segment, audio: Audio, *, is_heard: bool
-    ) -> tuple[Audio, list[Flaw]]:
+    ) -> tuple[Audio, list[Defect]]:
         """A flawed take is cached too, so that no later job has to make it to find that out."""
         proof = self._backends.settings.proof
         check = partial(
@@ -182,7 +182,7 @@ class Generation:
         return audio, check(audio)
 
     def _store(
-        self, segment: Segment, audio: Audio, flaws: list[Flaw], attempt: Attempt
+        self, segment: Segment, audio: Audio, flaws: list[Defect], attempt: Attempt
     ) -> StoredTake:
         pcm, rate, wav = to_pcm(audio.samples), audio.sample_rate, io.BytesIO()
         frames = write_wav(wav, [pcm], rate, len(pcm))

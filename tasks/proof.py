@@ -16,10 +16,10 @@ from models.audio.samples import Audio, from_pcm
 from models.audio.wav import read_wav
 from models.errors import ModelUnavailableError
 from models.proofing.comparison import transcript_fits
-from models.proofing.defects import NO_SOUND, Flaw
+from models.proofing.defects import NO_SOUND, Defect
 from models.proofing.retakes import retake_key
-from models.proofing.verdicts import Verdict, best_of, judge
-from models.text.inline_ipa import without_marks
+from models.proofing.verdicts import Verdict, best_take, check_take
+from models.text.inline_ipa import strip_ipa
 from models.utterance import Manner, Utterance
 from store.blobs import read_verified
 from store.cache.audio import StoredAudio
@@ -124,11 +124,11 @@ class Proofing:
             if listens and hearing is None:
                 return take.audio
             verdicts.append(self._judge(segment, take, hearing if listens else None))
-            if not verdicts[-1].flaws:
+            if not verdicts[-1].defects:
                 break
-        number = best_of(verdicts)
+        number = best_take(verdicts)
         best, retake = verdicts[number], segment.first_retake + number
-        if Flaw.NOT_NUMBERS in best.flaws:
+        if Defect.NOT_NUMBERS in best.defects:
             return Condemnation(
                 Ruling(segment.first_retake, recipes[segment.first_retake]),
                 [known[key].audio for key in recipes.values()],
@@ -138,17 +138,17 @@ class Proofing:
         finding = Finding(
             heard=best.heard,
             score=best.score,
-            flaws=best.flaws,
-            diff=best.diff if best.flaws else (),
+            flaws=best.defects,
+            diff=best.diff if best.defects else (),
             retakes=segment.first_retake + len(verdicts) - 1,
-            is_flagged=bool(best.flaws) and segment.choice != Choice.ACCEPT,
+            is_flagged=bool(best.defects) and segment.choice != Choice.ACCEPT,
         )
         return Ruling(retake, recipes[retake], finding)
 
     def _judge(self, segment: Proofable, take: KnownTake, hearing: Hearing | None) -> Verdict:
         clip_text = " ".join(self._clip_texts.get(key, "") for key in _reference_keys([segment]))
-        signal = [Flaw(each) for each in take.flaws]
-        return judge(self._words(segment), segment.language, signal, hearing, clip_text)
+        signal = [Defect(each) for each in take.flaws]
+        return check_take(self._words(segment), segment.language, signal, hearing, clip_text)
 
     def _words(self, segment: Proofable) -> str:
         """Without the engine's own markup, which is not said."""
@@ -168,7 +168,7 @@ class Proofing:
         self._lost = [take for take, audio in fetched.items() if audio is None]
         if self._lost:
             raise _TakeLostError
-        sounds = [(audio, without_marks(takes[take])) for take, audio in fetched.items() if audio]
+        sounds = [(audio, strip_ipa(takes[take])) for take, audio in fetched.items() if audio]
         hearings = transcriber.listen(sounds, language, self._report)
         heard = {take: vars(hearing) for take, hearing in zip(takes, hearings, strict=True)}
         self._attempt.patiently(proofing.keep_hearings, self._backends.db, self._identity, heard)

@@ -92,7 +92,7 @@ class Entry(ABC, Generic[OptionsT]):
     cloning: Cloning | None = None
     follows_instructions: ClassVar[bool] = False
     takes_phonemes: ClassVar[bool] = False
-    """Its texts may hold IPA, in the form of `models.text.inline_ipa`."""
+    """Its texts may hold IPA, in the form of `models.text.marks`."""
     tags: ClassVar[str | None] = None
     """A regular expression for its own markup, such as `[sigh]`, which reaches it untouched."""
     Options: ClassVar[type[BaseModel]] = Section

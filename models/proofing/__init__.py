@@ -1,1 +1,1 @@
-"""Judges a take: by its signal, and by what a transcriber heard in it."""
+"""This package checks a take, by its signal and by what a transcriber heard in it."""

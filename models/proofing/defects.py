@@ -1,8 +1,8 @@
 from enum import StrEnum
 
 
-class Flaw(StrEnum):
-    """What can be wrong with a take."""
+class Defect(StrEnum):
+    """These can be wrong with a take. The API and the database call them `flaws`."""
 
     NOT_NUMBERS = "not_numbers"
     SILENT = "silent"
@@ -17,18 +17,18 @@ class Flaw(StrEnum):
     WORDS_WRONG = "words_wrong"
 
 
-NO_SOUND = frozenset({Flaw.NOT_NUMBERS, Flaw.SILENT})
+NO_SOUND = frozenset({Defect.NOT_NUMBERS, Defect.SILENT})
 
 DESCRIPTIONS = {
-    Flaw.NOT_NUMBERS: "some samples are not numbers",
-    Flaw.SILENT: "it is silent",
-    Flaw.CLIPPED: "it is clipped",
-    Flaw.TOO_SHORT: "it is far too short for its text",
-    Flaw.TOO_LONG: "it is far too long for its text",
-    Flaw.END_LOST: "the end is lost",
-    Flaw.WORDS_MISSING: "words are missing",
-    Flaw.WORDS_REPEATED: "words are repeated",
-    Flaw.WORDS_ADDED: "words are added",
-    Flaw.REFERENCE_LEAKED: "words of the voice's clip are added",
-    Flaw.WORDS_WRONG: "other words are said",
+    Defect.NOT_NUMBERS: "some samples are not numbers",
+    Defect.SILENT: "it is silent",
+    Defect.CLIPPED: "it is clipped",
+    Defect.TOO_SHORT: "it is far too short for its text",
+    Defect.TOO_LONG: "it is far too long for its text",
+    Defect.END_LOST: "the end is lost",
+    Defect.WORDS_MISSING: "words are missing",
+    Defect.WORDS_REPEATED: "words are repeated",
+    Defect.WORDS_ADDED: "words are added",
+    Defect.REFERENCE_LEAKED: "words of the voice's clip are added",
+    Defect.WORDS_WRONG: "other words are said",
 }

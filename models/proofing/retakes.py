@@ -1,4 +1,4 @@
-"""Other ways to say a text. Each is a recipe like any other, so it is made once and cached."""
+"""Defines the retakes of a text. Each has a key like any take, so it is made once and cached."""
 
 import re
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from models.audio.samples import Audio
-from models.text.inline_ipa import MARK
+from models.text.inline_ipa import INLINE_IPA
 from models.text.segmentation import speaking_length
 from models.utterance import Utterance, digest, take_key
 
@@ -17,7 +17,7 @@ LONG_CHARACTERS = 100
 JOIN_SECONDS = 0.1
 
 _CLAUSE_END = re.compile(r"[,;:.!?…—][\"'’”»]* |[，、；：。][」』]*")
-_MARKUP_OR_TURNS = re.compile(r"[\[(<\n]")
+_MARKUP_OR_SPEAKERS = re.compile(r"[\[(<\n]")
 
 
 def pieces_of(utterance: Utterance, retake: int) -> list[Utterance]:
@@ -50,8 +50,8 @@ def join(pieces: list[Audio]) -> Audio:
 
 
 def _halves(text: str) -> list[str]:
-    masked = MARK.sub(lambda mark: "x" * len(mark[0]), text)
-    if _MARKUP_OR_TURNS.search(masked):
+    masked = INLINE_IPA.sub(lambda mark: "x" * len(mark[0]), text)
+    if _MARKUP_OR_SPEAKERS.search(masked):
         return [text]
 
     def cuts(pattern: re.Pattern[str] | str) -> list[int]:

@@ -1,4 +1,4 @@
-"""The checks that cost next to nothing, and so are made on every take."""
+"""These checks of the samples cost next to nothing, so they are made on every take."""
 
 import re
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ import numpy as np
 
 from models.audio.levels import SILENCE_DBFS, STEP_SECONDS, amplitude, step_levels
 from models.audio.samples import Audio
-from models.proofing.defects import Flaw
-from models.text.inline_ipa import without_marks
+from models.proofing.defects import Defect
+from models.text.inline_ipa import strip_ipa
 from models.text.segmentation import speaking_length
 
 FULL_SCALE = 0.999
@@ -22,26 +22,26 @@ UNSPELT_CHARACTERS = 10
 
 @dataclass(frozen=True)
 class Pace:
-    """The limits of believable speech, in letters a second. A narrator says about twelve."""
+    """Speech is believable within these letters a second. A narrator says about twelve."""
 
     slowest: float
     fastest: float
 
 
-def check_signal(audio: Audio, text: str, speed: float, pace: Pace) -> list[Flaw]:
+def check_signal(audio: Audio, text: str, speed: float, pace: Pace) -> list[Defect]:
     samples, rate = audio.samples, audio.sample_rate
     if samples.ndim != 1 or not samples.size:
         raise ValueError("the engine returned no mono audio")
     if not np.isfinite(samples).all():
-        return [Flaw.NOT_NUMBERS]
+        return [Defect.NOT_NUMBERS]
     if step_levels(samples, round(rate * STEP_SECONDS)).max() < amplitude(SILENCE_DBFS):
-        return [Flaw.SILENT]
-    text, seconds = without_marks(text), len(samples) / rate * speed
+        return [Defect.SILENT]
+    text, seconds = strip_ipa(text), len(samples) / rate * speed
     fewest = speaking_length("".join(filter(str.isalpha, text)))
     most = speaking_length(text) + UNSPELT_CHARACTERS * len(_UNSPELT.findall(text))
     found = {
-        Flaw.CLIPPED: np.mean(np.abs(samples) >= FULL_SCALE) > MAX_CLIPPED_SHARE,
-        Flaw.TOO_SHORT: seconds < fewest / pace.fastest,
-        Flaw.TOO_LONG: seconds > most / pace.slowest + SPARE_SECONDS,
+        Defect.CLIPPED: np.mean(np.abs(samples) >= FULL_SCALE) > MAX_CLIPPED_SHARE,
+        Defect.TOO_SHORT: seconds < fewest / pace.fastest,
+        Defect.TOO_LONG: seconds > most / pace.slowest + SPARE_SECONDS,
     }
-    return [flaw for flaw, is_found in found.items() if is_found]
+    return [defect for defect, is_found in found.items() if is_found]

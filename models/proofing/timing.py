@@ -3,8 +3,8 @@
 from itertools import pairwise
 
 from models.asr.hearing import Hearing, PlacedWord
-from models.proofing.defects import Flaw
-from models.proofing.words import words_of
+from models.proofing.defects import Defect
+from models.proofing.words import spoken_words
 from models.text.english.dictionary import is_word
 
 MAX_STRAY_SECONDS = 0.2
@@ -18,15 +18,15 @@ LIKELY, UNLIKELY = -2.3, -9  # As logarithms: one in ten, and one in 8,000.
 READILY_SKIPPED = -0.3
 
 
-def flaws_of_timing(hearing: Hearing) -> list[Flaw]:
+def flaws_of_timing(hearing: Hearing) -> list[Defect]:
     shares = _shares(hearing)
     if shares and shares[-1] < LEAST_LAST_SHARE:
-        return [Flaw.END_LOST]
+        return [Defect.END_LOST]
     if not all(shares) or any(map(_is_skipped, hearing.words, shares)):
-        return [Flaw.WORDS_MISSING]
+        return [Defect.WORDS_MISSING]
     stray = hearing.stray_seconds or 0
     if stray > MAX_STRAY_SECONDS or stray + _longest_overrun(hearing, shares) > MAX_SURPLUS_SECONDS:
-        return [Flaw.WORDS_REPEATED]
+        return [Defect.WORDS_REPEATED]
     return []
 
 
@@ -64,6 +64,8 @@ def _longest_overrun(hearing: Hearing, shares: list[float]) -> float:
 
 def _shares(hearing: Hearing) -> list[float]:
     words = hearing.words
-    lengths = [1 + sum(len(each.sounds) for each in words_of(word.text, "en")) for word in words]
+    lengths = [
+        1 + sum(len(each.sounds) for each in spoken_words(word.text, "en")) for word in words
+    ]
     pace = sum(word.sounding_seconds for word in words) / max(1, sum(lengths))
     return [w.sounding_seconds / (pace * length) for w, length in zip(words, lengths, strict=True)]

@@ -1,4 +1,4 @@
-"""A text as the words that a listener would hear, each with its sounds."""
+"""Turns a text into the words that a listener would hear, each with its sounds."""
 
 import re
 import unicodedata
@@ -7,10 +7,10 @@ from functools import lru_cache
 
 from models.text import english, typography
 from models.text.english.dictionary import is_word
-from models.text.inline_ipa import MARK, without_marks
+from models.text.inline_ipa import INLINE_IPA, strip_ipa
 from models.text.languages import family
 from models.text.phonemes import ipa_clauses
-from models.text.tracked_text import Wording
+from models.text.tracked_text import TrackedText
 
 # Scripts that have no spaces count a word for each letter.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
@@ -33,14 +33,14 @@ class Word:
     is_figure: bool  # It was written in digits, which can be read out in several ways.
 
 
-def words_of(text: str, language: str | None) -> list[Word]:
-    """The same for what was meant and what was heard, so that "Mr. 7" equals "mister seven"."""
+def spoken_words(text: str, language: str | None) -> list[Word]:
+    """Normalise a text or a transcript alike, so that "Mr. 7" equals "mister seven"."""
     code = family(language or "")
-    named = {word for mark in MARK.finditer(text) for word in _WORD.findall(mark["word"])}
-    wording = Wording(without_marks(text))
+    named = {word for mark in INLINE_IPA.finditer(text) for word in _WORD.findall(mark["word"])}
+    tracked = TrackedText(strip_ipa(text))
     if code == "en":
-        typography.plain_punctuation(wording)
-        english.normalise(wording, language or "en")
+        typography.normalise_punctuation(tracked)
+        english.normalise(tracked, language or "en")
     written = set(_WORD.findall(text)) if re.search(r"\d", text) else None
     return [
         Word(
@@ -49,7 +49,7 @@ def words_of(text: str, language: str | None) -> list[Word]:
             word in named or _is_name(word, place, code),
             written is not None and (word not in written or word[0].isdigit()),
         )
-        for place, word in enumerate(_WORD.findall(wording.text))
+        for place, word in enumerate(_WORD.findall(tracked.text))
     ]
 
 
@@ -61,7 +61,7 @@ def _is_name(word: str, place: int, code: str) -> bool:
 
 @lru_cache(maxsize=2**15)
 def _sounds(word: str, code: str) -> str:
-    """Or else its letters, in a language that espeak-ng does not have."""
+    """Return the word's sounds, or its letters in a language that espeak-ng does not have."""
     voice, ipa = _ESPEAK_VOICES.get(code, code), ""
     if voice:
         try:

@@ -1,1 +1,1 @@
-"""From a recording of a voice to what an engine clones it from."""
+"""This package turns a recording of a voice into what an engine clones it from."""

@@ -23,7 +23,7 @@ _OPTIONS = {
 
 
 def decode(content: bytes, sample_rate: int) -> Audio:
-    """Resampled as it is read, so that memory does not depend on the file's rate or channels."""
+    """Resample while reading, so that memory does not depend on the file's rate or channels."""
     try:
         pieces = list(_resampled(_mono_frames(content), sample_rate))
     except av.FFmpegError as error:

@@ -1,4 +1,4 @@
-"""The one preparation of a reference clip, for every engine.
+"""Prepares a reference clip, in the same way for every engine.
 
 Its result goes to the transcriber and to the engine alike: if they heard different audio, the
 transcript would not match the tokens.
@@ -8,12 +8,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.audio.levels import amplitude, keep, sounding_spans, speech_rms
+from models.audio.levels import (
+    STEP_SECONDS,
+    Span,
+    amplitude,
+    keep,
+    runs,
+    sounding_spans,
+    speech_rms,
+    step_levels,
+)
 from models.audio.samples import Audio, Pcm, Samples, from_pcm, to_pcm
 from models.catalog.entry import Cloning
 from models.errors import UnusableReferenceError
 from models.references.decoding import decode
-from models.references.excerpts import best_piece
 
 SILENT_DBFS = -70
 FAINT_DBFS = -45
@@ -25,6 +33,10 @@ CUT_TO_SECONDS = (3, 15)
 STEADY_DB = 5
 SYLLABLE_SECONDS = 0.08
 VOWEL_HZ = (200, 2500)
+SHORTEST_PAUSE_STEPS = 15
+KEPT_PAUSE_STEPS = 20
+# An earlier piece wins if it has this share of the best one's speech.
+NEARLY_BEST = 0.9
 
 _REMEDY = "Send about ten seconds of one person speaking."
 
@@ -61,7 +73,7 @@ def prepare(content: bytes, cloning: Cloning, *, has_transcript: bool) -> Prepar
     samples = keep(samples, sounding_spans(samples, rate, GAP_MS, GAP_MS))
     if not has_transcript and len(samples) > min(CUT_OVER_SECONDS, cloning.max_seconds) * rate:
         shortest, longest = CUT_TO_SECONDS
-        start, stop = best_piece(
+        start, stop = best_excerpt(
             samples, rate, max(shortest, cloning.min_seconds), min(longest, cloning.max_seconds)
         )
         samples = samples[start:stop]
@@ -94,7 +106,7 @@ def _check(samples: Samples, cloning: Cloning) -> None:
 
 
 def _is_steady(samples: Samples, sample_rate: int) -> bool:
-    """Judged in the band of vowels: rumble swings slowly by itself, and hiss hides real swings."""
+    """Measure in the band of vowels: rumble swings slowly by itself, and hiss hides real swings."""
     size = min(round(SYLLABLE_SECONDS * sample_rate), len(samples))
     frames = samples[: len(samples) // size * size].reshape(-1, size)
     power = np.abs(np.fft.rfft(frames * np.hanning(size))) ** 2
@@ -104,3 +116,35 @@ def _is_steady(samples: Samples, sample_rate: int) -> bool:
     levels = np.sqrt(in_band + 1e-4 * power.sum(axis=1))
     quiet, loud = np.percentile(levels, [15, 90])
     return bool(loud <= quiet * amplitude(STEADY_DB))
+
+
+def best_excerpt(
+    samples: Samples, sample_rate: int, min_seconds: float, max_seconds: float
+) -> Span:
+    """Pick a part of a long recording that is full of speech, and cut where nobody speaks."""
+    step = round(sample_rate * STEP_SECONDS)
+    decibels = 20 * np.log10(step_levels(samples, step) + 1e-5)
+    # Relative to this recording, whose room noise may be louder than another's speech.
+    floor, loud = np.percentile(decibels, [5, 98])
+    is_speech = decibels > max(floor + (loud - floor) / 3, loud - 30)
+    spoken = np.concatenate([[0], np.cumsum(is_speech)])
+    pauses = [(a, b) for a, b in runs(~is_speech) if b - a >= SHORTEST_PAUSE_STEPS]
+    starts = [0] + [max((a + b) // 2, b - KEPT_PAUSE_STEPS) for a, b in pauses]
+    stops = [min((a + b) // 2, a + KEPT_PAUSE_STEPS) for a, b in pauses] + [len(decibels)]
+    shortest, longest = (
+        int(seconds * sample_rate / step) for seconds in (min_seconds, max_seconds)
+    )
+
+    def speech_in(piece: Span) -> int:
+        return int(spoken[min(piece[1], len(decibels))] - spoken[piece[0]])
+
+    pieces = [(a, b) for a in starts for b in stops if shortest < b - a <= longest]
+    most = max(map(speech_in, pieces), default=0)
+    start, stop = max(((a, a + longest) for a in starts), key=speech_in)
+    if most > speech_in((start, stop)) / 3:
+        start, stop = next(piece for piece in pieces if speech_in(piece) >= NEARLY_BEST * most)
+    else:  # The speech never pauses for long enough, so it is cut where it is quietest.
+        start = min(start, max(0, len(decibels) - longest))
+        search = start + (shortest + longest) // 2
+        stop = search + int(np.argmin(decibels[search : start + longest]))
+    return start * step, min(stop * step, len(samples))

@@ -7,12 +7,12 @@ import safetensors.numpy
 from models.audio.samples import Audio
 
 Tokens = Mapping[str, np.ndarray]
-"""What an engine makes of a reference: named arrays of numbers."""
+"""An engine encodes a reference as named arrays of numbers."""
 
 
 @dataclass(frozen=True)
 class Reference:
-    """A prepared clip and what is said in it."""
+    """Holds a prepared clip and what is said in it."""
 
     audio: Audio
     transcript: str  # Empty if the engine is to do without.
@@ -28,7 +28,7 @@ def text_of_tokens(tokens: np.ndarray) -> str:
 
 
 def pack_tokens(tokens: Tokens) -> bytes:
-    """As safetensors, which cannot hold code."""
+    """Serialise the tokens as safetensors, which cannot hold code."""
     return safetensors.numpy.save({name: np.asarray(t, order="C") for name, t in tokens.items()})
 
 

@@ -1,4 +1,4 @@
-"""What an invented voice says once, so that it can be cloned for the rest of a book."""
+"""An invented voice says one of these once, so that it can be cloned for the rest of a book."""
 
 import re
 
@@ -33,7 +33,7 @@ _SCRIPTS = {
 
 
 def sample_language(language: str | None, text: str) -> str:
-    """The one of `SENTENCES` for a voice that is to say this text."""
+    """Choose the key in `SENTENCES` for a voice that is to say this text."""
     if language and family(language) in SENTENCES:
         return family(language)
     return next((code for code, script in _SCRIPTS.items() if re.search(script, text)), "en")

@@ -1,1 +1,1 @@
-"""Scripts, and the cleaning and segmenting of their text."""
+"""This package turns an author's text into the segments that an engine is given."""

@@ -19,7 +19,7 @@ _SOFT_WRAP = re.compile(
 
 
 def clean(text: str) -> str:
-    """One line, with single spaces and nothing invisible: typing must not change a take."""
+    """Return one line with single spaces and no invisible characters, which must not key a take."""
     text = " ".join(_INVISIBLE.sub("", text).split())
     if len(text) < 1000 or text.isascii():
         return unicodedata.normalize("NFC", text)
@@ -27,7 +27,7 @@ def clean(text: str) -> str:
 
 
 def paragraphs(text: str) -> list[str]:
-    """A blank line parts paragraphs. A single line break is only wrapping."""
+    """Split at blank lines. A single line break is only wrapping."""
     parts = _BLANK_LINE.split(text)
     return [paragraph for part in parts if (paragraph := clean(_SOFT_WRAP.sub("", part)))]
 

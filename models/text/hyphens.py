@@ -1,4 +1,4 @@
-"""Mends the words that a line's end broke."""
+"""Rejoins words that were hyphenated at the end of a line."""
 
 import re
 
@@ -8,10 +8,10 @@ _AT_LINE_END = re.compile(r"\b([^\W\d_]{1,40})[-\u2010][ \t]*(?:\r\n?|\n)[ \t]*(
 _CONJUNCTIONS = ("and", "or", "und", "oder", "en", "och", "og")
 
 
-def without_broken_words(text: str, *, may_be_english: bool = True) -> str:
-    """A hyphen that joins two words stays."""
+def dehyphenate(text: str, *, may_be_english: bool = True) -> str:
+    """Close up each hyphenated line break, and keep the hyphen of a compound."""
 
-    def mend(match: re.Match[str]) -> str:
+    def rejoin(match: re.Match[str]) -> str:
         start, end = match.groups()
         if may_be_english and is_word(start + end):
             return start
@@ -20,4 +20,4 @@ def without_broken_words(text: str, *, may_be_english: bool = True) -> str:
         is_one_word = may_be_english and end[0].islower() and not (is_word(start) and is_word(end))
         return start if is_one_word else f"{start}-"
 
-    return _AT_LINE_END.sub(mend, text)
+    return _AT_LINE_END.sub(rejoin, text)

@@ -1,14 +1,14 @@
-"""How IPA travels to an engine inside its text: `[Sean](/ʃɔn/)`."""
+"""Reads and writes `[Sean](/ʃɔn/)`, the form in which IPA reaches an engine inside its text."""
 
 import re
 import unicodedata
 
-from models.text.errors import MarkupError
+from models.errors import MarkupError
 
 MAX_IPA_CHARACTERS = 150
 MAX_WORD_CHARACTERS = 100
 
-MARK = re.compile(
+INLINE_IPA = re.compile(
     rf"\[(?P<word>[^\[\]]{{0,{MAX_WORD_CHARACTERS}}})\]\(/(?P<ipa>[^/()\[\]]{{1,300}})/\)"
 )
 
@@ -20,7 +20,7 @@ _TYPED = str.maketrans(
 _NOT_IPA = re.compile("[^a-z æçðøħŋœβθχᵊᵻⱱ\u0250-\u036f]")
 
 
-def read_ipa(typed: str) -> str:
+def parse_ipa(typed: str) -> str:
     ipa = " ".join(typed.strip().strip("/[]").translate(_TYPED).split())
     if wrong := _NOT_IPA.search(unicodedata.normalize("NFD", ipa[: MAX_IPA_CHARACTERS + 1])):
         raise MarkupError(
@@ -32,23 +32,23 @@ def read_ipa(typed: str) -> str:
     return ipa
 
 
-def mark(word: str, ipa: str) -> str:
+def with_ipa(word: str, ipa: str) -> str:
     return f"[{re.sub(r'[][]', '', word)[:MAX_WORD_CHARACTERS]}](/{ipa}/)"
 
 
 def with_possessive(text: str) -> str | None:
-    """An English `'s` after a mark would be said as a letter. None if the text is no mark."""
-    if not (match := MARK.fullmatch(text)):
+    """Add an English `'s`, which would be said as a letter. Return None for plain text."""
+    if not (match := INLINE_IPA.fullmatch(text)):
         return None
     last = match["ipa"][-1]
     ending = "ɪz" if last in "szʃʒ" else "s" if last in "ptkfθ" else "z"
-    return mark(f"{match['word']}'s", match["ipa"] + ending)
+    return with_ipa(f"{match['word']}'s", match["ipa"] + ending)
 
 
-def without_marks(text: str) -> str:
-    return MARK.sub(r"\g<word>", text)
+def strip_ipa(text: str) -> str:
+    return INLINE_IPA.sub(r"\g<word>", text)
 
 
-def words_of(text: str) -> list[str]:
-    """As `split` gives them, but a mark stays whole."""
-    return [word[0] for word in re.finditer(rf"(?:{MARK.pattern}|\S)+", text)]
+def split_words(text: str) -> list[str]:
+    """Split at spaces, but never within inline IPA."""
+    return [word[0] for word in re.finditer(rf"(?:{INLINE_IPA.pattern}|\S)+", text)]

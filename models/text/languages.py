@@ -1,4 +1,4 @@
-"""Language codes, and the scripts that each language is written in."""
+"""Reads language codes and names, and tells which language or script a text is in."""
 
 import re
 import unicodedata
@@ -47,19 +47,32 @@ _NAMES = (
 _CODES = dict(entry.split() for entry in _NAMES.split(", "))
 _BEYOND_LATIN = re.compile(r"[^\W\d_\x00-\u036f]+")
 
+# Common words that few other languages have. A dictionary would not do: it has their words too.
+_ENGLISH = (
+    "the and that with you this have from they were which would there their what said she his it "
+    "of are not but when been our your chapter mr mrs now then them him into about could should "
+    "who how why where here after before only just very some any each than does did went came "
+    "one two three years people because its these those through between please costs paid"
+)
+_OTHER = (
+    "der das und ist nicht ein eine ich sie le la les et est une des du que el los las y es una "
+    "por con del il di che non um uma não het een en van ik je niet och att og ikke nie się na ve"
+)
+_EVIDENCE = dict.fromkeys(_ENGLISH.split(), 1) | dict.fromkeys(_OTHER.split(), -1)
+
 
 def as_code(language: str) -> str:
-    """`de` for `German`. Anything else stays as it is."""
+    """Return the code of a language's name, such as `de` for `German`, or else the argument."""
     return _CODES.get(language.lower(), language)
 
 
 def family(language: str) -> str:
-    """`pt` for `pt-BR` or `pt_PT`."""
+    """Drop the region, so that `pt-BR` and `pt_PT` both give `pt`."""
     return language.replace("_", "-").partition("-")[0].lower()
 
 
 def foreign_scripts(text: str, language: str) -> set[str]:
-    """Those in the text that a voice of this language does not read."""
+    """Return the scripts in the text that a voice of this language cannot read."""
     scripts = {_script(letter) for run in _BEYOND_LATIN.findall(text) for letter in run}
     return {
         "Chinese" if script == "CJK" else script.title()
@@ -71,3 +84,9 @@ def foreign_scripts(text: str, language: str) -> set[str]:
 @lru_cache(maxsize=4096)
 def _script(letter: str) -> str:
     return unicodedata.name(letter, "").partition(" ")[0]
+
+
+def looks_english(text: str) -> bool:
+    words = re.findall(r"[^\W\d_]+", text.lower())
+    foreign_letters = sum(len(word) for word in words if not word.isascii())
+    return sum(_EVIDENCE.get(word, 0) for word in words) > 0 and 4 * foreign_letters < len(text)

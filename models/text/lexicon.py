@@ -1,4 +1,4 @@
-"""How a user's own words are to be said."""
+"""Finds the words for which a user has given a pronunciation."""
 
 import re
 from collections.abc import Iterable
@@ -39,7 +39,7 @@ class Lexicon:
         return language is None or not self._families.isdisjoint((None, family(language)))
 
     def find(self, text: str, language: str | None = None) -> list[tuple[int, int, Pronunciation]]:
-        """Each use of an entry for this language, with its start and end."""
+        """Return the start, end and entry of each match for this language."""
         if not self:
             return []
         found, done, folded = [], 0, _folded(text)
@@ -59,7 +59,7 @@ class Lexicon:
 
     @cached_property
     def _lengths(self) -> dict[str, list[int]]:
-        """By an entry's first word, so that the time does not grow with the lexicon."""
+        """Index entries' lengths by their first word, so that a large lexicon costs no time."""
         lengths: dict[str, set[int]] = {}
         for word in self._entries:
             lengths.setdefault(_STARTS.findall(word)[0], set()).add(len(word))
@@ -71,7 +71,7 @@ def _family(entry: Pronunciation) -> str | None:
 
 
 def _folded(text: str) -> str:
-    """Of the same length as the text."""
+    """Fold the case without changing the length."""
     return text.replace("İ", "i").lower().replace("’", "'").replace("ς", "σ")
 
 

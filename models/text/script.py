@@ -1,4 +1,4 @@
-"""A manuscript, whatever its format, as chapters of lines."""
+"""A script is a manuscript of any format, read into chapters of lines."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ MESSAGE_CHARACTERS = 2000
 
 @dataclass(frozen=True)
 class Line:
-    """Text and how this line alone is to be said. None leaves a choice to the job."""
+    """A line is a text with its own settings. A setting of None is left to the job."""
 
     text: str
     row: int | None = None
@@ -38,34 +38,34 @@ class Chapter:
 
 
 Script = Iterable[Chapter]
-"""Read once, in order, so that a book of any length needs the memory of one line."""
+"""It is read once, in order, so that a book of any length needs the memory of one line."""
 
 
 @dataclass(frozen=True)
-class Fault:
+class ScriptError:
     row: int | None
     column: str | None
     message: str
 
 
 @dataclass
-class Findings:
-    """What reading a script turned up. Faults refuse it; warnings travel with its job."""
+class Diagnostics:
+    """Collects a script's errors, which refuse it, and its warnings, which go with its job."""
 
-    faults: list[Fault] = field(default_factory=list)
-    fault_count: int = 0
+    errors: list[ScriptError] = field(default_factory=list)
+    error_count: int = 0
     _warnings: dict[str, tuple[list[int], int]] = field(default_factory=dict)
     _unlisted_warnings: int = 0
 
     @property
     def is_full(self) -> bool:
-        """It has more faults than it lists, so there is no point in reading on."""
-        return self.fault_count > MAX_LISTED_FAULTS
+        """Tell whether there are more errors than are listed, so that reading may stop."""
+        return self.error_count > MAX_LISTED_FAULTS
 
-    def fault(self, row: int | None, column: str | None, message: str) -> None:
-        self.fault_count += 1
-        if len(self.faults) < MAX_LISTED_FAULTS:
-            self.faults.append(Fault(row, column, abridged(message)))
+    def error(self, row: int | None, column: str | None, message: str) -> None:
+        self.error_count += 1
+        if len(self.errors) < MAX_LISTED_FAULTS:
+            self.errors.append(ScriptError(row, column, abridged(message)))
 
     def warn(self, message: str, row: int | None = None) -> None:
         """The same message about many rows becomes one warning."""
@@ -84,12 +84,12 @@ class Findings:
     @property
     def warnings(self) -> list[str]:
         listed = [_place(*where) + message for message, where in self._warnings.items()]
-        more = f"And {self._unlisted_warnings:,} more warnings. Mend these to see the rest."
+        more = f"And {self._unlisted_warnings:,} more warnings. Fix these to see the rest."
         return listed + [more] * bool(self._unlisted_warnings)
 
 
 def abridged(message: str) -> str:
-    """A message may quote what was sent. Its ends are kept, which have the cause and the remedy."""
+    """Cut the middle out of a long message, whose ends have the cause and the remedy."""
     if len(message) > MESSAGE_CHARACTERS:
         message = f"{message[: MESSAGE_CHARACTERS // 2]}…{message[1 - MESSAGE_CHARACTERS // 2 :]}"
     return message.encode(errors="replace").decode().replace("\0", "\ufffd")

@@ -40,8 +40,7 @@ class Piece:
 
 
 def segment(paragraph: str, language: str, max_characters: int) -> Iterator[Piece]:
-    """Every word, once and in order, in pieces that take no longer to say than `max_characters`
-    of English."""
+    """Cut into pieces that take no longer to say than `max_characters` of English."""
     language = family(language)
     for window in _fit(paragraph.strip(), language, WINDOW_CHARACTERS):
         for sentence in _sentences(window, language):
@@ -50,12 +49,12 @@ def segment(paragraph: str, language: str, max_characters: int) -> Iterator[Piec
 
 
 def in_parts(paragraph: str, language: str, max_characters: int) -> Iterator[Piece]:
-    """Cut only as often as it must be, at the ends of sentences where it has any."""
+    """Cut as few times as the limit allows, at the ends of sentences if there are any."""
     return _fit(paragraph, family(language), max_characters, "paragraph")
 
 
 def speaking_length(text: str) -> int:
-    """As many characters of English take as long to say."""
+    """Return how many characters of English take as long to say as this text."""
     return len(text) + (SYLLABLE_CHARACTERS - 1) * len(_SYLLABLE.findall(text))
 
 
@@ -74,7 +73,7 @@ def _sentence_ends(text: str, language: str) -> list[int]:
 
 
 def _after_closing_quotes(text: str, end: int) -> int:
-    """The library takes only the first of several."""
+    """Move a sentence's end past all its closing quotes. The library takes only the first."""
     closers = _MORE_CLOSERS.match(text, end)
     return closers.end() if closers else end
 

@@ -1,57 +1,57 @@
-"""Text that is being rewritten for speech, and that remembers where each part came from."""
+"""Rewrites text for speech, and tracks where each character came from in the source."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from models.text.errors import MarkupError
+from models.errors import MarkupError
 
-_FIRST_TOKEN, _LAST_TOKEN = 0xF0000, 0x10FFFD  # Two planes for private use.
-TOKENS = f"{chr(_FIRST_TOKEN)}-{chr(_LAST_TOKEN)}"
-TOKEN = re.compile(f"[{TOKENS}]")
+_FIRST, _LAST = 0xF0000, 0x10FFFD  # Two planes for private use.
+PRIVATE_USE = f"{chr(_FIRST)}-{chr(_LAST)}"
+PLACEHOLDER = re.compile(f"[{PRIVATE_USE}]")
 
-Reading = Callable[[re.Match[str]], str | None]
-"""What to say for a match. None leaves it as it is."""
+Replacer = Callable[[re.Match[str]], str | None]
+"""It returns what to say for a match, or None to leave the match as it is."""
 
 
 @dataclass(frozen=True)
-class Fixed:
-    """Words whose reading is settled, by the author or the lexicon."""
+class Override:
+    """The author or the lexicon has settled how these words are said."""
 
     written: str
     spoken: str
     is_markup: bool = False  # Then it is never cut.
 
 
-class Tokens:
-    """One character stands for each `Fixed`, so that no later rule can touch it."""
+class Overrides:
+    """One placeholder character stands for each `Override`, so that no later rule can touch it."""
 
     def __init__(self) -> None:
-        self._tokens: dict[Fixed, str] = {}
-        self._fixed: list[Fixed] = []
+        self._characters: dict[Override, str] = {}
+        self._values: list[Override] = []
 
-    def __getitem__(self, token: str) -> Fixed:
-        return self._fixed[ord(token) - _FIRST_TOKEN]
+    def __getitem__(self, placeholder: str) -> Override:
+        return self._values[ord(placeholder) - _FIRST]
 
-    def add(self, fixed: Fixed) -> str:
-        if fixed not in self._tokens:
-            if _FIRST_TOKEN + len(self._fixed) > _LAST_TOKEN:
+    def add(self, override: Override) -> str:
+        if override not in self._characters:
+            if _FIRST + len(self._values) > _LAST:
                 raise MarkupError("The text has too much markup. Send it in several rows.")
-            self._tokens[fixed] = chr(_FIRST_TOKEN + len(self._fixed))
-            self._fixed.append(fixed)
-        return self._tokens[fixed]
+            self._characters[override] = chr(_FIRST + len(self._values))
+            self._values.append(override)
+        return self._characters[override]
 
     def written(self, text: str) -> str:
-        return TOKEN.sub(lambda token: self[token[0]].written, text)
+        return PLACEHOLDER.sub(lambda match: self[match[0]].written, text)
 
 
-class Wording:
+class TrackedText:
     def __init__(self, source: str) -> None:
         self.source = source
         self.text = source
         self._origins: Sequence[int] = range(len(source))
 
-    def rewrite(self, pattern: re.Pattern[str], reading: Reading | str) -> None:
+    def rewrite(self, pattern: re.Pattern[str], reading: Replacer | str) -> None:
         changes = []
         for match in pattern.finditer(self.text):
             new = reading if isinstance(reading, str) else reading(match)
@@ -61,7 +61,7 @@ class Wording:
             self.replace(changes)
 
     def replace(self, changes: Iterable[tuple[int, int, str]]) -> None:
-        """Each is a start, an end and the new text. They are in order, and none is empty."""
+        """Apply changes of the form (start, end, new text), which are in order and not empty."""
         parts: list[str] = []
         origins: list[int] = []
         done = 0
@@ -78,7 +78,7 @@ class Wording:
             self.text, self._origins = "".join(parts) + self.text[done:], origins
 
     def source_cut(self, end: int, start: int) -> int:
-        """Where to part the source, if one piece of the text has this end and the next this start.
+        """Return where to cut the source, between a piece with this end and one with this start.
 
         Marks that were taken out stay with the word that they touch.
         """

@@ -1,11 +1,11 @@
-"""Clean-ups that are safe in any language."""
+"""Normalises letters, punctuation and symbols in ways that are safe in any language."""
 
 import html
 import re
 import unicodedata
 
 from models.text.cleaning import clean
-from models.text.tracked_text import TOKEN, TOKENS, Wording
+from models.text.tracked_text import PLACEHOLDER, PRIVATE_USE, TrackedText
 
 # Ligatures, the long s, full-width letters and digits, and the letters of "fancy text".
 _VARIANTS = re.compile("[\ufb00-\ufb06ſĲĳ０-９Ａ-Ｚａ-ｚ＄％￡￥\U0001d400-\U0001d7ff]")
@@ -18,7 +18,7 @@ _HTML_ENTITY = re.compile(r"&(?:[A-Za-z]{2,12}\d{0,2}|#\d{2,6}|#[xX][0-9A-Fa-f]{
 _EMPHASIS = re.compile(r"[*_`]+|~~")
 _ELLIPSIS = re.compile(r" ?(?:\.(?: ?\.){2,}|[…⋯](?: ?[…⋯.])*)")
 _DASH = re.compile("--+|[—―⸺⸻]+")
-_ODD = re.compile(rf"(?:[^\w\s.,;:!?'\"‘’“”()\[\]—–…\-/{TOKENS}]|_)+")
+_ODD = re.compile(rf"(?:[^\w\s.,;:!?'\"‘’“”()\[\]—–…\-/{PRIVATE_USE}]|_)+")
 _SPACES = re.compile(r"^ +| +$| {2,}")
 
 _DECORATIONS = frozenset("*_#^~|\\<>{}`•‣⁃†‡¶※⁂")
@@ -26,28 +26,28 @@ _SYMBOLS_WITH_NAMES = frozenset("°©®™№℃℉")
 _JOINERS = "\u200c\u200d"  # They are spelling in Persian and in India's scripts.
 
 
-def plain_letters(wording: Wording) -> None:
-    if "<" in wording.text or "&" in wording.text:
-        wording.rewrite(_HTML_STYLE, lambda tag: " " if tag[1] else "")
-        wording.rewrite(_HTML_ENTITY, _character_of)
-    if not wording.text.isascii():
-        wording.rewrite(_VARIANTS, lambda match: unicodedata.normalize("NFKC", match[0]))
-        wording.rewrite(_HYPHENS, "-")
-        wording.rewrite(_UNSEEN, "")
+def normalise_letters(tracked: TrackedText) -> None:
+    if "<" in tracked.text or "&" in tracked.text:
+        tracked.rewrite(_HTML_STYLE, lambda tag: " " if tag[1] else "")
+        tracked.rewrite(_HTML_ENTITY, _character_of)
+    if not tracked.text.isascii():
+        tracked.rewrite(_VARIANTS, lambda match: unicodedata.normalize("NFKC", match[0]))
+        tracked.rewrite(_HYPHENS, "-")
+        tracked.rewrite(_UNSEEN, "")
 
 
-def plain_punctuation(wording: Wording) -> None:
+def normalise_punctuation(tracked: TrackedText) -> None:
     for pattern, reading, clues in (
         (_EMPHASIS, _without_emphasis, ("*", "_", "`", "~~")),
         (_ELLIPSIS, _ellipsis, ("..", ". .", "…", "⋯")),
         (_DASH, lambda _dash: "—", ("--", *"—―⸺⸻")),
     ):
-        if any(clue in wording.text for clue in clues):
-            wording.rewrite(pattern, reading)
+        if any(clue in tracked.text for clue in clues):
+            tracked.rewrite(pattern, reading)
 
 
-def remove_symbols(wording: Wording) -> list[str]:
-    """Takes out emoji and ornaments, which engines would name or choke on, and returns them."""
+def remove_symbols(tracked: TrackedText) -> list[str]:
+    """Remove and return emoji and ornaments, which engines would name or fail on."""
     removed: list[str] = []
 
     def keep_sayable(match: re.Match[str]) -> str:
@@ -59,16 +59,16 @@ def remove_symbols(wording: Wording) -> list[str]:
         follows = match.string[match.end() : match.end() + 1]
         return kept + " " * follows.isalnum()
 
-    wording.rewrite(_ODD, keep_sayable)
-    if "  " in f" {wording.text} ":
-        wording.rewrite(
+    tracked.rewrite(_ODD, keep_sayable)
+    if "  " in f" {tracked.text} ":
+        tracked.rewrite(
             _SPACES, lambda match: " " * (0 < match.start() < match.end() < match.endpos)
         )
     return removed
 
 
 def describe(symbols: list[str]) -> str:
-    """In few enough ways that a book gets few warnings."""
+    """Name the symbols in one of a few ways, so that a book gets few distinct warnings."""
     if all(symbol.isascii() and symbol.isprintable() for symbol in symbols):
         return " ".join(sorted(set(symbols)))
     return "emoji or other symbols"
@@ -84,7 +84,7 @@ def _is_sayable(symbol: str) -> bool:
 
 def _character_of(entity: re.Match[str]) -> str | None:
     character = html.unescape(entity[0])
-    if len(character) > 1 or TOKEN.match(character):
+    if len(character) > 1 or PLACEHOLDER.match(character):
         return None
     return " " if character.isspace() else clean(character)
 
@@ -103,14 +103,14 @@ def _without_emphasis(match: re.Match[str]) -> str | None:
 
 
 def _is_only_mark_in_word(match: re.Match[str]) -> bool:
-    """And closes no emphasis that an earlier word opened."""
+    """Tell whether an asterisk is alone in its word, and closes no earlier emphasis."""
     earlier = match.string[max(0, match.start() - 200) : match.start()]
     rest = match.string[match.end() : match.end() + 30].partition(" ")[0]
     return not ("*" in rest + earlier.rpartition(" ")[2] or re.search(r"(?<!\w)\*+\w", earlier))
 
 
 def _around(match: re.Match[str]) -> str:
-    """The edges of the word, where `_un_likely` has its other mark."""
+    """Return the word's first and last characters, where `_un_likely` has its other underscore."""
     start = match.string[max(0, match.start() - 30) : match.start()].rpartition(" ")[2]
     end = match.string[match.end() : match.end() + 30].partition(" ")[0]
     return start.lstrip("\"'“‘(")[:1] + end.rstrip(".,;:!?\"'”’)")[-1:]

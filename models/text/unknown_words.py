@@ -4,13 +4,13 @@ import re
 from collections import Counter
 
 from models.text.english.dictionary import is_word
-from models.text.inline_ipa import MARK
+from models.text.inline_ipa import INLINE_IPA
 
 _WORD = re.compile(r"[^\W\d_]{3,}(?!\w|['’]t\b)")
 
 
 class UnknownNames:
-    """English words that always have a capital, and that no dictionary or lexicon has."""
+    """Counts English words that always have a capital, and that no dictionary or lexicon has."""
 
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
@@ -20,7 +20,7 @@ class UnknownNames:
         words = _WORD.findall(written)
         self._seen.update(words)
         if names := [word for word in words if word[0].isupper() and _is_unknown(word)]:
-            unchanged = set(_WORD.findall(MARK.sub("", spoken)))
+            unchanged = set(_WORD.findall(INLINE_IPA.sub("", spoken)))
             self._counts.update(name for name in names if name in unchanged)
 
     def most_frequent(self, count: int) -> list[tuple[str, int]]:

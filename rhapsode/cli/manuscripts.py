@@ -36,7 +36,7 @@ AUDIO_SUFFIXES = (
 @options.reading
 def script(file: Path, output: Path, **reading: Any) -> None:
     """Write a book as a CSV, to be cast and edited in a spreadsheet and then rendered."""
-    from models.text.script import Findings
+    from models.text.script import Diagnostics
     from service.errors import InvalidRequestError, invalid_manuscript
     from service.manuscripts.book import Book
     from service.manuscripts.csv_writing import write_csv
@@ -48,15 +48,15 @@ def script(file: Path, output: Path, **reading: Any) -> None:
         raise click.BadParameter("save the book as a file first.", param_hint="FILE")
     options.check_writable(output.parent)
     output.parent.mkdir(parents=True, exist_ok=True)
-    findings, partial = Findings(), output.with_name(f".{uuid.uuid4().hex}.partial")
+    findings, partial = Diagnostics(), output.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         # Without the byte order mark, Excel would take it for a code page.
         with file.open("rb") as source, partial.open("w", encoding="utf-8-sig", newline="") as csv:
             chapters = read_manuscript(source, file.name, _reading(reading), Book(), findings)
             rows = write_csv(chapters, csv, findings)
-        if findings.faults or not rows:
-            has = counted(findings.fault_count, "fault") if findings.faults else "no words to say"
-            raise invalid_manuscript(f"The file has {has}. Nothing was written.", findings.faults)
+        if findings.errors or not rows:
+            has = counted(findings.error_count, "fault") if findings.errors else "no words to say"
+            raise invalid_manuscript(f"The file has {has}. Nothing was written.", findings.errors)
         partial.replace(output)
     except InvalidRequestError as error:
         raise click.ClickException(_explain(error)) from error
@@ -69,7 +69,7 @@ def script(file: Path, output: Path, **reading: Any) -> None:
 
 def named_clips(file: Path, book: Mapping[str, Any]) -> dict[str, Path]:
     """The audio files that a table's rows name. What is wrong is for the service to report."""
-    from models.text.script import Findings
+    from models.text.script import Diagnostics
     from service.errors import InvalidRequestError
     from service.manuscripts.reading import read_if_table
 
@@ -77,7 +77,7 @@ def named_clips(file: Path, book: Mapping[str, Any]) -> dict[str, Path]:
         return {}  # A pipe can be read only once.
     names: set[str | None] = set()
     with file.open("rb") as source, suppress(InvalidRequestError):
-        for chapter in read_if_table(source, file.name, _reading(book), Findings()):
+        for chapter in read_if_table(source, file.name, _reading(book), Diagnostics()):
             names.update(line.ref_audio for line in chapter.lines)
     paths = {name: file.parent / name.replace("\\", "/") for name in sorted(filter(None, names))}
     return {name: path for name, path in paths.items() if _is_audio_file(path)}

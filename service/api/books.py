@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
 from configs.limits import MAX_CAST, MAX_NAME_CHARACTERS
 from models.text.cleaning import clean
-from models.text.script import Findings, Script
+from models.text.script import Diagnostics, Script
 from service.api import responses
 from service.api.book_clips import BookClips
 from service.api.context import CallerParam, JobId, refuse_repeated_fields
@@ -151,7 +151,7 @@ def submit_book(
     book = Book(narrator=request.narrator, is_excerpt=bool(request.chapters))
     cover = read_cover(request.cover)
 
-    def read_script(findings: Findings) -> Script:
+    def read_script(findings: Diagnostics) -> Script:
         script = read_manuscript(request.file.file, name, reading, book, findings)
         if request.per_row:
             script = per_row(script, findings)

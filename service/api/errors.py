@@ -12,7 +12,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from models.errors import ModelUnavailableError
-from models.text.script import Fault, abridged
+from models.text.script import ScriptError, abridged
 from service.api.responses import Error, ErrorResponse, RowError
 from service.errors import AccessError, InvalidRequestError
 from store.errors import (
@@ -127,7 +127,7 @@ def _response(
     message: str,
     code: str,
     param: str | None = None,
-    faults: Sequence[Fault] = (),
+    faults: Sequence[ScriptError] = (),
     headers: Mapping[str, str] | None = None,
 ) -> JSONResponse:
     error = Error(

@@ -12,7 +12,7 @@ from starlette.routing import Match
 from starlette.types import Scope
 
 from models.text.cleaning import clean
-from models.text.script import Chapter, Findings, Line, Script
+from models.text.script import Chapter, Diagnostics, Line, Script
 from models.utterance import digest
 from service.api import responses
 from service.api.clips import identify, read_clip
@@ -55,7 +55,7 @@ def order_of(
     caller: Caller,
     kind: JobKind,
     title: str,
-    read_script: Callable[[Findings], Script],
+    read_script: Callable[[Diagnostics], Script],
 ) -> Order:
     """With the options that every kind of job takes."""
     return Order(

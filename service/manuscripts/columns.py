@@ -9,7 +9,7 @@ from itertools import islice
 
 from configs.limits import MAX_COLUMNS
 from models.text.cleaning import clean
-from models.text.script import Fault, Findings
+from models.text.script import Diagnostics, ScriptError
 from service.errors import InvalidRequestError, invalid_manuscript
 from service.manuscripts.labels import key, plain
 
@@ -106,11 +106,11 @@ def no_header(first_row: Sequence[str], chosen: Mapping[str, str]) -> InvalidReq
         + (f"Its first row holds {has}. " if has else "")
         + "Begin it with a header such as chapter,speaker,text, or point to the text with "
         "--column text=NAME (or its number). If it is prose, end its name with .txt or .md.",
-        [Fault(1, "text", "This column is missing.")],
+        [ScriptError(1, "text", "This column is missing.")],
     )
 
 
-def check_header(header: Header, findings: Findings) -> None:
+def check_header(header: Header, findings: Diagnostics) -> None:
     for label, name in dict.fromkeys(zip(header.labels, header.names, strict=True)):
         if name is None and header.number == 0:
             findings.warn(f"Column {label} is not used. To speak it, give --column text={label}.")
@@ -123,7 +123,7 @@ def check_header(header: Header, findings: Findings) -> None:
     for name in COLUMNS:
         rivals = [show(header.labels[i]) for i, each in enumerate(header.names) if each == name]
         if len(rivals) > 1:
-            findings.fault(
+            findings.error(
                 header.number,
                 name,
                 f"{' and '.join(rivals[:5])} could each be this column. "

@@ -7,7 +7,7 @@ from statistics import median_low
 from typing import IO
 
 from configs.limits import MAX_COLUMNS
-from models.text.script import Findings, Script
+from models.text.script import Diagnostics, Script
 from service.manuscripts.columns import (
     HEADER_WITHIN_ROWS,
     Header,
@@ -29,7 +29,7 @@ _CLIP_NAME = re.compile(r'"?(?:.+\.(?:wav|flac|mp3|ogg)|[a-z]+\d+[-_]\d+)"?', re
 _LIST_NAME = re.compile(rf"(?=\S*[\d./_])\S+|{_CLIP_NAME.pattern}", re.IGNORECASE)
 
 
-def read_csv(text: IO[str], chosen: Mapping[str, str], findings: Findings) -> Script:
+def read_csv(text: IO[str], chosen: Mapping[str, str], findings: Diagnostics) -> Script:
     """`chosen` gives the label or number of those columns that the user has mapped."""
     found = _find_header(text, chosen) or _find_list(text, chosen)
     delimiter, header = found or _by_position(text, chosen)

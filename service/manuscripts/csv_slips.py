@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from models.text.cleaning import ends_with_stop
-from models.text.script import Findings
+from models.text.script import Diagnostics
 from service.manuscripts.columns import Header, Row, show
 from service.manuscripts.csv_rows import Record
 
@@ -16,7 +16,7 @@ _THOUSANDS = re.compile(r"000|\d{3}[.!?]$|\d{3} (?!ms)[^\W\d]")
 
 
 class Slips:
-    def __init__(self, header: Header, delimiter: str, findings: Findings) -> None:
+    def __init__(self, header: Header, delimiter: str, findings: Diagnostics) -> None:
         self._header = header
         self._at, self._width = header.text_at, header.width
         self._delimiter = delimiter
@@ -82,7 +82,7 @@ class Slips:
         elif record.source.count('"') % 2 == 0 and (whole := self._with_rest_of_line(record)):
             self._findings.warn("the quotation marks are read as part of the text.", record.number)
             return whole
-        self._findings.fault(
+        self._findings.error(
             record.number,
             "text",
             "A cell begins with a quotation mark and does not end with one in this row. Put the "
@@ -128,6 +128,6 @@ class Slips:
         reads_on = ends_with_stop(after) or (" " in after and after[0].islower())
         if len(cells) > len(self._header.names) or (is_unfinished and reads_on):
             message = f"The text is cut short at a {self._delimiter!r}. {advice}"
-            self._findings.fault(record.number, "text", message)
+            self._findings.error(record.number, "text", message)
         elif not self._is_spaced:
             self._findings.warn(f"{cut} {advice}", record.number)

@@ -4,7 +4,7 @@ import csv
 from contextlib import closing
 from typing import IO
 
-from models.text.script import Findings, Line, Script
+from models.text.script import Diagnostics, Line, Script
 from service.manuscripts.columns import COLUMNS
 from service.manuscripts.formulas import guard
 from service.manuscripts.spool import Spool
@@ -14,7 +14,7 @@ EXCEL_CELL_CHARACTERS = 32_767
 _ALWAYS = ("chapter", "speaker", "text", "pause")
 
 
-def write_csv(script: Script, file: IO[str], findings: Findings) -> int:
+def write_csv(script: Script, file: IO[str], findings: Diagnostics) -> int:
     """Returns the number of lines. Only the columns that some line uses are added."""
     used = set(_ALWAYS)
     with closing(Spool[dict[str, str]]()) as rows:

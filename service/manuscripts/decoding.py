@@ -6,7 +6,7 @@ import re
 from typing import IO
 
 from configs.limits import MAX_CHARACTERS, MAX_LINES
-from models.text.script import Findings
+from models.text.script import Diagnostics
 from service.allowance import Allowance
 from service.errors import InvalidRequestError, invalid_manuscript
 from service.manuscripts.code_pages import guess_code_page
@@ -29,7 +29,7 @@ class UploadedText(io.TextIOWrapper):
         """The file is the caller's to close."""
 
 
-def open_text(file: IO[bytes], findings: Findings, encoding: str | None = None) -> UploadedText:
+def open_text(file: IO[bytes], findings: Diagnostics, encoding: str | None = None) -> UploadedText:
     """The whole file is checked first, so that reading it cannot fail half way."""
     file.seek(0)
     head = file.read(CHUNK_BYTES)
@@ -107,7 +107,7 @@ def _first_undecodable_line(file: IO[bytes], encoding: str) -> int | None:
     return None
 
 
-def _warn_if_garbled(text: IO[str], findings: Findings) -> None:
+def _warn_if_garbled(text: IO[str], findings: Diagnostics) -> None:
     line = 1
     while chunk := text.read(CHUNK_BYTES):
         if match := _GARBLED.search(chunk):

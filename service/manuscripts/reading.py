@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import PureWindowsPath
 from typing import IO, Literal
 
-from models.text.script import Findings, Script
+from models.text.script import Diagnostics, Script
 from service.errors import InvalidRequestError, invalid_manuscript
 from service.manuscripts.archives import Archive
 from service.manuscripts.book import Book
@@ -64,14 +64,14 @@ class Reading:
 
 
 def read_manuscript(
-    file: IO[bytes], name: str, reading: Reading, book: Book, findings: Findings
+    file: IO[bytes], name: str, reading: Reading, book: Book, findings: Diagnostics
 ) -> Script:
     """It is read as it is iterated, and `book` is whole at its end."""
     source, kind = _open(file, name, reading, findings)
     return _pick(_read(file, source, kind, reading, book, findings), reading)
 
 
-def read_if_table(file: IO[bytes], name: str, reading: Reading, findings: Findings) -> Script:
+def read_if_table(file: IO[bytes], name: str, reading: Reading, findings: Diagnostics) -> Script:
     source, kind = _open(file, name, reading, findings)
     if kind not in ("csv", "xlsx"):
         return []
@@ -83,7 +83,7 @@ def _pick(script: Script, reading: Reading) -> Script:
 
 
 def _open(
-    file: IO[bytes], name: str, reading: Reading, findings: Findings
+    file: IO[bytes], name: str, reading: Reading, findings: Diagnostics
 ) -> tuple[Archive | IO[str], Kind]:
     """The content decides where it can, and else the name."""
     file.seek(0)
@@ -108,7 +108,7 @@ def _read(
     kind: Kind,
     reading: Reading,
     book: Book,
-    findings: Findings,
+    findings: Diagnostics,
 ) -> Script:
     for option, value, kinds in (
         ("column", reading.columns, ("csv", "xlsx")),

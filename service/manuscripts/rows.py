@@ -8,7 +8,7 @@ from typing import TypeVar
 from configs.limits import MAX_NOTE_CHARACTERS, MAX_PAUSE_SECONDS
 from models.text.cleaning import clean
 from models.text.languages import as_code
-from models.text.script import Chapter, Findings, Line, Script
+from models.text.script import Chapter, Diagnostics, Line, Script
 from service.manuscripts.columns import Header, Row, check_header, show
 from service.manuscripts.formulas import is_error, unguard
 from service.manuscripts.labels import is_same_title, plain
@@ -20,7 +20,7 @@ _NUMBER = r"\+?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d\d?)?"
 T = TypeVar("T")
 
 
-def read_table(rows: Iterable[Row], header: Header, findings: Findings) -> Script:
+def read_table(rows: Iterable[Row], header: Header, findings: Diagnostics) -> Script:
     """A row's faults go to `findings` and reading goes on, so that all are found in one pass."""
     check_header(header, findings)
     for title, lines in groupby(_read_lines(rows, header, findings), lambda pair: pair[0]):
@@ -28,7 +28,7 @@ def read_table(rows: Iterable[Row], header: Header, findings: Findings) -> Scrip
 
 
 def _read_lines(
-    rows: Iterable[Row], header: Header, findings: Findings
+    rows: Iterable[Row], header: Header, findings: Diagnostics
 ) -> Iterator[tuple[str, Line]]:
     """Each line with its chapter's title."""
     title, has_letters = "", False
@@ -55,14 +55,14 @@ def _read_lines(
             has_letters = has_letters or any(map(str.isalpha, cells.get("text", "")))
             yield title, _read_line(row.number, cells, pause_unit, findings)
     if header.label("text") in ("line", "lines") and None in header.names and not has_letters:
-        findings.fault(
+        findings.error(
             header.number,
             "text",
             "The column of lines holds no words. Point to the text with --column text=HEADER.",
         )
 
 
-def _name_cells(row: Row, header: Header, findings: Findings) -> dict[str, str] | None:
+def _name_cells(row: Row, header: Header, findings: Diagnostics) -> dict[str, str] | None:
     """None if a cell that is needed could not be read."""
     named, strays, is_whole, text_at = {}, [], True, header.text_at
     for index, cell in enumerate(row.cells):
@@ -70,7 +70,7 @@ def _name_cells(row: Row, header: Header, findings: Findings) -> dict[str, str] 
         if index < len(header.names):
             name, label = header.names[index], header.labels[index]
         if name and (fault := row.faults.get(index) or _cell_fault(name, cell)):
-            findings.fault(row.number, name, fault)
+            findings.error(row.number, name, fault)
             is_whole = False
         elif not cell or not (cell[0].isalnum() or clean(cell)):
             continue
@@ -81,7 +81,7 @@ def _name_cells(row: Row, header: Header, findings: Findings) -> dict[str, str] 
         elif not label:
             findings.warn(f"Column {index + 1} has no name, and is not used.")
     if strays:
-        findings.fault(
+        findings.error(
             row.number,
             "text",
             f"{show(strays[0].strip())} is in a column with no name. "
@@ -98,22 +98,22 @@ def _cell_fault(column: str, cell: str) -> str | None:
     return f"{show(cell)} is a spreadsheet's error. Type the value again, after an apostrophe."
 
 
-def _read_line(number: int, cells: dict[str, str], pause_unit: str, findings: Findings) -> Line:
+def _read_line(number: int, cells: dict[str, str], pause_unit: str, findings: Diagnostics) -> Line:
     def parsed(column: str, parse: Callable[[str], T]) -> T | None:
         if column not in cells:
             return None
         try:
             return parse(clean(cells[column]))
         except ValueError as error:
-            findings.fault(number, column, f"{show(cells[column].strip())} {error}")
+            findings.error(number, column, f"{show(cells[column].strip())} {error}")
             return None
 
     if "text" not in cells and "pause" not in cells and cells:
-        findings.fault(number, "text", "The text is empty. Fill it in, or delete the row.")
+        findings.error(number, "text", "The text is empty. Fill it in, or delete the row.")
     if "ref_audio" in cells and "voice" in cells:
-        findings.fault(number, "voice", "Both voice and ref_audio say who speaks. Keep one.")
+        findings.error(number, "voice", "Both voice and ref_audio say who speaks. Keep one.")
     if "ref_text" in cells and "ref_audio" not in cells:
-        findings.fault(number, "ref_text", "This is the transcript of ref_audio, which is empty.")
+        findings.error(number, "ref_text", "This is the transcript of ref_audio, which is empty.")
     return Line(
         text=cells.get("text", ""),
         row=number,

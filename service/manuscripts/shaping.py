@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import chain, groupby
 
 from models.text.cleaning import clean, has_words
-from models.text.script import Chapter, Findings, Line, Script
+from models.text.script import Chapter, Diagnostics, Line, Script
 from service.errors import InvalidRequestError
 from service.manuscripts.labels import key
 
@@ -62,7 +62,7 @@ def with_titles(script: Script) -> Script:
         yield replace(chapter, lines=chain(title, [first], lines))
 
 
-def per_row(script: Script, findings: Findings) -> Script:
+def per_row(script: Script, findings: Diagnostics) -> Script:
     taken: set[str] = set()
     for chapter in script:
         for line in chapter.lines:

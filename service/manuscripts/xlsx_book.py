@@ -13,7 +13,7 @@ from openpyxl.utils.cell import coordinate_to_tuple
 from openpyxl.utils.escape import unescape
 
 from configs.limits import MAX_COLUMNS, MAX_SHEET_CHARACTERS
-from models.text.script import Findings, Script
+from models.text.script import Diagnostics, Script
 from service.allowance import Allowance
 from service.errors import InvalidRequestError, past_limit
 from service.manuscripts.archives import Archive, damaged
@@ -49,7 +49,7 @@ def read_xlsx(
     archive: Archive,
     chosen: Mapping[str, str],
     sheet_name: str | None,
-    findings: Findings,
+    findings: Diagnostics,
 ) -> Script:
     with _translating():
         workbook = open_workbook(file, archive)
@@ -70,7 +70,7 @@ def _translating() -> Iterator[None]:
 
 
 def _choose_sheet(
-    sheets: list[Any], chosen: Mapping[str, str], name: str | None, findings: Findings
+    sheets: list[Any], chosen: Mapping[str, str], name: str | None, findings: Diagnostics
 ) -> tuple[Any, Header]:
     titles = ", ".join(show(sheet.title) for sheet in sheets[:20])
     if name is None:
@@ -98,7 +98,7 @@ def _choose_sheet(
     return sheet, found
 
 
-def _read_layout(sheet: Any, findings: Findings) -> _Layout:
+def _read_layout(sheet: Any, findings: Diagnostics) -> _Layout:
     layout = _Layout()
     with _translating(), sheet._get_source() as source:
         for _, element in iterparse(source):

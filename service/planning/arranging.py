@@ -9,7 +9,7 @@ from configs.settings import Pauses
 from models.catalog.entry import Entry
 from models.references.sample_sentences import SENTENCES, sample_language
 from models.text.languages import family
-from models.text.script import Findings
+from models.text.script import Diagnostics
 from models.utterance import Manner, Utterance, take_key
 from service.planning.clones import Clones
 from service.planning.plan import Plan
@@ -21,7 +21,7 @@ OPENING_SEGMENTS = 20
 
 
 class Arranger:
-    def __init__(self, owner: str, clones: Clones, pauses: Pauses, findings: Findings) -> None:
+    def __init__(self, owner: str, clones: Clones, pauses: Pauses, findings: Diagnostics) -> None:
         self._owner = owner
         self._clones = clones
         self._findings = findings

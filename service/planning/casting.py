@@ -11,7 +11,7 @@ from models.catalog import Casting, Catalog, Direction
 from models.catalog.entry import Clone, Cloning, Entry, Voice
 from models.errors import RefusedError
 from models.text.cleaning import clean
-from models.text.script import Findings, Line
+from models.text.script import Diagnostics, Line
 from service.allowance import Allowance
 from service.errors import InvalidRequestError, refusal
 from service.planning.clones import Clip, Clones
@@ -31,7 +31,7 @@ class Director:
         clones: Clones,
         direction: Direction,
         cast: Mapping[str, str],
-        findings: Findings,
+        findings: Diagnostics,
         find_clip: ClipFinder | None = None,
     ) -> None:
         self._catalog = catalog
@@ -64,11 +64,11 @@ class Director:
             return result
         for field, reason in result.items():
             if line.ref_audio is not None and own.get(field) is None:
-                self._findings.fault(line.row, "ref_audio", reason)
+                self._findings.error(line.row, "ref_audio", reason)
             elif own.get(field) is not None:
-                self._findings.fault(line.row, field, reason)
+                self._findings.error(line.row, field, reason)
             elif line.voice or line.model:
-                self._findings.fault(line.row, "voice" if line.voice else "model", reason)
+                self._findings.error(line.row, "voice" if line.voice else "model", reason)
             else:
                 raise InvalidRequestError(reason, param=field)
         return None

@@ -12,7 +12,7 @@ from models.audio.wav import wav_bytes
 from models.catalog.entry import Clone, Cloning, Entry, Voice
 from models.errors import RefusedError, UnusableReferenceError
 from models.references.transcripts import tidy_transcript
-from models.text.script import Findings
+from models.text.script import Diagnostics
 from models.utterance import Utterance, digest
 from store.blobs import read_verified
 from store.cache.references import StoredReference, find_reference
@@ -38,7 +38,7 @@ class Clip:
 class Clones:
     """The references that one request uses."""
 
-    def __init__(self, backends: Backends, owner: str, findings: Findings) -> None:
+    def __init__(self, backends: Backends, owner: str, findings: Diagnostics) -> None:
         self.references: dict[str, StoredReference] = {}
         self.uses: set[tuple[str, str]] = set()  # A voice's name, and a reference's key.
         self.speakers: dict[str, Clone] = {}  # A podcast's clips, by the names that it gives them.

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from configs import limits
 from models.text.pipeline import Phrase
-from models.text.script import Chapter, Findings, Line, Script
+from models.text.script import Chapter, Diagnostics, Line, Script
 from service.allowance import Allowance
 from service.errors import past_limit
 from service.manuscripts.spool import Spool
@@ -20,7 +20,7 @@ FREE_SPOKEN_CHARACTERS = 100_000
 _SENTENCE_END = re.compile(r"[.!?](?<=\w.)\s|[。！？]|\n\r?\n\w")
 
 
-def measured(script: Script, findings: Findings) -> Script:
+def measured(script: Script, findings: Diagnostics) -> Script:
     """The same script, once all of it is known to fit. It ends early past the faults listed."""
     with closing(Spool[tuple[int, Chapter | Line]]()) as spool:
         for item in _within_limits(script):

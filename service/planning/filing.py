@@ -1,7 +1,7 @@
 """Names and tags the files of a planned job, and warns of what players may trip on."""
 
 from configs.devices import CPU_SLOW
-from models.text.script import Findings
+from models.text.script import Diagnostics
 from service.manuscripts.book import Book
 from service.planning.plan import Plan, file_name_words
 from store.jobs.new_work import NewChapter
@@ -12,7 +12,7 @@ TAG_CHARACTERS = 500
 LONG_FILE_SECONDS = 2**31 / CD_SAMPLE_RATE
 
 
-def file_book(plan: Plan, book: Book, name: str, delivery: Delivery, findings: Findings) -> None:
+def file_book(plan: Plan, book: Book, name: str, delivery: Delivery, findings: Diagnostics) -> None:
     """`name` is the manuscript's. It tags no chapter, so a renamed copy finds them all cached."""
     title = book.title or name
     if delivery.format == "m4b":
@@ -66,7 +66,7 @@ def _tags(book: Book, title: str | None, album: str | None, track: str | None) -
     return {name: value[:TAG_CHARACTERS] for name, value in tags.items() if value}
 
 
-def _warn_of_m4b(plan: Plan, book: Book, findings: Findings) -> None:
+def _warn_of_m4b(plan: Plan, book: Book, findings: Diagnostics) -> None:
     # They bring FFmpeg, which is slow to load.
     from tasks.delivery.binding import NERO_CHAPTERS
     from tasks.delivery.covers import KINDS, picture_of

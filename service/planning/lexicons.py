@@ -16,14 +16,14 @@ from configs.limits import (
     MAX_NOTE_CHARACTERS,
     MB,
 )
+from models.errors import MarkupError
 from models.text.cleaning import clean, has_words
-from models.text.errors import MarkupError
-from models.text.inline_ipa import MAX_WORD_CHARACTERS, read_ipa
+from models.text.inline_ipa import MAX_WORD_CHARACTERS, parse_ipa
 from models.text.languages import as_code
 from models.text.lexicon import Lexicon, Pronunciation
-from models.text.script import Findings
-from models.text.tracked_text import Wording
-from models.text.typography import plain_letters
+from models.text.script import Diagnostics
+from models.text.tracked_text import TrackedText
+from models.text.typography import normalise_letters
 from service.errors import InvalidRequestError
 from service.manuscripts.csv_rows import DELIMITERS, read_records
 from service.manuscripts.decoding import open_text
@@ -49,7 +49,7 @@ _LOOKS_LIKE_IPA = re.compile("^/.+/$|[ɐ-ɘɚ-ʯˈˌː]")
 _Entry = tuple[str, Mapping[str, str]]  # Its place, and its values by column.
 
 
-def read_lexicon(content: bytes | None, findings: Findings) -> Lexicon:
+def read_lexicon(content: bytes | None, findings: Diagnostics) -> Lexicon:
     if content is None:
         return Lexicon()
     if len(content) > MAX_LEXICON_BYTES:
@@ -99,9 +99,9 @@ def _pronunciation(values: Mapping[str, str]) -> Pronunciation:
         raise MarkupError("it has more cells than the header. Put a cell with a comma in quotes.")
     if not ipa and _LOOKS_LIKE_IPA.search(respelling):
         respelling, ipa = "", respelling
-    wording = Wording(word)
-    plain_letters(wording)
-    if not 0 < len(wording.text.strip()) <= MAX_WORD_CHARACTERS:
+    tracked = TrackedText(word)
+    normalise_letters(tracked)
+    if not 0 < len(tracked.text.strip()) <= MAX_WORD_CHARACTERS:
         raise MarkupError(f"give a word of 1 to {MAX_WORD_CHARACTERS} characters.")
     if respelling and not (has_words(respelling) and len(respelling) <= MAX_RESPELLING_CHARACTERS):
         raise MarkupError(f"give a respelling of 1 to {MAX_RESPELLING_CHARACTERS} letters.")
@@ -109,11 +109,11 @@ def _pronunciation(values: Mapping[str, str]) -> Pronunciation:
     if language and not re.fullmatch(r"[A-Za-z]{2,3}(?:[-_][^\W_]+)*", language):
         raise MarkupError(f"write the language as a code such as en, not {language[:20]!r}.")
     return Pronunciation(
-        wording.text.strip(), respelling or None, read_ipa(ipa) if ipa else None, language or None
+        tracked.text.strip(), respelling or None, parse_ipa(ipa) if ipa else None, language or None
     )
 
 
-def _csv_entries(content: bytes, findings: Findings) -> Iterator[_Entry]:
+def _csv_entries(content: bytes, findings: Diagnostics) -> Iterator[_Entry]:
     rows = _rows(_decoded(content, findings))
     header_at = next((i for i, row in enumerate(rows[:HEADER_WITHIN_ROWS]) if _is_header(row)), -1)
     if header_at >= 0:
@@ -131,8 +131,8 @@ def _csv_entries(content: bytes, findings: Findings) -> Iterator[_Entry]:
             yield f"Row {number}", values | {"extra": "".join(row[len(columns) :])}
 
 
-def _decoded(content: bytes, findings: Findings) -> str:
-    own = Findings()
+def _decoded(content: bytes, findings: Diagnostics) -> str:
+    own = Diagnostics()
     try:
         text = open_text(io.BytesIO(content), own).read()
     except InvalidRequestError as error:

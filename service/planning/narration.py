@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from models.catalog import MAX_SPEED, MIN_SPEED, Casting
-from models.text.errors import MarkupError
+from models.errors import MarkupError
 from models.text.lexicon import Lexicon
-from models.text.pipeline import Phrase, Reader
-from models.text.script import Findings, Line
-from models.text.ssml import Passage, Setting, read_passages
+from models.text.pipeline import Phrase, TextPipeline
+from models.text.script import Diagnostics, Line
+from models.text.ssml import Span, VoiceSettings, parse_ssml
 from service.planning.casting import Director
 from service.planning.extent import SpokenExtent
 
@@ -34,7 +34,7 @@ class Narration:
 
 
 class Narrator:
-    def __init__(self, director: Director, lexicon: Lexicon, findings: Findings) -> None:
+    def __init__(self, director: Director, lexicon: Lexicon, findings: Diagnostics) -> None:
         self._director = director
         self._lexicon = lexicon
         self._findings = findings
@@ -49,19 +49,19 @@ class Narrator:
         try:
             steps = list(self._steps(line, casting))
         except MarkupError as error:
-            self._findings.fault(line.row, "text", str(error))
+            self._findings.error(line.row, "text", str(error))
             return None
         self._extent.pause(line.pause_seconds or 0, line.row)
         return Narration(casting, steps)
 
     def _steps(self, line: Line, own: Casting) -> Iterator[Speech | float]:
         warn = partial(self._findings.warn, row=line.row)
-        passages = read_passages(line.text, own.entry.tags, warn)
-        last = next((passage for passage in reversed(passages) if not passage.is_blank), None)
-        for passage in passages:
-            if not passage.is_blank and (casting := self._recast(line, own, passage.setting)):
+        spans = parse_ssml(line.text, own.entry.tags, warn)
+        last = next((span for span in reversed(spans) if not span.is_blank), None)
+        for span in spans:
+            if not span.is_blank and (casting := self._recast(line, own, span.settings)):
                 entry = casting.entry
-                reader = Reader(
+                pipeline = TextPipeline(
                     casting.manner.language or casting.voice.language,
                     entry.max_characters,
                     self._lexicon,
@@ -71,46 +71,46 @@ class Narrator:
                     warn,
                 )
                 phrases = []
-                for phrase in reader.phrases(*passage.parts):
+                for phrase in pipeline.phrases(*span.parts):
                     self._extent.say(phrase, line.row)
                     phrases.append(phrase)
-                if phrases and passage is not last:
-                    phrases[-1] = _within_line(phrases[-1], passage)
+                if phrases and span is not last:
+                    phrases[-1] = _within_line(phrases[-1], span)
                 for phrase in phrases:
                     if not phrase.spoken:
                         warn("only symbols, read as a pause.")
                     yield Speech(phrase, casting)
-            if passage.pause_seconds is not None:
-                self._extent.pause(passage.pause_seconds, line.row)
-                yield passage.pause_seconds
+            if span.pause_seconds is not None:
+                self._extent.pause(span.pause_seconds, line.row)
+                yield span.pause_seconds
 
-    def _recast(self, line: Line, own: Casting, setting: Setting) -> Casting | None:
-        if setting == Setting():
+    def _recast(self, line: Line, own: Casting, settings: VoiceSettings) -> Casting | None:
+        if settings == VoiceSettings():
             return own
-        speed = round(own.manner.speed * setting.rate, 4)
+        speed = round(own.manner.speed * settings.rate, 4)
         if not MIN_SPEED <= speed <= MAX_SPEED:
             raise MarkupError(
                 f"<prosody> makes the speed {speed:g}. Keep it from {MIN_SPEED:g} to {MAX_SPEED:g}."
             )
         line = replace(line, speed=speed)
-        if setting.voice:
+        if settings.voice:
             line = replace(
-                line, voice=setting.voice, model=None, language=None, ref_audio=None, ref_text=None
+                line, voice=settings.voice, model=None, language=None, ref_audio=None, ref_text=None
             )
         casting = self._director.cast(line)
-        if casting is None or setting.language is None:
+        if casting is None or settings.language is None:
             return casting
         if casting.voice.language is None:
-            return self._director.cast(replace(line, language=setting.language))
-        if not casting.voice.speaks(setting.language):
+            return self._director.cast(replace(line, language=settings.language))
+        if not casting.voice.speaks(settings.language):
             self._findings.warn(
-                f"voice {casting.voice.name} does not speak {setting.language[:20]!r}, and reads "
+                f"voice {casting.voice.name} does not speak {settings.language[:20]!r}, and reads "
                 "that text as its own language. Put it in a <voice> that does.",
                 line.row,
             )
         return casting
 
 
-def _within_line(phrase: Phrase, passage: Passage) -> Phrase:
-    ends = passage.ends or ("sentence" if _ENDS_SENTENCE.search(phrase.spoken) else "clause")
+def _within_line(phrase: Phrase, span: Span) -> Phrase:
+    ends = span.ends or ("sentence" if _ENDS_SENTENCE.search(phrase.spoken) else "clause")
     return replace(phrase, ends=ends)

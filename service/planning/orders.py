@@ -10,7 +10,7 @@ from typing import Any
 
 from configs.devices import DeviceType
 from models.catalog import Direction
-from models.text.script import Findings, Script
+from models.text.script import Diagnostics, Script
 from service.errors import InvalidRequestError, invalid_manuscript
 from service.manuscripts.book import Book
 from service.planning.arranging import Arranger
@@ -36,7 +36,7 @@ class Order:
     owner: str
     kind: JobKind
     title: str
-    read_script: Callable[[Findings], Script]
+    read_script: Callable[[Diagnostics], Script]
     direction: Direction
     device: DeviceType | None
     priority: int
@@ -59,7 +59,7 @@ def planned(
     backends: Backends,
     order: Order,
     clones: Clones,
-    findings: Findings,
+    findings: Diagnostics,
     on_line: Callable[[PlannedLine], None] = lambda _line: None,
 ) -> Iterator[Plan]:
     settings = backends.settings
@@ -94,16 +94,16 @@ def planned(
         yield plan
 
 
-def _refuse_if_unfit(order: Order, plan: Plan, findings: Findings) -> None:
-    if findings.faults and order.kind != "book":
-        raise InvalidRequestError(findings.faults[0].message, param="input")
-    if count := findings.fault_count:
+def _refuse_if_unfit(order: Order, plan: Plan, findings: Diagnostics) -> None:
+    if findings.errors and order.kind != "book":
+        raise InvalidRequestError(findings.errors[0].message, param="input")
+    if count := findings.error_count:
         has = counted(count, "fault")
         if findings.is_full:
-            has = f"more faults than the {len(findings.faults):,} that are listed"
+            has = f"more faults than the {len(findings.errors):,} that are listed"
         raise invalid_manuscript(
             f"The file has {has}. Nothing was queued: mend it and send it again.",
-            sorted(findings.faults, key=lambda fault: fault.row or 0),
+            sorted(findings.errors, key=lambda fault: fault.row or 0),
         )
     if not plan.segment_count and order.kind == "book":
         raise invalid_manuscript("The file has no words to say. Check that it is the right one.")

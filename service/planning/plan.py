@@ -10,10 +10,9 @@ from typing import IO, Any
 
 from configs.settings import Pauses
 from models.catalog.entry import Entry
-from models.text.english.recognising import is_evidently_english
-from models.text.languages import foreign_scripts
+from models.text.languages import foreign_scripts, looks_english
 from models.text.lexicon import Lexicon
-from models.text.script import Chapter, Findings, Line, Script
+from models.text.script import Chapter, Diagnostics, Line, Script
 from models.text.segmentation import speaking_length
 from models.utterance import Utterance, digest, take_key
 from service.giving_way import give_way
@@ -75,7 +74,7 @@ class Plan:
         owner: str,
         director: Director,
         pauses: Pauses,
-        findings: Findings,
+        findings: Diagnostics,
         spool: IO[bytes],
         on_line: Callable[[PlannedLine], None] = lambda _line: None,
         lexicon: Lexicon | None = None,
@@ -208,7 +207,7 @@ class Plan:
 
     def _guess(self, spoken: str) -> str | None:
         """Its language. A few words tell nothing, so they are taken to go on as the text before."""
-        if is_evidently_english(spoken):
+        if looks_english(spoken):
             self._language = "en"
         elif len(spoken.split()) >= TELLING_WORDS or foreign_scripts(spoken, "en"):
             self._language = None

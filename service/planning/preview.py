@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 from models.text.languages import family
-from models.text.script import Findings
+from models.text.script import Diagnostics
 from models.text.unknown_words import UnknownNames
 from service.planning.clones import Clones
 from service.planning.orders import Order, planned
@@ -26,7 +26,7 @@ class _Take(NamedTuple):
 
 def preview(backends: Backends, order: Order) -> dict[str, Any]:
     """Nothing is stored."""
-    findings = Findings()
+    findings = Diagnostics()
     lines: list[PlannedLine] = []
     clones = Clones(backends, order.owner, findings)
     with planned(backends, order, clones, findings, lines.append) as plan:

@@ -7,14 +7,14 @@ from configs.devices import TRANSCRIBER
 from models.asr.checkpoint import can_proof
 from models.catalog.entry import Entry
 from models.extras import ADD_TORCH
-from models.text.script import Findings
+from models.text.script import Diagnostics
 from service.errors import InvalidRequestError
 from store.workers import live_workers
 from tasks.backends import Backends
 
 
 def proofed_engines(
-    backends: Backends, entries: Iterable[Entry[Any]], asked: bool | None, findings: Findings
+    backends: Backends, entries: Iterable[Entry[Any]], asked: bool | None, findings: Diagnostics
 ) -> list[str]:
     settings = backends.settings
     mode = settings.proof.mode

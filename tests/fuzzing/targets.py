@@ -6,12 +6,11 @@ import random
 import warnings
 
 from models.catalog.entry import Cloning
-from models.errors import UnusableReferenceError
+from models.errors import MarkupError, UnusableReferenceError
 from models.references.preparation import prepare
-from models.text.errors import MarkupError
-from models.text.pipeline import Reader
-from models.text.script import Findings
-from models.text.ssml import read_passages
+from models.text.pipeline import TextPipeline
+from models.text.script import Diagnostics
+from models.text.ssml import parse_ssml
 from service.errors import InvalidRequestError
 from service.manuscripts.book import Book
 from service.manuscripts.reading import Reading, read_manuscript
@@ -41,7 +40,7 @@ def is_accepted(kind, name, content):
 
 
 def _manuscript(name, content):
-    book, findings, stored = Book(), Findings(), []
+    book, findings, stored = Book(), Diagnostics(), []
     script = read_manuscript(io.BytesIO(content), name, Reading(), book, findings)
     for chapter in per_row(script, findings) if len(content) % 2 else with_titles(script):
         stored += chapter.title, chapter.file_stem
@@ -49,13 +48,13 @@ def _manuscript(name, content):
             stored += line.speaker, line.id, line.instructions, line.ref_text, line.language
             line.text.encode()
     _check_storable([*stored, book.title, book.author, book.language, book.left_out])
-    return not findings.faults
+    return not findings.errors
 
 
 def _say(text, lexicon):
-    reader = Reader("en", lexicon=read_lexicon(lexicon, Findings()), takes_phonemes=True)
-    for passage in read_passages(text, None, lambda _warning: None):
-        _check_storable([vars(phrase) for phrase in reader.phrases(*passage.parts)])
+    pipeline = TextPipeline("en", lexicon=read_lexicon(lexicon, Diagnostics()), takes_phonemes=True)
+    for span in parse_ssml(text, None, lambda _warning: None):
+        _check_storable([vars(phrase) for phrase in pipeline.phrases(*span.parts)])
     return True
 
 

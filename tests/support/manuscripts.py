@@ -4,7 +4,7 @@ import io
 import zipfile
 from dataclasses import dataclass
 
-from models.text.script import Findings
+from models.text.script import Diagnostics
 from service.manuscripts.book import Book
 from service.manuscripts.reading import Reading, read_manuscript
 
@@ -15,7 +15,7 @@ METADATA = "<dc:title>The Marsh</dc:title><dc:creator>Zoë Finch</dc:creator>"
 class Result:
     chapters: list
     book: Book
-    findings: Findings
+    findings: Diagnostics
 
     @property
     def titles(self):
@@ -32,7 +32,7 @@ class Result:
 
 def read(content, name, **reading):
     file = io.BytesIO(content.encode() if isinstance(content, str) else content)
-    book, findings = Book(), Findings()
+    book, findings = Book(), Diagnostics()
     script = read_manuscript(file, name, Reading(**reading), book, findings)
     return Result([(chapter.title, list(chapter.lines)) for chapter in script], book, findings)
 

@@ -35,12 +35,12 @@ def read(content, name="book.csv", **reading):
 
 def texts(content, **reading):
     lines, findings = read(content, **reading)
-    assert findings.faults == []
+    assert findings.errors == []
     return [line.text for _, line in lines]
 
 
 def faults(content):
-    return [(fault.row, fault.column) for fault in read(content)[1].faults]
+    return [(fault.row, fault.column) for fault in read(content)[1].errors]
 
 
 ORDINARY = {
@@ -75,7 +75,7 @@ ORDINARY = {
 @pytest.mark.parametrize("content", ORDINARY.values(), ids=ORDINARY)
 def test_an_ordinary_file_reads_like_a_clean_one(content):
     lines, findings = read(content)
-    assert findings.faults == []
+    assert findings.errors == []
     assert [(t, x.speaker, clean(x.text), x.pause_seconds) for t, x in lines] == EXPECTED
 
 
@@ -86,7 +86,7 @@ def test_an_ordinary_file_reads_like_a_clean_one(content):
 def test_any_text_that_a_spreadsheet_writes_reads_back(texts, delimiter):
     rows = [["id", "text"], *(["1", text] for text in texts)]
     lines, findings = read(written(rows, delimiter=delimiter))
-    assert findings.faults == []
+    assert findings.errors == []
     assert [(line.row, line.text) for _, line in lines] == list(enumerate(texts, start=2))
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from models.text.pipeline import Reader
+from models.text.pipeline import TextPipeline
 
 # Written, then spoken.
 READINGS = """
@@ -91,7 +91,7 @@ MR. HALE LEFT AT 5 A.M. | Mister hale left at five AM.
 
 
 def say(text, language="en-US"):
-    return [phrase.spoken for phrase in Reader(language).phrases(text)]
+    return [phrase.spoken for phrase in TextPipeline(language).phrases(text)]
 
 
 @pytest.mark.parametrize("pair", READINGS.strip().splitlines())

@@ -1,6 +1,6 @@
 import pytest
 
-from models.text.script import Findings
+from models.text.script import Diagnostics
 from service.errors import InvalidRequestError
 from service.planning.lexicons import read_lexicon
 
@@ -16,7 +16,7 @@ CSV = "word,respelling,ipa\nZoë,zoh-ee,\nNiamh,,niːv\n"
 
 
 def readings(content, findings=None):
-    found = read_lexicon(content, findings or Findings()).find("Zoë met Niamh.")
+    found = read_lexicon(content, findings or Diagnostics()).find("Zoë met Niamh.")
     return [(entry.respelling, entry.ipa) for _, _, entry in found]
 
 
@@ -33,13 +33,13 @@ def readings(content, findings=None):
     ],
 )
 def test_every_usual_form_gives_the_same_entries(content):
-    findings = Findings()
+    findings = Diagnostics()
     assert readings(content, findings) == [("zoh-ee", None), (None, "niːv")]
     assert findings.warnings == []
 
 
 def test_what_is_ignored_is_named():
-    findings = Findings()
+    findings = Diagnostics()
     assert readings("word,say,mood\nZoë,zoh-ee\nNiamh,\n".encode(), findings) == [("zoh-ee", None)]
     assert ["'mood'" in findings.warnings[0], "'Niamh'" in findings.warnings[1]] == [True, True]
 

@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from models.text.phonemes import PiperPhonemiser, ipa_clauses
-from models.text.splicing import with_marks
+from models.text.phonemes import PiperPhonemiser, ipa_clauses, phonemise_with_ipa
 
 
 @pytest.fixture(scope="module")
@@ -30,5 +29,5 @@ def test_ipa_is_spliced_in_every_language(voice):
     def phonemise(text):
         return list(" ".join(ipa for ipa, _ in ipa_clauses(text, voice)))
 
-    words = "".join(with_marks("7 [a](/ʒuʒu/) 8", phonemise, voice)).split()
+    words = "".join(phonemise_with_ipa("7 [a](/ʒuʒu/) 8", phonemise, voice)).split()
     assert (len(words), words[1]) == (3, "ʒuʒu")

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from models.asr.hearing import Hearing, PlacedWord
 from models.audio.samples import Audio, Word
 from models.proofing.comparison import compare
-from models.proofing.defects import Flaw
+from models.proofing.defects import Defect
 from models.proofing.retakes import join, pieces_of, retake_key
 from models.proofing.signal import Pace, check_signal
-from models.proofing.verdicts import Verdict, best_of, judge
-from models.proofing.words import words_of
-from models.text.inline_ipa import MARK
+from models.proofing.verdicts import Verdict, best_take, check_take
+from models.proofing.words import spoken_words
+from models.text.inline_ipa import INLINE_IPA
 from models.utterance import Manner, Utterance, take_key
 
 RATE = 8000
@@ -41,30 +41,34 @@ TEXTS = st.text(st.sampled_from([*"abc de,.;'’“-7 の雨", "é", "—"]), ma
     ],
 )
 def test_spelling_names_and_homophones_pass(text, heard, language):
-    assert compare(text, heard, language).flaws == []
+    assert compare(text, heard, language).defects == []
 
 
 @pytest.mark.parametrize(
     ("text", "heard", "flaw"),
     [
-        ("Put the kettle on, Marta.", "Put the kettle on.", Flaw.END_LOST),
-        (LONG + "Lantern.", LONG, Flaw.END_LOST),
-        ("It settled on his nose.", "It settled on his mouth.", Flaw.END_LOST),
-        ("She did not go home.", "She did go home.", Flaw.WORDS_MISSING),
+        ("Put the kettle on, Marta.", "Put the kettle on.", Defect.END_LOST),
+        (LONG + "Lantern.", LONG, Defect.END_LOST),
+        ("It settled on his nose.", "It settled on his mouth.", Defect.END_LOST),
+        ("She did not go home.", "She did go home.", Defect.WORDS_MISSING),
         (
             "She went to the mill alone.",
             "She went to the mill to the mill alone.",
-            Flaw.WORDS_REPEATED,
+            Defect.WORDS_REPEATED,
         ),
-        ("“Is it locked?” “Run!”", "Is it locked? Run! Shabba dooba.", Flaw.WORDS_ADDED),
-        ("She went to the mill.", "Beyond the wall. She went to the mill.", Flaw.REFERENCE_LEAKED),
-        ("She went to the mill alone.", "She bought seventy pigs alone.", Flaw.WORDS_WRONG),
-        ("No.", "", Flaw.END_LOST),
-        ("Two.", "Thanks.", Flaw.WORDS_WRONG),
+        ("“Is it locked?” “Run!”", "Is it locked? Run! Shabba dooba.", Defect.WORDS_ADDED),
+        (
+            "She went to the mill.",
+            "Beyond the wall. She went to the mill.",
+            Defect.REFERENCE_LEAKED,
+        ),
+        ("She went to the mill alone.", "She bought seventy pigs alone.", Defect.WORDS_WRONG),
+        ("No.", "", Defect.END_LOST),
+        ("Two.", "Thanks.", Defect.WORDS_WRONG),
     ],
 )
 def test_what_an_engine_gets_wrong_fails(text, heard, flaw):
-    assert compare(text, heard, "en", "The tide was out beyond the wall.").flaws == [flaw]
+    assert compare(text, heard, "en", "The tide was out beyond the wall.").defects == [flaw]
 
 
 @given(TEXTS, TEXTS, st.sampled_from(["en", "de", None]))
@@ -72,9 +76,9 @@ def test_a_diff_has_every_word_of_both_sides_and_a_text_equals_itself(text, hear
     found = compare(text, heard, language)
     for side, whole in ((1, text), (2, heard)):
         words = " ".join(change[side] for change in found.diff).split()
-        assert words == [word.text for word in words_of(whole, language)]
+        assert words == [word.text for word in spoken_words(whole, language)]
     assert 0 <= found.score <= 1
-    assert compare(text, text, language).flaws == []
+    assert compare(text, text, language).defects == []
 
 
 @pytest.mark.parametrize(
@@ -82,12 +86,12 @@ def test_a_diff_has_every_word_of_both_sides_and_a_text_equals_itself(text, hear
     [
         ("Bring that big lamp.", [0.3, 0.3, 0.3, 0.3], 0, []),
         ("Bring that lamp.", [0.3, 0.3, 0.3, 0.3], 0, []),
-        ("Bring that lamp.", [0.3, 0.3, 0.05, 0.3], 0, [Flaw.WORDS_MISSING]),
-        ("Bring that big lamp.", [0.3, 0, 0.3, 0.3], 0, [Flaw.WORDS_MISSING]),
-        ("Bring that big lamp.", [0.3, 0.3, 0.3, 0.04], 0, [Flaw.END_LOST]),
-        ("Bring that big lamp.", [0.3, 0.3, 0.3, 0.3], 0.4, [Flaw.WORDS_REPEATED]),
+        ("Bring that lamp.", [0.3, 0.3, 0.05, 0.3], 0, [Defect.WORDS_MISSING]),
+        ("Bring that big lamp.", [0.3, 0, 0.3, 0.3], 0, [Defect.WORDS_MISSING]),
+        ("Bring that big lamp.", [0.3, 0.3, 0.3, 0.04], 0, [Defect.END_LOST]),
+        ("Bring that big lamp.", [0.3, 0.3, 0.3, 0.3], 0.4, [Defect.WORDS_REPEATED]),
         ("Bring that big lamp.", [0.3, 0.3, 0.3, 0.3], 0.15, []),
-        ("Bring that big lamp.", [0.3, 0.8, 0.3, 0.3], 0.15, [Flaw.WORDS_REPEATED]),
+        ("Bring that big lamp.", [0.3, 0.8, 0.3, 0.3], 0.15, [Defect.WORDS_REPEATED]),
     ],
 )
 def test_timing_overrules_a_transcript_that_guesses(heard, seconds, stray, flaws):
@@ -96,18 +100,18 @@ def test_timing_overrules_a_transcript_that_guesses(heard, seconds, stray, flaws
         PlacedWord(word, 0, 0, each, -0.5, -5)
         for word, each in zip(text.split(), seconds, strict=True)
     ]
-    assert judge(text, "en", [], Hearing(heard, "en", words, stray)).flaws == flaws
+    assert check_take(text, "en", [], Hearing(heard, "en", words, stray)).defects == flaws
 
 
 @pytest.mark.parametrize(
     ("seconds", "skip_log_odds", "flaws"),
-    [(0.15, 2, [Flaw.WORDS_MISSING]), (0.3, 2, []), (0.15, -5, []), (0.15, 0, [])],
+    [(0.15, 2, [Defect.WORDS_MISSING]), (0.3, 2, []), (0.15, -5, []), (0.15, 0, [])],
 )
 def test_a_short_word_that_whisper_would_skip_is_missing(seconds, skip_log_odds, flaws):
     text = "Bring that big lamp"
     words = [PlacedWord(word, 0, 0, 0.3, -0.5, -5) for word in text.split()]
     words[2] = PlacedWord("big", 0, 0, seconds, -0.5, skip_log_odds)
-    assert judge(text, "en", [], Hearing(text, "en", words, 0)).flaws == flaws
+    assert check_take(text, "en", [], Hearing(text, "en", words, 0)).defects == flaws
 
 
 @pytest.mark.parametrize(
@@ -115,12 +119,12 @@ def test_a_short_word_that_whisper_would_skip_is_missing(seconds, skip_log_odds,
     [
         (0.5, 2, 1, []),
         (1.0, 2, 1, []),
-        (np.nan, 2, 1, [Flaw.NOT_NUMBERS]),
-        (0.001, 2, 1, [Flaw.SILENT]),
-        (3, 2, 1, [Flaw.CLIPPED]),
-        (0.5, 0.4, 1, [Flaw.TOO_SHORT]),
+        (np.nan, 2, 1, [Defect.NOT_NUMBERS]),
+        (0.001, 2, 1, [Defect.SILENT]),
+        (3, 2, 1, [Defect.CLIPPED]),
+        (0.5, 0.4, 1, [Defect.TOO_SHORT]),
         (0.5, 0.4, 4, []),
-        (0.5, 14, 1, [Flaw.TOO_LONG]),
+        (0.5, 14, 1, [Defect.TOO_LONG]),
         (0.5, 14, 0.25, []),
     ],
 )
@@ -133,10 +137,10 @@ def test_the_cheap_checks(level, seconds, speed, flaws):
 
 
 def test_the_best_take_passes_or_has_sound_and_is_the_earliest_of_equals():
-    silent, lost = Verdict([Flaw.SILENT]), Verdict([Flaw.END_LOST], "", 0.9)
-    assert best_of([lost, Verdict([], "", 0.8)]) == 1
-    assert best_of([silent, Verdict([Flaw.CLIPPED, Flaw.TOO_LONG])]) == 1
-    assert best_of([Verdict([Flaw.END_LOST], "", 0.5), lost, lost]) == 1
+    silent, lost = Verdict([Defect.SILENT]), Verdict([Defect.END_LOST], "", 0.9)
+    assert best_take([lost, Verdict([], "", 0.8)]) == 1
+    assert best_take([silent, Verdict([Defect.CLIPPED, Defect.TOO_LONG])]) == 1
+    assert best_take([Verdict([Defect.END_LOST], "", 0.5), lost, lost]) == 1
 
 
 @given(
@@ -151,7 +155,9 @@ def test_retakes_keep_every_word_and_mark_under_keys_of_their_own(words):
     for retake in range(4):
         texts = [piece.text for piece in pieces_of(utterance, retake)]
         assert " ".join(texts) == utterance.text
-        assert [m for text in texts for m in MARK.findall(text)] == MARK.findall(utterance.text)
+        assert [m for text in texts for m in INLINE_IPA.findall(text)] == INLINE_IPA.findall(
+            utterance.text
+        )
     keys = [retake_key("ann", "tone", utterance, retake) for retake in range(4)]
     assert (keys[0], len(set(keys))) == (take_key("ann", "tone", utterance), 4)
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from models.references.transcripts import recase
 from models.text.cleaning import clean, has_words
 from models.text.lexicon import Lexicon, Pronunciation
-from models.text.pipeline import Reader
-from models.text.recasing import recase
+from models.text.pipeline import TextPipeline
 
 FRAGMENTS = [
     *'.,:;!?"“”\'()[]—…。-–/$£%°&*_#+=^x½Ⅸ²🎉雨', " ", " ", " ", "\n\n", "0", "1", "12", "1864",
@@ -21,14 +21,14 @@ TAGS = r"\[[a-z 0-9]+\]"
 
 def read(text, language="en", **options):
     warnings = []
-    phrases = Reader(language, warn=warnings.append, **options).phrases(text)
+    phrases = TextPipeline(language, warn=warnings.append, **options).phrases(text)
     return [phrase.spoken for phrase in phrases], warnings
 
 
 @settings(max_examples=300)
 @given(MESSY | st.text(), st.integers(8, 80), st.sampled_from(["en", "de", "ja", None]))
 def test_the_sources_of_the_phrases_are_the_whole_text_in_order(text, limit, language):
-    phrases = list(Reader(language, limit, LEXICON, tags=TAGS).phrases(text))
+    phrases = list(TextPipeline(language, limit, LEXICON, tags=TAGS).phrases(text))
     sources = "".join(phrase.source for phrase in phrases)
     expected = re.sub("[\U000f0000-\U0010fffd]", "\ufffd", clean(text))
     assert sources.replace(" ", "") == expected.replace(" ", "")
@@ -47,7 +47,7 @@ def test_plain_words_are_all_spoken_in_order_whatever_stands_between_them(parts,
 
 
 def test_each_phrase_keeps_the_authors_own_words():
-    phrases = Reader("en").phrases("Dr. Li paid $5. _Never_ again! 🎉\n\n* * *")
+    phrases = TextPipeline("en").phrases("Dr. Li paid $5. _Never_ again! 🎉\n\n* * *")
     assert [(phrase.source, phrase.spoken, phrase.ends) for phrase in phrases] == [
         ("Dr. Li paid $5.", "Doctor Li paid five dollars.", "sentence"),
         ("_Never_ again! 🎉", "Never again!", "paragraph"),

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from models.text.cleaning import clean
-from models.text.script import Chapter, Findings, Line
+from models.text.script import Chapter, Diagnostics, Line
 from service.errors import InvalidRequestError
 from service.manuscripts.csv_writing import write_csv
 from tests.support.manuscripts import read, zipped
@@ -35,7 +35,7 @@ def with_sheet_xml(content, old, new):
 
 def lines_of(content, **reading):
     result = read(content, "book.xlsx", **reading)
-    assert result.findings.faults == []
+    assert result.findings.errors == []
     return [line for _, lines in result.chapters for line in lines]
 
 
@@ -66,7 +66,7 @@ def test_a_cell_that_does_not_hold_what_was_typed_is_a_fault():
 
     rows = [datetime.date(2020, 1, 2)], ["=A2"], ["#REF!"], [2.5], ["Fine.", "=1/0"]
     findings = read(workbook(["text", "notes"], *rows, change=as_money), "a.xlsx").findings
-    assert [(fault.row, fault.column) for fault in findings.faults] == [
+    assert [(fault.row, fault.column) for fault in findings.errors] == [
         (row, "text") for row in (2, 3, 4, 5)
     ]
 
@@ -122,9 +122,9 @@ LINES = st.builds(
 def test_a_written_script_reads_back_the_same_and_holds_no_formula(title, lines):
     lines = [replace(line, row=row) for row, line in enumerate(lines, start=2)]
     text = io.StringIO(newline="")
-    write_csv([Chapter(title, lines)], text, Findings())
+    write_csv([Chapter(title, lines)], text, Diagnostics())
     result = read(text.getvalue(), "a.csv")
-    assert (result.chapters, result.findings.faults) == ([(title, lines)], [])
+    assert (result.chapters, result.findings.errors) == ([(title, lines)], [])
     text.seek(0)
     cells = [cell for row in csv.reader(text) for cell in row]
     assert not [cell for cell in cells if cell.lstrip().startswith(("=", "+", "-", "@"))]

@@ -1,19 +1,17 @@
-from contextlib import suppress
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.text.errors import MarkupError
-from models.text.pipeline import Reader
-from models.text.ssml import Setting, read_passages
+from models.errors import MarkupError
+from models.text.pipeline import TextPipeline
+from models.text.ssml import VoiceSettings, parse_ssml
 
 
 def say(text, language="en"):
     warnings = []
-    reader = Reader(language, takes_phonemes=True, warn=warnings.append)
-    passages = read_passages(text, None, warnings.append)
-    return " ".join(p.spoken for each in passages for p in reader.phrases(*each.parts)), warnings
+    pipeline = TextPipeline(language, takes_phonemes=True, warn=warnings.append)
+    spans = parse_ssml(text, None, warnings.append)
+    return " ".join(p.spoken for each in spans for p in pipeline.phrases(*each.parts)), warnings
 
 
 def say_as(kind, text, more=""):
@@ -45,17 +43,17 @@ def test_say_as_gives_no_english_words_to_another_language():
 
 
 def test_text_that_only_mentions_a_tag_is_not_ssml():
-    (passage,) = read_passages("Replace <voice> if a < b &amp; c.", None, pytest.fail)
-    assert passage.parts == ["Replace <voice> if a < b &amp; c."]
+    (span,) = parse_ssml("Replace <voice> if a < b &amp; c.", None, pytest.fail)
+    assert span.parts == ["Replace <voice> if a < b &amp; c."]
 
 
 def test_settings_nest_and_a_stop_stays_with_its_word():
     slow = '<prosody rate="50%"><prosody rate="+50%">Run</prosody></prosody>'
     text = f'<voice name="b">{slow}</voice>! Go'
-    passages = [each for each in read_passages(text, None, pytest.fail) if not each.is_blank]
-    assert [("".join(each.parts), each.setting) for each in passages] == [
-        ("Run!", Setting("b", rate=0.75)),
-        (" Go", Setting()),
+    spans = [each for each in parse_ssml(text, None, pytest.fail) if not each.is_blank]
+    assert [("".join(each.parts), each.settings) for each in spans] == [
+        ("Run!", VoiceSettings("b", rate=0.75)),
+        (" Go", VoiceSettings()),
     ]
 
 
@@ -90,11 +88,21 @@ def test_faults_name_their_cause(written, cause):
         say(written)
 
 
-PARTS = ["<break/>", "<p>", "</p>", "<s>a</s>", '<sub alias="b">', "</sub>", "<", "&", "&#0;", "."]
+HARMLESS = ["<break/>", "<s>a</s>", "<", "&", "&#0;", ".", " oak ", say_as("date", "0")]
+WRAPPERS = ["<p>{}</p>", "<s>{}</s>", '<prosody rate="slow">{}</prosody>', "{}"]
+WELL_FORMED = st.recursive(
+    st.sampled_from(HARMLESS),
+    lambda inner: st.builds(str.format, st.sampled_from(WRAPPERS), st.lists(inner).map("".join)),
+    max_leaves=8,
+)
 
 
-@given(st.lists(st.sampled_from([*PARTS, " oak ", "</speak>", say_as("date", "0")]), max_size=8))
-def test_any_markup_is_read_whole_or_refused(parts):
-    with suppress(MarkupError):
-        text = "<break/>" + "".join(parts)
-        assert "<sub" in text or say(text)[0].count("oak") == parts.count(" oak ")
+@given(WELL_FORMED)
+def test_well_formed_markup_is_read_whole(markup):
+    assert say(f"<break/>{markup}")[0].count("oak") == markup.count("oak")
+
+
+@given(WELL_FORMED, st.sampled_from(["<p>", "</p>", '<sub alias="b">', "</sub>"]), WELL_FORMED)
+def test_an_unpaired_tag_is_refused(before, tag, after):
+    with pytest.raises(MarkupError):
+        say(f"<break/>{before}{tag}{after}")

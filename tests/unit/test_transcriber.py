@@ -7,8 +7,8 @@ from models.asr.checkpoint import Checkpoint
 from models.audio.samples import Audio
 from models.errors import ModelUnavailableError
 from models.hub import quietly
-from models.proofing.defects import Flaw
-from models.proofing.verdicts import judge
+from models.proofing.defects import Defect
+from models.proofing.verdicts import check_take
 from models.references.decoding import decode
 from tests.support.clips import RATE, RECORDED, babble, hiss, silence
 
@@ -65,7 +65,7 @@ def test_whispers_own_decoder_and_both_of_ours_hear_the_same_from_a_folder_too(
 def test_damage_is_heard_and_neither_company_nor_a_false_text_changes_a_hearing(
     transcriber, speech, whole
 ):
-    assert judge(RECORDED, None, [], whole).flaws == []
+    assert check_take(RECORDED, None, [], whole).defects == []
     samples, starts = speech.samples, [round(word.start_seconds * RATE) for word in whole.words]
     assert starts == sorted(set(starts))
     damaged = [
@@ -77,10 +77,10 @@ def test_damage_is_heard_and_neither_company_nor_a_false_text_changes_a_hearing(
     takes = [(Audio(each, RATE), RECORDED) for each in damaged]
     takes += [(speech, RECORDED), (speech, false_text)]
     *hearings, in_company, misled = transcriber.listen(takes, "en")
-    assert [judge(RECORDED, "en", [], each).flaws[:1] for each in hearings] == [
-        [Flaw.END_LOST],
-        [Flaw.WORDS_REPEATED],
-        [Flaw.WORDS_MISSING],
+    assert [check_take(RECORDED, "en", [], each).defects[:1] for each in hearings] == [
+        [Defect.END_LOST],
+        [Defect.WORDS_REPEATED],
+        [Defect.WORDS_MISSING],
     ]
     assert in_company == whole
     assert misled.text == whole.text

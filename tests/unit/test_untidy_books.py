@@ -13,7 +13,7 @@ def read_body(body):
 
 def test_a_column_of_line_numbers_is_no_rival_to_the_lines():
     result = read("Line #,Character,Line\n1,Ann,Hello.\n", "book.csv")
-    assert (result.texts, result.findings.faults) == ([["Hello."]], [])
+    assert (result.texts, result.findings.errors) == ([["Hello."]], [])
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ from models.asr.listening import RATE
 from models.asr.transcriber import Transcriber
 from models.extras import are_installed
 from models.hub import quietly
-from models.proofing.verdicts import judge
+from models.proofing.verdicts import check_take
 
 CHARACTERS = 8_000
 PAUSE_SECONDS = 0.3
@@ -57,7 +57,7 @@ def ours() -> Listener:
     def proof(takes: Sequence[Take]) -> list[str]:
         hearings = transcriber.listen([(take.audio, take.text) for take in takes], "en")
         pairs = zip(takes, hearings, strict=True)
-        return [judge(take.text, "en", [], hearing).heard or "" for take, hearing in pairs]
+        return [check_take(take.text, "en", [], hearing).heard or "" for take, hearing in pairs]
 
     return proof
 

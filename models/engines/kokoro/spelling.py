@@ -8,9 +8,8 @@ from difflib import SequenceMatcher
 from itertools import accumulate, pairwise
 from pathlib import Path
 
-from models.text.inline_ipa import without_marks, words_of
-from models.text.phonemes import ipa_clauses
-from models.text.splicing import with_marks
+from models.text.inline_ipa import split_words, strip_ipa
+from models.text.phonemes import ipa_clauses, phonemise_with_ipa
 
 MAX_SYMBOLS = 510
 MARKS = ",;:.!?—…"
@@ -58,7 +57,7 @@ class Speller:
     def spell(self, text: str, language: str) -> str:
         """Empty if the text has no sounds."""
         voice = ESPEAK_VOICES.get(language, language)
-        ipa = "".join(with_marks(text, lambda plain: list(_ipa(plain, voice)), voice))
+        ipa = "".join(phonemise_with_ipa(text, lambda plain: list(_ipa(plain, voice)), voice))
         for pattern, symbol in _RESPELLINGS.get(language, _EVERYWHERE).items():
             ipa = re.sub(pattern, symbol, ipa)
         known = "".join(
@@ -79,7 +78,7 @@ class Speller:
         espeak-ng joins some words and makes several of others, and does not say which. So the
         words are spelt one by one, and that spelling is matched with the sentence's.
         """
-        words = words_of(text)
+        words = split_words(text)
         apart = [f"{self.spell(word, language)} " for word in words]
         matcher = SequenceMatcher(None, "".join(apart), symbols, autojunk=False)
         places = [
@@ -94,7 +93,7 @@ class Speller:
                 end -= 1
             while start < end and symbols[start] in f" {MARKS}":
                 start += 1
-            spans.append((without_marks(word), start, end))
+            spans.append((strip_ipa(word), start, end))
         return spans
 
 

@@ -1,4 +1,4 @@
-"""English as a narrator reads it."""
+"""Rewrites English numbers, abbreviations and symbols as a narrator says them."""
 
 import re
 
@@ -14,16 +14,16 @@ from models.text.english import (
     roman,
     times,
 )
-from models.text.tracked_text import Wording
+from models.text.tracked_text import TrackedText
 
 
-def read_web_addresses(wording: Wording) -> None:
-    """Before the clean-ups, which would take their underscores for emphasis."""
-    codes.WEB.apply(wording)
+def read_web_addresses(tracked: TrackedText) -> None:
+    """This runs before the typography rules, which would take underscores for emphasis."""
+    codes.WEB.apply(tracked)
 
 
-def normalise(wording: Wording, language: str) -> None:
-    """The more particular a rule, the sooner it runs: a date before its numbers."""
+def normalise(tracked: TrackedText, language: str) -> None:
+    """Apply the rules from the most specific to the most general: a date before its numbers."""
     for rules in (
         numbers.TYPOGRAPHY,
         abbreviations.RULES,
@@ -43,7 +43,7 @@ def normalise(wording: Wording, language: str) -> None:
         capitals.RULES,
         abbreviations.SYMBOLS,
     ):
-        rules.apply(wording)
+        rules.apply(tracked)
 
 
 def _puts_day_first(language: str) -> bool:

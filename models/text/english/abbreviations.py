@@ -1,4 +1,4 @@
-"""Titles, other abbreviations, and symbols that stand for words."""
+"""Expands titles, other abbreviations, and symbols that stand for words."""
 
 import re
 
@@ -157,8 +157,8 @@ def _trade_mark(match: Match) -> str:
 
 
 @SYMBOLS.add(r"==+|(?<!\w)\+{3,}|[-=]>|<[-=]")
-def _ruling(match: Match) -> str:
-    """Drawn with signs, and so to be left out and reported like any other ornament."""
+def _drawn_line(match: Match) -> str:
+    """Turn a line or arrow drawn with signs into an ornament, which is left out and reported."""
     return "→" if "<" in match[0] or ">" in match[0] else "═"
 
 

@@ -1,4 +1,4 @@
-"""What is spelt out and not counted: web addresses, telephone numbers and versions."""
+"""Spells out web addresses, telephone numbers and versions."""
 
 import re
 

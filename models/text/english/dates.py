@@ -1,4 +1,4 @@
-"""Dates, years and decades."""
+"""Reads dates, years and decades."""
 
 import re
 from functools import partial

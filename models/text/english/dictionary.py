@@ -1,4 +1,4 @@
-"""Which strings are English words, by Carnegie Mellon University's pronouncing dictionary."""
+"""Looks English words up in Carnegie Mellon University's pronouncing dictionary."""
 
 import re
 from functools import cache
@@ -19,7 +19,7 @@ def is_word(text: str) -> bool:
 
 
 def can_be_initials(text: str) -> bool:
-    """Whether it is ever said letter by letter."""
+    """Tell whether the word is ever said letter by letter."""
     word = text.lower()
     return bool(re.fullmatch("[a-z]{2,5}", word)) and word in _words() and _is_ever_spelt(word)
 

@@ -1,4 +1,4 @@
-"""Quantities with their units."""
+"""Reads quantities with their units."""
 
 import re
 
@@ -106,7 +106,7 @@ PER = (
 
 
 def per(match: Match) -> str:
-    """The words for what `PER` matched."""
+    """Return the words for what `PER` matched."""
     if not (symbol := match["per"]):
         return ""
     if symbol.startswith("sq"):

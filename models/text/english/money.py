@@ -1,4 +1,4 @@
-"""Sums of money."""
+"""Reads sums of money."""
 
 import re
 from typing import NamedTuple

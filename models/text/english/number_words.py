@@ -1,4 +1,4 @@
-"""Numbers as words."""
+"""Writes numbers out in English words."""
 
 import re
 from functools import lru_cache
@@ -33,12 +33,12 @@ def ordinal(number: int | str) -> str:
 
 
 def year(number: int | str) -> str:
-    """Also how house and room numbers are said: in pairs."""
+    """Say the digits in pairs, as for years and for house and room numbers."""
     return _words(int(number), "year")
 
 
 def pair(text: str) -> str:
-    """Two digits, as minutes and short years are said."""
+    """Say two digits as minutes and short years are said."""
     return f"oh {digits(text[1]).replace('zero', 'oh')}" if text[0] == "0" else cardinal(text)
 
 
@@ -51,7 +51,7 @@ def plural(words: str) -> str:
 
 
 def quantity(text: str) -> str:
-    """Anything that `QUANTITY` matches."""
+    """Say anything that `QUANTITY` matches."""
     if "/" in text:
         *whole, numerator, denominator = re.split("[ /-]", text)
         part = fraction(int(numerator), int(denominator))

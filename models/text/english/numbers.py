@@ -1,4 +1,4 @@
-"""Signs between numbers, and the numbers that no more particular rule has read."""
+"""Reads the signs between numbers, and the numbers that no more specific rule has read."""
 
 import re
 import unicodedata
@@ -37,8 +37,8 @@ _OPERATORS = table(
     "+ plus, - minus, − minus, * times, × times, x times, ÷ divided by, / divided by, = equals, "
     "< is less than, > is greater than"
 )
-_RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
-_SAYINGS = table(
+_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
+_IDIOMS = table(
     "24/7 twenty-four seven, 24-7 twenty-four seven, 9/11 nine eleven, 50/50 fifty-fifty, "
     "50-50 fifty-fifty, 20/20 twenty-twenty, 401(k) four oh one k, 401k four oh one k"
 )
@@ -52,12 +52,12 @@ def _vulgar_fraction(match: Match) -> str:
 
 
 @TYPOGRAPHY.add(r"(?:(?<=[0-9])|(?<=\b[a-ln-z]))⁻?[⁰¹²³⁴-⁹]+")
-def _raised(match: Match) -> str:
-    return f"^{match[0].translate(_RAISED)}"
+def _superscript(match: Match) -> str:
+    return f"^{match[0].translate(_SUPERSCRIPTS)}"
 
 
 @TYPOGRAPHY.add("[₀-₉①-⑳]+")
-def _lowered(match: Match) -> str:
+def _subscript(match: Match) -> str:
     return unicodedata.normalize("NFKC", match[0])
 
 
@@ -71,7 +71,7 @@ def _grouped_by_spaces(match: Match) -> str | None:
     rf"(?<=[$£€]){_DECIMAL_COMMA}", rf"{START}{_DECIMAL_COMMA}(?= ?(?:[€%°]|[kcm]?[mg]\b))"
 )
 def _decimal_comma(match: Match) -> str:
-    """Only in a price or a measure, where it cannot be a list."""
+    """Read a decimal comma in a price or a measure, where it cannot be a list."""
     return f"{match[1].replace('.', ',')}.{match[2]}"
 
 
@@ -81,8 +81,8 @@ def _scientific(match: Match) -> str:
 
 
 @SIGNS.add(r"(?<![\w/.,-])(?:24[/-]7|9/11|50[/-]50|20/20|401\(k\)|401k)(?![\w/%-])")
-def _saying(match: Match) -> str:
-    return _SAYINGS[match[0]]
+def _idiom(match: Match) -> str:
+    return _IDIOMS[match[0]]
 
 
 @SIGNS.add(r"(?:(?<=[0-9)])|(?<=\b[a-ln-z]))\^(-?[0-9]+)")

@@ -1,4 +1,4 @@
-"""Street addresses."""
+"""Reads street addresses."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Roman numerals, which only their neighbours tell from words and initials."""
+"""Reads Roman numerals, which only their neighbours tell from words and initials."""
 
 import re
 import unicodedata

@@ -1,13 +1,13 @@
-"""A list of rewriting rules, and what a rule may ask about the words around its match."""
+"""Applies lists of rewriting rules, and lets a rule look at the words around its match."""
 
 import re
 from collections.abc import Callable, Iterable
 
-from models.text.tracked_text import TOKENS, Reading, Wording
+from models.text.tracked_text import PRIVATE_USE, Replacer, TrackedText
 
 Match = re.Match[str]
 
-CAPITAL = f"[A-ZÀ-ÖØ-Þ{TOKENS}]"  # A word from the lexicon is taken for a name.
+CAPITAL = f"[A-ZÀ-ÖØ-Þ{PRIVATE_USE}]"  # A word from the lexicon is taken for a name.
 NAME = rf"{CAPITAL}[\w'’-]{{0,30}}"
 OPENERS, CLOSERS = "\"'“‘(\\[", "\"'”’)\\]"
 
@@ -17,7 +17,7 @@ def word_set(words: str) -> frozenset[str]:
 
 
 def table(entries: str) -> dict[str, str]:
-    """From `key words of the value, key words…`."""
+    """Parse entries with commas between them. Each is a one-word key and then its value."""
     return dict(entry.strip().split(" ", 1) for entry in entries.split(","))
 
 
@@ -33,38 +33,38 @@ SMALL_WORDS = DETERMINERS | word_set(
     "nobody everyone nothing yes here later than per about over into since until though because"
 )
 _LETTERS = re.compile("[a-z]+")
-_WORD_BEFORE = re.compile(rf"([\w'’{TOKENS}]+)[ -]$")
-_WORD_AFTER = re.compile(rf"[ -]([\w'’{TOKENS}]+)")
+_WORD_BEFORE = re.compile(rf"([\w'’{PRIVATE_USE}]+)[ -]$")
+_WORD_AFTER = re.compile(rf"[ -]([\w'’{PRIVATE_USE}]+)")
 _AFTER_STOP = re.compile(rf"(?<![0-9 ](?:ft|lb|hr))[.!?][{CLOSERS}]* [{OPENERS}]*$")
 _NEXT = re.compile(rf"[{CLOSERS}]*(?:$| [\"“‘0-9]| \(?(?P<word>{NAME}))")
 _GOES_ON = re.compile(r"\w+day|[A-Z]{2,4}|Eastern|Central|Pacific")
 
 
 class Rules:
-    """Applied in the order in which they were added, and only to text that has a `clue`."""
+    """Rules run in the order in which they were added, and only on text that matches `clue`."""
 
     def __init__(self, clue: str = "") -> None:
         self._clue = re.compile(clue)
-        self._rules: list[tuple[re.Pattern[str], Reading, frozenset[str]]] = []
+        self._rules: list[tuple[re.Pattern[str], Replacer, frozenset[str]]] = []
 
-    def add(self, *patterns: str, words: Iterable[str] = ()) -> Callable[[Reading], Reading]:
-        """Text with none of the `words` is not searched, which is only to save time."""
+    def add(self, *patterns: str, words: Iterable[str] = ()) -> Callable[[Replacer], Replacer]:
+        """Register a rule. To save time, text with none of the `words` is not searched."""
         needed = frozenset(_LETTERS.findall(word.lower())[0] for word in words)
 
-        def register(reading: Reading) -> Reading:
+        def register(reading: Replacer) -> Replacer:
             for pattern in map(re.compile, patterns):
                 self._rules.append((pattern, lambda match: _fit(match, reading(match)), needed))
             return reading
 
         return register
 
-    def apply(self, wording: Wording) -> None:
-        if not self._clue.search(wording.text):
+    def apply(self, tracked: TrackedText) -> None:
+        if not self._clue.search(tracked.text):
             return
-        present = set(_LETTERS.findall(wording.text.lower()))
+        present = set(_LETTERS.findall(tracked.text.lower()))
         for pattern, reading, needed in self._rules:
             if not needed or needed & present:
-                wording.rewrite(pattern, reading)
+                tracked.rewrite(pattern, reading)
 
 
 def before(match: Match, characters: int = 40) -> str:
@@ -96,7 +96,7 @@ def is_plural(word: str) -> bool:
 
 
 def is_adjective(match: Match) -> bool:
-    """As in "a five dollar bill", where the unit takes no plural."""
+    """Tell whether the unit takes no plural, as in "a five dollar bill"."""
     following = word_after(match)
     return (
         word_before(match).lower() in ("a", "an")
@@ -110,7 +110,7 @@ def starts_sentence(match: Match) -> bool:
 
 
 def stop(match: Match, *, names_follow: bool = False) -> str:
-    """The full stop of an abbreviation, if it also ends the sentence."""
+    """Return an abbreviation's full stop if it also ends the sentence, or else nothing."""
     following = _NEXT.match(after(match)) if match[0].endswith(".") else None
     if following is None:
         return ""
@@ -121,7 +121,7 @@ def stop(match: Match, *, names_follow: bool = False) -> str:
 
 
 def _fit(match: Match, words: str | None) -> str | None:
-    """Parted from letters that the match touched, and with a capital after a sentence's end."""
+    """Add spaces where the match touched letters, and a capital after a sentence's end."""
     if not words or words == match[0]:
         return words
     if not match[0][0].islower() and _AFTER_STOP.search(before(match, 8)):

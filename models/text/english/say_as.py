@@ -1,4 +1,4 @@
-"""Readings that the author has asked for by kind."""
+"""Reads text as the kind that SSML's `say-as` names."""
 
 import re
 
@@ -8,7 +8,7 @@ from models.text.english.roman import value_of
 
 
 def say_as(kind: str, order: str, text: str) -> str | None:
-    """None if the text is not of that kind."""
+    """Return the reading, or None if the text is not of that kind."""
     if kind in ("characters", "digits"):
         return _spelt(text)
     if kind == "telephone":
@@ -24,7 +24,7 @@ def say_as(kind: str, order: str, text: str) -> str | None:
 
 
 def _spelt(text: str) -> str:
-    """Stops keep `A` from being the article."""
+    """Spell the text out, with full stops that keep `A` from being read as the article."""
     return " ".join(
         digits(run) if run.isdecimal() else ".".join(run.upper()) + "." * (len(run) > 1)
         for run in re.findall(r"\d+|[^\W\d_]+|[^\s\w-]", text)

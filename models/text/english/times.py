@@ -1,4 +1,4 @@
-"""Times of day, durations, and the other things that have a colon."""
+"""Reads times of day, durations, and other numbers with a colon."""
 
 import re
 
@@ -56,7 +56,7 @@ def _on_the_clock(match: Match) -> str | None:
 
 @RULES.add(rf"{START}(?<![$£€]){_HOUR}\.([0-5][05])(?![0-9]|\.[0-9])")
 def _with_a_stop(match: Match) -> str | None:
-    """As in "the 8.15 train". Most such numbers are decimals."""
+    """Read a time as in "the 8.15 train". Most such numbers are decimals."""
     is_cued = word_before(match).lower() in ("at", "until", "till") and re.match(
         r"[.,;!?]|$| (?:on|in the|and|that|this|sharp|to-?(?:day|night|morrow))\b", after(match)
     )

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from configs.limits import MAX_CHARACTERS, MAX_ROWS
 from models.text.cleaning import paragraphs
-from models.text.hyphens import without_broken_words
+from models.text.hyphens import dehyphenate
 from service.allowance import Allowance
 from service.manuscripts.sentences import count_words
 from service.manuscripts.spool import Spool
@@ -83,5 +83,5 @@ class Blocks(Spool[Block]):
 def unwrapped(text: str) -> str:
     """One line. Words that a line's end broke are whole again."""
     if "-" in text:
-        text = _BROKEN_RANGE.sub("", without_broken_words(_GAP_AFTER_HYPHEN.sub("\n", text)))
+        text = _BROKEN_RANGE.sub("", dehyphenate(_GAP_AFTER_HYPHEN.sub("\n", text)))
     return " ".join(paragraphs(text))

@@ -5,7 +5,7 @@ from itertools import count, groupby, pairwise
 
 from configs.limits import MAX_LEFT_OUT
 from models.text.cleaning import has_words
-from models.text.script import Chapter, Findings, Line, Script
+from models.text.script import Chapter, Diagnostics, Line, Script
 from service.errors import past_limit
 from service.manuscripts.book import Book
 from service.manuscripts.labels import is_same_title
@@ -33,7 +33,7 @@ def tidy(blocks: Blocks, book: Book) -> set[str]:
     return leave_out_contents(blocks)
 
 
-def script_of(blocks: Blocks, starts: Starts, book: Book, findings: Findings) -> Script:
+def script_of(blocks: Blocks, starts: Starts, book: Book, findings: Diagnostics) -> Script:
     leave_out_title_page(blocks, starts, book)
     chapters = _settle(blocks, starts, book)
     kept_words = sum(len(block.text.split()) for _, block in blocks.kept())
@@ -53,7 +53,7 @@ def script_of(blocks: Blocks, starts: Starts, book: Book, findings: Findings) ->
         findings.warn(book.summary(kept_words))
 
 
-def _warn_of_gaps(chapters: Starts, findings: Findings) -> None:
+def _warn_of_gaps(chapters: Starts, findings: Diagnostics) -> None:
     labels = (read_label(title) for title in chapters.values())
     numbers = [label.number for label in labels if label and label.is_chapter]
     if gaps := [str(a + 1) for a, b in pairwise(numbers) if b > a + 1]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from itertools import accumulate
 
-from models.text.script import Findings, Script
+from models.text.script import Diagnostics, Script
 from service.manuscripts.archives import Archive
 from service.manuscripts.book import Book
 from service.manuscripts.labels import key
@@ -30,7 +30,7 @@ Places = dict[Target, int]
 """The index of the block that each leads to."""
 
 
-def read_epub(archive: Archive, keep: Collection[str], book: Book, findings: Findings) -> Script:
+def read_epub(archive: Archive, keep: Collection[str], book: Book, findings: Diagnostics) -> Script:
     package = Package(archive, findings)
     package.describe(book)
     contents = package.contents()
@@ -89,7 +89,7 @@ def _by_page(blocks: Blocks, places: Places) -> Starts:
 class _Contents:
     """Tells the entries that are chapters from those that are parts, or sections of chapters."""
 
-    def __init__(self, blocks: Blocks, places: Places, findings: Findings) -> None:
+    def __init__(self, blocks: Blocks, places: Places, findings: Diagnostics) -> None:
         self._blocks = blocks
         self._places = places
         self._findings = findings

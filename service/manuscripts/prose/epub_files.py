@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 from configs.limits import MAX_EPUB_ELEMENTS, MAX_PAGE_BYTES
-from models.text.script import Findings
+from models.text.script import Diagnostics
 from service.allowance import Allowance
 from service.errors import InvalidRequestError, invalid_manuscript
 from service.manuscripts.archives import Archive, damaged
@@ -45,7 +45,7 @@ def find_container(archive: Archive) -> str | None:
 
 
 class Files:
-    def __init__(self, archive: Archive, findings: Findings) -> None:
+    def __init__(self, archive: Archive, findings: Diagnostics) -> None:
         self.archive = archive
         self._findings = findings
         self._counted: set[str] = set()
@@ -72,7 +72,7 @@ class Files:
         encoding = declared[1].decode().lower() if declared else None
         # Browsers read Latin-1 as Windows-1252, so books that say one often mean the other.
         is_doubtful = encoding in ("utf-8", "iso-8859-1", "us-ascii")
-        findings = Findings()
+        findings = Diagnostics()
         try:
             text = open_text(io.BytesIO(content), findings, None if is_doubtful else encoding)
         except InvalidRequestError as error:

@@ -16,7 +16,7 @@ from mdit_py_plugins.footnote import footnote_plugin
 
 from configs.limits import MAX_MARKDOWN_MARKS
 from models.text.cleaning import clean
-from models.text.script import Findings, Script
+from models.text.script import Diagnostics, Script
 from service.errors import past_limit
 from service.manuscripts.book import Book
 from service.manuscripts.prose.blocks import Block, Blocks
@@ -53,7 +53,9 @@ def looks_like_markdown(text: IO[str]) -> bool:
     return len(re.findall(r"(?m)^#{1,3} \w", text.read(SAMPLE_CHARACTERS))) > 1
 
 
-def read_markdown(text: IO[str], keep: Collection[str], book: Book, findings: Findings) -> Script:
+def read_markdown(
+    text: IO[str], keep: Collection[str], book: Book, findings: Diagnostics
+) -> Script:
     text.seek(0)
     source = text.read().replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
     if sum(map(source.count, _MARKS)) > MAX_MARKDOWN_MARKS:

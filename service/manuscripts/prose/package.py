@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 from configs.limits import MAX_COVER_BYTES, MB
 from models.text.cleaning import clean
-from models.text.script import Findings
+from models.text.script import Diagnostics
 from service.manuscripts.archives import Archive, damaged
 from service.manuscripts.book import Book, Cover
 from service.manuscripts.prose.epub_files import Files, Target
@@ -30,7 +30,7 @@ class Entry:
 
 
 class Package:
-    def __init__(self, archive: Archive, findings: Findings) -> None:
+    def __init__(self, archive: Archive, findings: Diagnostics) -> None:
         self._archive = archive
         self._findings = findings
         self._files = Files(archive, findings)

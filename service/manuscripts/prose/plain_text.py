@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from typing import IO
 
-from models.text.script import Findings, Script
+from models.text.script import Diagnostics, Script
 from service.manuscripts.book import Book
 from service.manuscripts.prose.apparatus import BYLINE, GUTENBERG_END, GUTENBERG_START
 from service.manuscripts.prose.blocks import Block, Blocks, unwrapped
@@ -37,7 +37,9 @@ class _Layout:
     has_blank_lines: bool  # Between its paragraphs.
 
 
-def read_plain_text(text: IO[str], keep: Collection[str], book: Book, findings: Findings) -> Script:
+def read_plain_text(
+    text: IO[str], keep: Collection[str], book: Book, findings: Diagnostics
+) -> Script:
     layout = _measure(list(islice(_lines(text), SAMPLE_LINES)))
     with closing(Blocks(keep)) as blocks:
         previous = ""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from configs.limits import MAX_STYLE_BYTES, MB
-from models.text.script import Findings
+from models.text.script import Diagnostics
 from service.manuscripts.prose.epub_files import Files
 from service.manuscripts.prose.styles import Sheet, Styling, is_our_medium
 
@@ -12,7 +12,7 @@ MAX_SHEETS_OF_PAGE = 20
 
 
 class StyleSheets:
-    def __init__(self, files: Files, findings: Findings) -> None:
+    def __init__(self, files: Files, findings: Diagnostics) -> None:
         self._archive = files.archive
         self._resolve = files.resolve
         self._findings = findings

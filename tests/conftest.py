@@ -228,7 +228,7 @@ def whisper_tiny():
     if not are_installed(NEEDS):
         missing("The extra torch")
     try:
-        checkpoint.config(quietly), checkpoint.weights(quietly)
+        checkpoint.config(quietly), checkpoint.weights(quietly), checkpoint.timing_heads(quietly)
     except ModelUnavailableError as error:
         missing(f"whisper-tiny ({error})")
     return checkpoint

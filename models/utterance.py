@@ -1,10 +1,11 @@
 """What an engine is asked to say, and how."""
 
 import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
+
+from models.keys import digest, keyed_fields
 
 if TYPE_CHECKING:
     import numpy as np
@@ -12,6 +13,10 @@ if TYPE_CHECKING:
 # Raise it when our own code changes how a take sounds, so that cached takes are not reused.
 PIPELINE_VERSION = 1
 DEFAULT_SEED = 0
+_ORIGINAL_FIELDS = {
+    "engine_revision", "voice_fingerprint", "speed", "seed", "language", "instructions",
+    "extra_params", "alone", "turns",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,10 @@ class Manner:
     alone: bool = False  # Its seed was given, and the engine's batches would not honour that.
     turns: Sequence[int] = ()  # In a podcast, who says each line of the text, counted from 1.
 
+    def as_json(self) -> dict[str, Any]:
+        """Return the form in which it is stored and hashed."""
+        return keyed_fields(self, _ORIGINAL_FIELDS)
+
 
 @dataclass(frozen=True)
 class Utterance:
@@ -43,10 +52,5 @@ class Utterance:
 
 
 def take_key(owner: str, engine: str, utterance: Utterance) -> str:
-    recipe = vars(utterance) | {"manner": vars(utterance.manner)}  # `asdict` is far slower.
+    recipe = keyed_fields(utterance, {"text"}) | {"manner": utterance.manner.as_json()}
     return digest([PIPELINE_VERSION, owner, engine, recipe])
-
-
-def digest(value: object) -> str:
-    """SHA-256 of a JSON value, whatever the order of its keys."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -4,14 +4,14 @@ import logging
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from models.catalog import Direction
 from models.catalog.entry import Clone, Entry
 from models.errors import RefusedError
+from models.keys import digest, keyed_fields
 from models.text.script import Diagnostics
-from models.utterance import digest
 from service.errors import InvalidRequestError, refusal
 from service.manuscripts.book import Book
 from service.planning.clones import Clones
@@ -27,6 +27,10 @@ from store.workers import live_workers
 from tasks.backends import Backends
 from tasks.lanes import assembly_queue
 from tasks.queues import generation_queue, served_queues
+
+_ORIGINAL_BOOK_FIELDS = {
+    "title", "author", "narrator", "language", "cover_blob", "cover_media_type", "left_out",
+}  # fmt: skip
 
 log = logging.getLogger(__name__)
 
@@ -47,13 +51,13 @@ def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
         proofed = proofed_engines(backends, plan.engines.values(), order.proof, findings)
         book = order.book.store(backends.blobs, order.owner) if order.book else None
         options = [
-            asdict(order.delivery),
+            order.delivery.as_json(),
             order.device,
             order.priority,
             order.metadata,
             order.book_name,
             proofed,
-            book and asdict(book),
+            book and keyed_fields(book, _ORIGINAL_BOOK_FIELDS),
         ]
         job = NewJob(
             owner=order.owner,
@@ -68,7 +72,7 @@ def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
             characters_total=plan.characters,
             estimated_seconds=plan.estimated_seconds,
             webhook_url=order.webhook_url,
-            delivery=asdict(order.delivery),
+            delivery=order.delivery.as_json(),
             is_streamed=order.is_streamed,
             book=order.book_name,
         )

@@ -2,13 +2,13 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import IO
 
 from models.audio.samples import Pcm
 from models.audio.wav import read_wav
-from models.utterance import digest
+from models.keys import digest
 from store.blobs import read_verified
 from store.cache.audio import StoredAudio
 from store.scheduling.claims import ChapterClaim
@@ -45,7 +45,7 @@ class _Layout:
         self.commission = commission
         self.delivery = Delivery(**commission.delivery)
         versions = [STITCHING_VERSION, ENCODING_VERSION, self.delivery.master and MASTERING_VERSION]
-        recipe = [versions, asdict(replace(self.delivery, subtitles=False)), commission.tags]
+        recipe = [versions, replace(self.delivery, subtitles=False).as_json(), commission.tags]
         self._hash = hashlib.sha256(digest([recipe, claim.lead_in_ms, claim.lease.owner]).encode())
         self.sample_rate = 0
         self.voices: dict[object, _Voice] = {}

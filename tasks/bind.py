@@ -5,7 +5,7 @@ from functools import partial
 from itertools import accumulate
 from typing import IO
 
-from models.utterance import digest
+from models.keys import digest
 from store.errors import BlobMissingError
 from store.scheduling.claims import ChapterClaim
 from store.scheduling.leases import Failure, release

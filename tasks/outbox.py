@@ -12,7 +12,7 @@ from itertools import starmap
 from typing import IO, cast
 
 from models.audio.samples import Word
-from models.utterance import digest
+from models.keys import digest
 from store.blobs import is_intact
 from store.blobs.checksums import checksums_of
 from store.cache.audio import Limit, StoredAudio, StoredOutput

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Literal, cast
 
-from models.utterance import digest
+from models.keys import digest
 from store.blobs import Blobs
 from store.blobs.protocol import CHUNK_BYTES
 from store.cache.audio import Aftermath, StoredAudio

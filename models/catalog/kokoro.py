@@ -13,7 +13,7 @@ from models.catalog.entry import About, Cloning, Entry, Voice
 from models.catalog.kokoro_packs import LANGUAGES, STOCK_PACKS
 from models.errors import RefusedError
 from models.hub import Report
-from models.utterance import digest
+from models.keys import digest
 
 SAMPLE_RATE = 24_000
 FRAME_SAMPLES = 600  # Durations are counted in these frames.

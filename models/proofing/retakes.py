@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from models.audio.samples import Audio
+from models.keys import digest
 from models.text.inline_ipa import INLINE_IPA
 from models.text.segmentation import speaking_length
-from models.utterance import Utterance, digest, take_key
+from models.utterance import Utterance, take_key
 
 SEEDS = 2**31  # As many as every engine takes.
 SHORTEST_HALF_CHARACTERS = 12

@@ -11,9 +11,9 @@ from starlette.datastructures import Headers, UploadFile
 from starlette.routing import Match
 from starlette.types import Scope
 
+from models.keys import digest, without_unused
 from models.text.cleaning import clean
 from models.text.script import Chapter, Diagnostics, Line, Script
-from models.utterance import digest
 from service.api import responses
 from service.api.clips import identify, read_clip
 from service.api.context import Caller, CallerParam, refuse_repeated_fields
@@ -28,6 +28,13 @@ from store.jobs.submissions import IdempotencyKey, JobKind
 from tasks.delivery.formats import Delivery
 
 TITLE_CHARACTERS = 80
+_ORIGINAL_FIELDS = {
+    "model", "voice", "speed", "seed", "language", "instructions", "ref_audio", "ref_text",
+    "ref_language", "lexicon", "extra_params", "device", "proof", "priority", "webhook_url",
+    "metadata", "input", "response_format", "file", "format", "master", "subtitles", "cast",
+    "column", "sheet", "encoding", "chapters", "keep", "title", "author", "book", "narrator",
+    "cover", "clips", "per_row", "speak_titles", "dry_run",
+}  # fmt: skip
 
 KeyHeader = Annotated[
     str | None,
@@ -151,7 +158,9 @@ def accept(
     key = (key or "").strip('"')
     idempotency = None
     if key:
-        sent = {name: _comparable(value) for name, value in request}
+        defaults = {name: field.default for name, field in type(request).model_fields.items()}
+        used = without_unused(dict(request), defaults, _ORIGINAL_FIELDS)
+        sent = {name: _comparable(value) for name, value in used.items()}
         idempotency = IdempotencyKey(caller.owner, key, digest([order.title, sent]))
     job_id = submit(caller.backends, order, idempotency)
     response.headers["Location"] = f"/v1/jobs/{job_id}"

@@ -1,7 +1,7 @@
 """Choices about segments that can be made only when the whole job is known."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import islice
 from typing import IO, Any
 
@@ -119,6 +119,6 @@ class Arranger:
         return self._recast(joined, manner)
 
     def _recast(self, new: NewSegment, manner: Manner) -> NewSegment:
-        new["manner"], new["reference_key"] = asdict(manner), manner.voice_fingerprint
+        new["manner"], new["reference_key"] = manner.as_json(), manner.voice_fingerprint
         new["take_key"] = take_key(self._owner, new["engine"], Utterance(new["text"], manner))
         return new

@@ -3,7 +3,7 @@
 import hashlib
 import io
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +11,10 @@ from models.asr.checkpoint import transcriber_identity
 from models.audio.wav import wav_bytes
 from models.catalog.entry import Clone, Cloning, Entry, Voice
 from models.errors import RefusedError, UnusableReferenceError
+from models.keys import digest
 from models.references.transcripts import tidy_transcript
 from models.text.script import Diagnostics
-from models.utterance import Utterance, digest
+from models.utterance import Utterance
 from store.blobs import read_verified
 from store.cache.references import StoredReference, find_reference
 from store.cache.voices import StoredVoice, find_voice
@@ -103,7 +104,7 @@ class Clones:
             key="",
             engine=entry.name,
             encoder_revision="",
-            params={"manner": asdict(sample.manner)},
+            params={"manner": sample.manner.as_json()},
             clip_blob="",
             clip_sha256="",
             sample_rate=cloning.sample_rate,

@@ -3,18 +3,19 @@
 import hashlib
 import json
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import IO, Any
 
 from configs.settings import Pauses
 from models.catalog.entry import Entry
+from models.keys import digest
 from models.text.languages import foreign_scripts, looks_english
 from models.text.lexicon import Lexicon
 from models.text.script import Chapter, Diagnostics, Line, Script
 from models.text.segmentation import speaking_length
-from models.utterance import Utterance, digest, take_key
+from models.utterance import Utterance, take_key
 from service.giving_way import give_way
 from service.planning.casting import Director
 from service.planning.narration import Narration, Narrator, Speech
@@ -28,6 +29,13 @@ NAME_CHARACTERS = 50
 TELLING_WORDS = 6
 IDENTIFYING_CHARACTERS = 200
 LINE_KEY_CHARACTERS = 24
+# A parked job is found by a hash of these, in this order. Whatever else shapes a segment's sound is
+# already in its take key.
+_HASHED_OF_A_CHAPTER = ("title", "name", "row", "lead_in_ms", "queue", "tags")
+_HASHED_OF_A_SEGMENT = (
+    "chapter", "row", "engine", "voice", "source", "text", "manner", "language", "reference_key",
+    "take_key", "retake", "line_key", "choice", "first_retake", "pause_after_ms",
+)  # fmt: skip
 URGENT_SEGMENTS = 20  # A job of no more waits for no other request.
 
 
@@ -127,7 +135,7 @@ class Plan:
             numbered = f"{outline.number:0{width}}-{words}".rstrip("-")
             stem = outline.file_stem or ("speech" if book_title is None else numbered)
             chapter["name"] = f"{stem}.{extension}"
-            self._hash.update(json.dumps(chapter).encode())
+            self._add_to_digest(chapter, _HASHED_OF_A_CHAPTER)
 
     def _add_chapter(self, chapter: Chapter) -> None:
         seconds_before = self.estimated_seconds
@@ -194,7 +202,7 @@ class Plan:
             voice=casting.voice.name,
             source=speech.phrase.source,
             text=spoken,
-            manner=vars(casting.manner),
+            manner=casting.manner.as_json(),
             language=casting.manner.language or casting.voice.language or self._guess(spoken),
             reference_key=casting.voice.fingerprint if casting.is_clone else None,
             take_key=take_key(self._owner, engine, Utterance(spoken, casting.manner)),
@@ -214,9 +222,9 @@ class Plan:
         return self._language
 
     def _keep(self, new: NewSegment, pause_after_ms: int) -> None:
-        record = json.dumps(new | {"pause_after_ms": pause_after_ms}).encode() + b"\n"
-        self._spool.write(record)
-        self._hash.update(record)
+        new["pause_after_ms"] = pause_after_ms
+        self._spool.write(json.dumps(new).encode() + b"\n")
+        self._add_to_digest(new, _HASHED_OF_A_SEGMENT, b"\n")
         if new["reference_key"]:
             self.reference_keys |= dict.fromkeys(new["reference_key"].split(KEY_JOINER))
         self.segment_count += 1
@@ -224,6 +232,11 @@ class Plan:
         self.estimated_seconds += pause_after_ms / 1000
         if self.segment_count > URGENT_SEGMENTS:
             give_way()
+
+    def _add_to_digest(
+        self, row: Mapping[str, Any], names: Sequence[str], end: bytes = b""
+    ) -> None:
+        self._hash.update(json.dumps({name: row[name] for name in names}).encode() + end)
 
     def _read(self, record: bytes) -> NewSegment:
         if self.segment_count > ROWS_PER_PAGE:  # Fewer are read inside a transaction.

@@ -1,7 +1,9 @@
 """The kinds of audio file, and what a job asks of its files. Quick to import."""
 
 from dataclasses import astuple, dataclass
-from typing import Literal
+from typing import Any, Literal
+
+from models.keys import keyed_fields
 
 ChapterFormat = Literal["wav", "flac", "mp3", "opus"]
 BookFormat = Literal[ChapterFormat, "m4b"]
@@ -67,6 +69,10 @@ class Delivery:
     as_streamed: bool = False
     master: Master | None = None
     subtitles: bool = False
+
+    def as_json(self) -> dict[str, Any]:
+        """Return the form in which it is stored and hashed."""
+        return keyed_fields(self, {"format", "sample_rate", "as_streamed", "master", "subtitles"})
 
     def rate_for(self, takes_rate: int) -> int:
         """The format's lowest rate that loses nothing."""

@@ -13,6 +13,7 @@ from migrations.schema import alembic_config
 from store.tables import metadata
 
 FORMATS = Path(__file__).with_name("formats")
+REQUESTS = Path(__file__).with_name("requests")
 BLOBS = "blobs/"
 
 

@@ -7,13 +7,11 @@ import pytest
 from migrations.schema import HEAD, migrate
 from store.blobs import open_blobs
 from store.database import Database
-from tests.upgrades import archives, filling
-
-RELEASED = sorted(archives.FORMATS.glob("*.zip"))
+from tests.upgrades import archives, filling, resending
 
 
 def test_todays_format_is_recorded():
-    assert HEAD in [path.stem for path in RELEASED], "Run: pytest tests/upgrades/record.py"
+    assert (archives.FORMATS / f"{HEAD}.zip").exists(), "Run: pytest tests/upgrades/record.py"
 
 
 @pytest.fixture
@@ -21,7 +19,7 @@ def use_empty_servers(use_empty_postgres, use_s3):
     pass
 
 
-@pytest.fixture(params=RELEASED, ids=lambda path: path.stem)
+@pytest.fixture
 def notes(request, settings):
     with closing(Database(settings)) as db:
         notes = archives.load(request.param, db, open_blobs(settings))
@@ -30,6 +28,17 @@ def notes(request, settings):
     return notes
 
 
+def each_release_in(folder):
+    archived = sorted(folder.glob("*.zip"))
+    return pytest.mark.parametrize("notes", archived, ids=lambda path: path.stem, indirect=True)
+
+
+@each_release_in(archives.FORMATS)
 @pytest.mark.parametrize("backend", ["embedded", "empty_servers"], indirect=True)
 def test_a_released_format_opens_whole(ear, notes, service, tone):
     filling.check(service, notes, tone)
+
+
+@each_release_in(archives.REQUESTS)
+def test_a_request_from_before_the_upgrade_finds_its_job_and_its_files(ear, notes, service, tone):
+    resending.check(service, notes, tone)

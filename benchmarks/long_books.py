@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import describe_machine
-from tasks.delivery.binding import Mark, bind
-from tasks.delivery.encoding import write_file
-from tasks.delivery.formats import CD_SAMPLE_RATE, FORMATS, Delivery, Margins
-from tasks.delivery.stitching import Passage, Timeline
+from models.audio.encoding import write_file
+from models.audio.formats import CD_SAMPLE_RATE, FORMATS, Delivery, Margins
+from models.audio.m4b import Mark, bind
+from models.audio.stitching import Passage, Timeline
 
 
 def beep(rate: int, pause_seconds: float = 0) -> Passage:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from books.manuscripts.book import Book
+from books.manuscripts.reader import Reading, read_manuscript
 from configs.loading import load_settings
 from models.audio.samples import Audio, from_pcm, to_pcm
 from models.audio.wav import read_wav, wav_bytes
@@ -15,8 +17,6 @@ from models.hub import quietly
 from models.text.pipeline import TextPipeline
 from models.text.script import Diagnostics
 from models.utterance import Utterance, take_key
-from service.manuscripts.book import Book
-from service.manuscripts.reading import Reading, read_manuscript
 
 RATE_BYTES = slice(24, 28)  # In a WAV's header.
 

@@ -12,7 +12,7 @@ from typing import Literal
 
 LogFormat = Literal["auto", "json", "text"]
 
-_OUR_PACKAGES = ("rhapsode", "service", "tasks", "models", "store")
+_OUR_PACKAGES = ("rhapsode", "service", "tasks", "books", "models", "store")
 _NOT_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 
 _job: ContextVar[str | None] = ContextVar("job", default=None)

@@ -18,7 +18,7 @@ from sqlalchemy import (
 from configs.errors import SetupError
 from configs.settings import Settings
 from store.database import Database
-from store.planner import forgo_statistics
+from store.query_hints import forgo_statistics
 from store.tables import metadata
 
 if TYPE_CHECKING:

@@ -9,11 +9,11 @@ from contextlib import ExitStack
 import uvicorn
 
 from service.api.app import create_app
-from service.api.crowding import allow_many_connections
-from service.webhooks import POLL_SECONDS, WebhookSender
+from service.api.concurrency_limits import allow_many_connections
 from tasks.backends import Backends
-from tasks.chores import Chore, chores
-from tasks.reconciler import reconcile_until
+from tasks.maintenance.reconciler import reconcile_until
+from tasks.maintenance.schedule import Chore, chores
+from tasks.maintenance.webhooks import POLL_SECONDS, WebhookSender
 
 FINISH_REQUESTS_SECONDS = 10
 

@@ -25,7 +25,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from configs.settings import Settings
 from store.errors import StoreUnavailableError
-from store.planner import SESSION_SETTINGS
+from store.query_hints import SESSION_SETTINGS
 
 LOCK_WAIT_SECONDS = 30
 CONNECT_SECONDS = 5

@@ -6,9 +6,9 @@ from migrations.schema import ensure_schema
 from models.catalog import Catalog
 from store.blobs import Blobs, open_blobs
 from store.database import Database
-from store.housekeeping.blobs import mark_storage
-from tasks.celery_app import create_celery
-from tasks.dispatch import Dispatcher
+from store.garbage.blobs import mark_storage
+from tasks.broker.celery_app import create_celery
+from tasks.broker.dispatcher import Dispatcher
 
 
 @dataclass(frozen=True)

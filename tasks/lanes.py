@@ -2,7 +2,7 @@
 
 from configs.devices import CPU, CPU_SLOW
 from configs.settings import Settings
-from tasks.delivery.formats import Delivery
+from models.audio.formats import Delivery
 
 # This much audio takes less time than a batch: if it is encoded, and if it is only copied on disk.
 ENCODED_SECONDS, COPIED_SECONDS = 120, 1800

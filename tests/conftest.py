@@ -8,6 +8,7 @@ import threading
 import uuid
 import wave
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from fakeredis import TcpFakeServer
@@ -24,11 +25,14 @@ from models.extras import are_installed
 from models.hub import quietly
 from store.database import Database
 from tasks.backends import open_backends
+from tasks.stages.common.loaded_models import LoadedModels
 from tests.support.clips import RECORDED
 from tests.support.commands import Shell
+from tests.support.families import REMOTE, Desk
 from tests.support.harness import Harness
 from tests.support.servers import AWS, Postgres, Redis, SeaweedFS, missing
 from tests.support.tone import ToneControls
+from tests.support.vllm_omni import Server
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -239,3 +243,48 @@ def piper_shell(tmp_path, piper_files):
     """A shell with nothing configured but a home."""
     with closing(Shell(tmp_path, {"RHAPSODE_HOME": str(tmp_path / "home")})) as opened:
         yield opened
+
+
+@pytest.fixture
+def whisper(monkeypatch):
+    def hear(audio):
+        fake.heard.append(audio.samples)
+        return SimpleNamespace(text=f"Clip {len(fake.heard)} as heard", language="en")
+
+    fake = SimpleNamespace(heard=[], hear=hear)
+    monkeypatch.setattr(LoadedModels, "transcriber", lambda self, report: fake)
+    return fake
+
+
+@pytest.fixture
+def server():
+    with closing(Server()) as running:
+        yield running
+
+
+@pytest.fixture
+def switch_on(environment):
+    def switch(name, *devices, **options):
+        engine = {"devices": devices, "options": options}
+        environment[f"RHAPSODE_ENGINES__{name.upper()}"] = json.dumps(engine)
+
+    return switch
+
+
+@pytest.fixture
+def use_remote(switch_on, server):
+    for name in REMOTE:
+        switch_on(name, "remote", servers=[server.url])
+    tasks = ("custom_voice", "voice_design", "base")
+    switch_on("qwen3", "remote", servers={task: [server.url] for task in tasks})
+
+
+@pytest.fixture
+def open_desk(request, whisper):
+    """For a test that changes the settings first."""
+    return lambda: Desk(request.getfixturevalue("service"))
+
+
+@pytest.fixture
+def desk(open_desk):
+    return open_desk()

@@ -24,8 +24,8 @@ import numpy as np
 from benchmarks.common import describe_machine
 from benchmarks.scale.prose import write_prose
 from benchmarks.scale.stacks import STACKS, open_stack
-from service.api.crowding import allow_many_connections
-from store.keys import create_key
+from service.api.concurrency_limits import allow_many_connections
+from store.api_keys import create_key
 
 OWNERS, QUIET_SECONDS = 20, 5
 BOOK_WORDS = 570_000  # War and Peace.

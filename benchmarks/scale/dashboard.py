@@ -10,10 +10,10 @@ import time
 import httpx2
 
 from benchmarks.common import describe_machine
-from benchmarks.scale.filling import Jobs, analyse, fill, job_id
 from benchmarks.scale.stacks import STACKS, open_stack
 from benchmarks.scale.usage import usage_of
-from store.keys import create_key
+from store.api_keys import create_key
+from tests.support.filled_database import Jobs, analyse, fill, job_id
 
 ROUNDS = 20
 BOOK_SEGMENTS = 1000

@@ -8,10 +8,10 @@ import tempfile
 from contextlib import ExitStack, closing
 
 from benchmarks.common import describe_machine
-from benchmarks.scale.effort import Effort, everyday_steps, measure
-from benchmarks.scale.filling import OWNERS, Jobs, add_book_after, analyse
 from configs.loading import load_settings
 from tasks.backends import open_backends
+from tests.support.filled_database import OWNERS, Jobs, add_book_after, analyse
+from tests.support.query_cost import Effort, everyday_steps, measure
 from tests.support.servers import Postgres
 
 ROUNDS = 10

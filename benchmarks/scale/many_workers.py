@@ -14,16 +14,16 @@ from pathlib import Path
 from sqlalchemy import func, select, text
 
 from benchmarks.common import describe_machine
-from benchmarks.scale.effort import run_batch
-from benchmarks.scale.filling import Jobs, fill
 from benchmarks.scale.hum import BATCH_SEGMENTS, calls_in
 from benchmarks.scale.locks import holds
 from benchmarks.scale.prose import CHAPTER_WORDS, write_prose
 from benchmarks.scale.stacks import Stack, open_stack
 from benchmarks.scale.usage import usage_of
+from books.planning.segments import CHARACTERS_PER_SECOND
 from rhapsode import Client
-from service.planning.plan import CHARACTERS_PER_SECOND
 from store import tables
+from tests.support.filled_database import Jobs, fill
+from tests.support.query_cost import run_batch
 
 SAMPLE_RATE = 24_000
 TIMED_BATCHES = 100

@@ -17,7 +17,7 @@ from configs.loading import load_settings
 from migrations.schema import open_database
 from store.database import Database
 from store.workers import live_workers
-from tasks.workers.slots import plan_slots
+from tasks.runtime.slots import plan_slots
 from tests.support.servers import AWS, Postgres, Redis, SeaweedFS, Server
 
 STACKS = ("embedded", "servers")

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from store.database import Database
-from store.operating.overview import list_workers
+from store.monitoring.overview import list_workers
 
 ROLES = {"cpu": "Generating", "cpu.slow": "Assembling"}  # By queue.
 

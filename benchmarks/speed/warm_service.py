@@ -10,7 +10,7 @@ from benchmarks.speed.stopwatch import Stopwatch
 from benchmarks.speed.trial import Trial
 from configs.loading import load_settings
 from rhapsode import Client
-from tasks.workers.slots import cpu_workers
+from tasks.runtime.slots import cpu_workers
 
 WARMING_LINES_EACH = 2
 

@@ -14,9 +14,9 @@ from rhapsode.cli.interrupts import handle_interrupts
 from rhapsode.cli.jobs import jobs
 from rhapsode.cli.keys import keys
 from rhapsode.cli.manuscripts import script
-from rhapsode.cli.operating import gc, migrate, pull, serve, worker
-from rhapsode.cli.reviewing import review
-from rhapsode.cli.speaking import render, say
+from rhapsode.cli.operations import gc, migrate, pull, serve, worker
+from rhapsode.cli.review import review
+from rhapsode.cli.speech import render, say
 from rhapsode.cli.voices import voices
 from rhapsode.errors import RhapsodeError
 from store.errors import StoreUnavailableError

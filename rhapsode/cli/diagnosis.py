@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Literal
 
+from books.formatting import counted
 from configs.devices import CPU
 from configs.errors import SetupError
 from configs.settings import Settings
@@ -17,14 +18,13 @@ from models.asr.checkpoint import NEEDS, Checkpoint
 from models.catalog import Catalog, Direction
 from models.errors import ModelUnavailableError, RefusedError
 from models.extras import ADD_TORCH, are_installed
-from service.api.presenting import missing_worker, worker_command
-from service.wording import counted
+from service.api.job_responses import missing_worker, worker_command
 from store.blobs import open_blobs
 from store.errors import BlobMissingError, StoreUnavailableError
-from store.operating.queues import list_queues
-from tasks.celery_app import create_celery
-from tasks.dispatch import BrokerUnavailableError, Dispatcher
-from tasks.workers.slots import cpu_workers
+from store.monitoring.queues import list_queues
+from tasks.broker.celery_app import create_celery
+from tasks.broker.dispatcher import BrokerUnavailableError, Dispatcher
+from tasks.runtime.slots import cpu_workers
 
 # About three hours of audio, with its takes.
 LOW_DISK_BYTES = 1e9

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from books.formatting import counted
 from rhapsode.cli import options
-from service.wording import counted
 
 if TYPE_CHECKING:
     from configs.settings import Settings

@@ -21,6 +21,6 @@ class Subcommands(click.Group):
 
 
 def connect(workers: int | None = 0, **service: Any) -> AbstractContextManager["Client"]:
-    from rhapsode.cli import connecting
+    from rhapsode.cli import connection
 
-    return connecting.connect(**service, workers=workers)
+    return connection.connect(**service, workers=workers)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from books.formatting import duration
 from rhapsode.cli import options
 from rhapsode.cli.groups import Subcommands, connect
-from rhapsode.cli.printing import note
-from service.wording import duration
+from rhapsode.cli.terminal import note
 from store.states import JobStatus
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def show(job_id: str, as_json: bool, **service: Any) -> None:
 @options.as_json
 def download(job_id: str, output: Path, as_json: bool, **service: Any) -> None:
     """Wait for a job to end, and save its files in a folder."""
-    from rhapsode.cli.following import conclude, download_report, follow, in_folder
+    from rhapsode.cli.downloads import conclude, download_report, follow, in_folder
 
     options.check_writable(output)
     with connect(workers=None, **service) as client:

@@ -11,11 +11,11 @@ import click
 
 from rhapsode.cli import options
 from rhapsode.cli.groups import Subcommands
-from rhapsode.cli.printing import note, warn
+from rhapsode.cli.terminal import note, warn
 
 if TYPE_CHECKING:
+    from store.api_keys import Key
     from store.database import Database
-    from store.keys import Key
 
 
 @click.group(cls=Subcommands)
@@ -39,7 +39,7 @@ def create(owner: str, admin: bool, config: Path | None) -> None:
     From the first key on, every request over HTTP needs one. What was made before it, and what
     commands on this machine make, belongs to the owner `local`.
     """
-    from store.keys import create_key
+    from store.api_keys import create_key
 
     with _database(config) as db:
         click.echo(create_key(db, owner, is_admin=admin))
@@ -50,7 +50,7 @@ def create(owner: str, admin: bool, config: Path | None) -> None:
 @options.config
 def list_(as_json: bool, config: Path | None) -> None:
     """List keys, by their ids and last characters."""
-    from store.keys import list_keys
+    from store.api_keys import list_keys
 
     with _database(config) as db:
         found = list_keys(db)
@@ -69,7 +69,7 @@ def list_(as_json: bool, config: Path | None) -> None:
 @options.config
 def revoke(key: str, config: Path | None) -> None:
     """End a key, and sign out the browsers that used it. Its owner's work is kept."""
-    from store.keys import list_keys, revoke_key
+    from store.api_keys import list_keys, revoke_key
 
     with _database(config) as db:
         revoked = revoke_key(db, key)

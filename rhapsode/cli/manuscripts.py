@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from books.formatting import counted
 from rhapsode.cli import options
-from rhapsode.cli.printing import note, warn
-from service.wording import counted
+from rhapsode.cli.terminal import note, warn
 
 if TYPE_CHECKING:
-    from service.errors import InvalidRequestError
-    from service.manuscripts.reading import Reading
+    from books.errors import InvalidRequestError
+    from books.manuscripts.reader import Reading
 
 # A book from a stranger must not be able to have any other file sent away.
 AUDIO_SUFFIXES = (
@@ -36,11 +36,11 @@ AUDIO_SUFFIXES = (
 @options.reading
 def script(file: Path, output: Path, **reading: Any) -> None:
     """Write a book as a CSV, to be cast and edited in a spreadsheet and then rendered."""
+    from books.errors import InvalidRequestError, invalid_manuscript
+    from books.manuscripts.book import Book
+    from books.manuscripts.csv_writing import write_csv
+    from books.manuscripts.reader import read_manuscript
     from models.text.script import Diagnostics
-    from service.errors import InvalidRequestError, invalid_manuscript
-    from service.manuscripts.book import Book
-    from service.manuscripts.csv_writing import write_csv
-    from service.manuscripts.reading import read_manuscript
 
     if output.suffix.lower() != ".csv" or (output.exists() and output.samefile(file)):
         raise click.BadParameter("name a .csv file that is not the book itself.", param_hint="-o")
@@ -69,9 +69,9 @@ def script(file: Path, output: Path, **reading: Any) -> None:
 
 def named_clips(file: Path, book: Mapping[str, Any]) -> dict[str, Path]:
     """The audio files that a table's rows name. What is wrong is for the service to report."""
+    from books.errors import InvalidRequestError
+    from books.manuscripts.reader import read_if_table
     from models.text.script import Diagnostics
-    from service.errors import InvalidRequestError
-    from service.manuscripts.reading import read_if_table
 
     if not file.is_file():
         return {}  # A pipe can be read only once.
@@ -89,7 +89,7 @@ def _is_audio_file(path: Path) -> bool:
 
 
 def _reading(given: Mapping[str, Any]) -> "Reading":
-    from service.manuscripts.reading import Reading
+    from books.manuscripts.reader import Reading
 
     columns = {name.strip().lower(): header.strip() for name, header in given["column"].items()}
     return Reading(columns, given["sheet"], given["encoding"], given["chapters"], given["keep"])

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_args
 import click
 
 from configs.devices import DEVICE_TYPES
-from tasks.delivery.formats import BookFormat, Master
+from models.audio.formats import BookFormat, Master
 
 F = TypeVar("F", bound=Callable[..., Any])
 

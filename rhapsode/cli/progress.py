@@ -6,9 +6,9 @@ import time
 
 from tqdm import tqdm
 
+from books.formatting import duration
 from rhapsode.answers import Job
-from rhapsode.cli.printing import note
-from service.wording import duration
+from rhapsode.cli.terminal import note
 
 LOG_EVERY_SECONDS = 10
 # Local workers take a moment to start, and nobody should be told to start one meanwhile.

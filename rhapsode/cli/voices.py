@@ -8,7 +8,7 @@ import click
 
 from rhapsode.cli import options
 from rhapsode.cli.groups import Subcommands, connect
-from rhapsode.cli.printing import note
+from rhapsode.cli.terminal import note
 
 if TYPE_CHECKING:
     from rhapsode.answers import Voice
@@ -88,7 +88,7 @@ def delete(name: str, **service: Any) -> None:
 
 
 def _prepare(save: Callable[["Client"], "Voice"], as_json: bool, **service: Any) -> None:
-    from rhapsode.cli.following import follow, in_folder
+    from rhapsode.cli.downloads import follow, in_folder
 
     with connect(workers=1, **service) as client:
         voice = save(client)

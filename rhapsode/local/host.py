@@ -9,8 +9,8 @@ from typing import IO, TYPE_CHECKING
 from configs.importing import quick_imports
 from configs.settings import Settings
 from rhapsode.local.home import Home
-from tasks.workers.pool import WorkerPool
-from tasks.workers.slots import Errand, Slot, unserved_asr_device
+from tasks.runtime.pool import WorkerPool
+from tasks.runtime.slots import Errand, Slot, unserved_asr_device
 
 if TYPE_CHECKING:
     from service.server import Server

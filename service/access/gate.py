@@ -8,12 +8,12 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from books.errors import AccessError
 from service.access import browsers
-from service.access.rates import RequestRates
+from service.access.rate_limits import RequestRates
 from service.api.errors import respond_to
-from service.errors import AccessError
+from store.api_keys import find_signed_in_key, find_valid_key, has_ever_had_a_key
 from store.errors import QuotaExceededError, StoreUnavailableError
-from store.keys import find_signed_in_key, find_valid_key, has_ever_had_a_key
 from tasks.backends import Backends
 
 COOKIE = "rhapsode_sign_in"

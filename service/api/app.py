@@ -6,12 +6,12 @@ from fastapi_offline import FastAPIOffline
 from configs.limits import MAX_FORM_PARTS, MB
 from service.access.gate import Gate
 from service.api.body_limit import BodyLimit
-from service.api.crowding import Crowd
-from service.api.describing import completed
+from service.api.concurrency_limits import Crowd
 from service.api.errors import handle_errors
-from service.api.resources import IncludeAtNeed, Resources
+from service.api.job_watcher import JobWatcher
+from service.api.openapi import completed
 from service.api.responses import ErrorResponse
-from service.api.watching import JobWatcher
+from service.api.routers import IncludeAtNeed, Resources
 from tasks.backends import Backends
 
 

@@ -9,20 +9,20 @@ from typing import Any
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import StreamingResponse
 
-from service import report_csv
+from books import report_csv
+from models.audio.formats import FORMATS, MEDIA_TYPES, media_type_of
 from service.api.context import Caller, CallerParam, JobId
-from service.api.presenting import warnings_of
+from service.api.job_responses import warnings_of
 from service.api.ranges import answer_in_range
+from service.api.zip_stream import Member, zipped
 from store.blobs import is_intact
 from store.blobs.checksums import read_checked
 from store.blobs.protocol import Blobs, attachment
 from store.errors import BlobMissingError, ConflictError, StoreUnavailableError
-from store.jobs.mending import is_mending, mend_output
+from store.jobs.output_repair import is_mending, mend_output
 from store.jobs.outputs import Output, find_output
-from store.jobs.reading import Job, get_job
+from store.jobs.status import Job, get_job
 from store.states import ACTIVE, JobStatus
-from tasks.delivery.archiving import Member, zipped
-from tasks.delivery.formats import FORMATS, MEDIA_TYPES, media_type_of
 
 ZIP = "application/zip"
 # To check thousands would delay the first byte. A later one that is lost cuts the download.

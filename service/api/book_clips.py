@@ -8,13 +8,13 @@ from urllib.parse import unquote
 
 from starlette.datastructures import UploadFile
 
+from books.budget import Allowance
+from books.clips import read_clip
+from books.errors import InvalidRequestError
+from books.manuscripts.columns import show
 from configs.limits import MAX_CLIPS_FETCH_SECONDS, MB
 from configs.settings import Settings
 from models.errors import RefusedError
-from service.allowance import Allowance
-from service.api.clips import read_clip
-from service.errors import InvalidRequestError
-from service.manuscripts.columns import show
 
 _FEWER = "Split the book, or add the voices with `rhapsode voices add`."
 

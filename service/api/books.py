@@ -8,25 +8,25 @@ from fastapi import APIRouter, Depends, Form, HTTPException, Response, UploadFil
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
+from books.errors import InvalidRequestError
+from books.manuscripts.book import Book
+from books.manuscripts.prose.blocks import KEEPABLE
+from books.manuscripts.reader import Reading, read_manuscript
+from books.manuscripts.transforms import per_row, with_titles
+from books.preview import preview
 from configs.limits import MAX_CAST, MAX_NAME_CHARACTERS
+from models.audio.covers import KINDS
+from models.audio.formats import BookFormat, Delivery, Master
 from models.text.cleaning import clean
 from models.text.script import Diagnostics, Script
 from service.api import responses
 from service.api.book_clips import BookClips
+from service.api.concurrency_limits import TAKES_TURNS
 from service.api.context import CallerParam, JobId, refuse_repeated_fields
 from service.api.covers import read_cover
-from service.api.crowding import TAKES_TURNS
 from service.api.requests import JobOptions, Name, ShortText, from_json_text
-from service.api.submitting import KeyHeader, accept, order_of
-from service.errors import InvalidRequestError
-from service.manuscripts.book import Book
-from service.manuscripts.prose.blocks import KEEPABLE
-from service.manuscripts.reading import Reading, read_manuscript
-from service.manuscripts.shaping import per_row, with_titles
-from service.planning.preview import preview
+from service.api.speech_jobs import KeyHeader, accept, order_of
 from store.jobs.books import LeftOut, get_book
-from tasks.delivery.covers import KINDS
-from tasks.delivery.formats import BookFormat, Delivery, Master
 
 router = APIRouter(tags=["jobs"], dependencies=[Depends(refuse_repeated_fields)])
 

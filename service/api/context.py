@@ -7,8 +7,8 @@ from typing import Annotated
 from fastapi import Depends, Path, Request
 from fastapi.security import HTTPBearer
 
-from service.api.watching import JobWatcher
-from service.errors import InvalidRequestError
+from books.errors import InvalidRequestError
+from service.api.job_watcher import JobWatcher
 from store.errors import JobNotFoundError
 from tasks.backends import Backends
 

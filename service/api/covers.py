@@ -1,9 +1,9 @@
 from fastapi import UploadFile
 
+from books.errors import InvalidRequestError
+from books.manuscripts.book import Cover
 from configs.limits import MAX_COVER_BYTES, MAX_COVER_PIXELS, MB
-from service.errors import InvalidRequestError
-from service.manuscripts.book import Cover
-from tasks.delivery.covers import KINDS, picture_of
+from models.audio.covers import KINDS, picture_of
 
 
 def read_cover(upload: UploadFile | None) -> Cover | None:

@@ -11,10 +11,10 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
+from books.errors import AccessError, InvalidRequestError
 from models.errors import ModelUnavailableError
 from models.text.script import ScriptError, abridged
 from service.api.responses import Error, ErrorResponse, RowError
-from service.errors import AccessError, InvalidRequestError
 from store.errors import (
     BlobMissingError,
     ConflictError,

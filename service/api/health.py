@@ -3,7 +3,7 @@ from fastapi import APIRouter, HTTPException, Request
 from configs.devices import CPU
 from service.api import responses
 from store.errors import StoreUnavailableError
-from tasks.dispatch import BrokerUnavailableError
+from tasks.broker.dispatcher import BrokerUnavailableError
 
 router = APIRouter(tags=["health"])
 

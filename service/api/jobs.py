@@ -8,15 +8,15 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from service.api import responses
+from service.api.concurrency_limits import STAYS_OPEN, hold_open
 from service.api.context import CallerParam, JobId
-from service.api.crowding import STAYS_OPEN, hold_open
-from service.api.presenting import present, show_job
+from service.api.job_responses import present, show_job
 from service.api.requests import JobChange
 from store.errors import JobNotFoundError, StoreUnavailableError
 from store.jobs import controls
-from store.jobs.reading import is_active, list_jobs
+from store.jobs.status import is_active, list_jobs
 from store.jobs.submissions import JobKind
-from store.scheduling.turns import queues_with_work
+from store.scheduling.fair_share import queues_with_work
 from store.states import ACTIVE, JobStatus
 
 MAX_WAIT_SECONDS = 300

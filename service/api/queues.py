@@ -9,12 +9,12 @@ from pydantic import BaseModel, Field
 
 from configs.devices import CPU, DeviceType
 from service.api.context import Caller, CallerParam
-from service.api.presenting import missing_worker, worker_command
+from service.api.job_responses import missing_worker, worker_command
 from store import workers
-from store.operating import overview, queues
-from store.operating.overview import HitCount, WorkerState
-from store.operating.throughput import Period, history
-from store.scheduling.turns import queues_with_work
+from store.monitoring import overview, queues
+from store.monitoring.overview import HitCount, WorkerState
+from store.monitoring.throughput import Period, history
+from store.scheduling.fair_share import queues_with_work
 from store.states import JobStatus
 
 Span = Literal["hour", "day"]

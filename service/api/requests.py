@@ -21,10 +21,10 @@ from configs.limits import (
     MAX_OBJECT_BYTES,
     MAX_OBJECT_DEPTH,
 )
+from models.audio.formats import FormatName
 from models.catalog import MAX_SEED, MAX_SPEED, MIN_SEED, MIN_SPEED, Direction
 from models.text.cleaning import clean
 from models.text.languages import as_code
-from tasks.delivery.formats import FormatName
 
 MAX_VOICE_CHARACTERS = 64
 MAX_SPEAKERS = 8

@@ -6,19 +6,19 @@ from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
+from books import report, report_csv
+from books.review import Address, forget_choices, review
 from configs.settings import Quota
 from models.audio.wav import MEDIA_TYPE
-from service import report, report_csv
 from service.api import responses
 from service.api.context import Caller, CallerParam, JobId
-from service.api.presenting import show_job, warnings_of
+from service.api.job_responses import show_job, warnings_of
 from service.api.ranges import answer_in_range
 from service.api.requests import MAX_ROW, Review
-from service.reviewing import Address, forget_choices, review
 from store.blobs import read_verified
 from store.blobs.protocol import attachment
-from store.jobs.reading import Job, get_job
-from store.jobs.reported_segments import find_take, list_for_review
+from store.jobs.status import Job, get_job
+from store.proofing.results import find_take, list_for_review
 from store.states import Choice
 
 CSV = "text/csv; charset=utf-8"

@@ -5,20 +5,20 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Form
 
+from books.clips import read_clip
+from books.errors import InvalidRequestError
+from books.planning.references import Clip
+from books.submission import submit_voice
 from models.catalog import Direction
 from models.errors import ModelUnavailableError
 from models.references.transcripts import tidy_transcript
 from models.text.cleaning import clean
 from service.api import responses
-from service.api.clips import read_clip
 from service.api.context import Caller, CallerParam, refuse_repeated_fields
 from service.api.requests import VoiceCorrection, VoiceUpload
-from service.errors import InvalidRequestError
-from service.intake import submit_voice
-from service.planning.clones import Clip
 from store.cache.voices import NewVoice, StoredVoice, delete_voice, find_voice, list_voices
 from store.errors import StoreUnavailableError, VoiceNotFoundError
-from tasks.housekeeping import erase_deleted_voices
+from tasks.maintenance.garbage_collection import erase_deleted_voices
 
 router = APIRouter(prefix="/v1/audio/voices", tags=["voices"])
 

@@ -2,8 +2,9 @@
 
 from fastapi import APIRouter
 
-from service.dashboard import jobs, pages, review, signing_in
+from service.dashboard import jobs, pages, review
+from store.api_keys import sign_in
 
 router = APIRouter(include_in_schema=False)
-for _part in (pages, jobs, review, signing_in):
+for _part in (pages, jobs, review, sign_in):
     router.include_router(_part.router)

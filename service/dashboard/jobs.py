@@ -8,21 +8,21 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Form, Query, Request, Response
 from pydantic import AfterValidator, BaseModel, Field
 
+from books.formatting import counted
 from models.text.cleaning import clean
 from service.api import audio, responses
 from service.api.context import Caller, CallerParam, JobId
-from service.api.presenting import present
+from service.api.job_responses import present
 from service.api.requests import Priority
 from service.dashboard.rendering import render
-from service.wording import counted
 from store.errors import ConflictError, JobNotFoundError
 from store.jobs import controls
 from store.jobs.details import list_chapters, list_failed_rows
 from store.jobs.outputs import bound_outputs
-from store.jobs.reading import Job, get_job, list_jobs, owner_of
+from store.jobs.status import Job, get_job, list_jobs, owner_of
 from store.jobs.submissions import JobKind
-from store.operating.overview import count_jobs
-from store.scheduling.turns import queues_with_work
+from store.monitoring.overview import count_jobs
+from store.scheduling.fair_share import queues_with_work
 from store.states import ACTIVE, JobStatus
 
 JOBS_PER_PAGE = 50

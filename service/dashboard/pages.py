@@ -5,15 +5,15 @@ from typing import Literal, get_args
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
+from models.audio.formats import BookFormat, ChapterFormat
 from models.text.languages import family
 from service.api import voices
 from service.api.context import CallerParam
 from service.api.queues import Span, list_queues, list_workers
 from service.dashboard.jobs import rows_of
 from service.dashboard.rendering import STRICT_HEADERS, asset, render
-from store.jobs.reading import list_jobs
+from store.jobs.status import list_jobs
 from store.states import ACTIVE
-from tasks.delivery.formats import BookFormat, ChapterFormat
 
 OVERVIEW_JOBS = 8
 MEDIA_TYPES = {"css": "text/css", "js": "text/javascript"}

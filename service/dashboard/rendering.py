@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 
-from service import wording
+from books import formatting
 from service.access.browsers import csrf_token
 from service.dashboard.charts import chart
 
@@ -73,14 +73,14 @@ def _templates() -> "Environment":
         auto_reload=False,
     )
     environment.filters |= {
-        "ago": wording.ago,
-        "counted": wording.counted,
-        "duration": wording.duration,
+        "ago": formatting.ago,
+        "counted": formatting.counted,
+        "duration": formatting.duration,
         "from_now": lambda seconds: datetime.now(UTC) + timedelta(seconds=seconds),
         "number": "{:,}".format,
-        "percent": wording.percent,
-        "size": wording.size,
-        "times": wording.times,
+        "percent": formatting.percent,
+        "size": formatting.size,
+        "times": formatting.times,
     }
     environment.globals |= {"asset": asset, "chart": chart}
     return environment

@@ -6,12 +6,12 @@ from fastapi import APIRouter, Form, Request, Response
 
 from service.api import review
 from service.api.context import CallerParam, JobId
-from service.api.presenting import present
+from service.api.job_responses import present
 from service.api.requests import Review
 from service.dashboard.jobs import as_owner
 from service.dashboard.rendering import render
 from store.errors import JobNotFoundError
-from store.jobs.reading import get_job
+from store.jobs.status import get_job
 
 SEGMENTS_PER_PAGE = 50
 _DONE = {

@@ -12,9 +12,9 @@ from store.errors import ConflictError, JobNotFoundError
 from store.jobs.drafts import discard, purge
 from store.jobs.quotas import refuse_if_over_quota
 from store.retention_lock import keep_cache
+from store.scheduling.job_state import end_if_active, settle
 from store.scheduling.leases import revoke_leases
 from store.scheduling.progress import HAS_TAKE, lock_job, mark_cached_segments_done
-from store.scheduling.settling import end_if_active, settle
 from store.states import ACTIVE, JobStatus, WorkState
 from store.tables import chapters, jobs, load_failures, preparations, proofs, segments
 

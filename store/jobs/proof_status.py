@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, func, select, true
 
-from store.scheduling.settling import PROOF_IS_DUE
+from store.scheduling.job_state import PROOF_IS_DUE
 from store.tables import proofs, routes
 
 LISTED_ROWS = 20

@@ -22,11 +22,11 @@ from store.jobs.drafts import (
     let_others_write,
     writing_draft,
 )
-from store.jobs.new_work import NewChapter, NewSegment, pages_of_work
+from store.jobs.new_rows import NewChapter, NewSegment, pages_of_work
 from store.jobs.quotas import refuse_if_over_quota
 from store.retention_lock import keep_cache
+from store.scheduling.job_state import IS_PREPARED_ELSEWHERE, settle
 from store.scheduling.progress import lock_job
-from store.scheduling.settling import IS_PREPARED_ELSEWHERE, settle
 from store.states import ACTIVE, JobStatus, WorkState
 from store.tables import BINDING, chapters, idempotency_keys, jobs, preparations, routes
 

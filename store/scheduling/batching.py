@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from store.database import AnyRow
-from store.scheduling.turns import BatchLimit
+from store.scheduling.fair_share import BatchLimit
 
 
 def choose_batch(upcoming: Sequence[AnyRow], limit: BatchLimit) -> list[AnyRow]:

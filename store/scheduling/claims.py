@@ -10,12 +10,7 @@ from sqlalchemy import Connection, Insert, Table, Update, bindparam, func, liter
 
 from store.database import AnyRow, Database, insert_if_absent, now
 from store.scheduling.batching import choose_batch, near_the_end
-from store.scheduling.leases import Lease, end_if_held, grant
-from store.scheduling.progress import HAS_TAKE, lock_job, mark_done
-from store.scheduling.proof_turns import Proofable, next_proofs
-from store.scheduling.settling import settle
-from store.scheduling.tickets import PREPARATION_QUEUE, Stage
-from store.scheduling.turns import (
+from store.scheduling.fair_share import (
     FREE_PREPARATIONS,
     SEGMENT_IS_FREE,
     Claimant,
@@ -23,6 +18,11 @@ from store.scheduling.turns import (
     note_turn,
     work_for,
 )
+from store.scheduling.job_state import settle
+from store.scheduling.leases import Lease, end_if_held, grant
+from store.scheduling.progress import HAS_TAKE, lock_job, mark_done
+from store.scheduling.proof_turns import Proofable, next_proofs
+from store.scheduling.ready_queue import PREPARATION_QUEUE, Stage
 from store.states import ACTIVE, JobStatus, WorkState
 from store.tables import chapters, jobs, preparations, proofs, reservations, segments
 from store.tables.columns import UtcTime

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, insert, select, update
 
 from store.database import Database, now
+from store.scheduling.job_state import settle
 from store.scheduling.progress import lock_job
-from store.scheduling.settling import settle
 from store.states import UNSETTLED, WorkState
 from store.tables import chapters, leases, preparations, proofs, segments
 

@@ -19,8 +19,8 @@ from sqlalchemy import (
 )
 
 from store.database import AnyRow, before_commit, now
-from store.planner import any_row
-from store.scheduling.tickets import reissue_tickets
+from store.query_hints import any_row
+from store.scheduling.ready_queue import reissue_tickets
 from store.states import WorkState
 from store.tables import (
     jobs,

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from store.scheduling.turns import Claimant, proof_suits
+from store.scheduling.fair_share import Claimant, proof_suits
 from store.states import WorkState
 from store.tables import proofs, routes, segments
 

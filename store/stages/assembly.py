@@ -10,9 +10,9 @@ from store.cache.audio import Aftermath, StoredAudio, StoredOutput, audio_column
 from store.database import Database
 from store.retention_lock import keep_cache
 from store.scheduling.claims import ChapterClaim
+from store.scheduling.job_state import settle
 from store.scheduling.leases import Failure, end_if_held, hand_back
 from store.scheduling.progress import HAS_TAKE, lock_job, recount
-from store.scheduling.settling import settle
 from store.stages.takes import drop_takes
 from store.states import WorkState
 from store.tables import chapters, jobs, outputs, segments, sidecars, takes

@@ -8,8 +8,8 @@ from sqlalchemy import exists, select, update
 from store.cache.audio import Limit, StoredAudio, audio_columns
 from store.database import Database
 from store.scheduling.claims import ChapterClaim
+from store.scheduling.job_state import settle
 from store.scheduling.leases import Failure, end_if_held, hand_back
-from store.scheduling.settling import settle
 from store.states import WorkState
 from store.tables import BINDING, books, chapters, outputs, segments
 

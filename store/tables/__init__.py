@@ -4,7 +4,7 @@ from store.tables.access import api_keys, sign_ins, webhook_secrets
 from store.tables.audio import choices, hearings, outputs, sidecars, take_voices, takes
 from store.tables.cloning import voice_references, voice_traces, voices
 from store.tables.columns import metadata
-from store.tables.operating import (
+from store.tables.monitoring import (
     engine_totals,
     identity,
     paused_queues,
@@ -13,7 +13,7 @@ from store.tables.operating import (
     turns,
     workers,
 )
-from store.tables.orders import books, idempotency_keys, jobs, webhooks
+from store.tables.submissions import books, idempotency_keys, jobs, webhooks
 from store.tables.work import (
     BINDING,
     HAS_FILE,

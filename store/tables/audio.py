@@ -71,7 +71,7 @@ outputs = Table(
     *_cached_audio_columns(),
     # What mastering measured.
     Column("limits", JSON, nullable=False, default=[]),
-    # Where each segment falls, as `tasks.delivery.stitching.Span`.
+    # Where each segment falls, as `models.audio.stitching.Span`.
     Column("spans", JSON, nullable=False, default=[]),
     # The CRC-32 of each megabyte, so that any part can be checked before it is sent.
     Column("checksums", JSON, nullable=False, default=[]),

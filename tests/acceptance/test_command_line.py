@@ -18,7 +18,14 @@ GATED = book_of(*lines(5), "Wait at the GATE.", *lines(5, "Later"))
 
 
 def test_a_book_is_rendered_once_from_a_folder_with_rival_modules(shell, tone):
-    for rival in ("models/__init__.py", "tasks.py", "store.py", "service.py", "configs.py"):
+    for rival in (
+        "models/__init__.py",
+        "books/__init__.py",
+        "tasks.py",
+        "store.py",
+        "service.py",
+        "configs.py",
+    ):
         (shell.folder / rival).parent.mkdir(exist_ok=True)
         shell.write(rival, "raise SystemExit('the wrong module')")
     book = shell.write("b.csv", "chapter,speaker,text\nOne,Ann,Hello.\nTwo,Bob,Goodbye. Go.\n")

@@ -6,7 +6,7 @@ from standardwebhooks import Webhook
 from configs.errors import SetupError
 from rhapsode import ApiError, Client
 from rhapsode.cli.diagnosis import diagnose
-from rhapsode.cli.operating import _listen
+from rhapsode.cli.operations import _listen
 from tests.support.receiver import receiving
 from tests.support.servers import Redis
 from tests.support.waiting import PATIENCE_SECONDS, until

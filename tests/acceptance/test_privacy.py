@@ -47,7 +47,7 @@ def test_a_render_with_cached_models_tries_no_connection(
     assert list(temporary.glob(".*")) == []  # ONNX Runtime's telemetry keeps a file there.
 
 
-@pytest.mark.parametrize("program", ["rhapsode.cli", "tasks.workers.process"])
+@pytest.mark.parametrize("program", ["rhapsode.cli", "tasks.runtime.process"])
 def test_telemetry_is_off_before_its_libraries_load(piper_shell, program):
     script = f"""
 import os, sys

@@ -18,8 +18,8 @@ from configs.loading import load_settings
 from service.server import Server
 from store.errors import ConflictError, JobNotFoundError
 from store.jobs import controls
-from store.jobs.reading import list_jobs
-from store.operating import queues
+from store.jobs.status import list_jobs
+from store.monitoring import queues
 from store.states import ACTIVE
 from store.workers import set_draining
 from tasks.backends import open_backends

@@ -5,18 +5,18 @@ import json
 import random
 import warnings
 
+from books.errors import InvalidRequestError
+from books.lexicons import read_lexicon
+from books.manuscripts.book import Book
+from books.manuscripts.reader import Reading, read_manuscript
+from books.manuscripts.transforms import per_row, with_titles
+from models.audio.covers import picture_of
 from models.catalog.entry import Cloning
 from models.errors import MarkupError, UnusableReferenceError
 from models.references.preparation import prepare
 from models.text.pipeline import TextPipeline
 from models.text.script import Diagnostics
 from models.text.ssml import parse_ssml
-from service.errors import InvalidRequestError
-from service.manuscripts.book import Book
-from service.manuscripts.reading import Reading, read_manuscript
-from service.manuscripts.shaping import per_row, with_titles
-from service.planning.lexicons import read_lexicon
-from tasks.delivery.covers import picture_of
 from tests.fuzzing.mutating import mutated
 from tests.fuzzing.samples import LEXICON, samples
 

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 from models.asr.hearing import Hearing
 from models.audio.samples import to_pcm
 from models.errors import ModelUnavailableError
-from tasks.generate import Generation
-from tasks.workers.loaded_models import LoadedModels
+from tasks.stages.common.loaded_models import LoadedModels
+from tasks.stages.generate import Generation
 
 
 class Ear:

@@ -10,18 +10,18 @@ from fastapi.testclient import TestClient
 from sqlalchemy import true, update
 
 from service.api.app import create_app
-from store.keys import create_key
+from store.api_keys import create_key
 from store.scheduling.claims import claim_next
+from store.scheduling.fair_share import BatchLimit, Claimant, next_job
 from store.scheduling.leases import release_where
-from store.scheduling.turns import BatchLimit, Claimant, next_job
 from store.workers import WorkerRecord, record_heartbeat
-from tasks.attempt import Attempt
-from tasks.generate import Generation
-from tasks.lease_watch import crash
-from tasks.reconciler import reconcile_once
-from tasks.workers.loaded_models import LoadedModels
-from tasks.workers.slots import Slot
-from tasks.workers.worker import Worker
+from tasks.maintenance.lease_expiry import crash
+from tasks.maintenance.reconciler import reconcile_once
+from tasks.runtime.slots import Slot
+from tasks.runtime.worker import Worker
+from tasks.stages.common.attempt import Attempt
+from tasks.stages.common.loaded_models import LoadedModels
+from tasks.stages.generate import Generation
 
 LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 

@@ -4,9 +4,9 @@ import io
 import zipfile
 from dataclasses import dataclass
 
+from books.manuscripts.book import Book
+from books.manuscripts.reader import Reading, read_manuscript
 from models.text.script import Diagnostics
-from service.manuscripts.book import Book
-from service.manuscripts.reading import Reading, read_manuscript
 
 METADATA = "<dc:title>The Marsh</dc:title><dc:creator>Zoë Finch</dc:creator>"
 

@@ -5,7 +5,7 @@ import io
 
 from PIL import Image
 
-from store.keys import create_key, find_valid_key, revoke_key, sign_in
+from store.api_keys import create_key, find_valid_key, revoke_key, sign_in
 from store.webhooks import claim_due_webhook
 from tests.support.clips import babble, wav_of
 from tests.support.harness import book_of, lines

@@ -10,7 +10,7 @@ import pytest
 
 from configs.loading import load_settings
 from tasks.backends import open_backends
-from tasks.housekeeping import collect_garbage
+from tasks.maintenance.garbage_collection import collect_garbage
 from tests.support.commands import ROOT
 from tests.support.harness import Harness
 from tests.support.servers import program

@@ -16,8 +16,8 @@ from models.catalog import Catalog
 from models.engines.protocol import make_engine
 from models.hub import quietly
 from models.utterance import Utterance
-from rhapsode.cli.following import follow, in_folder
-from tasks.workers.pool import ONE_THREAD
+from rhapsode.cli.downloads import follow, in_folder
+from tasks.runtime.pool import ONE_THREAD
 
 CHARACTERS = 45_000
 KOKOROS_SHARE = 1 / 5  # It then takes about as long as Piper.

@@ -10,17 +10,17 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
+from books.clips import read_clip
+from books.errors import InvalidRequestError
 from configs.settings import Settings
+from models.audio.formats import media_type_of
 from models.errors import ModelUnavailableError
 from service.api.audio import read_whole
-from service.api.clips import read_clip
+from service.api.concurrency_limits import STAYS_OPEN
 from service.api.context import CallerParam
-from service.api.crowding import STAYS_OPEN
-from service.api.speech.errand import FAULTS, Errand, ErrandResponse, describe
-from service.api.speech.ordering import Ticket
+from service.api.speech.request_jobs import FAULTS, Errand, ErrandResponse, describe
 from service.api.speech.requests import Batch
-from service.errors import InvalidRequestError
-from tasks.delivery.formats import media_type_of
+from service.api.speech.translation import Ticket
 
 router = APIRouter(tags=["speech"], dependencies=[STAYS_OPEN])
 

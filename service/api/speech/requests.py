@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from models.audio.formats import FormatName
 from service.api.requests import JobOptions, Name, SpeechRequest
-from tasks.delivery.formats import FormatName
 
 MAX_BATCH_ITEMS = 32
 # vLLM-Omni has these at the top level. Here they belong to the engines that take them.

@@ -9,14 +9,14 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
+from models.audio.formats import FORMATS
 from service.api.audio import AUDIO_CONTENT, read_whole
+from service.api.concurrency_limits import STAYS_OPEN
 from service.api.context import CallerParam
-from service.api.crowding import STAYS_OPEN
-from service.api.speech.errand import FAULTS, Errand, ErrandResponse, describe
-from service.api.speech.listening import listen
-from service.api.speech.ordering import Ticket
+from service.api.speech.request_jobs import FAULTS, Errand, ErrandResponse, describe
 from service.api.speech.requests import LiveSpeech
-from tasks.delivery.formats import FORMATS
+from service.api.speech.streaming import listen
+from service.api.speech.translation import Ticket
 
 # Some clients cannot read a line much longer than this makes.
 DELTA_BYTES = 32_768

@@ -1,0 +1,89 @@
+"""Opens a ZIP archive, as EPUBs and workbooks are, without letting it expand beyond reason."""
+
+import unicodedata
+import zipfile
+import zlib
+from typing import IO
+
+from books.errors import InvalidRequestError, invalid_manuscript, past_limit
+from configs.limits import (
+    MAX_ARCHIVE_ENTRIES,
+    MAX_EXPANSION,
+    MAX_UNPACKED_BYTES,
+    MAX_UNQUESTIONED_BYTES,
+    MB,
+)
+
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, NotImplementedError)
+
+
+class Archive:
+    """Names are matched as loosely as the file systems that books are made on match them."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        file.seek(0)
+        entries = sum(chunk.count(b"PK\1\2") for chunk in iter(lambda: file.read(MB), b""))
+        if entries > MAX_ARCHIVE_ENTRIES:
+            raise past_limit(f"The archive has over {MAX_ARCHIVE_ENTRIES:,} files. Split the book.")
+        allowed = min(MAX_UNPACKED_BYTES, max(MAX_UNQUESTIONED_BYTES, MAX_EXPANSION * file.tell()))
+        try:
+            self._zip = zipfile.ZipFile(file)
+        except DAMAGE as error:
+            raise damaged(str(error)) from error
+        self.entries = self._zip.infolist()
+        self._exact = {entry.filename: entry for entry in self.entries}
+        self._loose = {_loose(name): entry for entry in self.entries for name in _spellings(entry)}
+        _check(self.entries, allowed)
+
+    def find(self, name: str) -> str | None:
+        entry = self._exact.get(name) or self._loose.get(_loose(name))
+        return entry.filename if entry else None
+
+    def size(self, name: str) -> int:
+        return self._exact[name].file_size
+
+    def open(self, name: str) -> IO[bytes]:
+        """Reading it may raise any of `DAMAGE`."""
+        return self._zip.open(name)
+
+    def read(self, name: str, max_bytes: int) -> bytes:
+        """`name` is one that `find` gave."""
+        if self.size(name) > max_bytes:
+            raise too_large(name, max_bytes)
+        try:
+            with self.open(name) as member:
+                return member.read(self.size(name) + 1)
+        except DAMAGE as error:
+            raise damaged(f"{name}: {error}") from error
+
+
+def damaged(cause: str) -> InvalidRequestError:
+    return invalid_manuscript(f"The file is damaged ({cause}). Download or export it again.")
+
+
+def too_large(name: str, max_bytes: int) -> InvalidRequestError:
+    return past_limit(f"{name} unpacks to more than {max_bytes // MB} MB. Split the book.")
+
+
+def _check(entries: list[zipfile.ZipInfo], allowed_bytes: int) -> None:
+    """The sizes can be believed, since `zipfile` reads no further than an entry claims."""
+    if sum(entry.file_size for entry in entries) > allowed_bytes:
+        raise too_large("The archive", allowed_bytes)
+    for entry in entries:
+        if entry.flag_bits & 1:
+            raise invalid_manuscript("The file is locked with a password. Save it without one.")
+        # The other methods cannot be unpacked a little at a time.
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise damaged(f"{entry.filename} is packed by a method that books do not use")
+
+
+def _spellings(entry: zipfile.ZipInfo) -> list[str]:
+    """Many tools write a name in UTF-8 and do not say so."""
+    try:
+        return [entry.filename, entry.filename.encode("cp437").decode()]
+    except UnicodeError:
+        return [entry.filename]
+
+
+def _loose(name: str) -> str:
+    return unicodedata.normalize("NFC", name).replace("\\", "/").casefold()

@@ -1,0 +1,172 @@
+"""Finds, by their words, the parts of a book that nobody reads aloud."""
+
+import re
+from collections import Counter
+
+from books.manuscripts.book import Book
+from books.manuscripts.labels import key
+from books.manuscripts.prose.blocks import OPENING_QUOTES, Block, Blocks, Starts
+from books.manuscripts.prose.headings import (
+    is_contents_heading,
+    is_unnumbered_chapter,
+    read_label,
+)
+from books.manuscripts.sentences import ends_sentence
+
+MIN_ENTRIES = 3  # Of a contents list that has no heading.
+FRONT_WORDS = 3000
+MAX_TITLE_PAGE_WORDS = 100
+
+GUTENBERG_START = re.compile(
+    r"\*{3} ?START OF (THE|THIS) (COPYRIGHTED )?PROJECT GUTENBERG|\*END\* ?THE SMALL PRINT", re.I
+)
+GUTENBERG_END = re.compile(
+    r"\*{3} ?END OF (THE|THIS) (COPYRIGHTED )?PROJECT GUTENBERG"
+    r"|End of (the |this )?Project Gutenberg(['’]s| E-?(book|text))",
+    re.I,
+)
+_CREDIT = re.compile(
+    r"(this )?(e-?(text|book) (was )?)?(produced|prepared|transcribed) (by|from) ", re.I
+)
+_HEADER_FIELD = r"\b{}: (.{{1,300}}?)(?= [A-Z][a-z]+(?: [Dd]ate)?: |$)"
+# A name has no small words but these, which tells it from "By Monday it was over."
+_NAME = r"[A-Z]\S*?(?: (?:[^\sa-z]\S*?|and|of|the|d[aeiu]|del|der|v[ao]n|l[ae]|d['’]\S+?)){0,10}"
+BYLINE = re.compile(rf"(?:[Bb]y|BY)(?: ({_NAME}))?\.?")
+_RIGHTS = re.compile(r"copyright\b|©|all rights reserved", re.I)
+_DEDICATION = re.compile(r"(to|for|in memory|dedicated)\b", re.I)
+
+
+def leave_out_gutenberg(blocks: Blocks, book: Book) -> None:
+    """Its header, which also names the book, and its licence. A file may hold several books."""
+    outside: int | None = 0
+    has_ended = False
+    for index, block in enumerate(blocks):
+        if outside is not None and GUTENBERG_START.search(block.text):
+            for header in (blocks[i].text for i in range(outside, index + 1)):
+                book.title = book.title or _header_field("Title", header)
+                book.author = book.author or _header_field("Author", header)
+            after, first = next(blocks.kept(index + 1), (index, block))
+            has_credit = _CREDIT.match(first.text) and first.words < 80
+            blocks.leave_out(outside, (after if has_credit else index) + 1, "gutenberg")
+            outside, has_ended = None, False
+        elif not has_ended and GUTENBERG_END.match(block.text):
+            outside, has_ended = index, True
+    if has_ended and outside is not None:
+        blocks.leave_out(outside, len(blocks), "gutenberg")
+
+
+def _header_field(name: str, text: str) -> str | None:
+    match = re.search(_HEADER_FIELD.format(name), text)
+    return match[1] if match else None
+
+
+def leave_out_contents(blocks: Blocks) -> set[str]:
+    """Lists whose entries are links, or come again as headings. Returns their titles' keys."""
+    last_uses = {
+        name: index for index, block in blocks.kept() if _is_entry(block) for name in _names(block)
+    }
+    titles: set[str] = set()
+    scanned = words = 0
+    for index, block in blocks.kept():
+        words += block.words
+        is_headed = is_contents_heading(block.text)
+        # Further in, numbered lines that come again are a refrain or a recipe.
+        is_numbered = words < FRONT_WORDS and read_label(block.text)
+        if index < scanned or not (is_headed or is_numbered or block.role == "link"):
+            continue
+        entries, scanned = _read_entries(blocks, index + is_headed, is_headed, last_uses)
+        # `Part I`, `Chapter I` and `I` in a row are headings.
+        numbers = {label.number if (label := read_label(blocks[i].text)) else -i for i in entries}
+        if len(numbers) >= (1 if is_headed else MIN_ENTRIES):
+            titles.update(name for each in entries for name in _names(blocks[each]))
+            blocks.leave_out(index, entries[-1] + 1, "contents")
+    return titles
+
+
+def _read_entries(
+    blocks: Blocks, start: int, is_headed: bool, last_uses: dict[str, int]
+) -> tuple[list[int], int]:
+    """Those that lead somewhere, and where the list surely ends."""
+    entries: list[int] = []
+    seen: set[str] = set()
+    run = []
+    for index, block in blocks.kept(start):
+        names = _names(block) if _is_entry(block) else set()
+        is_link = block.role == "link"
+        leads_on = any(last_uses.get(name, 0) > index for name in names)
+        if not (is_link or (names and (is_headed or read_label(block.text)))):
+            break
+        if not is_link and (block.level or (names & seen and not leads_on)):
+            break
+        run.append((index, names, is_link))
+        seen |= names
+    end = run[-1][0] + 1 if run else start
+    for index, names, is_link in run:
+        if is_link or any(last_uses.get(name, 0) >= end for name in names):
+            entries.append(index)
+    return (entries if 2 * len(entries) >= len(run) else []), end
+
+
+def _is_entry(block: Block) -> bool:
+    if len(block.text) > 200 or block.text[0] in OPENING_QUOTES:
+        return False
+    return block.words < 10 or not ends_sentence(block.text) or bool(read_label(block.text))
+
+
+def _names(block: Block) -> set[str]:
+    """The keys by which an entry and its heading know each other."""
+    label = read_label(block.text)
+    title = label.title if label else block.text
+    names = {key(title), key(re.sub(r"[\s.…·]\d{1,4}$", "", title))}
+    if label and (label.is_chapter or label.is_part or not label.title):
+        names.add(f"{label.word} {label.number}")
+    return names - {""}
+
+
+def leave_out_title_page(blocks: Blocks, starts: Starts, book: Book) -> None:
+    """The loose lines that a book opens with, if its title or a byline is among them."""
+    page: list[tuple[int, Block]] = []
+    words, section_from = 0, None
+    levels = Counter(blocks[index].level for index in starts)
+    for index, block in blocks.kept():
+        if index in starts:
+            title = starts[index] or "-"
+            looks_like_rest = page and 2 * levels[block.level] > levels.total() - 1
+            is_chapter = looks_like_rest or read_label(title) or is_unnumbered_chapter(title)
+            if is_chapter and key(title) != key(book.title or ""):
+                break
+            section_from = len(page)
+        if block.role == "inscription" or (page and _DEDICATION.match(block.text)):
+            continue
+        words += block.words
+        if not _is_display(block) or words > MAX_TITLE_PAGE_WORDS:
+            page = page[:section_from]  # A chapter with prose keeps its heading.
+            break
+        page.append((index, block))
+    else:
+        return  # Nothing would be left.
+    if starts and page and _names_the_book([block for _, block in page], book):
+        for index, _ in page:
+            blocks.leave_out(index, index + 1, "title-page")
+
+
+def _is_display(block: Block) -> bool:
+    return block.is_short and bool(
+        block.level
+        or block.role == "caption"
+        or block.text.isupper()
+        or not ends_sentence(block.text)
+        or _RIGHTS.match(block.text)
+        or BYLINE.fullmatch(block.text)
+    )
+
+
+def _names_the_book(page: list[Block], book: Book) -> bool:
+    """It also takes the title and author from the page, where nothing else gave them."""
+    texts = [block.text for block in page]
+    for text, below in zip(texts[1:], [*texts[2:], None], strict=False):
+        if byline := BYLINE.fullmatch(text):
+            book.title = book.title or texts[0]
+            book.author = book.author or byline[1] or below
+            return True
+    return book.title is not None and key(book.title) in map(key, texts)

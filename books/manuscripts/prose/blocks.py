@@ -1,0 +1,87 @@
+"""A book as a run of paragraphs and headings, before it has chapters."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
+
+from books.budget import Allowance
+from books.manuscripts.sentences import count_words
+from books.manuscripts.spool import Spool
+from books.planning.size_limits import SPLIT, check_length
+from configs.limits import MAX_CHARACTERS, MAX_ROWS
+from models.text.cleaning import paragraphs
+from models.text.hyphens import dehyphenate
+
+SHORT_WORDS = 20  # A heading or a line of a title page has no more.
+OPENING_QUOTES = "\"'‘“«„「"
+
+Passage = Literal["title-page", "contents", "imprint", "notes", "gutenberg", "auxiliary", "hidden"]
+Mark = Literal["note-markers", "page-numbers", "line-numbers", "pictures", "ruby"] | Passage
+Role = Literal["caption", "inscription", "link"]
+
+KEEPABLE: tuple[str, ...] = get_args(Passage)
+
+Starts = dict[int, str]
+"""The title of each chapter, by the index of its first block."""
+
+_GAP_AFTER_HYPHEN = re.compile(r"(?<=-)[ \t]*\n\s*")
+_BROKEN_RANGE = re.compile(r"(?<=\d-)\n(?=\d)")
+
+
+@dataclass(frozen=True)
+class Block:
+    text: str
+    level: int = 0  # Of a heading, from 1.
+    role: Role | None = None
+    left_out: Passage | None = None
+    marks: tuple[tuple[Mark, str], ...] = ()  # What was taken out of the text.
+    stands_apart: bool = False  # More space is above it than above a paragraph.
+
+    @property
+    def words(self) -> int:
+        return count_words(self.text)
+
+    @property
+    def is_short(self) -> bool:
+        return len(self.text) <= 10 * SHORT_WORDS and self.words <= SHORT_WORDS
+
+
+class Blocks(Spool[Block]):
+    def __init__(self, keep: Collection[str]) -> None:
+        super().__init__()
+        self._keep = keep
+        self._rows = Allowance(MAX_ROWS, "The book has more than {:,} paragraphs", SPLIT)
+        self._characters = Allowance(
+            MAX_CHARACTERS, "The book has more than {:,} characters", SPLIT
+        )
+
+    def expect(self, text: str) -> None:
+        """Call it with each paragraph before any work is done on it."""
+        place = f"paragraph {len(self) + 1:,}"
+        check_length(len(text), place.capitalize())
+        self._rows.spend(1, place)
+        self._characters.spend(len(text), place)
+
+    def append(self, item: Block) -> None:
+        super().append(replace(item, left_out=None) if item.left_out in self._keep else item)
+
+    def leave_out(self, start: int, stop: int, kind: Passage) -> None:
+        if kind not in self._keep:
+            for index, block in self.kept(start, stop):
+                self[index] = replace(block, left_out=kind)
+
+    def kept(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, Block]]:
+        for index in range(start, len(self) if stop is None else stop):
+            if (block := self[index]).text and block.left_out is None:
+                yield index, block
+
+    def words(self, start: int = 0, stop: int | None = None) -> int:
+        return sum(block.words for _, block in self.kept(start, stop))
+
+
+def unwrapped(text: str) -> str:
+    """One line. Words that a line's end broke are whole again."""
+    if "-" in text:
+        text = _BROKEN_RANGE.sub("", dehyphenate(_GAP_AFTER_HYPHEN.sub("\n", text)))
+    return " ".join(paragraphs(text))

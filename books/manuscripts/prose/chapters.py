@@ -1,0 +1,115 @@
+"""Makes a script of a book's blocks, and lists what is not in it."""
+
+from collections.abc import Iterator
+from itertools import count, groupby, pairwise
+
+from books.errors import past_limit
+from books.manuscripts.book import Book
+from books.manuscripts.labels import is_same_title
+from books.manuscripts.prose.apparatus import (
+    leave_out_contents,
+    leave_out_gutenberg,
+    leave_out_title_page,
+)
+from books.manuscripts.prose.blocks import Block, Blocks, Starts
+from books.manuscripts.prose.brackets import leave_out_bracketed
+from books.manuscripts.prose.headings import read_label
+from configs.limits import MAX_LEFT_OUT
+from models.text.cleaning import has_words
+from models.text.script import Chapter, Diagnostics, Line, Script
+from store.jobs.books import LeftOut
+
+HEADING_PAUSE_SECONDS = 1.2
+MAX_OPENING_WORDS = 150  # Less than this before the first chapter is no chapter of its own.
+LONG_CHAPTER_WORDS = 20_000
+TITLE_CHARACTERS = 200
+FIRST_ROW = 2  # Lines are numbered as they would be in a CSV, below its header.
+
+
+def tidy(blocks: Blocks, book: Book) -> set[str]:
+    """Leaves out what its words give away. Returns the keys of the titles that it lists."""
+    leave_out_gutenberg(blocks, book)
+    leave_out_bracketed(blocks)
+    return leave_out_contents(blocks)
+
+
+def script_of(blocks: Blocks, starts: Starts, book: Book, findings: Diagnostics) -> Script:
+    leave_out_title_page(blocks, starts, book)
+    chapters = _settle(blocks, starts, book)
+    kept_words = sum(len(block.text.split()) for _, block in blocks.kept())
+    if len(chapters) == 1 and kept_words > LONG_CHAPTER_WORDS:
+        findings.warn(
+            "No chapter headings were found, so the book is one chapter. Put lines such as "
+            "'Chapter 1' in it, or fill in the chapter column that `rhapsode script` writes."
+        )
+    _warn_of_gaps(chapters, findings)
+    stops = dict(pairwise([*chapters, len(blocks)]))
+    lines = _lines(blocks, chapters, book)
+    for start, pairs in groupby(lines, lambda pair: pair[0]):
+        opening = (block for _, block in blocks.kept(start, stops[start]))
+        has_heading = any(block.level for block, _ in zip(opening, range(10), strict=False))
+        yield Chapter(chapters[start], (line for _, line in pairs), has_heading=has_heading)
+    if book.left_out:
+        findings.warn(book.summary(kept_words))
+
+
+def _warn_of_gaps(chapters: Starts, findings: Diagnostics) -> None:
+    labels = (read_label(title) for title in chapters.values())
+    numbers = [label.number for label in labels if label and label.is_chapter]
+    if gaps := [str(a + 1) for a, b in pairwise(numbers) if b > a + 1]:
+        findings.warn(
+            f"No heading was found for chapter {', '.join(gaps[:20])}. "
+            "If the book has it, it is read as part of the chapter before."
+        )
+
+
+def _settle(blocks: Blocks, starts: Starts, book: Book) -> Starts:
+    """Every block gets a chapter. Headings alone, such as a part's title, open the next."""
+    chapters: Starts = {}
+    waiting: int | None = None
+    previous = None
+    for start, stop in pairwise([*sorted({0, *starts}), len(blocks)]):
+        waiting = start if waiting is None else waiting
+        has_body = any(has_words(b.text) and not b.level for _, b in blocks.kept(start, stop))
+        is_opening = start not in starts and stop < len(blocks)
+        if is_opening and blocks.words(start, stop) <= MAX_OPENING_WORDS:
+            continue
+        if has_body or (not chapters and stop == len(blocks)):
+            title = starts.get(start, book.title or "")[:TITLE_CHARACTERS].strip()
+            title = title or (f"Chapter {len(chapters) + 1}" if start in starts else "")
+            # In a CSV, only a new title starts a chapter.
+            if previous is not None and is_same_title(title, previous):
+                title = f"{title} ({len(chapters) + 1})"
+            chapters[waiting], previous, waiting = title, title, None
+    return chapters or {0: ""}
+
+
+def _lines(blocks: Blocks, chapters: Starts, book: Book) -> Iterator[tuple[int, Line]]:
+    """Each with the start of its chapter. A scene break counts once, and only inside one."""
+    rows = count(FIRST_ROW)
+    row, start, has_begun, scene_break = next(rows), 0, False, None
+    for index, block in enumerate(blocks):
+        if index in chapters:
+            start, has_begun, scene_break = index, False, None
+        is_spoken = block.left_out is None and has_words(block.text)
+        if is_spoken and scene_break:
+            yield start, Line(scene_break, row)
+            row, scene_break = next(rows), None
+        _list_omissions(block, row, book.left_out)
+        if is_spoken:
+            pause = HEADING_PAUSE_SECONDS if block.level else None
+            yield start, Line(block.text, row, pause_seconds=pause)
+            row, has_begun = next(rows), True
+        elif block.left_out is None and has_begun:
+            scene_break = scene_break or block.text
+
+
+def _list_omissions(block: Block, row: int, left_out: list[LeftOut]) -> None:
+    if block.left_out and has_words(block.text):
+        left_out.append(LeftOut(kind=block.left_out, text=block.text, row=row))
+    left_out += [LeftOut(kind=kind, text=text, row=row) for kind, text in block.marks]
+    if len(left_out) > MAX_LEFT_OUT:
+        raise past_limit(
+            f"More than {MAX_LEFT_OUT:,} notes, page numbers and the like are left out by row "
+            f"{row:,}. Split the book."
+        )

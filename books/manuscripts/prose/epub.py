@@ -1,0 +1,144 @@
+"""Reads EPUB 2 and 3: the order from the spine, and the chapters from the contents."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing
+from itertools import accumulate
+
+from books.manuscripts.archives import Archive
+from books.manuscripts.book import Book
+from books.manuscripts.labels import key
+from books.manuscripts.prose.blocks import Blocks, Passage, Starts
+from books.manuscripts.prose.chapters import MAX_OPENING_WORDS, script_of, tidy
+from books.manuscripts.prose.epub_files import Target
+from books.manuscripts.prose.headings import read_label
+from books.manuscripts.prose.outline import find_starts
+from books.manuscripts.prose.package import Entry, Package
+from books.manuscripts.prose.xhtml import add_page
+from models.text.script import Diagnostics, Script
+
+MAX_IMPRINT_WORDS = 500  # Anything longer under such a name is taken for a chapter.
+WHOLE_BOOK_SHARE = 0.8
+
+_PASSAGES_BY_TITLE: dict[str, Passage] = {
+    **dict.fromkeys(("copyright", "copyright_page", "imprint", "colophon"), "imprint"),
+    **dict.fromkeys(("title_page", "titlepage"), "title-page"),
+}
+
+Places = dict[Target, int]
+"""The index of the block that each leads to."""
+
+
+def read_epub(archive: Archive, keep: Collection[str], book: Book, findings: Diagnostics) -> Script:
+    package = Package(archive, findings)
+    package.describe(book)
+    contents = package.contents()
+    imprints = package.guide("copyright-page", "colophon", "imprint")
+    targets = [*(entry.target for entry in _all(contents)), *imprints]
+    with closing(Blocks(keep)) as blocks:
+        places = _read_pages(package, targets, blocks)
+        listed = tidy(blocks, book)
+        named = [(e.target, _PASSAGES_BY_TITLE.get(key(e.title))) for e in _all(contents)]
+        _leave_out_named(blocks, [*named, *((each, "imprint") for each in imprints)], places)
+        starts = _Contents(blocks, places, findings).starts(contents)
+        if len(starts) < 2:
+            # Converters leave contents that say only `Start`.
+            found = find_starts(blocks, listed) or ({} if starts else _by_page(blocks, places))
+            starts = found or starts
+        yield from script_of(blocks, starts, book, findings)
+
+
+def _all(entries: Iterable[Entry]) -> Iterator[Entry]:
+    for entry in entries:
+        yield entry
+        yield from _all(entry.children)
+
+
+def _read_pages(package: Package, targets: list[Target], blocks: Blocks) -> Places:
+    anchors = defaultdict(set)
+    for target in targets:
+        anchors[target.page].add(target.anchor)
+    places: Places = {}
+    for name, is_linear in package.spine().items():
+        places[Target(name, "")] = len(blocks)
+        page = package.page(name)
+        found = add_page(page, blocks, anchors[name] - {""}, None if is_linear else "auxiliary")
+        places |= {Target(name, anchor): index for anchor, index in found.items()}
+    return places
+
+
+def _leave_out_named(
+    blocks: Blocks, named: Iterable[tuple[Target, Passage | None]], places: Places
+) -> None:
+    edges = sorted({*places.values(), len(blocks)})
+    kinds = {places[target]: kind for target, kind in named if kind and target in places}
+    for start, kind in kinds.items():
+        stop = edges[min(bisect_right(edges, start), len(edges) - 1)]
+        if blocks.words(start, stop) <= MAX_IMPRINT_WORDS:
+            for index, block in blocks.kept(start, stop):
+                if block.role != "inscription":
+                    blocks.leave_out(index, index + 1, kind)
+
+
+def _by_page(blocks: Blocks, places: Places) -> Starts:
+    firsts = {index for target, index in places.items() if not target.anchor}
+    return {i: blocks[i].text if blocks[i].level else "" for i in firsts if i < len(blocks)}
+
+
+class _Contents:
+    """Tells the entries that are chapters from those that are parts, or sections of chapters."""
+
+    def __init__(self, blocks: Blocks, places: Places, findings: Diagnostics) -> None:
+        self._blocks = blocks
+        self._places = places
+        self._findings = findings
+        self._words_before = [0, *accumulate(0 if b.left_out else b.words for b in blocks)]
+        self._is_heading = [bool(block.level) for block in blocks]
+        self._page_starts = {index for target, index in places.items() if not target.anchor}
+
+    def starts(self, contents: list[Entry]) -> Starts:
+        starts: Starts = {}
+        for entry in self._chapters(contents, len(self._blocks)):
+            index = self._places.get(entry.target)
+            if index is None:
+                index = self._places.get(Target(entry.target.page, ""))
+                index = None if index in starts else index
+                outcome = "no chapter starts there" if index is None else "its page's top is used"
+                self._findings.warn(
+                    f"The contents lead nowhere for {entry.title[:80]!r}, so {outcome}."
+                )
+            if index is not None and index < len(self._blocks):
+                starts[self._with_heading(index, starts)] = entry.title
+        return starts
+
+    def _with_heading(self, index: int, starts: Starts) -> int:
+        """Some contents point just below the heading."""
+        while index not in self._page_starts and index - 1 not in starts:
+            if self._is_heading[index] or not self._is_heading[index - 1]:
+                break
+            index -= 1
+        return index
+
+    def _chapters(self, entries: list[Entry], end: int) -> Iterator[Entry]:
+        stops = [*(self._places.get(entry.target, end) for entry in entries[1:]), end]
+        for entry, stop in zip(entries, stops, strict=False):
+            yield entry
+            if entry.children and self._holds_chapters(entry, stop):
+                yield from self._chapters(entry.children, stop)
+
+    def _holds_chapters(self, entry: Entry, stop: int) -> bool:
+        label = read_label(entry.title)
+        inner = [read_label(child.title) for child in entry.children]
+        if entry.target not in self._places or any(each and each.is_chapter for each in inner):
+            return True
+        if label and (label.is_part or label.is_chapter):
+            return label.is_part
+        start = self._places[entry.target]
+        first = self._places.get(entry.children[0].target, start)
+        before = self._words_before
+        is_whole_book = not label and before[stop] - before[start] > WHOLE_BOOK_SHARE * before[-1]
+        has_own_text = before[first] - before[start] > MAX_OPENING_WORDS
+        has_pages = all(child.target.page != entry.target.page for child in entry.children[1:])
+        has_pages = has_pages and entry.children[-1].target.page != entry.target.page
+        return is_whole_book or (has_pages and not has_own_text)

@@ -1,0 +1,121 @@
+"""The files in an EPUB: follows links between them, parses them, and refuses locked ones."""
+
+import io
+import posixpath
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote
+from xml.etree.ElementTree import Element
+
+from books.budget import Allowance
+from books.errors import InvalidRequestError, invalid_manuscript
+from books.manuscripts.archives import Archive, damaged
+from books.manuscripts.decoding import open_text
+from books.manuscripts.prose.markup import (
+    SHORT_CHARACTERS,
+    count_elements,
+    parse,
+)
+from configs.limits import MAX_EPUB_ELEMENTS, MAX_PAGE_BYTES
+from models.text.script import Diagnostics
+
+CONTAINER = "META-INF/container.xml"
+
+_FONT_OBFUSCATION = ("http://www.idpf.org/2008/embedding", "http://ns.adobe.com/pdf/enc#RC")
+_DRM_FILES = {
+    "META-INF/license.lcpl": "Readium LCP",
+    "META-INF/sinf.xml": "Apple FairPlay",
+    "META-INF/rights.xml": "Adobe ADEPT",
+    "rights.xml": "Kobo",
+}
+_DECLARED_ENCODING = re.compile(rb"""(?:encoding|charset)=["']?([\w-]{3,20})""")
+
+
+@dataclass(frozen=True)
+class Target:
+    page: str | None  # None if the archive lacks it.
+    anchor: str
+
+
+def find_container(archive: Archive) -> str | None:
+    """A book that was zipped by hand has a folder around it."""
+    names = (entry.filename for entry in archive.entries)
+    inside = (name for name in names if name.endswith(f"/{CONTAINER}"))
+    return archive.find(CONTAINER) or next(inside, None)
+
+
+class Files:
+    def __init__(self, archive: Archive, findings: Diagnostics) -> None:
+        self.archive = archive
+        self._findings = findings
+        self._counted: set[str] = set()
+        self._elements = Allowance(
+            MAX_EPUB_ELEMENTS, "The EPUB has more than {:,} elements", "Split the book."
+        )
+        self._container = find_container(archive) or CONTAINER
+        self._root = self._container[: -len(CONTAINER)]
+        self._refuse_if_encrypted()
+
+    def find_package(self) -> str:
+        rootfile = self.read(self._container).find(".//rootfile")
+        path = "" if rootfile is None else rootfile.get("full-path", "")
+        name = self.resolve(path, self._root).page
+        if name is None:
+            raise damaged(f"the EPUB lacks its package file {path!r}")
+        return name
+
+    def read(self, name: str, *, is_html: bool = False) -> Element:
+        content = self.content(name)
+        if b"<" not in content[:20].lstrip(b"\xef\xbb\xbf \t\r\n") and self._drm_scheme():
+            raise self._locked()
+        declared = None if _is_utf8(content) else _DECLARED_ENCODING.search(content[:1000])
+        encoding = declared[1].decode().lower() if declared else None
+        # Browsers read Latin-1 as Windows-1252, so books that say one often mean the other.
+        is_doubtful = encoding in ("utf-8", "iso-8859-1", "us-ascii")
+        findings = Diagnostics()
+        try:
+            text = open_text(io.BytesIO(content), findings, None if is_doubtful else encoding)
+        except InvalidRequestError as error:
+            raise damaged(f"{name} is not text in any encoding that can be told") from error
+        for warning in findings.warnings:
+            self._findings.warn(f"{name}: {warning.partition(' If that')[0]}")
+        return parse(text.read().replace("\r\n", "\n"), name, is_html=is_html)
+
+    def content(self, name: str) -> bytes:
+        content = self.archive.read(name, MAX_PAGE_BYTES)
+        if name not in self._counted:
+            self._counted.add(name)
+            self._elements.spend(count_elements(content), name)
+        return content
+
+    def resolve(self, link: str, base: str) -> Target:
+        path, _, anchor = link[:SHORT_CHARACTERS].strip().partition("#")
+        for spelling in (unquote(path), path):
+            joined = posixpath.normpath(posixpath.join(posixpath.dirname(base), spelling))
+            if name := self.archive.find(joined.lstrip("/") if path else base):
+                return Target(name, unquote(anchor))
+        return Target(None, anchor)
+
+    def _refuse_if_encrypted(self) -> None:
+        if name := self.archive.find(f"{self._root}META-INF/encryption.xml"):
+            methods = self.read(name).iter("encryptionmethod")
+            if any(method.get("algorithm") not in _FONT_OBFUSCATION for method in methods):
+                raise self._locked()
+
+    def _drm_scheme(self) -> str | None:
+        found = (v for name, v in _DRM_FILES.items() if self.archive.find(self._root + name))
+        return next(found, None)
+
+    def _locked(self) -> InvalidRequestError:
+        return invalid_manuscript(
+            f"The EPUB is locked with DRM ({self._drm_scheme() or 'its pages are encrypted'}). "
+            "Ask its publisher for a copy without DRM."
+        )
+
+
+def _is_utf8(content: bytes) -> bool:
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        return False
+    return True

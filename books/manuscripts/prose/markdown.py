@@ -1,0 +1,187 @@
+"""Reads Markdown, by way of the HTML that it stands for."""
+
+import html
+import re
+from collections.abc import Collection
+from contextlib import closing
+from itertools import pairwise
+from typing import IO
+
+import yaml
+from markdown_it import MarkdownIt
+from markdown_it.rules_block.table import escapedSplit
+from markdown_it.rules_core import StateCore
+from markdown_it.token import Token
+from mdit_py_plugins.footnote import footnote_plugin
+
+from books.errors import past_limit
+from books.manuscripts.book import Book
+from books.manuscripts.prose.blocks import Block, Blocks
+from books.manuscripts.prose.chapters import script_of, tidy
+from books.manuscripts.prose.headings import read_label
+from books.manuscripts.prose.markdown_parts import render_in_parts
+from books.manuscripts.prose.markup import check_elements, count_elements, parse
+from books.manuscripts.prose.outline import find_starts
+from books.manuscripts.prose.styles import Styling
+from books.manuscripts.prose.xhtml import BLOCK_TAGS, add_page
+from books.manuscripts.sentences import reads_as_sentence
+from configs.limits import MAX_MARKDOWN_MARKS
+from models.text.cleaning import clean
+from models.text.script import Diagnostics, Script
+
+SAMPLE_CHARACTERS = 200_000
+NAME = "the Markdown"
+
+_MARKS = "*_`~[]<>|&\\"
+_INLINE_TAGS = (
+    "a abbr b big br cite code del em font i img ins kbd mark q rp rt ruby s script small span "
+    "strong style sub sup td th u"
+)
+_HTML_TAGS = BLOCK_TAGS | set(_INLINE_TAGS.split())
+_TAG = re.compile(r"<sub\s+alias[^<>]*>[^<>]*</sub>|</?([A-Za-z][\w:-]*+)[^<>]*+>")
+# `<I can hear you>` has the name of an HTML tag, and words where its attributes would be.
+_HTML_SHAPE = re.compile(
+    r"""</?\w+(?:\s+(?:[\w:-]+\s*=\s*(?:"[^"]*"|'[^']*'|[^\s"']+)|hidden|open))*\s*/?>"""
+)
+_TIMES_SIGN = re.compile(r"`[^`]*`|(?<=\d)(\*)(?=\d)")
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.{1,10000}?\n)(?:---|\.\.\.)[ \t]*\n", re.DOTALL)
+_HEADING_ATTRIBUTES = re.compile(r"\{(?:[#.][^{}]*|-)\}$")
+
+
+def looks_like_markdown(text: IO[str]) -> bool:
+    text.seek(0)
+    return len(re.findall(r"(?m)^#{1,3} \w", text.read(SAMPLE_CHARACTERS))) > 1
+
+
+def read_markdown(
+    text: IO[str], keep: Collection[str], book: Book, findings: Diagnostics
+) -> Script:
+    text.seek(0)
+    source = text.read().replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
+    if sum(map(source.count, _MARKS)) > MAX_MARKDOWN_MARKS:
+        raise past_limit(
+            f"The Markdown has more than {MAX_MARKDOWN_MARKS:,} of the marks {' '.join(_MARKS)}. "
+            "Split it, or send it as plain text."
+        )
+    with closing(Blocks(keep)) as blocks:
+        if (front := _FRONT_MATTER.match(source)) and _read_front_matter(front[1], book):
+            blocks.append(Block(clean(front[1]), left_out="title-page"))
+            source = source[front.end() :]
+        page = parse(_to_html(source), NAME, is_html=True)
+        Styling().mark_hidden(page, [], NAME)
+        add_page(page, blocks)
+        listed = tidy(blocks, book)
+        starts = find_starts(blocks, listed)
+        index, first = next(blocks.kept(), (0, Block("")))
+        if first.level and sum(b.level <= first.level for _, b in blocks.kept() if b.level) == 1:
+            book.title = book.title or first.text[:200]
+            starts.setdefault(index, first.text)
+        yield from script_of(blocks, starts, book, findings)
+
+
+def _read_front_matter(source: str, book: Book) -> bool:
+    """False if it is only text between two rules."""
+    try:
+        fields = yaml.load(source, yaml.BaseLoader)  # It makes nothing but strings.
+    except (yaml.YAMLError, RecursionError):  # A colon in a title is enough.
+        pairs = [line.partition(": ") for line in source.splitlines() if line.strip()]
+        fields = {name: value for name, _, value in pairs}
+        if not (all(fields.values()) and "title" in fields):
+            return False
+    if not isinstance(fields, dict) or all(" " in name for name in fields):
+        return False
+
+    def field(name: str) -> str | None:
+        value = fields.get(name) or fields.get(name.title())
+        values = value[:10] if isinstance(value, list) else [value]
+        text = clean(", ".join(each for each in values if isinstance(each, str)))
+        return text.encode(errors="replace").decode()[:500] or None
+
+    book.title = book.title or field("title")
+    book.author = book.author or field("author")
+    book.language = field("lang") or field("language")
+    return True
+
+
+def _to_html(source: str) -> str:
+    parser = MarkdownIt("commonmark", {"inline_definitions": True})
+    # An indented paragraph in a novel is not code.
+    parser.enable(["table", "strikethrough"]).disable("code")
+    parser.use(footnote_plugin, inline=False, move_to_end=False, always_match_refs=True)
+    for rule in (_keep_cells, _keep_scene_breaks, _keep_words):
+        parser.core.ruler.before("inline", rule.__name__, rule)
+    for kind, render in _RENDERINGS.items():
+        parser.add_render_rule(kind, lambda _, tokens, i, *_more, render=render: render(tokens[i]))
+    parts, elements = [], 0
+    for part in render_in_parts(parser, source):
+        elements += count_elements(part)
+        check_elements(elements, NAME)
+        parts.append(part)
+    return "".join(parts)
+
+
+def _keep_cells(state: StateCore) -> None:
+    """Markdown drops the cells of a row that is longer than its table's header."""
+    lines = state.src.split("\n")
+    cells: list[Token] = []
+    for token in state.tokens:
+        if token.type == "tr_open":
+            cells = []
+        elif token.type == "inline":
+            cells.append(token)
+        elif token.type == "tr_close" and cells and cells[-1].map:
+            typed = escapedSplit(lines[cells[-1].map[0]].lstrip("> \t").removeprefix("|"))
+            cells[-1].content += "".join(f", {c.strip()}" for c in typed[len(cells) :] if c.strip())
+
+
+def _keep_scene_breaks(state: StateCore) -> None:
+    """A lone `#` is one in a manuscript. So is `---` close below a sentence."""
+    tokens = state.tokens
+    for opening, inline, end in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        if opening.type != "heading_open":
+            continue
+        text = inline.content
+        is_prose = opening.markup == "-" and reads_as_sentence(text) and not read_label(text)
+        if is_prose or not text:
+            opening.tag = end.tag = "p"
+            inline.content += "<hr>"
+
+
+def _keep_words(state: StateCore) -> None:
+    """A list's numbers are said, since `1984. It rained.` is a list too."""
+    number = ""
+    for before, token in pairwise(state.tokens):
+        if before.type == "list_item_open" and before.info:
+            number = f"{before.info}\\{before.markup} "
+        if token.type == "inline":
+            if before.type == "heading_open":
+                token.content = _HEADING_ATTRIBUTES.sub("", token.content)
+            token.content = _TIMES_SIGN.sub(lambda m: "\\*" if m[1] else m[0], token.content)
+            # A tag that HTML lacks is SSML or an engine's own, and stays in the text.
+            token.content, number = number + _TAG.sub(_escape_if_foreign, token.content), ""
+
+
+def _escape_if_foreign(tag: re.Match[str]) -> str:
+    is_link = re.fullmatch(r"<(?=.*(://|@))[^\s<>]*>", tag[0])
+    is_html = (tag[1] or "").lower() in _HTML_TAGS and _HTML_SHAPE.fullmatch(tag[0])
+    return tag[0] if is_html or is_link else html.escape(tag[0], quote=False)
+
+
+def _definition(token: Token) -> str:
+    """`[Ann]: Hello` shows nothing on a page either, but its words may be missed."""
+    meta = token.meta
+    return f"<p hidden>{html.escape(' '.join([meta['label'], meta['url'], meta['title']]))}</p>"
+
+
+def _note_marker(token: Token) -> str:
+    label = html.escape(str(token.meta.get("label", "")))
+    return f'<sup role="doc-noteref">{label[:20]}</sup>'
+
+
+_RENDERINGS = {
+    "html_block": lambda token: _TAG.sub(_escape_if_foreign, token.content) + "<p></p>",
+    "definition": _definition,
+    "footnote_ref": _note_marker,
+    "footnote_reference_open": lambda _token: '<aside role="doc-footnote">',
+    "footnote_reference_close": lambda _token: "</aside>",
+}

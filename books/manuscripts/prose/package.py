@@ -1,0 +1,158 @@
+"""What an EPUB says of itself: its metadata, reading order and table of contents."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from xml.etree.ElementTree import Element
+
+from books.manuscripts.archives import Archive, damaged
+from books.manuscripts.book import Book, Cover
+from books.manuscripts.prose.epub_files import Files, Target
+from books.manuscripts.prose.markup import (
+    SHORT_CHARACTERS,
+    SHORT_ELEMENTS,
+    short_text_of,
+)
+from books.manuscripts.prose.style_sheets import StyleSheets
+from configs.limits import MAX_COVER_BYTES, MB
+from models.text.cleaning import clean
+from models.text.script import Diagnostics
+
+_COVER_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp", "image/svg+xml")
+
+
+@dataclass(frozen=True)
+class Entry:
+    title: str
+    target: Target
+    children: list["Entry"]
+
+
+class Package:
+    def __init__(self, archive: Archive, findings: Diagnostics) -> None:
+        self._archive = archive
+        self._findings = findings
+        self._files = Files(archive, findings)
+        self._styles = StyleSheets(self._files, findings)
+        self._name = self._files.find_package()
+        self._tree = self._files.read(self._name)
+        self._items = {item.get("id", ""): item for item in self._tree.iter("item")}
+
+    def page(self, name: str) -> Element:
+        page = self._files.read(name, is_html=True)
+        self._styles.mark_hidden(page, name)
+        return page
+
+    def describe(self, book: Book) -> None:
+        refined = {
+            (meta.get("refines", "").lstrip("#"), meta.get("property")): _line_of(meta)
+            for meta in self._tree.iter("meta")
+        }
+
+        def values(tag: str, quality: str = "", wanted: str = "") -> list[str]:
+            """Those of the wanted quality, which is also that of any that state none."""
+            return [
+                text
+                for each in self._tree.iter(tag)
+                if (text := _line_of(each)[:500])
+                and wanted
+                == refined.get((each.get("id", "#"), quality), each.get(f"opf:{quality}", wanted))
+            ]
+
+        titles = values("title", "title-type", "main") or values("title", "title-type", "expanded")
+        book.title = book.title or next(iter(titles), None)
+        book.author = book.author or ", ".join(values("creator", "role", "aut")[:10]) or None
+        book.language = next(iter(values("language")), None)
+        book.cover = self._cover()
+
+    def spine(self) -> dict[str, bool]:
+        """Each page in reading order, and whether it is part of the main text."""
+        pages: dict[str, bool] = {}
+        for reference in self._tree.iter("itemref"):
+            item = self._items.get(reference.get("idref", ""), reference)
+            if (name := self._file_of(item)) is None:
+                raise damaged(f"the EPUB lacks its page {item.get('href', item.get('idref'))!r}")
+            if re.search("html|xml|^$", item.get("media-type", "")):
+                pages.setdefault(name, reference.get("linear") != "no")
+            else:
+                self._findings.warn(f"The page {name!r} is not text, so it is not read.")
+        for item in self._items.values():
+            is_page = "html" in item.get("media-type", "") and not _has(item, "properties", "nav")
+            if is_page and (name := self._file_of(item)) and name not in pages:
+                self._findings.warn(f"{name!r} is not in the reading order, so it is not read.")
+        for name in pages:
+            self._files.content(name)  # All are counted before any is parsed.
+        return pages
+
+    def contents(self) -> list[Entry]:
+        """From EPUB 3's navigation page, or else from EPUB 2's NCX."""
+        marked = (item for item in self._items.values() if _has(item, "properties", "nav"))
+        for name in dict.fromkeys(filter(None, map(self._file_of, marked))):
+            navs = list(self._files.read(name, is_html=True).iter("nav"))
+            navs.sort(key=lambda nav: not _has(nav, "epub:type", "toc"))
+            if navs and (entries := list(self._entries(navs[0], "li", name))):
+                return entries
+        for item in self._items.values():
+            if "dtbncx" in item.get("media-type", "") and (ncx := self._file_of(item)):
+                return list(self._entries(self._files.read(ncx), "navpoint", ncx))
+        return []
+
+    def guide(self, *kinds: str) -> list[Target]:
+        """Where EPUB 2 says that such pages are."""
+        references = (each for each in self._tree.iter("reference") if each.get("type") in kinds)
+        return [self._files.resolve(each.get("href", ""), self._name) for each in references]
+
+    def _entries(self, parent: Element, tag: str, base: str) -> Iterator[Entry]:
+        for element in parent:
+            children = list(self._entries(element, tag, base))
+            if element.tag != tag:
+                yield from children
+                continue
+            own = [each for each in element if each.tag not in (tag, "ol", "ul")]
+            links = [e.get("href") or e.get("src") for each in own for e in _first(each)]
+            link = next(filter(None, links), None)
+            if link is None:
+                yield from children
+            else:
+                yield Entry(_label(own), self._files.resolve(link, base), children)
+
+    def _cover(self) -> Cover | None:
+        named = {m.get("content") for m in self._tree.iter("meta") if m.get("name") == "cover"}
+        guided = {target.page for target in self.guide("cover")}
+        items = self._items.values()
+        for item in (
+            *(item for item in items if _has(item, "properties", "cover-image")),
+            *(item for item in items if named & {item.get("id"), item.get("href")}),
+            *(item for item in items if self._file_of(item) in guided),
+        ):
+            media_type = item.get("media-type", "").replace("/jpg", "/jpeg")
+            if media_type in _COVER_TYPES and (name := self._file_of(item)):
+                if self._archive.size(name) <= MAX_COVER_BYTES:
+                    return Cover(self._archive.read(name, MAX_COVER_BYTES), media_type)
+                self._findings.warn(f"The cover is over {MAX_COVER_BYTES // MB} MB, so not kept.")
+        return None
+
+    def _file_of(self, item: Element) -> str | None:
+        href = item.get("href")
+        return self._files.resolve(href, self._name).page if href else None
+
+
+def _label(elements: list[Element]) -> str:
+    for element in elements:
+        for line_break in _first(element):
+            if line_break.tag == "br":
+                line_break.text = " "
+    return next(filter(None, map(_line_of, elements)), "")
+
+
+def _first(element: Element) -> Iterator[Element]:
+    return islice(element.iter(), SHORT_ELEMENTS)
+
+
+def _line_of(element: Element) -> str:
+    return clean(short_text_of(element) or (element.text or "")[:SHORT_CHARACTERS])
+
+
+def _has(element: Element, attribute: str, word: str) -> bool:
+    return word in element.get(attribute, "").split()

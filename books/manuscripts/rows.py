@@ -1,0 +1,164 @@
+"""Turns the rows of a CSV or a worksheet into a script: one row is one line."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+from typing import TypeVar
+
+from books.manuscripts.columns import Header, Row, check_header, show
+from books.manuscripts.formulas import is_error, unguard
+from books.manuscripts.labels import is_same_title, plain
+from books.manuscripts.sentences import reads_as_sentence
+from configs.limits import MAX_NOTE_CHARACTERS, MAX_PAUSE_SECONDS
+from models.text.cleaning import clean
+from models.text.languages import as_code
+from models.text.script import Chapter, Diagnostics, Line, Script
+
+_OF_ANY_LENGTH = ("text", "ref_audio")
+_NUMBER = r"\+?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d\d?)?"
+
+T = TypeVar("T")
+
+
+def read_table(rows: Iterable[Row], header: Header, findings: Diagnostics) -> Script:
+    """A row's faults go to `findings` and reading goes on, so that all are found in one pass."""
+    check_header(header, findings)
+    for title, lines in groupby(_read_lines(rows, header, findings), lambda pair: pair[0]):
+        yield Chapter(title, (line for _, line in lines))
+
+
+def _read_lines(
+    rows: Iterable[Row], header: Header, findings: Diagnostics
+) -> Iterator[tuple[str, Line]]:
+    """Each line with its chapter's title."""
+    title, has_letters = "", False
+    pause_unit = "ms" if header.label("pause").endswith("_ms") else "s"
+    for row in rows:
+        if findings.is_full:
+            return
+        if row.number == header.number or not (row.faults or any(map(str.strip, row.cells))):
+            continue
+        if row.number < header.number:
+            findings.warn("above the header, so not spoken.", row.number)
+        elif header.is_repeated_by(row):
+            findings.warn("the header again, so not spoken.", row.number)
+        elif (cells := _name_cells(row, header, findings)) is not None:
+            named = clean(cells.pop("chapter", ""))
+            if named and not is_same_title(named, title):
+                title = named
+                if not cells and (named[0].islower() or reads_as_sentence(named)):
+                    findings.warn(
+                        "this reads like text, and is in the chapter column, so it is only a "
+                        "title. If it continues the row above, put that whole text in quotes.",
+                        row.number,
+                    )
+            has_letters = has_letters or any(map(str.isalpha, cells.get("text", "")))
+            yield title, _read_line(row.number, cells, pause_unit, findings)
+    if header.label("text") in ("line", "lines") and None in header.names and not has_letters:
+        findings.error(
+            header.number,
+            "text",
+            "The column of lines holds no words. Point to the text with --column text=HEADER.",
+        )
+
+
+def _name_cells(row: Row, header: Header, findings: Diagnostics) -> dict[str, str] | None:
+    """None if a cell that is needed could not be read."""
+    named, strays, is_whole, text_at = {}, [], True, header.text_at
+    for index, cell in enumerate(row.cells):
+        name, label = None, ""
+        if index < len(header.names):
+            name, label = header.names[index], header.labels[index]
+        if name and (fault := row.faults.get(index) or _cell_fault(name, cell)):
+            findings.error(row.number, name, fault)
+            is_whole = False
+        elif not cell or not (cell[0].isalnum() or clean(cell)):
+            continue
+        elif name:
+            named[name] = unguard(cell)
+        elif not label and index > text_at:
+            strays.append(cell)
+        elif not label:
+            findings.warn(f"Column {index + 1} has no name, and is not used.")
+    if strays:
+        findings.error(
+            row.number,
+            "text",
+            f"{show(strays[0].strip())} is in a column with no name. "
+            "If it belongs to the text, put the whole text in quotes.",
+        )
+    return named if is_whole else None
+
+
+def _cell_fault(column: str, cell: str) -> str | None:
+    if len(cell) > MAX_NOTE_CHARACTERS and column not in _OF_ANY_LENGTH:
+        return f"{show(cell)} is longer than {MAX_NOTE_CHARACTERS:,} characters. Shorten it."
+    if not is_error(cell):
+        return None
+    return f"{show(cell)} is a spreadsheet's error. Type the value again, after an apostrophe."
+
+
+def _read_line(number: int, cells: dict[str, str], pause_unit: str, findings: Diagnostics) -> Line:
+    def parsed(column: str, parse: Callable[[str], T]) -> T | None:
+        if column not in cells:
+            return None
+        try:
+            return parse(clean(cells[column]))
+        except ValueError as error:
+            findings.error(number, column, f"{show(cells[column].strip())} {error}")
+            return None
+
+    if "text" not in cells and "pause" not in cells and cells:
+        findings.error(number, "text", "The text is empty. Fill it in, or delete the row.")
+    if "ref_audio" in cells and "voice" in cells:
+        findings.error(number, "voice", "Both voice and ref_audio say who speaks. Keep one.")
+    if "ref_text" in cells and "ref_audio" not in cells:
+        findings.error(number, "ref_text", "This is the transcript of ref_audio, which is empty.")
+    return Line(
+        text=cells.get("text", ""),
+        row=number,
+        speaker=parsed("speaker", str),
+        voice=parsed("voice", str),
+        model=parsed("model", str),
+        speed=parsed("speed", _parse_speed),
+        seed=parsed("seed", _parse_seed),
+        language=parsed("language", as_code),
+        instructions=parsed("instructions", str),
+        pause_seconds=parsed("pause", lambda cell: _parse_pause(cell, pause_unit)),
+        id=parsed("id", str),
+        ref_audio=cells.get("ref_audio", "").strip() or None,
+        ref_text=parsed("ref_text", str),
+    )
+
+
+def _parse_speed(cell: str) -> float:
+    match = re.fullmatch(rf"({_NUMBER}) ?(x|×|%)?", plain(cell[:60]))
+    if match is None:
+        raise ValueError("is not a speed. Write a number such as 1.1, where 1 is normal.")
+    return _decimal(match[1]) / (100 if match[2] == "%" else 1)
+
+
+def _parse_seed(cell: str) -> int:
+    match = re.fullmatch(r"([+-]?\d{1,30})(?:[.,]0{1,2})?", plain(cell).replace("−", "-"))
+    if match is None:
+        raise ValueError("is not a seed. Write a whole number such as 42.")
+    return int(match[1])
+
+
+def _parse_pause(cell: str, column_unit: str) -> float:
+    match = re.fullmatch(rf"({_NUMBER}) ?(ms|s|secs?|seconds?)?", plain(cell[:60]))
+    if match is None:
+        raise ValueError("is not a pause. Write seconds, such as 0.5, or 500ms.")
+    is_ms = (match[2] or column_unit) == "ms"
+    if is_ms and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", match[1]):
+        raise ValueError("could be read in two ways. Write it without a separator, as in 1500ms.")
+    seconds = _decimal(match[1]) / (1000 if is_ms else 1)
+    if seconds > MAX_PAUSE_SECONDS:
+        raise ValueError(
+            f"is longer than {MAX_PAUSE_SECONDS} seconds. For milliseconds, add ms, as in 750ms."
+        )
+    return seconds
+
+
+def _decimal(number: str) -> float:
+    return float(number.replace(",", "."))

@@ -1,0 +1,172 @@
+"""Decides how each line is spoken, from the row, the cast and the job, in that order."""
+
+import unicodedata
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cache, lru_cache
+from typing import Any
+
+from books.budget import Allowance
+from books.errors import InvalidRequestError, refusal
+from books.planning.references import Clip, Clones
+from configs.limits import MAX_CLIPS
+from models.catalog import Casting, Catalog, Direction
+from models.catalog.entry import Clone, Cloning, Entry, Voice
+from models.errors import RefusedError
+from models.text.cleaning import clean
+from models.text.script import Diagnostics, Line
+
+LISTED_SPEAKERS = 20
+NAME_CHARACTERS = 200
+_ROW_FIELDS = ("model", "voice", "speed", "seed", "language", "instructions")
+
+ClipFinder = Callable[[str], bytes]
+"""The clip that a row names. Raises `RefusedError` if there is none."""
+
+
+class Director:
+    def __init__(
+        self,
+        catalog: Catalog,
+        clones: Clones,
+        direction: Direction,
+        cast: Mapping[str, str],
+        findings: Diagnostics,
+        find_clip: ClipFinder | None = None,
+    ) -> None:
+        self._catalog = catalog
+        self._clones = clones
+        self._find_clip = find_clip
+        self._clone_of = cache(self._clone_afresh)
+        self._clips = Allowance(
+            MAX_CLIPS,
+            "The rows name more than {:,} clips, counting one again for each other ref_text",
+            "Give ref_text only what the clip says, or add the voices with `rhapsode voices add`.",
+        )
+        self._uploaded = lru_cache(maxsize=256)(clones.uploaded)
+        self._direction = direction
+        self._findings = findings
+        self._cast = {_identity(speaker): voice for speaker, voice in cast.items()}
+        self._unused = {_identity(speaker): speaker for speaker in cast}
+        self._uncast: dict[str, str] = {}
+        self._resolve = lru_cache(maxsize=256)(self._resolve_afresh)
+        self._check_job(cast)
+
+    def cast(self, line: Line) -> Casting | None:
+        """None if the row is at fault, which is then among the findings."""
+        voice = self._voice_for(line)
+        own = {name: getattr(line, name) for name in _ROW_FIELDS} | {"voice": voice}
+        if line.ref_audio is not None:
+            own["voice"] = self._clone_of(line.ref_audio, line.ref_text, line.language)
+        overrides = tuple((name, value) for name, value in own.items() if value is not None)
+        result = self._resolve(overrides)
+        if isinstance(result, Casting):
+            return result
+        for field, reason in result.items():
+            if line.ref_audio is not None and own.get(field) is None:
+                self._findings.error(line.row, "ref_audio", reason)
+            elif own.get(field) is not None:
+                self._findings.error(line.row, field, reason)
+            elif line.voice or line.model:
+                self._findings.error(line.row, "voice" if line.voice else "model", reason)
+            else:
+                raise InvalidRequestError(reason, param=field)
+        return None
+
+    def finish(self) -> None:
+        if self._uncast:
+            self._findings.warn(
+                f"No voice is cast for {_some(self._uncast)}, so the default voice is used. "
+                "Give each one with --cast NAME=VOICE."
+            )
+        if self._unused:
+            self._findings.warn(
+                f"The cast names {_some(self._unused)}, but no row has that speaker. "
+                "Check the spelling."
+            )
+
+    def _voice_for(self, line: Line) -> str | None:
+        if line.speaker is None:
+            return line.voice
+        identity = _identity(line.speaker)
+        self._unused.pop(identity, None)
+        voice = line.voice or self._cast.get(identity)
+        if voice is None and line.ref_audio is None:
+            self._uncast.setdefault(identity, line.speaker)
+        return voice
+
+    def _clone_afresh(self, name: str, transcript: str | None, language: str | None) -> Clone:
+        self._clips.spend(1)
+
+        def read() -> bytes:
+            if self._find_clip is None:
+                raise RefusedError(ref_audio="Only a book's rows can name clips.")
+            return self._find_clip(name)
+
+        clone = self._clones.inline(Clip(read, transcript, language or self._direction.language))
+
+        def voice_for(entry: Entry[Any], cloning: Cloning, params: dict[str, Any]) -> Voice:
+            return replace(
+                clone.voice_for(entry, cloning, params), name=clean(name[:NAME_CHARACTERS])
+            )
+
+        return Clone(None, voice_for)
+
+    def _resolve_afresh(self, overrides: tuple[tuple[str, Any], ...]) -> Casting | dict[str, str]:
+        own, job = dict(overrides), self._direction
+        if isinstance(own.get("voice"), Clone):
+            job = job if self._job_model_clones else replace(job, model=None)
+        elif "voice" in own and own["voice"].casefold() != str(job.voice).casefold():
+            # A voice implies its engine, and owes nothing to how the job's own clip is encoded.
+            params = {k: v for k, v in job.extra_params.items() if k not in self._encoder_params}
+            is_for_job_model = self._job_model_clones and self._uploaded(own["voice"])
+            job = replace(job, model=job.model if is_for_job_model else None, extra_params=params)
+        elif (
+            "voice" not in own
+            and "model" in own
+            and self._job_engine not in (None, self._catalog.find(own["model"]))
+        ):
+            job = replace(job, voice=None)
+        try:
+            return self._cast_direction(replace(job, **own))
+        except RefusedError as error:
+            return error.reasons
+
+    def _cast_direction(self, direction: Direction) -> Casting:
+        return self._catalog.cast(replace(direction, voice=self._look_up(direction.voice)))
+
+    def _look_up(self, voice: str | Clone | None) -> str | Clone | None:
+        return (isinstance(voice, str) and self._uploaded(voice)) or voice
+
+    def _check_job(self, cast: Mapping[str, str]) -> None:
+        """A wrong name among the job's options is one fault, not one in every row."""
+        job = self._direction
+        self._job_engine = None  # The one engine that has the job's voice. A clone has none.
+        self._encoder_params: tuple[str, ...] = ()
+        self._job_model_clones = False
+        if job.model or job.voice:
+            try:
+                entry = self._catalog.identify(job.model, self._look_up(job.voice))
+            except RefusedError as error:
+                raise refusal(error) from error
+            self._job_model_clones = bool(job.model and entry.cloning)
+            if isinstance(self._look_up(job.voice), Clone) and entry.cloning:
+                self._encoder_params = entry.cloning.params
+            else:
+                self._job_engine = entry
+        for speaker, voice in cast.items():
+            try:
+                self._catalog.identify(None, self._look_up(voice))
+            except RefusedError as error:
+                raise InvalidRequestError(f"For {speaker!r}: {error}", param="cast") from error
+
+
+def _identity(speaker: str) -> str:
+    """`ANN:` is how scripts are typed."""
+    return unicodedata.normalize("NFKC", clean(speaker)).casefold().rstrip(".: ")
+
+
+def _some(speakers: Mapping[str, str]) -> str:
+    names = list(speakers.values())
+    more = f" and {len(names) - LISTED_SPEAKERS} more" if len(names) > LISTED_SPEAKERS else ""
+    return ", ".join(map(repr, names[:LISTED_SPEAKERS])) + more

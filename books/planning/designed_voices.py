@@ -1,0 +1,124 @@
+"""Choices about segments that can be made only when the whole job is known."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import IO, Any
+
+from books.planning.references import Clones
+from books.planning.segments import Plan
+from configs.settings import Pauses
+from models.catalog.entry import Entry
+from models.references.sample_sentences import SENTENCES, sample_language
+from models.text.languages import family
+from models.text.script import Diagnostics
+from models.utterance import Manner, Utterance, take_key
+from store.cache.references import KEY_JOINER
+from store.jobs.new_rows import NewSegment
+
+# Their script tells the language of a job that names none.
+OPENING_SEGMENTS = 20
+
+
+class Arranger:
+    def __init__(self, owner: str, clones: Clones, pauses: Pauses, findings: Diagnostics) -> None:
+        self._owner = owner
+        self._clones = clones
+        self._findings = findings
+        self._natural_pauses = (pauses.clause, pauses.sentence, pauses.paragraph)
+        self._invented: dict[tuple[str, int, str | None], str] = {}
+
+    def arrange(self, plan: Plan, spare: IO[bytes]) -> None:
+        """`spare` is an empty file, which the plan may take for its new spool."""
+        engines = plan.engines
+        if plan.segment_count == 1 or not any(
+            entry.invents_voices or entry.podcast_characters for entry in engines.values()
+        ):
+            return
+        opening = " ".join(new["text"] for new in islice(plan.segments(), OPENING_SEGMENTS))
+        steady = (self._steady(new, engines[new["engine"]], opening) for new in plan.segments())
+        plan.revise(map(self._join, self._conversations(steady, engines)), spare)
+
+    def _steady(self, new: NewSegment, entry: Entry[Any], opening: str) -> NewSegment:
+        """A voice that its engine makes up says one sample, and every segment clones that."""
+        manner = Manner(**new["manner"])
+        if new["reference_key"] or not entry.invents(new["voice"], manner):
+            return new
+        if entry.cloning is None:
+            self._findings.warn(
+                f"Model {entry.name} cannot clone as it is served, so a voice that it designs may "
+                "drift from one sentence to the next."
+            )
+            return new
+        person = (entry.name, manner.seed, manner.instructions)
+        if person not in self._invented:
+            sample = self._sample(entry, new["voice"], manner, opening)
+            self._invented[person] = self._clones.invented(entry, entry.cloning, sample)
+        key = self._invented[person]
+        return self._recast(new, replace(manner, voice_fingerprint=key, instructions=None))
+
+    def _sample(self, entry: Entry[Any], voice: str, asked: Manner, opening: str) -> Utterance:
+        """Only the seed, the description and the language choose the person."""
+        language = sample_language(asked.language, opening)
+        manner = replace(asked, speed=1.0, language=language, extra_params={}, alone=False)
+        if "language" in entry.refuse(voice, manner):
+            language = "en"
+        if asked.language and family(asked.language) != language:
+            self._findings.warn(
+                f"The voice is designed on a sentence in {language!r}, and may have that accent "
+                f"in {asked.language!r}. Send a clip of a native speaker to avoid it."
+            )
+        return Utterance(SENTENCES[language], replace(manner, language=language))
+
+    def _conversations(
+        self, segments: Iterable[NewSegment], engines: dict[str, Entry[Any]]
+    ) -> Iterator[list[NewSegment]]:
+        """Each is one segment, or as many of a podcast's as its engine takes at once."""
+        run: list[NewSegment] = []
+        for new in segments:
+            length = sum(len(each["text"]) for each in [*run, new])
+            if run and not (
+                length <= engines[new["engine"]].podcast_characters and self._follows(run[-1], new)
+            ):
+                yield run
+                run = []
+            run.append(new)
+        yield run
+
+    def _follows(self, last: NewSegment, new: NewSegment) -> bool:
+        """The model times a conversation itself, so a pause that was asked for ends one."""
+        manner, whoever = Manner(**new["manner"]), {"voice_fingerprint": None}
+        natural = [round(1000 * (seconds / manner.speed)) for seconds in self._natural_pauses]
+        return (
+            bool(manner.extra_params.get("podcast"))
+            and (last["chapter"], last["engine"]) == (new["chapter"], new["engine"])
+            and last["manner"] | whoever == new["manner"] | whoever
+            and last["pause_after_ms"] in natural
+        )
+
+    def _join(self, run: list[NewSegment]) -> NewSegment:
+        if len(run) == 1:
+            return run[0]
+        turns: list[tuple[str, list[str]]] = []
+        for new in run:
+            if not turns or turns[-1][0] != new["reference_key"]:
+                turns.append((new["reference_key"] or "", []))
+            turns[-1][1].append(new["text"])
+        # Numbered afresh each time, since the model wants to hear from everyone whom it is given.
+        keys = list(dict.fromkeys(key for key, _ in turns))
+        joined = run[0].copy()
+        joined["text"] = "\n".join(" ".join(texts) for _, texts in turns)
+        joined["source"] = " ".join(new["source"] for new in run)
+        joined["voice"] = " and ".join(dict.fromkeys(new["voice"] for new in run))
+        joined["pause_after_ms"] = run[-1]["pause_after_ms"]
+        manner = replace(
+            Manner(**joined["manner"]),
+            voice_fingerprint=KEY_JOINER.join(keys),
+            turns=[keys.index(key) + 1 for key, _ in turns],
+        )
+        return self._recast(joined, manner)
+
+    def _recast(self, new: NewSegment, manner: Manner) -> NewSegment:
+        new["manner"], new["reference_key"] = manner.as_json(), manner.voice_fingerprint
+        new["take_key"] = take_key(self._owner, new["engine"], Utterance(new["text"], manner))
+        return new

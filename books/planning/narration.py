@@ -1,0 +1,116 @@
+"""Turns a line into phrases, each with the voice that says it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from books.planning.casting import Director
+from books.planning.size_limits import SpokenExtent
+from models.catalog import MAX_SPEED, MIN_SPEED, Casting
+from models.errors import MarkupError
+from models.text.lexicon import Lexicon
+from models.text.pipeline import Phrase, TextPipeline
+from models.text.script import Diagnostics, Line
+from models.text.ssml import Span, VoiceSettings, parse_ssml
+
+_ENDS_SENTENCE = re.compile(r"[.!?…。！？।؟]\W*$")
+
+
+@dataclass(frozen=True)
+class Speech:
+    phrase: Phrase
+    casting: Casting
+
+
+@dataclass(frozen=True)
+class Narration:
+    casting: Casting  # The line's own, which SSML may change for a part of it.
+    steps: list[Speech | float]  # A number is a pause, in seconds.
+
+    @property
+    def speeches(self) -> list[Speech]:
+        return [step for step in self.steps if isinstance(step, Speech) and step.phrase.spoken]
+
+
+class Narrator:
+    def __init__(self, director: Director, lexicon: Lexicon, findings: Diagnostics) -> None:
+        self._director = director
+        self._lexicon = lexicon
+        self._findings = findings
+        self._extent = SpokenExtent()
+
+    def narrate(self, line: Line) -> Narration | None:
+        """None if the row is at fault, which is then among the findings."""
+        casting = self._director.cast(line)
+        if casting is None:
+            return None
+        self._extent.write(line)
+        try:
+            steps = list(self._steps(line, casting))
+        except MarkupError as error:
+            self._findings.error(line.row, "text", str(error))
+            return None
+        self._extent.pause(line.pause_seconds or 0, line.row)
+        return Narration(casting, steps)
+
+    def _steps(self, line: Line, own: Casting) -> Iterator[Speech | float]:
+        warn = partial(self._findings.warn, row=line.row)
+        spans = parse_ssml(line.text, own.entry.tags, warn)
+        last = next((span for span in reversed(spans) if not span.is_blank), None)
+        for span in spans:
+            if not span.is_blank and (casting := self._recast(line, own, span.settings)):
+                entry = casting.entry
+                pipeline = TextPipeline(
+                    casting.manner.language or casting.voice.language,
+                    entry.max_characters,
+                    self._lexicon,
+                    entry.takes_phonemes,
+                    entry.tags,
+                    entry.settings.normalise,
+                    warn,
+                )
+                phrases = []
+                for phrase in pipeline.phrases(*span.parts):
+                    self._extent.say(phrase, line.row)
+                    phrases.append(phrase)
+                if phrases and span is not last:
+                    phrases[-1] = _within_line(phrases[-1], span)
+                for phrase in phrases:
+                    if not phrase.spoken:
+                        warn("only symbols, read as a pause.")
+                    yield Speech(phrase, casting)
+            if span.pause_seconds is not None:
+                self._extent.pause(span.pause_seconds, line.row)
+                yield span.pause_seconds
+
+    def _recast(self, line: Line, own: Casting, settings: VoiceSettings) -> Casting | None:
+        if settings == VoiceSettings():
+            return own
+        speed = round(own.manner.speed * settings.rate, 4)
+        if not MIN_SPEED <= speed <= MAX_SPEED:
+            raise MarkupError(
+                f"<prosody> makes the speed {speed:g}. Keep it from {MIN_SPEED:g} to {MAX_SPEED:g}."
+            )
+        line = replace(line, speed=speed)
+        if settings.voice:
+            line = replace(
+                line, voice=settings.voice, model=None, language=None, ref_audio=None, ref_text=None
+            )
+        casting = self._director.cast(line)
+        if casting is None or settings.language is None:
+            return casting
+        if casting.voice.language is None:
+            return self._director.cast(replace(line, language=settings.language))
+        if not casting.voice.speaks(settings.language):
+            self._findings.warn(
+                f"voice {casting.voice.name} does not speak {settings.language[:20]!r}, and reads "
+                "that text as its own language. Put it in a <voice> that does.",
+                line.row,
+            )
+        return casting
+
+
+def _within_line(phrase: Phrase, span: Span) -> Phrase:
+    ends = span.ends or ("sentence" if _ENDS_SENTENCE.search(phrase.spoken) else "clause")
+    return replace(phrase, ends=ends)

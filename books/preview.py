@@ -1,0 +1,104 @@
+"""A dry run: the script as it would be spoken, and what it would cost."""
+
+from collections import Counter, defaultdict
+from typing import Any, NamedTuple
+
+from books.planning.planner import Order, planned
+from books.planning.references import Clones
+from books.planning.segments import Plan, PlannedLine
+from models.text.languages import family
+from models.text.script import Diagnostics
+from models.text.unknown_words import UnknownNames
+from store.cache.audio import find_takes
+from store.monitoring.queues import seconds_to_generate
+from store.workers import live_workers
+from tasks.backends import Backends
+from tasks.queues import generation_queue
+
+LISTED_NAMES = 20
+
+
+class _Take(NamedTuple):
+    key: str
+    engine: str
+    characters: int
+
+
+def preview(backends: Backends, order: Order) -> dict[str, Any]:
+    """Nothing is stored."""
+    findings = Diagnostics()
+    lines: list[PlannedLine] = []
+    clones = Clones(backends, order.owner, findings)
+    with planned(backends, order, clones, findings, lines.append) as plan:
+        takes = [_Take(new["take_key"], new["engine"], len(new["text"])) for new in plan.segments()]
+    stored = find_takes(backends.db, (take.key for take in takes))
+    missing = [take for take in takes if take.key not in stored]
+    chapters: list[dict[str, Any]] = [
+        {
+            "number": outline.number,
+            "title": chapter["title"],
+            "lines": [],
+            "estimated_seconds": round(outline.estimated_seconds, 1),
+        }
+        for outline, chapter in zip(plan.outlines, plan.chapters, strict=True)
+    ]
+    for each in lines:
+        chapters[min(each.chapter, len(chapters) - 1)]["lines"].append(_show_line(each))
+    return {
+        "chapters": chapters,
+        "warnings": findings.warnings,
+        "estimated_seconds": round(plan.estimated_seconds, 1),
+        "cast": _cast(lines),
+        "segments": plan.segment_count,
+        "cached_segments": len(takes) - len(missing),
+        "render_seconds": _render_seconds(backends, order, plan, set(missing)),
+        "unknown_names": _unknown_names(lines),
+    }
+
+
+def _render_seconds(
+    backends: Backends, order: Order, plan: Plan, takes: set[_Take]
+) -> float | None:
+    """None if some of the work has no worker, or none whose pace is known yet."""
+    workers = live_workers(backends.db)
+    queues = {
+        name: generation_queue(entry, order.device, workers) for name, entry in plan.engines.items()
+    }
+    characters: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for take in takes:
+        characters[queues[take.engine]][take.engine] += take.characters
+    times = [seconds_to_generate(backends.db, *work) for work in characters.items()]
+    known = [seconds for seconds in times if seconds is not None]
+    return round(max(known, default=0), 1) if known == times else None
+
+
+def _show_line(planned_line: PlannedLine) -> dict[str, Any]:
+    line, narration = planned_line.line, planned_line.narration
+    return {
+        "row": line.row,
+        "text": line.text,
+        "spoken": " ".join(speech.phrase.spoken for speech in narration.speeches),
+        "speaker": line.speaker,
+        "voice": narration.casting.voice.name,
+    }
+
+
+def _cast(lines: list[PlannedLine]) -> list[dict[str, Any]]:
+    parts = Counter(
+        (each.line.speaker, voice)
+        for each in lines
+        for voice in dict.fromkeys(speech.casting.voice.name for speech in each.narration.speeches)
+    )
+    return [
+        {"speaker": speaker, "voice": voice, "lines": count}
+        for (speaker, voice), count in parts.most_common()
+    ]
+
+
+def _unknown_names(lines: list[PlannedLine]) -> list[dict[str, Any]]:
+    names = UnknownNames()
+    for each in lines:
+        for speech in each.narration.speeches:
+            if family(speech.casting.language) == "en":
+                names.add(speech.phrase.source, speech.phrase.spoken)
+    return [{"name": name, "count": count} for name, count in names.most_frequent(LISTED_NAMES)]

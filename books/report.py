@@ -1,0 +1,205 @@
+"""A job's record, row by row: what was written, said and heard, and all that was left out."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby, islice
+from statistics import fmean
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, Field
+
+from models.proofing.defects import DESCRIPTIONS, Defect
+from store.cache.audio import Limit
+from store.database import Database
+from store.jobs.books import get_book
+from store.jobs.outputs import limits_by_file
+from store.jobs.status import Job
+from store.jobs.timings import Place, places_in
+from store.proofing.results import ReportedSegment, all_segments
+from store.states import Choice
+
+ROWS_PER_CHUNK = 200
+
+Status = Literal["failed", "flagged", "pending", "accepted", "not_listened", "passed"]
+_WORST_FIRST: tuple[Status, ...] = (
+    "failed",
+    "flagged",
+    "pending",
+    "accepted",
+    "not_listened",
+    "passed",
+)
+
+_REASONS = {
+    "title-page": "a title page",
+    "contents": "a list of contents or an index",
+    "imprint": "an imprint",
+    "notes": "a note",
+    "gutenberg": "Project Gutenberg's own text",
+    "auxiliary": "outside the reading order",
+    "hidden": "hidden in the book",
+    "note-markers": "a note's marker",
+    "page-numbers": "a page number",
+    "line-numbers": "a line number",
+    "pictures": "a picture's description",
+    "ruby": "a reading aid",
+    "symbols": "only symbols, read as a pause",
+}
+
+
+class Change(NamedTuple):
+    kind: str
+    expected: str
+    heard: str
+
+
+class _Said(BaseModel):
+    status: Status
+    text: str = Field(description="The author's words.")
+    spoken: str = Field(description="What the engine was given.")
+    heard: str | None = Field(description="Null if Whisper has not listened.")
+    score: float | None = Field(description="From 0 to 1: how alike the last two sound.")
+    retakes: int
+    file: str | None
+    start_seconds: float | None
+    end_seconds: float | None
+
+
+class ReportSegment(_Said):
+    row: int | None
+    segment: int = Field(description="Its number within its row, from 1.")
+    voice: str
+    flaws: list[Defect]
+    reason: str | None = Field(description="Its flaws in words, or why it failed.")
+    diff: list[Change] = Field(
+        description="If it has flaws: same, misheard or wrong, and the words."
+    )
+    choice: Choice | None = Field(description="What a reviewer last chose.")
+    take: str = Field(description="The key of the take that is kept.")
+    position: int = Field(description="In the job, from 0. See /v1/jobs/{id}/takes/{position}.")
+
+
+class ReportRow(_Said):
+    row: int | None
+    chapter: str
+    segments: list[ReportSegment]
+
+
+class Omission(BaseModel):
+    row: int | None
+    kind: str
+    text: str
+    reason: str
+
+
+class MasteredFile(BaseModel):
+    file: str
+    limits: list[Limit]
+
+
+class Report(BaseModel):
+    id: str
+    status: str
+    book: str | None = Field(description="The name that a reviewer's choices are kept under.")
+    warnings: list[str]
+    left_out: list[Omission]
+    mastering: list[MasteredFile]
+    rows: list[ReportRow]
+
+
+def show_segment(
+    number: int, segment: ReportedSegment, place: Place | None = None
+) -> ReportSegment:
+    is_judged = segment.is_finished
+    flaws = [Defect(each) for each in segment.flaws or () if is_judged]
+    described = "; ".join(DESCRIPTIONS[flaw] for flaw in flaws)
+    return ReportSegment(
+        row=segment.row,
+        segment=number,
+        status=_status(segment),
+        text=segment.source,
+        spoken=segment.text,
+        heard=segment.heard if is_judged else None,
+        score=segment.score if is_judged else None,
+        retakes=max(segment.retake, (is_judged and segment.retakes) or 0),
+        file=place and place.file,
+        start_seconds=place and round(place.start_seconds, 3),
+        end_seconds=place and round(place.end_seconds, 3),
+        voice=segment.voice,
+        flaws=flaws,
+        reason=segment.error or (f"{described[0].upper()}{described[1:]}." if flaws else None),
+        diff=[Change(*each) for each in segment.diff or () if is_judged],
+        choice=Choice(segment.choice) if segment.choice else None,
+        take=segment.take_key,
+        position=segment.position,
+    )
+
+
+def as_json(db: Database, job: Job, warnings: list[str]) -> Iterator[bytes]:
+    head = head_of(db, job, warnings).model_dump_json(exclude={"rows"})
+    rows = (("," * bool(n)) + row.model_dump_json() for n, row in enumerate(rows_of(db, job.id)))
+    return in_chunks(chain([head.removesuffix("}"), ',"rows":['], rows, ["]}"]))
+
+
+def head_of(db: Database, job: Job, warnings: list[str]) -> Report:
+    book = get_book(db, job.owner, job.id) if job.kind == "book" else None
+    return Report(
+        id=job.id,
+        status=job.status,
+        book=job.book,
+        warnings=warnings,
+        left_out=[
+            Omission(**each, reason=f"Not spoken: {_REASONS.get(each['kind'], each['kind'])}.")
+            for each in (book.left_out if book else ())
+        ],
+        mastering=[
+            MasteredFile(file=name, limits=limits)
+            for name, limits in limits_by_file(db, job.id).items()
+        ],
+        rows=[],
+    )
+
+
+def rows_of(db: Database, job_id: str) -> Iterator[ReportRow]:
+    for chapter, of_chapter in groupby(all_segments(db, job_id), lambda each: each.chapter):
+        places = places_in(db, job_id, chapter)
+        for (row, title), of_row in groupby(of_chapter, lambda each: (each.row, each.title)):
+            shown = [
+                show_segment(number, segment, places.get(segment.position))
+                for number, segment in enumerate(of_row, 1)
+            ]
+            yield _row(row, title, shown)
+
+
+def _row(row: int | None, chapter: str, segments: list[ReportSegment]) -> ReportRow:
+    heard = [each for each in segments if each.heard is not None]
+    scores, lengths = [each.score or 0 for each in heard], [len(each.spoken) for each in heard]
+    return ReportRow(
+        row=row,
+        chapter=chapter,
+        status=min((each.status for each in segments), key=_WORST_FIRST.index),
+        text=" ".join(each.text for each in segments),
+        spoken=" ".join(each.spoken for each in segments),
+        heard=" ".join(each.heard or "" for each in heard) if heard else None,
+        score=round(fmean(scores, lengths), 3) if heard else None,
+        retakes=sum(each.retakes for each in segments),
+        file=segments[0].file,
+        start_seconds=segments[0].start_seconds,
+        end_seconds=segments[-1].end_seconds,
+        segments=segments,
+    )
+
+
+def _status(segment: ReportedSegment) -> Status:
+    if not segment.is_finished:
+        return "failed" if segment.has_failed else "pending"
+    if segment.choice == Choice.ACCEPT:
+        return "accepted"
+    if segment.is_flagged:
+        return "flagged"
+    return "not_listened" if segment.heard is None else "passed"
+
+
+def in_chunks(parts: Iterable[str]) -> Iterator[bytes]:
+    parts = iter(parts)
+    while chunk := "".join(islice(parts, ROWS_PER_CHUNK)):
+        yield chunk.encode()

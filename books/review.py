@@ -1,0 +1,155 @@
+"""Turns what a reviewer asks into choices, and applies the kept ones when a book is planned."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from books.errors import InvalidRequestError
+from configs.settings import Quota
+from models.errors import MarkupError
+from models.proofing.retakes import retake_key
+from models.text.pipeline import TextPipeline
+from models.text.script import Diagnostics
+from models.text.segmentation import speaking_length
+from models.utterance import Manner, Utterance
+from store.errors import ConflictError
+from store.jobs.new_rows import NewSegment
+from store.proofing.choices import Decision, KeptChoice, decide, forget
+from store.proofing.results import ReportedSegment, segments_of_row
+from store.scheduling.fair_share import queues_with_work
+from store.stages.streams import is_streamed
+from store.states import Choice
+from tasks.backends import Backends
+
+
+@dataclass(frozen=True)
+class Address:
+    row: int | None  # None in a job of one text.
+    segment: int | None  # Within the row, from 1. None is those that are flagged, or else all.
+
+    def __str__(self) -> str:
+        return "The text" if self.row is None else f"Row {self.row}"
+
+
+def review(
+    backends: Backends,
+    owner: str,
+    job_id: str,
+    where: Address,
+    choice: Choice,
+    text: str | None,
+    quota: Quota | None,
+) -> None:
+    """The caller has checked that the job is the owner's."""
+    if is_streamed(backends.db, job_id):
+        raise ConflictError("job_streamed", "A stream has been played already. Send it as a job.")
+    if (choice == Choice.CORRECT) != (text is not None):
+        raise InvalidRequestError("Send text to correct a line, and not otherwise.", param="text")
+    found = _find(backends, job_id, where)
+    chosen = [segment for segment in found if segment.is_flagged or segment.has_failed] or found
+    if text is not None and len(chosen) > 1:
+        raise InvalidRequestError(
+            f"{where} has {len(found)} segments. Say which to correct.", param="segment"
+        )
+    decisions = []
+    for segment in chosen:
+        if not (segment.is_finished or segment.has_failed):
+            raise ConflictError("line_busy", f"{where} is still being made. Wait for its take.")
+        if segment.has_failed and choice == Choice.ACCEPT:
+            raise ConflictError("line_failed", f"{where} failed. Retake it, or correct its text.")
+        spoken = segment.text if text is None else _spoken(backends, segment, text)
+        decisions.append(_decision(owner, segment, choice, spoken))
+    decide(backends.db, owner, job_id, decisions, quota)
+    backends.dispatcher.wake(queues_with_work(backends.db, job_id))
+
+
+def forget_choices(backends: Backends, owner: str, job_id: str, where: Address) -> None:
+    positions = [segment.position for segment in _find(backends, job_id, where)]
+    forget(backends.db, owner, job_id, positions)
+
+
+def as_chosen(
+    segments: Iterable[NewSegment],
+    owner: str,
+    choices: Mapping[tuple[str, int], KeptChoice],
+    findings: Diagnostics,
+) -> Iterator[NewSegment]:
+    keys = {line_key for line_key, _ in choices}
+    seen: Counter[str] = Counter()
+    for new in segments:
+        if (key := new["line_key"]) in keys:
+            if kept := choices.get((key, seen[key])):
+                _apply(kept, new, owner, findings)
+            seen[key] += 1
+        yield new
+
+
+def _apply(kept: KeptChoice, new: NewSegment, owner: str, findings: Diagnostics) -> None:
+    if kept.corrected_text is not None:
+        new["text"], new["choice"] = kept.corrected_text, Choice.CORRECT
+        findings.warn("said as it was corrected in review.", new["row"])
+    utterance = Utterance(new["text"], Manner(**new["manner"]))
+    # In another voice or at another speed, it is not the take that the reviewer heard.
+    if retake_key(owner, new["engine"], utterance, 0) == kept.take_key:
+        new["choice"] = kept.choice
+        new["retake"] = new["first_retake"] = kept.first_retake
+    new["take_key"] = retake_key(owner, new["engine"], utterance, new["retake"])
+
+
+def _find(backends: Backends, job_id: str, where: Address) -> Sequence[ReportedSegment]:
+    found = segments_of_row(backends.db, job_id, where.row)
+    if not found:
+        problem = "Say which row" if where.row is None else f"The job has no spoken row {where.row}"
+        raise InvalidRequestError(f"{problem}. Its report lists the rows.", param="row")
+    if where.segment is None:
+        return found
+    if where.segment > len(found):
+        raise InvalidRequestError(
+            f"{where} has no segment {where.segment}: the last is {len(found)}.", param="segment"
+        )
+    return [found[where.segment - 1]]
+
+
+def _decision(owner: str, segment: ReportedSegment, choice: Choice, text: str) -> Decision:
+    utterance = Utterance(text, Manner(**segment.manner))
+    retake = {
+        Choice.ACCEPT: segment.retake,
+        Choice.RETAKE: max(segment.retake, segment.retakes or 0) + 1,
+        Choice.CORRECT: 0,
+    }[choice]
+    first, key = (retake_key(owner, segment.engine, utterance, each) for each in (0, retake))
+    return Decision(segment, choice, text, first, retake, key)
+
+
+def _spoken(backends: Backends, segment: ReportedSegment, text: str) -> str:
+    entry = backends.catalog.entries.get(segment.engine)
+    if entry is None or segment.manner["turns"]:
+        raise ConflictError(
+            "line_not_correctable", "This line cannot be corrected here. Submit the job again."
+        )
+
+    def refuse(message: str) -> None:
+        raise InvalidRequestError(f"text: {message}", param="text")
+
+    pipeline = TextPipeline(
+        segment.language,
+        entry.max_characters,
+        takes_phonemes=entry.takes_phonemes,
+        tags=entry.tags,
+        normalises=entry.settings.normalise,
+        warn=refuse,
+    )
+    try:
+        spoken = " ".join(phrase.spoken for phrase in pipeline.phrases(text) if phrase.spoken)
+    except MarkupError as error:
+        raise InvalidRequestError(f"text: {error}", param="text") from error
+    if not spoken:
+        refuse("it has no words. To drop a line, take it out of the manuscript.")
+    if spoken == segment.text:
+        refuse("it is said so already. Change it, or ask for a retake.")
+    if speaking_length(spoken) > entry.max_characters:
+        refuse(
+            f"{entry.name} says up to {entry.max_characters} characters at once. "
+            "Make a longer change in the manuscript."
+        )
+    return spoken

@@ -1,0 +1,117 @@
+"""What each kind of mastering aims at, and the limits by which its files are judged."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from models.audio.formats import Margins, Master
+from store.cache.audio import Limit
+
+Measure = Literal[
+    "rms",
+    "peak",
+    "noise_floor",
+    "room_tone_at_start",
+    "room_tone_at_end",
+    "length",
+    "sample_rate",
+    "mp3_bit_rate",
+    "loudness",
+    "true_peak",
+]
+
+
+class Range(NamedTuple):
+    lowest: float | None
+    highest: float | None
+    unit: str
+
+    def holds(self, value: float) -> bool:
+        is_too_low = self.lowest is not None and value < self.lowest
+        return not is_too_low and (self.highest is None or value <= self.highest)
+
+
+@dataclass(frozen=True)
+class Standard:
+    level: Measure
+    aim_db: float
+    peak: Measure
+    ceiling_db: float  # Under the limit, since encoding raises peaks.
+    margins: Margins
+    room_tone_db: float | None
+    ranges: Mapping[Measure, Range]
+
+    def judge(self, readings: Mapping[Measure, float]) -> list[Limit]:
+        return [
+            Limit(
+                name=name,
+                measured=round(readings[name], 2),
+                unit=allowed.unit,
+                lowest=allowed.lowest,
+                highest=allowed.highest,
+                passed=allowed.holds(readings[name]),
+            )
+            for name, allowed in self.ranges.items()
+        ]
+
+
+STANDARDS: dict[Master, Standard] = {
+    "acx": Standard(
+        level="rms",
+        aim_db=-20.3,
+        peak="peak",
+        ceiling_db=-3.7,
+        # Guides ask for 0.5 to 1 s at the start, or for 1 to 5.
+        margins=Margins(start_ms=1000, end_ms=2500),
+        room_tone_db=-72,
+        ranges={
+            "rms": Range(-23, -18, "dB"),
+            "peak": Range(None, -3, "dB"),
+            "noise_floor": Range(-90, -60, "dB"),  # Any lower is digital silence.
+            "room_tone_at_start": Range(0.5, 5, "s"),
+            "room_tone_at_end": Range(1, 5, "s"),
+            "length": Range(None, 120, "min"),
+            "sample_rate": Range(44_100, 44_100, "Hz"),
+            "mp3_bit_rate": Range(192, None, "kbps"),
+        },
+    ),
+    "podcast": Standard(
+        level="loudness",
+        aim_db=-16,
+        peak="true_peak",
+        ceiling_db=-2.2,
+        margins=Margins(start_ms=250, end_ms=1000),
+        room_tone_db=None,
+        ranges={"loudness": Range(-17, -15, "LUFS"), "true_peak": Range(None, -1, "dBTP")},
+    ),
+}
+
+
+def worst_of(chapters: Iterable[Sequence[Limit]]) -> list[Limit]:
+    """For each limit, the chapter that is furthest over it, or nearest to it."""
+    return [min(limits, key=_leeway) for limits in zip(*chapters, strict=True)]
+
+
+def _leeway(limit: Limit) -> tuple[bool, float]:
+    lowest, measured, highest = limit["lowest"], limit["measured"], limit["highest"]
+    above = float("inf") if lowest is None else measured - lowest
+    return limit["passed"], above if highest is None else min(above, highest - measured)
+
+
+def describe_misses(limits: Iterable[Limit]) -> str:
+    """Empty if there are none. A job whose format is not MP3 has been told so once already."""
+    return "; ".join(
+        _describe(limit)
+        for limit in limits
+        if not limit["passed"] and (limit["name"], limit["measured"]) != ("mp3_bit_rate", 0)
+    )
+
+
+def _describe(limit: Limit) -> str:
+    lowest, highest = limit["lowest"], limit["highest"]
+    if lowest is None or highest is None:
+        allowed = f"at most {highest:g}" if lowest is None else f"at least {lowest:g}"
+    else:
+        allowed = f"{lowest:g}" if lowest == highest else f"from {lowest:g} to {highest:g}"
+    name = limit["name"].replace("_", " ")
+    return f"{name} is {limit['measured']:g} {limit['unit']}, and should be {allowed}"

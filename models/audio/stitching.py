@@ -1,0 +1,107 @@
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import soxr
+
+from models.audio.formats import Margins
+from models.audio.levels import STEP_SECONDS, amplitude, runs, step_levels
+from models.audio.samples import Pcm, Samples, from_pcm, to_pcm
+
+# Raise it when the same takes would give another file, so that cached chapters are not reused.
+STITCHING_VERSION = 3
+SOUNDING_RANGE_DB = 33  # Below a take's loudest step.
+SHORTEST_PAUSE_STEPS = 10
+
+
+class Span(NamedTuple):
+    """In frames of the file."""
+
+    start: int
+    end: int
+    take_start: int  # The times of a take's words count from here.
+    pauses: Sequence[int]  # The start and the end of each.
+
+
+@dataclass(frozen=True)
+class Passage:
+    pcm: Pcm
+    sample_rate: int
+    pause_after_ms: int
+
+
+class Stitcher:
+    """Joins takes and pauses at one rate. A take gives the same samples whole or in pieces."""
+
+    def __init__(self, sample_rate: int) -> None:
+        self.sample_rate = sample_rate
+        self._resampler: soxr.ResampleStream | None = None
+
+    def speech(self, pcm: Pcm, sample_rate: int) -> Iterator[Pcm]:
+        if sample_rate == self.sample_rate:
+            yield pcm
+            return
+        if self._resampler is None:
+            self._resampler = soxr.ResampleStream(sample_rate, self.sample_rate, num_channels=1)
+        # Through floats: soxr would dither integers, and not the same way twice.
+        yield from _if_any(self._resampler.resample_chunk(from_pcm(pcm)))
+
+    def pause(self, milliseconds: int) -> Iterator[Pcm]:
+        """Ends the take, even with no silence."""
+        if self._resampler is not None:
+            yield from _if_any(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True))
+            self._resampler = None
+        yield from self.silence(round(milliseconds * self.sample_rate / 1000))
+
+    def silence(self, frames: int) -> Iterator[Pcm]:
+        for start in range(0, frames, self.sample_rate):
+            yield np.zeros(min(self.sample_rate, frames - start), dtype=np.int16)
+
+
+class Timeline:
+    """Lays a chapter out, and notes where each passage falls. All timings come from here."""
+
+    def __init__(self, sample_rate: int, margins: Margins) -> None:
+        self.frames = 0
+        self.spans: list[Span] = []
+        self._stitcher = Stitcher(sample_rate)
+        self._margins = margins
+
+    def stitch(self, lead_in_ms: int, passages: Iterable[Passage]) -> Iterator[Pcm]:
+        for block in self._blocks(lead_in_ms, passages):
+            self.frames += len(block)
+            yield block
+
+    def _blocks(self, lead_in_ms: int, passages: Iterable[Passage]) -> Iterator[Pcm]:
+        stitcher, margins, rate = self._stitcher, self._margins, self._stitcher.sample_rate
+        for passage in passages:
+            first, *inner, last = _sound_edges(passage)
+            if not self.spans:
+                yield from stitcher.pause(max(lead_in_ms, margins.start_ms - round(first * 1000)))
+            at = self.frames
+            start, end, *pauses = (at + int(edge * rate) for edge in (first, last, *inner))
+            self.spans.append(Span(start, end, at, pauses))
+            yield from stitcher.speech(passage.pcm, passage.sample_rate)
+            yield from stitcher.pause(passage.pause_after_ms)
+        end = max(self.frames, self.spans[-1].end + margins.end_ms * rate // 1000)
+        yield from stitcher.silence(end + -end % margins.whole_frames - self.frames)
+
+
+def _sound_edges(passage: Passage) -> list[float]:
+    """In seconds: where its sound starts, both ends of each pause in it, and where it stops."""
+    step = round(passage.sample_rate * STEP_SECONDS)
+    levels = step_levels(from_pcm(passage.pcm), step)
+    sounds = runs(levels >= levels.max() * amplitude(-SOUNDING_RANGE_DB))
+    edges = [sounds[0][0]]
+    for (_, stop), (start, _) in pairwise(sounds):
+        if start - stop >= SHORTEST_PAUSE_STEPS:
+            edges += [stop, start]
+    edges.append(sounds[-1][1])
+    return [min(edge * step, len(passage.pcm)) / passage.sample_rate for edge in edges]
+
+
+def _if_any(samples: Samples) -> Iterator[Pcm]:
+    if samples.size:
+        yield to_pcm(samples)

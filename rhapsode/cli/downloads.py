@@ -1,0 +1,118 @@
+"""Sees a job through, and saves its files as they finish."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import click
+
+from books.formatting import counted, duration
+from rhapsode.answers import Job, Output
+from rhapsode.cli.interrupts import handle_interrupts
+from rhapsode.cli.progress import JobBar
+from rhapsode.cli.terminal import note, warn
+from rhapsode.client import Client
+from rhapsode.errors import RhapsodeError
+
+POLL_SECONDS = 1
+REPORT_NAME = "report.csv"
+REPORT_HEADER = '\ufeff"row","chapter","status",'.encode()
+
+Placer = Callable[[Output], Path]
+
+
+def in_folder(folder: Path) -> Placer:
+    return lambda output: folder / Path(output.name).name
+
+
+def follow(client: Client, job: Job, place: Placer) -> Job:
+    saved: set[str] = set()
+    warned: set[str] = set()
+    with closing(JobBar()) as display:
+        while True:
+            for warning in job.warnings:
+                if warning not in warned:
+                    warn(warning)
+            warned.update(job.warnings)
+            display.show(job)
+            for output in job.outputs:
+                # An M4B's chapters are kept only if the book cannot be bound.
+                is_wanted = job.has_ended or not output.name.endswith(".m4a")
+                if is_wanted and output.name not in saved:
+                    client.download_output(job, output, place(output))
+                    saved.add(output.name)
+            if job.has_ended:
+                return job
+            job = client.job(job.id, wait=POLL_SECONDS)
+
+
+def run_job(
+    client: Client,
+    submit: Callable[[], Job],
+    place: Placer,
+    on_interrupt: Callable[[Job], object],
+) -> Job:
+    """Submit and follow. After Ctrl-C the job is never left running with nobody to collect it."""
+    job = None
+    try:
+        with _interrupt_put_off():
+            job = submit()
+        return follow(client, job, place)
+    except KeyboardInterrupt:
+        if job is not None:
+            with suppress(RhapsodeError):  # It may just have ended.
+                on_interrupt(job)
+        raise
+
+
+def download_report(client: Client, job: Job, folder: Path) -> None:
+    """Over an earlier report, but not over a file of the user's: it may be the manuscript."""
+    if job.kind != "book":
+        return
+    path = folder / REPORT_NAME
+    if path.exists():
+        with path.open("rb") as file:
+            if file.read(len(REPORT_HEADER)) != REPORT_HEADER:
+                path = path.with_stem(f"report-{job.id}")
+                warn(f"{REPORT_NAME} is not as Rhapsode wrote it, so the report is {path.name}.")
+    client.download_report(job.id, path)
+
+
+def conclude(job: Job, where: Path, *, as_json: bool) -> None:
+    """Say what was made, and exit with an error unless it was everything."""
+    if as_json:
+        click.echo(job.model_dump_json(indent=2))
+    if job.reference and job.reference.transcript and not job.reference.cache_hit:
+        note(f"The voice was cloned with the transcript: {job.reference.transcript}")
+    if job.outputs:
+        seconds = sum(output.seconds for output in job.outputs if output.is_audio)
+        generated = job.progress.done - job.progress.cached
+        note(
+            f"Saved {counted(len(job.outputs), 'file')}, {duration(seconds)} of audio, "
+            f"to {click.format_filename(where.absolute())} "
+            f"({counted(generated, 'segment')} generated, {job.progress.cached:,} from the cache)."
+        )
+    if limits := [limit for output in job.outputs for limit in output.limits]:
+        is_met = all(limit.passed for limit in limits)
+        note(f"The audio {'meets' if is_met else 'does not meet all'} the technical limits.")
+    job.raise_for_status()
+
+
+@contextmanager
+def _interrupt_put_off() -> Iterator[None]:
+    """Holds the first Ctrl-C until the block ends. A second one gets through."""
+    interrupted = False
+
+    def remember(*_details: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        handle_interrupts(signal.default_int_handler)
+
+    handle_interrupts(remember)
+    try:
+        yield
+    finally:
+        handle_interrupts(signal.default_int_handler)
+    if interrupted:
+        raise KeyboardInterrupt

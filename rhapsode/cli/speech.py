@@ -1,0 +1,147 @@
+"""The commands that make speech."""
+
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+
+from books.formatting import counted
+from configs.importing import quick_imports
+from models.audio.formats import ChapterFormat
+from rhapsode.cli import options
+from rhapsode.cli.dry_run import print_script
+from rhapsode.cli.terminal import note, warn
+
+if TYPE_CHECKING:
+    from rhapsode.answers import Job
+
+CHARACTERS_PER_WORKER = 300  # Less is said before another worker has started.
+FORMATS = get_args(ChapterFormat)
+_CHAPTER_FILE = rf"\d{{2,}}(-.*)?\.({'|'.join(FORMATS)}|m4a|srt|vtt)"
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for the audio.",
+)
+@click.option(
+    "--cast",
+    multiple=True,
+    type=options.TEXT,
+    metavar="NAME=VOICE",
+    callback=options.pairs,
+    help="A speaker's voice. Repeat it for each.",
+)
+@options.job
+@options.reading
+@click.option(
+    "--book",
+    type=options.TEXT,
+    metavar="NAME",
+    help="What choices made in review are kept under.  [default: the file's stem]",
+)
+@options.delivery
+@click.option("--per-row", is_flag=True, help="Write a file for each row, named by its id.")
+@click.option("--speak-titles", is_flag=True, help="Say each chapter's title before it.")
+@click.option("--dry-run", is_flag=True, help="Check the book and show its script. Say nothing.")
+@options.as_json
+@options.workers
+@options.service
+def render(
+    file: Path,
+    output: Path | None,
+    dry_run: bool,
+    as_json: bool,
+    workers: int | None,
+    server: str | None,
+    config: Path | None,
+    **book: Any,
+) -> None:
+    """Render a book (CSV, .xlsx, EPUB, text or Markdown), as a file a chapter or one M4B.
+
+    Ctrl-C parks the job, and the same command carries on from there.
+    """
+    with quick_imports():
+        from rhapsode.cli.connection import connect
+        from rhapsode.cli.manuscripts import named_clips
+
+    if dry_run:
+        book["clips"] = named_clips(file, book)
+        with connect(server, config) as client:
+            print_script(client.preview_book(file, **book), as_json=as_json)
+        return
+    if output is None:
+        raise click.UsageError("Name a folder for the audio with -o, or use --dry-run.")
+    options.check_writable(output)
+    with connect(server, config, workers, job=book) as client:
+        from rhapsode.cli.downloads import conclude, download_report, in_folder, run_job
+
+        with quick_imports():
+            book["clips"] = named_clips(file, book)  # Only now, while the workers start.
+
+        def park(job: "Job") -> None:
+            progress = client.park(job.id).progress
+            note(
+                f"Parked at {progress.done:,} of {counted(progress.total, 'segment')}. "
+                "Give the same command again to carry on."
+            )
+
+        job = run_job(client, lambda: client.submit_book(file, **book), in_folder(output), park)
+        download_report(client, job, output)
+    if not book["chapters"]:
+        _warn_of_leftovers(output, job)
+    conclude(job, output, as_json=as_json)
+
+
+@click.command()
+@click.argument("text", type=options.TEXT)
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The file to write. Its extension sets the format.",
+)
+@options.job
+@options.as_json
+@options.service
+def say(
+    text: str, output: Path, as_json: bool, server: str | None, config: Path | None, **speech: Any
+) -> None:
+    """Say one text. With - for TEXT, it is read from standard input."""
+    with quick_imports():
+        from rhapsode.cli.connection import connect
+
+    speech["response_format"] = output.suffix.lower().removeprefix(".")
+    if speech["response_format"] not in FORMATS:
+        raise click.BadParameter(f"end the name with .{' or .'.join(FORMATS)}.", param_hint="-o")
+    options.check_writable(output.parent)
+    if text == "-":
+        piped = sys.stdin.buffer.read().decode(errors="surrogateescape")
+        text = options.TEXT.convert(piped, None, None)
+    at_most = 1 + len(text) // CHARACTERS_PER_WORKER
+    with connect(server, config, None, at_most, speech) as client:
+        from rhapsode.cli.downloads import conclude, run_job
+
+        job = run_job(
+            client,
+            lambda: client.submit(text, **speech),
+            lambda _: output,
+            lambda job: client.cancel(job.id),
+        )
+    conclude(job, output, as_json=as_json)
+
+
+def _warn_of_leftovers(folder: Path, job: "Job") -> None:
+    """A chapter that was renamed, removed or failed leaves its old file looking current."""
+    current = {output.name for output in job.outputs}
+    names = sorted(path.name for path in folder.glob("*") if path.name not in current)
+    if leftovers := [name for name in names if re.fullmatch(_CHAPTER_FILE, name)]:
+        shown = ", ".join(map(repr, leftovers[:5])) + ", …" * (len(leftovers) > 5)
+        warn(f"The folder also holds {shown}, which this run did not make. Remove what is stale.")

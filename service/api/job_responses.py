@@ -1,0 +1,137 @@
+"""A stored job, as its owner is shown it."""
+
+from urllib.parse import quote
+
+from configs.devices import TRANSCRIBER, VOICES_LANE, device_type_of
+from models.audio.formats import media_type_of
+from service.api import responses
+from service.api.context import Caller
+from store.jobs.outputs import Output
+from store.jobs.proof_status import LISTED_ROWS
+from store.jobs.status import Job, get_job
+from store.scheduling.blocked_work import Need
+from store.scheduling.job_state import MAX_LISTED_FAULTS
+from store.states import ACTIVE, JobStatus
+
+
+def show_job(caller: Caller, job_id: str) -> responses.Job:
+    return present(caller, get_job(caller.backends.db, caller.owner, job_id))
+
+
+def present(caller: Caller, job: Job) -> responses.Job:
+    activity, use = job.activity, next(iter(job.references), None)
+    return responses.Job(
+        id=job.id,
+        kind=job.kind,
+        title=job.title,
+        book=job.book,
+        status=job.status,
+        stage=_stage(job),
+        parked=job.parked,
+        progress=responses.Progress(
+            done=job.segments_done,
+            total=job.segments_total,
+            cached=job.segments_cached,
+            eta_seconds=job.eta_seconds,
+        ),
+        proof=responses.Proof.model_validate(job.proof, from_attributes=True),
+        waiting_for=_waiting_for(job),
+        activity=activity and responses.Activity.model_validate(activity, from_attributes=True),
+        error=_error(job),
+        warnings=warnings_of(job),
+        reference=responses.Reference(transcript=use.transcript, cache_hit=use.cache_hit)
+        if use
+        else None,
+        outputs=[_output(caller, job, output) for output in job.outputs],
+        webhook=job.webhook and responses.Webhook(**vars(job.webhook)),
+        device=job.device,
+        priority=job.priority,
+        metadata=job.metadata,
+        created_at=job.created_at,
+        started_at=job.started_at,
+        ended_at=job.ended_at,
+    )
+
+
+def warnings_of(job: Job) -> list[str]:
+    """That of flagged lines comes when the job has ended, since it would keep changing before."""
+    count, rows = job.proof.flagged, job.proof.first_flagged_rows
+    if not count or job.status in ACTIVE:
+        return job.warnings
+    listed = ", ".join(map(str, rows[:LISTED_ROWS])) + " and more" * (len(rows) > LISTED_ROWS)
+    place = f"Row{'s' * (len(rows) > 1)} {listed}: " if rows else ""
+    flagged = "1 segment is" if count == 1 else f"{count:,} segments are"
+    return [
+        *job.warnings,
+        f"{place}{flagged} flagged, since no take passed the checks. The best was kept. "
+        f"Listen in the dashboard, or see `rhapsode review {job.id}`.",
+    ]
+
+
+def _stage(job: Job) -> responses.Stage | None:
+    if job.status not in ACTIVE:
+        return None
+    if any(use.is_pending for use in job.references):
+        return "preparing_voice"
+    if job.segments_done < job.segments_total:
+        return "generating"
+    return "proofing" if job.proof.waiting else "assembling"
+
+
+def _waiting_for(job: Job) -> str | None:
+    if job.parked:
+        return f"the same command again, or `rhapsode jobs retry {job.id}`: it is parked"
+    if job.needs:
+        return " and ".join(dict.fromkeys(map(_describe_need, job.needs)))
+    return None
+
+
+def _describe_need(need: Need) -> str:
+    if need.is_paused:
+        return f"an operator to resume the {device_type_of(need.queue)} queue"
+    return f"{missing_worker(need)} (start one with `{worker_command(need)}`)"
+
+
+def missing_worker(need: Need) -> str:
+    if need.engine == TRANSCRIBER:
+        task = "has Whisper to proof-listen"
+    elif need.queue.endswith(VOICES_LANE):
+        task = f"prepares voices for {need.engine}" if need.engine else "transcribes clips"
+    else:
+        task = f"serves {need.engine}" if need.engine else "assembles chapters"
+    return f"a {device_type_of(need.queue)} worker that {task}"
+
+
+def worker_command(need: Need) -> str:
+    return f"rhapsode worker --device {device_type_of(need.queue)}"
+
+
+def _error(job: Job) -> responses.Error | None:
+    if job.status != JobStatus.FAILED:
+        return None
+    faults = [responses.RowError(**fault) for fault in job.faults]
+    first = faults[0]
+    others = len({fault.row for fault in faults}) - 1
+    at_least = "at least " * (len(faults) >= MAX_LISTED_FAULTS)
+    place = f"Row {first.row} and {at_least}{others} more" if others else f"Row {first.row}"
+    return responses.Error(
+        message=first.message if first.row is None else f"{place} failed. {first.message}",
+        type="job_error",
+        code="render_failed",
+        errors=[fault for fault in faults if fault.row is not None],
+    )
+
+
+def _output(caller: Caller, job: Job, output: Output) -> responses.Output:
+    audio, media_type = output.audio, media_type_of(output.name)
+    link = caller.backends.blobs.link(audio.blob, output.name, media_type)
+    return responses.Output(
+        name=output.name,
+        title=output.title,
+        url=link or f"{caller.base_url}/v1/jobs/{job.id}/outputs/{quote(output.name)}",
+        media_type=media_type,
+        seconds=round(audio.seconds, 3),
+        size_bytes=audio.size,
+        sha256=audio.sha256,
+        limits=output.limits,
+    )

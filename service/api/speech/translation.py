@@ -1,0 +1,103 @@
+"""Turns a request in OpenAI's or vLLM-Omni's terms into an order in ours."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from books.errors import InvalidRequestError
+from books.planning.planner import Order
+from books.submission import submit
+from models.audio.formats import FORMATS, PCM_SAMPLE_RATE, Delivery
+from service.api.context import Caller
+from service.api.speech.requests import ENGINE_FIELDS, Speech
+from service.api.speech_jobs import speech_order
+from store.cache.voices import find_voice
+from store.jobs.status import get_job
+
+_SNAPSHOT_DATE = re.compile(r"-(\d{4}-\d\d-\d\d|\d{4})$")
+
+
+@dataclass(frozen=True)
+class Ticket:
+    job_id: str
+    delivery: Delivery
+    warnings: list[str]
+
+
+def place(speech: Speech, caller: Caller, *, is_streamed: bool) -> Ticket:
+    order = replace(_order(speech, caller), is_streamed=is_streamed)
+    backends, warnings = caller.backends, []
+    try:
+        job_id = submit(backends, order, None)
+    except InvalidRequestError as error:
+        if error.param == "extra_params":
+            named = (
+                name for name in _engine_fields(speech) if name in str(error).partition(". ")[0]
+            )
+            error.param = next(named, error.param)
+        if error.param != "instructions" or not backends.settings.openai.drop_instructions:
+            raise
+        plain = replace(order, direction=replace(order.direction, instructions=None))
+        job_id = submit(backends, plain, None)
+        warnings.append("The instructions were dropped, since the model cannot follow them.")
+    warnings += get_job(backends.db, caller.owner, job_id).warnings
+    return Ticket(job_id, order.delivery, warnings)
+
+
+def _order(speech: Speech, caller: Caller) -> Order:
+    models = caller.backends.settings.openai.models
+    alias = _SNAPSHOT_DATE.sub("", (speech.model or "").lower())
+    is_alias = alias in models and caller.backends.catalog.find(alias) is None
+    model, voice = _resolve_voice(speech, models[alias] if is_alias else speech.model, caller)
+    ours = {
+        "model": model,
+        "voice": voice,
+        "language": None if (speech.language or "").lower() == "auto" else speech.language,
+        "extra_params": _extra_params(speech),
+    }
+    # Whoever asks for one of OpenAI's models may take its rate for granted.
+    rate = _checked_rate(speech) or (PCM_SAMPLE_RATE if is_alias else None)
+    order = speech_order(speech.model_copy(update=ours), caller)
+    delivery = Delivery(speech.response_format, rate, as_streamed=True)
+    return replace(order, delivery=delivery, proof=bool(speech.proof))  # A client is waiting.
+
+
+def _resolve_voice(
+    speech: Speech, model: str | None, caller: Caller
+) -> tuple[str | None, str | None]:
+    """The model and the voice. A real voice of the same name comes before an alias."""
+    backends, name = caller.backends, (speech.voice or "").lower()
+    by_engine = (backends.settings.openai.voices | {"default": {}}).get(name)
+    if by_engine is None:
+        return model, speech.voice
+    if speech.ref_audio is not None:
+        return model, None  # OpenAI's client insists on a voice.
+    entry = backends.catalog.find(model or backends.settings.default_model)
+    if entry is None or find_voice(backends.db, caller.owner, name) or entry.find_voice(name):
+        return model, speech.voice
+    return entry.name, by_engine.get(entry.name)
+
+
+def _engine_fields(speech: Speech) -> dict[str, Any]:
+    return {name: value for name in ENGINE_FIELDS if (value := getattr(speech, name)) is not None}
+
+
+def _extra_params(speech: Speech) -> dict[str, Any]:
+    fields = _engine_fields(speech)
+    for name, value in fields.items():
+        if speech.extra_params.get(name, value) != value:
+            raise InvalidRequestError(
+                f"{name} has another value in extra_params. Send it once.", param=name
+            )
+    return speech.extra_params | fields
+
+
+def _checked_rate(speech: Speech) -> int | None:
+    rates = FORMATS[speech.response_format].sample_rates
+    if rates and speech.sample_rate not in (None, *rates):
+        raise InvalidRequestError(
+            f"The format {speech.response_format} has no sample rate {speech.sample_rate}. "
+            f"Use one of: {', '.join(map(str, rates))}.",
+            param="sample_rate",
+        )
+    return speech.sample_rate

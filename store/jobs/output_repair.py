@@ -1,0 +1,37 @@
+"""Has a job make one of its files again, when storage turns out to have lost it."""
+
+from sqlalchemy import exists, select, update
+
+from store.database import Database
+from store.errors import BlobMissingError
+from store.jobs.controls import lacks_a_voice, owned_job, requeue
+from store.jobs.outputs import Output
+from store.scheduling.job_state import settle
+from store.states import JobStatus, WorkState
+from store.tables import chapters, jobs, outputs
+
+
+def mend_output(db: Database, owner: str, job_id: str, lost: Output) -> None:
+    """Raises `BlobMissingError` if the job cannot, or its owner has to retry it first."""
+    with owned_job(db, owner, job_id) as (tx, job):
+        if not tx.scalar(select(exists().where(outputs.c.blob == lost.audio.blob))):
+            return  # It has just been replaced.
+        if job.parked or job.status in (JobStatus.FAILED, JobStatus.CANCELLED):
+            raise BlobMissingError(lost.name)
+        tx.execute(
+            update(chapters)
+            .filter_by(job_id=job_id, position=lost.chapter, state=WorkState.DONE)
+            .values(state=WorkState.WAITING, failures=0)
+        )
+        if lacks_a_voice(tx, job_id):
+            raise BlobMissingError(lost.name)
+        if job.status == JobStatus.SUCCEEDED:
+            tx.execute(update(jobs).where(jobs.c.id == job_id).values(is_mending=True))
+            requeue(tx, job_id)
+        else:
+            settle(tx, job_id)
+
+
+def is_mending(db: Database, job_id: str) -> bool:
+    with db.read() as tx:
+        return bool(tx.scalar(select(jobs.c.is_mending).where(jobs.c.id == job_id)))

@@ -1,0 +1,150 @@
+"""A reviewer's choices: made in one job, and kept for every later render of that book."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, delete, exists, func, select, update
+
+from configs.settings import Quota
+from store.database import AnyRow, Database, now
+from store.errors import ConflictError
+from store.jobs.controls import lacks_a_voice, owned_job
+from store.jobs.quotas import refuse_if_over_quota
+from store.proofing.results import ReportedSegment
+from store.scheduling.job_state import settle
+from store.scheduling.leases import revoke_leases
+from store.scheduling.progress import recount
+from store.states import ACTIVE, Choice, JobStatus, WorkState
+from store.tables import BINDING, chapters, choices, jobs, proofs, segments
+from store.upserting import upsert
+
+
+@dataclass(frozen=True)
+class KeptChoice:
+    corrected_text: str | None
+    take_key: str  # Of the segment's first take, when the choice was made.
+    choice: str
+    first_retake: int
+
+
+@dataclass(frozen=True)
+class Decision:
+    segment: ReportedSegment  # As the reviewer saw it.
+    choice: Choice
+    text: str
+    first_take_key: str
+    retake: int
+    take_key: str
+
+
+def choices_for(db: Database, owner: str, book: str) -> dict[tuple[str, int], KeptChoice]:
+    """By line key and occurrence."""
+    with db.read() as tx:
+        rows = tx.execute(
+            select(*choices.c["line_key", "occurrence"])
+            .add_columns(*choices.c["corrected_text", "take_key", "choice", "first_retake"])
+            .where(choices.c.owner == owner, choices.c.book == book)
+        )
+        return {(row.line_key, row.occurrence): KeptChoice(*row[2:]) for row in rows}
+
+
+def decide(
+    db: Database, owner: str, job_id: str, decisions: Sequence[Decision], quota: Quota | None
+) -> None:
+    """Apply them to the job, which runs again if it has audio to make."""
+    with owned_job(db, owner, job_id) as (tx, job):
+        if job.status == JobStatus.CANCELLED:
+            raise ConflictError("job_cancelled", f"Job {job_id} was cancelled. Retry it first.")
+        for decision in decisions:
+            _apply_if_unchanged(tx, job_id, decision)
+            _keep(tx, job, decision)
+        if changed := {d.segment.chapter for d in decisions if d.choice != Choice.ACCEPT}:
+            _reopen(tx, job, changed)
+            if quota is not None and job.status not in ACTIVE:
+                refuse_if_over_quota(tx, owner, job_id, quota)
+
+
+def forget(db: Database, owner: str, job_id: str, positions: Sequence[int]) -> None:
+    """For later renders. This job keeps the audio that it has."""
+    with owned_job(db, owner, job_id) as (tx, job):
+        for position in positions:
+            if key := _key_of(tx, job, position):
+                tx.execute(delete(choices).filter_by(**key))
+
+
+def _apply_if_unchanged(tx: Connection, job_id: str, decision: Decision) -> None:
+    seen = decision.segment
+    changes = {"choice": decision.choice, "first_retake": decision.retake}
+    found: dict[str, object] = {"is_flagged": False}
+    if decision.choice != Choice.ACCEPT:
+        is_cloned = tx.scalar(
+            select(segments.c.reference_key).filter_by(job_id=job_id, position=seen.position)
+        )
+        changes |= {
+            "text": decision.text,
+            "retake": decision.retake,
+            "take_key": decision.take_key,
+            "state": WorkState.WAITING if is_cloned else WorkState.QUEUED,
+            "is_suspect": True,
+            "failures": 0,
+            "error": None,
+        }
+        found |= {"state": WorkState.WAITING, "lease_id": None, "failures": 0, "error": None}
+    changed = tx.execute(
+        update(segments)
+        .filter_by(job_id=job_id, position=seen.position, take_key=seen.take_key, state=seen.state)
+        .values(changes)
+    )
+    if not changed.rowcount:
+        raise ConflictError("line_changed", "The line has just changed. Listen to it again.")
+    tx.execute(update(proofs).filter_by(job_id=job_id, position=seen.position).values(found))
+
+
+def _keep(tx: Connection, job: AnyRow, decision: Decision) -> None:
+    if key := _key_of(tx, job, decision.segment.position):
+        kept = {
+            "take_key": decision.first_take_key,
+            "choice": decision.choice,
+            "first_retake": decision.retake,
+        }
+        if decision.choice == Choice.CORRECT:
+            kept["corrected_text"] = decision.text
+        upsert(tx, choices, key | kept)
+
+
+def _key_of(tx: Connection, job: AnyRow, position: int) -> dict[str, object] | None:
+    """None for a job that is no book."""
+    book = tx.scalar(select(jobs.c.book).where(jobs.c.id == job.id))
+    if book is None:
+        return None
+    line_key = tx.scalar(select(segments.c.line_key).filter_by(job_id=job.id, position=position))
+    alike = select(func.count()).where(segments.c.job_id == job.id, segments.c.line_key == line_key)
+    occurrence = tx.scalar(alike.where(segments.c.position < position))
+    return {"owner": job.owner, "book": book, "line_key": line_key, "occurrence": occurrence}
+
+
+def _reopen(tx: Connection, job: AnyRow, positions: set[int]) -> None:
+    stale = (chapters.c.job_id == job.id, chapters.c.position.in_([*positions, BINDING]))
+    if tx.scalar(select(exists().where(*stale, chapters.c.state == WorkState.LEASED))):
+        revoke_leases(tx, job.id)
+    tx.execute(
+        update(chapters)
+        .where(*stale)
+        .values(state=WorkState.WAITING, output_key=None, failures=0, error=None)
+    )
+    if lacks_a_voice(tx, job.id):
+        raise ConflictError(
+            "voice_deleted",
+            f"Job {job.id} needs a voice that has been deleted. Submit it again in another.",
+        )
+    # A repair ends unannounced, but this changes the audio.
+    tx.execute(update(jobs).where(jobs.c.id == job.id).values(is_mending=False))
+    if job.status not in ACTIVE:
+        tx.execute(
+            update(jobs)
+            .where(jobs.c.id == job.id)
+            .values(status=JobStatus.QUEUED, faults=[], characters_generated=0, queued_at=now(tx))
+            .values(generating_since=None, served_at=None, ended_at=None)
+        )
+    recount(tx, job.id)
+    settle(tx, job.id)

@@ -1,0 +1,202 @@
+"""What proofing reads and records."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Update, select, update
+
+from configs.devices import TRANSCRIBER
+from store.cache.audio import Aftermath, StoredAudio, audio_columns
+from store.cache.references import keep_first
+from store.database import Database, insert_if_absent
+from store.retention_lock import keep_cache
+from store.scheduling.claims import ProofClaim
+from store.scheduling.job_state import settle
+from store.scheduling.leases import Failure, end_if_held, hand_back
+from store.scheduling.load_failures import forget_failure, put_off
+from store.scheduling.progress import recount
+from store.stages.takes import drop_takes
+from store.states import WorkState
+from store.tables import hearings, jobs, proofs, routes, segments, takes, voice_references
+
+
+@dataclass(frozen=True)
+class KnownTake:
+    audio: StoredAudio
+    flaws: list[str]
+    hearing: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a segment's proof says of the take that is kept."""
+
+    heard: str | None
+    score: float | None
+    flaws: Sequence[str]
+    diff: Sequence[Sequence[str]]
+    retakes: int
+    is_flagged: bool
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """Which take a segment is to have. With no `finding`, that one has yet to be made."""
+
+    retake: int
+    take_key: str
+    finding: Finding | None = None
+
+
+@dataclass(frozen=True)
+class Condemnation:
+    """None of a segment's takes can be played, so the cache forgets them and its row fails."""
+
+    first: Ruling  # Where a retry starts.
+    takes: Sequence[StoredAudio]
+    message: str
+
+
+def find_known_takes(db: Database, keys: Collection[str], transcriber: str) -> dict[str, KnownTake]:
+    heard = hearings.c["text", "language", "words", "stray_seconds"]
+    is_its = (hearings.c.take_key == takes.c.key) & (hearings.c.transcriber == transcriber)
+    with db.read() as tx:
+        rows = tx.execute(
+            select(takes.c.flaws, *heard, *audio_columns(takes))
+            .select_from(takes.outerjoin(hearings, is_its))
+            .where(takes.c.key.in_(keys))
+        )
+        return {
+            row.key: KnownTake(
+                StoredAudio(*row[1 + len(heard) :]),
+                row.flaws.split(),
+                None if row.text is None else {each.name: row._mapping[each] for each in heard},
+            )
+            for row in rows
+        }
+
+
+def keep_hearings(
+    db: Database, transcriber: str, heard: Mapping[StoredAudio, dict[str, Any]]
+) -> None:
+    """The first writer wins. Nothing is kept for a take that has gone meanwhile."""
+    with db.write() as tx:
+        keep_cache(tx)
+        keys = [take.key for take in heard]
+        holding = select(takes.c.blob).where(takes.c.key.in_(keys))
+        blobs = set(tx.scalars(holding.with_for_update(read=True, key_share=True)))
+        rows = [
+            {"take_key": take.key, "transcriber": transcriber, **heard[take]}
+            for take in sorted(heard, key=lambda take: take.key)
+            if take.blob in blobs
+        ]
+        if rows:
+            tx.execute(insert_if_absent(tx, hearings), rows)
+
+
+def find_clip_hearing(db: Database, key: str) -> str | None:
+    with db.read() as tx:
+        finding = select(voice_references.c.heard).where(voice_references.c.key == key)
+        heard: str | None = tx.scalar(finding)
+        return heard
+
+
+def keep_clip_hearing(db: Database, key: str, heard: str) -> None:
+    with db.write() as tx:
+        keep_first(tx, key, "heard", heard=heard)
+
+
+def finish_proofs(
+    db: Database,
+    claim: ProofClaim,
+    rulings: Mapping[int, Ruling | Condemnation],
+    warnings: Sequence[str] = (),
+) -> Aftermath:
+    """`rulings` are by position. A late finisher changes nothing."""
+    lease, job_id = claim.lease, claim.lease.job_id
+    with db.write() as tx:
+        keep_cache(tx)
+        if not end_if_held(tx, job_id, lease.id):
+            return Aftermath(set(), [])
+        forget_failure(tx, lease, TRANSCRIBER)
+        still_held = select(proofs.c.position).where(
+            proofs.c.job_id == job_id,
+            proofs.c.position.in_(rulings),
+            proofs.c.lease_id == lease.id,
+        )
+        before = {segment.position: segment.take_key for segment in claim.segments}
+        held = tx.scalars(still_held).all()
+        undone = [_apply(tx, job_id, each, rulings[each], before[each]) for each in held]
+        queues = set()
+        if any(undone):
+            recount(tx, job_id)
+            queues = set(tx.scalars(select(routes.c.queue).where(routes.c.job_id == job_id)))
+        if warnings:
+            _warn(tx, job_id, warnings)
+        queues |= settle(tx, job_id, {segment.chapter for segment in claim.segments})
+        return Aftermath(queues, [])
+
+
+def fail_to_listen(db: Database, claim: ProofClaim, message: str, patience_seconds: float) -> None:
+    """When patience runs out, all that waits for the transcriber fails together."""
+    lease = claim.lease
+    with db.write() as tx:
+        if not end_if_held(tx, lease.job_id, lease.id):
+            return
+        if not put_off(tx, lease, TRANSCRIBER, TRANSCRIBER, message, patience_seconds):
+            tx.execute(
+                update(proofs)
+                .where(proofs.c.job_id == lease.job_id, proofs.c.state == WorkState.QUEUED)
+                .values(state=WorkState.FAILED, error=message)
+            )
+            settle(tx, lease.job_id)
+
+
+def forget_lost_takes(
+    db: Database, claim: ProofClaim, lost: Collection[StoredAudio], failure: Failure
+) -> None:
+    """It counts as a failure, or storage that keeps nothing would be filled for ever."""
+    with db.write() as tx:
+        if end_if_held(tx, claim.lease.job_id, claim.lease.id):
+            drop_takes(tx, lost)
+            hand_back(tx, claim.lease.job_id, claim.lease.id, failure)
+
+
+def _apply(
+    tx: Connection, job_id: str, position: int, ruling: Ruling | Condemnation, take_key: str
+) -> bool:
+    """Returns whether the segment is now without a take."""
+    proof = update(proofs).where(proofs.c.job_id == job_id, proofs.c.position == position)
+    proof = proof.values(lease_id=None)
+    segment = _if_done(job_id, position)
+    if isinstance(ruling, Condemnation):
+        drop_takes(tx, ruling.takes)
+        segment = segment.values(retake=ruling.first.retake, take_key=ruling.first.take_key)
+        tx.execute(segment.values(state=WorkState.FAILED, error=ruling.message))
+        tx.execute(proof.values(state=WorkState.WAITING))
+        return True
+    segment = segment.values(retake=ruling.retake, take_key=ruling.take_key)
+    if ruling.finding is None:
+        # Alone, since a retake may be in two pieces.
+        tx.execute(segment.values(state=WorkState.QUEUED, is_suspect=True))
+        tx.execute(proof.values(state=WorkState.WAITING))
+        return True
+    if ruling.take_key != take_key:
+        tx.execute(segment)
+    tx.execute(proof.values(state=WorkState.DONE, **asdict(ruling.finding)))
+    return False
+
+
+def _if_done(job_id: str, position: int) -> Update:
+    return update(segments).where(
+        segments.c.job_id == job_id,
+        segments.c.position == position,
+        segments.c.state == WorkState.DONE,
+    )
+
+
+def _warn(tx: Connection, job_id: str, warnings: Sequence[str]) -> None:
+    known = tx.execute(select(jobs.c.warnings).where(jobs.c.id == job_id)).scalar_one()
+    if new := [warning for warning in warnings if warning not in known]:
+        tx.execute(update(jobs).where(jobs.c.id == job_id).values(warnings=[*known, *new]))

@@ -1,0 +1,89 @@
+"""Fills a batch from its owner's other jobs in the same voice, so that one-line jobs batch too.
+
+Each job's part has a lease of its own, and is committed by itself.
+"""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+
+from sqlalchemy import Connection, select, update
+
+from store.database import Database, now
+from store.errors import StoreUnavailableError
+from store.scheduling.batching import voice_of
+from store.scheduling.claims import BatchClaim, claim_batch
+from store.scheduling.fair_share import SEGMENT_IS_FREE, BatchLimit, Claimant
+from store.scheduling.progress import lock_job
+from store.scheduling.ready_queue import generating_line
+from store.states import ACTIVE
+from store.tables import jobs, segments, tickets
+
+# How far down the line to look, for each free place in the batch.
+JOBS_PER_PLACE = 4
+
+
+def claim_company(db: Database, claim: BatchClaim, lease_seconds: float) -> list[BatchClaim]:
+    company: list[BatchClaim] = []
+    if not (room := claim.room):
+        return company
+    lease, voice = claim.lease, voice_of(claim.voice, claim.reference_key, claim.segments[0].manner)
+    with suppress(StoreUnavailableError):  # The batch can do without.
+        for job_id in _next_in_line(db, claim):
+            limits = {claim.engine: BatchLimit(room, math.inf, is_parallel=True, joins=voice)}
+            claimant = Claimant(lease.worker_id, lease.queue, lease_seconds, limits)
+            with db.write() as tx:
+                job = lock_job(tx, job_id)
+                if job is None or job.status not in ACTIVE or job.parked:
+                    continue
+                if not (joining := claim_batch(tx, job, claim.engine, claimant, now(tx))):
+                    continue
+                _forgive_one_failure(tx, joining)
+            company.append(joining)
+            if not (room := room - len(joining.segments)):
+                break
+        if company:
+            with db.write() as tx:
+                lock_job(tx, lease.job_id)
+                _forgive_one_failure(tx, claim)
+    return company
+
+
+def _next_in_line(db: Database, claim: BatchClaim) -> Sequence[str]:
+    """Those whose next segment is in the claim's voice."""
+    lease, order = claim.lease, ("rank", "served_at", "characters_left", "job_id")
+    waiting = (
+        select(*tickets.c[order])
+        .where(tickets.c.queue == lease.queue, tickets.c.job_id != lease.job_id)
+        .where(tickets.c.line == generating_line(claim.engine, lease.owner))
+        .order_by(*tickets.c[order])
+        .limit(JOBS_PER_PLACE * claim.room)
+        .subquery()
+    )
+    is_alike = (segments.c.voice == claim.voice) & segments.c.reference_key.is_not_distinct_from(
+        claim.reference_key
+    )
+    next_is_alike = (
+        select(is_alike & ~segments.c.is_suspect)
+        .where(segments.c.job_id == jobs.c.id, segments.c.engine == claim.engine, SEGMENT_IS_FREE)
+        .order_by(segments.c.position)
+        .limit(1)
+        .scalar_subquery()
+    )
+    with db.read() as tx:
+        return tx.scalars(
+            select(jobs.c.id)
+            .join(waiting, waiting.c.job_id == jobs.c.id)
+            .where(~jobs.c.is_streamed, next_is_alike)
+            .order_by(*waiting.c[order])
+        ).all()
+
+
+def _forgive_one_failure(tx: Connection, claim: BatchClaim) -> None:
+    """A segment that is alone in its lease would be blamed for a crash that may be another's."""
+    tx.execute(
+        update(segments)
+        .where(segments.c.job_id == claim.lease.job_id, segments.c.lease_id == claim.lease.id)
+        .where(segments.c.position.in_([segment.position for segment in claim.segments]))
+        .values(failures=-1)
+    )

@@ -1,0 +1,148 @@
+"""A runnable job holds a ticket for each kind of work that it has queued.
+
+Tickets follow from the other tables, and are written afresh by every transaction that locks their
+job. Those of one stage, engine and owner on one queue form a line, which an index keeps in order.
+So finding work takes a step for each line, however many jobs wait.
+"""
+
+from collections.abc import Collection
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import (
+    CTE,
+    Column,
+    ColumnElement,
+    Connection,
+    Insert,
+    Select,
+    Text,
+    bindparam,
+    case,
+    delete,
+    func,
+    insert,
+    literal,
+    literal_column,
+    select,
+    union,
+)
+
+from configs.devices import CPU, CPU_SLOW, TRANSCRIBER, VOICES_LANE
+from store.query_hints import any_row
+from store.states import ACTIVE, WorkState
+from store.tables import chapters, jobs, preparations, proofs, routes, segments, tickets
+
+
+class Stage(StrEnum):
+    PREPARE = "prepare"
+    TRANSCRIBE = "transcribe"  # A clip, away from its job's device.
+    GENERATE = "generate"
+    CHECK = "check"  # Proofing by the cheap checks alone.
+    LISTEN = "listen"
+    ASSEMBLE = "assemble"
+
+
+NEVER = datetime(1970, 1, 1, tzinfo=UTC)
+
+# As literals, since a list of parameters cannot be run for many jobs at once.
+IS_RUNNABLE = jobs.c.status.in_([literal_column(f"'{each}'") for each in ACTIVE]) & ~jobs.c.parked
+PREPARATION_STAGE = case(
+    (preparations.c.device.is_(None), Stage.PREPARE.value), else_=Stage.TRANSCRIBE.value
+)
+PREPARATION_QUEUE = func.coalesce(preparations.c.device, routes.c.queue) + VOICES_LANE
+PREPARATION_ROUTE = (routes.c.job_id == preparations.c.job_id) & (
+    routes.c.engine == preparations.c.engine
+)
+# Where only the cheap checks apply, judging takes no time and needs no slow lane.
+PROOF_QUEUE = case(
+    (~routes.c.is_proofed, CPU),
+    else_=func.coalesce(routes.c.proofed_on, func.nullif(routes.c.queue, "remote"), CPU, type_=Text)
+    + VOICES_LANE,
+)
+ROUTE_HAS_PROOFS = any_row(
+    proofs.c.job_id == routes.c.job_id,
+    proofs.c.state == WorkState.QUEUED,
+    proofs.c.engine == routes.c.engine,
+)
+
+_JOB = bindparam("job", type_=Text)
+
+
+def reissue_tickets(tx: Connection, job_ids: Collection[str]) -> None:
+    """The caller holds the jobs' locks."""
+    each = [{"job": job_id} for job_id in job_ids]
+    tx.execute(_WITHDRAWING, each)
+    tx.execute(_ISSUING, each)
+
+
+def generating_line(engine: str, owner: str) -> str:
+    return f"{Stage.GENERATE} {engine} {owner}"
+
+
+def each_value(column: Column[str], *among: ColumnElement[bool]) -> CTE:
+    """The distinct values, as `value`, and a null. DISTINCT would read every row to find them."""
+    least = select(column).where(*among).order_by(column).limit(1)
+    found = select(least.scalar_subquery().label("value")).cte(recursive=True)
+    following = least.where(column > found.c.value).scalar_subquery()
+    return found.union_all(select(following).where(found.c.value.is_not(None)))
+
+
+def _kind(
+    stage: object, queue: object, *, needs: object = None, is_routed: bool = True
+) -> Select[*tuple[Any, ...]]:
+    engine, route = (routes.c.engine, routes.c.queue) if is_routed else (None, None)
+    values = {"stage": stage, "queue": queue, "needs": needs, "engine": engine, "route": route}
+    kind = select(
+        *(
+            (value if isinstance(value, ColumnElement) else literal(value, Text)).label(name)
+            for name, value in values.items()
+        )
+    )
+    return kind.where(routes.c.job_id == _JOB) if is_routed else kind
+
+
+def _issuing() -> Insert:
+    has_segments = any_row(
+        segments.c.job_id == routes.c.job_id,
+        segments.c.state == WorkState.QUEUED,
+        segments.c.engine == routes.c.engine,
+    )
+    has_chapter = any_row(chapters.c.job_id == _JOB, chapters.c.state == WorkState.QUEUED)
+    kinds = union(
+        _kind(
+            PREPARATION_STAGE,
+            PREPARATION_QUEUE,
+            needs=case((preparations.c.device.is_(None), routes.c.engine)),
+        ).where(PREPARATION_ROUTE, preparations.c.state == WorkState.QUEUED),
+        _kind(Stage.GENERATE.value, routes.c.queue, needs=routes.c.engine).where(has_segments),
+        _kind(
+            case((routes.c.is_proofed, Stage.LISTEN.value), else_=Stage.CHECK.value),
+            PROOF_QUEUE,
+            needs=case((routes.c.is_proofed, TRANSCRIBER)),
+        ).where(ROUTE_HAS_PROOFS),
+        *(
+            _kind(Stage.ASSEMBLE.value, queue, is_routed=False).where(
+                has_chapter.where(chapters.c.queue == queue)
+            )
+            for queue in (CPU, CPU_SLOW)
+        ),
+    ).subquery()
+    values = {
+        **{name: kinds.c[name] for name in ("stage", "queue", "needs", "engine")},
+        "job_id": jobs.c.id,
+        "owner": jobs.c.owner,
+        "line": kinds.c.stage + " " + func.coalesce(kinds.c.engine, "") + " " + jobs.c.owner,
+        "movable_from": case((jobs.c.device.is_(None), kinds.c.route)),
+        "rank": -jobs.c.priority,
+        "served_at": func.coalesce(jobs.c.served_at, literal(NEVER, jobs.c.served_at.type)),
+        "characters_left": jobs.c.characters_left,
+    }
+    issued = select(*values.values()).join_from(jobs, kinds, jobs.c.id == _JOB).where(IS_RUNNABLE)
+    return insert(tickets).from_select(list(values), issued)
+
+
+# Built once: building a statement takes several times as long as running it.
+_WITHDRAWING = delete(tickets).where(tickets.c.job_id == _JOB)
+_ISSUING = _issuing()

@@ -1,0 +1,141 @@
+"""Records what became of preparing a voice."""
+
+import hashlib
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, Connection, Update, select, update
+
+from store.cache.references import KEY_JOINER, keep_first
+from store.cache.voices import drop_replaced_voices, drop_voices_made_from
+from store.database import Database
+from store.scheduling.claims import BatchClaim, VoiceClaim
+from store.scheduling.job_state import IS_PREPARED_ELSEWHERE, settle
+from store.scheduling.leases import end_if_held, hand_back
+from store.scheduling.load_failures import put_off
+from store.scheduling.progress import lock_job
+from store.states import ACTIVE, WorkState
+from store.tables import jobs, preparations, segments
+
+
+def keep_transcript(db: Database, key: str, transcript: str, language: str | None) -> None:
+    """At once, so that a crash while encoding does not cost a second transcription."""
+    with db.write() as tx:
+        keep_first(tx, key, "transcript", transcript=transcript, language=language)
+
+
+def pass_to_encoder(db: Database, claim: VoiceClaim) -> None:
+    """It is transcribed, and goes on to its job's own device."""
+    with db.write() as tx:
+        if end_if_held(tx, claim.lease.job_id, claim.lease.id):
+            hand_back(tx, claim.lease.job_id, claim.lease.id, None)
+            tx.execute(_updating(claim).values(device=None))
+
+
+def finish_preparation(
+    db: Database, claim: VoiceClaim, tokens: bytes | None, **measured: float
+) -> None:
+    """`tokens` is None if the cache proved to have them. A late finisher's are kept too.
+
+    `measured` are the columns of an invented voice that only its sample could tell.
+    """
+    lease = claim.lease
+    with db.write() as tx:
+        lock_job(tx, lease.job_id)
+        if tokens is not None:
+            sealed = {"tokens": tokens, "tokens_sha256": hashlib.sha256(tokens).hexdigest()}
+            keep_first(tx, claim.reference_key, "tokens", **sealed, **measured)
+            drop_replaced_voices(tx, claim.reference_key)
+        if end_if_held(tx, lease.job_id, lease.id):
+            tx.execute(_updating(claim).values(state=WorkState.DONE, lease_id=None))
+            _resume(tx, lease.job_id)
+    release_waiting_jobs(db)
+
+
+def prepare_again(db: Database, claim: BatchClaim) -> bool:
+    """The batch found a voice without its tokens. False if the job has no clip to make them of."""
+    lease, keys = claim.lease, str(claim.reference_key).split(KEY_JOINER)
+    own = (preparations.c.job_id == lease.job_id, preparations.c.reference_key.in_(keys))
+    with db.write() as tx:
+        lock_job(tx, lease.job_id)
+        if set(keys) - set(tx.scalars(select(preparations.c.reference_key).where(*own))):
+            return False
+        if end_if_held(tx, lease.job_id, lease.id):
+            hand_back(tx, lease.job_id, lease.id, None)
+            done = update(preparations).where(*own, preparations.c.state == WorkState.DONE)
+            tx.execute(done.values(state=WorkState.QUEUED))
+            tx.execute(
+                update(segments)
+                .filter_by(job_id=lease.job_id, reference_key=claim.reference_key)
+                .filter_by(state=WorkState.QUEUED)
+                .values(state=WorkState.WAITING)
+            )
+            settle(tx, lease.job_id)
+        return True
+
+
+def fail_to_prepare(db: Database, claim: VoiceClaim, message: str, patience_seconds: float) -> None:
+    """This worker lacks something that another may have."""
+    lease, key = claim.lease, claim.reference_key
+    with db.write() as tx:
+        if not end_if_held(tx, lease.job_id, lease.id):
+            return
+        if not put_off(tx, lease, key, claim.engine, message, patience_seconds):
+            _fail(tx, lease.job_id, key, message)
+
+
+def refuse_reference(db: Database, claim: VoiceClaim, message: str, *, is_speech: bool) -> None:
+    """No voice can be made from it, for any job that waits for it.
+
+    A voice whose clip is speech stays listed, since correcting its transcript may mend it.
+    """
+    lease, key = claim.lease, claim.reference_key
+    # The others first: while this lease lasts, none of them can start on it.
+    for job_id in _jobs_with(db, _is_queued_for(key)):
+        with db.write() as tx:
+            if lock_job(tx, job_id):
+                _fail(tx, job_id, key, message)
+    with db.write() as tx:
+        if end_if_held(tx, lease.job_id, lease.id):
+            hand_back(tx, lease.job_id, lease.id, None)
+            _fail(tx, lease.job_id, key, message)
+        if not is_speech:
+            drop_voices_made_from(tx, key)
+
+
+def release_waiting_jobs(db: Database) -> None:
+    """Free the jobs whose voice another job has prepared, however busy the workers are."""
+    for job_id in _jobs_with(db, IS_PREPARED_ELSEWHERE):
+        with db.write() as tx:
+            if lock_job(tx, job_id):
+                _resume(tx, job_id)
+
+
+def _jobs_with(db: Database, which: ColumnElement[bool]) -> Sequence[str]:
+    active = select(preparations.c.job_id).join(jobs).where(jobs.c.status.in_(ACTIVE))
+    with db.read() as tx:
+        return tx.scalars(active.where(which)).all()
+
+
+def _is_queued_for(key: str) -> ColumnElement[bool]:
+    return (preparations.c.reference_key == key) & (preparations.c.state == WorkState.QUEUED)
+
+
+def _fail(tx: Connection, job_id: str, key: str, message: str) -> None:
+    tx.execute(
+        update(preparations)
+        .where(preparations.c.job_id == job_id, _is_queued_for(key))
+        .values(state=WorkState.FAILED, error=message)
+    )
+    settle(tx, job_id)
+
+
+def _resume(tx: Connection, job_id: str) -> None:
+    # It has waited long enough not to wait a round for its first batch too.
+    tx.execute(update(jobs).where(jobs.c.id == job_id).values(served_at=None))
+    settle(tx, job_id)
+
+
+def _updating(claim: VoiceClaim) -> Update:
+    return update(preparations).where(
+        preparations.c.job_id == claim.lease.job_id, preparations.c.position == claim.position
+    )

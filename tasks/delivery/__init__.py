@@ -1,1 +1,0 @@
-"""Turns takes into the files that people receive."""

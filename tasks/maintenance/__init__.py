@@ -1,0 +1,1 @@
+"""The background chores that every API process runs."""

@@ -1,0 +1,131 @@
+"""A worker process, as the pool starts it: Celery in one thread, the heartbeat in the main one.
+
+Its orders come as one line of JSON on standard input. When that closes, the launcher has finished
+or died, and the worker stops.
+"""
+
+import json
+import logging
+import os
+import secrets
+import signal
+import socket
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from configs.errors import SetupError
+from configs.importing import quick_imports
+from configs.logs import start_logging
+from configs.settings import Settings
+from models.errors import ModelUnavailableError
+from store.errors import StoreUnavailableError
+from store.workers import WorkerRecord
+from tasks.backends import Backends, open_backends
+from tasks.broker.celery_app import WORK_TASK, create_celery
+from tasks.runtime.heartbeat import Heartbeat, StalledError, exit_if_the_interpreter_hangs
+from tasks.runtime.pool import STOP_GRACE_SECONDS
+from tasks.runtime.preload import load_ahead
+from tasks.runtime.slots import Errand, Slot
+from tasks.runtime.worker import Worker
+
+TICK_SECONDS = 0.25
+
+log = logging.getLogger(__name__)
+
+
+def main() -> int:
+    stop = threading.Event()
+    # The pool reads one line from this: empty once we are ready, or else why we cannot start.
+    verdict = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    orders = json.loads(sys.stdin.readline())
+    start_logging(orders["settings"]["log_format"])
+    threading.Thread(target=_stop_with_launcher, daemon=True).start()
+    slot = Slot(**orders["slot"])
+    try:
+        backends = open_backends(Settings.model_validate(orders["settings"]))
+        worker = Worker(backends, _describe(slot, backends))
+        worker.warm_up()
+        if orders["errand"] and not slot.is_lane:
+            load_ahead(backends.settings, worker.models, Errand(**orders["errand"]))
+        heartbeat = Heartbeat(backends, worker)
+        # Until now there was nothing to tidy, and a long download should not delay the end.
+        signal.signal(signal.SIGTERM, lambda *_: stop.set())
+        heartbeat.register()
+    except (SetupError, ModelUnavailableError, StoreUnavailableError) as error:
+        print(" ".join(str(error).split()), file=verdict, flush=True)
+        return os.EX_TEMPFAIL if isinstance(error, StoreUnavailableError) else os.EX_CONFIG
+    threading.Thread(target=worker.look_for_work_until_stopped, daemon=True).start()
+    exit_if_the_interpreter_hangs(backends.settings.work.stall_seconds)
+    # Celery is slow to start, and work that is claimed meanwhile needs its heartbeat.
+    consumer = threading.Thread(target=_run_celery, args=[backends, worker], daemon=True)
+    consumer.start()
+    with suppress(BrokenPipeError), verdict:
+        print(file=verdict)
+    log.info("Worker %s is ready on queue %s.", worker.record.id, worker.record.queue)
+    try:
+        while consumer.is_alive() and not stop.wait(TICK_SECONDS):
+            heartbeat.tick()
+            worker.unload_if_idle()
+    except StalledError:
+        return os.EX_SOFTWARE
+    heartbeat.sign_off(STOP_GRACE_SECONDS)
+    return os.EX_OK
+
+
+def _describe(slot: Slot, backends: Backends) -> WorkerRecord:
+    host, pid = socket.gethostname(), os.getpid()
+    engines = slot.serves(backends.settings, backends.catalog)
+    return WorkerRecord(
+        f"{host}-{pid}-{secrets.token_hex(3)}",
+        host,
+        _machine(),
+        pid,
+        slot.device,
+        slot.queue,
+        engines,
+    )
+
+
+def _machine() -> str:
+    """Containers and cloned machines may share a host name, and not their process ids."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{boot} {Path('/proc/self/ns/pid').readlink()}"
+    except OSError:
+        return socket.gethostname()
+
+
+def _run_celery(backends: Backends, worker: Worker) -> None:
+    with quick_imports():
+        controller = _celery_controller(backends, worker)
+    controller.start()
+
+
+def _celery_controller(backends: Backends, worker: Worker) -> Any:
+    app = create_celery(backends.settings)
+
+    @app.task(name=WORK_TASK)  # type: ignore[untyped-decorator]
+    def work() -> None:
+        worker.work()
+
+    # In Celery's own thread. CUDA cannot start in a forked child, and the end of a task in another
+    # thread is noticed only by polling.
+    return app.WorkController(
+        hostname=worker.record.id,
+        queues=[worker.record.queue],
+        pool="solo",
+        concurrency=1,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+        ready_callback=lambda _consumer: backends.dispatcher.wake([worker.record.queue]),
+    )
+
+
+def _stop_with_launcher() -> None:
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)

@@ -1,0 +1,184 @@
+"""One slot of work: it claims what is next on its queue and runs that stage, until none is left."""
+
+import logging
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+
+from configs.devices import TRANSCRIBER, VOICES_LANE, device_type_of
+from configs.logs import about_job
+from models.hub import quietly
+from store.blobs import probe
+from store.errors import StoreUnavailableError, lack_of_room
+from store.scheduling.claims import BatchClaim, Claim, ProofClaim, VoiceClaim, claim_next
+from store.scheduling.fair_share import Claimant
+from store.scheduling.leases import Failure, Lease, release, release_held_by, renew_if_held
+from store.scheduling.load_failures import note_obstacle
+from store.tables import BINDING
+from store.workers import WorkerRecord
+from tasks.backends import Backends
+from tasks.stages.assemble import Assembly
+from tasks.stages.bind import Binding
+from tasks.stages.common.attempt import AbandonedError, Attempt
+from tasks.stages.common.loaded_models import LoadedModels
+from tasks.stages.generate import Generation
+
+LOOK_UNASKED_SECONDS = 10
+DRAINED_LOOK_SECONDS = 0.25
+OUTAGE_LOOK_SECONDS = 0.5
+STAND_ASIDE_SECONDS = 3
+LOGGED_TURNS = 2000
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(self, backends: Backends, record: WorkerRecord) -> None:
+        self.record = record
+        self.attempt: Attempt | None = None
+        self.is_draining = False
+        self._logged: deque[tuple[str, str]] = deque(maxlen=LOGGED_TURNS)
+        self._backends = backends
+        self._stopping = threading.Event()
+        self._working = threading.Lock()
+        self._worked_at = time.monotonic()
+        self.models = LoadedModels(backends, record.device)
+        engines = [name for name in record.engines if name != TRANSCRIBER]
+        self._generation = Generation(backends, self.models, engines)
+
+    def warm_up(self) -> None:
+        """Load now what should not wait for a job, and find a wrong setting before one does."""
+        asr = self._backends.settings.asr
+        if not self.record.queue.endswith(VOICES_LANE):
+            self.models.preload(self.record.engines)
+        elif asr.mode != "off" and asr.device in (None, device_type_of(self.record.queue)):
+            if asr.model is not None:
+                self.models.checkpoint.check()
+            if asr.mode == "eager":
+                self.models.transcriber(quietly)
+        self._worked_at = time.monotonic()
+
+    def unload_if_idle(self) -> None:
+        idle_seconds = time.monotonic() - self._worked_at
+        is_lane = self.record.queue.endswith(VOICES_LANE)
+        if self._working.acquire(blocking=False):
+            try:
+                self.models.unload_unneeded(idle_seconds, is_voices_lane=is_lane)
+            finally:
+                self._working.release()
+
+    def work(self) -> None:
+        """The body of the Celery task. Each turn goes to whichever job is due, so it may go on."""
+        if self.is_draining:
+            # Pass the message on, and hold this one so that the broker sends us no more.
+            self._backends.dispatcher.wake([self.record.queue])
+            while self.is_draining and not self._stopping.wait(DRAINED_LOOK_SECONDS):
+                pass
+        with self._working:
+            if claim := self._claim():
+                self._backends.dispatcher.wake([self.record.queue])
+            while claim:
+                with about_job(claim.lease.job_id):
+                    self._run(claim)
+                claim = self._claim()
+
+    def look_for_work_until_stopped(self) -> None:
+        """At once and then slowly, so that a broker which is down delays jobs and strands none."""
+        while not self._stopping.is_set():
+            if not self._working.locked():
+                try:
+                    self.work()
+                except Exception:
+                    log.exception("Looking for work failed.")
+            self._stopping.wait(LOOK_UNASKED_SECONDS)
+
+    def stop(self, grace_seconds: float) -> None:
+        """Take no more work, and give the segment in hand a while to finish."""
+        self._stopping.set()
+        if attempt := self.attempt:
+            attempt.abandoned.set()
+            seconds = grace_seconds + self._backends.settings.work.lease_seconds
+            with suppress(StoreUnavailableError):  # The heartbeat has ended.
+                renew_if_held(self._backends.db, attempt.lease, seconds, None)
+        if self._working.acquire(timeout=grace_seconds):
+            self._working.release()
+
+    def _claim(self) -> Claim | None:
+        if self._stopping.is_set():
+            return None
+        claimant = Claimant(
+            self.record.id,
+            self.record.queue,
+            self._backends.settings.work.lease_seconds,
+            self._generation.batch_limits(),
+            listens=TRANSCRIBER in self.record.engines,
+        )
+        try:
+            return claim_next(self._backends.db, claimant)
+        except StoreUnavailableError as error:
+            log.warning("%s", error)
+        # The claim may have been committed all the same, and nobody would renew its lease.
+        while not self._stopping.wait(OUTAGE_LOOK_SECONDS):
+            with suppress(StoreUnavailableError):
+                release_held_by(self._backends.db, [self.record.id], None)
+                return claim_next(self._backends.db, claimant)
+        return None
+
+    def _run(self, claim: Claim) -> None:
+        attempt = self.attempt = Attempt(claim.lease)
+        # A book is thousands of batches, and one line for all says enough.
+        turn = claim.lease.job_id, claim.stage
+        if turn not in self._logged:
+            self._logged.append(turn)
+            log.info("Working on a job.", extra={"stage": claim.stage, "worker": self.record.id})
+        try:
+            if isinstance(claim, BatchClaim):
+                self._generation.run(claim, attempt)
+            elif isinstance(claim, VoiceClaim):
+                # Most workers never need these two, which are slow to import.
+                from tasks.stages.prepare_voice import Preparation
+
+                Preparation(self._backends, self.models, claim, attempt).run()
+            elif isinstance(claim, ProofClaim):
+                from tasks.stages.proof import Proofing
+
+                Proofing(self._backends, self.models, claim, attempt).run()
+            elif claim.position == BINDING:
+                Binding(self._backends, claim, attempt).run()
+            else:
+                Assembly(self._backends, claim, attempt).run()
+        except AbandonedError:
+            self._release(attempt, None)
+        except Exception as error:
+            self._release(attempt, self._judge(attempt, error))
+        finally:
+            self.attempt = None
+            self._worked_at = time.monotonic()
+        if attempt.obstacle is not None:
+            self._stand_aside(claim.lease, attempt.obstacle)
+
+    def _judge(self, attempt: Attempt, error: Exception) -> Failure | None:
+        if obstacle := lack_of_room(error):
+            attempt.obstacle = obstacle
+            return None
+        log.exception("A stage failed.")
+        message = f"The worker failed ({error!r}). Check its log, then retry the job."
+        return Failure(message, self._backends.settings.work.max_attempts)
+
+    def _stand_aside(self, lease: Lease, obstacle: str) -> None:
+        """Leave the work to others for a moment, and for as long as our storage does not work."""
+        log.warning("Gave the work back. %s", obstacle)
+        self._backends.dispatcher.wake([self.record.queue])
+        while True:
+            with suppress(StoreUnavailableError):
+                note_obstacle(self._backends.db, lease, obstacle)
+            if self._stopping.wait(STAND_ASIDE_SECONDS):
+                return
+            with suppress(StoreUnavailableError):
+                probe(self._backends.blobs)
+                return
+
+    def _release(self, attempt: Attempt, failure: Failure | None) -> None:
+        with suppress(AbandonedError):  # The lease then expires by itself.
+            attempt.patiently(release, self._backends.db, attempt.lease, failure)

@@ -1,0 +1,1 @@
+"""The stages that a worker runs, one to a module."""

@@ -1,0 +1,184 @@
+"""The assembly stage: a chapter's takes become one file, a take at a time."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import IO
+
+from models.audio.encoding import ENCODING_VERSION, tags_for, write_file
+from models.audio.formats import FORMATS, Delivery, Margins
+from models.audio.mastering import MASTERING_VERSION, Mastering
+from models.audio.mixing import MEASURED_TAKES, fit_in, gain_to_match, level_of
+from models.audio.samples import Pcm
+from models.audio.standards import STANDARDS
+from models.audio.stitching import STITCHING_VERSION, Passage, Timeline
+from models.audio.wav import read_wav
+from models.keys import digest
+from store.blobs import read_verified
+from store.cache.audio import StoredAudio
+from store.scheduling.claims import ChapterClaim
+from store.stages.assembly import (
+    Commission,
+    Part,
+    commission_of,
+    parts_after,
+    regenerate_lost_takes,
+)
+from tasks.backends import Backends
+from tasks.stages.common.attempt import AbandonedError, Attempt
+from tasks.stages.common.output_writer import Outbox, Written
+from tasks.stages.common.uploads import lost_audio
+
+
+@dataclass
+class _Voice:
+    number: int  # In order of first appearance.
+    seconds: float = 0
+    first_takes: list[StoredAudio] = field(default_factory=list)
+
+
+class _Layout:
+    """A chapter's key, rate and length, worked out part by part."""
+
+    def __init__(self, claim: ChapterClaim, commission: Commission) -> None:
+        self.commission = commission
+        self.delivery = Delivery(**commission.delivery)
+        versions = [STITCHING_VERSION, ENCODING_VERSION, self.delivery.master and MASTERING_VERSION]
+        recipe = [versions, replace(self.delivery, subtitles=False).as_json(), commission.tags]
+        self._hash = hashlib.sha256(digest([recipe, claim.lead_in_ms, claim.lease.owner]).encode())
+        self.sample_rate = 0
+        self.voices: dict[object, _Voice] = {}
+        self.has_clone = False
+        self.seconds = claim.lead_in_ms / 1000
+
+    @property
+    def key(self) -> str:
+        return self._hash.hexdigest()
+
+    def add(self, part: Part) -> StoredAudio:
+        if part.take is None:
+            raise _TakeLostError
+        take, voice = part.take, self.voices.setdefault(part.voice, _Voice(len(self.voices)))
+        voice.seconds += take.seconds
+        if len(voice.first_takes) < MEASURED_TAKES:
+            voice.first_takes.append(take)
+        shape = f"\0{take.sha256} {part.pause_after_ms} {part.is_cloned} {voice.number}"
+        self._hash.update(shape.encode())
+        self.has_clone |= part.is_cloned
+        if not (self.sample_rate and self.delivery.as_streamed):
+            self.sample_rate = max(self.sample_rate, take.sample_rate)
+        self.seconds += take.seconds + part.pause_after_ms / 1000
+        return take
+
+
+class _TakeLostError(Exception):
+    pass
+
+
+class Assembly:
+    """One attempt at one chapter."""
+
+    def __init__(self, backends: Backends, claim: ChapterClaim, attempt: Attempt) -> None:
+        self._backends = backends
+        self._claim = claim
+        self._attempt = attempt
+        self._outbox = Outbox(backends, claim, attempt)
+
+    def run(self) -> None:
+        commission = self._attempt.patiently(commission_of, self._backends.db, self._claim)
+        if commission is None:
+            raise AbandonedError  # The job has been deleted.
+        try:
+            layout = self._lay_out(commission)
+            write = partial(self._write, layout)
+            audio = self._outbox.find_or_make(layout.key, commission.name, write)
+        except _TakeLostError:
+            self._regenerate()
+            return
+        # An M4B's subtitles are those of the whole book.
+        if layout.delivery.subtitles and layout.delivery.format != "m4b":
+            texts = self._outbox.timed_texts(self._claim.position, audio.stored)
+            self._outbox.add_subtitles(commission.name, audio.stored, texts)
+        self._outbox.send(audio)
+
+    def _parts(self) -> Iterator[Part]:
+        last = -1
+        while page := self._attempt.patiently(parts_after, self._backends.db, self._claim, last):
+            for part in page:
+                if self._attempt.abandoned.is_set():
+                    raise AbandonedError
+                yield part
+            last = page[-1].position
+
+    def _lay_out(self, commission: Commission) -> _Layout:
+        layout = _Layout(self._claim, commission)
+        for part in self._parts():
+            layout.add(part)
+        if not layout.sample_rate:
+            raise AbandonedError  # The job has been deleted.
+        return layout
+
+    def _write(self, layout: _Layout, file: IO[bytes]) -> Written:
+        delivery, commission = layout.delivery, layout.commission
+        rate = delivery.rate_for(layout.sample_rate)
+        standard = STANDARDS[delivery.master] if delivery.master else None
+        margins = FORMATS[delivery.format].margins | (standard.margins if standard else Margins())
+        timeline = Timeline(rate, margins)
+        blocks = timeline.stitch(self._claim.lead_in_ms, self._passages(layout))
+        encode = partial(
+            write_file,
+            file,
+            delivery=delivery,
+            sample_rate=rate,
+            about_frames=round(layout.seconds * rate),
+            tags=commission.tags | tags_for(has_clone=layout.has_clone),
+        )
+        limits = []
+        if standard is None:
+            encode(blocks)
+        else:
+            carry_on = partial(self._outbox.carry_on, f"Mastering {commission.name}")
+            with self._outbox.scratch() as spool:
+                limits = Mastering(standard, rate, spool, carry_on).run(blocks, file, encode)
+        return Written(rate, timeline.frames, limits, timeline.spans)
+
+    def _gains(self, layout: _Layout) -> dict[object, float]:
+        """Empty if there is nothing to mix: the samples are then the takes' own."""
+        if len(layout.voices) == 1 or layout.delivery.as_streamed:
+            return {}
+        levels = {
+            name: level_of((self._samples(take), take.sample_rate) for take in voice.first_takes)
+            for name, voice in layout.voices.items()
+        }
+        lead = max(layout.voices, key=lambda name: layout.voices[name].seconds)
+        return {name: gain_to_match(level, levels[lead]) for name, level in levels.items()}
+
+    def _passages(self, layout: _Layout) -> Iterator[Passage]:
+        gains, written = self._gains(layout), _Layout(self._claim, layout.commission)
+        for part in self._parts():
+            take = written.add(part)
+            pcm = self._samples(take)
+            if gains:
+                pcm = fit_in(pcm, take.sample_rate, gains[part.voice])
+            yield Passage(pcm, take.sample_rate, part.pause_after_ms)
+        if written.key != layout.key:
+            raise AbandonedError  # Its parts changed meanwhile: the key would name other audio.
+
+    def _samples(self, take: StoredAudio) -> Pcm:
+        content = self._fetch(take)
+        if content is None:
+            raise _TakeLostError
+        return read_wav(content)
+
+    def _fetch(self, take: StoredAudio) -> bytes | None:
+        return self._attempt.patiently(read_verified, self._backends.blobs, take.blob, take.sha256)
+
+    def _regenerate(self) -> None:
+        damaged = [
+            part.take for part in self._parts() if part.take and self._fetch(part.take) is None
+        ]
+        failure = lost_audio(self._backends)
+        self._attempt.patiently(
+            regenerate_lost_takes, self._backends.db, self._claim, damaged, failure
+        )

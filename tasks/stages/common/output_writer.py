@@ -1,0 +1,131 @@
+"""The steps that a chapter and a bound book share: each file is found in the cache or made, and
+all are committed together."""
+
+import hashlib
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from functools import partial
+from io import BufferedRandom
+from itertools import starmap
+from typing import IO, cast
+
+from models.audio.samples import Word
+from models.audio.standards import describe_misses
+from models.audio.stitching import Span
+from models.audio.subtitles import EXTENSIONS, TimedText, write_subtitles
+from models.keys import digest
+from store.blobs import is_intact
+from store.blobs.checksums import checksums_of
+from store.cache.audio import Limit, StoredAudio, StoredOutput
+from store.jobs.timings import wordings_after
+from store.scheduling.claims import ChapterClaim
+from store.stages.assembly import Delivered, find_stored_output, finish_chapter
+from tasks.backends import Backends
+from tasks.stages.common.attempt import AbandonedError, Attempt
+from tasks.stages.common.uploads import follow_up, upload_audio
+
+
+@dataclass(frozen=True)
+class Written:
+    sample_rate: int
+    frames: int
+    limits: Sequence[Limit] = ()
+    spans: Sequence[Span] = ()
+
+
+class Outbox:
+    def __init__(self, backends: Backends, claim: ChapterClaim, attempt: Attempt) -> None:
+        self._backends = backends
+        self._claim = claim
+        self._attempt = attempt
+        self._sidecars: dict[str, Delivered] = {}
+
+    def scratch(self) -> IO[bytes]:
+        # In the home, since the system's temporary folder is often memory.
+        return tempfile.TemporaryFile(dir=self._backends.settings.folder("scratch"))
+
+    def carry_on(self, activity: str | None = None, fraction: float | None = None) -> None:
+        """Call it often during a long step."""
+        if self._attempt.abandoned.is_set():
+            raise AbandonedError
+        self._attempt.report(activity, fraction)
+
+    def is_intact(self, audio: StoredAudio, copy: IO[bytes] | None = None) -> bool:
+        """Reads it from storage, into `copy` if there is one."""
+        where = self._backends.blobs, audio.blob, audio.sha256
+        return self._attempt.patiently(is_intact, *where, copy, self.carry_on)
+
+    def find_or_make(self, key: str, name: str, write: Callable[[IO[bytes]], Written]) -> Delivered:
+        def make() -> StoredOutput:
+            with self.scratch() as file:
+                return self._upload(key, name, file, write(file))
+
+        return self._find_or(key, make)
+
+    def add_subtitles(self, name: str, audio: StoredOutput, texts: Iterable[TimedText]) -> None:
+        """They cost little to write, so they are keyed on their own bytes."""
+        length = Written(audio.sample_rate, audio.frames)
+        with ExitStack() as stack:
+            files = {extension: stack.enter_context(self.scratch()) for extension in EXTENSIONS}
+            write_subtitles(files, texts, audio.seconds)
+            for extension, file in files.items():
+                file.seek(0)
+                content = hashlib.file_digest(cast(BufferedRandom, file), "sha256").hexdigest()
+                key = digest([self._claim.lease.owner, extension, content, audio.seconds])
+                own = f"{name.rpartition('.')[0]}.{extension}"
+                self._sidecars[own] = self._find_or(
+                    key, partial(self._upload, key, own, file, length)
+                )
+
+    def timed_texts(
+        self, chapter: int, audio: StoredOutput, offset_frames: int = 0
+    ) -> Iterator[TimedText]:
+        spans, last = starmap(Span, audio.spans), -1
+        where = self._backends.db, self._claim.lease.job_id, chapter
+        while page := self._attempt.patiently(wordings_after, *where, last):
+            self.carry_on()
+            for wording, span in zip(page, spans, strict=False):
+                start, end, take, *edges = (
+                    (offset_frames + frame) / audio.sample_rate
+                    for frame in (span.start, span.end, span.take_start, *span.pauses)
+                )
+                pauses = list(zip(edges[::2], edges[1::2], strict=True))
+                said = [
+                    Word(text, take + first, take + last) for text, first, last in wording.words
+                ]
+                yield TimedText(wording.row, wording.source, start, end, said, pauses)
+            last = page[-1].position
+
+    def send(self, audio: Delivered) -> None:
+        misses = describe_misses(audio.stored.limits)
+        aftermath = self._attempt.patiently(
+            finish_chapter, self._backends.db, self._claim, audio, self._sidecars, misses
+        )
+        follow_up(self._backends, aftermath)
+
+    def _find_or(self, key: str, make: Callable[[], StoredOutput]) -> Delivered:
+        cached = self._attempt.patiently(find_stored_output, self._backends.db, key)
+        if cached and self.is_intact(cached):
+            return Delivered(cached, is_new=False)
+        return Delivered(make(), is_new=True, replaces=cached)
+
+    def _upload(self, key: str, name: str, file: IO[bytes], written: Written) -> StoredOutput:
+        stored = self._attempt.patiently(
+            upload_audio,
+            self._backends.blobs,
+            "outputs",
+            key,
+            file,
+            written.sample_rate,
+            written.frames,
+            self._attempt.report,
+            name.rpartition(".")[2],
+        )
+        return StoredOutput(
+            **asdict(stored),
+            limits=written.limits,
+            spans=written.spans,
+            checksums=checksums_of(file),
+        )

@@ -1,0 +1,106 @@
+"""Gets a worker's engine ready to speak in a batch's voice."""
+
+import logging
+from dataclasses import dataclass
+from statistics import fmean
+from typing import cast
+
+from models.devices import is_out_of_memory
+from models.engines.protocol import CloningEngine, PodcastEngine
+from models.errors import ModelUnavailableError
+from models.references.reference import Tokens, unpack_tokens
+from models.utterance import Manner
+from store.cache.references import KEY_JOINER, find_tokens
+from store.scheduling.claims import BatchClaim
+from store.scheduling.leases import release
+from store.stages.generation import is_loaded_elsewhere
+from store.stages.voice_preparation import prepare_again
+from tasks.backends import Backends
+from tasks.stages.common.attempt import AbandonedError, Attempt
+from tasks.stages.common.loaded_models import LoadedModels
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Clone:
+    key: str
+    speakers: list[Tokens]
+    rms: float
+
+
+class VoiceLoader:
+    def __init__(self, backends: Backends, models: LoadedModels) -> None:
+        self.clone: Clone | None = None  # That of the last batch.
+        self._backends = backends
+        self._models = models
+        self._failed_aside: set[str] = set()
+
+    def load_aside(self, claim: BatchClaim, attempt: Attempt) -> bool:
+        """Leave the batch to a worker that has its large model in memory, and load ours meanwhile.
+
+        With no such worker the batch is kept, so that its job shows the progress or the error.
+        """
+        db, engine = self._backends.db, claim.engine
+        if not self._models.is_cold(engine) or engine in self._failed_aside:
+            self._failed_aside.discard(engine)
+            return False
+        if not attempt.patiently(is_loaded_elsewhere, db, claim):
+            return False
+        attempt.patiently(release, db, claim.lease)
+        self._backends.dispatcher.wake([claim.lease.queue])
+        try:
+            self.load(claim, attempt)
+        except ModelUnavailableError:
+            self._failed_aside.add(engine)
+        return True
+
+    def load(self, claim: BatchClaim, attempt: Attempt) -> None:
+        try:
+            self._load(claim, Manner(**claim.segments[0].manner), attempt)
+        except AbandonedError:
+            raise
+        except Exception as error:
+            if is_out_of_memory(error):
+                self._models.make_room(claim.engine)  # For the next try.
+            if isinstance(error, ModelUnavailableError):
+                raise
+            log.exception("Voice %s did not load.", claim.voice)
+            raise ModelUnavailableError(
+                f"Voice {claim.voice} did not load ({error!r}). Check its files, then retry."
+            ) from error
+        attempt.report()
+
+    def _load(self, claim: BatchClaim, manner: Manner, attempt: Attempt) -> None:
+        revision = self._models.entry(claim.engine).revision
+        if manner.engine_revision != revision:
+            raise ModelUnavailableError(
+                f"The job was accepted for revision {manner.engine_revision} of "
+                f"{claim.engine}, and this worker has {revision}. Run the same version of "
+                "Rhapsode, with the same models, everywhere. Then submit the job again."
+            )
+        engine = self._models.engine(claim.engine, attempt.report)
+        if claim.reference_key is None:
+            self.clone = None
+            engine.load(claim.voice, manner.voice_fingerprint, attempt.report)
+            return
+        self.clone = self._find_clone(claim, claim.reference_key, attempt)
+        if len(speakers := self.clone.speakers) == 1:
+            cast(CloningEngine, engine).load_clone(speakers[0], attempt.report)
+        else:
+            cast(PodcastEngine, engine).load_speakers(speakers, attempt.report)
+
+    def _find_clone(self, claim: BatchClaim, key: str, attempt: Attempt) -> Clone:
+        if self.clone is not None and self.clone.key == key:
+            return self.clone
+        keys = key.split(KEY_JOINER)
+        looked_up = [attempt.patiently(find_tokens, self._backends.db, each) for each in keys]
+        found = [each for each in looked_up if each is not None]
+        if len(found) < len(keys):
+            if attempt.patiently(prepare_again, self._backends.db, claim):
+                raise AbandonedError
+            raise ModelUnavailableError(
+                "The cloned voice is not in the cache. Submit the job again."
+            )
+        speakers = [unpack_tokens(tokens) for tokens, _ in found]
+        return Clone(key, speakers, fmean(rms for _, rms in found))

@@ -1,0 +1,65 @@
+import pytest
+
+from books.errors import InvalidRequestError
+from books.lexicons import read_lexicon
+from models.text.script import Diagnostics
+
+PLS = """<?xml version="1.0" encoding="UTF-8"?>
+<lexicon version="1.0" xmlns="http://www.w3.org/2005/01/pronunciation-lexicon"
+    alphabet="ipa" xml:lang="en-GB">
+  <lexeme><grapheme>Zoë</grapheme><grapheme>Zoe</grapheme><alias>zoh-ee</alias></lexeme>
+  <lexeme>
+    <grapheme>Niamh</grapheme><phoneme>nɪəv</phoneme><phoneme prefer="true">niːv</phoneme>
+  </lexeme>
+</lexicon>"""
+CSV = "word,respelling,ipa\nZoë,zoh-ee,\nNiamh,,niːv\n"
+
+
+def readings(content, findings=None):
+    found = read_lexicon(content, findings or Diagnostics()).find("Zoë met Niamh.")
+    return [(entry.respelling, entry.ipa) for _, _, entry in found]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        PLS.encode(),
+        PLS.replace("UTF-8", "UTF-16").encode("utf-16"),
+        CSV.encode("utf-8-sig"),
+        CSV.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+        ("sep=;\n" + CSV.replace(",", ";")).encode(),
+        'My names\n\n Grapheme , Say As ,Notes\nZoë, zoh-ee\n\nNiamh,/ni:v/,"a,\nb"\n'.encode(),
+        "Zoe\u0308,zoh-ee\nNiamh,niːv".encode(),
+    ],
+)
+def test_every_usual_form_gives_the_same_entries(content):
+    findings = Diagnostics()
+    assert readings(content, findings) == [("zoh-ee", None), (None, "niːv")]
+    assert findings.warnings == []
+
+
+def test_what_is_ignored_is_named():
+    findings = Diagnostics()
+    assert readings("word,say,mood\nZoë,zoh-ee\nNiamh,\n".encode(), findings) == [("zoh-ee", None)]
+    assert ["'mood'" in findings.warnings[0], "'Niamh'" in findings.warnings[1]] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (CSV + "Zoë,zo,\n", "Row 4: Row 2 says 'Zoë' another way"),
+        (CSV + "Ann,,AE1 N\n", "Row 4: 'AE1 N' is not IPA"),
+        (CSV + ",anne,\n", "Row 4: give a word"),
+        ("word,say\nLi,lee, or lie\n", "Row 2: it has more cells"),
+        ('word,say\nLi,"lee\nAnn,an\n', "Row 2 opens a quote"),
+        ("names.csv", "no header"),
+        (PLS[:-3], "not well-formed XML"),
+        (PLS.replace('"ipa"', '"x-sampa"'), "Lexeme 2 is in 'x-sampa'"),
+        ('<!DOCTYPE a [<!ENTITY b "c">]><lexicon/>', "DOCTYPE"),
+        ("<html/>", "not PLS"),
+    ],
+)
+def test_a_fault_is_refused_with_its_place(content, cause):
+    with pytest.raises(InvalidRequestError, match=cause) as raised:
+        readings(content.encode())
+    assert raised.value.param == "lexicon"

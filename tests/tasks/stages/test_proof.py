@@ -1,0 +1,202 @@
+"""Proofing and retakes, on each database, with a stand-in for Whisper."""
+
+import pytest
+
+from store import tables
+from store.garbage.rows import evict_takes
+from store.proofing.stage import Ruling, finish_proofs
+from store.scheduling.claims import ProofClaim, VoiceClaim, claim_next
+from store.scheduling.fair_share import BatchLimit, Claimant
+from tests.support.clips import babble, data_uri, wav_of
+from tests.support.ear import Ear
+from tests.support.harness import book_of, lines
+from tests.support.tone import ToneEntry
+
+on_every_database = pytest.mark.parametrize("backend", ["embedded", "postgres"], indirect=True)
+
+KETTLE, LOST = "Put the kettle on Marta.", "Put the kettle on."
+CLIP = data_uri(wav_of(babble(2, 300)))
+
+
+@pytest.fixture
+def environment(environment):
+    return environment | {
+        "RHAPSODE_PROOF__MODE": "auto",
+        "RHAPSODE_WORK__LOAD_PATIENCE_SECONDS": "0",
+    }
+
+
+@pytest.fixture(autouse=True)
+def ear(monkeypatch):
+    return Ear(monkeypatch)
+
+
+def proofed(service, *texts, **fields):
+    job_id = service.book(book_of(*texts), **{"proof": True} | fields)
+    service.finish_proofing()
+    return job_id
+
+
+def rows_of(service, job_id):
+    return service.http.get(f"/v1/jobs/{job_id}/report").json()["rows"]
+
+
+def claim_on_the_lane(service):
+    claimant = Claimant("by-hand", "cpu.voices", 600, {"mimic": BatchLimit(1, 1)}, listens=True)
+    return claim_next(service.db, claimant)
+
+
+@on_every_database
+def test_a_lost_last_word_is_retaken_and_the_next_render_does_no_work(service, ear, tone):
+    ear.slips[KETTLE] = {0: LOST}
+    first = proofed(service, "Good morning.", KETTLE)
+    job = service.job(first)
+    assert (job["status"], job["warnings"]) == ("succeeded", [])
+    assert job["proof"] == {"listens": True, "waiting": 0, "flagged": 0}
+    assert (job["progress"]["done"], job["progress"]["cached"]) == (2, 0)
+    found = [(row["status"], row["heard"], row["retakes"]) for row in rows_of(service, first)]
+    assert found == [("passed", "Good morning.", 0), ("passed", KETTLE, 1)]
+    work = len(tone.spoken), len(ear.listened)
+    assert work == (3, 3)
+
+    ear.is_broken = True  # It is not even loaded.
+    again = proofed(service, "Good morning.", KETTLE)
+    assert (len(tone.spoken), len(ear.listened)) == work
+    assert service.job(again)["progress"]["cached"] == 2
+    assert service.files(again) == service.files(first)
+    assert service.files(proofed(service, "Good morning.", KETTLE, proof=False)) != service.files(
+        first
+    )
+
+
+def test_a_line_that_keeps_failing_is_flagged_with_its_best_take(service, ear, tone):
+    text = "When the bell rings twice, put the kettle on Marta."
+    ear.slips[text] = {0: "When the bell rings.", 1: text.removesuffix(" Marta."), 2: "When the."}
+    job_id = service.book(f'text\nFine.\n"{text}"\n', proof=True)
+    service.finish_proofing()
+    job = service.job(job_id)
+    assert (job["status"], job["proof"]["flagged"]) == ("succeeded", 1)
+    assert job["warnings"][0].startswith("Row 3: 1 segment is flagged")
+    assert tone.spoken[-2:] == ["When the bell rings twice,", "put the kettle on Marta."]
+    [sentence] = rows_of(service, job_id)[1]["segments"]
+    assert (sentence["flaws"], sentence["retakes"]) == (["end_lost"], 2)
+    assert sentence["diff"][-1] == ["wrong", "Marta", ""]
+    assert service.rows(tables.segments)[1].retake == 1
+
+
+def test_generation_goes_on_while_chapters_wait_for_a_worker_that_listens(service):
+    job_id = service.book(book_of(*lines(20)), proof=True)
+    service.worker("cpu").work()
+    job = service.job(job_id)
+    assert (job["stage"], job["progress"]["done"], job["proof"]["waiting"]) == ("proofing", 20, 20)
+    assert job["outputs"] == []
+    assert "a cpu worker that has Whisper to proof-listen" in job["waiting_for"]
+    assert claim_next(service.db, Claimant("deaf", "cpu.voices", 600, {})) is None
+    service.finish_proofing()
+    assert service.job(job_id)["status"] == "succeeded"
+
+
+def test_a_voice_to_prepare_goes_before_proofing(use_mimic, service):
+    service.book(book_of(*lines(20)), proof=True, priority=100)
+    service.worker("cpu").work()
+    service.say("Hello.", ref_audio=CLIP)
+    assert isinstance(claim_on_the_lane(service), VoiceClaim)
+    assert isinstance(claim_on_the_lane(service), ProofClaim)
+
+
+def test_a_late_finisher_changes_nothing(service):
+    job_id = service.book(book_of(*lines(2)), proof=True)
+    service.worker("cpu").work()
+    stale = claim_on_the_lane(service)
+    service.let_leases_expire()
+    service.finish_proofing()
+    before = service.rows(tables.segments)
+    finish_proofs(service.db, stale, {0: Ruling(1, "another")})
+    assert service.rows(tables.segments) == before
+    assert service.job(job_id)["status"] == "succeeded"
+
+
+def test_a_take_that_breaks_the_transcriber_fails_alone(service):
+    job_id = service.book("chapter,text\nA,Fine.\nB,Good.\nB,DEAFEN me.\n", proof=True)
+    service.finish_proofing()
+    job = service.job(job_id)
+    assert [error["row"] for error in job["error"]["errors"]] == [4]
+    assert [output["title"] for output in job["outputs"]] == ["A"]
+    assert [row["status"] for row in rows_of(service, job_id)] == ["passed", "passed", "failed"]
+
+
+def test_a_transcriber_that_does_not_load_fails_the_job_until_it_is_retried(service, ear, tone):
+    ear.is_broken = True
+    job_id = proofed(service, KETTLE)
+    assert (
+        "could not be proof-listened. Whisper is broken." in service.job(job_id)["error"]["message"]
+    )
+    ear.is_broken = False
+    service.http.post(f"/v1/jobs/{job_id}/retry")
+    service.finish_proofing()
+    assert (service.job(job_id)["status"], tone.spoken) == ("succeeded", [KETTLE])
+
+
+def test_a_take_that_is_lost_from_storage_is_made_again(service, tone):
+    job_id = service.book(book_of(KETTLE), proof=True)
+    service.worker("cpu").work()
+    service.backends.blobs.delete(service.rows(tables.takes)[0].blob)
+    service.finish_proofing()
+    assert (service.job(job_id)["status"], tone.spoken) == ("succeeded", [KETTLE, KETTLE])
+
+
+@on_every_database
+def test_what_was_heard_goes_with_its_take(service):
+    proofed(service, KETTLE)
+    assert [hearing.text for hearing in service.rows(tables.hearings)] == [KETTLE]
+    evict_takes(service.db, 10**9)
+    assert service.rows(tables.hearings) == []
+
+
+@pytest.mark.parametrize("fault", ["HUSH", "NAN"])
+def test_a_take_that_fails_a_cheap_check_is_retaken_with_no_listening(service, ear, tone, fault):
+    for _ in range(2):
+        job_id = service.book(book_of("Fine.", f"{fault} ONCE."))
+        service.worker("cpu").work()
+        assert service.job(job_id)["status"] == "succeeded"
+        assert [row["retakes"] for row in rows_of(service, job_id)] == [0, 1]
+        assert (len(tone.spoken), ear.listened) == (3, [])
+
+
+def test_a_line_that_is_always_silent_is_flagged(service):
+    job_id = proofed(service, "HUSH.", proof=False)
+    [row] = rows_of(service, job_id)
+    assert (row["status"], row["segments"][0]["reason"]) == ("flagged", "It is silent.")
+
+
+def test_a_model_that_can_lose_its_place_is_proofed_unasked(service, monkeypatch):
+    assert not service.job(service.say(KETTLE))["proof"]["listens"]
+    monkeypatch.setattr(ToneEntry, "can_lose_its_place", True)
+    assert service.job(service.say(KETTLE))["proof"]["listens"]
+    assert not service.job(service.say(KETTLE, proof=False))["proof"]["listens"]
+
+    monkeypatch.setattr("models.asr.checkpoint.NEEDS", ["a_module_that_nobody_has"])
+    assert "not proof-listened" in service.job(service.say(KETTLE))["warnings"][0]
+    refusal = service.http.post("/v1/jobs", json={"input": KETTLE, "proof": True})
+    assert (refusal.status_code, refusal.json()["error"]["param"]) == (400, "proof")
+    assert "Whisper is not installed" in refusal.text
+
+
+def test_a_language_that_whisper_lacks_is_not_passed_as_heard(service):
+    job_id = proofed(service, "nuqneH.", language="tlh")
+    assert "does not know the language 'tlh'" in service.job(job_id)["warnings"][0]
+    assert rows_of(service, job_id)[0]["status"] == "not_listened"
+
+
+def test_leaked_words_fail_and_a_transcript_of_another_clip_is_warned_of(use_mimic, service, ear):
+    ear.clip_text = "The tide was out beyond the harbour wall."
+    ear.slips[KETTLE] = dict.fromkeys(range(3), f"The harbour wall. {KETTLE}")
+    fields = {"ref_audio": CLIP, "proof": True, "language": "en"}
+    wrong = service.say(KETTLE, ref_text="Nobody had lit the lamps that evening.", **fields)
+    right = service.say(
+        "Good morning.", ref_text="The tide was out beyond the harbor wall", **fields
+    )
+    service.finish_proofing()
+    assert "does not fit its clip" in service.job(wrong)["warnings"][0]
+    assert rows_of(service, wrong)[0]["segments"][0]["flaws"] == ["reference_leaked"]
+    assert service.job(right)["warnings"] == []

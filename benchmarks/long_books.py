@@ -16,12 +16,12 @@ from benchmarks.common import describe_machine
 from models.audio.encoding import write_file
 from models.audio.formats import CD_SAMPLE_RATE, FORMATS, Delivery, Margins
 from models.audio.m4b import Mark, bind
-from models.audio.stitching import Passage, Timeline
+from models.audio.stitching import PlacedTake, Timeline
 
 
-def beep(rate: int, pause_seconds: float = 0) -> Passage:
+def beep(rate: int, pause_seconds: float = 0) -> PlacedTake:
     pcm = (8000 * np.sin(np.arange(rate // 2) / 10)).astype(np.int16)
-    return Passage(pcm, rate, round(1000 * pause_seconds))
+    return PlacedTake(pcm, rate, round(1000 * pause_seconds))
 
 
 def probe(path: Path) -> dict:
@@ -61,7 +61,7 @@ def long_wav(folder: Path, hours: int = 25, rate: int = 24_000) -> bool:
     return judge(path, hours * 3600, timeline.spans[-1].start / rate, 0, started)
 
 
-def long_m4b(folder: Path, chapters: int, passages: Iterable[Passage]) -> bool:
+def long_m4b(folder: Path, chapters: int, passages: Iterable[PlacedTake]) -> bool:
     """One chapter, over and over."""
     rate, chapter = CD_SAMPLE_RATE, io.BytesIO()
     timeline = Timeline(rate, FORMATS["m4b"].margins)
@@ -78,7 +78,7 @@ def long_m4b(folder: Path, chapters: int, passages: Iterable[Passage]) -> bool:
 def main() -> None:
     print(describe_machine())
     hiss = np.random.default_rng(0).normal(0, 3000, 10 * CD_SAMPLE_RATE).astype(np.int16)
-    passages = [Passage(hiss, CD_SAMPLE_RATE, 0)] * 34  # Silence would take next to no bytes.
+    passages = [PlacedTake(hiss, CD_SAMPLE_RATE, 0)] * 34  # Silence would take next to no bytes.
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         verdicts = [long_wav(folder), *(long_m4b(folder, n, passages) for n in (300, 1650))]

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from books.manuscripts.book import Book
-from books.manuscripts.reader import Reading, read_manuscript
+from books.manuscripts.reader import ReadOptions, read_manuscript
 from configs.loading import load_settings
 from models.audio.samples import Audio, from_pcm, to_pcm
 from models.audio.wav import read_wav, wav_bytes
@@ -68,7 +68,7 @@ def takes_of(book: Path, voice: str, minutes: float, folder: Path) -> Iterator[T
     """In an order that is random and always the same, until there is this much speech."""
     speaker = Speaker(voice, folder)
     with book.open("rb") as file:
-        script = read_manuscript(file, book.name, Reading(), Book(), Diagnostics())
+        script = read_manuscript(file, book.name, ReadOptions(), Book(), Diagnostics())
         texts = speaker.sentences(line.text for chapter in script for line in chapter.lines)
     random.Random(voice).shuffle(texts)
     seconds = 0.0

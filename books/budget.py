@@ -1,7 +1,7 @@
 from books.errors import past_limit
 
 
-class Allowance:
+class Budget:
     """How much of something an input may have in all. Spend it before doing the work."""
 
     def __init__(self, limit: float, excess: str, remedy: str) -> None:

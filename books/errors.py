@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from typing import Literal
 
 from models.errors import RefusedError
 from models.text.script import ScriptError
@@ -20,13 +19,6 @@ class InvalidRequestError(Exception):
         self.param = param
         self.code = code
         self.faults = faults
-
-
-class AccessError(Exception):
-    def __init__(self, status: Literal[401, 403], code: str, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-        self.code = code
 
 
 def refusal(error: RefusedError) -> InvalidRequestError:

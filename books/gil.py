@@ -21,7 +21,7 @@ class _Turn(threading.local):
 _turn = _Turn()
 
 
-def give_way() -> None:
+def yield_gil() -> None:
     """Call it often in a long computation. It sleeps only while other threads are using the CPU."""
     if time.thread_time() - _turn.began < TURN_SECONDS:
         return

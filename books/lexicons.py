@@ -49,7 +49,7 @@ _LOOKS_LIKE_IPA = re.compile("^/.+/$|[ɐ-ɘɚ-ʯˈˌː]")
 _Entry = tuple[str, Mapping[str, str]]  # Its place, and its values by column.
 
 
-def read_lexicon(content: bytes | None, findings: Diagnostics) -> Lexicon:
+def read_lexicon(content: bytes | None, diagnostics: Diagnostics) -> Lexicon:
     if content is None:
         return Lexicon()
     if len(content) > MAX_LEXICON_BYTES:
@@ -61,7 +61,7 @@ def read_lexicon(content: bytes | None, findings: Diagnostics) -> Lexicon:
     forms: Counter[str] = Counter()
     entries: dict[tuple[str, str | None], tuple[str, Pronunciation]] = {}
     faults, unsaid = [], []
-    for place, values in _pls_entries(content) if is_xml else _csv_entries(content, findings):
+    for place, values in _pls_entries(content) if is_xml else _csv_entries(content, diagnostics):
         try:
             entry = _pronunciation(values)
         except MarkupError as error:
@@ -84,9 +84,9 @@ def read_lexicon(content: bytes | None, findings: Diagnostics) -> Lexicon:
         raise _invalid(" ".join(faults[:LISTED_FAULTS]) + more)
     if unsaid:
         listed = ", ".join(unsaid[:LISTED_FAULTS]) + ", …" * (len(unsaid) > LISTED_FAULTS)
-        findings.warn(f"The lexicon gives no respelling or IPA for {listed}. Fill them in.")
+        diagnostics.warn(f"The lexicon gives no respelling or IPA for {listed}. Fill them in.")
     elif not entries:
-        findings.warn("The lexicon has no entries.")
+        diagnostics.warn("The lexicon has no entries.")
     return Lexicon(entry for _, entry in entries.values())
 
 
@@ -113,14 +113,16 @@ def _pronunciation(values: Mapping[str, str]) -> Pronunciation:
     )
 
 
-def _csv_entries(content: bytes, findings: Diagnostics) -> Iterator[_Entry]:
-    rows = _rows(_decoded(content, findings))
+def _csv_entries(content: bytes, diagnostics: Diagnostics) -> Iterator[_Entry]:
+    rows = _rows(_decoded(content, diagnostics))
     header_at = next((i for i, row in enumerate(rows[:HEADER_WITHIN_ROWS]) if _is_header(row)), -1)
     if header_at >= 0:
         columns = _columns(rows[header_at])
         for name, column in zip(rows[header_at], columns, strict=True):
             if name.strip() and column is None:
-                findings.warn(f"The lexicon's column {name[:40]!r} is not known, and is ignored.")
+                diagnostics.warn(
+                    f"The lexicon's column {name[:40]!r} is not known, and is ignored."
+                )
     elif all(any(row[1:2]) and not any(row[2:]) for row in rows if any(row)):
         columns = ["word", "respelling"]
     else:
@@ -131,14 +133,14 @@ def _csv_entries(content: bytes, findings: Diagnostics) -> Iterator[_Entry]:
             yield f"Row {number}", values | {"extra": "".join(row[len(columns) :])}
 
 
-def _decoded(content: bytes, findings: Diagnostics) -> str:
+def _decoded(content: bytes, diagnostics: Diagnostics) -> str:
     own = Diagnostics()
     try:
         text = open_text(io.BytesIO(content), own).read()
     except InvalidRequestError as error:
         raise _invalid(str(error)) from error
     for warning in own.warnings:
-        findings.warn(f"The lexicon: {warning}")
+        diagnostics.warn(f"The lexicon: {warning}")
     return text
 
 

@@ -3,17 +3,17 @@
 from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
+from books.context import Context
 from books.planning.planner import Order, planned
-from books.planning.references import Clones
+from books.planning.references import References
 from books.planning.segments import Plan, PlannedLine
 from models.text.languages import family
 from models.text.script import Diagnostics
 from models.text.unknown_words import UnknownNames
 from store.cache.audio import find_takes
 from store.monitoring.queues import seconds_to_generate
+from store.scheduling.routing import generation_queue
 from store.workers import live_workers
-from tasks.backends import Backends
-from tasks.queues import generation_queue
 
 LISTED_NAMES = 20
 
@@ -24,14 +24,14 @@ class _Take(NamedTuple):
     characters: int
 
 
-def preview(backends: Backends, order: Order) -> dict[str, Any]:
+def preview(context: Context, order: Order) -> dict[str, Any]:
     """Nothing is stored."""
-    findings = Diagnostics()
+    diagnostics = Diagnostics()
     lines: list[PlannedLine] = []
-    clones = Clones(backends, order.owner, findings)
-    with planned(backends, order, clones, findings, lines.append) as plan:
+    clones = References(context, order.owner, diagnostics)
+    with planned(context, order, clones, diagnostics, lines.append) as plan:
         takes = [_Take(new["take_key"], new["engine"], len(new["text"])) for new in plan.segments()]
-    stored = find_takes(backends.db, (take.key for take in takes))
+    stored = find_takes(context.db, (take.key for take in takes))
     missing = [take for take in takes if take.key not in stored]
     chapters: list[dict[str, Any]] = [
         {
@@ -46,28 +46,27 @@ def preview(backends: Backends, order: Order) -> dict[str, Any]:
         chapters[min(each.chapter, len(chapters) - 1)]["lines"].append(_show_line(each))
     return {
         "chapters": chapters,
-        "warnings": findings.warnings,
+        "warnings": diagnostics.warnings,
         "estimated_seconds": round(plan.estimated_seconds, 1),
         "cast": _cast(lines),
         "segments": plan.segment_count,
         "cached_segments": len(takes) - len(missing),
-        "render_seconds": _render_seconds(backends, order, plan, set(missing)),
+        "render_seconds": _render_seconds(context, order, plan, set(missing)),
         "unknown_names": _unknown_names(lines),
     }
 
 
-def _render_seconds(
-    backends: Backends, order: Order, plan: Plan, takes: set[_Take]
-) -> float | None:
+def _render_seconds(context: Context, order: Order, plan: Plan, takes: set[_Take]) -> float | None:
     """None if some of the work has no worker, or none whose pace is known yet."""
-    workers = live_workers(backends.db)
+    workers = live_workers(context.db)
     queues = {
-        name: generation_queue(entry, order.device, workers) for name, entry in plan.engines.items()
+        name: generation_queue(name, entry.settings.devices, order.device, workers)
+        for name, entry in plan.engines.items()
     }
     characters: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for take in takes:
         characters[queues[take.engine]][take.engine] += take.characters
-    times = [seconds_to_generate(backends.db, *work) for work in characters.items()]
+    times = [seconds_to_generate(context.db, *work) for work in characters.items()]
     known = [seconds for seconds in times if seconds is not None]
     return round(max(known, default=0), 1) if known == times else None
 

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
+from models.audio.standards import Limit
 from models.proofing.defects import DESCRIPTIONS, Defect
-from store.cache.audio import Limit
 from store.database import Database
 from store.jobs.books import get_book
 from store.jobs.outputs import limits_by_file

@@ -8,7 +8,7 @@ from typing import Any
 
 from books.manuscripts.formulas import guard
 from books.report import ReportRow, ReportSegment, head_of, in_chunks, rows_of
-from store.cache.audio import Limit
+from models.audio.standards import Limit
 from store.database import Database
 from store.jobs.status import Job
 from store.states import Choice

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from books.context import Context
 from books.errors import InvalidRequestError
 from configs.settings import Quota
 from models.errors import MarkupError
@@ -16,10 +17,8 @@ from store.errors import ConflictError
 from store.jobs.new_rows import NewSegment
 from store.proofing.choices import Decision, KeptChoice, decide, forget
 from store.proofing.results import ReportedSegment, segments_of_row
-from store.scheduling.fair_share import queues_with_work
 from store.stages.streams import is_streamed
 from store.states import Choice
-from tasks.backends import Backends
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Address:
 
 
 def review(
-    backends: Backends,
+    context: Context,
     owner: str,
     job_id: str,
     where: Address,
@@ -41,11 +40,11 @@ def review(
     quota: Quota | None,
 ) -> None:
     """The caller has checked that the job is the owner's."""
-    if is_streamed(backends.db, job_id):
+    if is_streamed(context.db, job_id):
         raise ConflictError("job_streamed", "A stream has been played already. Send it as a job.")
     if (choice == Choice.CORRECT) != (text is not None):
         raise InvalidRequestError("Send text to correct a line, and not otherwise.", param="text")
-    found = _find(backends, job_id, where)
+    found = _find(context, job_id, where)
     chosen = [segment for segment in found if segment.is_flagged or segment.has_failed] or found
     if text is not None and len(chosen) > 1:
         raise InvalidRequestError(
@@ -57,37 +56,36 @@ def review(
             raise ConflictError("line_busy", f"{where} is still being made. Wait for its take.")
         if segment.has_failed and choice == Choice.ACCEPT:
             raise ConflictError("line_failed", f"{where} failed. Retake it, or correct its text.")
-        spoken = segment.text if text is None else _spoken(backends, segment, text)
+        spoken = segment.text if text is None else _spoken(context, segment, text)
         decisions.append(_decision(owner, segment, choice, spoken))
-    decide(backends.db, owner, job_id, decisions, quota)
-    backends.dispatcher.wake(queues_with_work(backends.db, job_id))
+    decide(context.db, owner, job_id, decisions, quota)
 
 
-def forget_choices(backends: Backends, owner: str, job_id: str, where: Address) -> None:
-    positions = [segment.position for segment in _find(backends, job_id, where)]
-    forget(backends.db, owner, job_id, positions)
+def forget_choices(context: Context, owner: str, job_id: str, where: Address) -> None:
+    positions = [segment.position for segment in _find(context, job_id, where)]
+    forget(context.db, owner, job_id, positions)
 
 
 def as_chosen(
     segments: Iterable[NewSegment],
     owner: str,
     choices: Mapping[tuple[str, int], KeptChoice],
-    findings: Diagnostics,
+    diagnostics: Diagnostics,
 ) -> Iterator[NewSegment]:
     keys = {line_key for line_key, _ in choices}
     seen: Counter[str] = Counter()
     for new in segments:
         if (key := new["line_key"]) in keys:
             if kept := choices.get((key, seen[key])):
-                _apply(kept, new, owner, findings)
+                _apply(kept, new, owner, diagnostics)
             seen[key] += 1
         yield new
 
 
-def _apply(kept: KeptChoice, new: NewSegment, owner: str, findings: Diagnostics) -> None:
+def _apply(kept: KeptChoice, new: NewSegment, owner: str, diagnostics: Diagnostics) -> None:
     if kept.corrected_text is not None:
         new["text"], new["choice"] = kept.corrected_text, Choice.CORRECT
-        findings.warn("said as it was corrected in review.", new["row"])
+        diagnostics.warn("said as it was corrected in review.", new["row"])
     utterance = Utterance(new["text"], Manner(**new["manner"]))
     # In another voice or at another speed, it is not the take that the reviewer heard.
     if retake_key(owner, new["engine"], utterance, 0) == kept.take_key:
@@ -96,8 +94,8 @@ def _apply(kept: KeptChoice, new: NewSegment, owner: str, findings: Diagnostics)
     new["take_key"] = retake_key(owner, new["engine"], utterance, new["retake"])
 
 
-def _find(backends: Backends, job_id: str, where: Address) -> Sequence[ReportedSegment]:
-    found = segments_of_row(backends.db, job_id, where.row)
+def _find(context: Context, job_id: str, where: Address) -> Sequence[ReportedSegment]:
+    found = segments_of_row(context.db, job_id, where.row)
     if not found:
         problem = "Say which row" if where.row is None else f"The job has no spoken row {where.row}"
         raise InvalidRequestError(f"{problem}. Its report lists the rows.", param="row")
@@ -121,8 +119,8 @@ def _decision(owner: str, segment: ReportedSegment, choice: Choice, text: str) -
     return Decision(segment, choice, text, first, retake, key)
 
 
-def _spoken(backends: Backends, segment: ReportedSegment, text: str) -> str:
-    entry = backends.catalog.entries.get(segment.engine)
+def _spoken(context: Context, segment: ReportedSegment, text: str) -> str:
+    entry = context.catalog.entries.get(segment.engine)
     if entry is None or segment.manner["turns"]:
         raise ConflictError(
             "line_not_correctable", "This line cannot be corrected here. Submit the job again."

@@ -3,15 +3,16 @@
 import logging
 import uuid
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from books.context import Context
 from books.errors import InvalidRequestError, refusal
+from books.fetching.fetch import check_webhook_url
 from books.manuscripts.book import Book
 from books.planning.planner import Order, planned
 from books.planning.proofing import proofed_engines
-from books.planning.references import Clones
+from books.planning.references import References
 from models.catalog import Direction
 from models.catalog.entry import Clone, Entry
 from models.errors import RefusedError
@@ -19,14 +20,10 @@ from models.keys import digest, keyed_fields
 from models.text.script import Diagnostics
 from store.cache.references import StoredReference
 from store.cache.voices import NewVoice
-from store.errors import ConflictError, StoreUnavailableError
+from store.errors import ConflictError
 from store.jobs.submissions import IdempotencyKey, NewJob, Work, accept, find_replay
-from store.scheduling.fair_share import queues_with_work
+from store.scheduling.routing import assembly_queue, generation_queue, served_queues
 from store.workers import live_workers
-from tasks.backends import Backends
-from tasks.lanes import assembly_queue
-from tasks.maintenance.webhooks import check_webhook_url
-from tasks.queues import generation_queue, served_queues
 
 _ORIGINAL_BOOK_FIELDS = {
     "title", "author", "narrator", "language", "cover_blob", "cover_media_type", "left_out",
@@ -35,21 +32,22 @@ _ORIGINAL_BOOK_FIELDS = {
 log = logging.getLogger(__name__)
 
 
-def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
+def submit(context: Context, order: Order, key: IdempotencyKey | None) -> str:
     """Returns the job's id once it is committed."""
-    if key is not None and (job_id := find_replay(backends.db, key)):
+    if key is not None and (job_id := find_replay(context.db, key)):
         return job_id
     if order.webhook_url is not None:
-        check_webhook_url(order.webhook_url, backends.settings.fetch)
-    findings = Diagnostics()
-    clones = Clones(backends, order.owner, findings)
-    with planned(backends, order, clones, findings) as plan:
-        queues = _route(backends, plan.engines.values(), order.device, findings)
+        check_webhook_url(order.webhook_url, context.settings.fetch)
+    diagnostics = Diagnostics()
+    clones = References(context, order.owner, diagnostics)
+    with planned(context, order, clones, diagnostics) as plan:
+        queues = _route(context, plan.engines.values(), order.device, diagnostics)
+        is_copied = order.delivery.is_plain_wav and context.settings.storage_url is None
         for outline, chapter in zip(plan.outlines, plan.chapters, strict=True):
             seconds = outline.estimated_seconds
-            chapter["queue"] = assembly_queue(seconds, order.delivery, backends.settings)
-        proofed = proofed_engines(backends, plan.engines.values(), order.proof, findings)
-        book = order.book.store(backends.blobs, order.owner) if order.book else None
+            chapter["queue"] = assembly_queue(seconds, is_copied=is_copied)
+        proofed = proofed_engines(context, plan.engines.values(), order.proof, diagnostics)
+        book = order.book.store(context.blobs, order.owner) if order.book else None
         options = [
             order.delivery.as_json(),
             order.device,
@@ -67,7 +65,7 @@ def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
             device=order.device,
             plan_digest=digest([plan.digest, *options, order.webhook_url]),
             metadata=order.metadata,
-            warnings=findings.warnings,
+            warnings=diagnostics.warnings,
             segments_total=plan.segment_count,
             characters_total=plan.characters,
             estimated_seconds=plan.estimated_seconds,
@@ -86,23 +84,21 @@ def submit(backends: Backends, order: Order, key: IdempotencyKey | None) -> str:
             book=book,
             binding=plan.binding,
         )
-        job_id = _commit(backends, clones, job, work, key, order.book)
-    backends.dispatcher.expect({file["queue"] for file in [*plan.chapters, plan.binding] if file})
-    return job_id
+        return _commit(context, clones, job, work, key, order.book)
 
 
 def submit_voice(
-    backends: Backends,
+    context: Context,
     owner: str,
     voice: NewVoice,
     direction: Direction,
-    make_clone: Callable[[Clones], Clone],
-) -> None:
+    make_clone: Callable[[References], Clone],
+) -> str:
     """Keep a voice under its name, and queue a job that does nothing but prepare it."""
-    findings = Diagnostics()
-    clones = Clones(backends, owner, findings)
+    diagnostics = Diagnostics()
+    clones = References(context, owner, diagnostics)
     try:
-        casting = backends.catalog.cast(replace(direction, voice=make_clone(clones)))
+        casting = context.catalog.cast(replace(direction, voice=make_clone(clones)))
     except RefusedError as error:
         raise refusal(error) from error
     if unused := list(casting.manner.extra_params):
@@ -111,7 +107,7 @@ def submit_voice(
             param="extra_params",
         )
     reference = clones.references[casting.voice.fingerprint]
-    queues = _route(backends, [casting.entry], None, findings)
+    queues = _route(context, [casting.entry], None, diagnostics)
     job = NewJob(
         owner=owner,
         kind="voice",
@@ -120,29 +116,29 @@ def submit_voice(
         device=None,
         plan_digest=uuid.uuid4().hex,  # Never a parked job's: this one carries the new voice.
         metadata={},
-        warnings=findings.warnings,
+        warnings=diagnostics.warnings,
         segments_total=0,
         characters_total=0,
         estimated_seconds=0,
     )
-    _commit(backends, clones, job, Work(queues, references=[reference], voice=voice), None)
+    return _commit(context, clones, job, Work(queues, references=[reference], voice=voice), None)
 
 
 def _commit(
-    backends: Backends,
-    clones: Clones,
+    context: Context,
+    clones: References,
     job: NewJob,
     work: Work,
     key: IdempotencyKey | None,
     book: Book | None = None,
 ) -> str:
     def is_lost(blob: str | None) -> bool:
-        return bool(blob) and backends.blobs.size(str(blob)) is None
+        return bool(blob) and context.blobs.size(str(blob)) is None
 
     def confirm_blobs(references: Sequence[StoredReference]) -> None:
         """They are named by their content, so `gc` may have taken ours for an older, unused one."""
         if book and work.book and is_lost(work.book.cover_blob):
-            book.store(backends.blobs, job.owner)
+            book.store(context.blobs, job.owner)
         lost = [reference for reference in references if is_lost(reference.clip_blob)]
         clones.store_clips(lost)
         if any(is_lost(reference.clip_blob) for reference in lost):
@@ -152,31 +148,29 @@ def _commit(
     keys = {reference.key for reference in work.references}
     work = replace(
         work,
-        transcribe_on=backends.settings.asr.device,
+        transcribe_on=context.settings.asr.device,
         voice_uses=[use for use in clones.uses if use[1] in keys],
         confirm_blobs=confirm_blobs,
-        quota=backends.settings.quota_of(job.owner),
+        quota=context.settings.quota_of(job.owner),
     )
-    job_id = accept(backends.db, job, work, key)
+    job_id = accept(context.db, job, work, key)
     facts = {"owner": job.owner, "kind": job.kind, "segments": job.segments_total}
     log.info("Accepted a job.", extra={"job": job_id, **facts})
-    with suppress(StoreUnavailableError):  # It is committed, so the reconciler will see to it.
-        backends.dispatcher.wake(queues_with_work(backends.db, job_id))
     return job_id
 
 
 def _route(
-    backends: Backends, entries: Iterable[Entry[Any]], device: str | None, findings: Diagnostics
+    context: Context, entries: Iterable[Entry[Any]], device: str | None, diagnostics: Diagnostics
 ) -> dict[str, str]:
     """Each engine's queue."""
-    workers = live_workers(backends.db)
+    workers = live_workers(context.db)
     queues = {}
     for entry in entries:
         if not entry.is_installed and not served_queues(entry.name, workers):
             message = f"Model {entry.name} is not installed on any worker. {entry.how_to_install}"
             # With a shared broker, the worker that has it may only be restarting.
-            if backends.settings.broker_url is None:
+            if context.settings.broker_url is None:
                 raise InvalidRequestError(message, param="model", code="model_not_installed")
-            findings.warn(message)
-        queues[entry.name] = generation_queue(entry, device, workers)
+            diagnostics.warn(message)
+        queues[entry.name] = generation_queue(entry.name, entry.settings.devices, device, workers)
     return queues

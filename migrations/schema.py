@@ -18,7 +18,7 @@ from sqlalchemy import (
 from configs.errors import SetupError
 from configs.settings import Settings
 from store.database import Database
-from store.query_hints import forgo_statistics
+from store.query_hints import disable_statistics
 from store.tables import metadata
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ def alembic_config(tx: Connection | None = None) -> "Config":
 def _create(tx: Connection) -> None:
     """What the migrations come to, without the half second that Alembic takes to start."""
     metadata.create_all(tx, checkfirst=False)
-    forgo_statistics(tx)
+    disable_statistics(tx)
     _VERSION.create(tx, checkfirst=True)
     tx.execute(_VERSION.insert().values(version_num=HEAD))
 
@@ -92,7 +92,7 @@ def _upgrade(tx: Connection) -> None:
     from alembic import command
 
     command.upgrade(alembic_config(tx), "head")
-    forgo_statistics(tx)
+    disable_statistics(tx)
 
 
 def _known_revision(db: Database, tx: Connection) -> str | None:

@@ -38,3 +38,8 @@ def _defaults(kind: Any) -> dict[str, Any]:
         each.name: each.default if each.default_factory is MISSING else each.default_factory()
         for each in fields(kind)
     }
+
+
+def cover_blob(owner: str, content: bytes) -> str:
+    """Name a cover by its content, so that a damaged one can be recognised."""
+    return f"covers/{digest([owner, hashlib.sha256(content).hexdigest()])}"

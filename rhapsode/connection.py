@@ -49,7 +49,7 @@ class Connection:
                 self._check(response)
                 file.writelines(response.iter_bytes())
 
-        self._patiently(fetch)
+        self._retry_on_outage(fetch)
 
     def call(self, method: str, path: str, **request: Any) -> Any:
         def send() -> Any:
@@ -60,7 +60,7 @@ class Connection:
             except ValueError as error:
                 raise self._not_rhapsode(response) from error
 
-        return self._patiently(send)
+        return self._retry_on_outage(send)
 
     def _check(self, response: httpx2.Response) -> None:
         if response.is_success:
@@ -78,7 +78,7 @@ class Connection:
             "but not as Rhapsode does. Check the URL, and any proxy in front of it."
         )
 
-    def _patiently(self, action: Callable[[], T]) -> T:
+    def _retry_on_outage(self, action: Callable[[], T]) -> T:
         deadline, pause = None, 0.1
         while True:
             try:

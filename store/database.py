@@ -3,7 +3,7 @@
 import secrets
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from functools import cache
@@ -11,8 +11,10 @@ from typing import Any
 
 from sqlalchemy import (
     URL,
+    ColumnElement,
     Connection,
     Engine,
+    Insert,
     Row,
     Table,
     create_engine,
@@ -160,3 +162,21 @@ def _postgresql_engine(url: URL) -> Engine:
         connection.commit()
 
     return engine
+
+
+Merge = Callable[[ColumnElement[Any], ColumnElement[Any]], ColumnElement[Any]]
+
+
+def upsert(tx: Connection, table: Table, row: Mapping[str, Any], **merges: Merge) -> None:
+    """A column gets the row's value, or else what its merge makes of the old one and that."""
+    tx.execute(_upserting(tx.dialect.name, table, tuple(row), **merges), row)
+
+
+@cache  # Building a statement takes several times as long as running it.
+def _upserting(dialect: str, table: Table, names: tuple[str, ...], **merges: Merge) -> Insert:
+    inserting = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+    changes: dict[str, ColumnElement[Any]] = {
+        name: inserting.excluded[name] for name in names if not table.c[name].primary_key
+    }
+    changes |= {name: merge(table.c[name], changes[name]) for name, merge in merges.items()}
+    return inserting.on_conflict_do_update(index_elements=table.primary_key, set_=changes)

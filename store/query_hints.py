@@ -24,7 +24,7 @@ _SWITCHED_OFF = (
 SESSION_SETTINGS = "; ".join(f"SET {name} = off" for name in _SWITCHED_OFF)
 
 
-def forgo_statistics(tx: Connection) -> None:
+def disable_statistics(tx: Connection) -> None:
     """On the indexed columns of the tables that work is claimed from.
 
     Those gathered already stay. So a migration that indexes an old column of these tables must

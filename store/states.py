@@ -22,7 +22,7 @@ class WorkState(StrEnum):
     FAILED = "failed"
 
 
-UNSETTLED = (WorkState.WAITING, WorkState.QUEUED, WorkState.LEASED)
+UNFINISHED = (WorkState.WAITING, WorkState.QUEUED, WorkState.LEASED)
 
 
 class Choice(StrEnum):

@@ -1,25 +1,31 @@
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
+from books.context import Context
 from configs.settings import Settings
 from migrations.schema import ensure_schema
 from models.catalog import Catalog
-from store.blobs import Blobs, open_blobs
+from store.blobs import open_blobs
 from store.database import Database
+from store.errors import StoreUnavailableError
 from store.garbage.blobs import mark_storage
+from store.scheduling.fair_share import queues_with_work
+from store.scheduling.routing import assembly_queues
 from tasks.broker.celery_app import create_celery
 from tasks.broker.dispatcher import Dispatcher
 
 
 @dataclass(frozen=True)
-class Backends:
-    """What every process, API or worker, works with."""
+class Backends(Context):
+    """Everything that a process works with, whether it is the API or a worker."""
 
-    settings: Settings
-    catalog: Catalog
-    db: Database
-    blobs: Blobs
     dispatcher: Dispatcher
+
+    def wake_for(self, job_id: str) -> None:
+        """Wake the workers of a job that has just gained work."""
+        with suppress(StoreUnavailableError):  # It is committed, so the reconciler will see to it.
+            self.dispatcher.expect(assembly_queues(self.db, job_id))
+            self.dispatcher.wake(queues_with_work(self.db, job_id))
 
     def close(self) -> None:
         self.dispatcher.close()

@@ -4,13 +4,14 @@ import re
 import socket
 from collections.abc import Awaitable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import cache
 from ipaddress import ip_address
 from typing import TypeVar
 
 import httpx2
 
+from books.errors import InvalidRequestError
 from books.fetching.addresses import Address, is_allowed
 from configs.limits import MB
 from configs.settings import Fetch
@@ -21,6 +22,8 @@ T = TypeVar("T")
 _RESOLVERS = ThreadPoolExecutor(thread_name_prefix="resolver")
 # Loading them costs more than all the rest of sending a webhook.
 _trusted_authorities = cache(httpx2.create_ssl_context)
+
+CHECK_SECONDS = 3
 
 
 class FetchError(Exception):
@@ -143,3 +146,14 @@ async def _read(response: httpx2.Response, max_bytes: int) -> bytes:
         if len(content) > max_bytes:
             raise FetchError(f"it is larger than {max_bytes / MB:g} MB")
     return bytes(content)
+
+
+def check_webhook_url(url: str, settings: Fetch) -> None:
+    """A name that does not resolve passes, since it may by the time that the job ends."""
+    with suppress(FetchError):
+        try:
+            check_url(url, settings.model_copy(update={"timeout_seconds": CHECK_SECONDS}))
+        except ForbiddenUrlError as error:
+            raise InvalidRequestError(
+                f"Cannot use webhook_url: {error}. Give a public http(s) URL.", param="webhook_url"
+            ) from error

@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from books.formatting import counted
+from models.keys import cover_blob
 from store.blobs import Blobs
 from store.jobs.books import LeftOut, StoredBook
-from tasks.stages.common.uploads import cover_blob
 
 
 @dataclass(frozen=True)

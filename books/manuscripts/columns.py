@@ -110,20 +110,22 @@ def no_header(first_row: Sequence[str], chosen: Mapping[str, str]) -> InvalidReq
     )
 
 
-def check_header(header: Header, findings: Diagnostics) -> None:
+def check_header(header: Header, diagnostics: Diagnostics) -> None:
     for label, name in dict.fromkeys(zip(header.labels, header.names, strict=True)):
         if name is None and header.number == 0:
-            findings.warn(f"Column {label} is not used. To speak it, give --column text={label}.")
+            diagnostics.warn(
+                f"Column {label} is not used. To speak it, give --column text={label}."
+            )
         elif name is None and label:
             close = difflib.get_close_matches(key(label), COLUMNS.keys() - header.names, n=1)
             hint = f"Did you mean {close[0]!r}?" if close else f"Known: {', '.join(COLUMNS)}."
-            findings.warn(
+            diagnostics.warn(
                 f"Column {show(label)} is not used. {hint} Map one with --column NAME=HEADER."
             )
     for name in COLUMNS:
         rivals = [show(header.labels[i]) for i, each in enumerate(header.names) if each == name]
         if len(rivals) > 1:
-            findings.error(
+            diagnostics.error(
                 header.number,
                 name,
                 f"{' and '.join(rivals[:5])} could each be this column. "

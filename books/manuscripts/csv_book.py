@@ -14,7 +14,7 @@ from books.manuscripts.columns import (
     header_by_position,
     no_header,
 )
-from books.manuscripts.csv_repair import Slips
+from books.manuscripts.csv_repair import CsvRepair
 from books.manuscripts.csv_rows import possible_delimiters, read_records, rewound
 from books.manuscripts.rows import read_table
 from books.manuscripts.sentences import count_words, ends_sentence
@@ -29,14 +29,16 @@ _CLIP_NAME = re.compile(r'"?(?:.+\.(?:wav|flac|mp3|ogg)|[a-z]+\d+[-_]\d+)"?', re
 _LIST_NAME = re.compile(rf"(?=\S*[\d./_])\S+|{_CLIP_NAME.pattern}", re.IGNORECASE)
 
 
-def read_csv(text: IO[str], chosen: Mapping[str, str], findings: Diagnostics) -> Script:
+def read_csv(text: IO[str], chosen: Mapping[str, str], diagnostics: Diagnostics) -> Script:
     """`chosen` gives the label or number of those columns that the user has mapped."""
     found = _find_header(text, chosen) or _find_list(text, chosen)
     delimiter, header = found or _by_position(text, chosen)
     if header.number == 0 and delimiter in "|\t" and rewound(text).read(1) != '"':
-        return read_table(_list_rows(text, delimiter, header), header, findings)
-    slips = Slips(header, delimiter, findings)
-    return read_table(slips.mend(read_records(text, delimiter, slips.is_one_row)), header, findings)
+        return read_table(_list_rows(text, delimiter, header), header, diagnostics)
+    slips = CsvRepair(header, delimiter, diagnostics)
+    return read_table(
+        slips.mend(read_records(text, delimiter, slips.is_one_row)), header, diagnostics
+    )
 
 
 def is_table(text: IO[str]) -> bool:

@@ -15,12 +15,12 @@ from models.text.script import Diagnostics
 _THOUSANDS = re.compile(r"000|\d{3}[.!?]$|\d{3} (?!ms)[^\W\d]")
 
 
-class Slips:
-    def __init__(self, header: Header, delimiter: str, findings: Diagnostics) -> None:
+class CsvRepair:
+    def __init__(self, header: Header, delimiter: str, diagnostics: Diagnostics) -> None:
         self._header = header
         self._at, self._width = header.text_at, header.width
         self._delimiter = delimiter
-        self._findings = findings
+        self._diagnostics = diagnostics
         self._is_spaced = False  # The header has spaces after its delimiters too.
         self._is_in_prose = delimiter in ",;"
         self._between_cells = re.compile(
@@ -60,14 +60,14 @@ class Slips:
             return record.cells
         text = record.cells[self._at]
         if "\n" in text and any(n >= max(self._at, 1) for n in self._delimiters_by_line(text)[1:]):
-            self._findings.warn(
+            self._diagnostics.warn(
                 "the text runs over lines that look like rows. Check that its quote is closed.",
                 record.number,
             )
         if not self._is_in_prose:
             return record.cells
         if any(record.cells[self._width :]) and (whole := self._with_rest_of_line(record)):
-            self._findings.warn(
+            self._diagnostics.warn(
                 f"a {self._delimiter!r} outside quotes is read as part of the text.", record.number
             )
             return whole
@@ -80,9 +80,11 @@ class Slips:
             if self._at < len(cells) <= len(self._header.names):
                 return cells
         elif record.source.count('"') % 2 == 0 and (whole := self._with_rest_of_line(record)):
-            self._findings.warn("the quotation marks are read as part of the text.", record.number)
+            self._diagnostics.warn(
+                "the quotation marks are read as part of the text.", record.number
+            )
             return whole
-        self._findings.error(
+        self._diagnostics.error(
             record.number,
             "text",
             "A cell begins with a quotation mark and does not end with one in this row. Put the "
@@ -112,7 +114,7 @@ class Slips:
         before, text, after = ["", *cells, ""][at : at + 3]
         cut = f"the text may be cut short at a {self._delimiter!r}."
         if before and text and not self._is_spaced and f"{before}{gap}{text}" in record.source:
-            self._findings.warn(f"{cut} If it begins sooner, put it in quotes.", record.number)
+            self._diagnostics.warn(f"{cut} If it begins sooner, put it in quotes.", record.number)
         if not (text and after and at + 1 < self._width) or any(cells[self._width :]):
             return  # Cells beyond the header are a fault already.
         is_spaced = f"{text}{gap}{after}" in record.source
@@ -120,7 +122,7 @@ class Slips:
         is_number = text[-1].isdecimal() and _THOUSANDS.match(after)
         if not (is_spaced or (is_tight and is_number)):
             if is_tight and text[-1].isalpha() and after[0].islower() and after[-1] in ".!?":
-                self._findings.warn(f"{cut} If it goes on, put it in quotes.", record.number)
+                self._diagnostics.warn(f"{cut} If it goes on, put it in quotes.", record.number)
             return
         column = show(self._header.labels[at + 1])
         advice = f"If column {column} holds the rest, put the whole text in quotes."
@@ -128,6 +130,6 @@ class Slips:
         reads_on = ends_with_stop(after) or (" " in after and after[0].islower())
         if len(cells) > len(self._header.names) or (is_unfinished and reads_on):
             message = f"The text is cut short at a {self._delimiter!r}. {advice}"
-            self._findings.error(record.number, "text", message)
+            self._diagnostics.error(record.number, "text", message)
         elif not self._is_spaced:
-            self._findings.warn(f"{cut} {advice}", record.number)
+            self._diagnostics.warn(f"{cut} {advice}", record.number)

@@ -14,7 +14,7 @@ EXCEL_CELL_CHARACTERS = 32_767
 _ALWAYS = ("chapter", "speaker", "text", "pause")
 
 
-def write_csv(script: Script, file: IO[str], findings: Diagnostics) -> int:
+def write_csv(script: Script, file: IO[str], diagnostics: Diagnostics) -> int:
     """Returns the number of lines. Only the columns that some line uses are added."""
     used = set(_ALWAYS)
     with closing(Spool[dict[str, str]]()) as rows:
@@ -24,7 +24,7 @@ def write_csv(script: Script, file: IO[str], findings: Diagnostics) -> int:
                 rows.append(cells)
                 used.update(cells)
                 if len(line.text) > EXCEL_CELL_CHARACTERS:
-                    findings.warn("more text than Excel keeps in a cell.", len(rows) + 1)
+                    diagnostics.warn("more text than Excel keeps in a cell.", len(rows) + 1)
         columns = [name for name in COLUMNS if name in used]
         writer = csv.DictWriter(file, columns)
         quoting_writer = csv.DictWriter(file, columns, quoting=csv.QUOTE_ALL)

@@ -5,7 +5,7 @@ import io
 import re
 from typing import IO
 
-from books.budget import Allowance
+from books.budget import Budget
 from books.errors import InvalidRequestError, invalid_manuscript
 from books.manuscripts.code_pages import guess_code_page
 from configs.limits import MAX_CHARACTERS, MAX_LINES
@@ -29,7 +29,9 @@ class UploadedText(io.TextIOWrapper):
         """The file is the caller's to close."""
 
 
-def open_text(file: IO[bytes], findings: Diagnostics, encoding: str | None = None) -> UploadedText:
+def open_text(
+    file: IO[bytes], diagnostics: Diagnostics, encoding: str | None = None
+) -> UploadedText:
     """The whole file is checked first, so that reading it cannot fail half way."""
     file.seek(0)
     head = file.read(CHUNK_BYTES)
@@ -45,21 +47,21 @@ def open_text(file: IO[bytes], findings: Diagnostics, encoding: str | None = Non
                 f"encoding cannot be told for certain. {REMEDY}"
             )
         encoding, word = guess
-        findings.warn(
+        diagnostics.warn(
             f"The file is not UTF-8, so it was read as {encoding}, which gives {word!r} in line "
             f"{line}. If that is wrong: {REMEDY}"
         )
     file.seek(0)
     text = UploadedText(file, encoding, newline="")
-    _warn_if_garbled(text, findings)
+    _warn_if_garbled(text, diagnostics)
     return text
 
 
 def check_size(text: IO[str], *, is_prose: bool) -> None:
     """Before a reader spends time on it. A table may have more than its text."""
     split = "Split it into several books."
-    lines = Allowance(MAX_LINES, "The file has more than {:,} lines", split)
-    characters = Allowance(MAX_CHARACTERS, "The file has more than {:,} characters", split)
+    lines = Budget(MAX_LINES, "The file has more than {:,} lines", split)
+    characters = Budget(MAX_CHARACTERS, "The file has more than {:,} characters", split)
     text.seek(0)
     while chunk := text.read(CHUNK_BYTES):
         lines.spend(len(f"{chunk}.".splitlines()) - 1)
@@ -107,12 +109,12 @@ def _first_undecodable_line(file: IO[bytes], encoding: str) -> int | None:
     return None
 
 
-def _warn_if_garbled(text: IO[str], findings: Diagnostics) -> None:
+def _warn_if_garbled(text: IO[str], diagnostics: Diagnostics) -> None:
     line = 1
     while chunk := text.read(CHUNK_BYTES):
         if match := _GARBLED.search(chunk):
             line += chunk.count("\n", 0, match.start())
-            findings.warn(
+            diagnostics.warn(
                 f"Line {line} holds {match[0]!r}, so the text was garbled before it was saved. "
                 "Export it again from its source."
             )

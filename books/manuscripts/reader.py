@@ -39,7 +39,7 @@ _OTHER_FORMATS = {
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """How a manuscript is to be read."""
 
     columns: Mapping[str, str] = field(default_factory=dict)  # Its header or number, by our name.
@@ -64,26 +64,28 @@ class Reading:
 
 
 def read_manuscript(
-    file: IO[bytes], name: str, reading: Reading, book: Book, findings: Diagnostics
+    file: IO[bytes], name: str, reading: ReadOptions, book: Book, diagnostics: Diagnostics
 ) -> Script:
     """It is read as it is iterated, and `book` is whole at its end."""
-    source, kind = _open(file, name, reading, findings)
-    return _pick(_read(file, source, kind, reading, book, findings), reading)
+    source, kind = _open(file, name, reading, diagnostics)
+    return _pick(_read(file, source, kind, reading, book, diagnostics), reading)
 
 
-def read_if_table(file: IO[bytes], name: str, reading: Reading, findings: Diagnostics) -> Script:
-    source, kind = _open(file, name, reading, findings)
+def read_if_table(
+    file: IO[bytes], name: str, reading: ReadOptions, diagnostics: Diagnostics
+) -> Script:
+    source, kind = _open(file, name, reading, diagnostics)
     if kind not in ("csv", "xlsx"):
         return []
-    return _pick(_read(file, source, kind, reading, Book(), findings), reading)
+    return _pick(_read(file, source, kind, reading, Book(), diagnostics), reading)
 
 
-def _pick(script: Script, reading: Reading) -> Script:
+def _pick(script: Script, reading: ReadOptions) -> Script:
     return picked(script, parse_ranges(reading.chapters)) if reading.chapters else script
 
 
 def _open(
-    file: IO[bytes], name: str, reading: Reading, findings: Diagnostics
+    file: IO[bytes], name: str, reading: ReadOptions, diagnostics: Diagnostics
 ) -> tuple[Archive | IO[str], Kind]:
     """The content decides where it can, and else the name."""
     file.seek(0)
@@ -92,7 +94,7 @@ def _open(
         archive = Archive(file)
         return archive, _kind_of_archive(archive)
     _refuse_other_formats(head, suffix)
-    text = open_text(file, findings, reading.encoding)
+    text = open_text(file, diagnostics, reading.encoding)
     is_prose = suffix in PROSE_SUFFIXES and not reading.columns
     check_size(text, is_prose=is_prose)
     if not is_prose:
@@ -106,9 +108,9 @@ def _read(
     file: IO[bytes],
     source: Archive | IO[str],
     kind: Kind,
-    reading: Reading,
+    reading: ReadOptions,
     book: Book,
-    findings: Diagnostics,
+    diagnostics: Diagnostics,
 ) -> Script:
     for option, value, kinds in (
         ("column", reading.columns, ("csv", "xlsx")),
@@ -116,18 +118,18 @@ def _read(
         ("encoding", reading.encoding, ("csv", "markdown", "text")),
     ):
         if value and kind not in kinds:
-            findings.warn(f"--{option} is not for this kind of file, so it is not used.")
+            diagnostics.warn(f"--{option} is not for this kind of file, so it is not used.")
     if not isinstance(source, Archive):
         if kind == "csv":
-            return read_csv(source, reading.columns, findings)
+            return read_csv(source, reading.columns, diagnostics)
         read_prose = read_markdown if kind == "markdown" else read_plain_text
-        return read_prose(source, reading.kept, book, findings)
+        return read_prose(source, reading.kept, book, diagnostics)
     if kind == "epub":
-        return read_epub(source, reading.kept, book, findings)
+        return read_epub(source, reading.kept, book, diagnostics)
     # Its library is slow to import, and every `render` would wait for it.
     from books.manuscripts.xlsx_book import read_xlsx
 
-    return read_xlsx(file, source, reading.columns, reading.sheet, findings)
+    return read_xlsx(file, source, reading.columns, reading.sheet, diagnostics)
 
 
 def _kind_of_archive(archive: Archive) -> Kind:

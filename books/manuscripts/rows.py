@@ -20,49 +20,49 @@ _NUMBER = r"\+?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d\d?)?"
 T = TypeVar("T")
 
 
-def read_table(rows: Iterable[Row], header: Header, findings: Diagnostics) -> Script:
+def read_table(rows: Iterable[Row], header: Header, diagnostics: Diagnostics) -> Script:
     """A row's faults go to `findings` and reading goes on, so that all are found in one pass."""
-    check_header(header, findings)
-    for title, lines in groupby(_read_lines(rows, header, findings), lambda pair: pair[0]):
+    check_header(header, diagnostics)
+    for title, lines in groupby(_read_lines(rows, header, diagnostics), lambda pair: pair[0]):
         yield Chapter(title, (line for _, line in lines))
 
 
 def _read_lines(
-    rows: Iterable[Row], header: Header, findings: Diagnostics
+    rows: Iterable[Row], header: Header, diagnostics: Diagnostics
 ) -> Iterator[tuple[str, Line]]:
     """Each line with its chapter's title."""
     title, has_letters = "", False
     pause_unit = "ms" if header.label("pause").endswith("_ms") else "s"
     for row in rows:
-        if findings.is_full:
+        if diagnostics.is_full:
             return
         if row.number == header.number or not (row.faults or any(map(str.strip, row.cells))):
             continue
         if row.number < header.number:
-            findings.warn("above the header, so not spoken.", row.number)
+            diagnostics.warn("above the header, so not spoken.", row.number)
         elif header.is_repeated_by(row):
-            findings.warn("the header again, so not spoken.", row.number)
-        elif (cells := _name_cells(row, header, findings)) is not None:
+            diagnostics.warn("the header again, so not spoken.", row.number)
+        elif (cells := _name_cells(row, header, diagnostics)) is not None:
             named = clean(cells.pop("chapter", ""))
             if named and not is_same_title(named, title):
                 title = named
                 if not cells and (named[0].islower() or reads_as_sentence(named)):
-                    findings.warn(
+                    diagnostics.warn(
                         "this reads like text, and is in the chapter column, so it is only a "
                         "title. If it continues the row above, put that whole text in quotes.",
                         row.number,
                     )
             has_letters = has_letters or any(map(str.isalpha, cells.get("text", "")))
-            yield title, _read_line(row.number, cells, pause_unit, findings)
+            yield title, _read_line(row.number, cells, pause_unit, diagnostics)
     if header.label("text") in ("line", "lines") and None in header.names and not has_letters:
-        findings.error(
+        diagnostics.error(
             header.number,
             "text",
             "The column of lines holds no words. Point to the text with --column text=HEADER.",
         )
 
 
-def _name_cells(row: Row, header: Header, findings: Diagnostics) -> dict[str, str] | None:
+def _name_cells(row: Row, header: Header, diagnostics: Diagnostics) -> dict[str, str] | None:
     """None if a cell that is needed could not be read."""
     named, strays, is_whole, text_at = {}, [], True, header.text_at
     for index, cell in enumerate(row.cells):
@@ -70,7 +70,7 @@ def _name_cells(row: Row, header: Header, findings: Diagnostics) -> dict[str, st
         if index < len(header.names):
             name, label = header.names[index], header.labels[index]
         if name and (fault := row.faults.get(index) or _cell_fault(name, cell)):
-            findings.error(row.number, name, fault)
+            diagnostics.error(row.number, name, fault)
             is_whole = False
         elif not cell or not (cell[0].isalnum() or clean(cell)):
             continue
@@ -79,9 +79,9 @@ def _name_cells(row: Row, header: Header, findings: Diagnostics) -> dict[str, st
         elif not label and index > text_at:
             strays.append(cell)
         elif not label:
-            findings.warn(f"Column {index + 1} has no name, and is not used.")
+            diagnostics.warn(f"Column {index + 1} has no name, and is not used.")
     if strays:
-        findings.error(
+        diagnostics.error(
             row.number,
             "text",
             f"{show(strays[0].strip())} is in a column with no name. "
@@ -98,22 +98,26 @@ def _cell_fault(column: str, cell: str) -> str | None:
     return f"{show(cell)} is a spreadsheet's error. Type the value again, after an apostrophe."
 
 
-def _read_line(number: int, cells: dict[str, str], pause_unit: str, findings: Diagnostics) -> Line:
+def _read_line(
+    number: int, cells: dict[str, str], pause_unit: str, diagnostics: Diagnostics
+) -> Line:
     def parsed(column: str, parse: Callable[[str], T]) -> T | None:
         if column not in cells:
             return None
         try:
             return parse(clean(cells[column]))
         except ValueError as error:
-            findings.error(number, column, f"{show(cells[column].strip())} {error}")
+            diagnostics.error(number, column, f"{show(cells[column].strip())} {error}")
             return None
 
     if "text" not in cells and "pause" not in cells and cells:
-        findings.error(number, "text", "The text is empty. Fill it in, or delete the row.")
+        diagnostics.error(number, "text", "The text is empty. Fill it in, or delete the row.")
     if "ref_audio" in cells and "voice" in cells:
-        findings.error(number, "voice", "Both voice and ref_audio say who speaks. Keep one.")
+        diagnostics.error(number, "voice", "Both voice and ref_audio say who speaks. Keep one.")
     if "ref_text" in cells and "ref_audio" not in cells:
-        findings.error(number, "ref_text", "This is the transcript of ref_audio, which is empty.")
+        diagnostics.error(
+            number, "ref_text", "This is the transcript of ref_audio, which is empty."
+        )
     return Line(
         text=cells.get("text", ""),
         row=number,

@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Iterator
 from typing import Generic, TypeVar
 
-from books.gil import give_way
+from books.gil import yield_gil
 
 IN_MEMORY_BYTES = 1 << 20
 
@@ -26,13 +26,13 @@ class Spool(Generic[T]):
         return (self[index] for index in range(len(self)))
 
     def __getitem__(self, index: int) -> T:
-        give_way()  # Every pass over a book comes by here.
+        yield_gil()  # Every pass over a book comes by here.
         self._file.seek(self._offsets[index])
         item: T = pickle.load(self._file)
         return item
 
     def __setitem__(self, index: int, item: T) -> None:
-        give_way()
+        yield_gil()
         self._offsets[index] = self._file.seek(0, os.SEEK_END)
         pickle.dump(item, self._file)
 

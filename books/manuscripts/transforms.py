@@ -62,7 +62,7 @@ def with_titles(script: Script) -> Script:
         yield replace(chapter, lines=chain(title, [first], lines))
 
 
-def per_row(script: Script, findings: Diagnostics) -> Script:
+def per_row(script: Script, diagnostics: Diagnostics) -> Script:
     taken: set[str] = set()
     for chapter in script:
         for line in chapter.lines:
@@ -71,7 +71,7 @@ def per_row(script: Script, findings: Diagnostics) -> Script:
             title = line.id or clean(line.text)[:TITLE_CHARACTERS]
             stem = _safe_stem(line.id or "") or f"{line.row:05}"
             if stem.casefold() in taken:
-                findings.warn("an id that is taken, so the row's number is added.", line.row)
+                diagnostics.warn("an id that is taken, so the row's number is added.", line.row)
             while stem.casefold() in taken:
                 stem = f"{stem}-row-{line.row}"
             taken.add(stem.casefold())

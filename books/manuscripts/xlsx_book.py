@@ -12,7 +12,7 @@ from defusedxml.ElementTree import iterparse
 from openpyxl.utils.cell import coordinate_to_tuple
 from openpyxl.utils.escape import unescape
 
-from books.budget import Allowance
+from books.budget import Budget
 from books.errors import InvalidRequestError, past_limit
 from books.manuscripts.archives import Archive, damaged
 from books.manuscripts.columns import (
@@ -49,14 +49,14 @@ def read_xlsx(
     archive: Archive,
     chosen: Mapping[str, str],
     sheet_name: str | None,
-    findings: Diagnostics,
+    diagnostics: Diagnostics,
 ) -> Script:
     with _translating():
         workbook = open_workbook(file, archive)
     with closing(workbook):
-        sheet, header = _choose_sheet(workbook.worksheets, chosen, sheet_name, findings)
-        layout = _read_layout(sheet, findings)
-        yield from read_table(_rows_as_shown(sheet, header, layout), header, findings)
+        sheet, header = _choose_sheet(workbook.worksheets, chosen, sheet_name, diagnostics)
+        layout = _read_layout(sheet, diagnostics)
+        yield from read_table(_rows_as_shown(sheet, header, layout), header, diagnostics)
 
 
 @contextmanager
@@ -70,7 +70,7 @@ def _translating() -> Iterator[None]:
 
 
 def _choose_sheet(
-    sheets: list[Any], chosen: Mapping[str, str], name: str | None, findings: Diagnostics
+    sheets: list[Any], chosen: Mapping[str, str], name: str | None, diagnostics: Diagnostics
 ) -> tuple[Any, Header]:
     titles = ", ".join(show(sheet.title) for sheet in sheets[:20])
     if name is None:
@@ -94,11 +94,11 @@ def _choose_sheet(
         raise no_header(first_row, chosen)
     for other in tops:
         if other is not sheet:
-            findings.warn(f"Sheet {show(other.title)} is not read.")
+            diagnostics.warn(f"Sheet {show(other.title)} is not read.")
     return sheet, found
 
 
-def _read_layout(sheet: Any, findings: Diagnostics) -> _Layout:
+def _read_layout(sheet: Any, diagnostics: Diagnostics) -> _Layout:
     layout = _Layout()
     with _translating(), sheet._get_source() as source:
         for _, element in iterparse(source):
@@ -112,16 +112,16 @@ def _read_layout(sheet: Any, findings: Diagnostics) -> _Layout:
                 layout.merged_down_to[coordinate_to_tuple(first)] = bottom
             elif tag == "row":
                 if place and element.get("hidden") in ("1", "true") and len(element):
-                    findings.warn("hidden in the sheet, and read all the same.", int(place))
+                    diagnostics.warn("hidden in the sheet, and read all the same.", int(place))
                 element.clear()
     return layout
 
 
-def _characters() -> Allowance:
-    return Allowance(MAX_SHEET_CHARACTERS, "The cells hold more than {:,} characters", AS_CSV)
+def _characters() -> Budget:
+    return Budget(MAX_SHEET_CHARACTERS, "The cells hold more than {:,} characters", AS_CSV)
 
 
-def _rows(sheet: Any, characters: Allowance, header: Header | None = None) -> Iterator[Row]:
+def _rows(sheet: Any, characters: Budget, header: Header | None = None) -> Iterator[Row]:
     names = dict(enumerate(header.names)) if header else {}
     sheet.reset_dimensions()  # Many programs state them wrongly, and rows beyond would be lost.
     with _translating():

@@ -7,7 +7,7 @@ from xml.parsers import expat
 
 from openpyxl.reader.excel import ExcelReader
 
-from books.budget import Allowance
+from books.budget import Budget
 from books.errors import past_limit
 from books.manuscripts.archives import Archive, damaged
 from books.manuscripts.prose.markup import count_elements
@@ -49,10 +49,10 @@ class _Parts:
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self._checked: set[str] = set()
-        self._elements = Allowance(
+        self._elements = Budget(
             limits.MAX_WORKBOOK_ELEMENTS, "The workbook has more than {:,} XML elements", AS_CSV
         )
-        self._whole_elements = Allowance(
+        self._whole_elements = Budget(
             limits.MAX_WORKBOOK_STYLE_ELEMENTS,
             "The workbook's styles and names have more than {:,} XML elements",
             AS_CSV,

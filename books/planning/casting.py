@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
 
-from books.budget import Allowance
+from books.budget import Budget
 from books.errors import InvalidRequestError, refusal
-from books.planning.references import Clip, Clones
+from books.planning.references import Clip, References
 from configs.limits import MAX_CLIPS
 from models.catalog import Casting, Catalog, Direction
 from models.catalog.entry import Clone, Cloning, Entry, Voice
@@ -24,28 +24,28 @@ ClipFinder = Callable[[str], bytes]
 """The clip that a row names. Raises `RefusedError` if there is none."""
 
 
-class Director:
+class VoiceResolver:
     def __init__(
         self,
         catalog: Catalog,
-        clones: Clones,
+        clones: References,
         direction: Direction,
         cast: Mapping[str, str],
-        findings: Diagnostics,
+        diagnostics: Diagnostics,
         find_clip: ClipFinder | None = None,
     ) -> None:
         self._catalog = catalog
         self._clones = clones
         self._find_clip = find_clip
         self._clone_of = cache(self._clone_afresh)
-        self._clips = Allowance(
+        self._clips = Budget(
             MAX_CLIPS,
             "The rows name more than {:,} clips, counting one again for each other ref_text",
             "Give ref_text only what the clip says, or add the voices with `rhapsode voices add`.",
         )
         self._uploaded = lru_cache(maxsize=256)(clones.uploaded)
         self._direction = direction
-        self._findings = findings
+        self._diagnostics = diagnostics
         self._cast = {_identity(speaker): voice for speaker, voice in cast.items()}
         self._unused = {_identity(speaker): speaker for speaker in cast}
         self._uncast: dict[str, str] = {}
@@ -64,23 +64,23 @@ class Director:
             return result
         for field, reason in result.items():
             if line.ref_audio is not None and own.get(field) is None:
-                self._findings.error(line.row, "ref_audio", reason)
+                self._diagnostics.error(line.row, "ref_audio", reason)
             elif own.get(field) is not None:
-                self._findings.error(line.row, field, reason)
+                self._diagnostics.error(line.row, field, reason)
             elif line.voice or line.model:
-                self._findings.error(line.row, "voice" if line.voice else "model", reason)
+                self._diagnostics.error(line.row, "voice" if line.voice else "model", reason)
             else:
                 raise InvalidRequestError(reason, param=field)
         return None
 
     def finish(self) -> None:
         if self._uncast:
-            self._findings.warn(
+            self._diagnostics.warn(
                 f"No voice is cast for {_some(self._uncast)}, so the default voice is used. "
                 "Give each one with --cast NAME=VOICE."
             )
         if self._unused:
-            self._findings.warn(
+            self._diagnostics.warn(
                 f"The cast names {_some(self._unused)}, but no row has that speaker. "
                 "Check the spelling."
             )

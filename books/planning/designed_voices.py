@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import IO, Any
 
-from books.planning.references import Clones
+from books.planning.references import References
 from books.planning.segments import Plan
 from configs.settings import Pauses
 from models.catalog.entry import Entry
@@ -20,11 +20,13 @@ from store.jobs.new_rows import NewSegment
 OPENING_SEGMENTS = 20
 
 
-class Arranger:
-    def __init__(self, owner: str, clones: Clones, pauses: Pauses, findings: Diagnostics) -> None:
+class VoiceDesigner:
+    def __init__(
+        self, owner: str, clones: References, pauses: Pauses, diagnostics: Diagnostics
+    ) -> None:
         self._owner = owner
         self._clones = clones
-        self._findings = findings
+        self._diagnostics = diagnostics
         self._natural_pauses = (pauses.clause, pauses.sentence, pauses.paragraph)
         self._invented: dict[tuple[str, int, str | None], str] = {}
 
@@ -45,7 +47,7 @@ class Arranger:
         if new["reference_key"] or not entry.invents(new["voice"], manner):
             return new
         if entry.cloning is None:
-            self._findings.warn(
+            self._diagnostics.warn(
                 f"Model {entry.name} cannot clone as it is served, so a voice that it designs may "
                 "drift from one sentence to the next."
             )
@@ -64,7 +66,7 @@ class Arranger:
         if "language" in entry.refuse(voice, manner):
             language = "en"
         if asked.language and family(asked.language) != language:
-            self._findings.warn(
+            self._diagnostics.warn(
                 f"The voice is designed on a sentence in {language!r}, and may have that accent "
                 f"in {asked.language!r}. Send a clip of a native speaker to avoid it."
             )

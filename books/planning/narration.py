@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from books.planning.casting import Director
+from books.planning.casting import VoiceResolver
 from books.planning.size_limits import SpokenExtent
 from models.catalog import MAX_SPEED, MIN_SPEED, Casting
 from models.errors import MarkupError
@@ -34,28 +34,28 @@ class Narration:
 
 
 class Narrator:
-    def __init__(self, director: Director, lexicon: Lexicon, findings: Diagnostics) -> None:
-        self._director = director
+    def __init__(self, resolver: VoiceResolver, lexicon: Lexicon, diagnostics: Diagnostics) -> None:
+        self._resolver = resolver
         self._lexicon = lexicon
-        self._findings = findings
+        self._diagnostics = diagnostics
         self._extent = SpokenExtent()
 
     def narrate(self, line: Line) -> Narration | None:
         """None if the row is at fault, which is then among the findings."""
-        casting = self._director.cast(line)
+        casting = self._resolver.cast(line)
         if casting is None:
             return None
         self._extent.write(line)
         try:
             steps = list(self._steps(line, casting))
         except MarkupError as error:
-            self._findings.error(line.row, "text", str(error))
+            self._diagnostics.error(line.row, "text", str(error))
             return None
         self._extent.pause(line.pause_seconds or 0, line.row)
         return Narration(casting, steps)
 
     def _steps(self, line: Line, own: Casting) -> Iterator[Speech | float]:
-        warn = partial(self._findings.warn, row=line.row)
+        warn = partial(self._diagnostics.warn, row=line.row)
         spans = parse_ssml(line.text, own.entry.tags, warn)
         last = next((span for span in reversed(spans) if not span.is_blank), None)
         for span in spans:
@@ -97,13 +97,13 @@ class Narrator:
             line = replace(
                 line, voice=settings.voice, model=None, language=None, ref_audio=None, ref_text=None
             )
-        casting = self._director.cast(line)
+        casting = self._resolver.cast(line)
         if casting is None or settings.language is None:
             return casting
         if casting.voice.language is None:
-            return self._director.cast(replace(line, language=settings.language))
+            return self._resolver.cast(replace(line, language=settings.language))
         if not casting.voice.speaks(settings.language):
-            self._findings.warn(
+            self._diagnostics.warn(
                 f"voice {casting.voice.name} does not speak {settings.language[:20]!r}, and reads "
                 "that text as its own language. Put it in a <voice> that does.",
                 line.row,

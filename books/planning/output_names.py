@@ -12,7 +12,9 @@ TAG_CHARACTERS = 500
 LONG_FILE_SECONDS = 2**31 / CD_SAMPLE_RATE
 
 
-def file_book(plan: Plan, book: Book, name: str, delivery: Delivery, findings: Diagnostics) -> None:
+def file_book(
+    plan: Plan, book: Book, name: str, delivery: Delivery, diagnostics: Diagnostics
+) -> None:
     """`name` is the manuscript's. It tags no chapter, so a renamed copy finds them all cached."""
     title = book.title or name
     if delivery.format == "m4b":
@@ -23,7 +25,7 @@ def file_book(plan: Plan, book: Book, name: str, delivery: Delivery, findings: D
         # Only the book is tagged, so that a new title or order encodes nothing again.
         plan.name_files(title, "m4a")
         plan.binding = _binding(plan, book, title)
-        _warn_of_m4b(plan, book, findings)
+        _warn_of_m4b(plan, book, diagnostics)
     else:
         for outline, chapter in zip(plan.outlines, plan.chapters, strict=True):
             track = None if outline.file_stem else str(outline.number)
@@ -31,13 +33,13 @@ def file_book(plan: Plan, book: Book, name: str, delivery: Delivery, findings: D
         plan.name_files(title, delivery.format)
     for outline, chapter in zip(plan.outlines, plan.chapters, strict=True):
         if delivery.format == "wav" and outline.estimated_seconds > LONG_FILE_SECONDS:
-            findings.warn(
+            diagnostics.warn(
                 "a chapter of over 13 hours begins here. If it passes 4 GiB it is written as "
                 "RF64, which not every program reads. Split it, or ask for FLAC.",
                 chapter["row"],
             )
     if delivery.master == "acx" and delivery.format != "mp3":
-        findings.warn("ACX asks for MP3, so these files will miss its limit on the format.")
+        diagnostics.warn("ACX asks for MP3, so these files will miss its limit on the format.")
 
 
 def _binding(plan: Plan, book: Book, title: str) -> NewChapter:
@@ -66,20 +68,22 @@ def _tags(book: Book, title: str | None, album: str | None, track: str | None) -
     return {name: value[:TAG_CHARACTERS] for name, value in tags.items() if value}
 
 
-def _warn_of_m4b(plan: Plan, book: Book, findings: Diagnostics) -> None:
+def _warn_of_m4b(plan: Plan, book: Book, diagnostics: Diagnostics) -> None:
     # They bring FFmpeg, which is slow to load.
     from models.audio.covers import KINDS, picture_of
     from models.audio.m4b import NERO_CHAPTERS
 
     if book.cover and picture_of(book.cover.content) is None:
-        findings.warn(f"The M4B gets no cover, since the book's is not a sound {KINDS}. Send one.")
+        diagnostics.warn(
+            f"The M4B gets no cover, since the book's is not a sound {KINDS}. Send one."
+        )
     if plan.estimated_seconds > LONG_FILE_SECONDS:
-        findings.warn(
+        diagnostics.warn(
             "Some older players show a wrong length for an M4B of over 13 hours. "
             "For those, render it in parts, as with --chapters 1-20."
         )
     if len(plan.chapters) > NERO_CHAPTERS:
-        findings.warn(
+        diagnostics.warn(
             f"With over {NERO_CHAPTERS} chapters, the M4B lists them only in QuickTime's form. "
             "For a player that needs Nero's, render it in parts, as with --chapters 1-200."
         )

@@ -8,15 +8,16 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from books.context import Context
 from books.errors import InvalidRequestError, invalid_manuscript
 from books.formatting import counted
 from books.lexicons import read_lexicon
 from books.manuscripts.book import Book
-from books.planning.casting import ClipFinder, Director
-from books.planning.designed_voices import Arranger
+from books.planning.casting import ClipFinder, VoiceResolver
+from books.planning.designed_voices import VoiceDesigner
 from books.planning.output_names import file_book
 from books.planning.podcasts import Podcast
-from books.planning.references import Clip, Clones
+from books.planning.references import Clip, References
 from books.planning.segments import Plan, PlannedLine
 from books.planning.size_limits import measured
 from books.review import as_chosen
@@ -26,7 +27,6 @@ from models.catalog import Direction
 from models.text.script import Diagnostics, Script
 from store.jobs.submissions import JobKind
 from store.proofing.choices import choices_for
-from tasks.backends import Backends
 
 SPOOL_IN_MEMORY_BYTES = 1 << 20
 
@@ -56,54 +56,56 @@ class Order:
 
 @contextmanager
 def planned(
-    backends: Backends,
+    context: Context,
     order: Order,
-    clones: Clones,
-    findings: Diagnostics,
+    clones: References,
+    diagnostics: Diagnostics,
     on_line: Callable[[PlannedLine], None] = lambda _line: None,
 ) -> Iterator[Plan]:
-    settings = backends.settings
+    settings = context.settings
     direction = order.direction
     if order.clip is not None:
         direction = replace(direction, voice=clones.inline(order.clip))
     if order.podcast is not None:
-        direction = order.podcast.seat(backends.catalog, clones, direction)
-    director = Director(backends.catalog, clones, direction, order.cast, findings, order.find_clip)
-    lexicon = read_lexicon(order.lexicon, findings)
+        direction = order.podcast.seat(context.catalog, clones, direction)
+    resolver = VoiceResolver(
+        context.catalog, clones, direction, order.cast, diagnostics, order.find_clip
+    )
+    lexicon = read_lexicon(order.lexicon, diagnostics)
     scratch = str(settings.folder("scratch"))
     new_spool = partial(tempfile.SpooledTemporaryFile, SPOOL_IN_MEMORY_BYTES, dir=scratch)
     with new_spool() as spool, new_spool() as spare, new_spool() as reviewed:
-        plan = Plan(order.owner, director, settings.pauses, findings, spool, on_line, lexicon)
+        plan = Plan(order.owner, resolver, settings.pauses, diagnostics, spool, on_line, lexicon)
         try:
-            plan.add(measured(order.read_script(findings), findings))
+            plan.add(measured(order.read_script(diagnostics), diagnostics))
         except InvalidRequestError as error:
             if error.param == "file" and order.kind != "book":
                 error.param = "input"
             raise
-        _refuse_if_unfit(order, plan, findings)
-        Arranger(order.owner, clones, settings.pauses, findings).arrange(plan, spare)
-        if order.book_name and (choices := choices_for(backends.db, order.owner, order.book_name)):
-            plan.revise(as_chosen(plan.segments(), order.owner, choices, findings), reviewed)
+        _refuse_if_unfit(order, plan, diagnostics)
+        VoiceDesigner(order.owner, clones, settings.pauses, diagnostics).arrange(plan, spare)
+        if order.book_name and (choices := choices_for(context.db, order.owner, order.book_name)):
+            plan.revise(as_chosen(plan.segments(), order.owner, choices, diagnostics), reviewed)
         if order.book and plan.unspoken:
             passages = [*order.book.left_out, *plan.unspoken]
             order.book.left_out = sorted(passages, key=lambda each: each["row"] or math.inf)
         if order.book is None:
             plan.name_files(None, order.delivery.format)
         else:
-            file_book(plan, order.book, order.title, order.delivery, findings)
+            file_book(plan, order.book, order.title, order.delivery, diagnostics)
         yield plan
 
 
-def _refuse_if_unfit(order: Order, plan: Plan, findings: Diagnostics) -> None:
-    if findings.errors and order.kind != "book":
-        raise InvalidRequestError(findings.errors[0].message, param="input")
-    if count := findings.error_count:
+def _refuse_if_unfit(order: Order, plan: Plan, diagnostics: Diagnostics) -> None:
+    if diagnostics.errors and order.kind != "book":
+        raise InvalidRequestError(diagnostics.errors[0].message, param="input")
+    if count := diagnostics.error_count:
         has = counted(count, "fault")
-        if findings.is_full:
-            has = f"more faults than the {len(findings.errors):,} that are listed"
+        if diagnostics.is_full:
+            has = f"more faults than the {len(diagnostics.errors):,} that are listed"
         raise invalid_manuscript(
             f"The file has {has}. Nothing was queued: mend it and send it again.",
-            sorted(findings.errors, key=lambda fault: fault.row or 0),
+            sorted(diagnostics.errors, key=lambda fault: fault.row or 0),
         )
     if not plan.segment_count and order.kind == "book":
         raise invalid_manuscript("The file has no words to say. Check that it is the right one.")

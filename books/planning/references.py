@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from books.context import Context
 from models.asr.checkpoint import transcriber_identity
 from models.audio.wav import wav_bytes
 from models.catalog.entry import Clone, Cloning, Entry, Voice
@@ -18,7 +19,6 @@ from models.utterance import Utterance
 from store.blobs import read_verified
 from store.cache.references import StoredReference, find_reference
 from store.cache.voices import StoredVoice, find_voice
-from tasks.backends import Backends
 
 if TYPE_CHECKING:
     from models.references.preparation import PreparedClip
@@ -36,16 +36,16 @@ class Clip:
     field: str = "ref_audio"
 
 
-class Clones:
+class References:
     """The references that one request uses."""
 
-    def __init__(self, backends: Backends, owner: str, findings: Diagnostics) -> None:
+    def __init__(self, context: Context, owner: str, diagnostics: Diagnostics) -> None:
         self.references: dict[str, StoredReference] = {}
         self.uses: set[tuple[str, str]] = set()  # A voice's name, and a reference's key.
         self.speakers: dict[str, Clone] = {}  # A podcast's clips, by the names that it gives them.
-        self._backends = backends
+        self._context = context
         self._owner = owner
-        self._findings = findings
+        self._diagnostics = diagnostics
         self._wavs: dict[str, bytes] = {}
 
     def inline(self, clip: Clip) -> Clone:
@@ -62,7 +62,7 @@ class Clones:
                 raise RefusedError(**{field if field == "instructions" else "ref_text": reason})
             ready = prepared(cloning)
             for warning in ready.warnings:
-                self._findings.warn(warning)
+                self._diagnostics.warn(warning)
             reference = self._of_clip(ready, entry, params, transcript, clip.language)
             return self._use(INLINE_VOICE, self._keyed(reference, cloning))
 
@@ -71,7 +71,7 @@ class Clones:
     def uploaded(self, name: str) -> Clone | None:
         if name.lower() in self.speakers:
             return self.speakers[name.lower()]
-        voice = find_voice(self._backends.db, self._owner, name)
+        voice = find_voice(self._context.db, self._owner, name)
         return None if voice is None else self.stored(voice.name, voice.reference)
 
     def corrected(self, voice: StoredVoice, transcript: str, language: str | None) -> Clone:
@@ -120,7 +120,7 @@ class Clones:
 
     def store_clips(self, references: Iterable[StoredReference]) -> None:
         """Before the job is committed, so that no row names a blob that is not there."""
-        blobs = self._backends.blobs
+        blobs = self._context.blobs
         for name in {reference.clip_blob for reference in references} & set(self._wavs):
             blobs.put(name, io.BytesIO(self._wavs[name]))
 
@@ -146,7 +146,7 @@ class Clones:
             sample_rate=clip.sample_rate,
             frames=len(clip.pcm),
             rms=clip.rms,
-            transcriber=None if transcript else transcriber_identity(self._backends.settings.asr),
+            transcriber=None if transcript else transcriber_identity(self._context.settings.asr),
             transcript=transcript,
             language=language if transcript else None,  # Else Whisper will tell.
         )
@@ -164,11 +164,11 @@ class Clones:
 
     def _use(self, name: str, reference: StoredReference) -> Voice:
         if reference.key not in self.references:
-            cached, _ = find_reference(self._backends.db, reference.key) or (reference, False)
+            cached, _ = find_reference(self._context.db, reference.key) or (reference, False)
             if (
                 cached.transcript is None
                 and reference.transcript is None
-                and self._backends.settings.asr.mode == "off"
+                and self._context.settings.asr.mode == "off"
             ):
                 raise RefusedError(
                     ref_text="This service does not transcribe clips (asr.mode is off). "
@@ -181,7 +181,7 @@ class Clones:
         return Voice(name, known.key, characters_per_second=pace or None)
 
     def _read_clip(self, name: str, stored: StoredReference) -> bytes:
-        wav = read_verified(self._backends.blobs, stored.clip_blob, stored.clip_sha256)
+        wav = read_verified(self._context.blobs, stored.clip_blob, stored.clip_sha256)
         if wav is None:
             raise RefusedError(voice=f"The clip of voice {name!r} is lost. Upload it again.")
         return wav

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import IO, Any
 
-from books.gil import give_way
-from books.planning.casting import Director
+from books.gil import yield_gil
+from books.planning.casting import VoiceResolver
 from books.planning.narration import Narration, Narrator, Speech
 from configs.settings import Pauses
 from models.catalog.entry import Entry
@@ -80,9 +80,9 @@ class Plan:
     def __init__(
         self,
         owner: str,
-        director: Director,
+        resolver: VoiceResolver,
         pauses: Pauses,
-        findings: Diagnostics,
+        diagnostics: Diagnostics,
         spool: IO[bytes],
         on_line: Callable[[PlannedLine], None] = lambda _line: None,
         lexicon: Lexicon | None = None,
@@ -98,10 +98,10 @@ class Plan:
         self.estimated_seconds = 0.0
         self._language: str | None = None
         self._owner = owner
-        self._director = director
-        self._narrator = Narrator(director, lexicon or Lexicon(), findings)
+        self._resolver = resolver
+        self._narrator = Narrator(resolver, lexicon or Lexicon(), diagnostics)
         self._pauses = pauses
-        self._findings = findings
+        self._diagnostics = diagnostics
         self._spool = spool
         self._on_line = on_line
         self._hash = hashlib.sha256()
@@ -117,7 +117,7 @@ class Plan:
     def add(self, script: Script) -> None:
         for chapter in script:
             self._add_chapter(chapter)
-        self._director.finish()
+        self._resolver.finish()
 
     def revise(self, segments: Iterable[NewSegment], spool: IO[bytes]) -> None:
         """These take the place of its segments, from which they may be read as it goes."""
@@ -163,7 +163,9 @@ class Plan:
             if line.pause_seconds is not None:
                 gap.ask(line.pause_seconds)
         if previous is None:
-            self._findings.warn("a chapter with no words begins here, and gets no file.", first_row)
+            self._diagnostics.warn(
+                "a chapter with no words begins here, and gets no file.", first_row
+            )
             return
         self._keep(previous, gap.milliseconds(at_edge=True))
         self.estimated_seconds += lead_in_ms / 1000
@@ -231,7 +233,7 @@ class Plan:
         self.characters += len(new["text"])
         self.estimated_seconds += pause_after_ms / 1000
         if self.segment_count > URGENT_SEGMENTS:
-            give_way()
+            yield_gil()
 
     def _add_to_digest(
         self, row: Mapping[str, Any], names: Sequence[str], end: bytes = b""
@@ -240,7 +242,7 @@ class Plan:
 
     def _read(self, record: bytes) -> NewSegment:
         if self.segment_count > ROWS_PER_PAGE:  # Fewer are read inside a transaction.
-            give_way()
+            yield_gil()
         new: NewSegment = json.loads(record)
         return new
 

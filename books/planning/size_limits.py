@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import groupby
 
-from books.budget import Allowance
+from books.budget import Budget
 from books.errors import past_limit
 from books.manuscripts.spool import Spool
 from configs import limits
@@ -20,23 +20,23 @@ FREE_SPOKEN_CHARACTERS = 100_000
 _SENTENCE_END = re.compile(r"[.!?](?<=\w.)\s|[。！？]|\n\r?\n\w")
 
 
-def measured(script: Script, findings: Diagnostics) -> Script:
+def measured(script: Script, diagnostics: Diagnostics) -> Script:
     """The same script, once all of it is known to fit. It ends early past the faults listed."""
     with closing(Spool[tuple[int, Chapter | Line]]()) as spool:
         for item in _within_limits(script):
             spool.append(item)
-            if findings.is_full:
+            if diagnostics.is_full:
                 break
         for _, items in groupby(spool, lambda item: item[0]):
-            parts = (part for _, part in items if not findings.is_full)
+            parts = (part for _, part in items if not diagnostics.is_full)
             if isinstance(chapter := next(parts, None), Chapter):
                 yield replace(chapter, lines=(part for part in parts if isinstance(part, Line)))
 
 
 def _within_limits(script: Script) -> Iterator[tuple[int, Chapter | Line]]:
     """Each chapter and then its lines, with the chapter's position."""
-    rows = Allowance(limits.MAX_ROWS, "The text has more than {:,} rows", SPLIT)
-    characters = Allowance(limits.MAX_CHARACTERS, "The text has more than {:,} characters", SPLIT)
+    rows = Budget(limits.MAX_ROWS, "The text has more than {:,} rows", SPLIT)
+    characters = Budget(limits.MAX_CHARACTERS, "The text has more than {:,} characters", SPLIT)
     sentences = _sentences()
     for position, chapter in enumerate(script):
         yield position, replace(chapter, lines=())
@@ -63,7 +63,7 @@ class SpokenExtent:
         self._sentences = _sentences()
         self._characters_left = FREE_SPOKEN_CHARACTERS
         self._silent_seconds = 0.0
-        self._paused_hours = Allowance(
+        self._paused_hours = Budget(
             limits.MAX_PAUSED_HOURS,
             "The pauses add up to more than {:,} hours",
             "Shorten them, or split the text into several jobs.",
@@ -93,8 +93,8 @@ class SpokenExtent:
             )
 
 
-def _sentences() -> Allowance:
-    return Allowance(limits.MAX_SENTENCES, "The text has more than {:,} sentences", SPLIT)
+def _sentences() -> Budget:
+    return Budget(limits.MAX_SENTENCES, "The text has more than {:,} sentences", SPLIT)
 
 
 def _by(row: int | None) -> str:

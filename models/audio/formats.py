@@ -70,6 +70,10 @@ class Delivery:
     master: Master | None = None
     subtitles: bool = False
 
+    @property
+    def is_plain_wav(self) -> bool:
+        return self.format == "wav" and not (self.master or self.sample_rate)
+
     def as_json(self) -> dict[str, Any]:
         """Return the form in which it is stored and hashed."""
         return keyed_fields(self, {"format", "sample_rate", "as_streamed", "master", "subtitles"})

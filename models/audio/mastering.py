@@ -11,9 +11,8 @@ from models.audio.filters import Filters
 from models.audio.levels import amplitude
 from models.audio.metering import BLOCK_SECONDS, Meter, measure_file
 from models.audio.samples import Pcm, Samples, from_pcm, to_pcm
-from models.audio.standards import Standard
+from models.audio.standards import Limit, Standard
 from models.audio.wav import BYTES_PER_FRAME
-from store.cache.audio import Limit
 
 # Raise it when the same samples would give another file, so that cached ones are not reused.
 MASTERING_VERSION = 1

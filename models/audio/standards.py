@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12.
+
 from models.audio.formats import Margins, Master
-from store.cache.audio import Limit
 
 Measure = Literal[
     "rms",
@@ -19,6 +20,17 @@ Measure = Literal[
     "loudness",
     "true_peak",
 ]
+
+
+class Limit(TypedDict):
+    """One measure of a mastered file, and the range that it should be in."""
+
+    name: str
+    measured: float
+    unit: str
+    lowest: float | None
+    highest: float | None
+    passed: bool
 
 
 class Range(NamedTuple):

@@ -26,7 +26,7 @@ class Span(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Passage:
+class PlacedTake:
     pcm: Pcm
     sample_rate: int
     pause_after_ms: int
@@ -69,37 +69,37 @@ class Timeline:
         self._stitcher = Stitcher(sample_rate)
         self._margins = margins
 
-    def stitch(self, lead_in_ms: int, passages: Iterable[Passage]) -> Iterator[Pcm]:
-        for block in self._blocks(lead_in_ms, passages):
+    def stitch(self, lead_in_ms: int, takes: Iterable[PlacedTake]) -> Iterator[Pcm]:
+        for block in self._blocks(lead_in_ms, takes):
             self.frames += len(block)
             yield block
 
-    def _blocks(self, lead_in_ms: int, passages: Iterable[Passage]) -> Iterator[Pcm]:
+    def _blocks(self, lead_in_ms: int, takes: Iterable[PlacedTake]) -> Iterator[Pcm]:
         stitcher, margins, rate = self._stitcher, self._margins, self._stitcher.sample_rate
-        for passage in passages:
-            first, *inner, last = _sound_edges(passage)
+        for take in takes:
+            first, *inner, last = _sound_edges(take)
             if not self.spans:
                 yield from stitcher.pause(max(lead_in_ms, margins.start_ms - round(first * 1000)))
             at = self.frames
             start, end, *pauses = (at + int(edge * rate) for edge in (first, last, *inner))
             self.spans.append(Span(start, end, at, pauses))
-            yield from stitcher.speech(passage.pcm, passage.sample_rate)
-            yield from stitcher.pause(passage.pause_after_ms)
+            yield from stitcher.speech(take.pcm, take.sample_rate)
+            yield from stitcher.pause(take.pause_after_ms)
         end = max(self.frames, self.spans[-1].end + margins.end_ms * rate // 1000)
         yield from stitcher.silence(end + -end % margins.whole_frames - self.frames)
 
 
-def _sound_edges(passage: Passage) -> list[float]:
+def _sound_edges(take: PlacedTake) -> list[float]:
     """In seconds: where its sound starts, both ends of each pause in it, and where it stops."""
-    step = round(passage.sample_rate * STEP_SECONDS)
-    levels = step_levels(from_pcm(passage.pcm), step)
+    step = round(take.sample_rate * STEP_SECONDS)
+    levels = step_levels(from_pcm(take.pcm), step)
     sounds = runs(levels >= levels.max() * amplitude(-SOUNDING_RANGE_DB))
     edges = [sounds[0][0]]
     for (_, stop), (start, _) in pairwise(sounds):
         if start - stop >= SHORTEST_PAUSE_STEPS:
             edges += [stop, start]
     edges.append(sounds[-1][1])
-    return [min(edge * step, len(passage.pcm)) / passage.sample_rate for edge in edges]
+    return [min(edge * step, len(take.pcm)) / take.sample_rate for edge in edges]
 
 
 def _if_any(samples: Samples) -> Iterator[Pcm]:

@@ -10,13 +10,13 @@ import click
 from configs.errors import SetupError
 from models.errors import ModelUnavailableError
 from rhapsode.cli.doctor import doctor
-from rhapsode.cli.interrupts import handle_interrupts
 from rhapsode.cli.jobs import jobs
 from rhapsode.cli.keys import keys
 from rhapsode.cli.manuscripts import script
 from rhapsode.cli.operations import gc, migrate, pull, serve, worker
 from rhapsode.cli.review import review
 from rhapsode.cli.speech import render, say
+from rhapsode.cli.terminal import handle_interrupts
 from rhapsode.cli.voices import voices
 from rhapsode.errors import RhapsodeError
 from store.errors import StoreUnavailableError

@@ -8,7 +8,7 @@ from configs.loading import load_settings
 from configs.logs import start_logging
 from rhapsode.cli.terminal import warn
 from rhapsode.local.host import Host
-from tasks.runtime.slots import Errand, cpu_workers, plan_slots
+from tasks.runtime.slots import PreloadHint, cpu_workers, plan_slots
 
 if TYPE_CHECKING:
     from rhapsode.client import Client
@@ -44,10 +44,10 @@ def connect(
             log.replace(log.with_suffix(".old.log"))
     start_logging(settings.log_format, log)
     slots = plan_slots(settings, count=workers)
-    errand = Errand(job["model"], job["voice"]) if job else None
+    hint = PreloadHint(job["model"], job["voice"]) if job else None
     with (
         log.open("ab") as worker_log,
-        closing(Host(settings, slots, warn, worker_log, errand)) as host,
+        closing(Host(settings, slots, warn, worker_log, hint)) as host,
     ):
         if job and host.home.answering_holder() is None:
             host.take_free_workers()  # They take the longest, so they start before all else.

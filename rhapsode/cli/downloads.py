@@ -9,9 +9,8 @@ import click
 
 from books.formatting import counted, duration
 from rhapsode.answers import Job, Output
-from rhapsode.cli.interrupts import handle_interrupts
 from rhapsode.cli.progress import JobBar
-from rhapsode.cli.terminal import note, warn
+from rhapsode.cli.terminal import handle_interrupts, note, warn
 from rhapsode.client import Client
 from rhapsode.errors import RhapsodeError
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from books.formatting import counted
+from books.manuscripts.reader import ReadOptions
 from rhapsode.cli import options
 from rhapsode.cli.terminal import note, warn
 
 if TYPE_CHECKING:
     from books.errors import InvalidRequestError
-    from books.manuscripts.reader import Reading
 
 # A book from a stranger must not be able to have any other file sent away.
 AUDIO_SUFFIXES = (
@@ -48,21 +48,27 @@ def script(file: Path, output: Path, **reading: Any) -> None:
         raise click.BadParameter("save the book as a file first.", param_hint="FILE")
     options.check_writable(output.parent)
     output.parent.mkdir(parents=True, exist_ok=True)
-    findings, partial = Diagnostics(), output.with_name(f".{uuid.uuid4().hex}.partial")
+    diagnostics, partial = Diagnostics(), output.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         # Without the byte order mark, Excel would take it for a code page.
         with file.open("rb") as source, partial.open("w", encoding="utf-8-sig", newline="") as csv:
-            chapters = read_manuscript(source, file.name, _reading(reading), Book(), findings)
-            rows = write_csv(chapters, csv, findings)
-        if findings.errors or not rows:
-            has = counted(findings.error_count, "fault") if findings.errors else "no words to say"
-            raise invalid_manuscript(f"The file has {has}. Nothing was written.", findings.errors)
+            chapters = read_manuscript(source, file.name, _reading(reading), Book(), diagnostics)
+            rows = write_csv(chapters, csv, diagnostics)
+        if diagnostics.errors or not rows:
+            has = (
+                counted(diagnostics.error_count, "fault")
+                if diagnostics.errors
+                else "no words to say"
+            )
+            raise invalid_manuscript(
+                f"The file has {has}. Nothing was written.", diagnostics.errors
+            )
         partial.replace(output)
     except InvalidRequestError as error:
         raise click.ClickException(_explain(error)) from error
     finally:
         partial.unlink(missing_ok=True)
-    for warning in findings.warnings:
+    for warning in diagnostics.warnings:
         warn(warning)
     note(f"Wrote {counted(rows, 'row')} to {click.format_filename(output.absolute())}.")
 
@@ -88,11 +94,11 @@ def _is_audio_file(path: Path) -> bool:
     return os.path.isfile(path) and path.resolve().suffix.lower() in AUDIO_SUFFIXES  # noqa: PTH113
 
 
-def _reading(given: Mapping[str, Any]) -> "Reading":
-    from books.manuscripts.reader import Reading
+def _reading(given: Mapping[str, Any]) -> "ReadOptions":
+    from books.manuscripts.reader import ReadOptions
 
     columns = {name.strip().lower(): header.strip() for name, header in given["column"].items()}
-    return Reading(columns, given["sheet"], given["encoding"], given["chapters"], given["keep"])
+    return ReadOptions(columns, given["sheet"], given["encoding"], given["chapters"], given["keep"])
 
 
 def _explain(error: "InvalidRequestError") -> str:

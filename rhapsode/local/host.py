@@ -10,7 +10,7 @@ from configs.importing import quick_imports
 from configs.settings import Settings
 from rhapsode.local.home import Home
 from tasks.runtime.pool import WorkerPool
-from tasks.runtime.slots import Errand, Slot, unserved_asr_device
+from tasks.runtime.slots import PreloadHint, Slot, unserved_asr_device
 
 if TYPE_CHECKING:
     from service.server import Server
@@ -23,14 +23,14 @@ class Host:
         slots: Sequence[Slot],
         warn: Callable[[str], None],
         worker_log: IO[bytes] | None = None,
-        errand: Errand | None = None,
+        hint: PreloadHint | None = None,
     ) -> None:
         self.home = Home(settings)
         self.warn = warn
         self._settings = settings
         self._slots = slots
         self._worker_log = worker_log
-        self._errand = errand
+        self._hint = hint
         self._pool: WorkerPool | None = None
         self._is_listening = False
         self._serving = ExitStack()
@@ -43,7 +43,7 @@ class Host:
         if self._slots and self._pool is None and self.home.try_to_hold("workers"):
             if warning := unserved_asr_device(self._settings, self._slots):
                 self.warn(warning)
-            self._pool = WorkerPool(self._settings, self._slots, self._worker_log, self._errand)
+            self._pool = WorkerPool(self._settings, self._slots, self._worker_log, self._hint)
 
     def take_what_is_free(self) -> None:
         """Run the home's workers, and its service, unless another process does."""

@@ -8,8 +8,8 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from books.errors import AccessError
 from service.access import browsers
+from service.access.errors import AccessError
 from service.access.rate_limits import RequestRates
 from service.api.errors import respond_to
 from store.api_keys import find_signed_in_key, find_valid_key, has_ever_had_a_key

@@ -6,7 +6,7 @@ from fastapi_offline import FastAPIOffline
 from configs.limits import MAX_FORM_PARTS, MB
 from service.access.gate import Gate
 from service.api.body_limit import BodyLimit
-from service.api.concurrency_limits import Crowd
+from service.api.concurrency_limits import ConcurrencyLimits
 from service.api.errors import handle_errors
 from service.api.job_watcher import JobWatcher
 from service.api.openapi import completed
@@ -34,7 +34,7 @@ def create_app(backends: Backends, *, is_private: bool = False) -> FastAPI:
         responses={"default": {"model": ErrorResponse, "description": "An error."}},
     )
     app.state.backends = backends
-    app.state.crowd = Crowd(backends.settings.limits)
+    app.state.crowd = ConcurrencyLimits(backends.settings.limits)
     app.state.is_private = is_private
     app.state.watcher = JobWatcher(backends.db)
     app.add_middleware(BodyLimit, megabytes=backends.settings.limits.body_mb)

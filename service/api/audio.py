@@ -19,7 +19,7 @@ from store.blobs import is_intact
 from store.blobs.checksums import read_checked
 from store.blobs.protocol import Blobs, attachment
 from store.errors import BlobMissingError, ConflictError, StoreUnavailableError
-from store.jobs.output_repair import is_mending, mend_output
+from store.jobs.output_repair import is_mending, repair_output
 from store.jobs.outputs import Output, find_output
 from store.jobs.status import Job, get_job
 from store.states import ACTIVE, JobStatus
@@ -79,7 +79,7 @@ def all_outputs(job_id: JobId, caller: CallerParam) -> Response:
     """Every file of a job that has succeeded, as one ZIP. A book's report is the last."""
     job = _complete_job(caller, job_id)
     for output in job.outputs[:CHECKED_BEFORE_ZIPPING]:
-        with _mending(caller, job_id, output):
+        with _repairing(caller, job_id, output):
             _check_size(caller.backends.blobs, output)
     members = (
         Member(out.name, out.audio.size, _read(caller, job_id, out, 0, out.audio.size))
@@ -121,7 +121,7 @@ def _check_size(blobs: Blobs, output: Output) -> None:
 
 
 def _serve(caller: Caller, job_id: str, output: Output, request: Request) -> Response:
-    with _mending(caller, job_id, output):
+    with _repairing(caller, job_id, output):
         _check_size(caller.backends.blobs, output)
     headers = {
         "Content-Disposition": attachment(output.name),
@@ -132,7 +132,7 @@ def _serve(caller: Caller, job_id: str, output: Output, request: Request) -> Res
 
 def _read(caller: Caller, job_id: str, output: Output, start: int, stop: int) -> Iterator[bytes]:
     audio, blobs = output.audio, caller.backends.blobs
-    with _mending(caller, job_id, output):
+    with _repairing(caller, job_id, output):
         try:
             yield from read_checked(blobs, audio.blob, output.checksums, start, stop)
         except StoreUnavailableError as error:
@@ -142,11 +142,11 @@ def _read(caller: Caller, job_id: str, output: Output, start: int, stop: int) ->
 
 
 @contextmanager
-def _mending(caller: Caller, job_id: str, output: Output) -> Iterator[None]:
+def _repairing(caller: Caller, job_id: str, output: Output) -> Iterator[None]:
     try:
         yield
     except BlobMissingError as error:
-        mend_output(caller.backends.db, caller.owner, job_id, output)
+        repair_output(caller.backends.db, caller.owner, job_id, output)
         raise _being_made_again(output.name) from error
 
 

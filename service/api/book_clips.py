@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from starlette.datastructures import UploadFile
 
-from books.budget import Allowance
+from books.budget import Budget
 from books.clips import read_clip
 from books.errors import InvalidRequestError
 from books.manuscripts.columns import show
@@ -32,10 +32,10 @@ class BookClips:
             unquote(name): each for name, each in self._uploads.items()
         } | self._uploads
         self._read = partial(read_clip, field="ref_audio", settings=settings)
-        self._megabytes = Allowance(
+        self._megabytes = Budget(
             settings.limits.body_mb, "The rows' clips are larger than {:g} MB together", _FEWER
         )
-        self._seconds = Allowance(
+        self._seconds = Budget(
             MAX_CLIPS_FETCH_SECONDS, "Fetching the rows' clips took more than {} seconds", _FEWER
         )
         self._found: dict[str, bytes | str] = {}  # The clip, or what is wrong with it.

@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, Field, field_validator
 from books.errors import InvalidRequestError
 from books.manuscripts.book import Book
 from books.manuscripts.prose.blocks import KEEPABLE
-from books.manuscripts.reader import Reading, read_manuscript
+from books.manuscripts.reader import ReadOptions, read_manuscript
 from books.manuscripts.transforms import per_row, with_titles
 from books.preview import preview
 from configs.limits import MAX_CAST, MAX_NAME_CHARACTERS
@@ -100,9 +100,9 @@ class BookRequest(JobOptions, frozen=True):
         return columns
 
     @property
-    def reading(self) -> Reading:
+    def reading(self) -> ReadOptions:
         columns = dict(map(_split_column, self.column))
-        return Reading(columns, self.sheet, self.encoding, self.chapters, self.keep)
+        return ReadOptions(columns, self.sheet, self.encoding, self.chapters, self.keep)
 
     @property
     def delivery(self) -> Delivery:
@@ -151,10 +151,10 @@ def submit_book(
     book = Book(narrator=request.narrator, is_excerpt=bool(request.chapters))
     cover = read_cover(request.cover)
 
-    def read_script(findings: Diagnostics) -> Script:
-        script = read_manuscript(request.file.file, name, reading, book, findings)
+    def read_script(diagnostics: Diagnostics) -> Script:
+        script = read_manuscript(request.file.file, name, reading, book, diagnostics)
         if request.per_row:
-            script = per_row(script, findings)
+            script = per_row(script, diagnostics)
         yield from with_titles(script) if request.speak_titles else script
         book.title, book.author = request.title or book.title, request.author or book.author
         book.cover = cover or book.cover

@@ -16,7 +16,7 @@ RETRY_SECONDS = 5
 OPEN_FILES = (1 << 20, 10_240)  # The second is the most that macOS is sure to give.
 
 
-class Crowd:
+class ConcurrencyLimits:
     """Only the event loop uses it."""
 
     def __init__(self, limits: Limits) -> None:
@@ -79,8 +79,8 @@ async def _take_turn(request: Request) -> AsyncIterator[None]:
         yield
 
 
-def _crowd(request: Request) -> Crowd:
-    crowd: Crowd = request.app.state.crowd
+def _crowd(request: Request) -> ConcurrencyLimits:
+    crowd: ConcurrencyLimits = request.app.state.crowd
     return crowd
 
 

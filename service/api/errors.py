@@ -11,9 +11,10 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from books.errors import AccessError, InvalidRequestError
+from books.errors import InvalidRequestError
 from models.errors import ModelUnavailableError
 from models.text.script import ScriptError, abridged
+from service.access.errors import AccessError
 from service.api.responses import Error, ErrorResponse, RowError
 from store.errors import (
     BlobMissingError,

@@ -7,9 +7,9 @@ from models.audio.formats import media_type_of
 from service.api import responses
 from service.api.context import Caller
 from store.jobs.outputs import Output
-from store.jobs.proof_status import LISTED_ROWS
 from store.jobs.status import Job, get_job
-from store.scheduling.blocked_work import Need
+from store.proofing.results import LISTED_ROWS
+from store.scheduling.blocked_work import Blocker
 from store.scheduling.job_state import MAX_LISTED_FAULTS
 from store.states import ACTIVE, JobStatus
 
@@ -86,13 +86,13 @@ def _waiting_for(job: Job) -> str | None:
     return None
 
 
-def _describe_need(need: Need) -> str:
+def _describe_need(need: Blocker) -> str:
     if need.is_paused:
         return f"an operator to resume the {device_type_of(need.queue)} queue"
     return f"{missing_worker(need)} (start one with `{worker_command(need)}`)"
 
 
-def missing_worker(need: Need) -> str:
+def missing_worker(need: Blocker) -> str:
     if need.engine == TRANSCRIBER:
         task = "has Whisper to proof-listen"
     elif need.queue.endswith(VOICES_LANE):
@@ -102,7 +102,7 @@ def missing_worker(need: Need) -> str:
     return f"a {device_type_of(need.queue)} worker that {task}"
 
 
-def worker_command(need: Need) -> str:
+def worker_command(need: Blocker) -> str:
     return f"rhapsode worker --device {device_type_of(need.queue)}"
 
 

@@ -16,7 +16,6 @@ from store.errors import JobNotFoundError, StoreUnavailableError
 from store.jobs import controls
 from store.jobs.status import is_active, list_jobs
 from store.jobs.submissions import JobKind
-from store.scheduling.fair_share import queues_with_work
 from store.states import ACTIVE, JobStatus
 
 MAX_WAIT_SECONDS = 300
@@ -125,7 +124,7 @@ def retry(job_id: JobId, caller: CallerParam) -> responses.Job:
     """Queue what a failed, cancelled or parked job has not finished."""
     backends = caller.backends
     controls.retry_job(backends.db, caller.owner, job_id, backends.settings.quota_of(caller.owner))
-    backends.dispatcher.wake(queues_with_work(backends.db, job_id))
+    backends.wake_for(job_id)
     return show_job(caller, job_id)
 
 

@@ -7,9 +7,9 @@ from pydantic import BaseModel, Field
 
 from models.catalog.entry import Entry
 from service.api.context import CallerParam
+from store.scheduling.routing import served_queues
 from store.workers import live_workers
 from tasks.backends import Backends
-from tasks.queues import served_queues
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from store.cache.audio import Limit
+from models.audio.standards import Limit
 from store.cache.voices import VoiceStatus
 from store.jobs.submissions import JobKind
 from store.states import JobStatus

@@ -95,6 +95,7 @@ def apply_review(caller: Caller, job_id: str, request: Review, quota: Quota | No
         forget_choices(backends, owner, job_id, where)
     else:
         review(backends, owner, job_id, where, Choice(request.action), request.text, quota)
+        backends.wake_for(job_id)
 
 
 @router.get(

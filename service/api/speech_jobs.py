@@ -83,7 +83,7 @@ def order_of(
 
 def speech_order(request: SpeechRequest, caller: Caller) -> Order:
     script = [Chapter("", [Line(request.input)])]
-    order = order_of(request, caller, "speech", request.input, lambda _findings: script)
+    order = order_of(request, caller, "speech", request.input, lambda _diagnostics: script)
     order = replace(order, delivery=Delivery(request.response_format))
     if not isinstance(request.ref_audio, list):
         return order
@@ -163,6 +163,7 @@ def accept(
         sent = {name: _comparable(value) for name, value in used.items()}
         idempotency = IdempotencyKey(caller.owner, key, digest([order.title, sent]))
     job_id = submit(caller.backends, order, idempotency)
+    caller.backends.wake_for(job_id)
     response.headers["Location"] = f"/v1/jobs/{job_id}"
     return show_job(caller, job_id)
 

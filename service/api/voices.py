@@ -46,7 +46,7 @@ def add(
         upload.ref_language,
         "audio_sample",
     )
-    submit_voice(
+    job_id = submit_voice(
         backends,
         caller.owner,
         NewVoice(upload.name, upload.consent, upload.speaker_description),
@@ -55,6 +55,7 @@ def add(
         ),
         lambda clones: clones.inline(clip),
     )
+    caller.backends.wake_for(job_id)
     return responses.VoiceSaved(voice=show(upload.name, caller))
 
 
@@ -83,13 +84,14 @@ def correct(name: str, correction: VoiceCorrection, caller: CallerParam) -> resp
     transcript = tidy_transcript(correction.ref_text)
     if transcript is None:
         raise InvalidRequestError("ref_text has no words. Send what is said.", param="ref_text")
-    submit_voice(
+    job_id = submit_voice(
         caller.backends,
         caller.owner,
         NewVoice(voice.name, voice.consent, voice.speaker_description, corrects=voice.id),
         Direction(language=correction.ref_language),
         lambda clones: clones.corrected(voice, transcript, correction.ref_language),
     )
+    caller.backends.wake_for(job_id)
     return responses.VoiceSaved(voice=show(name, caller))
 
 

@@ -2,8 +2,7 @@
 
 from fastapi import APIRouter
 
-from service.dashboard import jobs, pages, review
-from store.api_keys import sign_in
+from service.dashboard import jobs, pages, review, sign_in
 
 router = APIRouter(include_in_schema=False)
 for _part in (pages, jobs, review, sign_in):

@@ -1,13 +1,12 @@
 """The content-addressed tables of takes and outputs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
 from functools import cache
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import Column, Connection, Select, Table, bindparam, select
-from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12.
+from sqlalchemy import Column, Connection, Select, Table, bindparam, delete, select
 
 from store.database import Database, insert_if_absent, now
 from store.tables import takes
@@ -35,20 +34,9 @@ class StoredTake(StoredAudio):
     flaws: str = ""
 
 
-class Limit(TypedDict):
-    """One measure of a mastered file, and the range that it should be in."""
-
-    name: str
-    measured: float
-    unit: str
-    lowest: float | None
-    highest: float | None
-    passed: bool
-
-
 @dataclass(frozen=True)
 class StoredOutput(StoredAudio):
-    limits: Sequence[Limit] = ()
+    limits: Sequence[Any] = ()
     spans: Sequence[Sequence[Any]] = ()
     checksums: Sequence[int] = ()
 
@@ -89,8 +77,14 @@ def _finding_blobs(table: Table) -> Select[str]:
 
 
 @dataclass(frozen=True)
-class Aftermath:
+class FollowUp:
     """What is left to do outside the database once a result is committed."""
 
     queues_to_wake: set[str]
     unused_blobs: list[str]
+
+
+def drop_takes(tx: Connection, damaged: Collection[StoredAudio]) -> None:
+    """One that has been made again meanwhile stays."""
+    for take in damaged:
+        tx.execute(delete(takes).where(takes.c.key == take.key, takes.c.blob == take.blob))

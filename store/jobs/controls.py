@@ -12,7 +12,7 @@ from store.errors import ConflictError, JobNotFoundError
 from store.jobs.drafts import discard, purge
 from store.jobs.quotas import refuse_if_over_quota
 from store.retention_lock import keep_cache
-from store.scheduling.job_state import end_if_active, settle
+from store.scheduling.job_state import advance_job, end_if_active
 from store.scheduling.leases import revoke_leases
 from store.scheduling.progress import HAS_TAKE, lock_job, mark_cached_segments_done
 from store.states import ACTIVE, JobStatus, WorkState
@@ -95,7 +95,7 @@ def requeue(tx: Connection, job_id: str) -> None:
         .values(queued_at=now(tx))
     )
     mark_cached_segments_done(tx, job_id)
-    settle(tx, job_id)
+    advance_job(tx, job_id)
 
 
 def lacks_a_voice(tx: Connection, job_id: str) -> bool:

@@ -6,12 +6,12 @@ from store.database import Database
 from store.errors import BlobMissingError
 from store.jobs.controls import lacks_a_voice, owned_job, requeue
 from store.jobs.outputs import Output
-from store.scheduling.job_state import settle
+from store.scheduling.job_state import advance_job
 from store.states import JobStatus, WorkState
 from store.tables import chapters, jobs, outputs
 
 
-def mend_output(db: Database, owner: str, job_id: str, lost: Output) -> None:
+def repair_output(db: Database, owner: str, job_id: str, lost: Output) -> None:
     """Raises `BlobMissingError` if the job cannot, or its owner has to retry it first."""
     with owned_job(db, owner, job_id) as (tx, job):
         if not tx.scalar(select(exists().where(outputs.c.blob == lost.audio.blob))):
@@ -29,7 +29,7 @@ def mend_output(db: Database, owner: str, job_id: str, lost: Output) -> None:
             tx.execute(update(jobs).where(jobs.c.id == job_id).values(is_mending=True))
             requeue(tx, job_id)
         else:
-            settle(tx, job_id)
+            advance_job(tx, job_id)
 
 
 def is_mending(db: Database, job_id: str) -> bool:

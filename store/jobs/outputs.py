@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import CompoundSelect, Connection, bindparam, literal, select, union_all
 
-from store.cache.audio import Limit, StoredAudio, audio_columns
+from store.cache.audio import StoredAudio, audio_columns
 from store.database import AnyRow, Database
 from store.errors import JobNotFoundError
 from store.tables import BINDING, HAS_FILE, chapters, jobs, outputs, sidecars
@@ -18,7 +18,7 @@ class Output:
     name: str
     title: str
     audio: StoredAudio
-    limits: list[Limit]
+    limits: list[Any]
     checksums: list[int]
     chapter: int  # The position of the one that makes it.
 
@@ -54,7 +54,7 @@ def bound_outputs(db: Database, job_id: str) -> list[Output]:
         return list(map(_output, tx.execute(query.order_by(_FILES.c.is_sidecar, _FILES.c.name))))
 
 
-def limits_by_file(db: Database, job_id: str) -> dict[str, list[Limit]]:
+def limits_by_file(db: Database, job_id: str) -> dict[str, list[Any]]:
     """Of the outputs that were mastered."""
     with db.read() as tx:
         return {out.name: out.limits for out in select_outputs(tx, [job_id])[job_id] if out.limits}

@@ -12,12 +12,12 @@ from store.database import AnyRow, Database, now
 from store.errors import JobNotFoundError
 from store.jobs.drafts import IS_SHOWN
 from store.jobs.outputs import Output, select_outputs
-from store.jobs.proof_status import ProofStatus, select_proof_status
 from store.jobs.submissions import JobKind
+from store.proofing.results import ProofStatus, select_proof_status
 from store.query_hints import any_row
-from store.scheduling.blocked_work import Need, select_needs
+from store.scheduling.blocked_work import Blocker, select_blockers
 from store.scheduling.leases import Activity
-from store.states import ACTIVE, UNSETTLED, JobStatus, WorkState
+from store.states import ACTIVE, UNFINISHED, JobStatus, WorkState
 from store.tables import (
     HAS_FILE,
     chapters,
@@ -87,7 +87,7 @@ class Job:
     ended_at: datetime | None
     outputs: list[Output]
     activity: Activity | None
-    needs: list[Need]
+    needs: list[Blocker]
     references: list[ReferenceUse]
     proof: ProofStatus
     webhook: WebhookState | None
@@ -155,7 +155,7 @@ def _load(db: Database, query: Select[Any], with_outputs: bool, **parameters: st
         outputs = _by_job(tx, select_outputs, (r for r in rows if r.has_outputs and with_outputs))
         busy = (row for row in active if row.has_activity or row.has_references)
         activities = _by_job(tx, _activities, busy)
-        needs = _by_job(tx, select_needs, active)
+        needs = _by_job(tx, select_blockers, active)
         webhooks = _by_job(tx, select_webhook_states, (row for row in rows if row.webhook_url))
         references = _by_job(tx, _references, (row for row in rows if row.has_references))
         proof = _by_job(tx, select_proof_status, (row for row in rows if row.has_proofs))
@@ -205,7 +205,7 @@ def _references(tx: Connection, job_ids: Sequence[str]) -> dict[str, list[Refere
         .order_by(preparations.c.position)
     ):
         cache_hit = state == WorkState.DONE and not attempt
-        uses[job_id].append(ReferenceUse(transcript or None, cache_hit, state in UNSETTLED))
+        uses[job_id].append(ReferenceUse(transcript or None, cache_hit, state in UNFINISHED))
     return uses
 
 

@@ -25,7 +25,7 @@ from store.jobs.drafts import (
 from store.jobs.new_rows import NewChapter, NewSegment, pages_of_work
 from store.jobs.quotas import refuse_if_over_quota
 from store.retention_lock import keep_cache
-from store.scheduling.job_state import IS_PREPARED_ELSEWHERE, settle
+from store.scheduling.job_state import IS_PREPARED_ELSEWHERE, advance_job
 from store.scheduling.progress import lock_job
 from store.states import ACTIVE, JobStatus, WorkState
 from store.tables import BINDING, chapters, idempotency_keys, jobs, preparations, routes
@@ -197,7 +197,7 @@ def _publish(
     tx.execute(update(jobs).where(jobs.c.id == job_id).values(shown))
     if work.voice is not None:
         add_voice(tx, job.owner, work.voice, work.references[0].key, job_id)
-    settle(tx, job_id)
+    advance_job(tx, job_id)
     _take_key(tx, key, job_id)
     refuse_if_over_quota(tx, job.owner, job_id, work.quota)
 

@@ -8,11 +8,11 @@ from sqlalchemy import exists, func, select
 from store.database import Database
 from store.tables import BINDING, chapters, hearings, outputs, proofs, segments, takes
 
-WORDINGS_PER_PAGE = 500
+SEGMENTS_PER_PAGE = 500
 
 
 @dataclass(frozen=True)
-class Wording:
+class SegmentWords:
     position: int
     row: int | None
     source: str
@@ -58,7 +58,9 @@ def places_in(db: Database, job_id: str, chapter: int) -> dict[int, Place]:
     }
 
 
-def wordings_after(db: Database, job_id: str, chapter: int, position: int) -> list[Wording]:
+def segment_words_after(
+    db: Database, job_id: str, chapter: int, position: int
+) -> list[SegmentWords]:
     """The next page of the chapter, in order. Whisper's times stand in for the engine's."""
     was_proofed = exists().where(
         proofs.c.job_id == job_id,
@@ -78,10 +80,10 @@ def wordings_after(db: Database, job_id: str, chapter: int, position: int) -> li
         .where(segments.c.job_id == job_id, segments.c.chapter == chapter)
         .where(segments.c.position > position)
         .order_by(segments.c.position)
-        .limit(WORDINGS_PER_PAGE)
+        .limit(SEGMENTS_PER_PAGE)
     )
     with db.read() as tx:
         return [
-            Wording(r.position, r.row, r.source, r.words or [w[:3] for w in r.heard or ()])
+            SegmentWords(r.position, r.row, r.source, r.words or [w[:3] for w in r.heard or ()])
             for r in tx.execute(query)
         ]

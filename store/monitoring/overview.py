@@ -7,7 +7,7 @@ from typing import Literal
 
 from sqlalchemy import case, func, select
 
-from store.database import AnyRow, Database, now
+from store.database import AnyRow, Database, now, upsert
 from store.states import JobStatus, WorkState
 from store.tables import (
     jobs,
@@ -19,7 +19,6 @@ from store.tables import (
     voice_references,
     workers,
 )
-from store.upserting import upsert
 
 RECENT_JOBS = 1000
 BYTES_PER_FRAME = 2

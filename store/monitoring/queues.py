@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, func, select
 
 from configs.devices import DEVICE_TYPES, device_type_of
 from store.database import AnyRow, Database, insert_if_absent, now
-from store.scheduling.blocked_work import Need, select_all_needs
+from store.scheduling.blocked_work import Blocker, select_all_blockers
 from store.scheduling.ready_queue import IS_RUNNABLE
 from store.tables import engine_totals, jobs, paused_queues, routes
 from store.workers import WorkerRecord, select_live_workers
@@ -30,7 +30,7 @@ class Queue:
     waiting_seconds: float
     oldest_wait_seconds: float | None
     drain_seconds: float | None
-    needs: Sequence[Need]
+    needs: Sequence[Blocker]
     totals: Sequence[EngineTotal]
 
 
@@ -48,7 +48,7 @@ def list_queues(db: Database) -> list[Queue]:
         backlog = _backlog(tx)
         totals = tx.execute(select(engine_totals).order_by(engine_totals.c.engine)).all()
         paused = set(tx.scalars(select(paused_queues.c.queue)))
-        needs = select_all_needs(tx)
+        needs = select_all_blockers(tx)
         workers, moment = select_live_workers(tx), now(tx)
     return [
         _queue(
@@ -103,7 +103,7 @@ def _queue(
     backlog: Sequence[AnyRow],
     totals: Sequence[AnyRow],
     workers: Sequence[WorkerRecord],
-    needs: Sequence[Need],
+    needs: Sequence[Blocker],
     moment: datetime,
 ) -> Queue:
     characters = {row.engine: int(row.characters) for row in backlog}

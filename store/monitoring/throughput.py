@@ -8,10 +8,9 @@ from operator import add
 from sqlalchemy import ColumnElement, Connection, bindparam, case, delete, func, select, update
 
 from store.cache.audio import StoredAudio
-from store.database import Database, now
+from store.database import Database, now, upsert
 from store.scheduling.leases import Lease
 from store.tables import engine_totals, queue_history, workers
-from store.upserting import upsert
 
 KEPT_MINUTES = 25 * 60
 # A batch counts for half as much some fourteen batches later.

@@ -6,17 +6,16 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, delete, exists, func, select, update
 
 from configs.settings import Quota
-from store.database import AnyRow, Database, now
+from store.database import AnyRow, Database, now, upsert
 from store.errors import ConflictError
 from store.jobs.controls import lacks_a_voice, owned_job
 from store.jobs.quotas import refuse_if_over_quota
 from store.proofing.results import ReportedSegment
-from store.scheduling.job_state import settle
+from store.scheduling.job_state import advance_job
 from store.scheduling.leases import revoke_leases
 from store.scheduling.progress import recount
 from store.states import ACTIVE, Choice, JobStatus, WorkState
 from store.tables import BINDING, chapters, choices, jobs, proofs, segments
-from store.upserting import upsert
 
 
 @dataclass(frozen=True)
@@ -147,4 +146,4 @@ def _reopen(tx: Connection, job: AnyRow, positions: set[int]) -> None:
             .values(generating_since=None, served_at=None, ended_at=None)
         )
     recount(tx, job.id)
-    settle(tx, job.id)
+    advance_job(tx, job.id)

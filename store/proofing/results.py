@@ -1,15 +1,17 @@
-"""A job's segments with what proofing found in them, for the report and for review."""
+"""Reads what proofing found, for a job's status, its report and its review."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, func, select, true
+from sqlalchemy import ColumnElement, Connection, Select, func, select, true
 
 from store.cache.audio import StoredAudio, audio_columns
 from store.database import Database
+from store.scheduling.job_state import PROOF_IS_DUE
 from store.states import WorkState
-from store.tables import chapters, proofs, segments, takes
+from store.tables import chapters, proofs, routes, segments, takes
 
 SEGMENTS_PER_PAGE = 500
 
@@ -107,3 +109,39 @@ def _of(job_id: str, which: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
 def _read(db: Database, query: Select[*tuple[Any, ...]]) -> list[ReportedSegment]:
     with db.read() as tx:
         return [ReportedSegment(*row) for row in tx.execute(query)]
+
+
+LISTED_ROWS = 20
+
+
+@dataclass(frozen=True)
+class ProofStatus:
+    listens: bool
+    waiting: int
+    flagged: int
+    first_flagged_rows: Sequence[int]  # One more than `LISTED_ROWS`, if there are more.
+
+
+def select_proof_status(tx: Connection, job_ids: Sequence[str]) -> dict[str, ProofStatus]:
+    def count(which: ColumnElement[bool]) -> Counter[str]:
+        counting = select(proofs.c.job_id, func.count()).where(proofs.c.job_id.in_(job_ids), which)
+        return Counter(dict(tx.execute(counting.group_by(proofs.c.job_id)).all()))
+
+    def rows(job_id: str) -> Sequence[int]:
+        return tx.scalars(
+            select(proofs.c.row)
+            .where(proofs.c.job_id == job_id, proofs.c.is_flagged, proofs.c.row.is_not(None))
+            .distinct()
+            .order_by(proofs.c.row)
+            .limit(LISTED_ROWS + 1)
+        ).all()
+
+    proofed = select(routes.c.job_id).where(routes.c.job_id.in_(job_ids), routes.c.is_proofed)
+    listening = set(tx.scalars(proofed))
+    waiting, flagged = count(PROOF_IS_DUE), count(proofs.c.is_flagged == true())
+    return {
+        job: ProofStatus(
+            job in listening, waiting[job], flagged[job], rows(job) if flagged[job] else ()
+        )
+        for job in job_ids
+    }

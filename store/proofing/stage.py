@@ -7,16 +7,15 @@ from typing import Any
 from sqlalchemy import Connection, Update, select, update
 
 from configs.devices import TRANSCRIBER
-from store.cache.audio import Aftermath, StoredAudio, audio_columns
+from store.cache.audio import FollowUp, StoredAudio, audio_columns, drop_takes
 from store.cache.references import keep_first
 from store.database import Database, insert_if_absent
 from store.retention_lock import keep_cache
 from store.scheduling.claims import ProofClaim
-from store.scheduling.job_state import settle
-from store.scheduling.leases import Failure, end_if_held, hand_back
-from store.scheduling.load_failures import forget_failure, put_off
+from store.scheduling.job_state import advance_job
+from store.scheduling.leases import Failure, end_if_held, requeue_leased
+from store.scheduling.load_failures import forget_failure, postpone
 from store.scheduling.progress import recount
-from store.stages.takes import drop_takes
 from store.states import WorkState
 from store.tables import hearings, jobs, proofs, routes, segments, takes, voice_references
 
@@ -29,7 +28,7 @@ class KnownTake:
 
 
 @dataclass(frozen=True)
-class Finding:
+class ProofResult:
     """What a segment's proof says of the take that is kept."""
 
     heard: str | None
@@ -41,19 +40,19 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Ruling:
+class TakeChoice:
     """Which take a segment is to have. With no `finding`, that one has yet to be made."""
 
     retake: int
     take_key: str
-    finding: Finding | None = None
+    result: ProofResult | None = None
 
 
 @dataclass(frozen=True)
-class Condemnation:
+class Unplayable:
     """None of a segment's takes can be played, so the cache forgets them and its row fails."""
 
-    first: Ruling  # Where a retry starts.
+    first: TakeChoice  # Where a retry starts.
     takes: Sequence[StoredAudio]
     message: str
 
@@ -97,8 +96,8 @@ def keep_hearings(
 
 def find_clip_hearing(db: Database, key: str) -> str | None:
     with db.read() as tx:
-        finding = select(voice_references.c.heard).where(voice_references.c.key == key)
-        heard: str | None = tx.scalar(finding)
+        result = select(voice_references.c.heard).where(voice_references.c.key == key)
+        heard: str | None = tx.scalar(result)
         return heard
 
 
@@ -110,32 +109,32 @@ def keep_clip_hearing(db: Database, key: str, heard: str) -> None:
 def finish_proofs(
     db: Database,
     claim: ProofClaim,
-    rulings: Mapping[int, Ruling | Condemnation],
+    choices: Mapping[int, TakeChoice | Unplayable],
     warnings: Sequence[str] = (),
-) -> Aftermath:
+) -> FollowUp:
     """`rulings` are by position. A late finisher changes nothing."""
     lease, job_id = claim.lease, claim.lease.job_id
     with db.write() as tx:
         keep_cache(tx)
         if not end_if_held(tx, job_id, lease.id):
-            return Aftermath(set(), [])
+            return FollowUp(set(), [])
         forget_failure(tx, lease, TRANSCRIBER)
         still_held = select(proofs.c.position).where(
             proofs.c.job_id == job_id,
-            proofs.c.position.in_(rulings),
+            proofs.c.position.in_(choices),
             proofs.c.lease_id == lease.id,
         )
         before = {segment.position: segment.take_key for segment in claim.segments}
         held = tx.scalars(still_held).all()
-        undone = [_apply(tx, job_id, each, rulings[each], before[each]) for each in held]
+        undone = [_apply(tx, job_id, each, choices[each], before[each]) for each in held]
         queues = set()
         if any(undone):
             recount(tx, job_id)
             queues = set(tx.scalars(select(routes.c.queue).where(routes.c.job_id == job_id)))
         if warnings:
             _warn(tx, job_id, warnings)
-        queues |= settle(tx, job_id, {segment.chapter for segment in claim.segments})
-        return Aftermath(queues, [])
+        queues |= advance_job(tx, job_id, {segment.chapter for segment in claim.segments})
+        return FollowUp(queues, [])
 
 
 def fail_to_listen(db: Database, claim: ProofClaim, message: str, patience_seconds: float) -> None:
@@ -144,13 +143,13 @@ def fail_to_listen(db: Database, claim: ProofClaim, message: str, patience_secon
     with db.write() as tx:
         if not end_if_held(tx, lease.job_id, lease.id):
             return
-        if not put_off(tx, lease, TRANSCRIBER, TRANSCRIBER, message, patience_seconds):
+        if not postpone(tx, lease, TRANSCRIBER, TRANSCRIBER, message, patience_seconds):
             tx.execute(
                 update(proofs)
                 .where(proofs.c.job_id == lease.job_id, proofs.c.state == WorkState.QUEUED)
                 .values(state=WorkState.FAILED, error=message)
             )
-            settle(tx, lease.job_id)
+            advance_job(tx, lease.job_id)
 
 
 def forget_lost_takes(
@@ -160,31 +159,31 @@ def forget_lost_takes(
     with db.write() as tx:
         if end_if_held(tx, claim.lease.job_id, claim.lease.id):
             drop_takes(tx, lost)
-            hand_back(tx, claim.lease.job_id, claim.lease.id, failure)
+            requeue_leased(tx, claim.lease.job_id, claim.lease.id, failure)
 
 
 def _apply(
-    tx: Connection, job_id: str, position: int, ruling: Ruling | Condemnation, take_key: str
+    tx: Connection, job_id: str, position: int, choice: TakeChoice | Unplayable, take_key: str
 ) -> bool:
     """Returns whether the segment is now without a take."""
     proof = update(proofs).where(proofs.c.job_id == job_id, proofs.c.position == position)
     proof = proof.values(lease_id=None)
     segment = _if_done(job_id, position)
-    if isinstance(ruling, Condemnation):
-        drop_takes(tx, ruling.takes)
-        segment = segment.values(retake=ruling.first.retake, take_key=ruling.first.take_key)
-        tx.execute(segment.values(state=WorkState.FAILED, error=ruling.message))
+    if isinstance(choice, Unplayable):
+        drop_takes(tx, choice.takes)
+        segment = segment.values(retake=choice.first.retake, take_key=choice.first.take_key)
+        tx.execute(segment.values(state=WorkState.FAILED, error=choice.message))
         tx.execute(proof.values(state=WorkState.WAITING))
         return True
-    segment = segment.values(retake=ruling.retake, take_key=ruling.take_key)
-    if ruling.finding is None:
+    segment = segment.values(retake=choice.retake, take_key=choice.take_key)
+    if choice.result is None:
         # Alone, since a retake may be in two pieces.
         tx.execute(segment.values(state=WorkState.QUEUED, is_suspect=True))
         tx.execute(proof.values(state=WorkState.WAITING))
         return True
-    if ruling.take_key != take_key:
+    if choice.take_key != take_key:
         tx.execute(segment)
-    tx.execute(proof.values(state=WorkState.DONE, **asdict(ruling.finding)))
+    tx.execute(proof.values(state=WorkState.DONE, **asdict(choice.result)))
     return False
 
 

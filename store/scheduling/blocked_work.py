@@ -12,24 +12,24 @@ from store.workers import select_live_workers
 
 
 @dataclass(frozen=True)
-class Need:
+class Blocker:
     queue: str
     engine: str | None  # Not all work needs one.
     is_paused: bool
 
 
-def select_needs(tx: Connection, job_ids: Collection[str]) -> dict[str, list[Need]]:
+def select_blockers(tx: Connection, job_ids: Collection[str]) -> dict[str, list[Blocker]]:
     """By job."""
     wanted = tx.execute(_OF_JOBS, {"jobs": list(job_ids)}).all()
     unmet = _unmet(tx, {(queue, engine) for _, queue, engine in wanted})
-    needs: dict[str, list[Need]] = {}
+    needs: dict[str, list[Blocker]] = {}
     for job_id, queue, engine in wanted:
         if need := unmet.get((queue, engine)):
             needs.setdefault(job_id, []).append(need)
     return needs
 
 
-def select_all_needs(tx: Connection) -> list[Need]:
+def select_all_blockers(tx: Connection) -> list[Blocker]:
     wanted = {
         (queue, engine)
         for queue in filter(None, tx.scalars(_QUEUES).all())
@@ -40,7 +40,7 @@ def select_all_needs(tx: Connection) -> list[Need]:
 
 def _unmet(
     tx: Connection, wanted: set[tuple[str, str | None]]
-) -> dict[tuple[str, str | None], Need]:
+) -> dict[tuple[str, str | None], Blocker]:
     if not wanted:
         return {}
     paused = set(tx.scalars(_PAUSED))
@@ -50,7 +50,7 @@ def _unmet(
         for engine in (*worker.engines, None)
     }
     return {
-        (queue, engine): Need(queue, engine, device_type_of(queue) in paused)
+        (queue, engine): Blocker(queue, engine, device_type_of(queue) in paused)
         for queue, engine in wanted
         if (queue, engine) not in served or device_type_of(queue) in paused
     }

@@ -1,7 +1,7 @@
 """Leases the next batch, chapter, voice or proofs of the job whose turn it is."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from functools import cache
 from typing import Any, ClassVar
@@ -15,19 +15,23 @@ from store.scheduling.fair_share import (
     SEGMENT_IS_FREE,
     Claimant,
     next_job,
-    note_turn,
+    proof_suits,
+    record_served,
     work_for,
 )
-from store.scheduling.job_state import settle
+from store.scheduling.job_state import advance_job
 from store.scheduling.leases import Lease, end_if_held, grant
 from store.scheduling.progress import HAS_TAKE, lock_job, mark_done
-from store.scheduling.proof_turns import Proofable, next_proofs
-from store.scheduling.ready_queue import PREPARATION_QUEUE, Stage
+from store.scheduling.ready_queue import Stage
+from store.scheduling.routing import PREPARATION_QUEUE
 from store.states import ACTIVE, JobStatus, WorkState
-from store.tables import chapters, jobs, preparations, proofs, reservations, segments
+from store.tables import chapters, jobs, preparations, proofs, reservations, routes, segments
 from store.tables.columns import UtcTime
 
 LOOK_AHEAD_SEGMENTS, LOOK_AHEAD_BATCHES = 32, 4
+# Whisper hears this many in seconds, and a voice to prepare waits no longer.
+PROOFS_PER_CLAIM = 16
+
 
 _CHANGING_JOB = update(jobs).where(jobs.c.id == bindparam("job"))
 _SERVING = _CHANGING_JOB.values(
@@ -95,10 +99,24 @@ class VoiceClaim:
 
 
 @dataclass(frozen=True)
+class ProofSegment:
+    position: int
+    chapter: int
+    engine: str
+    text: str
+    manner: dict[str, Any]
+    language: str | None
+    reference_key: str | None
+    take_key: str
+    first_retake: int
+    choice: str | None
+
+
+@dataclass(frozen=True)
 class ProofClaim:
     stage: ClassVar[str] = "proofing"
     lease: Lease
-    segments: Sequence[Proofable]
+    segments: Sequence[ProofSegment]
     listens: bool  # Else only the cheap checks count.
     is_streamed: bool  # Its takes have been played already.
 
@@ -115,7 +133,7 @@ def claim_next(db: Database, claimant: Claimant) -> Claim | None:
             if job is None or not work or job.status not in ACTIVE or job.parked:
                 continue
             if claim := _claim(tx, job, work, claimant, moment):
-                note_turn(tx, job.owner, claimant.queue, moment)
+                record_served(tx, job.owner, claimant.queue, moment)
                 return claim
     return None
 
@@ -185,7 +203,7 @@ def claim_batch(
     upcoming = tx.execute(_NEXT_SEGMENTS, {"job": job.id, "engine": engine, "count": count}).all()
     if cached := [segment for segment in upcoming if segment.has_take]:
         mark_done(tx, job.id, [segment.position for segment in cached], cached=True)
-        settle(tx, job.id, {segment.chapter for segment in cached})
+        advance_job(tx, job.id, {segment.chapter for segment in cached})
     wanted = [segment for segment in upcoming if not segment.has_take]
     if len(upcoming) < count and job.generating_since is not None:
         limit = near_the_end(limit, wanted)
@@ -236,3 +254,33 @@ def _leasing(table: Table) -> Update:
         .where(table.c.job_id == bindparam("job"), table.c.position.in_(bindparam("positions")))
         .values(state=WorkState.LEASED, lease_id=bindparam("lease"), attempt=table.c.attempt + 1)
     )
+
+
+def next_proofs(
+    tx: Connection, job_id: str, claimant: Claimant, moment: datetime
+) -> tuple[list[ProofSegment], bool]:
+    """And whether Whisper is to listen to them. A suspect gets no company."""
+    route = tx.execute(
+        select(routes.c.engine, routes.c.is_proofed)
+        .where(routes.c.job_id == job_id, proof_suits(claimant, moment))
+        .order_by(routes.c.engine)
+        .limit(1)
+    ).one_or_none()
+    if route is None:
+        return [], False
+    upcoming = tx.execute(
+        select(proofs.c.position, proofs.c.is_suspect)
+        .where(proofs.c.job_id == job_id, proofs.c.state == WorkState.QUEUED)
+        .where(proofs.c.engine == route.engine)
+        .order_by(proofs.c.position)
+        .limit(PROOFS_PER_CLAIM)
+    ).all()
+    chosen = upcoming[:1] if upcoming[0].is_suspect else [p for p in upcoming if not p.is_suspect]
+    positions = [proof.position for proof in chosen]
+    columns = [field.name for field in fields(ProofSegment)]
+    rows = tx.execute(
+        select(*segments.c[*columns])
+        .where(segments.c.job_id == job_id, segments.c.position.in_(positions))
+        .order_by(segments.c.position)
+    )
+    return [ProofSegment(*row) for row in rows], route.is_proofed

@@ -23,7 +23,9 @@ from store.tables import jobs, segments, tickets
 JOBS_PER_PLACE = 4
 
 
-def claim_company(db: Database, claim: BatchClaim, lease_seconds: float) -> list[BatchClaim]:
+def claim_from_other_jobs(
+    db: Database, claim: BatchClaim, lease_seconds: float
+) -> list[BatchClaim]:
     company: list[BatchClaim] = []
     if not (room := claim.room):
         return company

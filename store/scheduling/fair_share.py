@@ -11,18 +11,17 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, select, true
 
 from configs.devices import TRANSCRIBER, device_type_of
-from store.database import Database, now
+from store.database import Database, now, upsert
 from store.query_hints import any_row
 from store.scheduling.load_failures import LOAD_AGAIN_SECONDS, has_just_failed
 from store.scheduling.ready_queue import (
-    PREPARATION_QUEUE,
     PREPARATION_ROUTE,
     PREPARATION_STAGE,
-    PROOF_QUEUE,
     ROUTE_HAS_PROOFS,
     Stage,
     each_value,
 )
+from store.scheduling.routing import PREPARATION_QUEUE, PROOF_QUEUE
 from store.states import WorkState
 from store.tables import (
     load_failures,
@@ -35,7 +34,6 @@ from store.tables import (
     turns,
     workers,
 )
-from store.upserting import upsert
 
 SEGMENT_IS_FREE = (segments.c.state == WorkState.QUEUED) & ~any_row(
     reservations.c.key == segments.c.take_key
@@ -116,7 +114,7 @@ def work_for(tx: Connection, job_id: str, claimant: Claimant, moment: datetime) 
     return {Stage(stage): engine for stage, engine in found}
 
 
-def note_turn(tx: Connection, owner: str, queue: str, moment: datetime) -> None:
+def record_served(tx: Connection, owner: str, queue: str, moment: datetime) -> None:
     upsert(tx, turns, {"owner": owner, "queue": queue, "served_at": moment})
 
 

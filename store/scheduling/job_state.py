@@ -21,7 +21,7 @@ from sqlalchemy import (
 from store.cache.references import KEY_JOINER
 from store.database import now
 from store.query_hints import any_row, unindexed
-from store.states import ACTIVE, UNSETTLED, JobStatus, WorkState
+from store.states import ACTIVE, UNFINISHED, JobStatus, WorkState
 from store.tables import (
     BINDING,
     chapters,
@@ -49,18 +49,18 @@ _VOICE_FAULTS = select(preparations.c.error).where(
 log = logging.getLogger(__name__)
 
 
-def settle(tx: Connection, job_id: str, touched: Collection[int] | None = None) -> set[str]:
+def advance_job(tx: Connection, job_id: str, touched: Collection[int] | None = None) -> set[str]:
     """Free the work whose wait is over, and end the job if nothing is left. `touched` narrows the
     search to these chapters. Returns the queues that now have a chapter to assemble."""
     if touched is None:
-        _settle_voices(tx, job_id)
+        _advance_voices(tx, job_id)
         freed = tx.execute(_freeing_chapters(only_touched=False), {"job": job_id}).all()
     else:
         among = {"job": job_id, "touched": list(touched)}
         freed = tx.execute(_freeing_chapters(only_touched=True), among).all() if touched else []
     if freed or not touched:
         freed = [*freed, *tx.execute(_freeing_binding(), {"job": job_id})]
-    if not any(_any(tx, table, job_id, UNSETTLED) for table in (chapters, preparations)):
+    if not any(_any(tx, table, job_id, UNFINISHED) for table in (chapters, preparations)):
         faults = _faults(tx, job_id)
         end_if_active(tx, job_id, JobStatus.FAILED if faults else JobStatus.SUCCEEDED, faults)
     elif freed and not _any(tx, chapters, job_id, [WorkState.WAITING]):
@@ -95,7 +95,7 @@ def _freeing_chapters(*, only_touched: bool) -> Update:
     freeing = _freeing(has_failure).where(
         (unindexed(chapters.c.state) if only_touched else chapters.c.state) == WorkState.WAITING,
         chapters.c.position != BINDING,
-        ~any_row(*of_chapter, segments.c.state.in_(UNSETTLED)),
+        ~any_row(*of_chapter, segments.c.state.in_(UNFINISHED)),
         ~proof.where(PROOF_IS_DUE),
     )
     return freeing.where(chapters.c.position.in_(bindparam("touched"))) if only_touched else freeing
@@ -109,7 +109,7 @@ def _freeing_binding() -> Update:
     return _freeing(others.where(other.c.state == WorkState.FAILED)).where(
         chapters.c.position == BINDING,
         chapters.c.state == WorkState.WAITING,
-        ~others.where(other.c.state.in_(UNSETTLED)),
+        ~others.where(other.c.state.in_(UNFINISHED)),
     )
 
 
@@ -122,13 +122,13 @@ def _freeing(has_failure: ColumnElement[bool]) -> Update:
     )
 
 
-def _settle_voices(tx: Connection, job_id: str) -> None:
+def _advance_voices(tx: Connection, job_id: str) -> None:
     """Segments follow the preparation of their voice: into the queue, or into failure."""
     of_job = preparations.c.job_id == job_id
     tx.execute(
         update(preparations).where(of_job, IS_PREPARED_ELSEWHERE).values(state=WorkState.DONE)
     )
-    settled = select(preparations).where(of_job, preparations.c.state.not_in(UNSETTLED))
+    settled = select(preparations).where(of_job, preparations.c.state.not_in(UNFINISHED))
     errors = {preparation.reference_key: preparation.error for preparation in tx.execute(settled)}
     waiting = (segments.c.job_id == job_id, segments.c.state == WorkState.WAITING)
     for joined in tx.scalars(select(segments.c.reference_key).where(*waiting).distinct()).all():

@@ -1,15 +1,18 @@
-"""A lease is a worker's right to one claim, until it ends or expires."""
+"""A lease is a worker's right to one claim, until it ends or expires.
 
-from collections.abc import Sequence
+`tasks/maintenance/lease_expiry.py` decides when one has expired.
+"""
+
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, insert, select, update
 
 from store.database import Database, now
-from store.scheduling.job_state import settle
+from store.scheduling.job_state import advance_job
 from store.scheduling.progress import lock_job
-from store.states import UNSETTLED, WorkState
+from store.states import UNFINISHED, WorkState
 from store.tables import chapters, leases, preparations, proofs, segments
 
 ROWS_BEFORE_GIVING_UP = 8
@@ -77,7 +80,7 @@ def release(db: Database, lease: Lease, failure: Failure | None = None) -> None:
     """Hand unfinished work back."""
     with db.write() as tx:
         if end_if_held(tx, lease.job_id, lease.id):
-            hand_back(tx, lease.job_id, lease.id, failure)
+            requeue_leased(tx, lease.job_id, lease.id, failure)
 
 
 def release_held_by(db: Database, worker_ids: Sequence[str], failure: Failure | None) -> int:
@@ -91,7 +94,7 @@ def release_where(db: Database, condition: ColumnElement[bool], failure: Failure
     for job_id, lease_id in found:
         with db.write() as tx:
             if end_if_held(tx, job_id, lease_id, condition):
-                hand_back(tx, job_id, lease_id, failure)
+                requeue_leased(tx, job_id, lease_id, failure)
                 released += 1
     return released
 
@@ -99,10 +102,10 @@ def release_where(db: Database, condition: ColumnElement[bool], failure: Failure
 def revoke_leases(tx: Connection, job_id: str) -> None:
     ending = delete(leases).where(leases.c.job_id == job_id).returning(leases.c.id)
     for lease_id in tx.scalars(ending).all():
-        hand_back(tx, job_id, lease_id, None)
+        requeue_leased(tx, job_id, lease_id, None)
 
 
-def hand_back(tx: Connection, job_id: str, lease_id: int, failure: Failure | None) -> None:
+def requeue_leased(tx: Connection, job_id: str, lease_id: int, failure: Failure | None) -> None:
     """Queue an ended lease's work again. A failure counts only against work that was alone."""
     for table in (preparations, segments, proofs, chapters):
         returned = tx.execute(
@@ -143,18 +146,20 @@ def _blame(
     else:
         tx.execute(blaming.values(failures=failures, state=WorkState.FAILED, error=failure.message))
         if table is segments and failure.max_attempts > 1:
-            _give_up_on_a_dumb_voice(tx, job_id, position, failure)
-        settle(tx, job_id)
+            _fail_rows_of_a_broken_voice(tx, job_id, position, failure)
+        advance_job(tx, job_id)
 
 
-def _give_up_on_a_dumb_voice(tx: Connection, job_id: str, position: int, failure: Failure) -> None:
+def _fail_rows_of_a_broken_voice(
+    tx: Connection, job_id: str, position: int, failure: Failure
+) -> None:
     """A voice that kills its worker at every try would otherwise do so for each row of a book."""
     of_job = segments.c.job_id == job_id
     voice = tx.scalar(select(segments.c.voice).where(of_job, segments.c.position == position))
     in_voice = (of_job, segments.c.voice == voice)
     tried = tx.scalars(
         select(segments.c.state)
-        .where(*in_voice, segments.c.state.not_in(UNSETTLED))
+        .where(*in_voice, segments.c.state.not_in(UNFINISHED))
         .where((segments.c.state == WorkState.DONE) | (segments.c.error == failure.message))
     ).all()
     if len(tried) >= ROWS_BEFORE_GIVING_UP and WorkState.DONE not in tried:
@@ -166,3 +171,32 @@ def _give_up_on_a_dumb_voice(tx: Connection, job_id: str, position: int, failure
                 error=f"Not tried: voice {voice} failed on all its first rows. {failure.message}"
             )
         )
+
+
+@dataclass(frozen=True)
+class Renewal:
+    """Equal for as long as the lease is not renewed again."""
+
+    lease_id: int
+    expires_at: datetime
+
+
+def latest_renewals(db: Database) -> dict[Renewal, bool]:
+    """And whether each has run out."""
+    with db.read() as tx:
+        moment = now(tx)
+        rows = tx.execute(select(leases.c.id, leases.c.expires_at))
+        return {Renewal(*row): row.expires_at <= moment for row in rows}
+
+
+def mark_stale(db: Database, lease_ids: Collection[int], description: str) -> None:
+    """A frozen worker may hold its lease's row, and is not waited for."""
+    free = select(leases.c.id).where(leases.c.id.in_(lease_ids)).with_for_update(skip_locked=True)
+    with db.write() as tx:
+        noting = update(leases).where(leases.c.id.in_(free))
+        tx.execute(noting.values(activity=description, activity_fraction=None))
+
+
+def release_unless_renewed(db: Database, last: Renewal, failure: Failure | None) -> bool:
+    is_unchanged = (leases.c.id == last.lease_id) & (leases.c.expires_at == last.expires_at)
+    return bool(release_where(db, is_unchanged, failure))

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, insert, select, update
 
 from store.database import Database, now
-from store.scheduling.leases import Lease, hand_back
+from store.scheduling.leases import Lease, requeue_leased
 from store.scheduling.progress import lock_job
 from store.tables import jobs, load_failures
 from store.workers import select_live_workers
@@ -37,7 +37,7 @@ def has_just_failed(
     )
 
 
-def put_off(
+def postpone(
     tx: Connection,
     lease: Lease,
     voice: str,
@@ -46,7 +46,7 @@ def put_off(
     patience_seconds: float,
 ) -> bool:
     """Queue an ended lease's work again. False if it is time to give up on it instead."""
-    hand_back(tx, lease.job_id, lease.id, None)
+    requeue_leased(tx, lease.job_id, lease.id, None)
     tx.execute(update(jobs).where(jobs.c.id == lease.job_id).values(served_at=None))
     moment = now(tx)
     failures = tx.execute(select(load_failures).where(_of(lease, voice)))

@@ -20,7 +20,7 @@ from sqlalchemy import (
 
 from store.database import AnyRow, before_commit, now
 from store.query_hints import any_row
-from store.scheduling.ready_queue import reissue_tickets
+from store.scheduling.ready_queue import refresh_ready_queue
 from store.states import WorkState
 from store.tables import (
     jobs,
@@ -71,7 +71,7 @@ _COUNTING_DONE = (
 
 def lock_job(tx: Connection, job_id: str) -> AnyRow | None:
     """Whatever changes a job or its work does this first, and its tickets then follow suit."""
-    before_commit(tx, reissue_tickets, job_id)
+    before_commit(tx, refresh_ready_queue, job_id)
     return tx.execute(_LOCKING, {"job": job_id}).one_or_none()
 
 
@@ -89,19 +89,6 @@ def mark_done(tx: Connection, job_id: str, positions: Collection[int], *, cached
         _COUNTING_DONE,
         {"job": job_id, "count": len(lengths), "characters": sum(lengths), "hits": hits}
         | {"made": 0 if cached else len(lengths), "made_characters": 0 if cached else sum(lengths)},
-    )
-
-
-def mark_undone(tx: Connection, job_id: str, undoing: Update) -> None:
-    """Run this update, which takes segments out of the state `done`, and count them as left."""
-    undone = tx.execute(undoing.returning(segments.c.engine, func.length(segments.c.text))).all()
-    count_as_left(tx, job_id, undone)
-    done = jobs.c.segments_done - len(undone)
-    tx.execute(
-        update(jobs)
-        .where(jobs.c.id == job_id)
-        .values(segments_done=done, segments_cached=_cached_at_most(done))
-        .values(characters_left=jobs.c.characters_left + sum(length for _, length in undone))
     )
 
 

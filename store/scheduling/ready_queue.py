@@ -29,8 +29,9 @@ from sqlalchemy import (
     union,
 )
 
-from configs.devices import CPU, CPU_SLOW, TRANSCRIBER, VOICES_LANE
+from configs.devices import CPU, CPU_SLOW, TRANSCRIBER
 from store.query_hints import any_row
+from store.scheduling.routing import PREPARATION_QUEUE, PROOF_QUEUE
 from store.states import ACTIVE, WorkState
 from store.tables import chapters, jobs, preparations, proofs, routes, segments, tickets
 
@@ -51,15 +52,8 @@ IS_RUNNABLE = jobs.c.status.in_([literal_column(f"'{each}'") for each in ACTIVE]
 PREPARATION_STAGE = case(
     (preparations.c.device.is_(None), Stage.PREPARE.value), else_=Stage.TRANSCRIBE.value
 )
-PREPARATION_QUEUE = func.coalesce(preparations.c.device, routes.c.queue) + VOICES_LANE
 PREPARATION_ROUTE = (routes.c.job_id == preparations.c.job_id) & (
     routes.c.engine == preparations.c.engine
-)
-# Where only the cheap checks apply, judging takes no time and needs no slow lane.
-PROOF_QUEUE = case(
-    (~routes.c.is_proofed, CPU),
-    else_=func.coalesce(routes.c.proofed_on, func.nullif(routes.c.queue, "remote"), CPU, type_=Text)
-    + VOICES_LANE,
 )
 ROUTE_HAS_PROOFS = any_row(
     proofs.c.job_id == routes.c.job_id,
@@ -70,7 +64,7 @@ ROUTE_HAS_PROOFS = any_row(
 _JOB = bindparam("job", type_=Text)
 
 
-def reissue_tickets(tx: Connection, job_ids: Collection[str]) -> None:
+def refresh_ready_queue(tx: Connection, job_ids: Collection[str]) -> None:
     """The caller holds the jobs' locks."""
     each = [{"job": job_id} for job_id in job_ids]
     tx.execute(_WITHDRAWING, each)

@@ -1,38 +1,47 @@
-"""Moves work that names no device to the best device type that has a worker for it."""
+"""Decides which queue each kind of work waits on."""
 
-from sqlalchemy import bindparam, select, update
+from collections.abc import Iterable, Sequence
 
-from configs.devices import DEVICE_TYPES
+from sqlalchemy import Text, case, func, select
+
+from configs.devices import CPU, CPU_SLOW, DEVICE_TYPES, VOICES_LANE
 from store.database import Database
-from store.scheduling.ready_queue import reissue_tickets
-from store.tables import jobs, routes, tickets
+from store.tables import chapters, preparations, routes
+from store.workers import WorkerRecord
 
-JOBS_PER_PAGE = 200
+# This much audio takes less time than a batch: if it is encoded, and if it is only copied on disk.
+ENCODED_SECONDS, COPIED_SECONDS = 120, 1800
 
-_ASTRAY = (
-    select(tickets.c.job_id)
-    .where(tickets.c.engine == bindparam("engine"))
-    .where(tickets.c.movable_from.in_(bindparam("elsewhere")))
-    .limit(JOBS_PER_PAGE)
+PREPARATION_QUEUE = func.coalesce(preparations.c.device, routes.c.queue) + VOICES_LANE
+
+
+# Where only the cheap checks apply, judging takes no time and needs no slow lane.
+PROOF_QUEUE = case(
+    (~routes.c.is_proofed, CPU),
+    else_=func.coalesce(routes.c.proofed_on, func.nullif(routes.c.queue, "remote"), CPU, type_=Text)
+    + VOICES_LANE,
 )
 
 
-def move_jobs(db: Database, engine: str, best_queue: str) -> None:
-    elsewhere = [queue for queue in DEVICE_TYPES if queue != best_queue]
-    while True:
-        with db.read() as tx:
-            page = tx.scalars(_ASTRAY, {"engine": engine, "elsewhere": elsewhere}).all()
-        if not page or not _move_if_free(db, set(page), engine, best_queue):
-            return
+def served_queues(engine: str, workers: Iterable[WorkerRecord]) -> list[str]:
+    """Return the queues on which one of these workers serves the engine, best first."""
+    served = {worker.queue for worker in workers if engine in worker.engines}
+    return [queue for queue in DEVICE_TYPES if queue in served]
 
 
-def _move_if_free(db: Database, job_ids: set[str], engine: str, queue: str) -> bool:
-    """A job that is locked stays for the next pass. Returns whether all have moved."""
-    locking = select(jobs.c.id).where(jobs.c.id.in_(job_ids))
-    with db.write() as tx:
-        locked = tx.scalars(locking.with_for_update(key_share=True, skip_locked=True)).all()
-        if locked:
-            moving = update(routes).where(routes.c.job_id.in_(locked), routes.c.engine == engine)
-            tx.execute(moving.values(queue=queue))
-            reissue_tickets(tx, locked)
-    return len(locked) == len(job_ids)
+def generation_queue(
+    engine: str, devices: Sequence[str], asked: str | None, workers: Iterable[WorkerRecord]
+) -> str:
+    """With no live worker, the job waits on its engine's first device type until one appears."""
+    return asked or (served_queues(engine, workers) or devices)[0]
+
+
+def assembly_queue(audio_seconds: float, *, is_copied: bool) -> str:
+    """A chapter that would hold up generation is assembled on the slow lane."""
+    return CPU if audio_seconds <= (COPIED_SECONDS if is_copied else ENCODED_SECONDS) else CPU_SLOW
+
+
+def assembly_queues(db: Database, job_id: str) -> set[str]:
+    """Return the queues that the job's chapters will wait on when their segments are done."""
+    with db.read() as tx:
+        return set(tx.scalars(select(chapters.c.queue).filter_by(job_id=job_id).distinct()))

@@ -1,22 +1,27 @@
-"""What assembling a chapter reads and records."""
+"""What assembling a chapter and binding a book read and record."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, select, update
+from sqlalchemy import ColumnElement, Connection, exists, select, update
 
-from store.cache.audio import Aftermath, StoredAudio, StoredOutput, audio_columns, remember
-from store.database import Database
+from store.cache.audio import (
+    FollowUp,
+    StoredAudio,
+    StoredOutput,
+    audio_columns,
+    drop_takes,
+    remember,
+)
+from store.database import Database, upsert
 from store.retention_lock import keep_cache
 from store.scheduling.claims import ChapterClaim
-from store.scheduling.job_state import settle
-from store.scheduling.leases import Failure, end_if_held, hand_back
+from store.scheduling.job_state import advance_job
+from store.scheduling.leases import Failure, end_if_held, requeue_leased
 from store.scheduling.progress import HAS_TAKE, lock_job, recount
-from store.stages.takes import drop_takes
 from store.states import WorkState
-from store.tables import chapters, jobs, outputs, segments, sidecars, takes
-from store.upserting import upsert
+from store.tables import BINDING, books, chapters, jobs, outputs, segments, sidecars, takes
 
 PARTS_PER_PAGE = 1000
 MAX_LISTED_MISSES = 20
@@ -26,7 +31,7 @@ _MORE_MISS = "More files miss the technical limits. See `limits` in the job's ou
 
 
 @dataclass(frozen=True)
-class Commission:
+class ChapterSpec:
     """What one file is to be."""
 
     name: str
@@ -35,7 +40,7 @@ class Commission:
 
 
 @dataclass(frozen=True)
-class Delivered:
+class OutputFile:
     stored: StoredOutput
     is_new: bool
     replaces: StoredAudio | None = None  # A cached one whose blob was lost.
@@ -80,12 +85,12 @@ def parts_after(db: Database, claim: ChapterClaim, position: int) -> list[Part]:
         ]
 
 
-def commission_of(db: Database, claim: ChapterClaim) -> Commission | None:
+def chapter_spec(db: Database, claim: ChapterClaim) -> ChapterSpec | None:
     """None if the job has been deleted."""
     query = select(chapters.c.name, chapters.c.tags, jobs.c.delivery).join(jobs).where(_is(claim))
     with db.read() as tx:
         row = tx.execute(query).one_or_none()
-    return None if row is None else Commission(*row)
+    return None if row is None else ChapterSpec(*row)
 
 
 def find_stored_output(db: Database, key: str) -> StoredOutput | None:
@@ -98,10 +103,10 @@ def find_stored_output(db: Database, key: str) -> StoredOutput | None:
 def finish_chapter(
     db: Database,
     claim: ChapterClaim,
-    audio: Delivered,
-    beside: Mapping[str, Delivered],
+    audio: OutputFile,
+    beside: Mapping[str, OutputFile],
     misses: str,
-) -> Aftermath:
+) -> FollowUp:
     """`beside` holds its sidecars by name, and `misses` says which limits the audio missed.
 
     If a cached file has just been removed, the chapter goes back to its queue.
@@ -113,11 +118,11 @@ def finish_chapter(
         unused = [_replace(tx, file.replaces, file.stored) for file in files if file.replaces]
         unused += remember(tx, outputs, lease.owner, [f.stored for f in files if f.is_new])
         if not end_if_held(tx, lease.job_id, lease.id):
-            return Aftermath(set(), unused)
+            return FollowUp(set(), unused)
         keys = {file.stored.key for file in files}
         if keys - set(tx.scalars(select(outputs.c.key).where(outputs.c.key.in_(keys)))):
-            hand_back(tx, lease.job_id, lease.id, None)
-            return Aftermath({lease.queue}, unused)
+            requeue_leased(tx, lease.job_id, lease.id, None)
+            return FollowUp({lease.queue}, unused)
         name = tx.execute(
             update(chapters)
             .where(_is(claim))
@@ -129,7 +134,7 @@ def finish_chapter(
             upsert(tx, sidecars, {"job_id": lease.job_id, "name": sidecar, **own})
         if audio.stored.limits:
             _note_misses(tx, lease.job_id, name, misses)
-        return Aftermath(settle(tx, lease.job_id, ()), unused)
+        return FollowUp(advance_job(tx, lease.job_id, ()), unused)
 
 
 def regenerate_lost_takes(
@@ -148,13 +153,13 @@ def regenerate_lost_takes(
         )
         recount(tx, job_id)
         # It counts as a failure, or storage that keeps nothing would be filled for ever.
-        hand_back(tx, job_id, claim.lease.id, failure)
+        requeue_leased(tx, job_id, claim.lease.id, failure)
         tx.execute(
             update(chapters)
             .where(_is(claim), chapters.c.state == WorkState.QUEUED)
             .values(state=WorkState.WAITING)
         )
-        settle(tx, job_id, [claim.position])
+        advance_job(tx, job_id, [claim.position])
 
 
 def _replace(tx: Connection, lost: StoredAudio, new: StoredOutput) -> str:
@@ -181,3 +186,57 @@ def _note_misses(tx: Connection, job_id: str, name: str, misses: str) -> None:
 
 def _is(claim: ChapterClaim) -> ColumnElement[bool]:
     return (chapters.c.job_id == claim.lease.job_id) & (chapters.c.position == claim.position)
+
+
+@dataclass(frozen=True)
+class BoundChapter:
+    position: int
+    title: str
+    limits: list[Any]
+    audio: StoredAudio
+
+
+def chapters_to_bind(db: Database, job_id: str) -> list[BoundChapter]:
+    """In order. Empty unless all are assembled."""
+    query = (
+        select(*chapters.c["position", "title"], outputs.c.limits)
+        .add_columns(*audio_columns(outputs))
+        .select_from(chapters.outerjoin(outputs))
+        .where(chapters.c.job_id == job_id, chapters.c.position != BINDING)
+        .order_by(chapters.c.position)
+    )
+    with db.read() as tx:
+        rows = tx.execute(query).all()
+    if not all(row.key for row in rows):
+        return []
+    return [BoundChapter(r.position, r.title, r.limits, StoredAudio(*r[3:])) for r in rows]
+
+
+def cover_and_clones(db: Database, job_id: str) -> tuple[str | None, bool]:
+    """The cover's blob, and whether any voice is a clone."""
+    has_clone = exists().where(segments.c.job_id == job_id, segments.c.reference_key.is_not(None))
+    with db.read() as tx:
+        cover = tx.scalar(select(books.c.cover_blob).where(books.c.job_id == job_id))
+        return cover, bool(tx.scalar(select(has_clone)))
+
+
+def reassemble(
+    db: Database, claim: ChapterClaim, lost: Collection[int], failure: Failure
+) -> set[str]:
+    """Have these chapters made again, and the book bound after them. Returns queues to wake."""
+    job_id = claim.lease.job_id
+    waiting = (
+        update(chapters)
+        .where(chapters.c.job_id == job_id)
+        .values(state=WorkState.WAITING, output_key=None)
+    )
+    with db.write() as tx:
+        if not end_if_held(tx, job_id, claim.lease.id):
+            return set()
+        tx.execute(waiting.where(chapters.c.position.in_(lost)))
+        # It counts as a failure, or storage that keeps nothing would be filled for ever.
+        requeue_leased(tx, job_id, claim.lease.id, failure)
+        tx.execute(
+            waiting.where(chapters.c.position == BINDING, chapters.c.state == WorkState.QUEUED)
+        )
+        return advance_job(tx, job_id)

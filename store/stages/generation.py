@@ -2,22 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
-from sqlalchemy import select, update
+from sqlalchemy import Connection, select, update
 
-from store.cache.audio import Aftermath, StoredTake
-from store.database import Database, now
+from store.cache.audio import FollowUp, StoredTake, remember
+from store.cache.references import KEY_JOINER
+from store.database import Database, insert_if_absent, now
 from store.monitoring.throughput import record_batch
 from store.retention_lock import keep_cache
 from store.scheduling.claims import BatchClaim
 from store.scheduling.fair_share import proof_queues
-from store.scheduling.job_state import settle
-from store.scheduling.leases import Failure, blame_segment, end_if_held, hand_back
-from store.scheduling.load_failures import forget_failure, put_off
+from store.scheduling.job_state import advance_job
+from store.scheduling.leases import Failure, blame_segment, end_if_held, requeue_leased
+from store.scheduling.load_failures import forget_failure, postpone
 from store.scheduling.progress import lock_job, mark_done
-from store.stages.takes import keep_takes
 from store.states import WorkState
-from store.tables import segments, workers
+from store.tables import segments, take_voices, takes, workers
 
 
 def finish_batch(
@@ -27,7 +28,7 @@ def finish_batch(
     failure: Failure | None = None,
     faults: Mapping[int, Failure] | None = None,
     share: float = 1,
-) -> Aftermath:
+) -> FollowUp:
     """Keep the takes that were `made`, and hand the other segments back. `failure` ended the
     batch, and `faults` are those of single segments, by position. The claim had this `share` of the
     worker's time.
@@ -43,20 +44,20 @@ def finish_batch(
         moment = now(tx)
         unused = keep_takes(tx, claim, made)
         if not end_if_held(tx, lease.job_id, lease.id):
-            return Aftermath(set(), unused)
+            return FollowUp(set(), unused)
         forget_failure(tx, lease, claim.voice)
         mark_done(tx, lease.job_id, [segment.position for segment in finished], cached=False)
         if len(finished) < len(claim.segments):
-            hand_back(tx, lease.job_id, lease.id, failure)
+            requeue_leased(tx, lease.job_id, lease.id, failure)
         for position, fault in (faults or {}).items():
             blame_segment(tx, lease.job_id, position, fault)
-        queues = settle(tx, lease.job_id, {segment.chapter for segment in finished})
+        queues = advance_job(tx, lease.job_id, {segment.chapter for segment in finished})
         if finished:
             queues |= proof_queues(tx, lease.job_id)
             characters = sum(len(segment.text) for segment in finished)
             busy = replace(lease, granted_at=moment - (moment - lease.granted_at) * share)
             record_batch(tx, busy, claim.engine, made, characters, moment)
-        return Aftermath(queues, unused)
+        return FollowUp(queues, unused)
 
 
 def is_loaded_elsewhere(db: Database, claim: BatchClaim) -> bool:
@@ -77,11 +78,21 @@ def fail_to_load(db: Database, claim: BatchClaim, message: str, patience_seconds
     with db.write() as tx:
         if not end_if_held(tx, lease.job_id, lease.id):
             return
-        if not put_off(tx, lease, claim.voice, claim.engine, message, patience_seconds):
+        if not postpone(tx, lease, claim.voice, claim.engine, message, patience_seconds):
             tx.execute(
                 update(segments)
                 .where(segments.c.job_id == lease.job_id, segments.c.state == WorkState.QUEUED)
                 .where(segments.c.engine == claim.engine, segments.c.voice == claim.voice)
                 .values(state=WorkState.FAILED, error=message)
             )
-            settle(tx, lease.job_id)
+            advance_job(tx, lease.job_id)
+
+
+def keep_takes(tx: Connection, claim: BatchClaim, made: Sequence[StoredTake]) -> list[str]:
+    """Returns the blobs that lost to an earlier writer. Keeping a take twice changes nothing."""
+    unused = remember(tx, takes, claim.lease.owner, made, used_at=now(tx))
+    if claim.reference_key and made:
+        voiced = product(sorted(take.key for take in made), claim.reference_key.split(KEY_JOINER))
+        rows = [{"take_key": take, "reference_key": voice} for take, voice in voiced]
+        tx.execute(insert_if_absent(tx, take_voices), rows)
+    return unused

@@ -6,14 +6,14 @@ from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection, exists, func, select
 
-from store.cache.audio import StoredAudio, StoredTake, audio_columns
+from store.cache.audio import StoredAudio, StoredTake, audio_columns, drop_takes
 from store.database import Database, insert_if_absent
 from store.errors import JobNotFoundError
 from store.retention_lock import keep_cache
 from store.scheduling.claims import BatchClaim
 from store.scheduling.leases import Lease
 from store.scheduling.progress import lock_job
-from store.stages.takes import drop_takes, keep_takes
+from store.stages.generation import keep_takes
 from store.states import ACTIVE, WorkState
 from store.tables import chapters, chunks, jobs, leases, segments, takes
 
@@ -26,7 +26,7 @@ class Chunk:
 
 
 @dataclass(frozen=True)
-class Cue:
+class StreamSegment:
     """A segment, with as much of its audio as there is."""
 
     position: int
@@ -72,7 +72,9 @@ def opening_of(db: Database, job_id: str) -> tuple[int, bool]:
     return row[0], row[1]
 
 
-def cue_after(db: Database, job_id: str, position: int, heard_frames: int) -> Cue | None:
+def segment_after(
+    db: Database, job_id: str, position: int, heard_frames: int
+) -> StreamSegment | None:
     """The next segment, without the chunks that have been heard. None after the last."""
     with db.read() as tx:
         # The status first: whatever is read after it is no older.
@@ -95,7 +97,7 @@ def cue_after(db: Database, job_id: str, position: int, heard_frames: int) -> Cu
             .where(chunks.c.take_key == row.take_key, chunks.c.stop > heard_frames)
             .order_by(chunks.c.stop)
         )
-        return Cue(
+        return StreamSegment(
             row.position,
             row.take_key,
             row.pause_after_ms,

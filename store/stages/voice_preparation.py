@@ -9,9 +9,9 @@ from store.cache.references import KEY_JOINER, keep_first
 from store.cache.voices import drop_replaced_voices, drop_voices_made_from
 from store.database import Database
 from store.scheduling.claims import BatchClaim, VoiceClaim
-from store.scheduling.job_state import IS_PREPARED_ELSEWHERE, settle
-from store.scheduling.leases import end_if_held, hand_back
-from store.scheduling.load_failures import put_off
+from store.scheduling.job_state import IS_PREPARED_ELSEWHERE, advance_job
+from store.scheduling.leases import end_if_held, requeue_leased
+from store.scheduling.load_failures import postpone
 from store.scheduling.progress import lock_job
 from store.states import ACTIVE, WorkState
 from store.tables import jobs, preparations, segments
@@ -27,7 +27,7 @@ def pass_to_encoder(db: Database, claim: VoiceClaim) -> None:
     """It is transcribed, and goes on to its job's own device."""
     with db.write() as tx:
         if end_if_held(tx, claim.lease.job_id, claim.lease.id):
-            hand_back(tx, claim.lease.job_id, claim.lease.id, None)
+            requeue_leased(tx, claim.lease.job_id, claim.lease.id, None)
             tx.execute(_updating(claim).values(device=None))
 
 
@@ -60,7 +60,7 @@ def prepare_again(db: Database, claim: BatchClaim) -> bool:
         if set(keys) - set(tx.scalars(select(preparations.c.reference_key).where(*own))):
             return False
         if end_if_held(tx, lease.job_id, lease.id):
-            hand_back(tx, lease.job_id, lease.id, None)
+            requeue_leased(tx, lease.job_id, lease.id, None)
             done = update(preparations).where(*own, preparations.c.state == WorkState.DONE)
             tx.execute(done.values(state=WorkState.QUEUED))
             tx.execute(
@@ -69,7 +69,7 @@ def prepare_again(db: Database, claim: BatchClaim) -> bool:
                 .filter_by(state=WorkState.QUEUED)
                 .values(state=WorkState.WAITING)
             )
-            settle(tx, lease.job_id)
+            advance_job(tx, lease.job_id)
         return True
 
 
@@ -79,7 +79,7 @@ def fail_to_prepare(db: Database, claim: VoiceClaim, message: str, patience_seco
     with db.write() as tx:
         if not end_if_held(tx, lease.job_id, lease.id):
             return
-        if not put_off(tx, lease, key, claim.engine, message, patience_seconds):
+        if not postpone(tx, lease, key, claim.engine, message, patience_seconds):
             _fail(tx, lease.job_id, key, message)
 
 
@@ -96,7 +96,7 @@ def refuse_reference(db: Database, claim: VoiceClaim, message: str, *, is_speech
                 _fail(tx, job_id, key, message)
     with db.write() as tx:
         if end_if_held(tx, lease.job_id, lease.id):
-            hand_back(tx, lease.job_id, lease.id, None)
+            requeue_leased(tx, lease.job_id, lease.id, None)
             _fail(tx, lease.job_id, key, message)
         if not is_speech:
             drop_voices_made_from(tx, key)
@@ -126,13 +126,13 @@ def _fail(tx: Connection, job_id: str, key: str, message: str) -> None:
         .where(preparations.c.job_id == job_id, _is_queued_for(key))
         .values(state=WorkState.FAILED, error=message)
     )
-    settle(tx, job_id)
+    advance_job(tx, job_id)
 
 
 def _resume(tx: Connection, job_id: str) -> None:
     # It has waited long enough not to wait a round for its first batch too.
     tx.execute(update(jobs).where(jobs.c.id == job_id).values(served_at=None))
-    settle(tx, job_id)
+    advance_job(tx, job_id)
 
 
 def _updating(claim: VoiceClaim) -> Update:

@@ -9,8 +9,13 @@ from dataclasses import dataclass
 
 from configs.settings import Settings
 from store.errors import StoreUnavailableError
-from store.scheduling.leases import Failure
-from store.scheduling.silences import Renewal, latest_renewals, note_silence, release_unless_renewed
+from store.scheduling.leases import (
+    Failure,
+    Renewal,
+    latest_renewals,
+    mark_stale,
+    release_unless_renewed,
+)
 from tasks.backends import Backends
 
 LOOK_SECONDS = 1
@@ -36,7 +41,7 @@ def crash(settings: Settings) -> Failure:
     )
 
 
-class LeaseWatch:
+class LeaseExpiry:
     def __init__(self, backends: Backends) -> None:
         self._db = backends.db
         self._settings = backends.settings
@@ -64,7 +69,7 @@ class LeaseWatch:
             if silence.seconds >= length * SUSPICIOUS_SHARE
         }:
             # This write fails, or waits, if that is what their renewals do.
-            note_silence(self._db, quiet, f"Its worker has been silent for {min(quiet.values())} s")
+            mark_stale(self._db, quiet, f"Its worker has been silent for {min(quiet.values())} s")
         for renewal, silence in silences.items():
             if silence.seconds >= length * (1 if renewals[renewal] else MOST_LENGTHS):
                 failure = None if silence.is_excused else crash(self._settings)

@@ -5,11 +5,11 @@ import threading
 
 from store.errors import StoreUnavailableError
 from store.scheduling.fair_share import queues_with_work
-from store.scheduling.routing import move_jobs
+from store.scheduling.rerouting import reroute_jobs
+from store.scheduling.routing import served_queues
 from store.stages.voice_preparation import release_waiting_jobs
 from store.workers import live_workers
 from tasks.backends import Backends
-from tasks.queues import served_queues
 
 INTERVAL_SECONDS = 1.0
 
@@ -22,7 +22,7 @@ def reconcile_once(backends: Backends) -> None:
     workers = live_workers(db)
     for engine in backends.catalog.entries:
         if queues := served_queues(engine, workers):
-            move_jobs(db, engine, queues[0])
+            reroute_jobs(db, engine, queues[0])
     backends.dispatcher.wake(queues_with_work(db))
 
 

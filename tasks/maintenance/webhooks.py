@@ -9,10 +9,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from http import HTTPStatus
 
-from books.errors import InvalidRequestError
-from books.fetching.fetch import FetchError, ForbiddenUrlError, check_url, post
+from books.fetching.fetch import FetchError, post
 from configs.logs import about_job
-from configs.settings import Fetch
 from store.errors import StoreUnavailableError
 from store.webhooks import Webhook, claim_due_webhook, record_attempt, signing_secrets
 from tasks.backends import Backends
@@ -20,22 +18,10 @@ from tasks.backends import Backends
 POLL_SECONDS = 0.5
 # One owner's stalled receiver must not hold up the others'.
 SENDERS, SENDERS_PER_OWNER = 64, 8
-CHECK_SECONDS = 3
 RECORDING_SECONDS = 10
 MAX_ASKED_WAIT_SECONDS = 3600
 
 log = logging.getLogger(__name__)
-
-
-def check_webhook_url(url: str, settings: Fetch) -> None:
-    """A name that does not resolve passes, since it may by the time that the job ends."""
-    with suppress(FetchError):
-        try:
-            check_url(url, settings.model_copy(update={"timeout_seconds": CHECK_SECONDS}))
-        except ForbiddenUrlError as error:
-            raise InvalidRequestError(
-                f"Cannot use webhook_url: {error}. Give a public http(s) URL.", param="webhook_url"
-            ) from error
 
 
 class WebhookSender:

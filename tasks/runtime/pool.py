@@ -15,7 +15,7 @@ from typing import IO
 
 from configs.errors import SetupError
 from configs.settings import Settings
-from tasks.runtime.slots import Errand, Slot
+from tasks.runtime.slots import PreloadHint, Slot
 
 STOP_GRACE_SECONDS = 5
 KILL_AFTER_SECONDS = STOP_GRACE_SECONDS + 5
@@ -33,11 +33,11 @@ class WorkerPool:
         settings: Settings,
         slots: Sequence[Slot],
         log_file: IO[bytes] | None = None,
-        errand: Errand | None = None,
+        hint: PreloadHint | None = None,
     ) -> None:
-        """On an errand, a slow lane starts only once it is called for."""
-        self._errand = errand
-        is_on_call = errand is not None and settings.asr.mode != "eager"
+        """With a `hint`, which a command gives, a slow lane starts only once it is called for."""
+        self._hint = hint
+        is_on_call = hint is not None and settings.asr.mode != "eager"
         self._calls = {s.queue: threading.Event() for s in slots if s.is_lane and is_on_call}
         self._settings = settings.model_dump(mode="json")
         self._log_file = log_file
@@ -127,10 +127,8 @@ class WorkerPool:
         assert process.stdout is not None
         with process:
             # Not as arguments: settings hold passwords, and anyone can read a command line.
-            errand = self._errand and asdict(self._errand)
-            orders = json.dumps(
-                {"settings": self._settings, "slot": asdict(slot), "errand": errand}
-            )
+            hint = self._hint and asdict(self._hint)
+            orders = json.dumps({"settings": self._settings, "slot": asdict(slot), "hint": hint})
             with suppress(BrokenPipeError):
                 process.stdin.write(orders.encode() + b"\n")
             verdict = process.stdout.readline().decode()

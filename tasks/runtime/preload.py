@@ -7,19 +7,19 @@ from contextlib import contextmanager
 from configs.settings import Settings
 from models.catalog import Catalog
 from models.hub import quietly
-from tasks.runtime.slots import Errand
+from tasks.runtime.slots import PreloadHint
 from tasks.stages.common.loaded_models import LoadedModels
 
 log = logging.getLogger(__name__)
 
 
-def load_ahead(settings: Settings, models: LoadedModels, errand: Errand) -> None:
+def preload_voice(settings: Settings, models: LoadedModels, hint: PreloadHint) -> None:
     """Only what is quick. A download or a large model waits for the job, which shows its progress
     and may turn out to be cached."""
     try:
         with _offline():
             # A catalog of its own, so that the worker's does not remember the hub as out of reach.
-            entry, voice = Catalog(settings).choose_voice(errand.model, errand.voice)
+            entry, voice = Catalog(settings).choose_voice(hint.model, hint.voice)
             if not entry.needs and entry.name in models.names:
                 models.engine(entry.name, quietly).load(voice.name, voice.fingerprint, quietly)
     except Exception as error:  # If it matters, the job meets it too, and reports it.

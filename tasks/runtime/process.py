@@ -27,8 +27,8 @@ from tasks.backends import Backends, open_backends
 from tasks.broker.celery_app import WORK_TASK, create_celery
 from tasks.runtime.heartbeat import Heartbeat, StalledError, exit_if_the_interpreter_hangs
 from tasks.runtime.pool import STOP_GRACE_SECONDS
-from tasks.runtime.preload import load_ahead
-from tasks.runtime.slots import Errand, Slot
+from tasks.runtime.preload import preload_voice
+from tasks.runtime.slots import PreloadHint, Slot
 from tasks.runtime.worker import Worker
 
 TICK_SECONDS = 0.25
@@ -49,8 +49,8 @@ def main() -> int:
         backends = open_backends(Settings.model_validate(orders["settings"]))
         worker = Worker(backends, _describe(slot, backends))
         worker.warm_up()
-        if orders["errand"] and not slot.is_lane:
-            load_ahead(backends.settings, worker.models, Errand(**orders["errand"]))
+        if orders["hint"] and not slot.is_lane:
+            preload_voice(backends.settings, worker.models, PreloadHint(**orders["hint"]))
         heartbeat = Heartbeat(backends, worker)
         # Until now there was nothing to tidy, and a long download should not delay the end.
         signal.signal(signal.SIGTERM, lambda *_: stop.set())

@@ -49,7 +49,7 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Errand:
+class PreloadHint:
     """What a command starts workers for. Its user is waiting, so they load no more than that."""
 
     model: str | None = None

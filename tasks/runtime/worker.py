@@ -181,4 +181,4 @@ class Worker:
 
     def _release(self, attempt: Attempt, failure: Failure | None) -> None:
         with suppress(AbandonedError):  # The lease then expires by itself.
-            attempt.patiently(release, self._backends.db, attempt.lease, failure)
+            attempt.retry_on_outage(release, self._backends.db, attempt.lease, failure)

@@ -12,22 +12,22 @@ from models.audio.mastering import MASTERING_VERSION, Mastering
 from models.audio.mixing import MEASURED_TAKES, fit_in, gain_to_match, level_of
 from models.audio.samples import Pcm
 from models.audio.standards import STANDARDS
-from models.audio.stitching import STITCHING_VERSION, Passage, Timeline
+from models.audio.stitching import STITCHING_VERSION, PlacedTake, Timeline
 from models.audio.wav import read_wav
 from models.keys import digest
 from store.blobs import read_verified
 from store.cache.audio import StoredAudio
 from store.scheduling.claims import ChapterClaim
 from store.stages.assembly import (
-    Commission,
+    ChapterSpec,
     Part,
-    commission_of,
+    chapter_spec,
     parts_after,
     regenerate_lost_takes,
 )
 from tasks.backends import Backends
 from tasks.stages.common.attempt import AbandonedError, Attempt
-from tasks.stages.common.output_writer import Outbox, Written
+from tasks.stages.common.output_writer import OutputWriter, Written
 from tasks.stages.common.uploads import lost_audio
 
 
@@ -41,11 +41,11 @@ class _Voice:
 class _Layout:
     """A chapter's key, rate and length, worked out part by part."""
 
-    def __init__(self, claim: ChapterClaim, commission: Commission) -> None:
-        self.commission = commission
-        self.delivery = Delivery(**commission.delivery)
+    def __init__(self, claim: ChapterClaim, spec: ChapterSpec) -> None:
+        self.spec = spec
+        self.delivery = Delivery(**spec.delivery)
         versions = [STITCHING_VERSION, ENCODING_VERSION, self.delivery.master and MASTERING_VERSION]
-        recipe = [versions, replace(self.delivery, subtitles=False).as_json(), commission.tags]
+        recipe = [versions, replace(self.delivery, subtitles=False).as_json(), spec.tags]
         self._hash = hashlib.sha256(digest([recipe, claim.lead_in_ms, claim.lease.owner]).encode())
         self.sample_rate = 0
         self.voices: dict[object, _Voice] = {}
@@ -83,36 +83,38 @@ class Assembly:
         self._backends = backends
         self._claim = claim
         self._attempt = attempt
-        self._outbox = Outbox(backends, claim, attempt)
+        self._writer = OutputWriter(backends, claim, attempt)
 
     def run(self) -> None:
-        commission = self._attempt.patiently(commission_of, self._backends.db, self._claim)
-        if commission is None:
+        spec = self._attempt.retry_on_outage(chapter_spec, self._backends.db, self._claim)
+        if spec is None:
             raise AbandonedError  # The job has been deleted.
         try:
-            layout = self._lay_out(commission)
+            layout = self._lay_out(spec)
             write = partial(self._write, layout)
-            audio = self._outbox.find_or_make(layout.key, commission.name, write)
+            audio = self._writer.find_or_make(layout.key, spec.name, write)
         except _TakeLostError:
             self._regenerate()
             return
         # An M4B's subtitles are those of the whole book.
         if layout.delivery.subtitles and layout.delivery.format != "m4b":
-            texts = self._outbox.timed_texts(self._claim.position, audio.stored)
-            self._outbox.add_subtitles(commission.name, audio.stored, texts)
-        self._outbox.send(audio)
+            texts = self._writer.timed_texts(self._claim.position, audio.stored)
+            self._writer.add_subtitles(spec.name, audio.stored, texts)
+        self._writer.send(audio)
 
     def _parts(self) -> Iterator[Part]:
         last = -1
-        while page := self._attempt.patiently(parts_after, self._backends.db, self._claim, last):
+        while page := self._attempt.retry_on_outage(
+            parts_after, self._backends.db, self._claim, last
+        ):
             for part in page:
                 if self._attempt.abandoned.is_set():
                     raise AbandonedError
                 yield part
             last = page[-1].position
 
-    def _lay_out(self, commission: Commission) -> _Layout:
-        layout = _Layout(self._claim, commission)
+    def _lay_out(self, spec: ChapterSpec) -> _Layout:
+        layout = _Layout(self._claim, spec)
         for part in self._parts():
             layout.add(part)
         if not layout.sample_rate:
@@ -120,27 +122,27 @@ class Assembly:
         return layout
 
     def _write(self, layout: _Layout, file: IO[bytes]) -> Written:
-        delivery, commission = layout.delivery, layout.commission
+        delivery, spec = layout.delivery, layout.spec
         rate = delivery.rate_for(layout.sample_rate)
         standard = STANDARDS[delivery.master] if delivery.master else None
         margins = FORMATS[delivery.format].margins | (standard.margins if standard else Margins())
         timeline = Timeline(rate, margins)
-        blocks = timeline.stitch(self._claim.lead_in_ms, self._passages(layout))
+        blocks = timeline.stitch(self._claim.lead_in_ms, self._placed_takes(layout))
         encode = partial(
             write_file,
             file,
             delivery=delivery,
             sample_rate=rate,
             about_frames=round(layout.seconds * rate),
-            tags=commission.tags | tags_for(has_clone=layout.has_clone),
+            tags=spec.tags | tags_for(has_clone=layout.has_clone),
         )
         limits = []
         if standard is None:
             encode(blocks)
         else:
-            carry_on = partial(self._outbox.carry_on, f"Mastering {commission.name}")
-            with self._outbox.scratch() as spool:
-                limits = Mastering(standard, rate, spool, carry_on).run(blocks, file, encode)
+            report_progress = partial(self._writer.report_progress, f"Mastering {spec.name}")
+            with self._writer.scratch() as spool:
+                limits = Mastering(standard, rate, spool, report_progress).run(blocks, file, encode)
         return Written(rate, timeline.frames, limits, timeline.spans)
 
     def _gains(self, layout: _Layout) -> dict[object, float]:
@@ -154,14 +156,14 @@ class Assembly:
         lead = max(layout.voices, key=lambda name: layout.voices[name].seconds)
         return {name: gain_to_match(level, levels[lead]) for name, level in levels.items()}
 
-    def _passages(self, layout: _Layout) -> Iterator[Passage]:
-        gains, written = self._gains(layout), _Layout(self._claim, layout.commission)
+    def _placed_takes(self, layout: _Layout) -> Iterator[PlacedTake]:
+        gains, written = self._gains(layout), _Layout(self._claim, layout.spec)
         for part in self._parts():
             take = written.add(part)
             pcm = self._samples(take)
             if gains:
                 pcm = fit_in(pcm, take.sample_rate, gains[part.voice])
-            yield Passage(pcm, take.sample_rate, part.pause_after_ms)
+            yield PlacedTake(pcm, take.sample_rate, part.pause_after_ms)
         if written.key != layout.key:
             raise AbandonedError  # Its parts changed meanwhile: the key would name other audio.
 
@@ -172,13 +174,15 @@ class Assembly:
         return read_wav(content)
 
     def _fetch(self, take: StoredAudio) -> bytes | None:
-        return self._attempt.patiently(read_verified, self._backends.blobs, take.blob, take.sha256)
+        return self._attempt.retry_on_outage(
+            read_verified, self._backends.blobs, take.blob, take.sha256
+        )
 
     def _regenerate(self) -> None:
         damaged = [
             part.take for part in self._parts() if part.take and self._fetch(part.take) is None
         ]
         failure = lost_audio(self._backends)
-        self._attempt.patiently(
+        self._attempt.retry_on_outage(
             regenerate_lost_takes, self._backends.db, self._claim, damaged, failure
         )

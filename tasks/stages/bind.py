@@ -11,16 +11,22 @@ from models.audio.formats import CD_SAMPLE_RATE, Delivery
 from models.audio.m4b import BINDING_VERSION, Mark, bind
 from models.audio.standards import worst_of
 from models.audio.subtitles import TimedText
-from models.keys import digest
+from models.keys import cover_blob, digest
 from store.errors import BlobMissingError
 from store.scheduling.claims import ChapterClaim
 from store.scheduling.leases import Failure, release
-from store.stages.assembly import Commission, commission_of, find_stored_output
-from store.stages.binding import BoundChapter, chapters_to_bind, cover_and_clones, reassemble
+from store.stages.assembly import (
+    BoundChapter,
+    ChapterSpec,
+    chapter_spec,
+    chapters_to_bind,
+    cover_and_clones,
+    find_stored_output,
+    reassemble,
+)
 from tasks.backends import Backends
 from tasks.stages.common.attempt import AbandonedError, Attempt
-from tasks.stages.common.output_writer import Outbox, Written
-from tasks.stages.common.uploads import cover_blob
+from tasks.stages.common.output_writer import OutputWriter, Written
 
 
 class _ChapterLostError(Exception):
@@ -37,54 +43,54 @@ class Binding:
     def __init__(self, backends: Backends, claim: ChapterClaim, attempt: Attempt) -> None:
         self._backends = backends
         self._claim = claim
-        self._patiently = attempt.patiently
-        self._outbox = Outbox(backends, claim, attempt)
+        self._retry_on_outage = attempt.retry_on_outage
+        self._writer = OutputWriter(backends, claim, attempt)
 
     def run(self) -> None:
         db, lease = self._backends.db, self._claim.lease
-        commission = self._patiently(commission_of, db, self._claim)
-        chapters = self._patiently(chapters_to_bind, db, lease.job_id)
-        if commission is None or not chapters:
+        spec = self._retry_on_outage(chapter_spec, db, self._claim)
+        chapters = self._retry_on_outage(chapters_to_bind, db, lease.job_id)
+        if spec is None or not chapters:
             raise AbandonedError  # The job has been deleted.
         try:
-            self._deliver(commission, chapters)
+            self._deliver(spec, chapters)
         except _ChapterLostError:
             self._reassemble(chapters)
         except _CoverLostError:
             message = "The cover is lost or damaged. Send the book again: its audio is cached."
-            self._patiently(release, db, lease, Failure(message, max_attempts=1))
+            self._retry_on_outage(release, db, lease, Failure(message, max_attempts=1))
 
-    def _deliver(self, commission: Commission, chapters: Sequence[BoundChapter]) -> None:
+    def _deliver(self, spec: ChapterSpec, chapters: Sequence[BoundChapter]) -> None:
         lease = self._claim.lease
-        cover, has_clone = self._patiently(cover_and_clones, self._backends.db, lease.job_id)
-        tags = commission.tags | tags_for(has_clone=has_clone)
+        cover, has_clone = self._retry_on_outage(cover_and_clones, self._backends.db, lease.job_id)
+        tags = spec.tags | tags_for(has_clone=has_clone)
         parts = [(chapter.title, chapter.audio.sha256) for chapter in chapters]
         key = digest([BINDING_VERSION, lease.owner, tags, cover, parts])
 
         def write(file: IO[bytes]) -> Written:
             marks = [Mark(each.title, each.audio.frames) for each in chapters]
             picture = self._picture(cover) if cover else None
-            binding = partial(self._outbox.carry_on, "Binding the book")
+            binding = partial(self._writer.report_progress, "Binding the book")
             bind(file, marks, self._files(chapters), tags, picture, binding)
             frames = sum(mark.frames for mark in marks)
             return Written(CD_SAMPLE_RATE, frames, worst_of(each.limits for each in chapters))
 
-        book = self._outbox.find_or_make(key, commission.name, write)
-        if Delivery(**commission.delivery).subtitles:
-            self._outbox.add_subtitles(commission.name, book.stored, self._texts(chapters))
-        self._outbox.send(book)
+        book = self._writer.find_or_make(key, spec.name, write)
+        if Delivery(**spec.delivery).subtitles:
+            self._writer.add_subtitles(spec.name, book.stored, self._texts(chapters))
+        self._writer.send(book)
 
     def _files(self, chapters: Sequence[BoundChapter]) -> Iterator[IO[bytes]]:
         for chapter in chapters:
-            with self._outbox.scratch() as file:
-                if not self._outbox.is_intact(chapter.audio, file):
+            with self._writer.scratch() as file:
+                if not self._writer.is_intact(chapter.audio, file):
                     raise _ChapterLostError
                 file.seek(0)
                 yield file
 
     def _picture(self, blob: str) -> Picture | None:
         try:
-            content = self._patiently(lambda: b"".join(self._backends.blobs.read(blob)))
+            content = self._retry_on_outage(lambda: b"".join(self._backends.blobs.read(blob)))
         except BlobMissingError as error:
             raise _CoverLostError from error
         if blob != cover_blob(self._claim.lease.owner, content):
@@ -94,17 +100,17 @@ class Binding:
     def _texts(self, chapters: Sequence[BoundChapter]) -> Iterator[TimedText]:
         offsets = accumulate((chapter.audio.frames for chapter in chapters), initial=0)
         for chapter, offset in zip(chapters, offsets, strict=False):
-            audio = self._patiently(find_stored_output, self._backends.db, chapter.audio.key)
+            audio = self._retry_on_outage(find_stored_output, self._backends.db, chapter.audio.key)
             if audio is None:
                 raise AbandonedError  # The job has been deleted.
-            yield from self._outbox.timed_texts(chapter.position, audio, offset)
+            yield from self._writer.timed_texts(chapter.position, audio, offset)
 
     def _reassemble(self, chapters: Sequence[BoundChapter]) -> None:
-        lost = [each.position for each in chapters if not self._outbox.is_intact(each.audio)]
+        lost = [each.position for each in chapters if not self._writer.is_intact(each.audio)]
         failure = Failure(
             "The chapters keep vanishing from storage. "
             "Give every worker the same RHAPSODE_STORAGE_URL, then retry the job.",
             self._backends.settings.work.max_attempts,
         )
-        queues = self._patiently(reassemble, self._backends.db, self._claim, lost, failure)
+        queues = self._retry_on_outage(reassemble, self._backends.db, self._claim, lost, failure)
         self._backends.dispatcher.wake(queues)

@@ -25,7 +25,7 @@ from models.proofing.signal import Pace, check_signal
 from models.utterance import Manner, Utterance
 from store.cache.audio import StoredTake
 from store.scheduling.claims import BatchClaim, Segment
-from store.scheduling.cross_job_batching import claim_company
+from store.scheduling.cross_job_batching import claim_from_other_jobs
 from store.scheduling.fair_share import BatchLimit
 from store.scheduling.leases import Failure
 from store.stages.generation import fail_to_load, finish_batch
@@ -34,7 +34,7 @@ from tasks.stages.common.attempt import AbandonedError, Attempt
 from tasks.stages.common.batch_sizes import BatchSizes
 from tasks.stages.common.loaded_models import LoadedModels
 from tasks.stages.common.overlap import Overlap
-from tasks.stages.common.stream_relay import Relay
+from tasks.stages.common.stream_relay import StreamRelay
 from tasks.stages.common.uploads import follow_up, upload_audio
 from tasks.stages.common.voice_loader import VoiceLoader
 
@@ -85,7 +85,7 @@ class Generation:
         try:
             self._voices.load(claim, attempt)
             lease_seconds = self._backends.settings.work.lease_seconds
-            company = claim_company(self._backends.db, claim, lease_seconds)
+            company = claim_from_other_jobs(self._backends.db, claim, lease_seconds)
             attempt.company = [each.lease for each in company]
             parts += map(_Part, company)
             self._make_takes(parts, attempt)
@@ -108,13 +108,13 @@ class Generation:
                 self._logged_outage = str(part.outage)
                 log.warning("%s", part.outage)
             patience_seconds = patience_with(part.outage, self._backends)
-            attempt.patiently(fail_to_load, db, claim, str(part.outage), patience_seconds)
+            attempt.retry_on_outage(fail_to_load, db, claim, str(part.outage), patience_seconds)
             return
         self._logged_outage = ""
-        aftermath = attempt.patiently(
+        after_commit = attempt.retry_on_outage(
             finish_batch, db, claim, part.made, failure, part.faults, share
         )
-        follow_up(self._backends, aftermath)
+        follow_up(self._backends, after_commit)
 
     def _judge(self, error: Exception, engine: str, segment: Segment) -> Failure:
         if isinstance(error, UnspeakableError):
@@ -133,7 +133,7 @@ class Generation:
     def _make_takes(self, parts: list[_Part], attempt: Attempt) -> None:
         claim = parts[0].claim
         engine = self._models.engine(claim.engine, attempt.report)
-        relay = Relay(self._backends.db, claim, attempt)
+        relay = StreamRelay(self._backends.db, claim, attempt)
         wanted = [(part, segment) for part in parts for segment in part.claim.segments]
         recipes = [pieces_of(Utterance(s.text, Manner(**s.manner)), s.retake) for _, s in wanted]
         pieces = [piece for recipe in recipes for piece in recipe]
@@ -148,7 +148,7 @@ class Generation:
                     return
 
     def _keep(
-        self, part: _Part, segment: Segment, outcome: Outcome, relay: Relay, attempt: Attempt
+        self, part: _Part, segment: Segment, outcome: Outcome, relay: StreamRelay, attempt: Attempt
     ) -> None:
         if isinstance(outcome, Audio):
             try:
@@ -186,7 +186,7 @@ class Generation:
     ) -> StoredTake:
         pcm, rate, wav = to_pcm(audio.samples), audio.sample_rate, io.BytesIO()
         frames = write_wav(wav, [pcm], rate, len(pcm))
-        stored = attempt.patiently(
+        stored = attempt.retry_on_outage(
             upload_audio, self._backends.blobs, "takes", segment.take_key, wav, rate, frames
         )
         words = [(w.text, round(w.start_seconds, 3), round(w.end_seconds, 3)) for w in audio.words]

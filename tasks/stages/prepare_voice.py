@@ -49,11 +49,11 @@ class Preparation:
         self._attempt = attempt
 
     def run(self) -> None:
-        db, claim, patiently = self._backends.db, self._claim, self._attempt.patiently
+        db, claim, retry_on_outage = self._backends.db, self._claim, self._attempt.retry_on_outage
         try:
             self._prepare()
         except (UnusableReferenceError, UnspeakableError) as error:
-            patiently(
+            retry_on_outage(
                 refuse_reference,
                 db,
                 claim,
@@ -62,37 +62,37 @@ class Preparation:
             )
         except FailedTakeError as error:
             max_attempts = self._backends.settings.work.max_attempts
-            patiently(release, db, claim.lease, Failure(str(error), max_attempts))
+            retry_on_outage(release, db, claim.lease, Failure(str(error), max_attempts))
         except ModelUnavailableError as error:
             if self._attempt.abandoned.is_set():
                 raise AbandonedError from error
             log.warning("%s", error)
             patience_seconds = patience_with(error, self._backends)
-            patiently(fail_to_prepare, db, claim, str(error), patience_seconds)
-        self._backends.dispatcher.wake(patiently(queues_with_work, db))
+            retry_on_outage(fail_to_prepare, db, claim, str(error), patience_seconds)
+        self._backends.dispatcher.wake(retry_on_outage(queues_with_work, db))
 
     def _prepare(self) -> None:
-        db, claim, patiently = self._backends.db, self._claim, self._attempt.patiently
+        db, claim, retry_on_outage = self._backends.db, self._claim, self._attempt.retry_on_outage
         stored, has_tokens = self._look_up()
         if has_tokens:
-            patiently(finish_preparation, db, claim, None)
+            retry_on_outage(finish_preparation, db, claim, None)
             return
         if not stored.clip_blob:
             self._invent(stored)
             return
         clip = self._fetch_clip(stored)
         if stored.transcript is None:
-            heard = patiently(find_transcript, db, stored) or self._transcribe(clip)
-            patiently(keep_transcript, db, stored.key, *heard)
+            heard = retry_on_outage(find_transcript, db, stored) or self._transcribe(clip)
+            retry_on_outage(keep_transcript, db, stored.key, *heard)
             stored, _ = self._look_up()  # If another worker was first, its transcript stands.
         if claim.engine is None:
-            patiently(pass_to_encoder, db, claim)
+            retry_on_outage(pass_to_encoder, db, claim)
             return
         engine = self._engine(stored.engine)
         self._report("Encoding the clip", 0)
         reference = Reference(clip, stored.transcript or "", stored.language)
         tokens = engine.encode(reference, stored.params, self._report)
-        patiently(finish_preparation, db, claim, pack_tokens(tokens))
+        retry_on_outage(finish_preparation, db, claim, pack_tokens(tokens))
 
     def _invent(self, stored: StoredReference) -> None:
         entry = self._models.entry(stored.engine)
@@ -103,7 +103,7 @@ class Preparation:
         reference, rms = invent_reference(entry, engine, entry.cloning, sample, self._report)
         tokens = pack_tokens(engine.encode(reference, {}, self._report))
         measured = {"rms": rms, "frames": len(reference.audio.samples)}
-        self._attempt.patiently(
+        self._attempt.retry_on_outage(
             finish_preparation, self._backends.db, self._claim, tokens, **measured
         )
 
@@ -111,7 +111,7 @@ class Preparation:
         return cast(CloningEngine, self._models.engine(name, self._report, or_on_cpu=True))
 
     def _look_up(self) -> tuple[StoredReference, bool]:
-        found = self._attempt.patiently(
+        found = self._attempt.retry_on_outage(
             find_reference, self._backends.db, self._claim.reference_key
         )
         if found is None:
@@ -119,7 +119,7 @@ class Preparation:
         return found
 
     def _fetch_clip(self, stored: StoredReference) -> Audio:
-        wav = self._attempt.patiently(
+        wav = self._attempt.retry_on_outage(
             read_verified, self._backends.blobs, stored.clip_blob, stored.clip_sha256
         )
         if wav is None:

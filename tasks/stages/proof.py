@@ -25,9 +25,8 @@ from store.blobs import read_verified
 from store.cache.audio import StoredAudio
 from store.cache.references import KEY_JOINER, StoredReference, find_reference
 from store.proofing import stage
-from store.proofing.stage import Condemnation, Finding, KnownTake, Ruling
-from store.scheduling.claims import ProofClaim
-from store.scheduling.proof_turns import Proofable
+from store.proofing.stage import KnownTake, ProofResult, TakeChoice, Unplayable
+from store.scheduling.claims import ProofClaim, ProofSegment
 from store.states import Choice
 from tasks.backends import Backends
 from tasks.stages.common.attempt import AbandonedError, Attempt
@@ -62,46 +61,46 @@ class Proofing:
         self._lost: list[StoredAudio] = []
 
     def run(self) -> None:
-        db, claim, patiently = self._backends.db, self._claim, self._attempt.patiently
+        db, claim, retry_on_outage = self._backends.db, self._claim, self._attempt.retry_on_outage
         try:
             if claim.listens:
                 self._study_clips()
-            rulings = self._rule_on_all()
+            choices = self._rule_on_all()
         except _TakeLostError:
             failure = lost_audio(self._backends)
-            patiently(stage.forget_lost_takes, db, claim, self._lost, failure)
+            retry_on_outage(stage.forget_lost_takes, db, claim, self._lost, failure)
         except ModelUnavailableError as error:
             if self._attempt.abandoned.is_set():
                 raise AbandonedError from error
             log.warning("%s", error)
             message = f"It could not be proof-listened. {error}"
-            patiently(
+            retry_on_outage(
                 stage.fail_to_listen, db, claim, message, patience_with(error, self._backends)
             )
         else:
-            aftermath = patiently(stage.finish_proofs, db, claim, rulings, self._warnings)
-            follow_up(self._backends, aftermath)
+            after_commit = retry_on_outage(stage.finish_proofs, db, claim, choices, self._warnings)
+            follow_up(self._backends, after_commit)
 
-    def _rule_on_all(self) -> dict[int, Ruling | Condemnation]:
-        db, patiently = self._backends.db, self._attempt.patiently
-        rulings: dict[int, Ruling | Condemnation] = {}
-        while left := [each for each in self._claim.segments if each.position not in rulings]:
+    def _rule_on_all(self) -> dict[int, TakeChoice | Unplayable]:
+        db, retry_on_outage = self._backends.db, self._attempt.retry_on_outage
+        choices: dict[int, TakeChoice | Unplayable] = {}
+        while left := [each for each in self._claim.segments if each.position not in choices]:
             recipes = [self._recipes(segment) for segment in left]
             keys = {key for each in recipes for key in each.values()}
-            known = patiently(stage.find_known_takes, db, keys, self._identity)
-            unheard: dict[StoredAudio, Proofable] = {}
+            known = retry_on_outage(stage.find_known_takes, db, keys, self._identity)
+            unheard: dict[StoredAudio, ProofSegment] = {}
             for segment, own in zip(left, recipes, strict=True):
                 outcome = self._rule(segment, own, known)
                 if isinstance(outcome, StoredAudio):
                     unheard[outcome] = segment
                 else:
-                    rulings[segment.position] = outcome
+                    choices[segment.position] = outcome
             for language in dict.fromkeys(segment.language for segment in unheard.values()):
                 texts = {t: self._words(s) for t, s in unheard.items() if s.language == language}
                 self._listen(texts, language)
-        return rulings
+        return choices
 
-    def _recipes(self, segment: Proofable) -> dict[int, str]:
+    def _recipes(self, segment: ProofSegment) -> dict[int, str]:
         """The key of each take that it may have, by the retake's number."""
         utterance = Utterance(segment.text, Manner(**segment.manner))
         is_final = segment.choice == Choice.ACCEPT or self._claim.is_streamed
@@ -112,14 +111,14 @@ class Proofing:
         }
 
     def _rule(
-        self, segment: Proofable, recipes: Mapping[int, str], known: Mapping[str, KnownTake]
-    ) -> Ruling | Condemnation | StoredAudio:
+        self, segment: ProofSegment, recipes: Mapping[int, str], known: Mapping[str, KnownTake]
+    ) -> TakeChoice | Unplayable | StoredAudio:
         """Or the take that must be listened to first."""
         listens = self._claim.listens and segment.language not in self._unknown_languages
         verdicts: list[Verdict] = []
         for retake, key in recipes.items():
             if (take := known.get(key)) is None:
-                return Ruling(retake, key)
+                return TakeChoice(retake, key)
             hearing = _hearing_of(take)
             if listens and hearing is None:
                 return take.audio
@@ -129,13 +128,13 @@ class Proofing:
         number = best_take(verdicts)
         best, retake = verdicts[number], segment.first_retake + number
         if Defect.NOT_NUMBERS in best.defects:
-            return Condemnation(
-                Ruling(segment.first_retake, recipes[segment.first_retake]),
+            return Unplayable(
+                TakeChoice(segment.first_retake, recipes[segment.first_retake]),
                 [known[key].audio for key in recipes.values()],
                 f"Model {segment.engine} returned samples that are not numbers, in every take. "
                 "Reword it or check the device, then retry the job.",
             )
-        finding = Finding(
+        result = ProofResult(
             heard=best.heard,
             score=best.score,
             flaws=best.defects,
@@ -143,14 +142,14 @@ class Proofing:
             retakes=segment.first_retake + len(verdicts) - 1,
             is_flagged=bool(best.defects) and segment.choice != Choice.ACCEPT,
         )
-        return Ruling(retake, recipes[retake], finding)
+        return TakeChoice(retake, recipes[retake], result)
 
-    def _judge(self, segment: Proofable, take: KnownTake, hearing: Hearing | None) -> Verdict:
+    def _judge(self, segment: ProofSegment, take: KnownTake, hearing: Hearing | None) -> Verdict:
         clip_text = " ".join(self._clip_texts.get(key, "") for key in _reference_keys([segment]))
         signal = [Defect(each) for each in take.flaws]
         return check_take(self._words(segment), segment.language, signal, hearing, clip_text)
 
-    def _words(self, segment: Proofable) -> str:
+    def _words(self, segment: ProofSegment) -> str:
         """Without the engine's own markup, which is not said."""
         entry = self._backends.catalog.entries.get(segment.engine)
         return re.sub(entry.tags, " ", segment.text) if entry and entry.tags else segment.text
@@ -171,11 +170,11 @@ class Proofing:
         sounds = [(audio, strip_ipa(takes[take])) for take, audio in fetched.items() if audio]
         hearings = transcriber.listen(sounds, language, self._report)
         heard = {take: vars(hearing) for take, hearing in zip(takes, hearings, strict=True)}
-        self._attempt.patiently(stage.keep_hearings, self._backends.db, self._identity, heard)
+        self._attempt.retry_on_outage(stage.keep_hearings, self._backends.db, self._identity, heard)
 
     def _study_clips(self) -> None:
         for key in _reference_keys(self._claim.segments):
-            if found := self._attempt.patiently(find_reference, self._backends.db, key):
+            if found := self._attempt.retry_on_outage(find_reference, self._backends.db, key):
                 reference = found[0]
                 transcript = reference.transcript or ""
                 is_heard = reference.transcriber is not None and bool(transcript)
@@ -193,16 +192,16 @@ class Proofing:
                     )
 
     def _hear_clip(self, reference: StoredReference) -> str:
-        db, patiently = self._backends.db, self._attempt.patiently
-        if (heard := patiently(stage.find_clip_hearing, db, reference.key)) is None:
+        db, retry_on_outage = self._backends.db, self._attempt.retry_on_outage
+        if (heard := retry_on_outage(stage.find_clip_hearing, db, reference.key)) is None:
             clip = self._fetch(reference.clip_blob, reference.clip_sha256, reference.sample_rate)
             found = clip and self._transcriber().hear(clip)
             heard = found.text.strip() if found else ""
-            patiently(stage.keep_clip_hearing, db, reference.key, heard)
+            retry_on_outage(stage.keep_clip_hearing, db, reference.key, heard)
         return heard
 
     def _fetch(self, blob: str, sha256: str, sample_rate: int) -> Audio | None:
-        wav = self._attempt.patiently(read_verified, self._backends.blobs, blob, sha256)
+        wav = self._attempt.retry_on_outage(read_verified, self._backends.blobs, blob, sha256)
         return None if wav is None else Audio(from_pcm(read_wav(wav)), sample_rate)
 
     def _transcriber(self) -> "Transcriber":
@@ -223,6 +222,6 @@ def _hearing_of(take: KnownTake) -> Hearing | None:
     return replace(hearing, words=[PlacedWord(*word) for word in hearing.words])
 
 
-def _reference_keys(segments: Iterable[Proofable]) -> list[str]:
+def _reference_keys(segments: Iterable[ProofSegment]) -> list[str]:
     joined = (segment.reference_key for segment in segments if segment.reference_key)
     return sorted({key for keys in joined for key in keys.split(KEY_JOINER)})

@@ -15,8 +15,8 @@ PLS = """<?xml version="1.0" encoding="UTF-8"?>
 CSV = "word,respelling,ipa\nZoë,zoh-ee,\nNiamh,,niːv\n"
 
 
-def readings(content, findings=None):
-    found = read_lexicon(content, findings or Diagnostics()).find("Zoë met Niamh.")
+def readings(content, diagnostics=None):
+    found = read_lexicon(content, diagnostics or Diagnostics()).find("Zoë met Niamh.")
     return [(entry.respelling, entry.ipa) for _, _, entry in found]
 
 
@@ -33,15 +33,20 @@ def readings(content, findings=None):
     ],
 )
 def test_every_usual_form_gives_the_same_entries(content):
-    findings = Diagnostics()
-    assert readings(content, findings) == [("zoh-ee", None), (None, "niːv")]
-    assert findings.warnings == []
+    diagnostics = Diagnostics()
+    assert readings(content, diagnostics) == [("zoh-ee", None), (None, "niːv")]
+    assert diagnostics.warnings == []
 
 
 def test_what_is_ignored_is_named():
-    findings = Diagnostics()
-    assert readings("word,say,mood\nZoë,zoh-ee\nNiamh,\n".encode(), findings) == [("zoh-ee", None)]
-    assert ["'mood'" in findings.warnings[0], "'Niamh'" in findings.warnings[1]] == [True, True]
+    diagnostics = Diagnostics()
+    assert readings("word,say,mood\nZoë,zoh-ee\nNiamh,\n".encode(), diagnostics) == [
+        ("zoh-ee", None)
+    ]
+    assert ["'mood'" in diagnostics.warnings[0], "'Niamh'" in diagnostics.warnings[1]] == [
+        True,
+        True,
+    ]
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def _leaking(run: Callable[..., None]) -> Callable[..., None]:
 
 
 def _kept(_original: object) -> Callable[..., object]:
-    return lambda _outbox: tempfile.NamedTemporaryFile(delete=False)
+    return lambda _writer: tempfile.NamedTemporaryFile(delete=False)
 
 
 BREAKS = {
@@ -96,7 +96,7 @@ BREAKS = {
     "scratch files are kept": Break(
         "no file left",
         "duplicate messages",
-        ("tasks.stages.common.output_writer:Outbox.scratch",),
+        ("tasks.stages.common.output_writer:OutputWriter.scratch",),
         _kept,
     ),
 }

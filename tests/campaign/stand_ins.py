@@ -133,18 +133,21 @@ def _rig_this_process(options: HumOptions) -> None:
     if "rhapsode-worker" in sys.argv:
         from store.tables import BINDING
         from tasks.stages.common.loaded_models import LoadedModels
-        from tasks.stages.common.output_writer import Outbox
+        from tasks.stages.common.output_writer import OutputWriter
 
         # These files are made so quickly that few faults would fall in their stages.
         def slowly(step: Callable[..., Any]) -> Callable[..., Any]:
-            def run(outbox: Outbox, *arguments: object) -> Any:
+            def run(outbox: OutputWriter, *arguments: object) -> Any:
                 seconds = BIND_SECONDS if outbox._claim.position == BINDING else ASSEMBLE_SECONDS
                 time.sleep(seconds * options.pace / 2)
                 return step(outbox, *arguments)
 
             return run
 
-        Outbox.find_or_make, Outbox.send = slowly(Outbox.find_or_make), slowly(Outbox.send)
+        OutputWriter.find_or_make, OutputWriter.send = (
+            slowly(OutputWriter.find_or_make),
+            slowly(OutputWriter.send),
+        )
         LoadedModels.transcriber = lambda *_: _Ear(options.pace)
         threading.Thread(target=_keep_wrong_time, args=[options.controls], daemon=True).start()
     if options.sabotage:

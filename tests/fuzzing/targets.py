@@ -8,7 +8,7 @@ import warnings
 from books.errors import InvalidRequestError
 from books.lexicons import read_lexicon
 from books.manuscripts.book import Book
-from books.manuscripts.reader import Reading, read_manuscript
+from books.manuscripts.reader import ReadOptions, read_manuscript
 from books.manuscripts.transforms import per_row, with_titles
 from models.audio.covers import picture_of
 from models.catalog.entry import Cloning
@@ -40,15 +40,15 @@ def is_accepted(kind, name, content):
 
 
 def _manuscript(name, content):
-    book, findings, stored = Book(), Diagnostics(), []
-    script = read_manuscript(io.BytesIO(content), name, Reading(), book, findings)
-    for chapter in per_row(script, findings) if len(content) % 2 else with_titles(script):
+    book, diagnostics, stored = Book(), Diagnostics(), []
+    script = read_manuscript(io.BytesIO(content), name, ReadOptions(), book, diagnostics)
+    for chapter in per_row(script, diagnostics) if len(content) % 2 else with_titles(script):
         stored += chapter.title, chapter.file_stem
         for line in chapter.lines:
             stored += line.speaker, line.id, line.instructions, line.ref_text, line.language
             line.text.encode()
     _check_storable([*stored, book.title, book.author, book.language, book.left_out])
-    return not findings.errors
+    return not diagnostics.errors
 
 
 def _say(text, lexicon):

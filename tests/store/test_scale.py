@@ -9,11 +9,11 @@ import pytest
 from sqlalchemy import delete, func, select, text
 
 from books import gil
+from books.planning import segments
 from books.planning.planner import Order
 from books.submission import submit
 from migrations.schema import ensure_schema, migrate
 from models.catalog import Direction
-from models.engines.kokoro.prosody import plan
 from models.text.script import Chapter, Line
 from store import tables
 from store.database import Database
@@ -119,10 +119,10 @@ def test_half_a_book_is_removed_by_its_writer_or_after_its_death(service, monkey
 
 def test_a_book_gives_way_at_each_segment_and_a_short_job_never(backends, monkeypatch):
     calls = []
-    monkeypatch.setattr(plan, "give_way", lambda: calls.append(None))
-    submit_lines(backends, plan.URGENT_SEGMENTS)
+    monkeypatch.setattr(segments, "yield_gil", lambda: calls.append(None))
+    submit_lines(backends, segments.URGENT_SEGMENTS)
     assert not calls
-    submit_lines(backends, plan.URGENT_SEGMENTS + 30)
+    submit_lines(backends, segments.URGENT_SEGMENTS + 30)
     assert len(calls) == 30
 
 
@@ -136,6 +136,6 @@ def test_giving_way_lasts_while_others_are_busy_and_not_for_ever(monkeypatch, bu
     )
     monkeypatch.setattr(gil, "time", clocks)
     monkeypatch.setattr(gil, "_turn", SimpleNamespace(began=0, others=0))
-    gil.give_way()
-    gil.give_way()  # Its turn has only just begun.
+    gil.yield_gil()
+    gil.yield_gil()  # Its turn has only just begun.
     assert len(slept) == naps

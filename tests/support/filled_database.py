@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Table, Text, case, cast, inser
 
 from store import tables
 from store.database import Database
-from store.scheduling.ready_queue import reissue_tickets
+from store.scheduling.ready_queue import refresh_ready_queue
 
 ENGINE, OWNERS, CHARACTERS = "piper", 7, 100
 AUDIO = {"size": 250_000, "frames": 132_300, "sample_rate": 22_050}
@@ -51,7 +51,7 @@ def fill(db: Database, *groups: Jobs, first: int = 0) -> None:
             _add_chapters(tx, jobs, first)
             _add_segments(tx, jobs, first)
             if jobs.status == "queued":
-                reissue_tickets(tx, [job_id(first + number) for number in range(jobs.count)])
+                refresh_ready_queue(tx, [job_id(first + number) for number in range(jobs.count)])
         first += jobs.count
 
 

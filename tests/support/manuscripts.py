@@ -5,7 +5,7 @@ import zipfile
 from dataclasses import dataclass
 
 from books.manuscripts.book import Book
-from books.manuscripts.reader import Reading, read_manuscript
+from books.manuscripts.reader import ReadOptions, read_manuscript
 from models.text.script import Diagnostics
 
 METADATA = "<dc:title>The Marsh</dc:title><dc:creator>Zoë Finch</dc:creator>"
@@ -15,7 +15,7 @@ METADATA = "<dc:title>The Marsh</dc:title><dc:creator>Zoë Finch</dc:creator>"
 class Result:
     chapters: list
     book: Book
-    findings: Diagnostics
+    diagnostics: Diagnostics
 
     @property
     def titles(self):
@@ -32,9 +32,9 @@ class Result:
 
 def read(content, name, **reading):
     file = io.BytesIO(content.encode() if isinstance(content, str) else content)
-    book, findings = Book(), Diagnostics()
-    script = read_manuscript(file, name, Reading(**reading), book, findings)
-    return Result([(chapter.title, list(chapter.lines)) for chapter in script], book, findings)
+    book, diagnostics = Book(), Diagnostics()
+    script = read_manuscript(file, name, ReadOptions(**reading), book, diagnostics)
+    return Result([(chapter.title, list(chapter.lines)) for chapter in script], book, diagnostics)
 
 
 def zipped(files):

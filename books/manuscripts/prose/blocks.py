@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
-from books.budget import Allowance
+from books.budget import Budget
 from books.manuscripts.sentences import count_words
 from books.manuscripts.spool import Spool
 from books.planning.size_limits import SPLIT, check_length
@@ -51,10 +51,8 @@ class Blocks(Spool[Block]):
     def __init__(self, keep: Collection[str]) -> None:
         super().__init__()
         self._keep = keep
-        self._rows = Allowance(MAX_ROWS, "The book has more than {:,} paragraphs", SPLIT)
-        self._characters = Allowance(
-            MAX_CHARACTERS, "The book has more than {:,} characters", SPLIT
-        )
+        self._rows = Budget(MAX_ROWS, "The book has more than {:,} paragraphs", SPLIT)
+        self._characters = Budget(MAX_CHARACTERS, "The book has more than {:,} characters", SPLIT)
 
     def expect(self, text: str) -> None:
         """Call it with each paragraph before any work is done on it."""

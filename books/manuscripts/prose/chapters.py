@@ -33,16 +33,16 @@ def tidy(blocks: Blocks, book: Book) -> set[str]:
     return leave_out_contents(blocks)
 
 
-def script_of(blocks: Blocks, starts: Starts, book: Book, findings: Diagnostics) -> Script:
+def script_of(blocks: Blocks, starts: Starts, book: Book, diagnostics: Diagnostics) -> Script:
     leave_out_title_page(blocks, starts, book)
     chapters = _settle(blocks, starts, book)
     kept_words = sum(len(block.text.split()) for _, block in blocks.kept())
     if len(chapters) == 1 and kept_words > LONG_CHAPTER_WORDS:
-        findings.warn(
+        diagnostics.warn(
             "No chapter headings were found, so the book is one chapter. Put lines such as "
             "'Chapter 1' in it, or fill in the chapter column that `rhapsode script` writes."
         )
-    _warn_of_gaps(chapters, findings)
+    _warn_of_gaps(chapters, diagnostics)
     stops = dict(pairwise([*chapters, len(blocks)]))
     lines = _lines(blocks, chapters, book)
     for start, pairs in groupby(lines, lambda pair: pair[0]):
@@ -50,14 +50,14 @@ def script_of(blocks: Blocks, starts: Starts, book: Book, findings: Diagnostics)
         has_heading = any(block.level for block, _ in zip(opening, range(10), strict=False))
         yield Chapter(chapters[start], (line for _, line in pairs), has_heading=has_heading)
     if book.left_out:
-        findings.warn(book.summary(kept_words))
+        diagnostics.warn(book.summary(kept_words))
 
 
-def _warn_of_gaps(chapters: Starts, findings: Diagnostics) -> None:
+def _warn_of_gaps(chapters: Starts, diagnostics: Diagnostics) -> None:
     labels = (read_label(title) for title in chapters.values())
     numbers = [label.number for label in labels if label and label.is_chapter]
     if gaps := [str(a + 1) for a, b in pairwise(numbers) if b > a + 1]:
-        findings.warn(
+        diagnostics.warn(
             f"No heading was found for chapter {', '.join(gaps[:20])}. "
             "If the book has it, it is read as part of the chapter before."
         )

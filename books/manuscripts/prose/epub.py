@@ -30,8 +30,10 @@ Places = dict[Target, int]
 """The index of the block that each leads to."""
 
 
-def read_epub(archive: Archive, keep: Collection[str], book: Book, findings: Diagnostics) -> Script:
-    package = Package(archive, findings)
+def read_epub(
+    archive: Archive, keep: Collection[str], book: Book, diagnostics: Diagnostics
+) -> Script:
+    package = Package(archive, diagnostics)
     package.describe(book)
     contents = package.contents()
     imprints = package.guide("copyright-page", "colophon", "imprint")
@@ -41,12 +43,12 @@ def read_epub(archive: Archive, keep: Collection[str], book: Book, findings: Dia
         listed = tidy(blocks, book)
         named = [(e.target, _PASSAGES_BY_TITLE.get(key(e.title))) for e in _all(contents)]
         _leave_out_named(blocks, [*named, *((each, "imprint") for each in imprints)], places)
-        starts = _Contents(blocks, places, findings).starts(contents)
+        starts = _Contents(blocks, places, diagnostics).starts(contents)
         if len(starts) < 2:
             # Converters leave contents that say only `Start`.
             found = find_starts(blocks, listed) or ({} if starts else _by_page(blocks, places))
             starts = found or starts
-        yield from script_of(blocks, starts, book, findings)
+        yield from script_of(blocks, starts, book, diagnostics)
 
 
 def _all(entries: Iterable[Entry]) -> Iterator[Entry]:
@@ -89,10 +91,10 @@ def _by_page(blocks: Blocks, places: Places) -> Starts:
 class _Contents:
     """Tells the entries that are chapters from those that are parts, or sections of chapters."""
 
-    def __init__(self, blocks: Blocks, places: Places, findings: Diagnostics) -> None:
+    def __init__(self, blocks: Blocks, places: Places, diagnostics: Diagnostics) -> None:
         self._blocks = blocks
         self._places = places
-        self._findings = findings
+        self._diagnostics = diagnostics
         self._words_before = [0, *accumulate(0 if b.left_out else b.words for b in blocks)]
         self._is_heading = [bool(block.level) for block in blocks]
         self._page_starts = {index for target, index in places.items() if not target.anchor}
@@ -105,7 +107,7 @@ class _Contents:
                 index = self._places.get(Target(entry.target.page, ""))
                 index = None if index in starts else index
                 outcome = "no chapter starts there" if index is None else "its page's top is used"
-                self._findings.warn(
+                self._diagnostics.warn(
                     f"The contents lead nowhere for {entry.title[:80]!r}, so {outcome}."
                 )
             if index is not None and index < len(self._blocks):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
-from books.budget import Allowance
+from books.budget import Budget
 from books.errors import InvalidRequestError, invalid_manuscript
 from books.manuscripts.archives import Archive, damaged
 from books.manuscripts.decoding import open_text
@@ -45,11 +45,11 @@ def find_container(archive: Archive) -> str | None:
 
 
 class Files:
-    def __init__(self, archive: Archive, findings: Diagnostics) -> None:
+    def __init__(self, archive: Archive, diagnostics: Diagnostics) -> None:
         self.archive = archive
-        self._findings = findings
+        self._diagnostics = diagnostics
         self._counted: set[str] = set()
-        self._elements = Allowance(
+        self._elements = Budget(
             MAX_EPUB_ELEMENTS, "The EPUB has more than {:,} elements", "Split the book."
         )
         self._container = find_container(archive) or CONTAINER
@@ -72,13 +72,13 @@ class Files:
         encoding = declared[1].decode().lower() if declared else None
         # Browsers read Latin-1 as Windows-1252, so books that say one often mean the other.
         is_doubtful = encoding in ("utf-8", "iso-8859-1", "us-ascii")
-        findings = Diagnostics()
+        diagnostics = Diagnostics()
         try:
-            text = open_text(io.BytesIO(content), findings, None if is_doubtful else encoding)
+            text = open_text(io.BytesIO(content), diagnostics, None if is_doubtful else encoding)
         except InvalidRequestError as error:
             raise damaged(f"{name} is not text in any encoding that can be told") from error
-        for warning in findings.warnings:
-            self._findings.warn(f"{name}: {warning.partition(' If that')[0]}")
+        for warning in diagnostics.warnings:
+            self._diagnostics.warn(f"{name}: {warning.partition(' If that')[0]}")
         return parse(text.read().replace("\r\n", "\n"), name, is_html=is_html)
 
     def content(self, name: str) -> bytes:

@@ -54,7 +54,7 @@ def looks_like_markdown(text: IO[str]) -> bool:
 
 
 def read_markdown(
-    text: IO[str], keep: Collection[str], book: Book, findings: Diagnostics
+    text: IO[str], keep: Collection[str], book: Book, diagnostics: Diagnostics
 ) -> Script:
     text.seek(0)
     source = text.read().replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
@@ -76,7 +76,7 @@ def read_markdown(
         if first.level and sum(b.level <= first.level for _, b in blocks.kept() if b.level) == 1:
             book.title = book.title or first.text[:200]
             starts.setdefault(index, first.text)
-        yield from script_of(blocks, starts, book, findings)
+        yield from script_of(blocks, starts, book, diagnostics)
 
 
 def _read_front_matter(source: str, book: Book) -> bool:

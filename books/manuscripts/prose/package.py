@@ -30,11 +30,11 @@ class Entry:
 
 
 class Package:
-    def __init__(self, archive: Archive, findings: Diagnostics) -> None:
+    def __init__(self, archive: Archive, diagnostics: Diagnostics) -> None:
         self._archive = archive
-        self._findings = findings
-        self._files = Files(archive, findings)
-        self._styles = StyleSheets(self._files, findings)
+        self._diagnostics = diagnostics
+        self._files = Files(archive, diagnostics)
+        self._styles = StyleSheets(self._files, diagnostics)
         self._name = self._files.find_package()
         self._tree = self._files.read(self._name)
         self._items = {item.get("id", ""): item for item in self._tree.iter("item")}
@@ -76,11 +76,11 @@ class Package:
             if re.search("html|xml|^$", item.get("media-type", "")):
                 pages.setdefault(name, reference.get("linear") != "no")
             else:
-                self._findings.warn(f"The page {name!r} is not text, so it is not read.")
+                self._diagnostics.warn(f"The page {name!r} is not text, so it is not read.")
         for item in self._items.values():
             is_page = "html" in item.get("media-type", "") and not _has(item, "properties", "nav")
             if is_page and (name := self._file_of(item)) and name not in pages:
-                self._findings.warn(f"{name!r} is not in the reading order, so it is not read.")
+                self._diagnostics.warn(f"{name!r} is not in the reading order, so it is not read.")
         for name in pages:
             self._files.content(name)  # All are counted before any is parsed.
         return pages
@@ -130,7 +130,9 @@ class Package:
             if media_type in _COVER_TYPES and (name := self._file_of(item)):
                 if self._archive.size(name) <= MAX_COVER_BYTES:
                     return Cover(self._archive.read(name, MAX_COVER_BYTES), media_type)
-                self._findings.warn(f"The cover is over {MAX_COVER_BYTES // MB} MB, so not kept.")
+                self._diagnostics.warn(
+                    f"The cover is over {MAX_COVER_BYTES // MB} MB, so not kept."
+                )
         return None
 
     def _file_of(self, item: Element) -> str | None:

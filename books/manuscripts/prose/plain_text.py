@@ -38,7 +38,7 @@ class _Layout:
 
 
 def read_plain_text(
-    text: IO[str], keep: Collection[str], book: Book, findings: Diagnostics
+    text: IO[str], keep: Collection[str], book: Book, diagnostics: Diagnostics
 ) -> Script:
     layout = _measure(list(islice(_lines(text), SAMPLE_LINES)))
     with closing(Blocks(keep)) as blocks:
@@ -52,7 +52,7 @@ def read_plain_text(
                 blocks.append(Block(previous, stands_apart=stands_apart))
                 stands_apart = False
         _leave_out_page_numbers(blocks)
-        yield from script_of(blocks, find_starts(blocks, tidy(blocks, book)), book, findings)
+        yield from script_of(blocks, find_starts(blocks, tidy(blocks, book)), book, diagnostics)
 
 
 def _lines(text: IO[str]) -> Iterator[str]:

@@ -12,10 +12,10 @@ MAX_SHEETS_OF_PAGE = 20
 
 
 class StyleSheets:
-    def __init__(self, files: Files, findings: Diagnostics) -> None:
+    def __init__(self, files: Files, diagnostics: Diagnostics) -> None:
         self._archive = files.archive
         self._resolve = files.resolve
-        self._findings = findings
+        self._diagnostics = diagnostics
         self._styling = Styling()
         self._files: dict[str, Sheet] = {}
         self._inline: dict[str, Sheet] = {}  # Converters repeat one on every page.
@@ -60,7 +60,7 @@ class StyleSheets:
 
     def _fits(self, size: int) -> bool:
         if size > self._bytes_left:
-            self._findings.warn(
+            self._diagnostics.warn(
                 f"The style sheets are over {MAX_STYLE_BYTES // MB} MB, so some are not read, and "
                 "text that they hide is spoken."
             )

@@ -13,7 +13,7 @@ from xml.etree.ElementTree import Element
 
 import tinycss2
 
-from books.budget import Allowance
+from books.budget import Budget
 from configs.limits import MAX_STYLE_COMPARISONS
 
 MAX_NESTING = 8
@@ -94,7 +94,7 @@ class Styling:
     """For all the pages of one book."""
 
     def __init__(self) -> None:
-        self._comparisons = Allowance(
+        self._comparisons = Budget(
             MAX_STYLE_COMPARISONS,
             "The style sheets need more than {:,} comparisons",
             "Take out the rules that the book does not use.",

@@ -18,9 +18,9 @@ from models.errors import ModelUnavailableError
 from service.api.audio import read_whole
 from service.api.concurrency_limits import STAYS_OPEN
 from service.api.context import CallerParam
-from service.api.speech.request_jobs import FAULTS, Errand, ErrandResponse, describe
+from service.api.speech.request_jobs import FAULTS, RequestJobs, RequestJobsResponse, describe
 from service.api.speech.requests import Batch
-from service.api.speech.translation import Ticket
+from service.api.speech.translation import SubmittedSpeech
 
 router = APIRouter(tags=["speech"], dependencies=[STAYS_OPEN])
 
@@ -49,12 +49,12 @@ _Outcome = tuple[ItemResult, Iterator[bytes] | None]
 @router.post("/v1/audio/speech/batch", name="create_speech_batch", response_model=BatchResult)
 async def speak_all(batch: Batch, caller: CallerParam, request: Request) -> Response:
     """Say each item, and answer 200 with the audio or the error of each."""
-    return ErrandResponse(caller, lambda errand: _run(batch, errand, request))
+    return RequestJobsResponse(caller, lambda jobs: _run(batch, jobs, request))
 
 
-async def _run(batch: Batch, errand: Errand, request: Request) -> StreamingResponse:
+async def _run(batch: Batch, jobs: RequestJobs, request: Request) -> StreamingResponse:
     outcomes: dict[int, _Outcome] = {}
-    tickets: dict[int, Ticket] = {}
+    tickets: dict[int, SubmittedSpeech] = {}
 
     async def fail(index: int, error: Exception, job_id: str | None = None) -> None:
         message = (await describe(request, error))["message"]
@@ -63,27 +63,27 @@ async def _run(batch: Batch, errand: Errand, request: Request) -> StreamingRespo
             None,
         )
 
-    batch = await run_in_threadpool(_with_clip_fetched, batch, errand.caller.backends.settings)
+    batch = await run_in_threadpool(_with_clip_fetched, batch, jobs.caller.backends.settings)
     for index, item in enumerate(batch.items):
         try:
-            tickets[index] = await errand.submit(batch.with_defaults(item))
+            tickets[index] = await jobs.submit(batch.with_defaults(item))
         except (InvalidRequestError, ModelUnavailableError) as error:
             await fail(index, error)
-    for index, ticket in tickets.items():
+    for index, submitted in tickets.items():
         try:
-            output = await errand.output(ticket.job_id)
-            content = await run_in_threadpool(read_whole, errand.caller.backends.blobs, output)
+            output = await jobs.output(submitted.job_id)
+            content = await run_in_threadpool(read_whole, jobs.caller.backends.blobs, output)
         except FAULTS as error:
             if isinstance(error, HTTPException) and error.status_code == 503:
                 raise  # No fault of this item's, and worth sending again.
-            await fail(index, error, ticket.job_id)
+            await fail(index, error, submitted.job_id)
         else:
             result = ItemResult(
                 index=index,
                 status="success",
-                job_id=ticket.job_id,
+                job_id=submitted.job_id,
                 media_type=media_type_of(output.name),
-                warnings=ticket.warnings,
+                warnings=submitted.warnings,
             )
             outcomes[index] = result, content
     in_order = [outcomes[index] for index in sorted(outcomes)]

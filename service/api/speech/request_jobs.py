@@ -19,7 +19,7 @@ from service.api.context import Caller
 from service.api.errors import RETRY_AFTER_SECONDS, respond_to
 from service.api.job_responses import present
 from service.api.speech.requests import Speech
-from service.api.speech.translation import Ticket, place
+from service.api.speech.translation import SubmittedSpeech, place
 from store.errors import BlobMissingError, ConflictError, JobNotFoundError, StoreUnavailableError
 from store.jobs.controls import cancel_job
 from store.jobs.outputs import Output
@@ -53,17 +53,17 @@ async def describe(request: Request, error: Exception) -> dict[str, Any]:
     return described
 
 
-class Errand:
+class RequestJobs:
     def __init__(self, caller: Caller) -> None:
         self.caller = caller
         self._undelivered: set[str] = set()
         self._unserved_since: dict[str, float] = {}
 
-    async def submit(self, speech: Speech, *, is_streamed: bool = False) -> Ticket:
-        def place_and_note() -> Ticket:
-            ticket = place(speech, self.caller, is_streamed=is_streamed)
-            self._undelivered.add(ticket.job_id)
-            return ticket
+    async def submit(self, speech: Speech, *, is_streamed: bool = False) -> SubmittedSpeech:
+        def place_and_note() -> SubmittedSpeech:
+            submitted = place(speech, self.caller, is_streamed=is_streamed)
+            self._undelivered.add(submitted.job_id)
+            return submitted
 
         return await run_in_threadpool(place_and_note)
 
@@ -114,14 +114,14 @@ class Errand:
         return job, present(self.caller, job)
 
 
-class ErrandResponse(Response):
-    """Runs an errand while it watches the connection, and cancels what the client did not get."""
+class RequestJobsResponse(Response):
+    """Runs the request's jobs, and cancels those whose audio the client did not get."""
 
     def __init__(
-        self, caller: Caller, run: Callable[[Errand], Awaitable[StreamingResponse]]
+        self, caller: Caller, run: Callable[[RequestJobs], Awaitable[StreamingResponse]]
     ) -> None:
         super().__init__()
-        self._errand = Errand(caller)
+        self._jobs = RequestJobs(caller)
         self._run = run
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -130,7 +130,7 @@ class ErrandResponse(Response):
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(_cancel_on_disconnect, receive, tasks.cancel_scope)
                 try:
-                    response = await self._run(self._errand)
+                    response = await self._run(self._jobs)
                 except Exception as error:  # The group would wrap it, and hide it from its handler.
                     refusal = error
                 else:
@@ -138,7 +138,7 @@ class ErrandResponse(Response):
                 tasks.cancel_scope.cancel()
         finally:
             with anyio.CancelScope(shield=True):
-                await run_in_threadpool(self._errand.cancel_the_rest)
+                await run_in_threadpool(self._jobs.cancel_the_rest)
         if refusal is not None:
             raise refusal
 

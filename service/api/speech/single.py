@@ -13,10 +13,10 @@ from models.audio.formats import FORMATS
 from service.api.audio import AUDIO_CONTENT, read_whole
 from service.api.concurrency_limits import STAYS_OPEN
 from service.api.context import CallerParam
-from service.api.speech.request_jobs import FAULTS, Errand, ErrandResponse, describe
+from service.api.speech.request_jobs import FAULTS, RequestJobs, RequestJobsResponse, describe
 from service.api.speech.requests import LiveSpeech
 from service.api.speech.streaming import listen
-from service.api.speech.translation import Ticket
+from service.api.speech.translation import SubmittedSpeech
 
 # Some clients cannot read a line much longer than this makes.
 DELTA_BYTES = 32_768
@@ -36,21 +36,23 @@ router = APIRouter(tags=["speech"], dependencies=[STAYS_OPEN])
 async def speak(speech: LiveSpeech, caller: CallerParam, request: Request) -> Response:
     """Say one text, and answer with its audio. Disconnecting cancels the work."""
     answer = _stream if speech.streams_as else _whole_file
-    return ErrandResponse(caller, lambda errand: answer(speech, errand, request))
+    return RequestJobsResponse(caller, lambda jobs: answer(speech, jobs, request))
 
 
-async def _whole_file(speech: LiveSpeech, errand: Errand, _request: Request) -> StreamingResponse:
-    ticket = await errand.submit(speech)
-    output = await errand.output(ticket.job_id)
-    content = await run_in_threadpool(read_whole, errand.caller.backends.blobs, output)
-    headers = _headers(ticket) | {"Content-Length": str(output.audio.size)}
+async def _whole_file(
+    speech: LiveSpeech, jobs: RequestJobs, _request: Request
+) -> StreamingResponse:
+    submitted = await jobs.submit(speech)
+    output = await jobs.output(submitted.job_id)
+    content = await run_in_threadpool(read_whole, jobs.caller.backends.blobs, output)
+    headers = _headers(submitted) | {"Content-Length": str(output.audio.size)}
     return StreamingResponse(content, 200, headers, FORMATS[speech.response_format].media_type)
 
 
-async def _stream(speech: LiveSpeech, errand: Errand, request: Request) -> StreamingResponse:
-    ticket = await errand.submit(speech, is_streamed=True)
-    headers = _headers(ticket) | _UNBUFFERED
-    rest = listen(errand, ticket)
+async def _stream(speech: LiveSpeech, jobs: RequestJobs, request: Request) -> StreamingResponse:
+    submitted = await jobs.submit(speech, is_streamed=True)
+    headers = _headers(submitted) | _UNBUFFERED
+    rest = listen(jobs, submitted)
     first = await anext(rest)  # Until there is audio, a fault can still have its own status.
 
     async def audio() -> AsyncIterator[bytes]:
@@ -63,11 +65,11 @@ async def _stream(speech: LiveSpeech, errand: Errand, request: Request) -> Strea
     return StreamingResponse(audio(), 200, headers, FORMATS[speech.response_format].media_type)
 
 
-def _headers(ticket: Ticket) -> dict[str, str]:
-    warnings = json.dumps(ticket.warnings)
+def _headers(submitted: SubmittedSpeech) -> dict[str, str]:
+    warnings = json.dumps(submitted.warnings)
     if len(warnings) > WARNINGS_HEADER_BYTES:
-        warnings = json.dumps([f"There are too many to list. See /v1/jobs/{ticket.job_id}."])
-    return {"X-Job-Id": ticket.job_id} | ({"X-Warnings": warnings} if ticket.warnings else {})
+        warnings = json.dumps([f"There are too many to list. See /v1/jobs/{submitted.job_id}."])
+    return {"X-Job-Id": submitted.job_id} | ({"X-Warnings": warnings} if submitted.warnings else {})
 
 
 async def _events(

@@ -11,76 +11,78 @@ from models.audio.encoding import StreamEncoder, tags_for
 from models.audio.samples import Pcm
 from models.audio.stitching import Stitcher
 from models.audio.wav import read_wav
-from service.api.speech.request_jobs import LOOK_SECONDS, Errand, failure, try_again
-from service.api.speech.translation import Ticket
+from service.api.speech.request_jobs import LOOK_SECONDS, RequestJobs, failure, try_again
+from service.api.speech.translation import SubmittedSpeech
 from store.blobs import read_verified
 from store.cache.audio import StoredAudio
 from store.errors import StoreUnavailableError
-from store.stages.streams import Cue, cue_after, forget_takes, opening_of, takes_of
+from store.stages.streams import StreamSegment, forget_takes, opening_of, segment_after, takes_of
 from tasks.backends import Backends
 
 _NOTHING: Pcm = np.zeros(0, np.int16)
 _LOST = "Some cached audio was lost from storage. Send the request again, and it is made anew."
 
 
-async def listen(errand: Errand, ticket: Ticket) -> AsyncIterator[bytes]:
-    job_id, watcher = ticket.job_id, errand.caller.watcher
-    playhead = await run_in_threadpool(_Playhead, errand.caller.backends, ticket)
+async def listen(jobs: RequestJobs, submitted: SubmittedSpeech) -> AsyncIterator[bytes]:
+    job_id, watcher = submitted.job_id, jobs.caller.watcher
+    playhead = await run_in_threadpool(_Playhead, jobs.caller.backends, submitted)
     checked_at = time.monotonic()
     while not playhead.has_ended:
         try:
-            cue, content = await run_in_threadpool(playhead.advance)
+            segment, content = await run_in_threadpool(playhead.advance)
         except StoreUnavailableError:
-            await errand.sit_out_an_outage()
+            await jobs.sit_out_an_outage()
             continue
         if content:
             yield content
-        if cue is None or cue.take is not None:
+        if segment is None or segment.take is not None:
             continue
-        if cue.error is not None:
-            raise failure(cue.error)
-        if not cue.is_pending:
-            await errand.check(job_id)
+        if segment.error is not None:
+            raise failure(segment.error)
+        if not segment.is_pending:
+            await jobs.check(job_id)
             raise try_again(_LOST)
-        await watcher.until_audible(job_id, cue.take_key, len(playhead.heard), LOOK_SECONDS)
+        await watcher.until_audible(job_id, segment.take_key, len(playhead.heard), LOOK_SECONDS)
         if watcher.closing or time.monotonic() - checked_at >= LOOK_SECONDS:
             checked_at = time.monotonic()
             with suppress(StoreUnavailableError):
-                await errand.check(job_id)
-    errand.let_finish(job_id)
+                await jobs.check(job_id)
+    jobs.let_finish(job_id)
 
 
 class _Playhead:
     """How far a listener has come. It reads the stores and encodes, so it runs in a thread."""
 
-    def __init__(self, backends: Backends, ticket: Ticket) -> None:
+    def __init__(self, backends: Backends, submitted: SubmittedSpeech) -> None:
         self.has_ended = False
         self.heard = _NOTHING  # Of the take in hand.
         self._backends = backends
-        self._ticket = ticket
+        self._ticket = submitted
         self._position = -1  # Of the last segment that was heard to its end.
-        self._lead_in_ms, self._has_clone = opening_of(backends.db, ticket.job_id)
+        self._lead_in_ms, self._has_clone = opening_of(backends.db, submitted.job_id)
         self._chain: tuple[Stitcher, StreamEncoder] | None = None
 
-    def advance(self) -> tuple[Cue | None, bytes]:
+    def advance(self) -> tuple[StreamSegment | None, bytes]:
         """The segment in hand, and the bytes for what is new in it."""
-        cue = cue_after(self._backends.db, self._ticket.job_id, self._position, len(self.heard))
-        if cue is None:
+        segment = segment_after(
+            self._backends.db, self._ticket.job_id, self._position, len(self.heard)
+        )
+        if segment is None:
             self.has_ended = True
             return None, self._chain[1].finish() if self._chain else b""
-        if cue.take is not None:
+        if segment.take is not None:
             content = self._encode(
-                self._rest_of(cue.take), cue.take.sample_rate, cue.pause_after_ms
+                self._rest_of(segment.take), segment.take.sample_rate, segment.pause_after_ms
             )
-            self._position, self.heard = cue.position, _NOTHING
-            return cue, content
-        if not cue.chunks:
-            return cue, b""
+            self._position, self.heard = segment.position, _NOTHING
+            return segment, content
+        if not segment.chunks:
+            return segment, b""
         start = len(self.heard)
-        for chunk in cue.chunks:  # After a retry, they may overlap what has been heard.
+        for chunk in segment.chunks:  # After a retry, they may overlap what has been heard.
             new = np.frombuffer(chunk.pcm, "<i2")[len(self.heard) - chunk.stop :]
             self.heard = np.concatenate([self.heard, new])
-        return cue, self._encode(self.heard[start:], cue.chunks[0].sample_rate, None)
+        return segment, self._encode(self.heard[start:], segment.chunks[0].sample_rate, None)
 
     def _rest_of(self, take: StoredAudio) -> Pcm:
         wav = self._read(take)

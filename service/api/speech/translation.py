@@ -18,13 +18,13 @@ _SNAPSHOT_DATE = re.compile(r"-(\d{4}-\d\d-\d\d|\d{4})$")
 
 
 @dataclass(frozen=True)
-class Ticket:
+class SubmittedSpeech:
     job_id: str
     delivery: Delivery
     warnings: list[str]
 
 
-def place(speech: Speech, caller: Caller, *, is_streamed: bool) -> Ticket:
+def place(speech: Speech, caller: Caller, *, is_streamed: bool) -> SubmittedSpeech:
     order = replace(_order(speech, caller), is_streamed=is_streamed)
     backends, warnings = caller.backends, []
     try:
@@ -40,8 +40,9 @@ def place(speech: Speech, caller: Caller, *, is_streamed: bool) -> Ticket:
         plain = replace(order, direction=replace(order.direction, instructions=None))
         job_id = submit(backends, plain, None)
         warnings.append("The instructions were dropped, since the model cannot follow them.")
+    backends.wake_for(job_id)
     warnings += get_job(backends.db, caller.owner, job_id).warnings
-    return Ticket(job_id, order.delivery, warnings)
+    return SubmittedSpeech(job_id, order.delivery, warnings)
 
 
 def _order(speech: Speech, caller: Caller) -> Order:

@@ -46,7 +46,7 @@ class Attempt:
         if self._in_outage_since is None:
             self.activity = Activity(description, fraction) if description else None
 
-    def patiently(self, action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    def retry_on_outage(self, action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Sit out an outage of a store: it is no fault of the work, and must not waste any."""
         wait = 0.1
         self.is_in_a_store = True

@@ -12,16 +12,16 @@ from itertools import starmap
 from typing import IO, cast
 
 from models.audio.samples import Word
-from models.audio.standards import describe_misses
+from models.audio.standards import Limit, describe_misses
 from models.audio.stitching import Span
 from models.audio.subtitles import EXTENSIONS, TimedText, write_subtitles
 from models.keys import digest
 from store.blobs import is_intact
 from store.blobs.checksums import checksums_of
-from store.cache.audio import Limit, StoredAudio, StoredOutput
-from store.jobs.timings import wordings_after
+from store.cache.audio import StoredAudio, StoredOutput
+from store.jobs.timings import segment_words_after
 from store.scheduling.claims import ChapterClaim
-from store.stages.assembly import Delivered, find_stored_output, finish_chapter
+from store.stages.assembly import OutputFile, find_stored_output, finish_chapter
 from tasks.backends import Backends
 from tasks.stages.common.attempt import AbandonedError, Attempt
 from tasks.stages.common.uploads import follow_up, upload_audio
@@ -35,18 +35,18 @@ class Written:
     spans: Sequence[Span] = ()
 
 
-class Outbox:
+class OutputWriter:
     def __init__(self, backends: Backends, claim: ChapterClaim, attempt: Attempt) -> None:
         self._backends = backends
         self._claim = claim
         self._attempt = attempt
-        self._sidecars: dict[str, Delivered] = {}
+        self._sidecars: dict[str, OutputFile] = {}
 
     def scratch(self) -> IO[bytes]:
         # In the home, since the system's temporary folder is often memory.
         return tempfile.TemporaryFile(dir=self._backends.settings.folder("scratch"))
 
-    def carry_on(self, activity: str | None = None, fraction: float | None = None) -> None:
+    def report_progress(self, activity: str | None = None, fraction: float | None = None) -> None:
         """Call it often during a long step."""
         if self._attempt.abandoned.is_set():
             raise AbandonedError
@@ -55,9 +55,11 @@ class Outbox:
     def is_intact(self, audio: StoredAudio, copy: IO[bytes] | None = None) -> bool:
         """Reads it from storage, into `copy` if there is one."""
         where = self._backends.blobs, audio.blob, audio.sha256
-        return self._attempt.patiently(is_intact, *where, copy, self.carry_on)
+        return self._attempt.retry_on_outage(is_intact, *where, copy, self.report_progress)
 
-    def find_or_make(self, key: str, name: str, write: Callable[[IO[bytes]], Written]) -> Delivered:
+    def find_or_make(
+        self, key: str, name: str, write: Callable[[IO[bytes]], Written]
+    ) -> OutputFile:
         def make() -> StoredOutput:
             with self.scratch() as file:
                 return self._upload(key, name, file, write(file))
@@ -84,35 +86,35 @@ class Outbox:
     ) -> Iterator[TimedText]:
         spans, last = starmap(Span, audio.spans), -1
         where = self._backends.db, self._claim.lease.job_id, chapter
-        while page := self._attempt.patiently(wordings_after, *where, last):
-            self.carry_on()
-            for wording, span in zip(page, spans, strict=False):
+        while page := self._attempt.retry_on_outage(segment_words_after, *where, last):
+            self.report_progress()
+            for segment, span in zip(page, spans, strict=False):
                 start, end, take, *edges = (
                     (offset_frames + frame) / audio.sample_rate
                     for frame in (span.start, span.end, span.take_start, *span.pauses)
                 )
                 pauses = list(zip(edges[::2], edges[1::2], strict=True))
                 said = [
-                    Word(text, take + first, take + last) for text, first, last in wording.words
+                    Word(text, take + first, take + last) for text, first, last in segment.words
                 ]
-                yield TimedText(wording.row, wording.source, start, end, said, pauses)
+                yield TimedText(segment.row, segment.source, start, end, said, pauses)
             last = page[-1].position
 
-    def send(self, audio: Delivered) -> None:
+    def send(self, audio: OutputFile) -> None:
         misses = describe_misses(audio.stored.limits)
-        aftermath = self._attempt.patiently(
+        after_commit = self._attempt.retry_on_outage(
             finish_chapter, self._backends.db, self._claim, audio, self._sidecars, misses
         )
-        follow_up(self._backends, aftermath)
+        follow_up(self._backends, after_commit)
 
-    def _find_or(self, key: str, make: Callable[[], StoredOutput]) -> Delivered:
-        cached = self._attempt.patiently(find_stored_output, self._backends.db, key)
+    def _find_or(self, key: str, make: Callable[[], StoredOutput]) -> OutputFile:
+        cached = self._attempt.retry_on_outage(find_stored_output, self._backends.db, key)
         if cached and self.is_intact(cached):
-            return Delivered(cached, is_new=False)
-        return Delivered(make(), is_new=True, replaces=cached)
+            return OutputFile(cached, is_new=False)
+        return OutputFile(make(), is_new=True, replaces=cached)
 
     def _upload(self, key: str, name: str, file: IO[bytes], written: Written) -> StoredOutput:
-        stored = self._attempt.patiently(
+        stored = self._attempt.retry_on_outage(
             upload_audio,
             self._backends.blobs,
             "outputs",

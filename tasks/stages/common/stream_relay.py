@@ -17,7 +17,7 @@ from tasks.stages.common.attempt import AbandonedError, Attempt
 SHORTEST_CHUNK_SECONDS = 0.1
 
 
-class Relay:
+class StreamRelay:
     def __init__(self, db: Database, claim: BatchClaim, attempt: Attempt) -> None:
         self._db = db
         self._claim = claim
@@ -38,7 +38,9 @@ class Relay:
             yield from engine.speak(utterances)
 
     def share(self, take: StoredTake) -> None:
-        if self._is_heard and not self._attempt.patiently(keep_early, self._db, self._claim, take):
+        if self._is_heard and not self._attempt.retry_on_outage(
+            keep_early, self._db, self._claim, take
+        ):
             self._attempt.abandoned.set()
 
     def _pass_on(self, stream: Iterator[Audio], key: str) -> Audio:
@@ -51,7 +53,7 @@ class Relay:
                 continue
             pcm = to_pcm(_join(pieces[sent_pieces:]).samples)
             chunk = Chunk(frames, piece.sample_rate, pcm.astype("<i2").tobytes())
-            if not self._attempt.patiently(
+            if not self._attempt.retry_on_outage(
                 add_chunk_if_held, self._db, self._claim.lease, key, chunk
             ):
                 raise AbandonedError

@@ -6,10 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Literal, cast
 
-from models.keys import digest
 from store.blobs import Blobs
 from store.blobs.protocol import CHUNK_BYTES
-from store.cache.audio import Aftermath, StoredAudio
+from store.cache.audio import FollowUp, StoredAudio
 from store.errors import StoreUnavailableError
 from store.scheduling.leases import Failure
 from tasks.backends import Backends
@@ -49,11 +48,6 @@ def upload_audio(
     return StoredAudio(key, name, sha256.hexdigest(), size, sample_rate, frames)
 
 
-def cover_blob(owner: str, content: bytes) -> str:
-    """Named by its content, which is how a damaged one is known."""
-    return f"covers/{digest([owner, hashlib.sha256(content).hexdigest()])}"
-
-
 def lost_audio(backends: Backends) -> Failure:
     return Failure(
         "Its audio keeps vanishing from storage. "
@@ -62,8 +56,8 @@ def lost_audio(backends: Backends) -> Failure:
     )
 
 
-def follow_up(backends: Backends, aftermath: Aftermath) -> None:
-    backends.dispatcher.wake(aftermath.queues_to_wake)
+def follow_up(backends: Backends, after_commit: FollowUp) -> None:
+    backends.dispatcher.wake(after_commit.queues_to_wake)
     with suppress(StoreUnavailableError):  # A stray blob costs only space.
-        for blob in aftermath.unused_blobs:
+        for blob in after_commit.unused_blobs:
             backends.blobs.delete(blob)

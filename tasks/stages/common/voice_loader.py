@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Clone:
+class LoadedClone:
     key: str
     speakers: list[Tokens]
     rms: float
@@ -31,7 +31,7 @@ class Clone:
 
 class VoiceLoader:
     def __init__(self, backends: Backends, models: LoadedModels) -> None:
-        self.clone: Clone | None = None  # That of the last batch.
+        self.clone: LoadedClone | None = None  # That of the last batch.
         self._backends = backends
         self._models = models
         self._failed_aside: set[str] = set()
@@ -45,9 +45,9 @@ class VoiceLoader:
         if not self._models.is_cold(engine) or engine in self._failed_aside:
             self._failed_aside.discard(engine)
             return False
-        if not attempt.patiently(is_loaded_elsewhere, db, claim):
+        if not attempt.retry_on_outage(is_loaded_elsewhere, db, claim):
             return False
-        attempt.patiently(release, db, claim.lease)
+        attempt.retry_on_outage(release, db, claim.lease)
         self._backends.dispatcher.wake([claim.lease.queue])
         try:
             self.load(claim, attempt)
@@ -90,17 +90,17 @@ class VoiceLoader:
         else:
             cast(PodcastEngine, engine).load_speakers(speakers, attempt.report)
 
-    def _find_clone(self, claim: BatchClaim, key: str, attempt: Attempt) -> Clone:
+    def _find_clone(self, claim: BatchClaim, key: str, attempt: Attempt) -> LoadedClone:
         if self.clone is not None and self.clone.key == key:
             return self.clone
         keys = key.split(KEY_JOINER)
-        looked_up = [attempt.patiently(find_tokens, self._backends.db, each) for each in keys]
+        looked_up = [attempt.retry_on_outage(find_tokens, self._backends.db, each) for each in keys]
         found = [each for each in looked_up if each is not None]
         if len(found) < len(keys):
-            if attempt.patiently(prepare_again, self._backends.db, claim):
+            if attempt.retry_on_outage(prepare_again, self._backends.db, claim):
                 raise AbandonedError
             raise ModelUnavailableError(
                 "The cloned voice is not in the cache. Submit the job again."
             )
         speakers = [unpack_tokens(tokens) for tokens, _ in found]
-        return Clone(key, speakers, fmean(rms for _, rms in found))
+        return LoadedClone(key, speakers, fmean(rms for _, rms in found))

@@ -30,12 +30,12 @@ def written(rows=ROWS, **dialect):
 
 def read(content, name="book.csv", **reading):
     result = read_book(content, name, **reading)
-    return [(title, line) for title, lines in result.chapters for line in lines], result.findings
+    return [(title, line) for title, lines in result.chapters for line in lines], result.diagnostics
 
 
 def texts(content, **reading):
-    lines, findings = read(content, **reading)
-    assert findings.errors == []
+    lines, diagnostics = read(content, **reading)
+    assert diagnostics.errors == []
     return [line.text for _, line in lines]
 
 
@@ -74,8 +74,8 @@ ORDINARY = {
 
 @pytest.mark.parametrize("content", ORDINARY.values(), ids=ORDINARY)
 def test_an_ordinary_file_reads_like_a_clean_one(content):
-    lines, findings = read(content)
-    assert findings.errors == []
+    lines, diagnostics = read(content)
+    assert diagnostics.errors == []
     assert [(t, x.speaker, clean(x.text), x.pause_seconds) for t, x in lines] == EXPECTED
 
 
@@ -85,8 +85,8 @@ def test_an_ordinary_file_reads_like_a_clean_one(content):
 )
 def test_any_text_that_a_spreadsheet_writes_reads_back(texts, delimiter):
     rows = [["id", "text"], *(["1", text] for text in texts)]
-    lines, findings = read(written(rows, delimiter=delimiter))
-    assert findings.errors == []
+    lines, diagnostics = read(written(rows, delimiter=delimiter))
+    assert diagnostics.errors == []
     assert [(line.row, line.text) for _, line in lines] == list(enumerate(texts, start=2))
 
 
@@ -138,9 +138,9 @@ def test_an_unquoted_comma_is_a_fault_and_not_a_lost_clause(content):
     ],
 )
 def test_a_last_column_of_text_takes_the_rest_of_its_line(content, text):
-    [(_, line)], findings = read(content)
+    [(_, line)], diagnostics = read(content)
     assert line.text == text
-    assert "read as part of the text" in findings.warnings[0]
+    assert "read as part of the text" in diagnostics.warnings[0]
 
 
 def test_a_stray_quote_that_a_later_one_closes_swallows_no_rows():
@@ -194,14 +194,14 @@ def test_a_spreadsheets_unicode_text_is_a_table_and_a_sentence_about_text_is_not
     ],
 )
 def test_a_code_page_is_told_and_named(text, encoding):
-    [(_, line)], findings = read(f'text\n"{text}"\n'.encode(encoding))
+    [(_, line)], diagnostics = read(f'text\n"{text}"\n'.encode(encoding))
     assert line.text == text
-    assert encoding[2:] in findings.warnings[0]
+    assert encoding[2:] in diagnostics.warnings[0]
 
 
 def test_a_named_encoding_is_believed():
-    lines, findings = read("text\nAčiū\n".encode("cp1257"), encoding="windows-1257")
-    assert (lines[0][1].text, findings.warnings) == ("Ačiū", [])
+    lines, diagnostics = read("text\nAčiū\n".encode("cp1257"), encoding="windows-1257")
+    assert (lines[0][1].text, diagnostics.warnings) == ("Ačiū", [])
 
 
 @pytest.mark.parametrize(

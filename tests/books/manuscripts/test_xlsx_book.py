@@ -35,7 +35,7 @@ def with_sheet_xml(content, old, new):
 
 def lines_of(content, **reading):
     result = read(content, "book.xlsx", **reading)
-    assert result.findings.errors == []
+    assert result.diagnostics.errors == []
     return [line for _, lines in result.chapters for line in lines]
 
 
@@ -65,8 +65,8 @@ def test_a_cell_that_does_not_hold_what_was_typed_is_a_fault():
         sheet["A5"].number_format = "$0.00"
 
     rows = [datetime.date(2020, 1, 2)], ["=A2"], ["#REF!"], [2.5], ["Fine.", "=1/0"]
-    findings = read(workbook(["text", "notes"], *rows, change=as_money), "a.xlsx").findings
-    assert [(fault.row, fault.column) for fault in findings.errors] == [
+    diagnostics = read(workbook(["text", "notes"], *rows, change=as_money), "a.xlsx").diagnostics
+    assert [(fault.row, fault.column) for fault in diagnostics.errors] == [
         (row, "text") for row in (2, 3, 4, 5)
     ]
 
@@ -85,7 +85,10 @@ def test_the_sheet_with_a_script_is_found_and_two_need_a_choice():
 
     result = read(workbook(["Notes"], change=add), "a.xlsx")
     assert result.texts == [["Final."]]
-    assert result.findings.warnings == ["Sheet 'Sheet' is not read.", "Sheet 'Draft' is not read."]
+    assert result.diagnostics.warnings == [
+        "Sheet 'Sheet' is not read.",
+        "Sheet 'Draft' is not read.",
+    ]
     both = workbook(["Both"], change=add)
     with pytest.raises(InvalidRequestError, match="'Draft', 'Final' each hold a script"):
         lines_of(both)
@@ -124,7 +127,7 @@ def test_a_written_script_reads_back_the_same_and_holds_no_formula(title, lines)
     text = io.StringIO(newline="")
     write_csv([Chapter(title, lines)], text, Diagnostics())
     result = read(text.getvalue(), "a.csv")
-    assert (result.chapters, result.findings.errors) == ([(title, lines)], [])
+    assert (result.chapters, result.diagnostics.errors) == ([(title, lines)], [])
     text.seek(0)
     cells = [cell for row in csv.reader(text) for cell in row]
     assert not [cell for cell in cells if cell.lstrip().startswith(("=", "+", "-", "@"))]

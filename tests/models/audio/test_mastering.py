@@ -13,7 +13,7 @@ from models.audio.formats import FORMATS, Delivery
 from models.audio.m4b import Mark, bind
 from models.audio.mastering import Mastering
 from models.audio.standards import STANDARDS, worst_of
-from models.audio.stitching import Passage, Timeline
+from models.audio.stitching import PlacedTake, Timeline
 from tests.support import ffmpeg
 from tests.support.decoding import decode
 from tests.support.servers import program
@@ -86,7 +86,7 @@ def test_mastering_takes_no_more_memory_for_a_longer_chapter(tmp_path):
 def test_hundreds_of_chapters_are_all_listed_and_do_not_drift(count, tmp_path):
     program("ffmpeg")
     timeline, chapter = Timeline(RATE, FORMATS["m4b"].margins), io.BytesIO()
-    blocks = timeline.stitch(0, [Passage(hum(0.1234), RATE, 0)])
+    blocks = timeline.stitch(0, [PlacedTake(hum(0.1234), RATE, 0)])
     frames = write_file(chapter, blocks, Delivery("m4b"), RATE, 0, {})
     titles = [f"{number} {'é' * 200}" for number in range(count)]
     marks = [Mark(title, frames) for title in titles]

@@ -1,7 +1,7 @@
 import pytest
 
 from models.audio.formats import Delivery
-from tasks.lanes import assembly_queue
+from store.scheduling.routing import assembly_queue
 
 
 @pytest.mark.parametrize(
@@ -15,6 +15,6 @@ from tasks.lanes import assembly_queue
         (1, Delivery("mp3"), "s3://bucket", "cpu"),
     ],
 )
-def test_only_quick_assembly_takes_a_batchs_place(settings, minutes, delivery, storage_url, queue):
-    settings = settings.model_copy(update={"storage_url": storage_url})
-    assert assembly_queue(60 * minutes, delivery, settings) == queue
+def test_only_quick_assembly_takes_a_batchs_place(minutes, delivery, storage_url, queue):
+    is_copied = delivery.is_plain_wav and storage_url is None
+    assert assembly_queue(60 * minutes, is_copied=is_copied) == queue

@@ -11,7 +11,7 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import text as sql
 
-from books.planning.references import Clones
+from books.planning.references import References
 from configs.loading import load_settings
 from store import tables
 from store.retention_lock import keep_cache
@@ -142,8 +142,8 @@ def test_a_clip_that_is_taken_just_before_its_job_commits_is_put_back(service, m
         monkeypatch.undo()
         assert gc(service, stray_hours=0).stray_blobs == 1
 
-    store_clips = Clones.store_clips
-    monkeypatch.setattr(Clones, "store_clips", store_and_collect)
+    store_clips = References.store_clips
+    monkeypatch.setattr(References, "store_clips", store_and_collect)
     job_id = rendered(service, "Hello.", ref_audio=data_uri(CLIP), ref_text="Words.")
     assert service.job(job_id)["status"] == "succeeded"
 

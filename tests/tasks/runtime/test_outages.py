@@ -9,19 +9,20 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
-import tasks.workers.worker
 import time_machine
 
+import tasks.runtime.worker
 from books.manuscripts.spool import Spool
 from store import tables
 from store.errors import StoreUnavailableError
-from store.scheduling import silences
+from store.scheduling import leases
 from store.scheduling.leases import Activity, renew_if_held
 from store.webhooks import claim_due_webhook
 from store.workers import WorkerRecord, record_heartbeat
-from tasks.maintenance.lease_expiry import MOST_LENGTHS, LeaseWatch
+from tasks.maintenance import lease_expiry
+from tasks.maintenance.lease_expiry import MOST_LENGTHS, LeaseExpiry
 from tasks.runtime.heartbeat import Heartbeat, StalledError
-from tasks.stages.common.output_writer import Outbox
+from tasks.stages.common.output_writer import OutputWriter
 from tests.support.harness import book_of
 from tests.support.waiting import until
 
@@ -33,8 +34,8 @@ FAR_AHEAD = datetime(2100, 1, 1, tzinfo=UTC)
 
 @pytest.fixture
 def environment(environment, monkeypatch):
-    monkeypatch.setattr(tasks.workers.worker, "STAND_ASIDE_SECONDS", 0.01)
-    monkeypatch.setattr(tasks.workers.worker, "OUTAGE_LOOK_SECONDS", 0.01)
+    monkeypatch.setattr(tasks.runtime.worker, "STAND_ASIDE_SECONDS", 0.01)
+    monkeypatch.setattr(tasks.runtime.worker, "OUTAGE_LOOK_SECONDS", 0.01)
     return environment | {
         "RHAPSODE_WORK__LEASE_SECONDS": str(LEASE),
         "RHAPSODE_WORK__STALL_SECONDS": "0.05",
@@ -61,7 +62,7 @@ def looks_until_taken_back(service, watch):
 
 @pytest.fixture
 def watch(service):
-    watch = LeaseWatch(service.backends)
+    watch = LeaseExpiry(service.backends)
     watch.look()
     return watch
 
@@ -89,10 +90,10 @@ def test_silence_in_an_outage_counts_for_nothing(service, watch, monkeypatch, ou
     service.say("Hello."), service.claim()
     service.backdate(tables.leases.c.expires_at)
     if outage == "watched by nobody":
-        watch = LeaseWatch(service.backends)
+        watch = LeaseExpiry(service.backends)
     else:
         with monkeypatch.context() as patch:
-            failing = silences.latest_renewals if outage == "no reads" else silences.note_silence
+            failing = leases.latest_renewals if outage == "no reads" else leases.mark_stale
             patch.setattr(lease_expiry, failing.__name__, down)
             for _ in range(3 * LEASE):
                 with suppress(StoreUnavailableError):
@@ -121,13 +122,13 @@ def test_a_worker_that_is_stopped_in_an_outage_has_not_crashed(service, monkeypa
 
 
 def test_a_claim_whose_answer_was_lost_is_not_left_to_expire(service, monkeypatch):
-    claim_next = tasks.workers.worker.claim_next
+    claim_next = tasks.runtime.worker.claim_next
 
     def commit_then_fail(*arguments):
-        monkeypatch.setattr(tasks.workers.worker, "claim_next", claim_next)
+        monkeypatch.setattr(tasks.runtime.worker, "claim_next", claim_next)
         down(claim_next(*arguments))
 
-    monkeypatch.setattr(tasks.workers.worker, "claim_next", commit_then_fail)
+    monkeypatch.setattr(tasks.runtime.worker, "claim_next", commit_then_fail)
     job_id = service.say("Hello.")
     service.worker().work()
     assert (service.job(job_id)["status"], failures(service)) == ("succeeded", 0)
@@ -199,7 +200,7 @@ def test_a_scratch_disk_that_fills_at_any_point_changes_nothing(service, monkeyp
         tx.execute(tables.outputs.delete())
     rooms = iter([0, size // 2, size - 1, size - 1, *[10**9, 10**9, size] * 2])
     monkeypatch.setattr(
-        Outbox, "scratch", lambda _: io.BufferedRandom(FillingDisk(next(rooms, 10**9)), 64)
+        OutputWriter, "scratch", lambda _: io.BufferedRandom(FillingDisk(next(rooms, 10**9)), 64)
     )
     second = service.book(book_of("Some words to say."), format=format_)
     service.finish_everything()

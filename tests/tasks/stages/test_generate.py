@@ -9,7 +9,7 @@ import pytest
 
 from store import tables
 from store.scheduling.claims import claim_next
-from store.scheduling.cross_job_batching import claim_company
+from store.scheduling.cross_job_batching import claim_from_other_jobs
 from store.scheduling.fair_share import BatchLimit, Claimant
 from store.scheduling.leases import release_held_by
 from store.workers import record_heartbeat
@@ -87,7 +87,10 @@ def test_an_error_in_a_shared_batch_fails_only_its_own_job(desk, gpu, batches):
 def test_a_crash_of_a_shared_batch_counts_against_no_job(desk, gpu, batches, settings):
     db, job_ids = desk.service.db, [desk.service.say(text) for text in lines(3)]
     limits = {"tone": BatchLimit(4, 1000, is_parallel=True)}
-    assert len(claim_company(db, claim_next(db, Claimant("doomed", "cuda", 9, limits)), 9)) == 2
+    assert (
+        len(claim_from_other_jobs(db, claim_next(db, Claimant("doomed", "cuda", 9, limits)), 9))
+        == 2
+    )
     release_held_by(db, ["doomed"], crash(settings))
     assert statuses(desk, job_ids) == ["succeeded"] * 3
     assert sorted(batches) == [[text] for text in lines(3)]

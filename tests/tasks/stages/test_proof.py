@@ -4,7 +4,7 @@ import pytest
 
 from store import tables
 from store.garbage.rows import evict_takes
-from store.proofing.stage import Ruling, finish_proofs
+from store.proofing.stage import TakeChoice, finish_proofs
 from store.scheduling.claims import ProofClaim, VoiceClaim, claim_next
 from store.scheduling.fair_share import BatchLimit, Claimant
 from tests.support.clips import babble, data_uri, wav_of
@@ -111,7 +111,7 @@ def test_a_late_finisher_changes_nothing(service):
     service.let_leases_expire()
     service.finish_proofing()
     before = service.rows(tables.segments)
-    finish_proofs(service.db, stale, {0: Ruling(1, "another")})
+    finish_proofs(service.db, stale, {0: TakeChoice(1, "another")})
     assert service.rows(tables.segments) == before
     assert service.job(job_id)["status"] == "succeeded"
 

@@ -33,7 +33,7 @@ def test_the_spine_orders_and_the_contents_cut_and_name(version):
     result = read_epub(pages, contents, version=version)
     assert result.titles == ["Frost", "Thaw", "Rain", "Sun"]
     assert result.texts == [["One", "A."], ["Two", "B.", "More of B."], ["C."], ["D."]]
-    assert result.findings.warnings == []
+    assert result.diagnostics.warnings == []
 
 
 def test_parts_are_opened_and_chapters_keep_their_sections():
@@ -64,7 +64,7 @@ def test_contents_that_lead_nowhere_are_named_and_lose_nothing():
     pages = {"a.xhtml": "<p>A.</p>", "b.xhtml": "<p>B.</p>"}
     result = read_epub(pages, [("One", "a.xhtml"), ("Lost", "x.xhtml"), ("Two", "b.xhtml#gone")])
     assert (result.titles, result.texts) == (["One", "Two"], [["A."], ["B."]])
-    assert ["'Lost'" in w or "'Two'" in w for w in result.findings.warnings] == [True, True]
+    assert ["'Lost'" in w or "'Two'" in w for w in result.diagnostics.warnings] == [True, True]
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_what_is_not_the_book_is_listed_with_the_share_that_is_kept():
         ("contents", "Frost"), ("notes", "A note."), ("auxiliary", "The answers."),
         ("imprint", "Set in lead."),
     ]  # fmt: skip
-    [warning] = result.findings.warnings
+    [warning] = result.diagnostics.warnings
     assert "imprint (8 words)" in warning
     assert "27.2% of the words are kept" in warning
 

@@ -155,7 +155,7 @@ def test_a_word_broken_at_a_lines_end_is_whole_and_a_compound_keeps_its_hyphen()
 
 
 def test_a_chapter_that_the_numbers_skip_is_named():
-    [warning] = read_text(book_with("Chapter 1", "Chaptre 2", "Chapter 3")).findings.warnings
+    [warning] = read_text(book_with("Chapter 1", "Chaptre 2", "Chapter 3")).diagnostics.warnings
     assert warning.startswith("No heading was found for chapter 2.")
 
 
@@ -164,7 +164,7 @@ def test_short_lines_are_not_taken_for_wrapping():
 
 
 def test_a_long_book_with_no_headings_gets_a_warning():
-    [warning] = read_text(f"{FIRST * 30}\n\n" * 20).findings.warnings
+    [warning] = read_text(f"{FIRST * 30}\n\n" * 20).diagnostics.warnings
     assert warning.startswith("No chapter headings were found")
 
 

@@ -13,7 +13,7 @@ def read_body(body):
 
 def test_a_column_of_line_numbers_is_no_rival_to_the_lines():
     result = read("Line #,Character,Line\n1,Ann,Hello.\n", "book.csv")
-    assert (result.texts, result.findings.errors) == ([["Hello."]], [])
+    assert (result.texts, result.diagnostics.errors) == ([["Hello."]], [])
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,7 @@ def test_a_column_of_line_numbers_is_no_rival_to_the_lines():
 )
 def test_text_that_falls_into_the_chapter_column_is_reported(row, is_warned):
     result = read(f"chapter,speaker,text\nOne,Ann,We left\n{row}\n,Bob,Yes.\n", "book.csv")
-    assert ["Row 3: this reads like text" in w for w in result.findings.warnings] == [
+    assert ["Row 3: this reads like text" in w for w in result.diagnostics.warnings] == [
         True
     ] * is_warned
 

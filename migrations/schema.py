@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 # Listed here so that a process can check its database without the cost of importing Alembic.
-REVISIONS = ("0001",)
+REVISIONS = ("0001", "0002")
 HEAD = REVISIONS[-1]
 _ADVISORY_LOCK = int.from_bytes(b"rhapsode")
 _VERSION = Table(

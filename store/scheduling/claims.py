@@ -249,11 +249,12 @@ def _mark_leased(tx: Connection, table: Table, lease: Lease, positions: Sequence
 
 @cache
 def _leasing(table: Table) -> Update:
-    return (
+    leasing = (
         update(table)
         .where(table.c.job_id == bindparam("job"), table.c.position.in_(bindparam("positions")))
         .values(state=WorkState.LEASED, lease_id=bindparam("lease"), attempt=table.c.attempt + 1)
     )
+    return leasing.values(is_in_shared_batch=False) if table is segments else leasing
 
 
 def next_proofs(

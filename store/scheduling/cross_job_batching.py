@@ -40,14 +40,14 @@ def claim_from_other_jobs(
                     continue
                 if not (joining := claim_batch(tx, job, claim.engine, claimant, now(tx))):
                     continue
-                _forgive_one_failure(tx, joining)
+                _mark_shared(tx, joining)
             company.append(joining)
             if not (room := room - len(joining.segments)):
                 break
         if company:
             with db.write() as tx:
                 lock_job(tx, lease.job_id)
-                _forgive_one_failure(tx, claim)
+                _mark_shared(tx, claim)
     return company
 
 
@@ -81,11 +81,11 @@ def _next_in_line(db: Database, claim: BatchClaim) -> Sequence[str]:
         ).all()
 
 
-def _forgive_one_failure(tx: Connection, claim: BatchClaim) -> None:
+def _mark_shared(tx: Connection, claim: BatchClaim) -> None:
     """A segment that is alone in its lease would be blamed for a crash that may be another's."""
     tx.execute(
         update(segments)
         .where(segments.c.job_id == claim.lease.job_id, segments.c.lease_id == claim.lease.id)
         .where(segments.c.position.in_([segment.position for segment in claim.segments]))
-        .values(failures=-1)
+        .values(is_in_shared_batch=True)
     )

@@ -7,7 +7,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Table,
+    bindparam,
+    delete,
+    false,
+    insert,
+    select,
+    update,
+)
 
 from store.database import Database, now
 from store.scheduling.job_state import advance_job
@@ -108,12 +118,13 @@ def revoke_leases(tx: Connection, job_id: str) -> None:
 def requeue_leased(tx: Connection, job_id: str, lease_id: int, failure: Failure | None) -> None:
     """Queue an ended lease's work again. A failure counts only against work that was alone."""
     for table in (preparations, segments, proofs, chapters):
+        is_shared = table.c.get("is_in_shared_batch", false())
         returned = tx.execute(
             update(table)
             .where(table.c.job_id == job_id, table.c.state == WorkState.LEASED)
             .where(table.c.lease_id == lease_id)
             .values(state=WorkState.QUEUED, lease_id=None)
-            .returning(table.c.position, table.c.failures)
+            .returning(table.c.position, table.c.failures, is_shared.label("is_shared"))
         ).all()
         if failure is None or not returned:
             continue
@@ -124,7 +135,7 @@ def requeue_leased(tx: Connection, job_id: str, lease_id: int, failure: Failure 
                 .where(table.c.job_id == job_id, table.c.position.in_(positions))
                 .values(is_suspect=True)
             )
-        if len(returned) == 1:
+        if len(returned) == 1 and not returned[0].is_shared:
             _blame(tx, table, job_id, returned[0].position, returned[0].failures + 1, failure)
 
 

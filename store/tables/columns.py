@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     DateTime,
     Dialect,
@@ -13,6 +14,7 @@ from sqlalchemy import (
     MetaData,
     Text,
     TypeDecorator,
+    false,
 )
 
 
@@ -43,6 +45,10 @@ SERIAL = BigInteger().with_variant(Integer, "sqlite")
 
 def job_id_column(**options: Any) -> Column[str]:
     return Column("job_id", Text, ForeignKey("jobs.id", ondelete="CASCADE"), **options)
+
+
+def flag_column(name: str) -> Column[bool]:
+    return Column(name, Boolean, nullable=False, server_default=false())
 
 
 def blob_column(name: str, *, nullable: bool = False) -> Column[str]:

@@ -16,7 +16,7 @@ from sqlalchemy import (
     Text,
 )
 
-from store.tables.columns import SERIAL, UtcTime, job_id_column, metadata
+from store.tables.columns import SERIAL, UtcTime, flag_column, job_id_column, metadata
 
 
 def _work_columns() -> list[Column[Any]]:
@@ -116,6 +116,8 @@ segments = Table(
     Column("pause_after_ms", BigInteger, nullable=False),
     # It was in a batch that went wrong, and runs by itself so that the fault can be placed.
     Column("is_suspect", Boolean, nullable=False, default=False),
+    # Its batch also holds other jobs' segments, even if it is alone in its lease.
+    flag_column("is_in_shared_batch"),
     Index(None, "job_id", "state", "engine", "position"),
     Index(None, "job_id", "chapter", "state"),
     Index(None, "job_id", "chapter", "position"),

@@ -14,7 +14,7 @@ demo: .venv/.base
 
 # Tests start hundreds of processes, which would each compile our source where Python may not cache it.
 test: lint servers
-	$(BIN)/python -m compileall -q rhapsode service tasks books models migrations store configs tests/support
+	$(BIN)/python -m compileall -q rhapsode service tasks books models migrations store configs rhapsode_schema tests/support
 	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/.dev

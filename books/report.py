@@ -3,12 +3,17 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
 from statistics import fmean
-from typing import Literal, NamedTuple
 
-from pydantic import BaseModel, Field
-
-from models.audio.standards import Limit
 from models.proofing.defects import DESCRIPTIONS, Defect
+from rhapsode_schema.reports import (
+    WORST_FIRST,
+    Change,
+    MasteredFile,
+    Omission,
+    Report,
+    ReportRow,
+    ReportSegment,
+)
 from store.database import Database
 from store.jobs.books import get_book
 from store.jobs.outputs import limits_by_file
@@ -19,15 +24,6 @@ from store.states import Choice
 
 ROWS_PER_CHUNK = 200
 
-Status = Literal["failed", "flagged", "pending", "accepted", "not_listened", "passed"]
-_WORST_FIRST: tuple[Status, ...] = (
-    "failed",
-    "flagged",
-    "pending",
-    "accepted",
-    "not_listened",
-    "passed",
-)
 
 _REASONS = {
     "title-page": "a title page",
@@ -44,66 +40,6 @@ _REASONS = {
     "ruby": "a reading aid",
     "symbols": "only symbols, read as a pause",
 }
-
-
-class Change(NamedTuple):
-    kind: str
-    expected: str
-    heard: str
-
-
-class _Said(BaseModel):
-    status: Status
-    text: str = Field(description="The author's words.")
-    spoken: str = Field(description="What the engine was given.")
-    heard: str | None = Field(description="Null if Whisper has not listened.")
-    score: float | None = Field(description="From 0 to 1: how alike the last two sound.")
-    retakes: int
-    file: str | None
-    start_seconds: float | None
-    end_seconds: float | None
-
-
-class ReportSegment(_Said):
-    row: int | None
-    segment: int = Field(description="Its number within its row, from 1.")
-    voice: str
-    flaws: list[Defect]
-    reason: str | None = Field(description="Its flaws in words, or why it failed.")
-    diff: list[Change] = Field(
-        description="If it has flaws: same, misheard or wrong, and the words."
-    )
-    choice: Choice | None = Field(description="What a reviewer last chose.")
-    take: str = Field(description="The key of the take that is kept.")
-    position: int = Field(description="In the job, from 0. See /v1/jobs/{id}/takes/{position}.")
-
-
-class ReportRow(_Said):
-    row: int | None
-    chapter: str
-    segments: list[ReportSegment]
-
-
-class Omission(BaseModel):
-    row: int | None
-    kind: str
-    text: str
-    reason: str
-
-
-class MasteredFile(BaseModel):
-    file: str
-    limits: list[Limit]
-
-
-class Report(BaseModel):
-    id: str
-    status: str
-    book: str | None = Field(description="The name that a reviewer's choices are kept under.")
-    warnings: list[str]
-    left_out: list[Omission]
-    mastering: list[MasteredFile]
-    rows: list[ReportRow]
 
 
 def show_segment(
@@ -176,7 +112,7 @@ def _row(row: int | None, chapter: str, segments: list[ReportSegment]) -> Report
     return ReportRow(
         row=row,
         chapter=chapter,
-        status=min((each.status for each in segments), key=_WORST_FIRST.index),
+        status=min((each.status for each in segments), key=WORST_FIRST.index),
         text=" ".join(each.text for each in segments),
         spoken=" ".join(each.spoken for each in segments),
         heard=" ".join(each.heard or "" for each in heard) if heard else None,
@@ -189,7 +125,7 @@ def _row(row: int | None, chapter: str, segments: list[ReportSegment]) -> Report
     )
 
 
-def _status(segment: ReportedSegment) -> Status:
+def _status(segment: ReportedSegment) -> str:
     if not segment.is_finished:
         return "failed" if segment.has_failed else "pending"
     if segment.choice == Choice.ACCEPT:

@@ -7,8 +7,8 @@ from itertools import chain
 from typing import Any
 
 from books.manuscripts.formulas import guard
-from books.report import ReportRow, ReportSegment, head_of, in_chunks, rows_of
-from models.audio.standards import Limit
+from books.report import head_of, in_chunks, rows_of
+from rhapsode_schema.reports import MeasuredLimit, ReportRow, ReportSegment
 from store.database import Database
 from store.jobs.status import Job
 from store.states import Choice
@@ -37,7 +37,7 @@ def as_csv(db: Database, job: Job, warnings: list[str]) -> Iterator[bytes]:
         [dict(zip(COLUMNS, COLUMNS, strict=True))],
         map(_row_cells, rows_of(db, job.id)),
         (dict(each) | {"status": "left_out"} for each in head.left_out),
-        (_limit_cells(each.file, limit) for each in head.mastering for limit in each.limits),
+        (_limit_cells(each["file"], limit) for each in head.mastering for limit in each["limits"]),
         ({"status": "warning", "reason": warning} for warning in head.warnings),
     )
     return in_chunks(chain(["\ufeff"], map(_csv_line, lines)))
@@ -55,7 +55,7 @@ def _row_cells(row: ReportRow) -> dict[str, Any]:
     return dict(row) | {"reason": reason}
 
 
-def _limit_cells(file: str, limit: Limit) -> dict[str, Any]:
+def _limit_cells(file: str, limit: MeasuredLimit) -> dict[str, Any]:
     bounds: Sequence[tuple[str, float | None]] = (
         ("at least", limit["lowest"]),
         ("at most", limit["highest"]),

@@ -11,8 +11,9 @@ from models.audio.filters import Filters
 from models.audio.levels import amplitude
 from models.audio.metering import BLOCK_SECONDS, Meter, measure_file
 from models.audio.samples import Pcm, Samples, from_pcm, to_pcm
-from models.audio.standards import Limit, Standard
+from models.audio.standards import Standard
 from models.audio.wav import BYTES_PER_FRAME
+from rhapsode_schema.reports import MeasuredLimit
 
 # Raise it when the same samples would give another file, so that cached ones are not reused.
 MASTERING_VERSION = 1
@@ -45,7 +46,7 @@ class Mastering:
 
     def run(
         self, blocks: Iterable[Pcm], file: IO[bytes], encode: Callable[[Iterable[Pcm]], object]
-    ) -> list[Limit]:
+    ) -> list[MeasuredLimit]:
         """`encode` writes to `file`. Returns what that file measures, met or missed."""
         standard, aim_db = self._standard, self._standard.aim_db
         self._spool.writelines(block.tobytes() for block in blocks)

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12.
-
 from models.audio.formats import Margins, Master
+from rhapsode_schema.reports import MeasuredLimit
 
 Measure = Literal[
     "rms",
@@ -20,17 +19,6 @@ Measure = Literal[
     "loudness",
     "true_peak",
 ]
-
-
-class Limit(TypedDict):
-    """One measure of a mastered file, and the range that it should be in."""
-
-    name: str
-    measured: float
-    unit: str
-    lowest: float | None
-    highest: float | None
-    passed: bool
 
 
 class Range(NamedTuple):
@@ -53,9 +41,9 @@ class Standard:
     room_tone_db: float | None
     ranges: Mapping[Measure, Range]
 
-    def judge(self, readings: Mapping[Measure, float]) -> list[Limit]:
+    def judge(self, readings: Mapping[Measure, float]) -> list[MeasuredLimit]:
         return [
-            Limit(
+            MeasuredLimit(
                 name=name,
                 measured=round(readings[name], 2),
                 unit=allowed.unit,
@@ -99,18 +87,18 @@ STANDARDS: dict[Master, Standard] = {
 }
 
 
-def worst_of(chapters: Iterable[Sequence[Limit]]) -> list[Limit]:
+def worst_of(chapters: Iterable[Sequence[MeasuredLimit]]) -> list[MeasuredLimit]:
     """For each limit, the chapter that is furthest over it, or nearest to it."""
     return [min(limits, key=_leeway) for limits in zip(*chapters, strict=True)]
 
 
-def _leeway(limit: Limit) -> tuple[bool, float]:
+def _leeway(limit: MeasuredLimit) -> tuple[bool, float]:
     lowest, measured, highest = limit["lowest"], limit["measured"], limit["highest"]
     above = float("inf") if lowest is None else measured - lowest
     return limit["passed"], above if highest is None else min(above, highest - measured)
 
 
-def describe_misses(limits: Iterable[Limit]) -> str:
+def describe_misses(limits: Iterable[MeasuredLimit]) -> str:
     """Empty if there are none. A job whose format is not MP3 has been told so once already."""
     return "; ".join(
         _describe(limit)
@@ -119,7 +107,7 @@ def describe_misses(limits: Iterable[Limit]) -> str:
     )
 
 
-def _describe(limit: Limit) -> str:
+def _describe(limit: MeasuredLimit) -> str:
     lowest, highest = limit["lowest"], limit["highest"]
     if lowest is None or highest is None:
         allowed = f"at most {highest:g}" if lowest is None else f"at least {lowest:g}"

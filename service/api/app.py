@@ -4,13 +4,13 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from configs.limits import MAX_FORM_PARTS, MB
+from rhapsode_schema.responses import ErrorResponse
 from service.access.gate import Gate
 from service.api.body_limit import BodyLimit
 from service.api.concurrency_limits import ConcurrencyLimits
 from service.api.errors import handle_errors
 from service.api.job_watcher import JobWatcher
 from service.api.openapi import completed
-from service.api.responses import ErrorResponse
 from service.api.routers import IncludeAtNeed, Resources
 from tasks.backends import Backends
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Form, HTTPException, Response, UploadFile
 from fastapi.responses import JSONResponse, StreamingResponse
-from pydantic import BaseModel, BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from books.errors import InvalidRequestError
 from books.manuscripts.book import Book
@@ -19,14 +19,14 @@ from models.audio.covers import KINDS
 from models.audio.formats import BookFormat, Delivery, Master
 from models.text.cleaning import clean
 from models.text.script import Diagnostics, Script
-from service.api import responses
+from rhapsode_schema import responses
 from service.api.book_clips import BookClips
 from service.api.concurrency_limits import TAKES_TURNS
 from service.api.context import CallerParam, JobId, refuse_repeated_fields
 from service.api.covers import read_cover
 from service.api.requests import JobOptions, Name, ShortText, from_json_text
 from service.api.speech_jobs import KeyHeader, accept, order_of
-from store.jobs.books import LeftOut, get_book
+from store.jobs.books import get_book
 
 router = APIRouter(tags=["jobs"], dependencies=[Depends(refuse_repeated_fields)])
 
@@ -114,25 +114,12 @@ class BookRequest(JobOptions, frozen=True):
         return Delivery(format_, master=self.master, subtitles=self.subtitles)
 
 
-class BookDetails(BaseModel):
-    title: str | None
-    author: str | None
-    narrator: str | None
-    language: str | None
-    cover_media_type: str | None = Field(description="Null if the book has no cover.")
-    left_out: list[LeftOut] = Field(description="Every passage that is not spoken, in order.")
-
-
-class BookScript(responses.Script, BookDetails):
-    pass
-
-
 @router.post(
     "/v1/books",
     status_code=202,
     dependencies=[TAKES_TURNS],
     response_model=responses.Job,
-    responses={200: {"model": BookScript, "description": "The script, for a dry run."}},
+    responses={200: {"model": responses.BookScript, "description": "The script, for a dry run."}},
 )
 def submit_book(
     request: Annotated[BookRequest, Form(media_type="multipart/form-data")],
@@ -170,14 +157,20 @@ def submit_book(
     if request.dry_run:
         script = preview(caller.backends, order)
         details = vars(book) | {"cover_media_type": book.cover and book.cover.media_type}
-        return JSONResponse(BookDetails(**details).model_dump() | script)
+        return JSONResponse(
+            responses.BookDetails(**details).model_dump(
+                include=set(responses.BookDetails.model_fields)
+            )
+            | script
+        )
     return accept(caller, order, response, idempotency_key, request)
 
 
 @router.get("/v1/books/{job_id}", name="get_book")
-def show_book(job_id: JobId, caller: CallerParam) -> BookDetails:
+def show_book(job_id: JobId, caller: CallerParam) -> responses.BookDetails:
     """What a book's job took from its manuscript, and what it left out."""
-    return BookDetails(**vars(get_book(caller.backends.db, caller.owner, job_id)))
+    book = get_book(caller.backends.db, caller.owner, job_id)
+    return responses.BookDetails.model_validate(book, from_attributes=True)
 
 
 @router.get(

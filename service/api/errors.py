@@ -14,8 +14,8 @@ from starlette.exceptions import HTTPException
 from books.errors import InvalidRequestError
 from models.errors import ModelUnavailableError
 from models.text.script import ScriptError, abridged
+from rhapsode_schema.responses import Error, ErrorResponse, RowError
 from service.access.errors import AccessError
-from service.api.responses import Error, ErrorResponse, RowError
 from store.errors import (
     BlobMissingError,
     ConflictError,

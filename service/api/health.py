@@ -1,7 +1,7 @@
 from fastapi import APIRouter, HTTPException, Request
 
 from configs.devices import CPU
-from service.api import responses
+from rhapsode_schema import responses
 from store.errors import StoreUnavailableError
 from tasks.broker.dispatcher import BrokerUnavailableError
 

@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 from configs.devices import TRANSCRIBER, VOICES_LANE, device_type_of
 from models.audio.formats import media_type_of
-from service.api import responses
+from rhapsode_schema import responses
 from service.api.context import Caller
 from store.jobs.outputs import Output
 from store.jobs.status import Job, get_job
@@ -43,7 +43,7 @@ def present(caller: Caller, job: Job) -> responses.Job:
         if use
         else None,
         outputs=[_output(caller, job, output) for output in job.outputs],
-        webhook=job.webhook and responses.Webhook(**vars(job.webhook)),
+        webhook=job.webhook and responses.Webhook.model_validate(job.webhook, from_attributes=True),
         device=job.device,
         priority=job.priority,
         metadata=job.metadata,

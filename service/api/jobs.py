@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from service.api import responses
+from rhapsode_schema import responses
 from service.api.concurrency_limits import STAYS_OPEN, hold_open
 from service.api.context import CallerParam, JobId
 from service.api.job_responses import present, show_job

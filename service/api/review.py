@@ -10,7 +10,8 @@ from books import report, report_csv
 from books.review import Address, forget_choices, review
 from configs.settings import Quota
 from models.audio.wav import MEDIA_TYPE
-from service.api import responses
+from rhapsode_schema import responses
+from rhapsode_schema.reports import Report, ReportSegment
 from service.api.context import Caller, CallerParam, JobId
 from service.api.job_responses import show_job, warnings_of
 from service.api.ranges import answer_in_range
@@ -30,11 +31,11 @@ router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["proofing"])
 
 
 class ReviewPage(BaseModel):
-    data: list[report.ReportSegment]
+    data: list[ReportSegment]
     next_cursor: str | None = Field(description="Pass it as `cursor` for the next page.")
 
 
-@router.get("/report", name="get_report", response_model=report.Report)
+@router.get("/report", name="get_report", response_model=Report)
 def report_as_json(job_id: JobId, caller: CallerParam) -> Response:
     """What was written, said and heard in each row, and all that was left out."""
     job = _owned(caller, job_id)

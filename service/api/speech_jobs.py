@@ -21,7 +21,7 @@ from models.audio.formats import Delivery
 from models.keys import digest, without_unused
 from models.text.cleaning import clean
 from models.text.script import Chapter, Diagnostics, Line, Script
-from service.api import responses
+from rhapsode_schema import responses
 from service.api.context import Caller, CallerParam, refuse_repeated_fields
 from service.api.job_responses import show_job
 from service.api.requests import JobOptions, SpeechRequest

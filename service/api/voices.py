@@ -13,7 +13,7 @@ from models.catalog import Direction
 from models.errors import ModelUnavailableError
 from models.references.transcripts import tidy_transcript
 from models.text.cleaning import clean
-from service.api import responses
+from rhapsode_schema import responses
 from service.api.context import Caller, CallerParam, refuse_repeated_fields
 from service.api.requests import VoiceCorrection, VoiceUpload
 from store.cache.voices import NewVoice, StoredVoice, delete_voice, find_voice, list_voices

@@ -10,7 +10,8 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from books.formatting import counted
 from models.text.cleaning import clean
-from service.api import audio, responses
+from rhapsode_schema import responses
+from service.api import audio
 from service.api.context import Caller, CallerParam, JobId
 from service.api.job_responses import present
 from service.api.requests import Priority

@@ -13,7 +13,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from service.api import responses
+from rhapsode_schema import responses
 from service.api.concurrency_limits import until_disconnected
 from service.api.context import Caller
 from service.api.errors import RETRY_AFTER_SECONDS, respond_to

@@ -12,10 +12,11 @@ from itertools import starmap
 from typing import IO, cast
 
 from models.audio.samples import Word
-from models.audio.standards import Limit, describe_misses
+from models.audio.standards import describe_misses
 from models.audio.stitching import Span
 from models.audio.subtitles import EXTENSIONS, TimedText, write_subtitles
 from models.keys import digest
+from rhapsode_schema.reports import MeasuredLimit
 from store.blobs import is_intact
 from store.blobs.checksums import checksums_of
 from store.cache.audio import StoredAudio, StoredOutput
@@ -31,7 +32,7 @@ from tasks.stages.common.uploads import follow_up, upload_audio
 class Written:
     sample_rate: int
     frames: int
-    limits: Sequence[Limit] = ()
+    limits: Sequence[MeasuredLimit] = ()
     spans: Sequence[Span] = ()
 
 

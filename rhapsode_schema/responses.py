@@ -1,55 +1,94 @@
-"""What clients get back."""
+"""What the service responds with."""
 
 from datetime import datetime
-from typing import Any, Literal
+from itertools import groupby
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from models.audio.standards import Limit
-from store.cache.voices import VoiceStatus
-from store.jobs.submissions import JobKind
-from store.states import JobStatus
-
-Stage = Literal["preparing_voice", "generating", "proofing", "assembling"]
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+LISTED_ROWS = 10
 
 
-class RowError(BaseModel):
+def one_of(*values: str) -> Any:
+    """Describe today's values without refusing one that a newer service adds."""
+    return Field(json_schema_extra={"enum": list(values)})
+
+
+Stage = Annotated[str, one_of("preparing_voice", "generating", "proofing", "assembling")]
+
+
+class Response(
+    BaseModel,
+    frozen=True,
+    extra="allow",
+    defer_build=True,
+    json_schema_serialization_defaults_required=True,
+):
+    """A client keeps the fields that a newer service adds, untyped.
+
+    A field that is added after a release has a default, so that a newer client can read an older
+    service.
+    """
+
+
+class RowError(Response, frozen=True):
     row: int | None = Field(description="As a spreadsheet numbers it: the header is usually 1.")
     column: str | None
     message: str
 
 
-class Error(BaseModel):
+class Error(Response, frozen=True):
     message: str
     type: str
     param: str | None = None
     code: str | None = None
-    errors: list[RowError] = Field([], description="The faults, where there are rows.")
+    errors: list[RowError] = Field([], description="Each error, where there are rows.")
+
+    def __str__(self) -> str:
+        lines = [self.message]
+        for (column, message), alike in groupby(self.errors, lambda e: (e.column, e.message)):
+            rows = [str(error.row) for error in alike]
+            more = f" and {len(rows) - LISTED_ROWS} more" if len(rows) > LISTED_ROWS else ""
+            place = f"row{'s' * (len(rows) > 1)} {', '.join(rows[:LISTED_ROWS])}{more}"
+            lines.append(f"  {place}{f', column {column}' if column else ''}: {message}")
+        return "\n".join(lines)
 
 
-class ErrorResponse(BaseModel):
+class ErrorResponse(Response, frozen=True):
     error: Error
 
 
-class Progress(BaseModel):
+class Progress(Response, frozen=True):
     done: int = Field(description="Segments that have their audio.")
     total: int
     cached: int = Field(description="Those of `done` that this run did not have to generate.")
     eta_seconds: float | None
 
 
-class Proof(BaseModel):
+class Proof(Response, frozen=True):
     listens: bool = Field(description="Whisper listens to its takes. The cheap checks always run.")
     waiting: int = Field(description="Segments that have a take, and are still to be judged.")
     flagged: int = Field(description="Segments whose every take failed a check. See `/review`.")
 
 
-class Activity(BaseModel):
+class Activity(Response, frozen=True):
     description: str
     fraction: float | None
 
 
-class Output(BaseModel):
+class Limit(Response, frozen=True):
+    """One measure of a mastered file, and the range that it should be in."""
+
+    name: str
+    measured: float
+    unit: str
+    lowest: float | None
+    highest: float | None
+    passed: bool
+
+
+class Output(Response, frozen=True):
     name: str
     title: str
     url: str
@@ -57,27 +96,33 @@ class Output(BaseModel):
     seconds: float
     size_bytes: int
     sha256: str
-    limits: list[Limit] = Field(description="What a mastered file measures, against each limit.")
+    limits: list[Limit] = Field(
+        [], description="What a mastered file measures, against each limit."
+    )
+
+    @property
+    def is_audio(self) -> bool:
+        return self.media_type.startswith("audio/")
 
 
-class Reference(BaseModel):
+class Reference(Response, frozen=True):
     transcript: str | None = Field(description="Null until Whisper has heard the clip.")
     cache_hit: bool = Field(description="Neither Whisper nor the encoder ran for this job.")
 
 
-class Webhook(BaseModel):
+class Webhook(Response, frozen=True):
     id: str = Field(description="The event's `webhook-id`.")
-    status: Literal["pending", "delivered", "failed"]
+    status: Annotated[str, one_of("pending", "delivered", "failed")]
     attempts: int
     error: str | None = Field(description="Why the latest attempt failed.")
 
 
-class Job(BaseModel):
+class Job(Response, frozen=True):
     id: str
-    kind: JobKind
+    kind: Annotated[str, one_of("speech", "book", "voice")]
     title: str
     book: str | None = Field(description="What choices made in review are kept under.")
-    status: JobStatus
+    status: Status
     stage: Stage | None = Field(description="Null once it has ended.")
     parked: bool
     progress: Progress
@@ -96,13 +141,32 @@ class Job(BaseModel):
     started_at: datetime | None
     ended_at: datetime | None
 
+    @property
+    def has_ended(self) -> bool:
+        return self.status not in ("queued", "running")
 
-class JobPage(BaseModel):
+
+class JobPage(Response, frozen=True):
     data: list[Job]
     next_cursor: str | None = Field(description="Pass it as `cursor` for the next, older page.")
 
 
-class ScriptLine(BaseModel):
+class LeftOut(Response, frozen=True):
+    kind: str
+    text: str
+    row: int | None
+
+
+class BookDetails(Response, frozen=True):
+    title: str | None = None
+    author: str | None = None
+    narrator: str | None = None
+    language: str | None = None
+    cover_media_type: str | None = Field(None, description="Null if the book has no cover.")
+    left_out: list[LeftOut] = Field([], description="Every passage that is not spoken, in order.")
+
+
+class ScriptLine(Response, frozen=True):
     row: int | None
     text: str
     spoken: str
@@ -110,25 +174,25 @@ class ScriptLine(BaseModel):
     voice: str
 
 
-class ScriptChapter(BaseModel):
+class ScriptChapter(Response, frozen=True):
     number: int
     title: str
     lines: list[ScriptLine]
     estimated_seconds: float
 
 
-class Part(BaseModel):
+class Part(Response, frozen=True):
     speaker: str | None
     voice: str
     lines: int
 
 
-class UnknownName(BaseModel):
+class UnknownName(Response, frozen=True):
     name: str
     count: int
 
 
-class Script(BaseModel):
+class BookScript(BookDetails, frozen=True):
     chapters: list[ScriptChapter]
     warnings: list[str]
     estimated_seconds: float
@@ -139,9 +203,11 @@ class Script(BaseModel):
     unknown_names: list[UnknownName] = Field(description="Candidates for the lexicon.")
 
 
-class Voice(BaseModel):
+class Voice(Response, frozen=True):
     name: str
-    status: VoiceStatus = Field(description="It can be used at once. Jobs wait until it is ready.")
+    status: Annotated[str, one_of("preparing", "ready", "failed")] = Field(
+        description="It can be used at once. Jobs wait until it is ready."
+    )
     model: str
     transcript: str | None
     language: str | None
@@ -155,25 +221,25 @@ class Voice(BaseModel):
     created_at: datetime
 
 
-class StockVoice(BaseModel):
+class StockVoice(Response, frozen=True):
     name: str
     model: str
     language: str | None
 
 
-class VoiceList(BaseModel):
+class VoiceList(Response, frozen=True):
     voices: list[str] = Field(description="Every name.")
     uploaded_voices: list[Voice]
     stock_voices: list[StockVoice]
 
 
-class Success(BaseModel):
+class Success(Response, frozen=True):
     success: Literal[True] = True
 
 
-class VoiceSaved(Success):
+class VoiceSaved(Success, frozen=True):
     voice: Voice
 
 
-class Health(BaseModel):
+class Health(Response, frozen=True):
     status: str

@@ -1,4 +1,4 @@
-"""Which devices this machine has, and their memory. torch is imported only to ask about them."""
+"""Finds this machine's devices and their memory. torch is imported only to ask about them."""
 
 import ctypes
 import gc
@@ -14,15 +14,15 @@ import psutil
 from configs.errors import SetupError
 from models.extras import are_installed
 
-SHORT_OF_MEMORY = 0.05  # With less than this share free.
+SHORT_OF_MEMORY = 0.05  # Memory is short when less than this share is free.
 DETECTION_SECONDS = 120
-# NVIDIA's driver and its Jetson form, AMD's, any other that renders, and Windows' bridge to Linux.
+# These are for NVIDIA, Jetson, AMD, any other renderer, and Windows' bridge to Linux.
 _DRIVER_FILES = ("nvidiactl", "nvhost-ctrl", "kfd", "dri/renderD*", "dxg")
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "_alloc_failed", "out_of_device_memory")
 
 
 def type_of(device: str) -> str:
-    """`cuda` for `cuda:1`."""
+    """Return `cuda` for `cuda:1`."""
     return device.partition(":")[0]
 
 
@@ -79,7 +79,7 @@ def check_device(device: str) -> None:
 
 
 def _memory_mb(device: str) -> tuple[float, float]:
-    """What is free, and all that there is. Apple's GPU shares the CPU's."""
+    """Return the free and the total memory. Apple's GPU shares the CPU's."""
     torch = sys.modules.get("torch")
     if torch and type_of(device) in ("cuda", "rocm", "xpu"):
         with suppress(RuntimeError):  # Integrated Intel GPUs, which share it too, cannot say.
@@ -90,7 +90,7 @@ def _memory_mb(device: str) -> tuple[float, float]:
 
 
 def free_memory_mb(device: str) -> float:
-    """Before a model is loaded, and so perhaps before torch is."""
+    """Return the free memory, importing torch first if it must be asked."""
     if is_accelerator(device):
         import_module("torch")
     return _memory_mb(device)[0]

@@ -1,1 +1,1 @@
-"""Speech to text, with Whisper."""
+"""This package turns speech into text with Whisper."""

@@ -1,4 +1,4 @@
-"""Whisper's linear layers, which are most of its work: as they are, or in 8-bit integers."""
+"""Runs Whisper's linear layers, which are most of its work, in floats or in int8."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ Layer = nn.Linear | nn.Embedding  # The embedding also scores the next token.
 
 
 class Arithmetic:
-    """The plain way, which is the other's specification. `x` has a row for each frame or token."""
+    """Multiplies in floats, and specifies `Int8Linear`. `x` has a row for each frame or token."""
 
     def project(self, x: Tensor, *layers: Layer) -> list[Tensor]:
         return [functional.linear(x, each.weight, getattr(each, "bias", None)) for each in layers]
@@ -22,15 +22,13 @@ class Arithmetic:
 
 
 class _Rounded(NamedTuple):
-    """A matrix as integers, with a scale for each row."""
-
     values: Tensor
     scales: Tensor
 
 
 class IntegerArithmetic(Arithmetic):
-    """Each row is rounded by a scale of its own, and sums of integers are exact. So a row's result
-    is the same to the last bit, whatever other rows come with it."""
+    """Quantises each row with its own scale. Sums of integers are exact, so a row's result is the
+    same to the last bit whatever other rows come with it."""
 
     def __init__(self) -> None:
         self._layers: dict[Layer, tuple[_Rounded, Tensor]] = {}

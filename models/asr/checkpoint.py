@@ -1,4 +1,4 @@
-"""Which Whisper a configuration means, and where its files are. Importable without torch."""
+"""Chooses a Whisper model and finds its files, without importing torch."""
 
 import json
 from collections.abc import Sequence
@@ -20,11 +20,11 @@ GENERATION_CONFIG = "generation_config.json"
 # Raise it when our own code changes what is heard in a take.
 LISTENING_VERSION = 3
 
-Heads = Sequence[tuple[int, int]]  # Each a layer of the decoder, and a head in it.
+Heads = Sequence[tuple[int, int]]  # Each pair is a decoder layer and a head in it.
 
 
 def transcriber_identity(settings: Asr) -> str:
-    """The same for every device, since a job may move before it is transcribed."""
+    """Name the model in reference keys. A job may move, so every device uses one name."""
     return settings.model or f"{CPU_MODEL} or {ACCELERATOR_MODEL}"
 
 
@@ -33,13 +33,12 @@ def listener_identity(settings: Asr) -> str:
 
 
 def can_proof(settings: Settings) -> bool:
-    """Whether a worker of this installation can."""
     return "off" not in (settings.proof.mode, settings.asr.mode) and are_installed(NEEDS)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A repository on the hub, or a folder, in the layout that transformers saves."""
+    """Names a hub repository or a folder, in the layout that transformers saves."""
 
     name: str
 
@@ -50,7 +49,7 @@ class Checkpoint:
         )
 
     def check(self) -> None:
-        """Costs one small file, so that a wrong name fails at start-up."""
+        """Fetch one small file, so that a wrong name fails at start-up."""
         try:
             self.config(hub.quietly)
             if Path(self.name).is_dir():
@@ -72,7 +71,7 @@ class Checkpoint:
         return config
 
     def timing_heads(self, report: hub.Report) -> Heads:
-        """Those that follow the speech in time. Empty for a model that does not name them."""
+        """Return the attention heads that follow the speech in time, if the model names any."""
         from huggingface_hub.errors import RemoteEntryNotFoundError
 
         if Path(self.name).is_dir() and not (Path(self.name) / GENERATION_CONFIG).is_file():

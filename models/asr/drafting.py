@@ -1,4 +1,4 @@
-"""Writes Whisper's own transcript in few steps, by guessing that it will be the expected text.
+"""Speculative decoding writes Whisper's transcript in few steps, with the true text as draft.
 
 The decoder checks a whole guess at once. It is followed only as far as each token is the one that
 Whisper ranks first, so a guess changes what the transcript costs and never what it says.
@@ -14,7 +14,7 @@ from whisper.tokenizer import Tokenizer
 
 from models.asr.network import Context, Network
 
-# After a slip. A longer guess is mostly wasted on the next one.
+# A longer proposal after a mismatch is mostly wasted on the next mismatch.
 GUESS_TOKENS = 8
 
 
@@ -28,7 +28,7 @@ class Transcript:
     is_finished: bool = False
 
     def follow(self, guess: Sequence[int], logits: Tensor) -> None:
-        """Overwrites `logits`, which are for each token of the guess and for one more."""
+        """Keep the proposed tokens that `logits` confirm, and one more. Overwrites `logits`."""
         end = self.tokenizer.eot
         logits[:, list(self.tokenizer.non_speech_tokens)] = -torch.inf
         choices = logits.cpu().numpy()[:, : end + 1].argmax(-1).tolist()
@@ -42,7 +42,7 @@ class Transcript:
                 return
 
     def guess(self) -> list[int]:
-        """What follows the part of the draft that is most like the transcript so far."""
+        """Return what follows the part of the draft that is most like the transcript so far."""
         written, drafted = self._letters(self.tokens), ""
         distances = [len(written)]
         for token in self.draft:

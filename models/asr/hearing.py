@@ -1,4 +1,4 @@
-"""What listening to a take gives. Importable without torch."""
+"""Defines the result of transcribing a take, without importing torch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,9 +9,9 @@ class PlacedWord(NamedTuple):
     text: str
     start_seconds: float
     end_seconds: float
-    sounding_seconds: float  # Without its pauses. Zero for a word that has no place.
-    log_probability: float  # That it comes next, given the take and the words before.
-    skip_log_odds: float  # That what follows it comes next, rather than the word itself.
+    sounding_seconds: float  # This leaves out pauses. It is zero for a word that was not found.
+    log_probability: float  # This is the chance that it comes next, given the words before.
+    skip_log_odds: float  # These are the odds that the following word comes in its place.
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,8 @@ class Hearing:
     text: str
     language: str | None = None
     # Whisper writes what was probably meant: it fills in a lost word, and drops a repeated phrase.
-    # So it is also shown the true text, and these tell where in the take it then looks.
+    # So the true text is also aligned with the take.
     words: Sequence[PlacedWord] = ()
-    # The worst stretch of speech that belongs to words out of turn. None if this transcriber's
-    # timing is too rough or too little known to judge by.
+    # This is the worst stretch of speech that belongs to words out of order. It is None if this
+    # model's alignment is too rough, or unmeasured.
     stray_seconds: float | None = None

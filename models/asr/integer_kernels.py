@@ -1,4 +1,4 @@
-"""What goes before and after a product of integers, each in one pass over memory."""
+"""Quantises and dequantises around an integer product, each in one pass over memory."""
 
 from collections.abc import Callable
 from functools import partial

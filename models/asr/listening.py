@@ -24,7 +24,7 @@ from models.text.cleaning import clean
 
 RATE = whisper.audio.SAMPLE_RATE
 LEAD_SECONDS = 0.2
-# Several times the pace of speech, in any script. It ends a transcript that goes round in circles.
+# This is several times the pace of speech, in any script. It ends a transcript that loops.
 TOKENS_PER_SECOND, SPARE_TOKENS = 14, 10
 SPARE_FRAMES = 10
 
@@ -37,8 +37,10 @@ def transcribe(
     language: str | None,
     on_step: Callable[[], None],
 ) -> list[Hearing]:
-    """Each clip is under 30 seconds, at `RATE`, and comes with the text that it should say. That
-    has no bearing on its transcript. With no language, each one's is detected."""
+    """Transcribe clips of under 30 seconds at `RATE`, and align each with its expected text.
+
+    The text has no bearing on the transcript. With no language, each clip's is detected.
+    """
     begun = []
     for samples, text in clips:
         begun.append(_begin(network, heads, samples, text, language))
@@ -53,7 +55,7 @@ def transcribe(
 def _begin(
     network: Network, heads: Heads, samples: Samples, text: str, language: str | None
 ) -> tuple[Transcript, Hearing]:
-    """The transcript as far as it agrees with the text, and a hearing that lacks only that."""
+    """Transcribe as far as Whisper agrees with the text, and align the text's words."""
     led_in = np.pad(samples, (round(LEAD_SECONDS * RATE), 0))
     context = network.encode(led_in)
     language = language or _detect_language(network, context)
@@ -62,7 +64,7 @@ def _begin(
     spelling = spell(text, tokenizer.encoding.encode_ordinary)
     draft = spelling.tokens[:most]
     [step] = network.decode([context], [[*prompt, *draft]], heads)
-    # A token is foretold, and looked for, from the place before it.
+    # The decoder predicts each token at the position before it.
     foretelling = slice(len(prompt) - 1, None)
     [logits] = network.logits([step.states[foretelling]])
     hearing = Hearing("", language)

@@ -1,4 +1,4 @@
-"""Whisper's two halves, run so that a short clip costs only its length."""
+"""Runs Whisper's encoder and decoder so that a short clip costs only its length."""
 
 import math
 from collections.abc import Sequence
@@ -26,20 +26,18 @@ _KeysAndValues = tuple[Tensor, Tensor]
 
 @dataclass
 class Context:
-    """What the decoder knows of one clip, layer by layer."""
+    """Holds one clip's keys and values, layer by layer."""
 
     audio: list[_KeysAndValues]
-    log_weights: Tensor  # How many frames each one stands for.
+    log_weights: Tensor  # This is the log of how many frames each one stands for.
     text: dict[int, _KeysAndValues] = field(default_factory=dict)
-    length: int = 0  # In tokens. Lower it to take some back.
+    length: int = 0  # This counts tokens. Lower it to take some back.
 
 
 @dataclass(frozen=True)
 class Step:
-    """What the decoder made of the tokens that one clip was fed."""
-
     states: Tensor
-    looks: list[Tensor]  # How each token scores each frame, in each head that was asked for.
+    looks: list[Tensor]  # Each token scores each frame, in each head that was asked for.
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ class Network:
         return list(map(Step, decoder.ln(x).split(counts), looks))
 
     def logits(self, states: Sequence[Tensor]) -> Sequence[Tensor]:
-        """For the token that follows each state."""
+        """Score the token that follows each state."""
         [scores] = self.arithmetic.project(torch.cat([*states]), self.model.decoder.token_embedding)
         return torch.split(scores.float(), [len(each) for each in states])
 
@@ -121,7 +119,7 @@ class Network:
 
 
 def _read_back(layer: int, context: Context, query: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """Each new token attends to itself and those before it."""
+    """Let each new token attend to itself and to those before it."""
     if before := context.length:
         old_keys, old_values = context.text[layer]
         keys = torch.cat([old_keys[:, :, :before], keys], 2)

@@ -1,4 +1,4 @@
-"""Finds a known text's words in a take, from where Whisper looks as it reads them."""
+"""Aligns a known text with a take, from Whisper's cross-attention as it reads the text."""
 
 import re
 from collections.abc import Callable
@@ -12,9 +12,9 @@ from models.asr.hearing import PlacedWord
 FRAME_SECONDS = 0.02
 # A frame is sound if it is within 22 dB of the loud ones.
 LOUD_PERCENTILE, SOUNDING_SHARE = 95, 0.08
-# Added to each word's share of a frame, so that one frame cannot outweigh many.
+# This is added to each word's share of a frame, so that one frame cannot outweigh many.
 LEAST_SHARE = 0.02
-# A frame strays if less than this much of the attention on it is from the word whose turn it is.
+# A frame is stray if the word aligned with it has less than this share of its attention.
 OWN_SHARE, STRETCH_FRAMES = 0.25, 30
 
 _QUOTES = re.compile(r"[\"“”„«»]|(?<!\w)['‘’]|['‘’](?!\w)")
@@ -24,11 +24,11 @@ _WORD = re.compile(r"(\w+(?:'\w+)*)")
 @dataclass(frozen=True)
 class Spelling:
     tokens: list[int]
-    words: list[tuple[str, slice]]  # Each with its tokens.
+    words: list[tuple[str, slice]]  # Each word comes with the range of its tokens.
 
 
 def spell(text: str, encode: Callable[[str], list[int]]) -> Spelling:
-    """Punctuated as Whisper would, which has no use for quotes and dashes."""
+    """Tokenise the text as Whisper would punctuate it, without quotes and dashes."""
     plain = _QUOTES.sub("", text).replace("’", "'").replace("—", ", ")
     *parts, last = _WORD.split(f" {plain.strip()}")
     tokens: list[int] = []
@@ -48,9 +48,12 @@ def place(
     levels: NDArray[np.float64],
     lead: float,
 ) -> tuple[list[PlacedWord], float]:
-    """The first two arrays have a row for each token's turn. `log_probabilities` has a column for
-    each token and for the end, and `attention` like `levels` one for each frame. The first `lead`
-    seconds come before the take. Also returns the worst stretch that strays, in seconds."""
+    """Return the aligned words, and the worst stretch of stray speech in seconds.
+
+    The first two arrays have a row for each token. `log_probabilities` has a column for each token
+    and for the end. `attention`, like `levels`, has one for each frame. The first `lead` seconds
+    come before the take.
+    """
     frames = np.flatnonzero(levels > SOUNDING_SHARE * np.percentile(levels, LOUD_PERCENTILE))
     if not (frames.size and spelling.words):
         return [], 0
@@ -73,7 +76,7 @@ def place(
 
 
 def _in_order(scores: NDArray[np.float32]) -> NDArray[np.intp]:
-    """Each frame's word, on the best path that never goes back. It may leave words out."""
+    """Return each frame's word, on the best path that never goes back. It may skip words."""
     words, frames = scores.shape
     best, came_from = scores[:, 0], np.zeros((frames, words), np.intp)
     for frame in range(1, frames):

@@ -30,7 +30,7 @@ MIN_BYTES_PER_SECOND = 3  # Slow speech has about eight, in any script.
 CUT_FROM_SECONDS, CUT_BY_SECONDS = 18, 28
 PAUSE_SAMPLES = RATE // 10
 CLIPS_AT_ONCE = 16
-# Others look at other moments: whisper-tiny, a word late.
+# Other models attend to other moments. For example, whisper-tiny is a word late.
 TIMING_MEASURED_FOR = (CPU_MODEL,)
 _WHISPERS_CODES = {"nb": "no", "cmn": "zh", "fil": "tl", "jv": "jw"}
 
@@ -42,7 +42,7 @@ class Heard:
 
 
 class Transcriber:
-    """A loaded Whisper. Dropping it frees its memory."""
+    """Holds a loaded Whisper. Dropping it frees its memory."""
 
     def __init__(
         self,
@@ -73,7 +73,7 @@ class Transcriber:
         language: str | None,
         on_step: Callable[[], None] = lambda: None,
     ) -> list[Hearing]:
-        """What it makes of each, however long, and where in it the words of its text are."""
+        """Transcribe takes of any length, and align each with its expected text."""
         cut = [list(_clips(soxr.resample(a.samples, a.sample_rate, RATE))) for a, _ in takes]
         clips = (
             (clip, text if len(take) == 1 else "")
@@ -98,7 +98,7 @@ class Transcriber:
         return self._checkpoint.timing_heads(quietly)
 
     def hear(self, audio: Audio) -> Heard | None:
-        """What is said in up to 30 seconds, in whatever language. None if it is not speech."""
+        """Transcribe up to 30 seconds, in any language. Return None if it is not speech."""
         model = self._model
         samples = soxr.resample(audio.samples, audio.sample_rate, whisper.audio.SAMPLE_RATE)
         mel = whisper.log_mel_spectrogram(whisper.pad_or_trim(samples), model.dims.n_mels)

@@ -30,11 +30,11 @@ _RENAMES = (
 
 
 def load_whisper(config: dict[str, Any], weights: Path, device: torch.device) -> Whisper:
-    """In half precision on an accelerator, but for the norms, which Whisper runs in full."""
+    """Load in half precision on an accelerator, except the norms, which stay in float32."""
     model = _skeleton(config)
     state = {}
     with safe_open(weights, "pt") as file:
-        for name in set(file.keys()) - {"proj_out.weight"}:  # A copy of the token embedding.
+        for name in set(file.keys()) - {"proj_out.weight"}:  # It is a copy of the token embedding.
             ours = _rename(name)
             is_full = device.type == "cpu" or re.search(r"ln(_post)?\.", ours)
             state[ours] = file.get_tensor(name).to(device, torch.float32 if is_full else torch.half)
@@ -45,7 +45,7 @@ def load_whisper(config: dict[str, Any], weights: Path, device: torch.device) ->
 
 
 def _skeleton(config: dict[str, Any]) -> Whisper:
-    """With no weights: drawing random ones would take seconds, and move the global generator."""
+    """Build the model without weights. Random ones take seconds, and move the global generator."""
     audio = (
         config["max_source_positions"],
         config["d_model"],

@@ -1,4 +1,4 @@
-"""What each configured engine can do, and the one validator for every kind of request."""
+"""The catalog knows what each configured engine can do, and validates every request."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -18,7 +18,7 @@ MIN_SEED, MAX_SEED = -(2**63), 2**63 - 1
 
 @dataclass(frozen=True)
 class Direction:
-    """How a user asks for text to be spoken. None leaves the choice to us."""
+    """Says how a user asks for text to be spoken. None leaves the choice to us."""
 
     model: str | None = None
     voice: str | Clone | None = None
@@ -31,7 +31,7 @@ class Direction:
 
 @dataclass(frozen=True)
 class Casting:
-    """A direction with every choice made."""
+    """Holds a voice request with every choice made."""
 
     entry: Entry[Any]
     voice: Voice
@@ -59,7 +59,7 @@ class Catalog:
         self._default = self.entries[settings.default_model]
 
     def served_on(self, device_type: str) -> list[Entry[Any]]:
-        """By a worker of this installation."""
+        """List the engines that a worker of this installation can run on that device type."""
         return [
             entry
             for entry in self.entries.values()
@@ -70,7 +70,7 @@ class Catalog:
         try:
             return any(entry.find_voice(name) for entry in self.entries.values())
         except RefusedError:
-            return True  # A faulty form of some engine's voice.
+            return True  # The name is a malformed voice of some engine.
 
     def cast(self, direction: Direction) -> Casting:
         """Raises `RefusedError` naming every field that cannot be honoured."""
@@ -121,7 +121,7 @@ class Catalog:
             reasons["instructions"] = (
                 f"Model {entry.name} cannot follow instructions. Leave them out."
             )
-        # A server's batches are not ours to empty.
+        # We cannot keep other requests out of a server's batches.
         can_be_alone = not entry.repeats_in_batch and "remote" not in entry.settings.devices
         manner = Manner(
             engine_revision=entry.revision,
@@ -139,7 +139,7 @@ class Catalog:
         return Casting(entry, voice, manner, is_clone)
 
     def find(self, model: str) -> Entry[Any] | None:
-        """By its name or an alias, in any case."""
+        """Look an engine up by its name or an alias, in any case."""
         return self.entries.get(model.lower()) or self._aliases.get(model.lower())
 
     def named(self, model: str) -> Entry[Any]:
@@ -154,7 +154,7 @@ class Catalog:
         raise RefusedError(model=f"There is no model {model!r}. Use one of: {served}.")
 
     def _choose_cloner(self, model: str | None) -> tuple[Entry[Any], Cloning]:
-        """With no model named, the default one if it clones, or else the first listed that does."""
+        """With no model named, choose the default if it clones, or else the first that does."""
         for entry in [self.named(model)] if model else [self._default, *self.entries.values()]:
             if entry.cloning is not None:
                 return entry, entry.cloning
@@ -180,7 +180,7 @@ class Catalog:
 
 
 def _read_params(entry: Entry[Any], given: dict[str, Any]) -> dict[str, Any]:
-    """Without those at their default, so that spelling one out changes no key."""
+    """Validate the parameters, and drop defaults so that spelling one out changes no key."""
     try:
         return entry.Params.model_validate(given).model_dump(mode="json", exclude_defaults=True)
     except ValidationError as error:

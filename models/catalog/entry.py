@@ -1,4 +1,4 @@
-"""The part of an engine that the API needs: its voices and limits, without its weights."""
+"""An entry tells the API an engine's voices and limits, without loading its weights."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -20,9 +20,9 @@ OptionsT = TypeVar("OptionsT", bound=BaseModel)
 @dataclass(frozen=True)
 class Voice:
     name: str
-    fingerprint: str  # Changes whenever the voice would sound different.
-    language: str | None = None  # None if it speaks whichever language it is asked to.
-    characters_per_second: float | None = None  # For a clone, the pace of its reference.
+    fingerprint: str  # It changes whenever the voice would sound different.
+    language: str | None = None  # None means whichever language is asked for.
+    characters_per_second: float | None = None  # A clone has the pace of its reference.
 
     def speaks(self, language: str) -> bool:
         return self.language is None or family(self.language) == family(language)
@@ -30,15 +30,15 @@ class Voice:
 
 @dataclass(frozen=True)
 class Cloning:
-    """What an engine needs of a reference clip."""
+    """Says what an engine needs of a reference clip."""
 
     sample_rate: int
     hop: int  # The clip is cut to a whole number of these samples.
     min_seconds: float
     max_seconds: float
     encoder_revision: str  # Change it when the same clip would give other tokens.
-    languages: tuple[str, ...] | None = None  # Those that a clone can speak. None is any.
-    params: tuple[str, ...] = ()  # Those of `Params` that shape the tokens, and not each take.
+    languages: tuple[str, ...] | None = None  # A clone can speak these. None means any.
+    params: tuple[str, ...] = ()  # These `Params` shape the tokens, and not each take.
     is_slow: bool = False  # Encoding a clip takes minutes.
     # These two vary by request, and change nothing in how a clip is prepared. Where no transcript
     # is needed, one is used only if the user supplied it. A field of the request may bar any.
@@ -48,13 +48,13 @@ class Cloning:
 
 @dataclass(frozen=True)
 class About:
-    """What people choose an engine by."""
+    """Describes an engine for people who are choosing one."""
 
     modes: tuple[str, ...]
-    languages: tuple[str, ...] | None  # None if any code is taken.
-    sample_rate: int | None  # None if each voice has its own.
-    licence: str  # Of the weights.
-    commercial_use: bool | None  # None if it depends on the voice, or is not confirmed.
+    languages: tuple[str, ...] | None  # None means that any code is taken.
+    sample_rate: int | None  # None means that each voice has its own.
+    licence: str  # This is the licence of the weights.
+    commercial_use: bool | None  # None means unconfirmed, or that it depends on the voice.
     run_with_real_weights: tuple[DeviceType, ...] = ()
 
 
@@ -62,43 +62,43 @@ class Entry(ABC, Generic[OptionsT]):
     """Those attributes that are not class variables may depend on the settings."""
 
     engine: str
-    """The engine's class, as module:Class. Only workers import it."""
+    """This names the engine's class, as module:Class. Only workers import it."""
     revision: str
     """Change it when the engine's code changes the sound."""
     max_characters: ClassVar[int]
-    """The longest text that the engine is given at once."""
+    """The engine is never given a longer text at once."""
     devices: ClassVar[tuple[DeviceType, ...]] = DEVICE_TYPES
     needs: tuple[str, ...] = ()
-    """Modules that the base install lacks. A worker without them does not serve this engine."""
+    """The base install lacks these modules. A worker without them does not serve this engine."""
     extra: ClassVar[str] = "torch"
-    """The extra that installs them."""
+    """This extra installs them."""
     about: ClassVar[About | None] = None
     aliases: tuple[str, ...] = ()
-    """Other names that a request may call it by."""
+    """A request may also call the engine by these names."""
     memory_mb: int = 0
-    """What a large model takes. Such a one is loaded when its worker starts, even on a CPU."""
+    """A large model takes this much. It is loaded when its worker starts, even on a CPU."""
     prepares_voices: ClassVar[bool] = False
     """A voice's first load keeps a copy that loads faster, so `pull` loads each on the CPU."""
     speaks_in_parallel: bool = False
     """Off the CPU, a whole batch takes about as long as its longest text."""
     repeats_in_batch: bool = True
-    """Whether a text's samples are the same whatever else is in its batch."""
+    """A text's samples are the same whatever else is in its batch."""
     invents_voices: ClassVar[bool] = False
     """Given no clip, it may make up a new person for each text."""
     can_lose_its_place: ClassVar[bool] = False
     """It may skip, repeat or invent words, so its takes are proof-listened unasked."""
     podcast_characters: ClassVar[int] = 0
-    """How much of several speakers' turns it takes at once, given the parameter `podcast`."""
+    """Given the parameter `podcast`, it takes this much of a dialogue at once."""
     cloning: Cloning | None = None
     follows_instructions: ClassVar[bool] = False
     takes_phonemes: ClassVar[bool] = False
     """Its texts may hold IPA, in the form of `models.text.marks`."""
     tags: ClassVar[str | None] = None
-    """A regular expression for its own markup, such as `[sigh]`, which reaches it untouched."""
+    """This regular expression matches its own markup, such as `[sigh]`, which is left as it is."""
     Options: ClassVar[type[BaseModel]] = Section
-    """What `options` in the settings may hold."""
+    """This model validates `options` in the settings."""
     Params: ClassVar[type[BaseModel]] = Section
-    """What `extra_params` in a request may hold."""
+    """This model validates `extra_params` in a request."""
 
     def __init__(self, name: str, settings: EngineSettings, options: OptionsT) -> None:
         self.name = name
@@ -114,7 +114,7 @@ class Entry(ABC, Generic[OptionsT]):
         return how_to_add(self.extra)
 
     def on(self, device_type: str) -> Self:
-        """With the settings' overrides for that device type."""
+        """Return the entry with the settings' overrides for that device type."""
         platforms = self.settings.platforms.items()
         platform = next((each for name, each in platforms if name == device_type), None)
         if platform is None:
@@ -134,10 +134,9 @@ class Entry(ABC, Generic[OptionsT]):
 
     @abstractmethod
     def find_voice(self, name: str) -> Voice | None:
-        """None if the voice is not this engine's."""
+        """Return None if the voice is not this engine's."""
 
     def stock_voices(self) -> list[Voice]:
-        """The engine's own voices, for listing."""
         return [voice for voice in [self.find_voice(self.default_voice)] if voice]
 
     def pull(self, voices: Sequence[str], report: Report) -> None:
@@ -147,26 +146,26 @@ class Entry(ABC, Generic[OptionsT]):
         return f"Try {self.default_voice}."
 
     def read_language(self, language: str | None) -> str | None:
-        """As a code, however the engine's users write it."""
+        """Return a language code, however the engine's users write the language."""
         return language
 
     def cloning_for(self, instructions: str | None, params: dict[str, Any]) -> Cloning | None:
-        """`cloning`, as it is for this request."""
+        """Return `cloning` as it applies to this request."""
         return self.cloning
 
     def refuse(self, voice: str | None, manner: Manner) -> dict[str, str]:
-        """Why it cannot honour fields that pass the common checks. `voice` is None for a clone."""
+        """Return, by field, why the engine cannot honour a request. `voice` is None for a clone."""
         return {}
 
     def invents(self, voice: str, manner: Manner) -> bool:
-        """`invents_voices`, for this request."""
+        """Return `invents_voices` as it applies to this request."""
         return self.invents_voices
 
 
 @dataclass(frozen=True)
 class Clone:
-    """A recording to speak like. What voice it makes depends on the engine and on those of
-    `Cloning.params` that the request gives, where None stands for a parameter's default."""
+    """Stands for a recording to speak like. What voice it makes depends on the engine and on those
+    of `Cloning.params` that the request gives, where None stands for a parameter's default."""
 
-    engine: str | None  # The one that it was uploaded for.
+    engine: str | None  # The recording was uploaded for this engine.
     voice_for: Callable[[Entry[Any], Cloning, dict[str, Any]], Voice]

@@ -32,7 +32,7 @@ class KokoroParams(Section, frozen=True):
 
 @dataclass(frozen=True)
 class Blend:
-    """One voice or several, by share: the largest first, and equals in alphabetical order."""
+    """Holds voices by share, with the largest first and equals in alphabetical order."""
 
     shares: dict[str, Fraction]
 

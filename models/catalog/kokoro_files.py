@@ -25,7 +25,7 @@ NPM_PACKAGE = "kokoro-js@1.2.1"
 NPM_SHA256 = "1f0d0383ef0349af0bd9440d81dc12abbea3a5392eb645283eda876f537f5860"
 NPM_TIMEOUT_SECONDS = 600
 
-PACK_SHAPE = (510, 256)  # A style for each length of input.
+PACK_SHAPE = (510, 256)  # A pack has a style for each length of input.
 PACK_BYTES = PACK_SHAPE[0] * PACK_SHAPE[1] * 4
 _PACK_NAME = re.compile(rf"[{''.join(LANGUAGES)}][fm]_\w+")
 
@@ -40,7 +40,7 @@ def aligner_folder(report: hub.Report) -> Path:
 
 
 def assets_folder() -> Path:
-    """Where we keep what does not come straight from the hub."""
+    """Return the folder for what does not come straight from the hub."""
     from huggingface_hub import constants
 
     return Path(constants.HF_ASSETS_CACHE) / "rhapsode" / "kokoro"
@@ -48,7 +48,7 @@ def assets_folder() -> Path:
 
 @contextmanager
 def alone(name: str, description: str, report: hub.Report) -> Iterator[Path]:
-    """A scratch folder among the assets, for one process at a time. Those that wait report."""
+    """Give a scratch folder to one process at a time. Those that wait report their progress."""
     folder = assets_folder()
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / f"{name}.lock")
@@ -86,7 +86,7 @@ class Packs:
         return _read_local(local) if local else self.read_stock(name, report)
 
     def read_stock(self, name: str, report: hub.Report) -> bytes:
-        """The makers' pack, even if the folder has another of that name."""
+        """Read the makers' pack, even if the folder has another of that name."""
         on_hub = f"voices/{name}.bin"
         unpacked = assets_folder() / on_hub
         copies = [self._local_files().get(name), unpacked]

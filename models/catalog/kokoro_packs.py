@@ -1,4 +1,4 @@
-"""Kokoro's stock voices, each with the start of its pack's SHA-256.
+"""Lists Kokoro's stock voices, each with the start of its pack's SHA-256.
 
 The makers' Japanese and Mandarin voices are left out: they need phonemisers other than espeak-ng.
 """
@@ -47,12 +47,12 @@ STOCK_PACKS = {
     "pm_alex": "0175c753f59c54e7fd5a995bedef0c5f",
     "pm_santa": "8b012db3185778afe2e45a62cbad69db",
 }
-# By the first letter of a voice's name.
+# The first letter of a voice's name gives its language.
 LANGUAGES = {"a": "en-US", "b": "en-GB", "e": "es", "f": "fr", "h": "hi", "i": "it", "p": "pt-BR"}
 
 
 def nearest_language(code: str) -> str | None:
-    """Which of Kokoro's languages serves one such as `en`, `en_GB` or `pt-PT`."""
+    """Return the one of Kokoro's languages that serves a code such as `en_GB` or `pt-PT`."""
     code = code.replace("_", "-").lower()
     exact = [known for known in LANGUAGES.values() if known.lower() == code]
     family = [known for known in LANGUAGES.values() if known[:2] == code.partition("-")[0]]

@@ -32,7 +32,7 @@ class PiperEntry(Entry[PiperOptions]):
 
     engine = "models.engines.piper:PiperEngine"
     revision = "2"
-    # About 16 seconds of speech. Memory grows with length, and a batch cannot be shorter than one.
+    # This is about 16 seconds of speech. Memory grows with length, and a batch holds at least one.
     max_characters = 300
     devices = ("cpu",)
     takes_phonemes = True

@@ -33,7 +33,7 @@ class PiperModel:
     speakers: Mapping[str, int]
     weights: ModelFile
     config: ModelFile
-    commit: str | None  # None for a voice in the folder.
+    commit: str | None  # A voice in the folder has none.
 
     @property
     def fingerprint(self) -> str:

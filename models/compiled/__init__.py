@@ -1,4 +1,4 @@
-"""What tuned engines share: machine code made at run time, and a cache for what is slow to make.
+"""This package compiles kernels at run time, and caches what is slow to make.
 
-Nothing here imports torch. Only `notation`, `compiling` and `transforms` need llvmlite.
+Nothing here imports torch. Only the modules that generate code need llvmlite.
 """

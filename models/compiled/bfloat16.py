@@ -1,4 +1,4 @@
-"""Products of bfloat16 numbers, summed in float32. Two such numbers take one float32's place.
+"""Multiplies bfloat16 numbers and sums them in float32. Two such numbers take one float32's place.
 
 A target without the instructions gets the same arithmetic spelt out, so any machine can test it.
 """
@@ -28,7 +28,7 @@ def is_faster_here() -> bool:
 
 
 def store_rounded(place: Pointer, vector: Vector) -> None:
-    """It fills half as much memory as the vector."""
+    """Store the vector as bfloat16, in half as much memory."""
     code, builder = place.code, place.code.builder
     if _FEATURE in code.features:
         halves = ir.VectorType(_BFLOAT, code.lanes)

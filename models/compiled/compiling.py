@@ -1,4 +1,4 @@
-"""Turns a function in `notation` into machine code, with the LLVM that llvmlite ships."""
+"""Turns a function written with `dsl` into machine code, with the LLVM that llvmlite ships."""
 
 import ctypes
 import inspect
@@ -21,7 +21,7 @@ _SYMBOL = "kernel"
 
 @dataclass(frozen=True)
 class Kernel:
-    call: Callable[..., None]  # Takes an address for each `Pointer`. Nothing checks their bounds.
+    call: Callable[..., None]  # It takes an address for each `Pointer`, unchecked.
     address: int
     _owner: Any  # The machine code lives only as long as this.
 

@@ -1,4 +1,4 @@
-"""Convolution by a small Fourier transform. Unlike Winograd's, it magnifies no rounding errors.
+"""Convolves by a small Fourier transform. Unlike Winograd's, it magnifies no rounding errors.
 
 A tile of `size` inputs, a multiple of four, gives `size - taps + 1` outputs. The lowest and the
 highest frequency take one multiplication each, and every other takes three.
@@ -17,7 +17,7 @@ def count_points(size: int) -> int:
 
 
 def of_taps(size: int, taps: int) -> Samples:
-    """[point, tap]: what turns a convolution's weights into a factor for each point."""
+    """Return the [point, tap] matrix that turns weights into a factor for each point."""
     angles = 2 * np.pi / size * np.outer(np.arange(size // 2 + 1), np.arange(taps))
     cosines, sines = np.cos(angles), np.sin(angles)
     triples = np.stack([cosines, sines - cosines, -sines - cosines], 1)[1:-1].reshape(-1, taps)
@@ -25,7 +25,7 @@ def of_taps(size: int, taps: int) -> Samples:
 
 
 def to_points(inputs: Sequence[Vector]) -> Iterator[tuple[int, Vector]]:
-    """Numbered, in the order that needs the fewest registers."""
+    """Yield numbered points, in the order that needs the fewest registers."""
     half = len(inputs) // 2
     mirrored = [(inputs[n], inputs[-n]) for n in range(1, half)]
     sums = {0: inputs[0], half: inputs[half]} | {n: a + b for n, (a, b) in enumerate(mirrored, 1)}
@@ -38,7 +38,7 @@ def to_points(inputs: Sequence[Vector]) -> Iterator[tuple[int, Vector]]:
 
 
 def from_points(products: Sequence[Vector], size: int) -> Iterator[tuple[int, Vector]]:
-    """Numbered likewise. Those past the last output have wrapped round, and are of no use."""
+    """Yield numbered outputs. Those past the last output have wrapped round, and are of no use."""
     half = size // 2
     real, imaginary = {0: products[0], half: products[1]}, {}
     for frequency in range(1, half):
@@ -54,7 +54,7 @@ def from_points(products: Sequence[Vector], size: int) -> Iterator[tuple[int, Ve
 def _waves(
     by_cosine: dict[int, Vector], by_sine: dict[int, Vector], half: int
 ) -> Iterator[tuple[int, Vector, Vector | None]]:
-    """For each k up to `half`, the sums weighted by the cosine and the sine of pi k n / half.
+    """For each k up to `half`, yield the sums weighted by cos and sin of pi k n / half.
 
     Those for k and for half - k differ only in the signs of every other term.
     """

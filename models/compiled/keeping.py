@@ -1,4 +1,4 @@
-"""Keeps beside the models what takes seconds to make. The cache is never needed, only quicker."""
+"""Caches on disk what takes seconds to make. Everything also works without the cache."""
 
 import hashlib
 import os
@@ -43,18 +43,18 @@ def kept(
             found: T = unpack(file)
         return found
 
-    with suppress(OSError, ValueError):  # Missing or damaged.
+    with suppress(OSError, ValueError):  # The file is missing or damaged.
         return read()
     with ExitStack() as held:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             held.enter_context(acquire(FileLock(f"{path.parent}.lock"), while_waiting))
-        except OSError:  # A read-only cache.
+        except OSError:  # The cache is read-only.
             return make()
         with suppress(OSError, ValueError):
             return read()
         made = make()
-        with suppress(OSError):  # A full disk.
+        with suppress(OSError):  # The disk is full.
             _write(made, path)
             return read()
         return made
@@ -62,7 +62,7 @@ def kept(
 
 @cache
 def version_of(source: Path, *others: str) -> str:
-    """Changes with this file or folder of Python, with this package, and with the others."""
+    """Hash this Python file or folder, this package, and the other strings."""
     files = sorted(source.rglob("*.py")) if source.is_dir() else [source]
     files += sorted(Path(__file__).parent.glob("*.py"))
     parts = [*map(Path.read_bytes, files), *map(str.encode, others)]

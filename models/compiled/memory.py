@@ -9,7 +9,7 @@ LINE_BYTES = 64  # A vector that straddles two lines of the cache takes twice as
 
 
 def aligned(*shape: int) -> Samples:
-    """A new array that starts on a line."""
+    """Return a new array that starts on a cache line."""
     memory = np.empty(math.prod(shape) * NUMBER_BYTES + LINE_BYTES, np.uint8)
     return np.ndarray(shape, np.float32, memory, -address_of(memory) % LINE_BYTES)
 

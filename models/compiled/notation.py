@@ -18,7 +18,7 @@ _POINTER = ir.PointerType()
 
 
 class Code:
-    """The function that is being written."""
+    """Builds one LLVM function."""
 
     def __init__(self, name: str, kinds: Sequence[type["Pointer | Index"]], target: Target) -> None:
         types = [_POINTER if kind is Pointer else _INT64 for kind in kinds]
@@ -29,7 +29,7 @@ class Code:
         self.parameters = [kind(self, arg) for kind, arg in zip(kinds, function.args, strict=True)]
 
     def finish(self) -> str:
-        """LLVM's assembly."""
+        """Return the function as LLVM assembly."""
         self.builder.ret_void()
         return str(self.builder.module)
 
@@ -58,7 +58,7 @@ class Code:
         return Vector(self, self.vector_type([float(value)] * self.lanes))
 
     def variable(self) -> "Pointer":
-        """A vector that starts at zero and outlives a turn of a loop. It ends up in a register."""
+        """Make a vector that starts at zero and outlives a loop iteration, in a register."""
         with self.builder.goto_entry_block():
             place = self.builder.alloca(self.vector_type)
         place.type = _POINTER
@@ -141,7 +141,7 @@ class Vector(_Value):
 
 
 class Pointer(_Value):
-    """To float32 numbers. Indexing reads or writes the vector that starts at that number."""
+    """Points to float32 numbers. Indexing reads or writes the vector that starts at that number."""
 
     def __add__(self, offset: Index | int) -> "Pointer":
         moved = self.code.builder.gep(self.value, [_index(offset)], source_etype=_FLOAT)
@@ -155,14 +155,14 @@ class Pointer(_Value):
         self.code.builder.store(vector.value, (self + offset).value, align=4)
 
     def repeated(self) -> Vector:
-        """The one number here, in every lane."""
+        """Broadcast the number here to every lane."""
         builder, kind = self.code.builder, self.code.vector_type
         first = builder.insert_element(kind(None), builder.load(self.value, typ=_FLOAT), _INT32(0))
         everywhere = ir.VectorType(_INT32, kind.count)(None)
         return Vector(self.code, builder.shuffle_vector(first, first, everywhere))
 
     def add_to_doubles(self, offset: Index, vector: Vector) -> None:
-        """For a long sum. Here the pointer is to float64 numbers."""
+        """Add to float64 numbers, which keep a long sum precise."""
         builder, kind = self.code.builder, ir.VectorType(ir.DoubleType(), self.code.lanes)
         place = (self + offset * 2).value
         total = builder.fadd(
@@ -171,11 +171,11 @@ class Pointer(_Value):
         builder.store(total, place, align=8)
 
     def prefetch(self) -> None:
-        """Into the second-level cache. It is harmless at any address."""
+        """Prefetch into the second-level cache. This is harmless at any address."""
         self.code.call("llvm.prefetch.p0", ir.VoidType(), self.value, *map(_INT32, (0, 2, 1)))
 
     def run(self, *arguments: "Pointer | Index | int") -> None:
-        """Here the pointer is a `Kernel.address`."""
+        """Call the kernel whose `Kernel.address` this is."""
         values = [each.value if isinstance(each, Pointer) else _index(each) for each in arguments]
         signature = ir.FunctionType(ir.VoidType(), [each.type for each in values])
         kernel = ir.FormattedConstant(signature.as_pointer(), self.value.get_reference())

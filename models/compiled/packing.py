@@ -1,4 +1,4 @@
-"""A file of arrays and plain records: a checksum, an outline in JSON, and the numbers.
+"""Stores arrays and plain records as a checksum, an outline in JSON, and the numbers.
 
 The arrays are mapped and not read, so opening is quick and all of a machine's workers share one
 copy in memory. Unlike a pickle, a file can name no class but those marked `packable`.
@@ -17,13 +17,13 @@ from models.compiled.memory import LINE_BYTES
 
 T = TypeVar("T")
 
-_HEAD = struct.Struct("<IQ")  # The checksum of the rest, and the length of the outline.
+_HEAD = struct.Struct("<IQ")  # It holds the checksum of the rest, and the outline's length.
 _KINDS: dict[str, type] = {}
 
 
 @dataclass_transform(frozen_default=True)
 def packable(kind: type[T]) -> type[T]:
-    """A frozen dataclass that can be packed, as can arrays, lists, strings and numbers."""
+    """Make a frozen dataclass that can be stored, as can arrays, lists, strings and numbers."""
     _KINDS[_name(kind)] = dataclass(frozen=True)(kind)
     return kind
 

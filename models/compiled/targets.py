@@ -1,4 +1,4 @@
-"""The kinds of processor that kernels are compiled for."""
+"""Lists the kinds of processor that kernels are compiled for."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -7,8 +7,8 @@ from functools import cache
 @dataclass(frozen=True)
 class Target:
     name: str
-    features: tuple[str, ...]  # As LLVM names them.
-    lanes: int  # Numbers in a vector.
+    features: tuple[str, ...]  # These are LLVM's names.
+    lanes: int  # A vector holds this many numbers.
 
 
 AVX2 = Target("AVX2", ("avx2", "fma"), lanes=8)
@@ -18,7 +18,7 @@ TARGETS = {target.name: target for target in (AVX512, AVX2)}
 
 @cache
 def usable_targets() -> tuple[Target, ...]:
-    """The best first. With none, an engine runs its plain path."""
+    """Return this processor's targets, best first. With none, an engine runs its plain path."""
     try:
         from llvmlite import binding  # It is installed only on x86-64.
 

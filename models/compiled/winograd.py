@@ -1,9 +1,9 @@
-"""Winograd's convolution, which needs fewer multiplications for each output than it has taps.
+"""Winograd's convolution needs fewer multiplications for each output than it has taps.
 
-A convolution is a product of polynomials, and that is one multiplication at each of enough
-points. For a tile of `points` inputs, which gives `points - taps + 1` outputs:
+A convolution is a product of polynomials, and that is one multiplication at each of enough points.
+For a tile of `points` inputs, which gives `points - taps + 1` outputs:
 
-    outputs = powers(len(outputs)).T @ ((powers(taps) @ weights) * (interpolation() @ inputs))
+outputs = powers(len(outputs)).T @ ((powers(taps) @ weights) * (interpolation() @ inputs))
 
 The points are zero, then pairs of opposite sign, then infinity. One point alone is a plain product.
 """
@@ -12,16 +12,16 @@ import numpy as np
 
 from models.audio.samples import Samples
 
-SPACING = 0.8  # Of the points. This one magnifies rounding errors least.
+SPACING = 0.8  # This spacing of the points magnifies rounding errors least.
 
 
 def powers(points: int, count: int) -> Samples:
-    """[point, power]"""
+    """Return a [point, power] matrix."""
     return _powers(points, count).astype(np.float32, order="C")
 
 
 def interpolation(points: int) -> Samples:
-    """[point, input]"""
+    """Return a [point, input] matrix."""
     return np.linalg.inv(_powers(points, points)).T.astype(np.float32, order="C")
 
 

@@ -1,1 +1,1 @@
-"""A module per engine, each behind `protocol.Engine`."""
+"""Each engine has a module here, and implements `protocol.Engine`."""

@@ -23,7 +23,7 @@ def say(engine: Engine, utterance: Utterance) -> Audio:
 def invent_reference(
     entry: Entry[Any], engine: Engine, cloning: Cloning, sample: Utterance, report: Report
 ) -> tuple[Reference, float]:
-    """The sample, prepared as any clip is, and the volume of its speech."""
+    """Generate the sample, and return it as a prepared reference with the RMS of its speech."""
     voice = entry.find_voice(entry.default_voice)
     assert voice is not None
     engine.load(voice.name, voice.fingerprint, report)

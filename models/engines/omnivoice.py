@@ -41,8 +41,8 @@ class OmniVoiceEngine:
 
     def encode(self, reference: Reference, params: Mapping[str, Any], report: Report) -> Tokens:
         self._load_model(report)
-        # Not `create_voice_clone_prompt`: it raises the level again, unclamped, so the tokenizer
-        # would not hear what Whisper heard.
+        # `create_voice_clone_prompt` would raise the level again, unclamped, so the tokenizer would
+        # not hear what Whisper heard.
         tokenizer = self._model.audio_tokenizer
         samples = torch.from_numpy(reference.audio.samples).to(tokenizer.device)
         with torch.inference_mode():
@@ -112,6 +112,6 @@ class OmniVoiceEngine:
 
 
 def _company(numbered: tuple[int, Utterance]) -> object:
-    """Equal for neighbours that may be generated together."""
+    """Return a key that is equal for neighbours that may be generated together."""
     number, utterance = numbered
     return number if utterance.manner.alone else utterance.manner.extra_params

@@ -1,9 +1,3 @@
-"""Gives each text of an OmniVoice batch noise of its own.
-
-The package draws for all of them in turn from torch's global generator, so a text's sound would
-depend on the number and the lengths of the others.
-"""
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any

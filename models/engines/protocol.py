@@ -15,10 +15,10 @@ Outcome = Audio | Exception
 
 
 class Engine(Protocol):
-    """Made as `Engine(entry, device)`, and used by one thread."""
+    """An engine is made as `Engine(entry, device)`, and used by one thread."""
 
     def load(self, voice: str, fingerprint: str, report: Report) -> None:
-        """Get ready to speak in this voice. Called before every batch."""
+        """Get ready to speak in this voice. This is called before every batch."""
 
     def speak(self, utterances: Sequence[Utterance]) -> Iterator[Outcome]:
         """Yield each one's audio, in order, in the voice last loaded.
@@ -32,28 +32,31 @@ class Engine(Protocol):
 @runtime_checkable
 class StreamingEngine(Engine, Protocol):
     def stream(self, utterance: Utterance) -> Iterator[Audio]:
-        """Chunks as they are made, of which some may be empty. Joined, they are what `speak` gives.
+        """Yield chunks as they are made, of which some may be empty. Joined, they are what `speak`
+        gives.
 
         Where it cannot stream, the one chunk is the whole.
         """
 
 
 class CloningEngine(Engine, Protocol):
-    """An engine whose catalog entry has `cloning`."""
+    """An engine implements this if its catalog entry has `cloning`."""
 
     def encode(self, reference: Reference, params: Mapping[str, Any], report: Report) -> Tokens:
-        """All that it needs to speak in this voice. The same input gives the same tokens.
+        """Return all that the engine needs to speak in this voice. The same input gives the same
+        tokens.
 
         It may take minutes, and must `report` every few seconds. Raises `UnusableReferenceError`.
         """
 
     def load_clone(self, tokens: Tokens, report: Report) -> None:
-        """Like `load`. While a voice stays in use, it is given the same object each time."""
+        """Load a cloned voice. While a voice stays in use, it is given the same object each
+        time."""
 
 
 class PodcastEngine(CloningEngine, Protocol):
     def load_speakers(self, speakers: Sequence[Tokens], report: Report) -> None:
-        """Like `load_clone`, for utterances whose lines are turns: see `Manner.turns`."""
+        """Load several cloned voices for a podcast. `Manner.turns` says who speaks each line."""
 
 
 def make_engine(entry: Entry[Any], device: str) -> Engine:

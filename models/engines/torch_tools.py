@@ -1,4 +1,4 @@
-"""What the engines that run an outside package on torch have in common."""
+"""The engines that run on torch share these helpers."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from models.errors import ModelUnavailableError
 
 
 def choose_dtype(asked: str, device: torch.device, on_gpu: torch.dtype) -> torch.dtype:
-    """A CPU emulates half precision slowly, and an older GPU does bfloat16."""
+    """Choose a precision. A CPU emulates half precision slowly, as an older GPU does bfloat16."""
     if asked != "auto":
         dtype: torch.dtype = getattr(torch, asked)
         return dtype
@@ -31,7 +31,7 @@ def seeded(device: torch.device, noise: np.random.Generator) -> torch.Generator:
 def own_noise(device: torch.device, noise: np.random.Generator) -> Iterator[None]:
     """The packages draw from torch's global generators. Seed those, and put them back after."""
     own = seeded(device, noise)
-    # Not `torch.manual_seed`, which would reseed every other device for good.
+    # `torch.manual_seed` would reseed every other device for good.
     accelerators = [] if device.type == "cpu" else [device]
     with torch.random.fork_rng(accelerators, device_type=device.type), torch.inference_mode():
         torch.default_generator.manual_seed(own.initial_seed())

@@ -22,11 +22,11 @@ PATCHES_PER_TOKEN, SPARE_PATCHES = 6, 10
 # With other noise, a text that ran on usually does not.
 DRAWS = 3
 
-voxcpm2.tqdm = iter  # Else every sentence draws a progress bar in the log.
+voxcpm2.tqdm = iter  # Otherwise every sentence draws a progress bar in the log.
 
 
 class VoxCpmEngine:
-    """One text at a time: the model has a single cache of keys and values."""
+    """Speaks one text at a time, since the model has a single cache of keys and values."""
 
     def __init__(self, entry: VoxCpmEntry, device: str) -> None:
         self._entry = entry
@@ -41,8 +41,8 @@ class VoxCpmEngine:
 
     def encode(self, reference: Reference, params: Mapping[str, Any], report: Report) -> Tokens:
         self._load_model(report)
-        # Not `build_prompt_cache`: it reads the clip with librosa, which first compiles for half a
-        # minute, and encodes it twice to pad either end. Ours is a whole number of patches.
+        # `build_prompt_cache` reads the clip with librosa, which first compiles for half a minute,
+        # and encodes it twice to pad either end. Ours is a whole number of patches.
         vae, samples = self._model.audio_vae, torch.from_numpy(reference.audio.samples)
         with torch.inference_mode():
             latents = vae.encode(samples[None].to(self._device), reference.audio.sample_rate)

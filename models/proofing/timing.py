@@ -1,4 +1,4 @@
-"""What a transcript smooths over shows in where Whisper looks for each word of the true text."""
+"""Finds, in the alignment of the true text, the flaws that a transcript smooths over."""
 
 from itertools import pairwise
 
@@ -8,13 +8,13 @@ from models.proofing.words import spoken_words
 from models.text.english.dictionary import is_word
 
 MAX_STRAY_SECONDS = 0.2
-MAX_SURPLUS_SECONDS = 0.4  # The stray speech, and what the slowest word has beyond its due.
+MAX_SURPLUS_SECONDS = 0.4  # This is the stray speech plus the slowest word's overrun.
 PAUSE_SECONDS = 0.08
 # These are shares of the time that a word's sounds would take at the take's pace.
 LEAST_LAST_SHARE = 0.45  # A last word is usually drawn out.
 AMPLE_SHARE, SCANT_SHARE = 0.55, 0.2
 SKIPPED_SHARE = 0.75
-LIKELY, UNLIKELY = -2.3, -9  # As logarithms: one in ten, and one in 8,000.
+LIKELY, UNLIKELY = -2.3, -9  # These are the logarithms of one in ten, and one in 8,000.
 READILY_SKIPPED = -0.3
 
 
@@ -31,7 +31,7 @@ def flaws_of_timing(hearing: Hearing) -> list[Defect]:
 
 
 def presence_of(hearing: Hearing) -> list[bool | None]:
-    """For each word, whether it was said. None where that is not plain."""
+    """Return for each word whether it was said, or None where that is unclear."""
 
     def presence(log_probability: float, share: float, is_name: bool) -> bool | None:
         if share < SCANT_SHARE or (log_probability < UNLIKELY and not is_name):

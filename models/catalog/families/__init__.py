@@ -1,1 +1,1 @@
-"""Large models: in process through their makers' packages, or behind vLLM-Omni servers."""
+"""These large models run through their makers' packages, or behind vLLM-Omni servers."""

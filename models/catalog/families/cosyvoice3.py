@@ -20,7 +20,7 @@ class CosyVoiceEntry(Family[RemoteOptions]):
     # It stops at 2,048 tokens, or 82 seconds. This much is a minute even in Chinese.
     max_characters = 200
     token_cap = 2048
-    # Sounds such as `[breath]`, phonemes such as `[AH0]`, and the two pairs that its tokenizer has.
+    # These are sounds such as `[breath]`, phonemes such as `[AH0]`, and its two pairs of tags.
     tags = r"\[(?:[^\W\d]|-){1,20}[012]?\]|</?(?:strong|laughter)>"
     cloning = Cloning(24_000, hop=960, min_seconds=1, max_seconds=30, encoder_revision="")
     Options = RemoteOptions

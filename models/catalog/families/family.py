@@ -1,4 +1,4 @@
-"""What the families share: their settings, their common rules, and a request to their server."""
+"""The model families share these settings, rules and server requests."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -77,7 +77,7 @@ class SamplerParams(CappedParams, frozen=True):
 
 @dataclass(frozen=True)
 class SentClip:
-    """A reference as a server takes it."""
+    """Holds a reference in the form that a server takes."""
 
     uri: str
     transcript: str
@@ -97,10 +97,10 @@ class Family(Entry[OptionsT]):
     max_characters = 300
     streams: ClassVar[bool] = True
     token_cap: ClassVar[int | None] = None
-    """Where its server stops by default, finished or not."""
+    """Its server stops here by default, finished or not."""
     presets: ClassVar[tuple[str, ...]] = ()
     top_level_params: ClassVar[tuple[str, ...]] = ("max_new_tokens",)
-    """Those of `Params` that its server wants beside `extra_params`, and not within."""
+    """Its server wants these `Params` beside `extra_params`, and not within."""
 
     def __init__(self, name: str, settings: EngineSettings, options: OptionsT) -> None:
         super().__init__(name, settings, options)
@@ -133,7 +133,7 @@ class Family(Entry[OptionsT]):
 
     @property
     def servers(self) -> Mapping[str, Sequence[str]]:
-        """Their URLs, by the model that they serve."""
+        """Return the servers' URLs, by the model that they serve."""
         urls = self.options.servers if isinstance(self.options, RemoteOptions) else ()
         return {self.options.model: urls} if urls else {}
 
@@ -189,7 +189,12 @@ class Family(Entry[OptionsT]):
         return reasons
 
     def as_words(self, text: str) -> str:
-        """Its tokenizer would obey `<|this|>`, in a user's text too. Only its `tags` may pass."""
+        """Escape control tokens such as `<
+
+        this
+
+        >`, which the tokenizer would obey, except `tags`.
+        """
 
         def defuse(token: re.Match[str]) -> str:
             is_tag = self.tags and re.fullmatch(self.tags, token[0])
@@ -200,7 +205,7 @@ class Family(Entry[OptionsT]):
     def request(
         self, utterance: Utterance, voice: str, clips: Sequence[SentClip]
     ) -> dict[str, Any]:
-        """Only what takes effect: the server drops the rest in silence. None is not sent."""
+        """Build a request of only the fields that take effect. A field that is None is not sent."""
         manner = utterance.manner
         params = dict(manner.extra_params)
         top_level = {name: params.pop(name, None) for name in self.top_level_params}

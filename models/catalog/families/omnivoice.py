@@ -56,7 +56,7 @@ class OmniVoiceEntry(Family[InProcessOptions]):
     needs = ("torch", "omnivoice")
     extra = "omnivoice"
     memory_mb = 4000
-    # About 13 seconds. It drops words from longer texts, and still sounds right.
+    # This is about 13 seconds. It drops words from longer texts, and still sounds right.
     max_characters = 200
     streams = False
     speaks_in_parallel = True

@@ -1,4 +1,4 @@
-"""The ISO 639 codes that OmniVoice knows. The API checks requests without having its package."""
+"""OmniVoice knows these ISO 639 codes. The API checks requests without having its package."""
 
 _CODES = """
 aae aal aao ab abb abn abr abs abv acm acw acx adf adx ady aeb aec af afb afo ahl ahs ajg aju ala

@@ -64,8 +64,8 @@ class VoxCpmEntry(Family[InProcessOptions]):
         return reasons
 
     def prompt(self, utterance: Utterance) -> str:
-        """`(instructions)text`. Brackets of the user's would end the instructions early, or have
-        the start of the text obeyed and never said."""
+        """Return `(instructions)text`. Brackets of the user's would end the instructions early, or
+        have the start of the text obeyed and never said."""
         text = self.as_words(utterance.text)
         if _BRACKETS.match(text):
             text = _without_brackets(text)

@@ -1,1 +1,1 @@
-"""Kokoro-82M in torch, and voices fitted to a clip."""
+"""This package runs Kokoro-82M in torch, and fits voices to a clip."""

@@ -29,8 +29,10 @@ def align(
     layers: Layers,
     report: Report,
 ) -> tuple[int, Tensor]:
-    """Each rendering comes with its tokens' frames. Returns which is most like the clip, and how
-    many of the clip's frames each of its tokens takes: at least one, and all of them in total."""
+    """Find the rendering that is most like the clip, and the clip's frames for each of its tokens.
+
+    Each rendering comes with its tokens' frames. Every token gets at least one frame of the clip.
+    """
     heard, *known = _listen([clip, *(samples for samples, _ in renderings)], layers, report)
     warps = [warp(1 - (each @ heard.T).cpu().numpy().astype(np.float64)) for each in known]
     best = min(range(len(warps)), key=lambda index: warps[index][1])
@@ -41,7 +43,7 @@ def align(
 
 
 def warp(distances: np.ndarray) -> tuple[np.ndarray, float]:
-    """Dynamic time warping: each row's mean column on the best path, and its mean distance."""
+    """Return each row's mean column on the best warping path, and the path's mean distance."""
     rows, columns = distances.shape
     total = np.full((rows + 1, columns + 1), np.inf)
     total[0, 0] = 0
@@ -64,7 +66,7 @@ def warp(distances: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 def lengths_between(edges: np.ndarray, total: int) -> np.ndarray:
-    """Whole lengths of one or more. Crowded edges give way equally in both directions."""
+    """Return whole lengths of one or more. Crowded edges give way equally in both directions."""
     taken = np.arange(1, len(edges) + 1)
     spare = edges - taken
     pushed_later = np.maximum.accumulate(spare)
@@ -103,7 +105,7 @@ def _listen(signals: list[Samples], layers: Layers, report: Report) -> list[Tens
 
 @contextmanager
 def _quiet_loading() -> Iterator[None]:
-    """It would draw a progress bar, and list the layers that we leave out."""
+    """Stop transformers from drawing a progress bar and listing the layers that we leave out."""
     from transformers.utils import logging
 
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()

@@ -1,4 +1,4 @@
-"""A fitted voice: how it speaks, and how it is stored."""
+"""Defines how a fitted voice speaks, and how it is stored."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -15,18 +15,19 @@ from models.engines.kokoro.layers import Layers, Measure
 from models.engines.kokoro.speakers import row_for
 from models.references.reference import Tokens
 
-# Of the starting voice's durations. Beyond these, the clip's hesitations reappear in new text.
+# These bound durations, relative to the starting voice's. Beyond them, the clip's hesitations
+# reappear in new text.
 SHORTEST, LONGEST = 0.6, 1.5
 _NORM, _CHANGE = "norm.", "change."
 
 
 @dataclass(frozen=True)
 class Timbre:
-    norms: Mapping[str, Tensor]  # A scale and a shift of every channel, as [2, channel].
-    changes: Mapping[str, Tensor]  # To add to some of the decoder's weights.
+    norms: Mapping[str, Tensor]  # Each is a scale and a shift, as [2, channel].
+    changes: Mapping[str, Tensor]  # These are added to some of the decoder's weights.
 
     def norm(self, name: str, _: Measure) -> tuple[Tensor, Tensor]:
-        """Unlike the model's own, it does not depend on the rest of the sentence.
+        """Return a fixed scale and shift, which do not depend on the rest of the sentence.
 
         So a short crop sounds in fitting just as it will within any sentence.
         """
@@ -36,17 +37,17 @@ class Timbre:
 
 @dataclass(frozen=True)
 class Delivery:
-    """A voice's rhythm and melody."""
+    """Holds a voice's rhythm and melody."""
 
-    start: Tensor  # [length, 128]: the styles of the stock voices that fitting began with.
-    offset: Tensor  # [128]
-    stretch: Tensor  # What the style could not reach, as a factor on durations
-    transposition: Tensor  # and on pitch.
+    start: Tensor  # Fitting began from these stock styles, as [length, 128].
+    offset: Tensor
+    stretch: Tensor  # These factors on durations and pitch supply what the style could not reach.
+    transposition: Tensor
 
     def durations(
         self, layers: Layers, ids: Sequence[int], context: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """The plan, and each token's frames."""
+        """Return the encoded tokens, and each token's duration in frames."""
         start = row_for(self.start, ids)
         planned = prosody.plan(layers, context, start + self.offset)
         usual = prosody.predict_durations(layers, prosody.plan(layers, context, start))

@@ -1,4 +1,4 @@
-"""The recipe that makes a voice from a clip and its transcript."""
+"""Makes a voice from a clip and its transcript."""
 
 import time
 from collections.abc import Callable, Mapping

@@ -1,4 +1,4 @@
-"""The half of the model that turns phonemes, pitch and energy into sound."""
+"""The decoder turns phonemes, pitch and energy into sound."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,19 +12,17 @@ from models.catalog.kokoro import FRAME_SAMPLES, SAMPLE_RATE
 from models.engines.kokoro.layers import Layers, Norm
 from models.engines.kokoro.prosody import spread_over_frames
 
-CURVE_SAMPLES = FRAME_SAMPLES // 2  # Between points of pitch and energy.
+CURVE_SAMPLES = FRAME_SAMPLES // 2  # Pitch and energy have a point every so many samples.
 VOICED_HERTZ = 10
 SINE_AMPLITUDE, VOICED_NOISE, UNVOICED_NOISE = 0.1, 0.003, 0.1 / 3
 FFT_SIZE, FFT_HOP = 20, 5
 UPSAMPLING = (10, 6)
-# Multiples of the rates of the generator's two stages, each with the width of its notch.
+# These are multiples of the rates of the generator's stages, each with the width of its notch.
 WHISTLES_HERTZ = dict.fromkeys(range(4000, 12001, 800), 6) | dict.fromkeys((0, 4800, 9600), 25)
 
 
 @dataclass(frozen=True)
 class Score:
-    """All that the decoder is told but the voice."""
-
     phonemes: Tensor  # [1, frames, 512]
     pitch: Tensor  # [2 * frames]
     energy: Tensor
@@ -48,7 +46,7 @@ def render(layers: Layers, score: Score, norm: Norm, noise: np.random.Generator)
 
 
 def decode(layers: Layers, phonemes: Tensor, pitch: Tensor, energy: Tensor, norm: Norm) -> Tensor:
-    """Features of the sound, at the rate of the curves."""
+    """Return features of the sound, at the rate of the pitch curve."""
     curves = [
         layers.conv("F0_conv", pitch[..., None], stride=2),
         layers.conv("N_conv", energy[..., None], stride=2),
@@ -61,7 +59,7 @@ def decode(layers: Layers, phonemes: Tensor, pitch: Tensor, energy: Tensor, norm
 
 
 def source_spectrum(layers: Layers, pitch: Tensor, noise: np.random.Generator) -> Tensor:
-    """A buzz at this pitch, as magnitudes and phases. Made on the CPU, to be the same anywhere."""
+    """Return the harmonic source's magnitudes and phases. They are made on the CPU."""
     hertz = pitch.detach().cpu().numpy().astype(np.float64)
     times = (np.arange(len(hertz) * CURVE_SAMPLES) + 0.5) / CURVE_SAMPLES - 0.5
     cycles = np.interp(times, np.arange(len(hertz)), hertz.cumsum() * CURVE_SAMPLES / SAMPLE_RATE)
@@ -82,7 +80,7 @@ def source_spectrum(layers: Layers, pitch: Tensor, noise: np.random.Generator) -
 
 
 def excite(layers: Layers, source: Tensor, norm: Norm) -> list[Tensor]:
-    """What the source adds to each stage of the generator."""
+    """Return what the source adds to each stage of the generator."""
     return [
         layers.snake_block(
             f"generator.noise_res.{stage}",
@@ -94,9 +92,9 @@ def excite(layers: Layers, source: Tensor, norm: Norm) -> list[Tensor]:
 
 
 def generate(layers: Layers, x: Tensor, excitations: Sequence[Tensor], norm: Norm) -> Tensor:
-    """Samples, as [batch, time]."""
+    """Return samples, as [batch, time]."""
     x = functional.leaky_relu(x, 0.1)
-    for stage, factor in enumerate(UPSAMPLING):  # In place where it can be: the signals are large.
+    for stage, factor in enumerate(UPSAMPLING):  # The signals are large, so much is done in place.
         x = layers.upsample(f"generator.ups.{stage}", x, factor)
         # A centred transform has one frame more than it has hops.
         x = torch.cat([x[:, 1:2], x], 1) if stage == 1 else x.clone()
@@ -114,7 +112,7 @@ def generate(layers: Layers, x: Tensor, excitations: Sequence[Tensor], norm: Nor
 
 
 def without_whistles(samples: Tensor) -> Tensor:
-    """Away from the voices that it was trained on, the generator's upsampling leaves tones."""
+    """Notch out the tones that upsampling leaves in voices that the model was not trained on."""
     length = samples.shape[-1]
     hertz = torch.fft.rfftfreq(length, 1 / SAMPLE_RATE)
     notches = [

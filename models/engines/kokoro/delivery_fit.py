@@ -21,7 +21,7 @@ STRETCH_LIMITS = (0.75, 1.3)
 
 @dataclass(frozen=True)
 class Passage:
-    """As much of the clip as the model takes at once, as the speaker said it."""
+    """Holds as much of the clip as the model takes at once, as the speaker said it."""
 
     ids: Sequence[int]
     context: Tensor

@@ -33,7 +33,7 @@ class KokoroEngine:
         self._device = torch.device(device.replace("rocm", "cuda"))
         self._model: tuple[Layers, Speller] | None = None
         self._speaker: Speaker | None = None
-        self._loaded: object = None  # The fingerprint or the tokens that the speaker came from.
+        self._loaded: object = None  # This is the fingerprint or the tokens of the current voice.
 
     def load(self, voice: str, fingerprint: str, report: Report) -> None:
         if isinstance(self._loaded, str) and self._loaded == fingerprint:
@@ -70,7 +70,7 @@ class KokoroEngine:
         if self._model is None or self._speaker is None:
             raise RuntimeError("Load a voice before speaking.")
         speaker, (_, speller) = self._speaker, self._model
-        # Spelling takes the CPU, so an accelerator need not wait for any but the first.
+        # Phonemising takes the CPU, so an accelerator need not wait for any but the first.
         with ThreadPoolExecutor(1) as ahead:
             spellings = ahead.map(partial(_spell, speller, speaker.language), utterances)
             for utterance, spelling in zip(utterances, spellings, strict=True):

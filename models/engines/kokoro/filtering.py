@@ -1,7 +1,7 @@
-"""Corrects what fitting leaves over: a fixed equaliser, then one that follows the sound.
+"""A post-filter corrects what fitting leaves over, with a fixed and an adaptive equaliser.
 
-It only scales what the model made, band by band. No sound from the clip is mixed in.
-All spectra here are log power, as [frame, band].
+It only scales what the model made, band by band. No sound from the clip is mixed in. All spectra
+here are log power, as [frame, band].
 """
 
 from dataclasses import dataclass
@@ -12,14 +12,14 @@ from torch.nn import functional
 
 from models.engines.kokoro import spectra
 
-DECIBEL = 0.230259  # In natural logs of power.
+DECIBEL = 0.230259  # This is one decibel, in natural logs of power.
 EQUALISER_LIMITS = (-25 * DECIBEL, 20 * DECIBEL)
 CORRECTION_LIMIT = 12 * DECIBEL
 FINE_SHAPES, KEY_SHAPES, SPREAD_SHAPES = 48, 32, 24
 KEPT_EVERY = 2  # Adjacent frames are nearly the same.
 CONTEXT_FRAMES = 2
 NEIGHBOURS = 3
-SPEECH_RANGE = 22 * DECIBEL  # Under the loud frames.
+SPEECH_RANGE = 22 * DECIBEL  # Speech lies within this range under the loud frames.
 HALF_TRUSTED_FRAMES = 120  # A few words say little about how a voice's sounds are spread.
 CONTRAST, CONTRAST_FRAMES = 0.25, 17
 ATTRACTION = 0.2  # Twice this is hardly more alike, and blurs words.
@@ -29,13 +29,13 @@ SMOOTHING_FRAMES = 3
 @dataclass(frozen=True)
 class Filter:
     equaliser: Tensor  # [band]
-    floor: Tensor  # [band]: the power of the clip's noise, under which the voice is unknown.
-    made: Tensor  # How the clone said the clip,
-    real: Tensor  # and how the speaker did.
+    floor: Tensor  # This is the power of the clip's noise, under which the voice is unknown.
+    made: Tensor  # This is how the clone said the clip.
+    real: Tensor  # This is how the speaker said it.
 
     @classmethod
     def between(cls, clone: Tensor, clip: Tensor, floor: Tensor) -> "Filter":
-        """From two recordings of the same words with the same timing."""
+        """Fit the filter to two recordings of the same words with the same timing."""
         made, real = (spectra.band_power(spectra.spectrum(each)) for each in (clone, clip))
         gap = spectra.log_gap((real - floor).maximum(0.02 * real), made).clamp(*EQUALISER_LIMITS)
         equaliser = _smoothed(gap).clamp(*EQUALISER_LIMITS)
@@ -52,7 +52,7 @@ class Filter:
         return spectra.samples_of(frames * gain, len(samples))
 
     def _known_errors(self, heard: Tensor) -> Tensor:
-        """What the speaker did differently, where the clone made such sounds before."""
+        """Return what the speaker did differently where the clone made such sounds before."""
         shapes = spectra.smooth_shapes(KEY_SHAPES)
         nearest = _nearest(heard @ shapes, self.made @ shapes)
         return _smoothed((self.real - self.made)[nearest].mean(1))
@@ -73,7 +73,7 @@ class Filter:
 
 
 def _transport(bands: Tensor, own: Tensor, real: Tensor) -> Tensor:
-    """The least change that gives `own` the mean and covariance of `real`, for all `bands`."""
+    """Return the least change to `bands` that gives `own` the mean and covariance of `real`."""
     shapes, identity = spectra.smooth_shapes(SPREAD_SHAPES), torch.eye(SPREAD_SHAPES)
     source, target = (torch.cov((each @ shapes).T) + 0.2 * identity for each in (own, real))
     root, inverse_root = _matrix_power(source, 0.5), _matrix_power(source, -0.5)
@@ -89,7 +89,7 @@ def _matrix_power(matrix: Tensor, exponent: float) -> Tensor:
 
 
 def _nearest(frames: Tensor, kept: Tensor) -> Tensor:
-    """Indices among the kept frames. Each is compared along with what comes before and after."""
+    """Return indices of the nearest kept frames. Each is compared along with its neighbours."""
 
     def in_context(x: Tensor, reach: int) -> Tensor:
         return torch.cat([x.roll(reach, 0), x, x.roll(-reach, 0)], 1)

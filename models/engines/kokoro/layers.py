@@ -1,4 +1,4 @@
-"""The operations that Kokoro is made of. Signals are [batch, time, channel] throughout."""
+"""Defines the operations that Kokoro is made of. Signals are [batch, time, channel]."""
 
 import copy
 import math
@@ -12,14 +12,14 @@ from torch.nn import functional
 Measure = Callable[[], tuple[Tensor, Tensor]]
 """Finds the mean and the spread of each channel of a signal."""
 Norm = Callable[[str, Measure], tuple[Tensor, Tensor]]
-"""The scale and shift of each channel at a named place. This is how a voice enters the network."""
+"""Returns each channel's scale and shift at a named layer. A voice enters the network this way."""
 
 NORM_EPSILON = 1e-5
 SNAKE_DILATIONS = (1, 3, 5)
 
 
 class Layers:
-    """The weights on their device, applied by name."""
+    """Holds the weights on their device, and applies them by name."""
 
     path, has_bfloat16 = "plain", False
 
@@ -30,13 +30,13 @@ class Layers:
         self._watcher: Callable[[], None] = lambda: None
 
     def for_fitting(self, watcher: Callable[[], None]) -> Self:
-        """A copy that calls this at every convolution, as a sign of life."""
+        """Return a copy that calls this at every convolution, to report progress."""
         watched = copy.copy(self)
         watched._watcher = watcher
         return watched
 
     def changed_by(self, changes: Mapping[str, Tensor]) -> Self:
-        """A copy with these added to their weights. It shares all the others."""
+        """Return a copy with these added to their weights. It shares all the others."""
         changed = copy.copy(self)
         changed.weights = self.weights | {
             name: self.weights[name] + change for name, change in changes.items()
@@ -113,7 +113,7 @@ class Layers:
         return 1 + gain, shift
 
     def styled(self, style: Tensor) -> Norm:
-        """Adaptive instance normalisation, as the model was trained."""
+        """Return adaptive instance normalisation (AdaIN) in this style."""
 
         def norm(name: str, measure: Measure) -> tuple[Tensor, Tensor]:
             gain, shift = self.gain_and_shift(name, style)
@@ -125,7 +125,7 @@ class Layers:
 
 
 def mean_and_spread(x: Tensor) -> tuple[Tensor, Tensor]:
-    """Of each channel. On this layout, two plain means are much faster than `torch.var_mean`."""
+    """Measure each channel. On this layout, two means are much faster than `torch.var_mean`."""
     mean = x.mean((0, 1))
     return mean, ((x - mean).square().mean((0, 1)) + NORM_EPSILON).sqrt()
 
@@ -136,7 +136,7 @@ def _normalised(name: str, x: Tensor, norm: Norm) -> Tensor:
 
 
 def _as_image(x: Tensor) -> Tensor:
-    """A channels-last view, for which the convolution libraries need no copy."""
+    """Return a channels-last view, for which the convolution libraries need no copy."""
     return x.contiguous()[:, None].permute(0, 3, 1, 2)
 
 

@@ -1,4 +1,4 @@
-"""What both fits share: a learnt change to a style, and the loop that learns it."""
+"""Both fits use this learnt change to a style, and this gradient descent."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""A pitch tracker after Boersma (1993): peaks of autocorrelation, joined by the cheapest path."""
+"""Tracks pitch after Boersma (1993), by the cheapest path through peaks of autocorrelation."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ PASSBAND_HERTZ = 2000  # Above it there is more breath than pitch.
 
 
 def track_pitch(samples: Samples) -> np.ndarray:
-    """In hertz, at each point of the decoder's curves. Zero where there is no voice."""
+    """Return hertz at each point of the decoder's curves, or zero where there is no voice."""
     rough = _track(samples, LOWEST_HERTZ, HIGHEST_HERTZ)
     if not rough.any():
         return rough

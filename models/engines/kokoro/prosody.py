@@ -1,4 +1,4 @@
-"""The half of the model that reads phonemes and decides their lengths, pitch and energy."""
+"""The prosody predictor reads phonemes and decides their durations, pitch and energy."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ BERT_EPSILON = 1e-12
 
 
 def read_context(layers: Layers, ids: Sequence[int]) -> Tensor:
-    """What each token means in its sentence, whatever the voice. This is ALBERT."""
+    """Encode each token in its sentence, whatever the voice."""
     weights = layers.weights
 
     def normalise(name: str, x: Tensor) -> Tensor:
@@ -45,7 +45,7 @@ def read_context(layers: Layers, ids: Sequence[int]) -> Tensor:
 
 
 def plan(layers: Layers, context: Tensor, style: Tensor) -> Tensor:
-    """How a voice means to say each token."""
+    """Encode how a voice will say each token."""
     styles = style.expand(1, context.shape[1], -1)
     x = context
     for index in (0, 2, 4):
@@ -56,7 +56,7 @@ def plan(layers: Layers, context: Tensor, style: Tensor) -> Tensor:
 
 
 def predict_durations(layers: Layers, planned: Tensor) -> Tensor:
-    """Of each token, in frames and their fractions."""
+    """Return each token's duration, in fractional frames."""
     x = layers.lstm("predictor.lstm", planned)
     return layers.linear("predictor.duration_proj.linear_layer", x).sigmoid().sum(-1)[0]
 
@@ -66,14 +66,14 @@ def whole_frames(durations: Tensor) -> Tensor:
 
 
 def spread_over_frames(per_token: Tensor, frames: Tensor) -> Tensor:
-    # As a product, since the gradient of indexing does not repeat exactly on an accelerator.
+    # This is a product, since the gradient of indexing does not repeat on an accelerator.
     return torch.eye(len(frames)).repeat_interleave(frames, dim=0).to(per_token) @ per_token
 
 
 def predict_curves(
     layers: Layers, planned: Tensor, frames: Tensor, style: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Pitch in hertz and log energy, twice a frame."""
+    """Return pitch in hertz and log energy, twice a frame."""
     shared = layers.lstm("shared", spread_over_frames(planned, frames))
     norm = layers.styled(style)
 

@@ -1,4 +1,4 @@
-"""A stock voice or a blend: its pack holds a style for every length of input."""
+"""A stock voice or a blend is a pack, which holds a style for every length of input."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Speaker(Protocol):
     def say(
         self, ids: Sequence[int], speed: float, noise: np.random.Generator
     ) -> tuple[Samples, Tensor]:
-        """The samples, and each token's length in frames."""
+        """Return the samples, and each token's length in frames."""
 
 
 @dataclass(frozen=True)

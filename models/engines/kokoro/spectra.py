@@ -1,4 +1,4 @@
-"""Short-time spectra, as [..., time, frequency]."""
+"""Computes short-time spectra, as [..., time, frequency]."""
 
 from functools import cache
 
@@ -27,7 +27,7 @@ def samples_of(frames: Tensor, length: int) -> Tensor:
 
 
 def band_power(frames: Tensor) -> Tensor:
-    """The mean power in each mel band."""
+    """Return the mean power in each mel band."""
     power = frames.real.square() + frames.imag.square()
     bands = triangles(BANDS).to(power)
     return power @ (bands / bands.sum(0))
@@ -35,7 +35,7 @@ def band_power(frames: Tensor) -> Tensor:
 
 @cache
 def triangles(count: int) -> Tensor:
-    """[frequency, band]: from bands evenly spaced in mel, these interpolate to every frequency."""
+    """Return a [frequency, band] matrix that interpolates from mel bands to every frequency."""
     mels = np.log1p(HERTZ / 700)
     centres = np.linspace(0, mels[-1], count)
     shapes = [np.interp(mels, centres, peak) for peak in np.eye(count)]
@@ -43,7 +43,7 @@ def triangles(count: int) -> Tensor:
 
 
 def smooth_shapes(count: int) -> Tensor:
-    """[band, shape]: the first cosines. Projecting log bands on them gives cepstra."""
+    """Return the first cosines, as [band, cosine]. Projecting log bands on them gives cepstra."""
     shapes = torch.cos(
         torch.pi / BANDS * torch.outer(torch.arange(BANDS) + 0.5, torch.arange(count))
     )
@@ -51,7 +51,7 @@ def smooth_shapes(count: int) -> Tensor:
 
 
 def noise_floor(power: Tensor) -> Tensor:
-    """The power in each band while nobody speaks. Digital silence does not count."""
+    """Return the power in each band while nobody speaks. Digital silence does not count."""
     level = power.clamp(min=1e-12).log().mean(1)
     audible = power.sum(1) > 1e-7
     quiet = audible & (level <= level[audible].quantile(0.08))
@@ -59,11 +59,11 @@ def noise_floor(power: Tensor) -> Tensor:
 
 
 def is_speech(power: Tensor, floor: Tensor) -> Tensor:
-    """Of each frame. By loudness, since by power a hum would outweigh a consonant."""
+    """Mark frames of speech by loudness, since by power a hum would outweigh a consonant."""
     loudness = power.pow(1 / 3).sum(1)
     return loudness > torch.maximum(1.4 * floor.pow(1 / 3).sum(), 0.12 * loudness.quantile(0.9))
 
 
 def log_gap(wanted: Tensor, made: Tensor) -> Tensor:
-    """How much more power each band should have. One shouted vowel does not decide it."""
+    """Return how much more log power each band needs. One shouted vowel does not decide it."""
     return 3 * (wanted.pow(1 / 3).mean(0) / made.pow(1 / 3).mean(0)).log()

@@ -1,4 +1,4 @@
-"""Text in the symbols that Kokoro was trained on, and where each word lies among them."""
+"""Turns text into the phoneme symbols that Kokoro was trained on, and finds each word in them."""
 
 import json
 import re
@@ -55,7 +55,7 @@ class Speller:
         return cls(json.loads(tokenizer.read_bytes())["model"]["vocab"])
 
     def spell(self, text: str, language: str) -> str:
-        """Empty if the text has no sounds."""
+        """Return the text's symbols, or nothing if it has no sounds."""
         voice = ESPEAK_VOICES.get(language, language)
         ipa = "".join(phonemise_with_ipa(text, lambda plain: list(_ipa(plain, voice)), voice))
         for pattern, symbol in _RESPELLINGS.get(language, _EVERYWHERE).items():
@@ -69,14 +69,15 @@ class Speller:
         return " ".join(known.split()) if any(map(is_sound, known)) else ""
 
     def ids(self, symbols: str) -> list[int]:
-        """With the silence before and after."""
+        """Return the symbols' ids, with a silence before and after."""
         return [0, *(self._vocabulary[symbol] for symbol in symbols), 0]
 
     def word_spans(self, text: str, symbols: str, language: str) -> list[tuple[str, int, int]]:
-        """Each word, with its first symbol and the one after its last. A mute word has none.
+        """Return each word with the range of its symbols, which is empty for a mute word. A mute
+        word has none.
 
-        espeak-ng joins some words and makes several of others, and does not say which. So the
-        words are spelt one by one, and that spelling is matched with the sentence's.
+        espeak-ng joins some words and makes several of others, and does not say which. So the words
+        are spelt one by one, and that spelling is matched with the sentence's.
         """
         words = split_words(text)
         apart = [f"{self.spell(word, language)} " for word in words]
@@ -115,7 +116,7 @@ def is_sound(symbol: str) -> bool:
 
 
 def runs(symbols: str, speed: float = 1) -> Sequence[str]:
-    """Pieces that the model can take, cut at a pause if there is one. They join up exactly."""
+    """Cut the symbols into chunks that the model can take, at a pause if there is one."""
     if len(symbols) <= MAX_SYMBOLS * min(speed, 1):  # Memory grows with the length of the sound.
         return [symbols]
     middle = len(symbols) // 2

@@ -21,24 +21,24 @@ from models.errors import UnusableReferenceError
 from models.hub import Report
 from models.references.reference import Reference
 
-LEVEL = 0.05  # The RMS at which the stock voices speak.
+LEVEL = 0.05  # The stock voices speak at this RMS.
 RUMBLE_HERTZ = 55
 MARGIN_FRAMES = 10  # The model expects silence at both ends.
 STARTING_VOICES = 4
 AUDITION_SYMBOLS = 40
-BRIDGED_POINTS = 12  # Of the pitch curve: as long as a cluster of consonants.
+BRIDGED_POINTS = 12  # A gap in the pitch curve this long is a cluster of consonants.
 MIN_VOICED_SECONDS = 0.5
 MIN_SOUNDS_PER_VOICED_SECOND = 4  # Ordinary speech has about 20.
 
 
 @dataclass(frozen=True)
 class Study:
-    """What is known of a clip before any fitting."""
+    """Holds what is known of a clip before any fitting."""
 
     language: str
     samples: Tensor
     floor: Tensor
-    start: Tensor  # The pack that fitting starts from.
+    start: Tensor  # Fitting starts from this pack.
     passages: Sequence[Passage]
 
 
@@ -80,7 +80,7 @@ def study_clip(
 
 
 def _accents_of(reference: Reference) -> list[str]:
-    """The ways in which its transcript may have been pronounced."""
+    """List the accents in which the transcript may have been pronounced."""
     if (reference.language or "en").lower() == "en":
         return ["en-US", "en-GB"]
     language = nearest_language(reference.language or "en")
@@ -102,7 +102,7 @@ def _read_aloud(
 
 
 def _levelled(samples: np.ndarray) -> Tensor:
-    """Without rumble, at the stock voices' level, and in whole frames."""
+    """Remove rumble, match the stock voices' level, and cut to whole frames."""
     length = len(samples) - len(samples) % FRAME_SAMPLES
     hertz = np.fft.rfftfreq(2 * length, 1 / SAMPLE_RATE)
     steepness = (hertz / RUMBLE_HERTZ) ** 8
@@ -133,7 +133,7 @@ def _starting_pack(
     pitch: Tensor,
     report: Report,
 ) -> Tensor:
-    """The mean of the voices that are nearest in pitch, preferring those of the language."""
+    """Average the voices that are nearest in pitch, preferring those of the language."""
     context = prosody.read_context(layers, ids)
     wanted = pitch[pitch > 0].cpu().median()
 
@@ -151,7 +151,7 @@ def _starting_pack(
 
 
 def _energy(samples: Tensor, floor: Tensor) -> Tensor:
-    """Rises and falls like the model's energy curve, but on a scale of its own."""
+    """Return a curve that rises and falls like the model's energy, on a scale of its own."""
     power = spectra.band_power(spectra.spectrum(samples))
     above_noise = (power - floor).maximum(0.01 * power) * spectra.triangles(spectra.BANDS).sum(0)
     level = above_noise.square().sum(1).sqrt()

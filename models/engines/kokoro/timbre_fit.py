@@ -14,11 +14,11 @@ from models.engines.kokoro.layers import Layers, Measure, Norm
 from models.engines.kokoro.offsets import StyleOffset, descend
 
 CROPS, CROP_FRAMES = 2, 20
-CONTEXT_FRAMES = 4  # More on each side, for the cheap layers before the generator.
+CONTEXT_FRAMES = 4  # The cheap layers before the generator get this much more on each side.
 EDGE_HOPS = 5  # The generator's padding spoils these.
 HOPS_PER_FRAME = FRAME_SAMPLES // spectra.HOP
 STYLE_RATE, NORM_RATE, EQUALISER_RATE = 0.1, 0.015, 0.08
-WEIGHT_RATE = 0.01  # Of each weight's RMS.
+WEIGHT_RATE = 0.01  # This is relative to each weight's RMS.
 TUNED_WEIGHTS = re.compile(r"(decode\.3\.conv2|ups\.1|conv_post)\.weight|resblocks.*alpha")
 EQUALISER_SHAPES = 12
 LOUDNESS_EXPONENT, LOUDNESS_WEIGHT = 1 / 3, 6
@@ -27,7 +27,7 @@ DYNAMIC_RANGE = 1e-6
 
 
 class TimbreFit:
-    """Learns a style, a nudge to each norm and a few weights.
+    """Learns a style, an offset to each norm and a few weights.
 
     The source's own layers are left alone, so they run once and not at every step.
     """
@@ -67,7 +67,7 @@ class TimbreFit:
         return Timbre(norms, self._changes)
 
     def rendering(self) -> Tensor:
-        """The whole clip, in the voice as it now is."""
+        """Say the whole clip in the voice as it now is."""
         timbre = self.timbre()
         return self._render(self._layers.changed_by(timbre.changes), timbre.norm)
 

@@ -1,4 +1,4 @@
-"""When each word is said, from the frames that the model gave its symbols."""
+"""Times each word from the frames that the model gave its symbols."""
 
 from collections.abc import Sequence
 
@@ -9,13 +9,13 @@ from models.catalog.kokoro import FRAME_SAMPLES, SAMPLE_RATE
 
 FRAME_SECONDS = FRAME_SAMPLES / SAMPLE_RATE
 LEAD_FRAMES = 2  # A symbol sounds this much before its frames.
-QUIET_SHARE = 0.03  # Of the loudest frame's RMS.
+QUIET_SHARE = 0.03  # This is relative to the loudest frame's RMS.
 
 
 def time_words(
     spans: Sequence[tuple[str, int, int]], runs: Sequence[np.ndarray], samples: Samples
 ) -> tuple[Word, ...]:
-    """Each run holds its symbols' frames, between those of its two silences."""
+    """Each chunk holds its symbols' frames, between those of its two silences."""
     is_symbol = np.concatenate([np.pad(np.ones(len(run) - 2, bool), 1) for run in runs])
     frames = np.concatenate(runs)
     ends = np.maximum(frames.cumsum() - LEAD_FRAMES, 0)

@@ -52,7 +52,7 @@ def read_graph(path: Path) -> dict[str, Tensor]:
     remedy = f"Delete {path.resolve()}, and it will be downloaded again."
     try:
         graph = onnx.load(path).graph
-    except Exception as error:  # The system's errors, and protobuf's.
+    except Exception as error:  # The system and protobuf raise many kinds.
         raise ModelUnavailableError(f"Cannot read Kokoro's weights: {error}. {remedy}") from error
     stored = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
     arrays = {

@@ -1,4 +1,4 @@
-"""Piper's voices: on kernels of our own where there are any, else on ONNX Runtime alone."""
+"""Piper's voices run on our own kernels where there are any, or else on ONNX Runtime."""
 
 from models.engines.piper.engine import PiperEngine
 

@@ -1,4 +1,4 @@
-"""Piper's VITS voices, one thread to a process."""
+"""Runs Piper's VITS voices, on one thread in each process."""
 
 import json
 from collections import OrderedDict

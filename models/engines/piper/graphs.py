@@ -43,7 +43,7 @@ def with_noise_as_inputs(path: Path) -> ModelProto:
 
 
 def vocoder_input(model: ModelProto) -> str:
-    """Where the graph begins to upsample."""
+    """Return the name of the value at which the graph begins to upsample."""
     for node in model.graph.node:
         if node.op_type == "ConvTranspose":
             return str(node.input[0])
@@ -51,7 +51,7 @@ def vocoder_input(model: ModelProto) -> str:
 
 
 def up_to(model: ModelProto, output: str) -> bytes:
-    """The part that makes this value, with the inputs that it uses."""
+    """Extract the part that makes this value, with the inputs that it uses."""
     part = copy.deepcopy(model)
     del part.graph.output[:]
     part.graph.output.append(_floats(output))
@@ -60,7 +60,8 @@ def up_to(model: ModelProto, output: str) -> bytes:
 
 
 def on_from(model: ModelProto, first_input: str) -> bytes:
-    """The part that makes the output from this value, with the other inputs that it uses."""
+    """Extract the part that makes the output from this value, with the other inputs that it
+    uses."""
     part = copy.deepcopy(model)
     part.graph.input.insert(0, _floats(first_input, [1, "channels", "frames"]))
     _prune(part.graph)
@@ -105,5 +106,5 @@ def _prune(graph: GraphProto) -> None:
 def _read_by(node: NodeProto) -> Iterator[str]:
     yield from node.input
     for attribute in node.attribute:
-        for inner in attribute.g.node:  # The branches of an If.
+        for inner in attribute.g.node:  # These are the branches of an If.
             yield from _read_by(inner)

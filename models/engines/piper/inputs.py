@@ -1,4 +1,4 @@
-"""All that decides what a voice's network says."""
+"""Defines the inputs of a voice's network."""
 
 import math
 from collections.abc import Sequence
@@ -8,9 +8,9 @@ import numpy as np
 
 from models.audio.samples import Samples
 
-# The inputs of a graph that is fed its noise. Its first draw is for durations.
+# These are the inputs of a graph that is fed its noise. Its first draw is for durations.
 IDS, SPEAKER, DURATION_NOISE, SOUND_NOISE = "input", "sid", "noise_0", "noise_1"
-# For each phoneme id at speed 1: two channels, and 192 channels over about three frames.
+# At speed 1, each phoneme id needs two channels, and 192 channels over about three frames.
 _NOISE_PER_ID = 2, 192 * 3
 
 Feed = dict[str, np.ndarray]

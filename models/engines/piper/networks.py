@@ -1,5 +1,3 @@
-"""Picks the fastest way that this processor has to run a voice."""
-
 from collections.abc import Iterator
 from typing import Protocol
 
@@ -11,11 +9,11 @@ from models.engines.piper.weights import Weights
 
 class Network(Protocol):
     def run(self, inputs: Inputs, streaming: bool) -> Iterator[Samples]:
-        """The samples in chunks, of which the first comes early if `streaming`."""
+        """Yield the samples in chunks, of which the first comes early if `streaming`."""
 
 
 def open_network(weights: Weights, may_tune: bool) -> Network:
-    """Each kind is slow to import, so only the one that is used is imported."""
+    """Pick the fastest way to run a voice. Each is slow to import, so only that one is imported."""
     if may_tune and (targets := usable_targets()):
         from models.engines.piper.tuned import tuned_network
 

@@ -1,4 +1,4 @@
-"""A voice's own graph on ONNX Runtime. It runs anywhere, and specifies the tuned network."""
+"""Runs a voice's own graph on ONNX Runtime. It runs anywhere, and specifies the tuned network."""
 
 from collections.abc import Iterator
 from itertools import pairwise

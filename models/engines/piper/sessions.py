@@ -31,7 +31,7 @@ class Session:
 
 @cache
 def _share_one_arena() -> None:
-    """Or each session would keep its own peak of working memory."""
+    """Share working memory, or each session would keep its own peak."""
     memory = onnxruntime.OrtMemoryInfo(
         "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
     )

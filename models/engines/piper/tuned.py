@@ -1,4 +1,4 @@
-"""A voice on our own network and kernels, once it has been seen to match its graph there."""
+"""Runs a voice on our own network and kernels, once they are seen to match its graph."""
 
 import logging
 from functools import partial
@@ -15,12 +15,12 @@ from models.engines.piper.weights import Weights
 log = logging.getLogger(__name__)
 
 _TRIAL_IDS = [1, 0, 20, 0, 14, 0, 24, 0, 27, 0, 3, 0, 35, 0, 18, 0, 2]
-# Of the trial's peak. Rounding gives a tenth of this at most.
+# This is relative to the trial's peak. Rounding gives a tenth of it at most.
 _TOLERANCE = 2e-3
 
 
 def tuned_network(weights: Weights, target: Target) -> Vits | None:
-    """None for a voice that is not built as Piper's usually are."""
+    """Return None for a voice that is not built as Piper's usually are."""
     found = weights.prepared(target.name, partial(_network_or_objection, target=target))
     if isinstance(found, str):
         log.warning(

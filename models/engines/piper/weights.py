@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Weights:
-    """A voice's file. It is fetched only if what is made from it has not been kept."""
+    """Stands for a voice's file, which is fetched only if what is made from it is not cached."""
 
     content_hash: str
     fetch: Callable[[], Path]

@@ -1,1 +1,1 @@
-"""Engines behind vLLM-Omni servers."""
+"""These engines run behind vLLM-Omni servers."""

@@ -62,7 +62,7 @@ class RemoteEngine:
         ]
 
     def speak(self, utterances: Sequence[Utterance]) -> Iterator[Outcome]:
-        """All at once, so that the servers can batch them."""
+        """Send all the requests at once, so that the servers can batch them."""
         unwanted = threading.Event()
         pool = ThreadPoolExecutor(len(utterances), thread_name_prefix="request")
         try:
@@ -73,7 +73,7 @@ class RemoteEngine:
             pool.shutdown(wait=False)
 
     def stream(self, utterance: Utterance) -> Generator[Audio, None, None]:
-        """Streamed wherever the server can, listener or none, so that there is one way to sound."""
+        """Stream wherever the server can, with or without a listener, so that the sound is one."""
         entry = self._entry
         body = entry.request(utterance, self._voice, self._clips) | {"response_format": "wav"}
         if entry.streams and utterance.manner.speed == 1:

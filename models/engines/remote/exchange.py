@@ -1,4 +1,4 @@
-"""One request to one server. Whatever goes wrong leaves here as one of our own errors."""
+"""Sends one request to one server, and turns whatever goes wrong into one of our own errors."""
 
 import base64
 import io
@@ -16,7 +16,7 @@ from models.errors import FailedTakeError, ModelUnavailableError, ServerDownErro
 
 CONNECT_SECONDS = 5
 HEALTH_SECONDS = 10
-MAX_ANSWER_BYTES = 64 * 2**20  # Eight minutes of speech, for a text of half a minute.
+MAX_ANSWER_BYTES = 64 * 2**20  # This is eight minutes of speech, for a text of half a minute.
 MAX_REASON_CHARACTERS = 500
 STREAM_HEADER_BYTES = 44
 _BUSY = (408, 429, 502, 503, 504)
@@ -39,11 +39,11 @@ class Exchange:
         self._engine = engine
         self._url = url.rstrip("/").removesuffix("/v1")
         self._timeout_seconds = timeout_seconds
-        # Without the URL's password, if it has one: job owners read these messages.
+        # Job owners read these messages, so the URL's password is left out.
         self._name = f"The server of {engine} at {httpx2.URL(url).netloc.decode()}"
 
     def chunks(self, body: dict[str, Any], token_cap: int | None) -> Iterator[Audio]:
-        """Only a fault of a server that was well just before is held against the text."""
+        """Only an error from a server that was healthy just before is held against the text."""
         self._check_health()
         deadline = time.monotonic() + self._timeout_seconds
         timeout = httpx2.Timeout(self._timeout_seconds, connect=CONNECT_SECONDS)
@@ -110,7 +110,7 @@ class Exchange:
 
 
 def _pieces(response: httpx2.Response, deadline: float) -> Iterator[bytes]:
-    """A time-out for each read would never end an answer that keeps trickling."""
+    """Read until a deadline. A time-out for each read would never end a response that trickles."""
     size = 0
     for piece in response.iter_bytes():
         if time.monotonic() > deadline:
@@ -159,7 +159,7 @@ def _read_events(response: httpx2.Response, deadline: float) -> Generator[Audio,
 
 
 def _parse_wav(content: bytes) -> tuple[int, int, bytes]:
-    """Its rate, the frames that it claims, and its samples. libsndfile would hide a cut."""
+    """Return the rate, the claimed frame count and the samples. libsndfile would hide a cut."""
     if not content:
         raise _BadAnswerError("it sent no audio")
     try:
@@ -176,7 +176,7 @@ def _audio(pcm: bytes, rate: int) -> Audio:
 
 
 def _reason(content: bytes) -> str:
-    """The server's own words, whether or not they come in OpenAI's shape."""
+    """Return the server's own message, whether or not it comes in OpenAI's shape."""
     try:
         reason = str(json.loads(content)["error"]["message"])
     except (ValueError, LookupError, TypeError):

@@ -1,4 +1,4 @@
-"""Spreads requests over the servers of one model, and rests those that are in trouble."""
+"""Balances requests over the servers of one model, and backs off from those that fail."""
 
 import random
 import threading
@@ -12,7 +12,7 @@ from models.engines.remote.exchange import Exchange, ServerBusyError
 from models.errors import FailedTakeError, ModelUnavailableError, ServerDownError
 
 FIRST_REST_SECONDS = 0.25
-# A rest up to this long is sat out with the work in hand. One bad text never earns a longer one.
+# A back-off up to this long is waited out with the work in hand. One bad text never earns more.
 SHORT_REST_SECONDS = 2
 LONGEST_REST_SECONDS = 30
 LONGEST_RETRY_AFTER_SECONDS = 120
@@ -29,15 +29,16 @@ class _Server:
 
 
 class Servers:
-    """Safe for many threads."""
+    """The pool is safe to use from many threads."""
 
     def __init__(self, exchanges: Iterable[Exchange]) -> None:
         self._servers = [_Server(exchange) for exchange in exchanges]
-        random.Random().shuffle(self._servers)  # Or every worker would begin with the same one.
+        # Otherwise every worker would begin with the same one.
+        random.Random().shuffle(self._servers)
         self._lock = threading.Lock()
 
     def chunks(self, body: dict[str, Any], token_cap: int | None) -> Generator[Audio, None, None]:
-        """From the least busy server that takes the request."""
+        """Yield audio from the least busy server that takes the request."""
         untried = list(self._servers)
         while server := self._choose(untried):
             untried.remove(server)
@@ -78,7 +79,7 @@ class Servers:
         with self._lock:
             now = time.monotonic()
             server.trouble = trouble or server.trouble
-            if now >= server.rests_until:  # A whole batch that fails together is one fault.
+            if now >= server.rests_until:  # A whole batch that fails together is one failure.
                 server.rest_seconds = min(2 * server.rest_seconds or FIRST_REST_SECONDS, longest)
                 server.rests_until = now + server.rest_seconds
             if isinstance(trouble, ServerBusyError):

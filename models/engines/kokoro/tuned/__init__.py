@@ -1,1 +1,1 @@
-"""Kokoro's heavy layers as machine code for this processor. `layers.Layers` says what they do."""
+"""This package compiles Kokoro's heavy layers for the CPU. `layers.Layers` specifies them."""

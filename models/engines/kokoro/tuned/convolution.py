@@ -1,4 +1,4 @@
-"""A convolution that works on a block of rows at a time, so that its steps meet in the cache."""
+"""Convolves a block of rows at a time, so that the steps meet in the cache."""
 
 import ctypes
 from collections.abc import Callable, Iterator
@@ -63,7 +63,7 @@ class Convolution:
         block_tiles = _round_up(_divide_up(spans, blocks) * self.dilation, GROUP_ROWS)
         block_spans = block_tiles // self.dilation
         widest = max(self.depth, self.width)
-        # An odd number of lines, or all the planes would want the same places in the cache.
+        # The number of cache lines is odd, or all the planes would compete for the same places.
         plane_size = (block_tiles + self.dilation) * widest | LINE
         signal_size = ((block_spans + 1) * span_rows + self.reach) * widest
         signal = self._pool.scratch(signal_size + (self._points + 1) * plane_size).data_ptr()
@@ -105,7 +105,7 @@ class Convolution:
         return signal
 
     def _transformed(self, weight: Tensor) -> Tensor:
-        """In the order in which `multiply` reads them."""
+        """Transform the weights, and order them as `multiply` reads them."""
         columns, of_taps = self.processor.panel_columns, torch.from_numpy(self.tiling.of_taps())
         per_place, kind = (2, torch.bfloat16) if self.tiling.is_rounded else (1, torch.float32)
         panels = allocate(len(of_taps), self.width // columns, self.depth // per_place, columns)
@@ -120,8 +120,10 @@ class Convolution:
 def _overlaps(
     first: int, rows: int, items: int, period: int, length: int
 ) -> Iterator[tuple[int, int, int]]:
-    """An item of `length` rows starts every `period`. For each that reaches into this range:
-    where in the range, which row of the whole batch that is, and for how many rows."""
+    """Yield where each item overlaps this range: the offset, the batch's row, and the row count.
+
+    An item of `length` rows starts every `period`.
+    """
     for item in range(items):
         start, stop = max(first, item * period), min(first + rows, item * period + length)
         if start < stop:

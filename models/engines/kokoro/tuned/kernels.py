@@ -1,4 +1,4 @@
-"""The kernels by which rows enter and leave a convolution. A signal is rows of `width` channels."""
+"""Rows enter and leave a convolution through these kernels. A row has `width` channels."""
 
 from collections.abc import Iterator
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from models.compiled.notation import Code, Index, Pointer, Vector
 
-FETCH_AHEAD = 1024  # Numbers. The processor does not look past the end of a page by itself.
-# Of sin(pi t) ** 2 / t ** 2 in powers of t ** 2, within half a turn. Good to float32's rounding.
+FETCH_AHEAD = 1024  # This counts numbers. The processor does not prefetch across pages.
+# These expand sin(pi t) ** 2 / t ** 2 in powers of t ** 2, for |t| <= 1/2, to float32's precision.
 _SQUARED_SINE = (
     np.polynomial.Chebyshev.interpolate(
         lambda square: (np.pi * np.sinc(np.sqrt(square))) ** 2, 5, domain=(0, 0.25)
@@ -86,7 +86,7 @@ def measure(code: Code, source: Pointer, sums: Pointer, rows: Index, width: Inde
 
 
 def _tally(x: Vector, sums: Pointer, channel: Index, width: Index) -> None:
-    """Values and their squares, in two rows. A variance is a small difference between these."""
+    """Add the values and their squares to two rows of sums."""
     sums.add_to_doubles(channel, x)
     sums.add_to_doubles(width + channel, x * x)
 

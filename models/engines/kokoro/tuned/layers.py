@@ -1,4 +1,4 @@
-"""The same layers as `Layers`, by way of the tuned convolution wherever that is faster."""
+"""Runs the same layers as `Layers`, through the tuned convolution wherever that is faster."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -22,7 +22,7 @@ from models.engines.kokoro.tuned.operations import Convolve, SnakeConvolve, Tran
 from models.engines.kokoro.tuned.processor import Processor
 
 NARROWEST = 64  # For fewer input channels, there is little to multiply.
-# What may run in bfloat16. The rest decides timing and pitch, or makes the spectrum itself.
+# These layers may run in bfloat16. The rest decide timing and pitch, or make the spectrum.
 ROUNDED = re.compile(r"encode\.|decode\.|generator\.(?!conv_post)")
 
 
@@ -34,7 +34,7 @@ class TunedLayers(Layers):
         self._prepare = partial(Convolution, processor, Pool())
         self._convolutions: dict[str, Convolution] = {}
         self._transposes: dict[str, Convolution] = {}
-        self._own: dict[str, Convolution] = {}  # Those whose weights `changed_by` has changed.
+        self._own: dict[str, Convolution] = {}  # These have weights that `changed_by` has changed.
         self._changed: set[str] = set()
 
     def for_fitting(self, watcher: Callable[[], None]) -> Self:

@@ -1,4 +1,5 @@
-"""Memory for the kernels. A page fresh from the system costs more than the work done in it."""
+"""Reuses memory for the kernels. A page fresh from the system costs more than the work done in
+it."""
 
 import math
 import weakref
@@ -9,8 +10,8 @@ from torch import Tensor
 
 from models.compiled.memory import LINE_BYTES, NUMBER_BYTES, aligned
 
-LINE = LINE_BYTES // NUMBER_BYTES  # Numbers in a line of the cache.
-SMALLEST_KEPT = 2**16  # Numbers. The C library reuses smaller pieces by itself.
+LINE = LINE_BYTES // NUMBER_BYTES  # A cache line holds this many numbers.
+SMALLEST_KEPT = 2**16  # The C library reuses fewer numbers than this by itself.
 
 
 def allocate(*shape: int) -> Tensor:
@@ -26,7 +27,7 @@ class Pool:
         self._scratch = torch.empty(0)
 
     def scratch(self, size: int) -> Tensor:
-        """The same memory every time, so that it stays in the cache. It is for one user at once."""
+        """Return the same memory every time, so that it stays in the cache. Do not share it."""
         if len(self._scratch) < size:
             self._scratch = allocate(2 * size)
         return self._scratch
@@ -45,5 +46,5 @@ class Pool:
         for index in reversed(range(len(self._free))):
             if len(self._free[index]) >= size:
                 return self._free.pop(index)
-        self._free.clear()  # So that it never holds more pieces than were once in use together.
+        self._free.clear()  # It then never holds more pieces than were once in use together.
         return aligned(2 * size)  # Room for a longer sentence is free until it is touched.

@@ -1,4 +1,4 @@
-"""The tuned convolutions as operations on tensors, with their gradients.
+"""Wraps the tuned convolutions as operations on tensors, with their gradients.
 
 A gradient is the convolution with the weights transposed and reversed. That one is made only if it
 is needed. The weights and biases themselves get no gradients here.
@@ -38,7 +38,7 @@ class Convolve(torch.autograd.Function):
 
 
 class SnakeConvolve(torch.autograd.Function):
-    """Scale and shift, the snake, a convolution and perhaps a residual, in one pass over memory.
+    """Fuses a scale and shift, Snake, a convolution and a residual into one pass over memory.
 
     Also returns each channel's sum and sum of squares, which have no gradient.
     """
@@ -87,7 +87,7 @@ class SnakeConvolve(torch.autograd.Function):
 
 
 def channel_sums(processor: Processor, x: Tensor) -> Tensor:
-    """Each channel's sum and sum of squares."""
+    """Return each channel's sum and sum of squares."""
     width = x.shape[2] // LINE * LINE
     x, sums = _checked(x, width), _no_sums(width)
     processor.kernel(kernels.measure)(x.data_ptr(), sums.data_ptr(), len(x) * x.shape[1], width)

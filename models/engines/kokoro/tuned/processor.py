@@ -1,4 +1,4 @@
-"""What the tuned layers know of the processor that they run on."""
+"""Describes the processors that the tuned layers run on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from models.compiled.targets import AVX2, AVX512, Target, usable_targets
 @dataclass(frozen=True)
 class Processor:
     target: Target
-    panel_vectors: int  # As many as leave a register for each of `multiply`'s sums.
+    panel_vectors: int  # This many leave a register for each of `multiply`'s sums.
     has_bfloat16: bool = False
 
     @property
@@ -33,6 +33,6 @@ PROCESSORS = {
 
 
 def usable_processors() -> list[Processor]:
-    """The best first."""
+    """Return the ways in which this processor can run, best first."""
     targets = (bfloat16.AVX512_BF16,) * bfloat16.is_faster_here() + usable_targets()
     return [PROCESSORS[target.name] for target in targets]

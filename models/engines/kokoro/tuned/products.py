@@ -1,4 +1,4 @@
-"""The middle of a convolution: `spread`, `multiply` and `collect`.
+"""The middle of a convolution is `spread`, `multiply` and `collect`.
 
 A signal is rows of channels, and a vector is some of a row. Between these three, a block of the
 signal is a plane for each point, with a row for each tile. `is_rounded` makes the planes that
@@ -91,10 +91,11 @@ def multiply(
     width: Index,
     fetch_step: Index,
 ) -> None:
-    """Each plane times its own matrix. The weights are [point, panel, depth, a panel's columns].
+    """Multiply each plane by its own matrix. The weights are [point, panel, depth, a panel's
+    columns].
 
-    `depth` counts places, each with one float32 or two bfloat16. The weights come from far away,
-    so the next panel is fetched while this one is used.
+    `depth` counts places, each with one float32 or two bfloat16. The weights come from far away, so
+    the next panel is fetched while this one is used.
     """
     columns = panel_vectors * code.lanes
     times_plus = bfloat16.pairs_times_plus if is_rounded else Vector.times_plus

@@ -1,12 +1,10 @@
-"""How a convolution is cut into tiles, so that it needs fewer multiplications than it has taps."""
-
 from dataclasses import dataclass
 
 import numpy as np
 
 from models.compiled import fourier, winograd
 
-# A tile's inputs, by taps. More of them save multiplications, but cost memory and precision.
+# These are a tile's inputs, by taps. More save multiplications, but cost memory and precision.
 WINOGRAD_SIZES = {1: 1, 2: 4, 3: 6, 5: 8, 7: 14, 11: 18}
 FOURIER_SIZES = {7: 24, 11: 24}  # In bfloat16, Winograd's would be mostly rounding errors.
 
@@ -33,5 +31,5 @@ class Tiling:
         return fourier.count_points(self.size) if self.is_fourier else self.size
 
     def of_taps(self) -> np.ndarray:
-        """[point, tap]"""
+        """Return the [point, tap] matrix that transforms the weights."""
         return (fourier.of_taps if self.is_fourier else winograd.powers)(self.size, self.taps)

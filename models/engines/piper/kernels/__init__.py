@@ -1,1 +1,1 @@
-"""Convolution in machine code that is made for the processor at hand."""
+"""This package compiles Piper's convolutions for the processor at hand."""

@@ -1,4 +1,4 @@
-"""A `Convolution` on the kernels. They check nothing, so every size is checked here."""
+"""Runs a `Convolution` on the kernels. They check nothing, so every size is checked here."""
 
 import threading
 from collections.abc import Callable
@@ -15,8 +15,8 @@ from models.compiled.targets import TARGETS, Target
 from models.engines.piper.kernels.writing import BLOCK_TILES, PANEL_VECTORS, convolve, multiply
 from models.engines.piper.vits.convolution import Convolution
 
-# By taps. More points multiply less, but round worse and have more weights. A wide layer has few
-# rows to work on, and its time goes in fetching those weights.
+# The keys are taps. More points multiply less, but round worse and have more weights. A wide layer
+# has few rows to work on, and its time goes in fetching those weights.
 POINTS = {1: 1, 2: 6, 3: 8, 5: 10, 7: 12, 11: 14}
 _WIDE_POINTS = POINTS | {2: 4, 3: 6, 5: 8}
 _WIDE_CHANNEL_PAIRS = 256 * 256
@@ -83,7 +83,7 @@ class TunedConvolution:
 
     @cached_property
     def _kernel(self) -> tuple[Callable[..., None], list[int]]:
-        """With the addresses that never change."""
+        """Return the kernel, with the addresses that never change."""
         target, points = TARGETS[self.target], self.weights.shape[1]
         tile = (points, points - self.taps + 1)
         arrays = (*_matrices(*tile), self.weights, self.bias, self.slope, self._zeros)
@@ -97,13 +97,13 @@ class TunedConvolution:
         return address_of(addend), width if addend.ndim == 2 else 0
 
 
-@cache  # Which also keeps their addresses good.
+@cache  # Caching also keeps their addresses valid.
 def _matrices(points: int, outputs: int) -> tuple[Samples, Samples]:
     return winograd.interpolation(points), winograd.powers(points, outputs)
 
 
 def _scratch(numbers: int) -> int:
-    """The address of this thread's working memory, which holds at least so many."""
+    """Return the address of this thread's working memory, which holds at least so many numbers."""
     if not hasattr(_thread, "scratch") or len(_thread.scratch) < numbers:
         _thread.scratch = aligned(numbers)
         _thread.address = address_of(_thread.scratch)

@@ -1,4 +1,4 @@
-"""The machine code of a convolution. `Convolution` is its specification.
+"""Generates the machine code of a convolution. `Convolution` is its specification.
 
 Signals are [time, channel]. For a block of tiles at a time, a kernel spreads the inputs to
 Winograd's points, multiplies by the weights at each point, and collects the products into outputs.
@@ -10,7 +10,7 @@ from models.compiled.transforms import from_points, to_points
 
 # `multiply` takes a group of tiles and a panel of output channels, whose sums fill the registers.
 PANEL_VECTORS = 2
-GROUP_TILES = {16: 12, 8: 6}  # By lanes.
+GROUP_TILES = {16: 12, 8: 6}  # The keys are lanes.
 # The weights are read once for each block of tiles, which must itself stay in the cache.
 BLOCK_TILES = 48
 
@@ -24,7 +24,8 @@ def multiply(
     coming: Pointer,
     products: Pointer,
 ) -> None:
-    """A group of tiles times a panel of weights, at one point. Most of the time is spent here."""
+    """Multiply a group of tiles by a panel of weights, at one point. This takes most of the
+    time."""
     lanes, panel = code.lanes, PANEL_VECTORS * code.lanes
     sums = [[code.variable() for _ in range(PANEL_VECTORS)] for _ in range(GROUP_TILES[lanes])]
     for vector in code.range(vectors):
@@ -61,9 +62,9 @@ def convolve(
     weights: Pointer,  # [panel, point, channel in, channel of the panel].
     bias: Pointer,
     slope: Pointer,
-    zeros: Pointer,  # A row of them, as wide as either signal.
-    channels_in: Index,  # Whole vectors.
-    channels_out: Index,  # Whole panels.
+    zeros: Pointer,  # This is a row of zeros, as wide as either signal.
+    channels_in: Index,  # This is a whole number of vectors.
+    channels_out: Index,  # This is a whole number of panels.
     dilation: Index,
     padding: Index,
 ) -> None:

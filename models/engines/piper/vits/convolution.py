@@ -1,4 +1,4 @@
-"""A convolution over [time, channel], done plainly. It specifies what the kernels do."""
+"""Convolves over [time, channel] in plain NumPy. It specifies what the kernels do."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -19,8 +19,8 @@ class Convolution:
     weights: Samples  # [tap, channel in, channel out]
     bias: Samples
     dilation: int = 1
-    padding: int = 0  # Rows of zeros at each end.
-    slope: float = 1  # Of the leaky ReLU that comes first.
+    padding: int = 0  # Each end gets this many rows of zeros.
+    slope: float = 1  # A leaky ReLU of this slope comes first.
 
     def rows_from(self, rows: int) -> int:
         return rows + 2 * self.padding - self.dilation * (len(self.weights) - 1)

@@ -1,4 +1,4 @@
-"""How many frames each phoneme lasts: noise, bent by splines that the text shapes."""
+"""Predicts each phoneme's frames, by passing noise through splines that the text shapes."""
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class Separable:
 
 @packable
 class Bend:
-    """Shapes a spline for each phoneme from one channel of noise, and bends the other by it."""
+    """Shapes a spline for each phoneme from one channel of noise, and maps the other through it."""
 
     weights: Samples
     bias: Samples
@@ -69,7 +69,7 @@ class Durations:
     scale: float
 
     def __call__(self, encoded: Samples, speaker: int, noise: Samples) -> Samples:
-        """Their logarithms. The noise is [2, phoneme]."""
+        """Return the logarithms of the durations. The noise is [2, phoneme]."""
         text = self.first(encoded, self.speakers[speaker])
         for layer in self.layers:
             text = layer(text)
@@ -97,7 +97,7 @@ def gelu(signal: Samples) -> Samples:
 
 
 def _knots(scores: Samples) -> Samples:
-    """From the lower bound to the upper, at distances that follow the scores' softmax."""
+    """Place knots between the bounds, at distances that follow the scores' softmax."""
     count, bins = scores.shape
     totals = exponentiate(scores)
     shares = _LEAST + (1 - _LEAST * bins) * scores / totals
@@ -108,7 +108,7 @@ def _knots(scores: Samples) -> Samples:
 
 
 def _invert_spline(xs: Samples, ys: Samples, inner_slopes: Samples, given: Samples) -> Samples:
-    """Where a rational quadratic spline (Durkan and others, 2019) has the given height."""
+    """Find where a rational quadratic spline (Durkan and others, 2019) has the given height."""
     slopes = np.ones_like(xs)
     slopes[:, 1:-1] = _LEAST + np.logaddexp(inner_slopes, 0)
     y = given.clip(-_BOUND, _BOUND)

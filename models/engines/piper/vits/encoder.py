@@ -1,4 +1,4 @@
-"""The text encoder: a transformer whose attention knows the distances of near neighbours."""
+"""The text encoder is a transformer with relative positions for near neighbours."""
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -28,7 +28,7 @@ class Norm:
 
 @packable
 class Attention:
-    query: Layer  # With the scores' scale in its weights.
+    query: Layer  # Its weights include the scores' scale.
     key: Layer
     value: Layer
     output: Layer
@@ -36,7 +36,7 @@ class Attention:
     near_values: Samples
 
     def __call__(self, signal: Samples) -> Samples:
-        """With the signal added."""
+        """Return the attention's output plus the signal."""
         count, (distances, width) = len(signal), self.near_keys.shape
         queries, keys, values = (
             np.hsplit(layer(signal), signal.shape[1] // width)

@@ -1,4 +1,4 @@
-"""The flow, run backwards: from frames drawn for the text to those that the vocoder takes."""
+"""The flow runs backwards, from frames drawn for the text to those that the vocoder takes."""
 
 import numpy as np
 
@@ -9,11 +9,12 @@ from models.engines.piper.vits.convolution import Layer
 
 @packable
 class Gate:
-    """tanh(a) * sigmoid(b), as tanh(a) * (tanh(b / 2) + 1) / 2. The halving is in the weights."""
+    """Computes tanh(a) * sigmoid(b) as tanh(a) * (tanh(b / 2) + 1) / 2. The weights do the
+    halving."""
 
     both: Layer
     speakers: Samples
-    skip: Layer  # Straight to the coupling's shift.
+    skip: Layer  # It leads straight to the coupling's shift.
     residual: Layer | None
 
 

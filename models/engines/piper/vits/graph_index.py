@@ -11,7 +11,7 @@ from models.audio.samples import Samples
 from models.engines.piper.inputs import SOUND_NOISE, SPEAKER
 from models.engines.piper.vits.convolution import Convolution
 
-# What an exporter may leave between a weight and its use. It stores equal weights once.
+# An exporter may leave these between a weight and its use. It stores equal weights once.
 _ON_WEIGHTS: dict[str, Callable[[Samples], Samples]] = {
     "Identity": np.asarray,
     "Neg": np.negative,
@@ -27,7 +27,7 @@ class GraphIndex:
         self._makers = {name: node for node in graph.node for name in node.output}
         self._takers: dict[str, list[NodeProto]] = defaultdict(list)
         sources = {each.name: {each.name} for each in graph.input}
-        # The convolutions of the flow and the vocoder, and those that only the speaker feeds.
+        # These are the convolutions of the flow and vocoder, and those that only the speaker feeds.
         self.sounding: list[NodeProto] = []
         self._conditioning: list[NodeProto] = []
         for node in graph.node:
@@ -58,18 +58,19 @@ class GraphIndex:
         return [node for node in self._takers[name] if node.op_type == operator]
 
     def table(self, picked_by: str) -> Samples:
-        """The embeddings that an input picks from."""
+        """Return the embeddings that an input picks from."""
         return self.weight(self.takers(picked_by, "Gather")[0].input[0])
 
     def speaker_biases(self) -> Samples | None:
-        """A row for each speaker, with the biases of all layers in the order that they run."""
+        """Return a row for each speaker, with all layers' biases in the order that they run."""
         if not self._has_speakers:
             return None
         speakers = self.table(SPEAKER)
         return np.hstack([self.convolution(node)(speakers) for node in self._conditioning])
 
     def convolution(self, node: NodeProto) -> Convolution:
-        """One that keeps its signal's length. Of a ConvTranspose, the channels are swapped."""
+        """Read a convolution that keeps its signal's length. A ConvTranspose has swapped
+        channels."""
         weights = self.weight(node.input[1]).transpose(2, 1, 0)
         bias = self.weight(node.input[2]) if node.input[2:] else np.zeros(weights.shape[2], "f")
         [dilation] = attributes(node).get("dilations", [1])

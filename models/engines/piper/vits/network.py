@@ -11,7 +11,7 @@ from models.engines.piper.vits.encoder import Encoder
 from models.engines.piper.vits.flow import Coupling
 from models.engines.piper.vits.vocoder import Vocoder
 
-# Of a stream, at least: about 1.5 seconds, and then 4.5 at a time.
+# A stream's chunks are at least about 1.5 seconds, and then 4.5.
 _FIRST_CHUNK_SAMPLES, _CHUNK_SAMPLES = 32_000, 96_000
 
 
@@ -19,7 +19,7 @@ _FIRST_CHUNK_SAMPLES, _CHUNK_SAMPLES = 32_000, 96_000
 class Vits:
     encoder: Encoder
     durations: Durations
-    prior: Layer  # The mean of each phoneme's frames, and the logarithm of their spread.
+    prior: Layer  # It gives the mean and the log standard deviation of each phoneme's frames.
     couplings: list[Coupling]
     vocoder: Vocoder
 

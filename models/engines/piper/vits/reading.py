@@ -22,7 +22,7 @@ from models.engines.piper.vits.network import Vits
 from models.engines.piper.vits.vocoder import Stage, Vocoder
 
 _ENCODER = "enc_p.encoder"
-# Those that are used in speaking, in the order that they run.
+# These flows are used in speaking, in this order.
 _BENDS = ("dp.flows.7", "dp.flows.5", "dp.flows.3")
 
 
@@ -56,7 +56,7 @@ class _Reader:
         return taken
 
     def _numbers(self, modules: str) -> Iterator[int]:
-        """Of a list of norms."""
+        """Count through a list of norms."""
         return takewhile(lambda number: self._graph.has(f"{modules}.{number}.gamma"), count())
 
     def _norm(self, module: str) -> Norm:

@@ -1,4 +1,4 @@
-"""The vocoder: HiFi-GAN, each stage taking a window at a time from the one before."""
+"""The vocoder is HiFi-GAN. Each stage takes a window at a time from the one before."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,7 @@ from models.audio.samples import Samples
 from models.compiled.packing import packable
 from models.engines.piper.vits.convolution import Layer
 
-# The rows that a stage makes at a time. Fewer would repeat too much context, and more would
+# A stage makes this many rows at a time. Fewer would repeat too much context, and more would
 # outgrow the cache.
 WINDOW_ROWS = 4096
 
@@ -25,7 +25,7 @@ class Stage:
     upsample: Layer  # Each row that it makes is `rate` rows of the blocks' input.
     blocks: list[Block]
     last: Layer | None
-    reach: int  # How many rows on each side a row depends on, after upsampling.
+    reach: int  # After upsampling, a row depends on this many rows on each side.
 
     def stream(self, pieces: Iterable[Samples]) -> Iterator[Samples]:
         rate = self.rate
@@ -64,7 +64,7 @@ class Vocoder:
 def windows(
     pieces: Iterable[Samples], rows: int, context: int
 ) -> Iterator[tuple[Samples, int, int]]:
-    """Each run of `rows` with up to `context` rows on each side, and where the run lies in that."""
+    """Yield each run of `rows` with up to `context` rows on each side, and where the run lies."""
     held, start = None, 0
     for piece in pieces:
         held = piece if held is None else np.concatenate([held, piece])

@@ -7,9 +7,9 @@ import time
 
 from benchmarks.common import describe_machine
 from models.compiled.bfloat16 import AVX512_BF16, is_faster_here, pairs_times_plus
-from models.compiled.compiling import kernel
+from models.compiled.dsl import Code, Index, Pointer, Vector
+from models.compiled.jit import kernel
 from models.compiled.memory import address_of, aligned
-from models.compiled.notation import Code, Index, Pointer, Vector
 from models.compiled.targets import Target, usable_targets
 
 SUMS = 12  # Enough that none waits for the one before, and few enough for AVX2's registers.

@@ -22,13 +22,13 @@ from models.audio.samples import Audio, Samples
 from models.catalog import Catalog, kokoro_files
 from models.catalog.kokoro import SAMPLE_RATE
 from models.compiled.targets import AVX512, Target
-from models.engines.kokoro import spectra
+from models.engines.kokoro.cloning import spectra
 from models.engines.kokoro.layers import Layers
-from models.engines.kokoro.speakers import StockSpeaker, read_pack
-from models.engines.kokoro.spelling import Speller
+from models.engines.kokoro.phonemes import Speller
 from models.engines.kokoro.tuned.convolution import Convolution, Step
 from models.engines.kokoro.tuned.layers import TunedLayers
 from models.engines.kokoro.tuned.processor import usable_processors
+from models.engines.kokoro.voices import StockSpeaker, read_pack
 from models.engines.kokoro.weights import load_weights
 from models.hub import quietly
 from models.text.cleaning import clean

@@ -23,10 +23,10 @@ from benchmarks.common import describe_machine
 from benchmarks.damage import DAMAGES
 from benchmarks.takes import Take, takes_of
 from configs.loading import load_settings
-from models.asr.arithmetic import Arithmetic, fastest_on
 from models.asr.checkpoint import CPU_MODEL, LISTENING_VERSION, Checkpoint
-from models.asr.hearing import Hearing
+from models.asr.quantisation import Arithmetic, fastest_on
 from models.asr.transcriber import CLIPS_AT_ONCE, Transcriber
+from models.asr.transcription import Hearing
 from models.audio.samples import Audio
 from models.hub import quietly
 from models.proofing.signal import Pace, check_signal

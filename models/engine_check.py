@@ -13,7 +13,7 @@ from models.audio.finishing import finish_clone
 from models.audio.samples import Audio
 from models.catalog import Catalog
 from models.catalog.entry import Entry
-from models.engines.inventing import invent_reference, say
+from models.engines.generated_reference import invent_reference, say
 from models.engines.protocol import CloningEngine, Engine, make_engine
 from models.errors import FailedTakeError, RefusedError, UnspeakableError, UnusableReferenceError
 from models.extras import ADD_TORCH, are_installed

@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 from whisper.model import ResidualAttentionBlock, Whisper
 
-from models.asr.arithmetic import Arithmetic
 from models.asr.checkpoint import Heads
+from models.asr.quantisation import Arithmetic
 from models.audio.samples import Samples
 
 FRAME_SAMPLES = whisper.audio.N_SAMPLES_PER_TOKEN

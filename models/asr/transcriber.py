@@ -7,11 +7,11 @@ import soxr
 import torch
 import whisper
 
-from models.asr.arithmetic import Arithmetic, fastest_on
+from models.asr.batch_transcription import RATE, transcribe
 from models.asr.checkpoint import CPU_MODEL, Checkpoint, Heads
-from models.asr.hearing import Hearing
-from models.asr.listening import RATE, transcribe
 from models.asr.network import Network
+from models.asr.quantisation import Arithmetic, fastest_on
+from models.asr.transcription import Hearing
 from models.asr.weights import load_whisper
 from models.audio.levels import step_levels
 from models.audio.samples import Audio, Samples

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from configs.settings import Settings
 from models.catalog.entry import Clone, Cloning, Entry, Voice
-from models.catalog.making import make_entry
+from models.catalog.factory import make_entry
 from models.errors import RefusedError
 from models.text.languages import family
 from models.utterance import DEFAULT_SEED, Manner

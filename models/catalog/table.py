@@ -1,7 +1,7 @@
 """Prints the table of engines in docs/engines.md: `python -m models.catalog.table`."""
 
 from configs.loading import load_settings
-from models.catalog.making import entry_class_of
+from models.catalog.factory import entry_class_of
 
 COLUMNS = (
     "Model",

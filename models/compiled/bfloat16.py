@@ -5,7 +5,7 @@ A target without the instructions gets the same arithmetic spelt out, so any mac
 
 from llvmlite import binding, ir
 
-from models.compiled.notation import Code, Pointer, Vector
+from models.compiled.dsl import Code, Pointer, Vector
 from models.compiled.targets import AVX512, Target, usable_targets
 
 _FEATURE = "avx512bf16"

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from models.audio.samples import Samples
-from models.compiled.notation import Vector
+from models.compiled.dsl import Vector
 
 
 def count_points(size: int) -> int:

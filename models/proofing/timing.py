@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from models.asr.hearing import Hearing, PlacedWord
+from models.asr.transcription import Hearing, PlacedWord
 from models.proofing.defects import Defect
 from models.proofing.words import spoken_words
 from models.text.english.dictionary import is_word

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from models.asr.hearing import Hearing
+from models.asr.transcription import Hearing
 from models.proofing.comparison import Change, compare
 from models.proofing.defects import NO_SOUND, Defect
 from models.proofing.timing import flaws_of_timing, presence_of

@@ -5,7 +5,7 @@ from typing import cast
 
 from models.audio.samples import Audio, from_pcm
 from models.audio.wav import read_wav
-from models.engines.inventing import invent_reference
+from models.engines.generated_reference import invent_reference
 from models.engines.protocol import CloningEngine
 from models.errors import (
     FailedTakeError,

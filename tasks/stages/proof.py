@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from models.asr.checkpoint import listener_identity
-from models.asr.hearing import Hearing, PlacedWord
+from models.asr.transcription import Hearing, PlacedWord
 from models.audio.samples import Audio, from_pcm
 from models.audio.wav import read_wav
 from models.errors import ModelUnavailableError

@@ -20,7 +20,7 @@ import numpy as np
 
 from configs.settings import EngineSettings, Section
 from models import hub
-from models.asr.hearing import Hearing
+from models.asr.transcription import Hearing
 from models.audio.samples import Audio
 from models.catalog.entry import Cloning, Entry, Voice
 from models.references.reference import Reference, Tokens

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.asr.hearing import Hearing, PlacedWord
+from models.asr.transcription import Hearing, PlacedWord
 from models.audio.samples import Audio, Word
 from models.proofing.comparison import compare
 from models.proofing.defects import Defect

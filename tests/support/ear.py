@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from models.asr.hearing import Hearing
+from models.asr.transcription import Hearing
 from models.audio.samples import to_pcm
 from models.errors import ModelUnavailableError
 from tasks.stages.common.loaded_models import LoadedModels

@@ -19,8 +19,8 @@ from benchmarks.proofing import normalise
 from benchmarks.speed.trial import Comparison, MissingError, Trial
 from benchmarks.takes import Speaker, Take
 from configs.loading import load_settings
+from models.asr.batch_transcription import RATE
 from models.asr.checkpoint import CPU_MODEL, Checkpoint
-from models.asr.listening import RATE
 from models.asr.transcriber import Transcriber
 from models.extras import are_installed
 from models.hub import quietly

@@ -11,14 +11,14 @@ from models.audio.samples import Audio
 from models.catalog import kokoro_files
 from models.catalog.kokoro import SAMPLE_RATE, KokoroEntry, KokoroParams
 from models.catalog.kokoro_packs import STOCK_PACKS, nearest_language
-from models.engines.kokoro.clone import Clone
-from models.engines.kokoro.cloning import EFFORTS, clone_voice
+from models.engines.kokoro.cloning.fitted_voice import Clone
+from models.engines.kokoro.cloning.recipe import EFFORTS, clone_voice
 from models.engines.kokoro.layers import Layers
 from models.engines.kokoro.paths import fastest_layers
-from models.engines.kokoro.speakers import Speaker, StockSpeaker, read_pack
-from models.engines.kokoro.spelling import Speller, runs
-from models.engines.kokoro.timing import time_words
+from models.engines.kokoro.phonemes import Speller, runs
+from models.engines.kokoro.voices import Speaker, StockSpeaker, read_pack
 from models.engines.kokoro.weights import load_weights
+from models.engines.kokoro.word_timing import time_words
 from models.errors import ModelUnavailableError, UnspeakableError
 from models.hub import Report
 from models.references.reference import Reference, Tokens

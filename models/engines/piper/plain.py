@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from models.audio.samples import Samples
-from models.compiled.keeping import as_array
+from models.compiled.disk_cache import as_array
 from models.engines.piper.inputs import Inputs
 from models.engines.piper.sessions import RUNTIME_VERSION, Session, simplified
 from models.engines.piper.weights import Weights

@@ -41,7 +41,7 @@ def _network_or_objection(weights: Path, target: Target) -> Vits | str:
     # onnx and its runtime are slow to import.
     from models.engines.piper.graphs import with_noise_as_inputs
     from models.engines.piper.sessions import Session
-    from models.engines.piper.vits.reading import read_vits
+    from models.engines.piper.vits.from_onnx import read_vits
 
     model = with_noise_as_inputs(weights)
     try:

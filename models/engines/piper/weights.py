@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from models.compiled.keeping import kept, version_of
+from models.compiled.disk_cache import kept, version_of
 
 T = TypeVar("T")
 

@@ -12,8 +12,8 @@ from models.audio.samples import Audio, to_pcm
 from models.audio.wav import wav_bytes
 from models.catalog.families.family import Family, SentClip
 from models.engines.protocol import Outcome
-from models.engines.remote.exchange import Exchange
-from models.engines.remote.servers import Servers
+from models.engines.remote.client import Exchange
+from models.engines.remote.pool import Servers
 from models.errors import FailedTakeError, ModelUnavailableError, UnspeakableError
 from models.hub import Report
 from models.references.reference import Reference, Tokens, text_as_tokens, text_of_tokens

@@ -49,7 +49,7 @@ def test_whispers_own_decoder_and_both_of_ours_hear_the_same_from_a_folder_too(
 ):
     import torch
 
-    from models.asr.arithmetic import Arithmetic
+    from models.asr.quantisation import Arithmetic
 
     state = torch.get_rng_state()
     plain = load(Checkpoint(str(folder)), Arithmetic())
@@ -89,7 +89,7 @@ def test_damage_is_heard_and_neither_company_nor_a_false_text_changes_a_hearing(
 def test_integers_come_near_floats_and_a_row_owes_nothing_to_the_others(whisper_tiny):
     import torch
 
-    from models.asr.arithmetic import Arithmetic, IntegerArithmetic
+    from models.asr.quantisation import Arithmetic, IntegerArithmetic
 
     with torch.random.fork_rng([]), torch.inference_mode():
         torch.manual_seed(0)

@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 from huggingface_hub import constants
 
-from models.compiled import keeping, winograd
-from models.compiled.keeping import kept, version_of
+from models.compiled import disk_cache, winograd
+from models.compiled.disk_cache import kept, version_of
 from models.compiled.memory import LINE_BYTES, address_of
-from models.compiled.packing import packable
+from models.compiled.serialisation import packable
 from models.compiled.targets import AVX2, AVX512, usable_targets
 
 
@@ -77,7 +77,7 @@ def test_a_cache_that_cannot_be_written_is_still_read_and_never_needed(maker, mo
 
     maker.times_after()
     monkeypatch.setattr(os, "mkdir", refuse)
-    monkeypatch.setattr(keeping, "FileLock", refuse)
+    monkeypatch.setattr(disk_cache, "FileLock", refuse)
     assert [maker.times_after(version) for version in "122"] == [1, 2, 3]
 
 
@@ -86,7 +86,7 @@ def test_a_full_disk_leaves_no_part_of_a_file(maker, folder, monkeypatch):
         file.write(b"The start")
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(keeping, "pack", fill)
+    monkeypatch.setattr(disk_cache, "pack", fill)
     assert maker.times_after() == 1
     assert not list(folder.iterdir())
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from models.engines.remote import servers
+from models.engines.remote import pool
 from store import tables
 from tests.support.harness import book_of, lines
 from tests.support.vllm_omni import Server, speech_for
@@ -19,8 +19,8 @@ ROWS = "chapter,text\nA,Good one.\nB,Odd one.\nC,Last one.\n"
 @pytest.fixture(autouse=True)
 def _voxtral(switch_on, server, monkeypatch):
     switch_on("voxtral", "remote", servers=[server.url])
-    monkeypatch.setattr(servers, "FIRST_REST_SECONDS", 0.001)
-    monkeypatch.setattr(servers, "LONGEST_REST_SECONDS", 0.01)
+    monkeypatch.setattr(pool, "FIRST_REST_SECONDS", 0.001)
+    monkeypatch.setattr(pool, "LONGEST_REST_SECONDS", 0.01)
 
 
 def try_again(desk, job):
@@ -83,17 +83,17 @@ def test_rests_double_up_to_a_limit(monkeypatch):
 
     clock, probed = [0.0], []
     monkeypatch.undo()
-    monkeypatch.setattr(servers, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=sleep))
+    monkeypatch.setattr(pool, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=sleep))
 
     class Down:
         def chunks(self, body, token_cap):
             probed.append(clock[0])
-            raise servers.ServerDownError("Down.")
+            raise pool.ServerDownError("Down.")
 
-    pool = servers.Servers([Down()])
+    servers = pool.Servers([Down()])
     while clock[0] < 100:
-        with pytest.raises(servers.ServerDownError, match="Down"):
-            list(pool.chunks({}, None))
+        with pytest.raises(pool.ServerDownError, match="Down"):
+            list(servers.chunks({}, None))
         sleep(0.25)
     assert np.diff(probed).tolist() == [0.25, 0.5, 1, 2, 4, 8, 16, 30, 30]
 

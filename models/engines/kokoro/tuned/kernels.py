@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from models.compiled.notation import Code, Index, Pointer, Vector
+from models.compiled.dsl import Code, Index, Pointer, Vector
 
 FETCH_AHEAD = 1024  # This counts numbers. The processor does not prefetch across pages.
 # These expand sin(pi t) ** 2 / t ** 2 in powers of t ** 2, for |t| <= 1/2, to float32's precision.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from models.compiled import bfloat16
-from models.compiled.compiling import kernel
+from models.compiled.jit import kernel
 from models.compiled.targets import AVX2, AVX512, Target, usable_targets
 
 

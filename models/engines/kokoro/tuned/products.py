@@ -7,8 +7,8 @@ signal is a plane for each point, with a row for each tile. `is_rounded` makes t
 
 from collections.abc import Callable, Iterable
 
-from models.compiled import bfloat16, fourier, transforms
-from models.compiled.notation import Code, Index, Pointer, Vector
+from models.compiled import bfloat16, fourier, winograd_kernels
+from models.compiled.dsl import Code, Index, Pointer, Vector
 
 GROUP_ROWS = 6  # `multiply` keeps this many rows of a panel's sums in registers.
 UNROLLED = 8
@@ -40,7 +40,7 @@ def spread(
             points: Iterable[tuple[int, Vector]] = (
                 fourier.to_points(inputs)
                 if is_fourier
-                else enumerate(transforms.to_points(interpolation, inputs))
+                else enumerate(winograd_kernels.to_points(interpolation, inputs))
             )
             for point, value in points:
                 if is_rounded:
@@ -70,7 +70,7 @@ def collect(
             rows: Iterable[tuple[int, Vector]] = (
                 fourier.from_points(products, size)
                 if is_fourier
-                else enumerate(transforms.from_points(powers, products, outputs))
+                else enumerate(winograd_kernels.from_points(powers, products, outputs))
             )
             for row, value in rows:
                 if row < outputs:

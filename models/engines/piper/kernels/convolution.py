@@ -8,11 +8,11 @@ import numpy as np
 
 from models.audio.samples import Samples
 from models.compiled import winograd
-from models.compiled.compiling import kernel
+from models.compiled.jit import kernel
 from models.compiled.memory import NUMBER_BYTES, address_of, aligned
-from models.compiled.packing import packable
+from models.compiled.serialisation import packable
 from models.compiled.targets import TARGETS, Target
-from models.engines.piper.kernels.writing import BLOCK_TILES, PANEL_VECTORS, convolve, multiply
+from models.engines.piper.kernels.codegen import BLOCK_TILES, PANEL_VECTORS, convolve, multiply
 from models.engines.piper.vits.convolution import Convolution
 
 # The keys are taps. More points multiply less, but round worse and have more weights. A wide layer

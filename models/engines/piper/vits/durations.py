@@ -3,7 +3,7 @@
 import numpy as np
 
 from models.audio.samples import Samples
-from models.compiled.packing import packable
+from models.compiled.serialisation import packable
 from models.engines.piper.vits.convolution import Layer
 from models.engines.piper.vits.encoder import Norm, exponentiate
 

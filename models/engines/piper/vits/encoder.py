@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from models.audio.samples import Samples
-from models.compiled.packing import packable
+from models.compiled.serialisation import packable
 from models.engines.piper.vits.convolution import Layer
 
 _EPSILON = 1e-5

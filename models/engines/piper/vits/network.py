@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from models.audio.samples import Samples
-from models.compiled.packing import packable
+from models.compiled.serialisation import packable
 from models.engines.piper.inputs import Inputs
 from models.engines.piper.vits.convolution import Layer
 from models.engines.piper.vits.durations import Durations

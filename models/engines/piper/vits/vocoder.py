@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from models.audio.samples import Samples
-from models.compiled.packing import packable
+from models.compiled.serialisation import packable
 from models.engines.piper.vits.convolution import Layer
 
 # A stage makes this many rows at a time. Fewer would repeat too much context, and more would

@@ -24,10 +24,11 @@ from tests.support.servers import missing
 if find_spec("torch"):
     import torch
 
-    from models.engines.kokoro import alignment, cloning, decoder, prosody, spectra, spelling
+    from models.engines.kokoro import decoder, phonemes, prosody
+    from models.engines.kokoro.cloning import alignment, recipe, spectra
+    from models.engines.kokoro.cloning.pitch import track_pitch
     from models.engines.kokoro.layers import Layers
-    from models.engines.kokoro.pitch import track_pitch
-    from models.engines.kokoro.speakers import read_pack, row_for
+    from models.engines.kokoro.voices import read_pack, row_for
 
 TEXT = "Wait for me."
 CLIP_TEXT = "The ferry leaves at midnight, and we shall be on board."
@@ -67,7 +68,7 @@ def say(engine):
 
 @pytest.fixture(scope="module")
 def speller():
-    return spelling.Speller.from_file(kokoro_files.model_file(kokoro_files.VOCABULARY, quietly))
+    return phonemes.Speller.from_file(kokoro_files.model_file(kokoro_files.VOCABULARY, quietly))
 
 
 @pytest.fixture(scope="module")
@@ -191,10 +192,10 @@ def test_words_are_timed_where_they_sound(say):
 
 def test_text_over_the_limit_keeps_its_tail(say, speller, monkeypatch):
     symbols = speller.spell("777777 " * 40, "en-US")
-    pieces = spelling.runs(symbols)
+    pieces = phonemes.runs(symbols)
     assert "".join(pieces) == symbols
-    assert max(map(len, pieces)) <= spelling.MAX_SYMBOLS < len(symbols)
-    monkeypatch.setattr(spelling, "MAX_SYMBOLS", 12)
+    assert max(map(len, pieces)) <= phonemes.MAX_SYMBOLS < len(symbols)
+    monkeypatch.setattr(phonemes, "MAX_SYMBOLS", 12)
     audio = say("Come here, my friend.")
     last = audio.words[-1]
     start, end = (round(time * SAMPLE_RATE) for time in (last.start_seconds, last.end_seconds))
@@ -276,9 +277,9 @@ def test_a_clone_speaks_the_language_asked_for_or_else_its_own(engine, tokens):
 
 
 def test_fitting_repeats_exactly_and_reports_its_progress(engine, reference, monkeypatch):
-    monkeypatch.setitem(cloning.EFFORTS, "best", cloning.Effort(delivery_steps=1, timbre_steps=1))
+    monkeypatch.setitem(recipe.EFFORTS, "best", recipe.Effort(delivery_steps=1, timbre_steps=1))
     monkeypatch.setattr("models.engines.kokoro.engine.STOCK_PACKS", ["af_sky", "bf_emma"])
-    monkeypatch.setattr(spelling, "MAX_SYMBOLS", 12)  # As if the clip were long.
+    monkeypatch.setattr(phonemes, "MAX_SYMBOLS", 12)  # As if the clip were long.
     short = Reference(
         Audio(reference.audio.samples[:36000], SAMPLE_RATE), "The ferry leaves.", "en-GB"
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from models.audio.samples import Audio
-from models.engines.remote.exchange import Exchange, ServerBusyError
+from models.engines.remote.client import Exchange, ServerBusyError
 from models.errors import FailedTakeError, ModelUnavailableError, ServerDownError
 
 FIRST_REST_SECONDS = 0.25

@@ -10,13 +10,14 @@ from torch import Tensor
 from models.audio.samples import Samples
 from models.catalog.kokoro import FRAME_SAMPLES, SAMPLE_RATE
 from models.catalog.kokoro_packs import LANGUAGES, nearest_language
-from models.engines.kokoro import decoder, prosody, spectra
-from models.engines.kokoro.alignment import align
-from models.engines.kokoro.delivery_fit import CLEARLY_VOICED_HERTZ, Passage
+from models.engines.kokoro import decoder, prosody
+from models.engines.kokoro.cloning import spectra
+from models.engines.kokoro.cloning.alignment import align
+from models.engines.kokoro.cloning.pitch import track_pitch
+from models.engines.kokoro.cloning.prosody_fit import CLEARLY_VOICED_HERTZ, Passage
 from models.engines.kokoro.layers import Layers
-from models.engines.kokoro.pitch import track_pitch
-from models.engines.kokoro.speakers import StockSpeaker, row_for
-from models.engines.kokoro.spelling import Speller, is_sound, runs
+from models.engines.kokoro.phonemes import Speller, is_sound, runs
+from models.engines.kokoro.voices import StockSpeaker, row_for
 from models.errors import UnusableReferenceError
 from models.hub import Report
 from models.references.reference import Reference

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from models.asr.hearing import PlacedWord
+from models.asr.transcription import PlacedWord
 
 FRAME_SECONDS = 0.02
 # A frame is sound if it is within 22 dB of the loud ones.

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from models.catalog.kokoro import FRAME_SAMPLES
-from models.engines.kokoro import decoder, spectra
-from models.engines.kokoro.clone import Timbre
+from models.engines.kokoro import decoder
+from models.engines.kokoro.cloning import spectra
+from models.engines.kokoro.cloning.fitted_voice import Timbre
+from models.engines.kokoro.cloning.optimisation import StyleOffset, descend
 from models.engines.kokoro.layers import Layers, Measure, Norm
-from models.engines.kokoro.offsets import StyleOffset, descend
 
 CROPS, CROP_FRAMES = 2, 20
 CONTEXT_FRAMES = 4  # The cheap layers before the generator get this much more on each side.

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from models.engines.kokoro import prosody
-from models.engines.kokoro.clone import Delivery
+from models.engines.kokoro.cloning.fitted_voice import Delivery
+from models.engines.kokoro.cloning.optimisation import StyleOffset, descend
 from models.engines.kokoro.layers import Layers
-from models.engines.kokoro.offsets import StyleOffset, descend
-from models.engines.kokoro.speakers import row_for
+from models.engines.kokoro.voices import row_for
 
 LEARNING_RATE = 0.08
 PAUSE_FRAMES = 8  # A token this long is a pause, which says more of the text than of the speaker.

@@ -6,7 +6,7 @@ the vectors out of the registers.
 
 from collections.abc import Iterator, Sequence
 
-from models.compiled.notation import Pointer, Vector
+from models.compiled.dsl import Pointer, Vector
 
 
 def to_points(interpolation: Pointer, inputs: Sequence[Vector]) -> Iterator[Vector]:

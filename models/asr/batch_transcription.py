@@ -14,10 +14,10 @@ from torch import Tensor
 from whisper.tokenizer import Tokenizer, get_tokenizer
 
 from models.asr.checkpoint import Heads
-from models.asr.drafting import Transcript, finish
-from models.asr.hearing import Hearing
+from models.asr.forced_alignment import FRAME_SECONDS, Spelling, place, spell
 from models.asr.network import Context, Network
-from models.asr.placing import FRAME_SECONDS, Spelling, place, spell
+from models.asr.speculative_decoding import Transcript, finish
+from models.asr.transcription import Hearing
 from models.audio.levels import step_levels
 from models.audio.samples import Samples
 from models.text.cleaning import clean

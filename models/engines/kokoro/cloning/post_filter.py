@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from models.engines.kokoro import spectra
+from models.engines.kokoro.cloning import spectra
 
 DECIBEL = 0.230259  # This is one decibel, in natural logs of power.
 EQUALISER_LIMITS = (-25 * DECIBEL, 20 * DECIBEL)

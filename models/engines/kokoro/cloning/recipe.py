@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 
 from models.engines.kokoro import decoder
-from models.engines.kokoro.clone import Clone
-from models.engines.kokoro.delivery_fit import fit_delivery
-from models.engines.kokoro.filtering import Filter
+from models.engines.kokoro.cloning.analysis import study_clip
+from models.engines.kokoro.cloning.fitted_voice import Clone
+from models.engines.kokoro.cloning.post_filter import Filter
+from models.engines.kokoro.cloning.prosody_fit import fit_delivery
+from models.engines.kokoro.cloning.timbre_fit import TimbreFit
 from models.engines.kokoro.layers import Layers
-from models.engines.kokoro.speakers import row_for
-from models.engines.kokoro.spelling import Speller
-from models.engines.kokoro.study import study_clip
-from models.engines.kokoro.timbre_fit import TimbreFit
+from models.engines.kokoro.phonemes import Speller
+from models.engines.kokoro.voices import row_for
 from models.hub import Report
 from models.references.reference import Reference
 

@@ -13,7 +13,7 @@ import numpy as np
 from filelock import FileLock
 from huggingface_hub import constants
 
-from models.compiled.packing import pack, unpack
+from models.compiled.serialisation import pack, unpack
 from models.hub import acquire
 
 T = TypeVar("T")

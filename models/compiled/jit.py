@@ -12,8 +12,8 @@ import llvmlite
 import numpy as np
 from llvmlite import binding
 
-from models.compiled.keeping import as_array, kept, version_of
-from models.compiled.notation import Code, Index, Pointer
+from models.compiled.disk_cache import as_array, kept, version_of
+from models.compiled.dsl import Code, Index, Pointer
 from models.compiled.targets import Target
 
 _SYMBOL = "kernel"

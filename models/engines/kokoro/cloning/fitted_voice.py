@@ -10,9 +10,9 @@ from torch import Tensor
 
 from models.audio.samples import Samples
 from models.engines.kokoro import decoder, prosody
-from models.engines.kokoro.filtering import Filter
+from models.engines.kokoro.cloning.post_filter import Filter
 from models.engines.kokoro.layers import Layers, Measure
-from models.engines.kokoro.speakers import row_for
+from models.engines.kokoro.voices import row_for
 from models.references.reference import Tokens
 
 # These bound durations, relative to the starting voice's. Beyond them, the clip's hesitations

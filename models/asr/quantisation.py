@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.asr.integer_kernels import restore, round_rows
+from models.asr.int8_kernels import restore, round_rows
 
 Layer = nn.Linear | nn.Embedding  # The embedding also scores the next token.
 

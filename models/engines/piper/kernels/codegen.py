@@ -5,8 +5,8 @@ Winograd's points, multiplies by the weights at each point, and collects the pro
 The activation before and the sums after are done on the way, so a signal is read and written once.
 """
 
-from models.compiled.notation import Code, Index, Pointer
-from models.compiled.transforms import from_points, to_points
+from models.compiled.dsl import Code, Index, Pointer
+from models.compiled.winograd_kernels import from_points, to_points
 
 # `multiply` takes a group of tiles and a panel of output channels, whose sums fill the registers.
 PANEL_VECTORS = 2

@@ -1,0 +1,1 @@
+"""This package clones a voice by fitting Kokoro to a clip."""

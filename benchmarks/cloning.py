@@ -123,7 +123,7 @@ def main() -> None:
     print(describe_machine())
     for speaker in args.speakers or clips:
         clip = prepare(clips[speaker][0].read_bytes(), entry.cloning, has_transcript=False)
-        said = transcriber.hear(clip.audio)
+        said = transcriber.transcribe(clip.audio)
         if said is None:
             parser.error(f"Whisper hears no speech in {clips[speaker][0]}")
         reference = Reference(clip.audio, tidy_transcript(said.text), said.language)
@@ -135,7 +135,7 @@ def main() -> None:
         embeddings = [judge.embed(take) for take in takes]
         likenesses.append(np.mean([judge.scales[speaker].likeness(each) for each in embeddings]))
         recognised += sum(judge.nearest(each) == speaker for each in embeddings)
-        heard = [normalise(each.text) if each else "" for each in map(listener.hear, takes)]
+        heard = [normalise(each.text) if each else "" for each in map(listener.transcribe, takes)]
         all_heard += heard
         print(
             f"{speaker}: likeness {likenesses[-1]:.2f}, {jiwer.wer(truth, heard):.1%} word errors, "

@@ -24,11 +24,11 @@ from models.catalog.kokoro import SAMPLE_RATE
 from models.compiled.targets import AVX512, Target
 from models.engines.kokoro.cloning import spectra
 from models.engines.kokoro.layers import Layers
-from models.engines.kokoro.phonemes import Speller
+from models.engines.kokoro.phonemes import Phonemiser
 from models.engines.kokoro.tuned.convolution import Convolution, Step
 from models.engines.kokoro.tuned.layers import TunedLayers
 from models.engines.kokoro.tuned.processor import usable_processors
-from models.engines.kokoro.voices import StockSpeaker, read_pack
+from models.engines.kokoro.voices import StockVoice, read_pack
 from models.engines.kokoro.weights import load_weights
 from models.hub import quietly
 from models.text.cleaning import clean
@@ -37,13 +37,13 @@ from models.text.segmentation import segment
 AUDIBLE_RANGE = 1e-6  # Of power, under the loudest band.
 
 
-def say(speaker: StockSpeaker, inputs: list[list[int]]) -> tuple[list[Samples], float, list[str]]:
+def say(speaker: StockVoice, inputs: list[list[int]]) -> tuple[list[Samples], float, list[str]]:
     """The takes, the CPU seconds, and the shares of the arithmetic limit."""
     counts, run = Counter[tuple[str, Target]](), Convolution.run
 
     def counting(layer: Convolution, items: int, length: int, enter: Step, leave: Step) -> None:
         tiling, processor = layer.tiling, layer.processor
-        target = AVX512 if processor.has_bfloat16 and not tiling.is_rounded else processor.target
+        target = AVX512 if processor.has_bfloat16 and not tiling.is_bfloat16 else processor.target
         for_each_tap = 2 * items * length * layer.depth * layer.width
         counts["executed", target] += for_each_tap * tiling.points // tiling.outputs
         counts["direct", target] += for_each_tap * tiling.taps
@@ -79,16 +79,16 @@ def main() -> None:
     torch.set_num_threads(1)
     entry = Catalog(load_settings()).entries["kokoro"]
     weights, pack = load_weights(quietly), read_pack(entry.packs.read("af_heart", quietly))
-    speller = Speller.from_file(kokoro_files.model_file(kokoro_files.VOCABULARY, quietly))
+    phonemiser = Phonemiser.from_file(kokoro_files.model_file(kokoro_files.VOCABULARY, quietly))
     lines = [clean(row["text"]) for row in opening_rows(args.book, args.characters)]
     texts = [piece.text for line in lines for piece in segment(line, "en", entry.max_characters)]
-    inputs = [speller.ids(speller.spell(text, "en-US")) for text in texts]
+    inputs = [phonemiser.ids(phonemiser.phonemise(text, "en-US")) for text in texts]
 
     print(describe_machine())
     plain: list[Samples] = []
     for processor in (None, *usable_processors()):
         layers = TunedLayers(weights, processor) if processor else Layers(weights, pack.device)
-        takes, seconds, figures = say(StockSpeaker(layers, pack, "en-US"), inputs)
+        takes, seconds, figures = say(StockVoice(layers, pack, "en-US"), inputs)
         plain = plain or takes
         figures.append(likeness(takes, plain))
         if args.listen:

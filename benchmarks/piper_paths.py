@@ -21,9 +21,9 @@ from configs.loading import load_settings
 from models.audio.samples import Audio, Samples
 from models.catalog import Catalog
 from models.compiled.targets import usable_targets
+from models.engines.piper.engine import Network
 from models.engines.piper.inputs import Inputs, draw_inputs
 from models.engines.piper.kernels.convolution import TunedConvolution
-from models.engines.piper.networks import Network
 from models.engines.piper.plain import PlainNetwork
 from models.engines.piper.tuned import tuned_network
 from models.engines.piper.weights import Weights
@@ -68,7 +68,7 @@ def word_errors(takes: list[Audio], texts: list[str]) -> str:
 
     torch.set_num_threads(1)
     transcriber = Transcriber(Checkpoint("openai/whisper-base"), "cpu", quietly)
-    heard = transcriber.listen([(take, "") for take in takes], "en")
+    heard = transcriber.transcribe_and_align([(take, "") for take in takes], "en")
     truth = normalise(" ".join(texts))
     found = jiwer.process_words(truth, normalise(" ".join(each.text for each in heard)))
     errors = found.substitutions + found.deletions + found.insertions

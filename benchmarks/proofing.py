@@ -23,10 +23,10 @@ from benchmarks.common import describe_machine
 from benchmarks.damage import DAMAGES
 from benchmarks.takes import Take, takes_of
 from configs.loading import load_settings
-from models.asr.checkpoint import CPU_MODEL, LISTENING_VERSION, Checkpoint
-from models.asr.quantisation import Arithmetic, fastest_on
+from models.asr.checkpoint import CPU_MODEL, PROOFING_VERSION, Checkpoint
+from models.asr.quantisation import FloatLinear, fastest_linear
 from models.asr.transcriber import CLIPS_AT_ONCE, Transcriber
-from models.asr.transcription import Hearing
+from models.asr.transcription import Transcription
 from models.audio.samples import Audio
 from models.hub import quietly
 from models.proofing.signal import Pace, check_signal
@@ -39,18 +39,20 @@ _NORMALISER = EnglishTextNormalizer()
 class Listener:
     """Keeps each hearing, with the CPU seconds that it took."""
 
-    def __init__(self, model: str, arithmetic: Arithmetic, folder: Path) -> None:
-        self._transcriber = Transcriber(Checkpoint(model), "cpu", quietly, arithmetic)
-        path = type(arithmetic).__name__
-        self._path = folder / f"heard-{Path(model).name}-{path}-{LISTENING_VERSION}"
+    def __init__(self, model: str, linear: FloatLinear, folder: Path) -> None:
+        self._transcriber = Transcriber(Checkpoint(model), "cpu", quietly, linear)
+        path = type(linear).__name__
+        self._path = folder / f"heard-{Path(model).name}-{path}-{PROOFING_VERSION}"
 
-    def listen(self, takes: Sequence[Take]) -> list[tuple[Hearing, float]]:
+    def listen(self, takes: Sequence[Take]) -> list[tuple[Transcription, float]]:
         keys = [f"{_digest(take)} {take.text}" for take in takes]
         with shelve.open(self._path) as kept:
             new = [(key, take) for key, take in zip(keys, takes, strict=True) if key not in kept]
             for first in range(0, len(new), CLIPS_AT_ONCE):
                 batch, started = dict(new[first : first + CLIPS_AT_ONCE]), time.process_time()
-                heard = self._transcriber.listen([(t.audio, t.text) for t in batch.values()], "en")
+                heard = self._transcriber.transcribe_and_align(
+                    [(t.audio, t.text) for t in batch.values()], "en"
+                )
                 seconds = (time.process_time() - started) / len(batch)
                 kept.update(zip(batch, [(each, seconds) for each in heard], strict=True))
             return [kept[key] for key in keys]
@@ -118,8 +120,8 @@ def main() -> None:
     torch.set_num_threads(1)
     folder = args.folder / args.voice
     clean = list(takes_of(args.book, args.voice, args.minutes, folder))
-    arithmetic = Arithmetic() if args.plain else fastest_on(torch.device("cpu"))
-    listener = Listener(args.model, arithmetic, folder)
+    linear = FloatLinear() if args.plain else fastest_linear(torch.device("cpu"))
+    listener = Listener(args.model, linear, folder)
     print(describe_machine(), word_errors(listener, clean), sep="\n", flush=True)
     if args.damaged:
         cases = [*((CLEAN, take) for take in clean), *damaged(clean, args.damaged, folder)]

@@ -11,7 +11,7 @@ from books.manuscripts.reader import ReadOptions, read_manuscript
 from configs.loading import load_settings
 from models.audio.samples import Audio, from_pcm, to_pcm
 from models.audio.wav import read_wav, wav_bytes
-from models.catalog import Catalog, Direction
+from models.catalog import Catalog, VoiceRequest
 from models.engines.protocol import Engine, make_engine
 from models.hub import quietly
 from models.text.pipeline import TextPipeline
@@ -35,7 +35,7 @@ class Speaker:
     """One voice, whose takes are kept in a folder."""
 
     def __init__(self, voice: str, folder: Path) -> None:
-        self._casting = Catalog(load_settings(None)).cast(Direction(voice=voice))
+        self._casting = Catalog(load_settings(None)).cast(VoiceRequest(voice=voice))
         self._folder = folder
         folder.mkdir(parents=True, exist_ok=True)
 

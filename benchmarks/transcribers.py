@@ -69,10 +69,10 @@ def main() -> None:
     for size in args.models:
         transcriber = Transcriber(Checkpoint(f"openai/whisper-{size}"), "cpu", quietly)
         started = time.process_time()
-        heard = [transcriber.hear(clip.audio) for clip in clips]
+        heard = [transcriber.transcribe(clip.audio) for clip in clips]
         seconds = (time.process_time() - started) / len(clips)
         texts = [normalise(each.text) if each else "" for each in heard]
-        invented = [name for name, noise in noises().items() if transcriber.hear(noise)]
+        invented = [name for name, noise in noises().items() if transcriber.transcribe(noise)]
         print(
             f"{size}: {jiwer.wer(truth, texts):.1%} word errors in {len(' '.join(truth).split())}, "
             f"{seconds:.1f} CPU s a clip, {heard.count(None)} of {len(clips)} refused, "

@@ -13,7 +13,7 @@ from books.manuscripts.book import Book
 from books.planning.planner import Order, planned
 from books.planning.proofing import proofed_engines
 from books.planning.references import References
-from models.catalog import Direction
+from models.catalog import VoiceRequest
 from models.catalog.entry import Clone, Entry
 from models.errors import RefusedError
 from models.keys import digest, keyed_fields
@@ -91,7 +91,7 @@ def submit_voice(
     context: Context,
     owner: str,
     voice: NewVoice,
-    direction: Direction,
+    direction: VoiceRequest,
     make_clone: Callable[[References], Clone],
 ) -> str:
     """Keep a voice under its name, and queue a job that does nothing but prepare it."""

@@ -62,7 +62,7 @@ def detect_accelerators() -> list[str]:
         cause = str(error.stderr or error).strip().splitlines()[-1]
         raise SetupError(
             f"torch cannot list this machine's devices: {cause}. "
-            "Mend its installation or the driver, or run `rhapsode worker --device cpu`."
+            "Fix its installation or the driver, or run `rhapsode worker --device cpu`."
         ) from error
     return asked.stdout.splitlines()[-1].split()
 

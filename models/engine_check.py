@@ -78,7 +78,7 @@ class _EngineCheck:
                 False, f"{what}: it failed with {error!r}. Try another device or dtype."
             )
         self._report("Listening", None)
-        heard = self._transcriber.hear(audio)
+        heard = self._transcriber.transcribe(audio)
         timing = f"{len(audio.samples) / audio.sample_rate:.1f} s of speech in {seconds:.1f} s"
         if heard and is_the_sentence(heard.text):
             return CheckResult(True, f"{what}: Whisper heard {heard.text!r} ({timing}).")

@@ -4,7 +4,7 @@ from typing import Any
 from configs.errors import SetupError
 from configs.settings import Settings
 from models.asr.checkpoint import Checkpoint, can_proof
-from models.catalog import Catalog, Direction
+from models.catalog import Catalog, VoiceRequest
 from models.catalog.entry import Entry
 from models.engines.protocol import make_engine
 from models.errors import RefusedError
@@ -17,7 +17,7 @@ def pull_models(
     """Download what this machine's workers need. Return what was pulled and what was skipped."""
     catalog = Catalog(settings)
     try:
-        castings = [catalog.cast(Direction(voice=voice)) for voice in voices]
+        castings = [catalog.cast(VoiceRequest(voice=voice)) for voice in voices]
     except RefusedError as error:
         raise SetupError(str(error)) from error
     pulled, skipped = [], []
@@ -42,7 +42,7 @@ def pull_models(
         for checkpoint in {Checkpoint.of(settings.asr, device) for device in transcribes_on}:
             checkpoint.config(report)
             checkpoint.weights(report)
-            checkpoint.timing_heads(report)
+            checkpoint.alignment_heads(report)
             pulled.append(checkpoint.name)
     return pulled, skipped
 

@@ -232,7 +232,7 @@ def whisper_tiny():
     if not are_installed(NEEDS):
         missing("The extra torch")
     try:
-        checkpoint.config(quietly), checkpoint.weights(quietly), checkpoint.timing_heads(quietly)
+        checkpoint.config(quietly), checkpoint.weights(quietly), checkpoint.alignment_heads(quietly)
     except ModelUnavailableError as error:
         missing(f"whisper-tiny ({error})")
     return checkpoint
@@ -247,11 +247,11 @@ def piper_shell(tmp_path, piper_files):
 
 @pytest.fixture
 def whisper(monkeypatch):
-    def hear(audio):
+    def transcribe(audio):
         fake.heard.append(audio.samples)
         return SimpleNamespace(text=f"Clip {len(fake.heard)} as heard", language="en")
 
-    fake = SimpleNamespace(heard=[], hear=hear)
+    fake = SimpleNamespace(heard=[], transcribe=transcribe)
     monkeypatch.setattr(LoadedModels, "transcriber", lambda self, report: fake)
     return fake
 

@@ -10,7 +10,7 @@ from books.budget import Budget
 from books.errors import InvalidRequestError, refusal
 from books.planning.references import Clip, References
 from configs.limits import MAX_CLIPS
-from models.catalog import Casting, Catalog, Direction
+from models.catalog import Catalog, ResolvedVoice, VoiceRequest
 from models.catalog.entry import Clone, Cloning, Entry, Voice
 from models.errors import RefusedError
 from models.text.cleaning import clean
@@ -29,7 +29,7 @@ class VoiceResolver:
         self,
         catalog: Catalog,
         clones: References,
-        direction: Direction,
+        direction: VoiceRequest,
         cast: Mapping[str, str],
         diagnostics: Diagnostics,
         find_clip: ClipFinder | None = None,
@@ -52,7 +52,7 @@ class VoiceResolver:
         self._resolve = lru_cache(maxsize=256)(self._resolve_afresh)
         self._check_job(cast)
 
-    def cast(self, line: Line) -> Casting | None:
+    def cast(self, line: Line) -> ResolvedVoice | None:
         """None if the row is at fault, which is then among the findings."""
         voice = self._voice_for(line)
         own = {name: getattr(line, name) for name in _ROW_FIELDS} | {"voice": voice}
@@ -60,7 +60,7 @@ class VoiceResolver:
             own["voice"] = self._clone_of(line.ref_audio, line.ref_text, line.language)
         overrides = tuple((name, value) for name, value in own.items() if value is not None)
         result = self._resolve(overrides)
-        if isinstance(result, Casting):
+        if isinstance(result, ResolvedVoice):
             return result
         for field, reason in result.items():
             if line.ref_audio is not None and own.get(field) is None:
@@ -112,7 +112,9 @@ class VoiceResolver:
 
         return Clone(None, voice_for)
 
-    def _resolve_afresh(self, overrides: tuple[tuple[str, Any], ...]) -> Casting | dict[str, str]:
+    def _resolve_afresh(
+        self, overrides: tuple[tuple[str, Any], ...]
+    ) -> ResolvedVoice | dict[str, str]:
         own, job = dict(overrides), self._direction
         if isinstance(own.get("voice"), Clone):
             job = job if self._job_model_clones else replace(job, model=None)
@@ -132,7 +134,7 @@ class VoiceResolver:
         except RefusedError as error:
             return error.reasons
 
-    def _cast_direction(self, direction: Direction) -> Casting:
+    def _cast_direction(self, direction: VoiceRequest) -> ResolvedVoice:
         return self._catalog.cast(replace(direction, voice=self._look_up(direction.voice)))
 
     def _look_up(self, voice: str | Clone | None) -> str | Clone | None:

@@ -7,7 +7,7 @@ from functools import partial
 
 from books.planning.casting import VoiceResolver
 from books.planning.size_limits import SpokenExtent
-from models.catalog import MAX_SPEED, MIN_SPEED, Casting
+from models.catalog import MAX_SPEED, MIN_SPEED, ResolvedVoice
 from models.errors import MarkupError
 from models.text.lexicon import Lexicon
 from models.text.pipeline import Phrase, TextPipeline
@@ -20,12 +20,12 @@ _ENDS_SENTENCE = re.compile(r"[.!?…。！？।؟]\W*$")
 @dataclass(frozen=True)
 class Speech:
     phrase: Phrase
-    casting: Casting
+    casting: ResolvedVoice
 
 
 @dataclass(frozen=True)
 class Narration:
-    casting: Casting  # The line's own, which SSML may change for a part of it.
+    casting: ResolvedVoice  # The line's own, which SSML may change for a part of it.
     steps: list[Speech | float]  # A number is a pause, in seconds.
 
     @property
@@ -54,7 +54,7 @@ class Narrator:
         self._extent.pause(line.pause_seconds or 0, line.row)
         return Narration(casting, steps)
 
-    def _steps(self, line: Line, own: Casting) -> Iterator[Speech | float]:
+    def _steps(self, line: Line, own: ResolvedVoice) -> Iterator[Speech | float]:
         warn = partial(self._diagnostics.warn, row=line.row)
         spans = parse_ssml(line.text, own.entry.tags, warn)
         last = next((span for span in reversed(spans) if not span.is_blank), None)
@@ -84,7 +84,9 @@ class Narrator:
                 self._extent.pause(span.pause_seconds, line.row)
                 yield span.pause_seconds
 
-    def _recast(self, line: Line, own: Casting, settings: VoiceSettings) -> Casting | None:
+    def _recast(
+        self, line: Line, own: ResolvedVoice, settings: VoiceSettings
+    ) -> ResolvedVoice | None:
         if settings == VoiceSettings():
             return own
         speed = round(own.manner.speed * settings.rate, 4)

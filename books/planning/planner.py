@@ -23,7 +23,7 @@ from books.planning.size_limits import measured
 from books.review import as_chosen
 from configs.devices import DeviceType
 from models.audio.formats import Delivery
-from models.catalog import Direction
+from models.catalog import VoiceRequest
 from models.text.script import Diagnostics, Script
 from store.jobs.submissions import JobKind
 from store.proofing.choices import choices_for
@@ -37,7 +37,7 @@ class Order:
     kind: JobKind
     title: str
     read_script: Callable[[Diagnostics], Script]
-    direction: Direction
+    direction: VoiceRequest
     device: DeviceType | None
     priority: int
     metadata: dict[str, Any]

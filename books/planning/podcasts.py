@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from books.errors import InvalidRequestError
 from books.planning.references import Clip, References
-from models.catalog import Catalog, Direction
+from models.catalog import Catalog, VoiceRequest
 from models.errors import RefusedError
 from models.text.script import Line
 
@@ -18,7 +18,7 @@ class Podcast:
     clips: list[Clip]
     lines: list[Line]
 
-    def seat(self, catalog: Catalog, clones: References, direction: Direction) -> Direction:
+    def seat(self, catalog: Catalog, clones: References, direction: VoiceRequest) -> VoiceRequest:
         """Make its speakers known as voices. Returns the direction for the job."""
         params = direction.extra_params | {"podcast": True}
         direction = replace(direction, model=_host(catalog, direction.model), extra_params=params)

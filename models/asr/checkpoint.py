@@ -18,7 +18,7 @@ ACCELERATOR_MODEL = "openai/whisper-large-v3-turbo"
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 GENERATION_CONFIG = "generation_config.json"
 # Raise it when our own code changes what is heard in a take.
-LISTENING_VERSION = 3
+PROOFING_VERSION = 3
 
 Heads = Sequence[tuple[int, int]]  # Each pair is a decoder layer and a head in it.
 
@@ -28,8 +28,8 @@ def transcriber_identity(settings: Asr) -> str:
     return settings.model or f"{CPU_MODEL} or {ACCELERATOR_MODEL}"
 
 
-def listener_identity(settings: Asr) -> str:
-    return f"{transcriber_identity(settings)} ({LISTENING_VERSION})"
+def proofing_identity(settings: Asr) -> str:
+    return f"{transcriber_identity(settings)} ({PROOFING_VERSION})"
 
 
 def can_proof(settings: Settings) -> bool:
@@ -70,7 +70,7 @@ class Checkpoint:
             )
         return config
 
-    def timing_heads(self, report: hub.Report) -> Heads:
+    def alignment_heads(self, report: hub.Report) -> Heads:
         """Return the attention heads that follow the speech in time, if the model names any."""
         from huggingface_hub.errors import RemoteEntryNotFoundError
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from models.asr.transcription import PlacedWord
+from models.asr.transcription import AlignedWord
 
 FRAME_SECONDS = 0.02
 # A frame is sound if it is within 22 dB of the loud ones.
@@ -22,12 +22,12 @@ _WORD = re.compile(r"(\w+(?:'\w+)*)")
 
 
 @dataclass(frozen=True)
-class Spelling:
+class TokenisedText:
     tokens: list[int]
     words: list[tuple[str, slice]]  # Each word comes with the range of its tokens.
 
 
-def spell(text: str, encode: Callable[[str], list[int]]) -> Spelling:
+def tokenise(text: str, encode: Callable[[str], list[int]]) -> TokenisedText:
     """Tokenise the text as Whisper would punctuate it, without quotes and dashes."""
     plain = _QUOTES.sub("", text).replace("’", "'").replace("—", ", ")
     *parts, last = _WORD.split(f" {plain.strip()}")
@@ -38,16 +38,16 @@ def spell(text: str, encode: Callable[[str], list[int]]) -> Spelling:
         start = len(tokens)
         tokens += encode(" " * any(map(str.isspace, gap)) + word)
         words.append((word, slice(start, len(tokens))))
-    return Spelling(tokens + encode(last.strip()), words)
+    return TokenisedText(tokens + encode(last.strip()), words)
 
 
-def place(
-    spelling: Spelling,
+def align_words(
+    tokenised: TokenisedText,
     log_probabilities: NDArray[np.float32],
     attention: NDArray[np.float32],
     levels: NDArray[np.float64],
     lead: float,
-) -> tuple[list[PlacedWord], float]:
+) -> tuple[list[AlignedWord], float]:
     """Return the aligned words, and the worst stretch of stray speech in seconds.
 
     The first two arrays have a row for each token. `log_probabilities` has a column for each token
@@ -55,27 +55,27 @@ def place(
     come before the take.
     """
     frames = np.flatnonzero(levels > SOUNDING_SHARE * np.percentile(levels, LOUD_PERCENTILE))
-    if not (frames.size and spelling.words):
+    if not (frames.size and tokenised.words):
         return [], 0
-    by_word = np.array([attention[tokens][:, frames].sum(0) for _, tokens in spelling.words])
+    by_word = np.array([attention[tokens][:, frames].sum(0) for _, tokens in tokenised.words])
     shares = by_word / (by_word.sum(0) + 1e-4)
-    owners = _in_order(np.log(shares + LEAST_SHARE))
+    owners = _monotonic_path(np.log(shares + LEAST_SHARE))
     strays = shares[owners, np.arange(len(frames))] < OWN_SHARE
     worst = np.convolve(strays, np.ones(STRETCH_FRAMES)).max()
-    following = [*(tokens.start for _, tokens in spelling.words[1:]), len(spelling.tokens)]
+    following = [*(tokens.start for _, tokens in tokenised.words[1:]), len(tokenised.tokens)]
     words, end = [], 0.0
-    for number, (text, tokens) in enumerate(spelling.words):
+    for number, (text, tokens) in enumerate(tokenised.words):
         own = frames[owners == number] * FRAME_SECONDS - lead
         start, end = (max(0, own[0]), own[-1] + FRAME_SECONDS) if own.size else (end, end)
-        at_its_turn = log_probabilities[tokens.start]
-        skip = at_its_turn[[tokens.stop, following[number]]].max() - at_its_turn[tokens.start]
+        at_its_start = log_probabilities[tokens.start]
+        skip = at_its_start[[tokens.stop, following[number]]].max() - at_its_start[tokens.start]
         likelihood = log_probabilities.diagonal()[tokens].sum()
         figures = start, end, own.size * FRAME_SECONDS, likelihood, skip
-        words.append(PlacedWord(text, *(round(float(each), 2) for each in figures)))
+        words.append(AlignedWord(text, *(round(float(each), 2) for each in figures)))
     return words, round(float(worst) * FRAME_SECONDS, 2)
 
 
-def _in_order(scores: NDArray[np.float32]) -> NDArray[np.intp]:
+def _monotonic_path(scores: NDArray[np.float32]) -> NDArray[np.intp]:
     """Return each frame's word, on the best path that never goes back. It may skip words."""
     words, frames = scores.shape
     best, came_from = scores[:, 0], np.zeros((frames, words), np.intp)

@@ -29,7 +29,7 @@ def _compiled(function: _Function) -> _Function:
 
 
 @_compiled
-def round_rows(x: Floats) -> tuple[NDArray[np.int8], Floats]:
+def quantise_rows(x: Floats) -> tuple[NDArray[np.int8], Floats]:
     rows, columns = x.shape
     values, scales = np.empty((rows, columns), np.int8), np.empty(rows, np.float32)
     for row in range(rows):
@@ -55,7 +55,7 @@ def _gelu(x: np.float32) -> np.float32:
 
 
 @_compiled
-def restore(
+def dequantise(
     sums: NDArray[np.int32], by_row: Floats, by_column: Floats, bias: Floats, gelu: bool
 ) -> None:
     """Overwrites each sum with the bits of the float that it stands for."""

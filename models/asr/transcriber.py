@@ -7,11 +7,11 @@ import soxr
 import torch
 import whisper
 
-from models.asr.batch_transcription import RATE, transcribe
+from models.asr.batch_transcription import RATE, transcribe_batch
 from models.asr.checkpoint import CPU_MODEL, Checkpoint, Heads
 from models.asr.network import Network
-from models.asr.quantisation import Arithmetic, fastest_on
-from models.asr.transcription import Hearing
+from models.asr.quantisation import FloatLinear, fastest_linear
+from models.asr.transcription import Transcription
 from models.asr.weights import load_whisper
 from models.audio.levels import step_levels
 from models.audio.samples import Audio, Samples
@@ -31,12 +31,12 @@ CUT_FROM_SECONDS, CUT_BY_SECONDS = 18, 28
 PAUSE_SAMPLES = RATE // 10
 CLIPS_AT_ONCE = 16
 # Other models attend to other moments. For example, whisper-tiny is a word late.
-TIMING_MEASURED_FOR = (CPU_MODEL,)
+ALIGNMENT_MEASURED_FOR = (CPU_MODEL,)
 _WHISPERS_CODES = {"nb": "no", "cmn": "zh", "fil": "tl", "jv": "jw"}
 
 
 @dataclass(frozen=True)
-class Heard:
+class ClipTranscript:
     text: str
     language: str
 
@@ -45,13 +45,9 @@ class Transcriber:
     """Holds a loaded Whisper. Dropping it frees its memory."""
 
     def __init__(
-        self,
-        checkpoint: Checkpoint,
-        device: str,
-        report: Report,
-        arithmetic: Arithmetic | None = None,
+        self, checkpoint: Checkpoint, device: str, report: Report, linear: FloatLinear | None = None
     ) -> None:
-        self._checkpoint, self._arithmetic = checkpoint, arithmetic
+        self._checkpoint, self._linear = checkpoint, linear
         config, weights = checkpoint.config(report), checkpoint.weights(report)
         report(f"Loading {checkpoint.name}", None)
         try:
@@ -67,12 +63,12 @@ class Transcriber:
         known = islice(whisper.tokenizer.LANGUAGES, model.num_languages)
         return _code(language) in (None, *(known if model.is_multilingual else ["en"]))
 
-    def listen(
+    def transcribe_and_align(
         self,
         takes: Sequence[tuple[Audio, str]],
         language: str | None,
         on_step: Callable[[], None] = lambda: None,
-    ) -> list[Hearing]:
+    ) -> list[Transcription]:
         """Transcribe takes of any length, and align each with its expected text."""
         cut = [list(_clips(soxr.resample(a.samples, a.sample_rate, RATE))) for a, _ in takes]
         clips = (
@@ -80,10 +76,10 @@ class Transcriber:
             for take, (_, text) in zip(cut, takes, strict=True)
             for clip in take
         )
-        heard: list[Hearing] = []
+        heard: list[Transcription] = []
         while batch := list(islice(clips, CLIPS_AT_ONCE)):
-            heard += transcribe(self._network, self._heads, batch, _code(language), on_step)
-        if self._checkpoint.name not in TIMING_MEASURED_FOR:
+            heard += transcribe_batch(self._network, self._heads, batch, _code(language), on_step)
+        if self._checkpoint.name not in ALIGNMENT_MEASURED_FOR:
             heard = [replace(each, stray_seconds=None) for each in heard]
         in_order = iter(heard)
         parts = [list(islice(in_order, len(take))) for take in cut]
@@ -91,13 +87,13 @@ class Transcriber:
 
     @cached_property
     def _network(self) -> Network:
-        return Network(self._model, self._arithmetic or fastest_on(self._model.device))
+        return Network(self._model, self._linear or fastest_linear(self._model.device))
 
     @cached_property
     def _heads(self) -> Heads:
-        return self._checkpoint.timing_heads(quietly)
+        return self._checkpoint.alignment_heads(quietly)
 
-    def hear(self, audio: Audio) -> Heard | None:
+    def transcribe(self, audio: Audio) -> ClipTranscript | None:
         """Transcribe up to 30 seconds, in any language. Return None if it is not speech."""
         model = self._model
         samples = soxr.resample(audio.samples, audio.sample_rate, whisper.audio.SAMPLE_RATE)
@@ -116,7 +112,7 @@ class Transcriber:
             or result.compression_ratio > MAX_COMPRESSION_RATIO
             or len(letters.encode()) < MIN_BYTES_PER_SECOND * seconds
         )
-        return None if is_invented else Heard(result.text, result.language)
+        return None if is_invented else ClipTranscript(result.text, result.language)
 
 
 def _code(language: str | None) -> str | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 
-class PlacedWord(NamedTuple):
+class AlignedWord(NamedTuple):
     text: str
     start_seconds: float
     end_seconds: float
@@ -15,12 +15,12 @@ class PlacedWord(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Hearing:
+class Transcription:
     text: str
     language: str | None = None
     # Whisper writes what was probably meant: it fills in a lost word, and drops a repeated phrase.
     # So the true text is also aligned with the take.
-    words: Sequence[PlacedWord] = ()
+    words: Sequence[AlignedWord] = ()
     # This is the worst stretch of speech that belongs to words out of order. It is None if this
     # model's alignment is too rough, or unmeasured.
     stray_seconds: float | None = None

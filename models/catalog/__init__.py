@@ -17,7 +17,7 @@ MIN_SEED, MAX_SEED = -(2**63), 2**63 - 1
 
 
 @dataclass(frozen=True)
-class Direction:
+class VoiceRequest:
     """Says how a user asks for text to be spoken. None leaves the choice to us."""
 
     model: str | None = None
@@ -30,7 +30,7 @@ class Direction:
 
 
 @dataclass(frozen=True)
-class Casting:
+class ResolvedVoice:
     """Holds a voice request with every choice made."""
 
     entry: Entry[Any]
@@ -72,23 +72,23 @@ class Catalog:
         except RefusedError:
             return True  # The name is a malformed voice of some engine.
 
-    def cast(self, direction: Direction) -> Casting:
+    def cast(self, request: VoiceRequest) -> ResolvedVoice:
         """Raises `RefusedError` naming every field that cannot be honoured."""
         reasons = {}
-        if direction.speed is not None and not MIN_SPEED <= direction.speed <= MAX_SPEED:
+        if request.speed is not None and not MIN_SPEED <= request.speed <= MAX_SPEED:
             reasons["speed"] = (
-                f"Speed {direction.speed:g} is out of range. "
+                f"Speed {request.speed:g} is out of range. "
                 f"Use {MIN_SPEED:g} to {MAX_SPEED:g}, where 1 is normal."
             )
-        if direction.seed is not None and not MIN_SEED <= direction.seed <= MAX_SEED:
+        if request.seed is not None and not MIN_SEED <= request.seed <= MAX_SEED:
             reasons["seed"] = "The seed is too large. Use a whole number of at most 18 digits."
         try:
-            casting = self._cast_for_engine(direction)
+            resolved = self._cast_for_engine(request)
         except RefusedError as error:
             raise RefusedError(**error.reasons | reasons) from None
         if reasons:
             raise RefusedError(**reasons)
-        return casting
+        return resolved
 
     def identify(self, model: str | None, voice: str | Clone | None) -> Entry[Any]:
         """Checks the two names, and the clip, but nothing that depends on the other fields."""
@@ -98,19 +98,19 @@ class Catalog:
         voice.voice_for(entry, replace(cloning, needs_transcript=False), {})
         return entry
 
-    def _cast_for_engine(self, direction: Direction) -> Casting:
-        wanted, given = direction.voice, direction.extra_params
-        instructions = (direction.instructions or "").strip() or None
+    def _cast_for_engine(self, request: VoiceRequest) -> ResolvedVoice:
+        wanted, given = request.voice, request.extra_params
+        instructions = (request.instructions or "").strip() or None
         if isinstance(wanted, Clone):
-            entry, cloning = self._choose_cloner(direction.model or wanted.engine)
-            params, language = _read_params(entry, given), entry.read_language(direction.language)
+            entry, cloning = self._choose_cloner(request.model or wanted.engine)
+            params, language = _read_params(entry, given), entry.read_language(request.language)
             for_encoder = {name: params.pop(name, None) for name in cloning.params if name in given}
             cloning = entry.cloning_for(instructions, params) or cloning
             voice = wanted.voice_for(entry, cloning, for_encoder)
             reasons = _refuse_language(entry, cloning, language)
         else:
-            entry, voice = self.choose_voice(direction.model, wanted)
-            params, language = _read_params(entry, given), entry.read_language(direction.language)
+            entry, voice = self.choose_voice(request.model, wanted)
+            params, language = _read_params(entry, given), entry.read_language(request.language)
             reasons = _refuse_cloning_params(entry, given)
         if language and not voice.speaks(language):
             reasons["language"] = (
@@ -126,17 +126,17 @@ class Catalog:
         manner = Manner(
             engine_revision=entry.revision,
             voice_fingerprint=voice.fingerprint,
-            speed=float(direction.speed or 1),
-            seed=DEFAULT_SEED if direction.seed is None else direction.seed,
+            speed=float(request.speed or 1),
+            seed=DEFAULT_SEED if request.seed is None else request.seed,
             language=None if voice.language else language,
             instructions=instructions,
             extra_params=params,
-            alone=can_be_alone and direction.seed is not None,
+            alone=can_be_alone and request.seed is not None,
         )
         is_clone = isinstance(wanted, Clone)
         if reasons := entry.refuse(None if is_clone else voice.name, manner) | reasons:
             raise RefusedError(**reasons)
-        return Casting(entry, voice, manner, is_clone)
+        return ResolvedVoice(entry, voice, manner, is_clone)
 
     def find(self, model: str) -> Entry[Any] | None:
         """Look an engine up by its name or an alias, in any case."""
@@ -203,8 +203,8 @@ def _refuse_language(entry: Entry[Any], cloning: Cloning, language: str | None) 
 def _explain_params(entry: Entry[Any], error: ValidationError) -> str:
     known = ", ".join(entry.Params.model_fields) or "none"
     return " ".join(
-        f"Model {entry.name} has no parameter {fault['loc'][0]!r}. It takes: {known}."
-        if fault["type"] == "extra_forbidden"
-        else f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}."
-        for fault in error.errors()
+        f"Model {entry.name} has no parameter {problem['loc'][0]!r}. It takes: {known}."
+        if problem["type"] == "extra_forbidden"
+        else f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}."
+        for problem in error.errors()
     )

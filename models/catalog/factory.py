@@ -1,5 +1,3 @@
-"""Makes an engine's entry from its settings, and refuses wrong ones before any work is taken."""
-
 from pkgutil import resolve_name
 from typing import Any
 
@@ -45,6 +43,6 @@ def make_entry(name: str, settings: EngineSettings) -> Entry[Any]:
                     "List the engine again, under another name, for other weights."
                 )
     except ValidationError as error:
-        faults = [f"{place}.{key}: {problem}" for key, problem in explain(error)]
-        raise SetupError("\n".join(faults)) from error
+        problems = [f"{place}.{key}: {problem}" for key, problem in explain(error)]
+        raise SetupError("\n".join(problems)) from error
     return entry

@@ -1,5 +1,3 @@
-"""Finds Piper's voices, in a folder or on the hub, and fetches their files."""
-
 import hashlib
 import json
 import re

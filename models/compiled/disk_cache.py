@@ -22,7 +22,7 @@ T = TypeVar("T")
 _OTHER_VERSIONS_SECONDS = 24 * 3600
 
 
-def kept(
+def cached(
     name: str,
     version: str,
     make: Callable[[], T],

@@ -12,7 +12,7 @@ import llvmlite
 import numpy as np
 from llvmlite import binding
 
-from models.compiled.disk_cache import as_array, kept, version_of
+from models.compiled.disk_cache import as_array, cached, version_of
 from models.compiled.dsl import Code, Index, Pointer
 from models.compiled.targets import Target
 
@@ -46,7 +46,7 @@ def kernel(write: Callable[..., None], target: Target, *constants: int) -> Kerne
 
     name = "-".join(map(str, [f"{write.__module__}.{write.__name__}", target.name, *constants]))
     version = version_of(Path(inspect.getfile(write)), llvmlite.__version__, machine.triple)
-    machine_code = kept(f"kernels/{name}", version, compiled, only_own=True)
+    machine_code = cached(f"kernels/{name}", version, compiled, only_own=True)
     owner = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
     owner.add_object_file(binding.ObjectFileRef.from_data(machine_code.tobytes()))
     owner.finalize_object()

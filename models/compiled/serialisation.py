@@ -1,7 +1,7 @@
 """Stores arrays and plain records as a checksum, an outline in JSON, and the numbers.
 
 The arrays are mapped and not read, so opening is quick and all of a machine's workers share one
-copy in memory. Unlike a pickle, a file can name no class but those marked `packable`.
+copy in memory. Unlike a pickle, a file can name no class but those marked `serialisable`.
 """
 
 import json
@@ -22,7 +22,7 @@ _KINDS: dict[str, type] = {}
 
 
 @dataclass_transform(frozen_default=True)
-def packable(kind: type[T]) -> type[T]:
+def serialisable(kind: type[T]) -> type[T]:
     """Make a frozen dataclass that can be stored, as can arrays, lists, strings and numbers."""
     _KINDS[_name(kind)] = dataclass(frozen=True)(kind)
     return kind

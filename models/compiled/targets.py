@@ -1,5 +1,3 @@
-"""Lists the kinds of processor that kernels are compiled for."""
-
 from dataclasses import dataclass
 from functools import cache
 

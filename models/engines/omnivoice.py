@@ -1,10 +1,12 @@
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 import torch
 from omnivoice import OmniVoice, OmniVoiceGenerationConfig, VoiceClonePrompt
+from omnivoice.models import omnivoice as package
 
 from models.audio.samples import Audio
 from models.catalog.families.omnivoice import (
@@ -14,7 +16,6 @@ from models.catalog.families.omnivoice import (
     language_of,
 )
 from models.devices import torch_name
-from models.engines.omnivoice_noise import noise_by_row
 from models.engines.torch_tools import choose_dtype, loading, on_each_step, seeded
 from models.errors import ModelUnavailableError
 from models.hub import Report, quietly
@@ -25,6 +26,7 @@ from models.utterance import Utterance
 UNTOUCHED_RMS = 0.1
 # A slow speed can stretch a short text past what it says whole. It then cuts the text itself.
 LONGEST_SECONDS = 20
+_TINY = 1e-10
 
 
 class OmniVoiceEngine:
@@ -56,7 +58,7 @@ class OmniVoiceEngine:
 
     def speak(self, utterances: Sequence[Utterance]) -> Iterator[Audio]:
         """All are in one voice, so cloned and uncloned texts never share a batch."""
-        for _, run in groupby(enumerate(utterances), _company):
+        for _, run in groupby(enumerate(utterances), _batch_key):
             yield from self._say([utterance for _, utterance in run])
 
     def _say(self, batch: list[Utterance]) -> Iterator[Audio]:
@@ -111,7 +113,32 @@ class OmniVoiceEngine:
         self._model = model
 
 
-def _company(numbered: tuple[int, Utterance]) -> object:
+def _batch_key(numbered: tuple[int, Utterance]) -> object:
     """Return a key that is equal for neighbours that may be generated together."""
     number, utterance = numbered
     return number if utterance.manner.alone else utterance.manner.extra_params
+
+
+@contextmanager
+def noise_by_row(model: Any, generators: Sequence[torch.Generator]) -> Iterator[None]:
+    """Give each text its own noise. The package would draw all from torch's global generator."""
+    row, score, sample = 0, model._predict_tokens_with_scoring, package._gumbel_sample
+
+    def score_and_note_row(logits: torch.Tensor, *rest: object) -> object:
+        nonlocal row  # They are a view of one row of the batch's, and its draws come next.
+        row = int(logits.storage_offset()) // logits.stride(0)
+        return score(logits, *rest)
+
+    def add_gumbel_noise(scores: torch.Tensor, temperature: float) -> torch.Tensor:
+        uniform = torch.rand(scores.shape, generator=generators[row], device=scores.device)
+        return scores / temperature - (_TINY - (uniform + _TINY).log()).log()
+
+    model._predict_tokens_with_scoring, package._gumbel_sample = (
+        score_and_note_row,
+        add_gumbel_noise,
+    )
+    try:
+        yield
+    finally:
+        del model._predict_tokens_with_scoring
+        package._gumbel_sample = sample

@@ -1,5 +1,3 @@
-"""The engines that run on torch share these helpers."""
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from models.asr.transcription import Hearing, PlacedWord
+from models.asr.transcription import AlignedWord, Transcription
 from models.proofing.defects import Defect
 from models.proofing.words import spoken_words
 from models.text.english.dictionary import is_word
@@ -18,19 +18,19 @@ LIKELY, UNLIKELY = -2.3, -9  # These are the logarithms of one in ten, and one i
 READILY_SKIPPED = -0.3
 
 
-def flaws_of_timing(hearing: Hearing) -> list[Defect]:
-    shares = _shares(hearing)
+def alignment_defects(result: Transcription) -> list[Defect]:
+    shares = _duration_ratios(result)
     if shares and shares[-1] < LEAST_LAST_SHARE:
         return [Defect.END_LOST]
-    if not all(shares) or any(map(_is_skipped, hearing.words, shares)):
+    if not all(shares) or any(map(_is_skipped, result.words, shares)):
         return [Defect.WORDS_MISSING]
-    stray = hearing.stray_seconds or 0
-    if stray > MAX_STRAY_SECONDS or stray + _longest_overrun(hearing, shares) > MAX_SURPLUS_SECONDS:
+    stray = result.stray_seconds or 0
+    if stray > MAX_STRAY_SECONDS or stray + _longest_overrun(result, shares) > MAX_SURPLUS_SECONDS:
         return [Defect.WORDS_REPEATED]
     return []
 
 
-def presence_of(hearing: Hearing) -> list[bool | None]:
+def word_presence(result: Transcription) -> list[bool | None]:
     """Return for each word whether it was said, or None where that is unclear."""
 
     def presence(log_probability: float, share: float, is_name: bool) -> bool | None:
@@ -42,28 +42,28 @@ def presence_of(hearing: Hearing) -> list[bool | None]:
         presence(
             word.log_probability, share, is_name=word.text[0].isupper() or not is_word(word.text)
         )
-        for word, share in zip(hearing.words, _shares(hearing), strict=True)
+        for word, share in zip(result.words, _duration_ratios(result), strict=True)
     ]
 
 
-def _is_skipped(word: PlacedWord, share: float) -> bool:
+def _is_skipped(word: AlignedWord, share: float) -> bool:
     """The odds are even, and tell nothing, if the next word is the same: "had had"."""
     odds = word.skip_log_odds
     return share < SKIPPED_SHARE and odds > READILY_SKIPPED and odds != 0
 
 
-def _longest_overrun(hearing: Hearing, shares: list[float]) -> float:
+def _longest_overrun(result: Transcription, shares: list[float]) -> float:
     """A word before a pause is drawn out anyway, and does not count."""
     overruns = (
         word.sounding_seconds * (1 - 1 / share)
-        for (word, following), share in zip(pairwise(hearing.words), shares, strict=False)
+        for (word, following), share in zip(pairwise(result.words), shares, strict=False)
         if following.start_seconds - word.end_seconds < PAUSE_SECONDS
     )
     return max(overruns, default=0)
 
 
-def _shares(hearing: Hearing) -> list[float]:
-    words = hearing.words
+def _duration_ratios(result: Transcription) -> list[float]:
+    words = result.words
     lengths = [
         1 + sum(len(each.sounds) for each in spoken_words(word.text, "en")) for word in words
     ]

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from models.asr.transcription import Hearing
+from models.asr.transcription import Transcription
 from models.proofing.comparison import Change, compare
 from models.proofing.defects import NO_SOUND, Defect
-from models.proofing.timing import flaws_of_timing, presence_of
+from models.proofing.timing import alignment_defects, word_presence
 from models.text.languages import family
 
 
@@ -23,7 +23,7 @@ def check_take(
     text: str,
     language: str | None,
     signal: Sequence[Defect],
-    hearing: Hearing | None,
+    hearing: Transcription | None,
     clip_text: str = "",
 ) -> Verdict:
     """Find a take's defects. `clip_text` is what the reference of a cloned voice says."""
@@ -32,9 +32,9 @@ def check_take(
     language = language or hearing.language
     # The limits of timing are known only for English.
     is_timed = hearing.stray_seconds is not None and family(language or "") == "en"
-    timed = hearing if is_timed else Hearing(hearing.text)
-    found = compare(text, hearing.text, language, clip_text, presence_of(timed))
-    defects = found.defects or flaws_of_timing(timed)
+    timed = hearing if is_timed else Transcription(hearing.text)
+    found = compare(text, hearing.text, language, clip_text, word_presence(timed))
+    defects = found.defects or alignment_defects(timed)
     return Verdict(
         signal if NO_SOUND.intersection(signal) else [*signal, *defects],
         hearing.text,

@@ -15,7 +15,7 @@ from configs.settings import Settings
 from migrations.schema import HEAD, open_database
 from models import devices
 from models.asr.checkpoint import NEEDS, Checkpoint
-from models.catalog import Catalog, Direction
+from models.catalog import Catalog, VoiceRequest
 from models.errors import ModelUnavailableError, RefusedError
 from models.extras import ADD_TORCH, are_installed
 from service.api.job_responses import missing_worker, worker_command
@@ -137,7 +137,7 @@ def _engines(settings: Settings) -> Iterator[Result]:
             yield level, f"{name} is not installed here. {entry.how_to_install}"
             continue
         try:
-            catalog.cast(Direction(model=name))
+            catalog.cast(VoiceRequest(model=name))
         except ModelUnavailableError as error:
             yield "fault", f"{name}: {error}"
             continue

@@ -5,13 +5,7 @@ import unicodedata
 from typing import Annotated, Any, Literal
 
 from fastapi import UploadFile
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    Field,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
 from configs.devices import DeviceType
 from configs.limits import (
@@ -22,7 +16,7 @@ from configs.limits import (
     MAX_OBJECT_DEPTH,
 )
 from models.audio.formats import FormatName
-from models.catalog import MAX_SEED, MAX_SPEED, MIN_SEED, MIN_SPEED, Direction
+from models.catalog import MAX_SEED, MAX_SPEED, MIN_SEED, MIN_SPEED, VoiceRequest
 from models.text.cleaning import clean
 from models.text.languages import as_code
 
@@ -151,8 +145,8 @@ class JobOptions(_Request, frozen=True):
         return self.lexicon.file.read(MAX_LEXICON_BYTES + 1)
 
     @property
-    def direction(self) -> Direction:
-        return Direction(
+    def direction(self) -> VoiceRequest:
+        return VoiceRequest(
             model=self.model or None,
             voice=self.voice or None,
             speed=self.speed,

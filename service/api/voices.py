@@ -9,7 +9,7 @@ from books.clips import read_clip
 from books.errors import InvalidRequestError
 from books.planning.references import Clip
 from books.submission import submit_voice
-from models.catalog import Direction
+from models.catalog import VoiceRequest
 from models.errors import ModelUnavailableError
 from models.references.transcripts import tidy_transcript
 from models.text.cleaning import clean
@@ -50,7 +50,7 @@ def add(
         backends,
         caller.owner,
         NewVoice(upload.name, upload.consent, upload.speaker_description),
-        Direction(
+        VoiceRequest(
             model=upload.model, language=upload.ref_language, extra_params=upload.extra_params
         ),
         lambda clones: clones.inline(clip),
@@ -88,7 +88,7 @@ def correct(name: str, correction: VoiceCorrection, caller: CallerParam) -> resp
         caller.backends,
         caller.owner,
         NewVoice(voice.name, voice.consent, voice.speaker_description, corrects=voice.id),
-        Direction(language=correction.ref_language),
+        VoiceRequest(language=correction.ref_language),
         lambda clones: clones.corrected(voice, transcript, correction.ref_language),
     )
     caller.backends.wake_for(job_id)

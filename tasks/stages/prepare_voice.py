@@ -136,7 +136,7 @@ class Preparation:
             )
         transcriber = self._models.transcriber(self._report)
         self._report("Transcribing the clip", 0)
-        heard = transcriber.hear(clip)
+        heard = transcriber.transcribe(clip)
         log.info("Transcribed a clip.")
         if heard is None or (transcript := tidy_transcript(heard.text)) is None:
             raise NoSpeechError(

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from models.asr.checkpoint import listener_identity
-from models.asr.transcription import Hearing, PlacedWord
+from models.asr.checkpoint import proofing_identity
+from models.asr.transcription import AlignedWord, Transcription
 from models.audio.samples import Audio, from_pcm
 from models.audio.wav import read_wav
 from models.errors import ModelUnavailableError
@@ -54,7 +54,7 @@ class Proofing:
         self._models = models
         self._claim = claim
         self._attempt = attempt
-        self._identity = listener_identity(backends.settings.asr)
+        self._identity = proofing_identity(backends.settings.asr)
         self._clip_texts: dict[str, str] = {}  # By the reference's key.
         self._unknown_languages: set[str | None] = set()
         self._warnings: list[str] = []
@@ -144,7 +144,9 @@ class Proofing:
         )
         return TakeChoice(retake, recipes[retake], result)
 
-    def _judge(self, segment: ProofSegment, take: KnownTake, hearing: Hearing | None) -> Verdict:
+    def _judge(
+        self, segment: ProofSegment, take: KnownTake, hearing: Transcription | None
+    ) -> Verdict:
         clip_text = " ".join(self._clip_texts.get(key, "") for key in _reference_keys([segment]))
         signal = [Defect(each) for each in take.flaws]
         return check_take(self._words(segment), segment.language, signal, hearing, clip_text)
@@ -168,7 +170,7 @@ class Proofing:
         if self._lost:
             raise _TakeLostError
         sounds = [(audio, strip_ipa(takes[take])) for take, audio in fetched.items() if audio]
-        hearings = transcriber.listen(sounds, language, self._report)
+        hearings = transcriber.transcribe_and_align(sounds, language, self._report)
         heard = {take: vars(hearing) for take, hearing in zip(takes, hearings, strict=True)}
         self._attempt.retry_on_outage(stage.keep_hearings, self._backends.db, self._identity, heard)
 
@@ -195,7 +197,7 @@ class Proofing:
         db, retry_on_outage = self._backends.db, self._attempt.retry_on_outage
         if (heard := retry_on_outage(stage.find_clip_hearing, db, reference.key)) is None:
             clip = self._fetch(reference.clip_blob, reference.clip_sha256, reference.sample_rate)
-            found = clip and self._transcriber().hear(clip)
+            found = clip and self._transcriber().transcribe(clip)
             heard = found.text.strip() if found else ""
             retry_on_outage(stage.keep_clip_hearing, db, reference.key, heard)
         return heard
@@ -213,13 +215,13 @@ class Proofing:
         self._attempt.report(description, fraction)
 
 
-def _hearing_of(take: KnownTake) -> Hearing | None:
+def _hearing_of(take: KnownTake) -> Transcription | None:
     if NO_SOUND.intersection(take.flaws):
-        return Hearing("")
+        return Transcription("")
     if take.hearing is None:
         return None
-    hearing = Hearing(**take.hearing)
-    return replace(hearing, words=[PlacedWord(*word) for word in hearing.words])
+    hearing = Transcription(**take.hearing)
+    return replace(hearing, words=[AlignedWord(*word) for word in hearing.words])
 
 
 def _reference_keys(segments: Iterable[ProofSegment]) -> list[str]:

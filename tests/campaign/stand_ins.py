@@ -20,7 +20,7 @@ import numpy as np
 
 from configs.settings import EngineSettings, Section
 from models import hub
-from models.asr.transcription import Hearing
+from models.asr.transcription import Transcription
 from models.audio.samples import Audio
 from models.catalog.entry import Cloning, Entry, Voice
 from models.references.reference import Reference, Tokens
@@ -114,15 +114,17 @@ class _Ear:
     def knows(self, _language: str | None) -> bool:
         return True
 
-    def hear(self, _clip: Audio) -> SimpleNamespace:
+    def transcribe(self, _clip: Audio) -> SimpleNamespace:
         time.sleep(LISTEN_SECONDS * self.pace)
         return SimpleNamespace(text="Good evening.", language="en")
 
-    def listen(self, takes: Sequence[tuple[Audio, str]], *_options: object) -> list[Hearing]:
+    def transcribe_and_align(
+        self, takes: Sequence[tuple[Audio, str]], *_options: object
+    ) -> list[Transcription]:
         time.sleep(LISTEN_SECONDS * self.pace)
         slips = [zlib.crc32(audio.samples.tobytes()) % 4 == 0 for audio, _ in takes]
         return [
-            Hearing("Quite other words." if slip else text)
+            Transcription("Quite other words." if slip else text)
             for slip, (_, text) in zip(slips, takes, strict=True)
         ]
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.asr.transcription import Hearing, PlacedWord
+from models.asr.transcription import AlignedWord, Transcription
 from models.audio.samples import Audio, Word
 from models.proofing.comparison import compare
 from models.proofing.defects import Defect
@@ -97,10 +97,10 @@ def test_a_diff_has_every_word_of_both_sides_and_a_text_equals_itself(text, hear
 def test_timing_overrules_a_transcript_that_guesses(heard, seconds, stray, flaws):
     text = "Bring that big lamp"
     words = [
-        PlacedWord(word, 0, 0, each, -0.5, -5)
+        AlignedWord(word, 0, 0, each, -0.5, -5)
         for word, each in zip(text.split(), seconds, strict=True)
     ]
-    assert check_take(text, "en", [], Hearing(heard, "en", words, stray)).defects == flaws
+    assert check_take(text, "en", [], Transcription(heard, "en", words, stray)).defects == flaws
 
 
 @pytest.mark.parametrize(
@@ -109,9 +109,9 @@ def test_timing_overrules_a_transcript_that_guesses(heard, seconds, stray, flaws
 )
 def test_a_short_word_that_whisper_would_skip_is_missing(seconds, skip_log_odds, flaws):
     text = "Bring that big lamp"
-    words = [PlacedWord(word, 0, 0, 0.3, -0.5, -5) for word in text.split()]
-    words[2] = PlacedWord("big", 0, 0, seconds, -0.5, skip_log_odds)
-    assert check_take(text, "en", [], Hearing(text, "en", words, 0)).defects == flaws
+    words = [AlignedWord(word, 0, 0, 0.3, -0.5, -5) for word in text.split()]
+    words[2] = AlignedWord("big", 0, 0, seconds, -0.5, skip_log_odds)
+    assert check_take(text, "en", [], Transcription(text, "en", words, 0)).defects == flaws
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from books.planning import segments
 from books.planning.planner import Order
 from books.submission import submit
 from migrations.schema import ensure_schema, migrate
-from models.catalog import Direction
+from models.catalog import VoiceRequest
 from models.text.script import Chapter, Line
 from store import tables
 from store.database import Database
@@ -38,7 +38,7 @@ def use_unprivileged_postgres(environment, postgres):
 
 def submit_lines(backends, count):
     script = [Chapter("", [Line(line) for line in lines(count)])]
-    order = Order("local", "speech", "", lambda _: script, Direction(), None, 0, {})
+    order = Order("local", "speech", "", lambda _: script, VoiceRequest(), None, 0, {})
     return submit(backends, order, None)
 
 

@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from models.asr.transcription import Hearing
+from models.asr.transcription import Transcription
 from models.audio.samples import to_pcm
 from models.errors import ModelUnavailableError
 from tasks.stages.common.loaded_models import LoadedModels
@@ -33,12 +33,12 @@ class Ear:
     def knows(self, language):
         return language != "tlh"
 
-    def hear(self, _clip):
+    def transcribe(self, _clip):
         return SimpleNamespace(text=self.clip_text, language="en")
 
-    def listen(self, takes, _language, _on_step):
+    def transcribe_and_align(self, takes, _language, _on_step):
         said = [self._takes[to_pcm(take.samples).tobytes()] for take, _ in takes]
         self.listened += said
         if any("DEAFEN" in text for text, _ in said):
             raise RuntimeError("the drum burst")
-        return [Hearing(self.slips.get(text, {}).get(retake, text)) for text, retake in said]
+        return [Transcription(self.slips.get(text, {}).get(retake, text)) for text, retake in said]

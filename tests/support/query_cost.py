@@ -12,7 +12,7 @@ from sqlalchemy import text
 
 from books.planning.planner import Order
 from books.submission import submit
-from models.catalog import Direction
+from models.catalog import VoiceRequest
 from models.text.script import Chapter, Line
 from store.cache.audio import StoredTake
 from store.database import Database
@@ -54,7 +54,7 @@ def everyday_steps(backends: Backends, polled: int) -> dict[str, Callable[[], ob
 
     def sentence() -> None:
         script = [Chapter("", [Line(f"Sentence {next(numbers)}.")])]
-        order = Order("newcomer", "speech", "", lambda _: script, Direction(), None, 0, {})
+        order = Order("newcomer", "speech", "", lambda _: script, VoiceRequest(), None, 0, {})
         delete_job(db, order.owner, submit(backends, order, None))
 
     return {

@@ -55,7 +55,9 @@ def ours() -> Listener:
     transcriber = Transcriber(Checkpoint(CPU_MODEL), "cpu", quietly)
 
     def proof(takes: Sequence[Take]) -> list[str]:
-        hearings = transcriber.listen([(take.audio, take.text) for take in takes], "en")
+        hearings = transcriber.transcribe_and_align(
+            [(take.audio, take.text) for take in takes], "en"
+        )
         pairs = zip(takes, hearings, strict=True)
         return [check_take(take.text, "en", [], hearing).heard or "" for take, hearing in pairs]
 

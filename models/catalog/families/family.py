@@ -1,5 +1,3 @@
-"""The model families share these settings, rules and server requests."""
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -196,11 +194,11 @@ class Family(Entry[OptionsT]):
         >`, which the tokenizer would obey, except `tags`.
         """
 
-        def defuse(token: re.Match[str]) -> str:
+        def escape(token: re.Match[str]) -> str:
             is_tag = self.tags and re.fullmatch(self.tags, token[0])
             return token[0] if is_tag else f" {re.sub('[<|]', ' ', token[1])} "
 
-        return " ".join(_CONTROL_TOKEN.sub(defuse, text).split())
+        return " ".join(_CONTROL_TOKEN.sub(escape, text).split())
 
     def request(
         self, utterance: Utterance, voice: str, clips: Sequence[SentClip]

@@ -50,7 +50,7 @@ class MingEntry(Family[RemoteOptions]):
     def refuse(self, voice: str | None, manner: Manner) -> dict[str, str]:
         reasons = super().refuse(voice, manner)
         try:
-            _spell_controls(manner.instructions)
+            _translate_controls(manner.instructions)
         except ValueError as error:
             reasons["instructions"] = str(error)
         if manner.extra_params.get("podcast") and manner.instructions:
@@ -69,7 +69,7 @@ class MingEntry(Family[RemoteOptions]):
         body = super().request(utterance, voice, clips)
         theirs = {name: v for name, v in (body["extra_params"] or {}).items() if name != "podcast"}
         body["extra_params"] = theirs or None
-        body["instructions"] = _spell_controls(manner.instructions)
+        body["instructions"] = _translate_controls(manner.instructions)
         if len(clips) > 1:
             body["input"] = self._dialogue(
                 zip(manner.turns, utterance.text.split("\n"), strict=True)
@@ -86,7 +86,7 @@ class MingEntry(Family[RemoteOptions]):
         )
 
 
-def _spell_controls(instructions: str | None) -> str | None:
+def _translate_controls(instructions: str | None) -> str | None:
     """Free text stays as it is. A JSON object gets the names that the model knows."""
     if instructions is None or not instructions.startswith("{"):
         return instructions
@@ -95,14 +95,14 @@ def _spell_controls(instructions: str | None) -> str | None:
         controls = json.loads(instructions)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"The instructions begin as JSON, and are not. {remedy}") from error
-    spelled = {}
+    translated = {}
     for name, value in controls.items():
         theirs = CONTROLS.get(name, name)
         if theirs not in CONTROLS.values():
             raise ValueError(f"There is no control {name!r}. {remedy}")
         if not (isinstance(value, str) and value.strip() and value.isprintable()):
             raise ValueError(f"The control {name!r} must be some text. {remedy}")
-        if theirs in spelled:
+        if theirs in translated:
             raise ValueError(f"The control {name!r} is given twice. Keep one.")
-        spelled[theirs] = value
-    return json.dumps(spelled, ensure_ascii=False) if spelled else None
+        translated[theirs] = value
+    return json.dumps(translated, ensure_ascii=False) if translated else None

@@ -71,8 +71,8 @@ class OmniVoiceEntry(Family[InProcessOptions]):
         return super().speaks(_STANDARD_FORMS.get(code, code))
 
     def refuse(self, voice: str | None, manner: Manner) -> dict[str, str]:
-        fault = _fault_in(_words_of(manner.instructions))
-        return ({"instructions": fault} if fault else {}) | super().refuse(voice, manner)
+        problem = _problem_in(_words_of(manner.instructions))
+        return ({"instructions": problem} if problem else {}) | super().refuse(voice, manner)
 
     def request(
         self, utterance: Utterance, voice: str, clips: Sequence[SentClip]
@@ -99,7 +99,7 @@ def _words_of(instructions: str | None) -> list[str]:
     return list(dict.fromkeys(filter(None, words)))
 
 
-def _fault_in(words: list[str]) -> str | None:
+def _problem_in(words: list[str]) -> str | None:
     for word in words:
         if word not in _KIND_OF:
             close = difflib.get_close_matches(word[:100], _KIND_OF, n=1)

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from models.catalog.kokoro import FRAME_SAMPLES, SAMPLE_RATE
 from models.engines.kokoro.layers import Layers, Norm
-from models.engines.kokoro.prosody import spread_over_frames
+from models.engines.kokoro.prosody import repeat_by_frames
 
 CURVE_SAMPLES = FRAME_SAMPLES // 2  # Pitch and energy have a point every so many samples.
 VOICED_HERTZ = 10
@@ -18,11 +18,11 @@ SINE_AMPLITUDE, VOICED_NOISE, UNVOICED_NOISE = 0.1, 0.003, 0.1 / 3
 FFT_SIZE, FFT_HOP = 20, 5
 UPSAMPLING = (10, 6)
 # These are multiples of the rates of the generator's stages, each with the width of its notch.
-WHISTLES_HERTZ = dict.fromkeys(range(4000, 12001, 800), 6) | dict.fromkeys((0, 4800, 9600), 25)
+TONES_HERTZ = dict.fromkeys(range(4000, 12001, 800), 6) | dict.fromkeys((0, 4800, 9600), 25)
 
 
 @dataclass(frozen=True)
-class Score:
+class DecoderInputs:
     phonemes: Tensor  # [1, frames, 512]
     pitch: Tensor  # [2 * frames]
     energy: Tensor
@@ -36,12 +36,12 @@ def encode_phonemes(layers: Layers, ids: Sequence[int], frames: Tensor) -> Tenso
         gain, shift = weights[f"{name}.1.gamma"], weights[f"{name}.1.beta"]
         x = functional.layer_norm(layers.conv(f"{name}.0", x), gain.shape, gain, shift)
         x = functional.leaky_relu(x, 0.2)
-    return spread_over_frames(layers.lstm("text_encoder.lstm", x), frames)
+    return repeat_by_frames(layers.lstm("text_encoder.lstm", x), frames)
 
 
-def render(layers: Layers, score: Score, norm: Norm, noise: np.random.Generator) -> Tensor:
-    features = decode(layers, score.phonemes, score.pitch[None], score.energy[None], norm)
-    excitations = excite(layers, source_spectrum(layers, score.pitch, noise), norm)
+def render(layers: Layers, inputs: DecoderInputs, norm: Norm, noise: np.random.Generator) -> Tensor:
+    features = decode(layers, inputs.phonemes, inputs.pitch[None], inputs.energy[None], norm)
+    excitations = excite(layers, source_spectrum(layers, inputs.pitch, noise), norm)
     return generate(layers, features, excitations, norm)[0]
 
 
@@ -51,10 +51,12 @@ def decode(layers: Layers, phonemes: Tensor, pitch: Tensor, energy: Tensor, norm
         layers.conv("F0_conv", pitch[..., None], stride=2),
         layers.conv("N_conv", energy[..., None], stride=2),
     ]
-    reminder = layers.conv("asr_res.0", phonemes)
+    phoneme_skip = layers.conv("asr_res.0", phonemes)
     x = layers.residual_block("encode", torch.cat([phonemes, *curves], -1), norm)
     for index in range(4):
-        x = layers.residual_block(f"decode.{index}", torch.cat([x, reminder, *curves], -1), norm)
+        x = layers.residual_block(
+            f"decode.{index}", torch.cat([x, phoneme_skip, *curves], -1), norm
+        )
     return x
 
 
@@ -111,13 +113,11 @@ def generate(layers: Layers, x: Tensor, excitations: Sequence[Tensor], norm: Nor
     return torch.istft(spectrum, FFT_SIZE, FFT_HOP, window=window)
 
 
-def without_whistles(samples: Tensor) -> Tensor:
+def remove_tones(samples: Tensor) -> Tensor:
     """Notch out the tones that upsampling leaves in voices that the model was not trained on."""
     length = samples.shape[-1]
     hertz = torch.fft.rfftfreq(length, 1 / SAMPLE_RATE)
-    notches = [
-        1 - (-(((hertz - at) / width) ** 2) / 2).exp() for at, width in WHISTLES_HERTZ.items()
-    ]
+    notches = [1 - (-(((hertz - at) / width) ** 2) / 2).exp() for at, width in TONES_HERTZ.items()]
     gain = torch.stack(notches).prod(0).to(samples)
     notched: Tensor = torch.fft.irfft(torch.fft.rfft(samples) * gain, length)
     return notched

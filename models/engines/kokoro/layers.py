@@ -27,15 +27,15 @@ class Layers:
         self.device = device
         self.weights = {name: weight.to(device) for name, weight in weights.items()}
         self._lstms: dict[str, nn.LSTM] = {}
-        self._watcher: Callable[[], None] = lambda: None
+        self._on_progress: Callable[[], None] = lambda: None
 
-    def for_fitting(self, watcher: Callable[[], None]) -> Self:
+    def for_fitting(self, on_progress: Callable[[], None]) -> Self:
         """Return a copy that calls this at every convolution, to report progress."""
-        watched = copy.copy(self)
-        watched._watcher = watcher
-        return watched
+        copied = copy.copy(self)
+        copied._on_progress = on_progress
+        return copied
 
-    def changed_by(self, changes: Mapping[str, Tensor]) -> Self:
+    def with_changes(self, changes: Mapping[str, Tensor]) -> Self:
         """Return a copy with these added to their weights. It shares all the others."""
         changed = copy.copy(self)
         changed.weights = self.weights | {
@@ -51,7 +51,7 @@ class Layers:
 
     def conv(self, name: str, x: Tensor, stride: int = 1, dilation: int = 1) -> Tensor:
         weight, bias = self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias")
-        self._watcher()
+        self._on_progress()
         padding = (dilation * (weight.shape[1] - 1) + 2 - stride) // 2
         y = functional.conv2d(
             _as_image(x), _as_image(weight), bias, (1, stride), (0, padding), (1, dilation)
@@ -112,26 +112,26 @@ class Layers:
         gain, shift = self.linear(f"{name}.fc", style).chunk(2, dim=-1)
         return 1 + gain, shift
 
-    def styled(self, style: Tensor) -> Norm:
+    def adain(self, style: Tensor) -> Norm:
         """Return adaptive instance normalisation (AdaIN) in this style."""
 
         def norm(name: str, measure: Measure) -> tuple[Tensor, Tensor]:
             gain, shift = self.gain_and_shift(name, style)
-            mean, spread = measure()
-            scale = gain / spread
+            mean, std = measure()
+            scale = gain / std
             return scale, shift - mean * scale
 
         return norm
 
 
-def mean_and_spread(x: Tensor) -> tuple[Tensor, Tensor]:
+def mean_and_std(x: Tensor) -> tuple[Tensor, Tensor]:
     """Measure each channel. On this layout, two means are much faster than `torch.var_mean`."""
     mean = x.mean((0, 1))
     return mean, ((x - mean).square().mean((0, 1)) + NORM_EPSILON).sqrt()
 
 
 def _normalised(name: str, x: Tensor, norm: Norm) -> Tensor:
-    scale, shift = norm(name, lambda: mean_and_spread(x))
+    scale, shift = norm(name, lambda: mean_and_std(x))
     return torch.addcmul(shift, x, scale)
 
 

@@ -46,15 +46,15 @@ _OWN_MARKS = {"—": "—", "--": "—", "…": "…", "...": "…", "।": "."}
 _OWN_MARK = re.compile(f"({'|'.join(map(re.escape, _OWN_MARKS))})")
 
 
-class Speller:
+class Phonemiser:
     def __init__(self, vocabulary: Mapping[str, int]) -> None:
         self._vocabulary = vocabulary
 
     @classmethod
-    def from_file(cls, tokenizer: Path) -> "Speller":
+    def from_file(cls, tokenizer: Path) -> "Phonemiser":
         return cls(json.loads(tokenizer.read_bytes())["model"]["vocab"])
 
-    def spell(self, text: str, language: str) -> str:
+    def phonemise(self, text: str, language: str) -> str:
         """Return the text's symbols, or nothing if it has no sounds."""
         voice = ESPEAK_VOICES.get(language, language)
         ipa = "".join(phonemise_with_ipa(text, lambda plain: list(_ipa(plain, voice)), voice))
@@ -80,7 +80,7 @@ class Speller:
         are spelt one by one, and that spelling is matched with the sentence's.
         """
         words = split_words(text)
-        apart = [f"{self.spell(word, language)} " for word in words]
+        apart = [f"{self.phonemise(word, language)} " for word in words]
         matcher = SequenceMatcher(None, "".join(apart), symbols, autojunk=False)
         places = [
             start + (end - start) * step // (own_end - own_start)
@@ -115,7 +115,7 @@ def is_sound(symbol: str) -> bool:
     return symbol.isalpha() and symbol not in STRESSES
 
 
-def runs(symbols: str, speed: float = 1) -> Sequence[str]:
+def split_chunks(symbols: str, speed: float = 1) -> Sequence[str]:
     """Cut the symbols into chunks that the model can take, at a pause if there is one."""
     if len(symbols) <= MAX_SYMBOLS * min(speed, 1):  # Memory grows with the length of the sound.
         return [symbols]
@@ -126,7 +126,7 @@ def runs(symbols: str, speed: float = 1) -> Sequence[str]:
         return abs(cut - middle) + (0 if is_gap and is_pause else middle if is_gap else 2 * middle)
 
     cut = min(range(middle // 2, middle + middle // 2), key=cost)
-    return [*runs(symbols[:cut], speed), *runs(symbols[cut:], speed)]
+    return [*split_chunks(symbols[:cut], speed), *split_chunks(symbols[cut:], speed)]
 
 
 def _decomposed(symbol: str) -> str:

@@ -13,7 +13,7 @@ BERT_HEADS = 12
 BERT_EPSILON = 1e-12
 
 
-def read_context(layers: Layers, ids: Sequence[int]) -> Tensor:
+def run_albert(layers: Layers, ids: Sequence[int]) -> Tensor:
     """Encode each token in its sentence, whatever the voice."""
     weights = layers.weights
 
@@ -44,7 +44,7 @@ def read_context(layers: Layers, ids: Sequence[int]) -> Tensor:
     return layers.linear("bert_encoder", x)
 
 
-def plan(layers: Layers, context: Tensor, style: Tensor) -> Tensor:
+def encode_prosody(layers: Layers, context: Tensor, style: Tensor) -> Tensor:
     """Encode how a voice will say each token."""
     styles = style.expand(1, context.shape[1], -1)
     x = context
@@ -55,9 +55,9 @@ def plan(layers: Layers, context: Tensor, style: Tensor) -> Tensor:
     return torch.cat([x, styles], -1)
 
 
-def predict_durations(layers: Layers, planned: Tensor) -> Tensor:
+def predict_durations(layers: Layers, encoded: Tensor) -> Tensor:
     """Return each token's duration, in fractional frames."""
-    x = layers.lstm("predictor.lstm", planned)
+    x = layers.lstm("predictor.lstm", encoded)
     return layers.linear("predictor.duration_proj.linear_layer", x).sigmoid().sum(-1)[0]
 
 
@@ -65,17 +65,17 @@ def whole_frames(durations: Tensor) -> Tensor:
     return durations.round().clamp(min=1).long().cpu()
 
 
-def spread_over_frames(per_token: Tensor, frames: Tensor) -> Tensor:
+def repeat_by_frames(per_token: Tensor, frames: Tensor) -> Tensor:
     # This is a product, since the gradient of indexing does not repeat on an accelerator.
     return torch.eye(len(frames)).repeat_interleave(frames, dim=0).to(per_token) @ per_token
 
 
 def predict_curves(
-    layers: Layers, planned: Tensor, frames: Tensor, style: Tensor
+    layers: Layers, encoded: Tensor, frames: Tensor, style: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Return pitch in hertz and log energy, twice a frame."""
-    shared = layers.lstm("shared", spread_over_frames(planned, frames))
-    norm = layers.styled(style)
+    shared = layers.lstm("shared", repeat_by_frames(encoded, frames))
+    norm = layers.adain(style)
 
     def curve(name: str) -> Tensor:
         x = shared

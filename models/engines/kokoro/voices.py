@@ -14,7 +14,7 @@ from models.engines.kokoro import decoder, prosody
 from models.engines.kokoro.layers import Layers
 
 
-class Speaker(Protocol):
+class LoadedVoice(Protocol):
     @property
     def language(self) -> str: ...
 
@@ -25,7 +25,7 @@ class Speaker(Protocol):
 
 
 @dataclass(frozen=True)
-class StockSpeaker:
+class StockVoice:
     layers: Layers
     pack: Tensor
     language: str
@@ -34,18 +34,18 @@ class StockSpeaker:
         self, ids: Sequence[int], speed: float, noise: np.random.Generator
     ) -> tuple[Samples, Tensor]:
         layers = self.layers
-        timbre, style = row_for(self.pack, ids).chunk(2)
-        planned = prosody.plan(layers, prosody.read_context(layers, ids), style)
-        frames = prosody.whole_frames(prosody.predict_durations(layers, planned) / speed)
-        curves = prosody.predict_curves(layers, planned, frames, style)
-        score = decoder.Score(decoder.encode_phonemes(layers, ids, frames), *curves)
-        return decoder.render(layers, score, layers.styled(timbre), noise).cpu().numpy(), frames
+        timbre, style = style_for(self.pack, ids).chunk(2)
+        encoded = prosody.encode_prosody(layers, prosody.run_albert(layers, ids), style)
+        frames = prosody.whole_frames(prosody.predict_durations(layers, encoded) / speed)
+        curves = prosody.predict_curves(layers, encoded, frames, style)
+        inputs = decoder.DecoderInputs(decoder.encode_phonemes(layers, ids, frames), *curves)
+        return decoder.render(layers, inputs, layers.adain(timbre), noise).cpu().numpy(), frames
 
 
 def read_pack(content: bytes) -> Tensor:
     return torch.from_numpy(np.frombuffer(content, "<f4").reshape(PACK_SHAPE).copy())
 
 
-def row_for(pack: Tensor, ids: Sequence[int]) -> Tensor:
+def style_for(pack: Tensor, ids: Sequence[int]) -> Tensor:
     """The first row is for one symbol between the two silences."""
     return pack[..., len(ids) - 3, :]

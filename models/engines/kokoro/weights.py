@@ -28,7 +28,9 @@ def load_weights(report: Report) -> dict[str, Tensor]:
         return weights
     graph = kokoro_files.model_file(kokoro_files.WEIGHTS, report)
     try:
-        with kokoro_files.alone("weights", "Converting Kokoro's weights", report) as scratch:
+        with kokoro_files.locked_scratch(
+            "weights", "Converting Kokoro's weights", report
+        ) as scratch:
             if not _read_converted(path):  # Another worker may have been first.
                 save_file(read_graph(graph), scratch / path.name)
                 (scratch / path.name).chmod(0o644)

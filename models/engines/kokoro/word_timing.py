@@ -1,5 +1,3 @@
-"""Times each word from the frames that the model gave its symbols."""
-
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,11 +11,11 @@ QUIET_SHARE = 0.03  # This is relative to the loudest frame's RMS.
 
 
 def time_words(
-    spans: Sequence[tuple[str, int, int]], runs: Sequence[np.ndarray], samples: Samples
+    spans: Sequence[tuple[str, int, int]], chunks: Sequence[np.ndarray], samples: Samples
 ) -> tuple[Word, ...]:
     """Each chunk holds its symbols' frames, between those of its two silences."""
-    is_symbol = np.concatenate([np.pad(np.ones(len(run) - 2, bool), 1) for run in runs])
-    frames = np.concatenate(runs)
+    is_symbol = np.concatenate([np.pad(np.ones(len(chunk) - 2, bool), 1) for chunk in chunks])
+    frames = np.concatenate(chunks)
     ends = np.maximum(frames.cumsum() - LEAD_FRAMES, 0)
     starts = [*np.roll(ends, 1)[is_symbol].tolist(), int(ends[-2])]
     levels = samples.reshape(-1, FRAME_SAMPLES).std(1)

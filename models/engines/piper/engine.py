@@ -1,23 +1,39 @@
-"""Runs Piper's VITS voices, on one thread in each process."""
-
 import json
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
-from models.audio.samples import Audio
+from models.audio.samples import Audio, Samples
 from models.catalog.piper import PiperEntry, PiperParams, split_voice
-from models.engines.piper.inputs import draw_inputs
-from models.engines.piper.networks import Network, open_network
+from models.compiled.targets import usable_targets
+from models.engines.piper.inputs import Inputs, draw_inputs
 from models.engines.piper.weights import Weights
 from models.errors import ModelUnavailableError, UnspeakableError
 from models.hub import Report
 from models.text.phonemes import PiperPhonemiser
 from models.utterance import Utterance
+
+
+class Network(Protocol):
+    def run(self, inputs: Inputs, streaming: bool) -> Iterator[Samples]:
+        """Yield the samples in chunks, of which the first comes early if `streaming`."""
+
+
+def open_network(weights: Weights, may_tune: bool) -> Network:
+    """Pick the fastest way to run a voice. Each is slow to import, so only that one is imported."""
+    if may_tune and (targets := usable_targets()):
+        from models.engines.piper.tuned import tuned_network
+
+        if tuned := tuned_network(weights, targets[0]):
+            return tuned
+    from models.engines.piper.plain import PlainNetwork
+
+    return PlainNetwork(weights)
 
 
 @dataclass(frozen=True)

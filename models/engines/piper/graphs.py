@@ -50,7 +50,7 @@ def vocoder_input(model: ModelProto) -> str:
     raise ModelUnavailableError(f"This is not a Piper voice: it has no vocoder. {_REMEDY}")
 
 
-def up_to(model: ModelProto, output: str) -> bytes:
+def subgraph_to(model: ModelProto, output: str) -> bytes:
     """Extract the part that makes this value, with the inputs that it uses."""
     part = copy.deepcopy(model)
     del part.graph.output[:]
@@ -59,7 +59,7 @@ def up_to(model: ModelProto, output: str) -> bytes:
     return bytes(part.SerializeToString())
 
 
-def on_from(model: ModelProto, first_input: str) -> bytes:
+def subgraph_from(model: ModelProto, first_input: str) -> bytes:
     """Extract the part that makes the output from this value, with the other inputs that it
     uses."""
     part = copy.deepcopy(model)

@@ -1,5 +1,3 @@
-"""Defines the inputs of a voice's network."""
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

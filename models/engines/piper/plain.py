@@ -40,4 +40,7 @@ def _halves(weights: Path) -> list[np.ndarray]:
 
     model = graphs.with_noise_as_inputs(weights)
     cut = graphs.vocoder_input(model)
-    return [as_array(simplified(half(model, cut))) for half in (graphs.up_to, graphs.on_from)]
+    return [
+        as_array(simplified(half(model, cut)))
+        for half in (graphs.subgraph_to, graphs.subgraph_from)
+    ]

@@ -21,7 +21,7 @@ _TOLERANCE = 2e-3
 
 def tuned_network(weights: Weights, target: Target) -> Vits | None:
     """Return None for a voice that is not built as Piper's usually are."""
-    found = weights.prepared(target.name, partial(_network_or_objection, target=target))
+    found = weights.prepared(target.name, partial(_network_or_reason, target=target))
     if isinstance(found, str):
         log.warning(
             "The voice with MD5 %s runs at the plain speed: %s", weights.content_hash, found
@@ -37,7 +37,7 @@ def _keep_freed_memory() -> None:
     np.empty(30 << 20, np.uint8)
 
 
-def _network_or_objection(weights: Path, target: Target) -> Vits | str:
+def _network_or_reason(weights: Path, target: Target) -> Vits | str:
     # onnx and its runtime are slow to import.
     from models.engines.piper.graphs import with_noise_as_inputs
     from models.engines.piper.sessions import Session

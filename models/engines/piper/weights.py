@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from models.compiled.disk_cache import kept, version_of
+from models.compiled.disk_cache import cached, version_of
 
 T = TypeVar("T")
 
@@ -17,7 +17,7 @@ class Weights:
     while_waiting: Callable[[], None] = lambda: None
 
     def prepared(self, way: str, prepare: Callable[[Path], T], *versions: str) -> T:
-        return kept(
+        return cached(
             f"piper/{self.content_hash}-{way}",
             version_of(Path(__file__).parent, *versions),
             lambda: prepare(self.fetch()),

@@ -16,7 +16,7 @@ from models.errors import FailedTakeError, ModelUnavailableError, ServerDownErro
 
 CONNECT_SECONDS = 5
 HEALTH_SECONDS = 10
-MAX_ANSWER_BYTES = 64 * 2**20  # This is eight minutes of speech, for a text of half a minute.
+MAX_RESPONSE_BYTES = 64 * 2**20  # This is eight minutes of speech, for a text of half a minute.
 MAX_REASON_CHARACTERS = 500
 STREAM_HEADER_BYTES = 44
 _BUSY = (408, 429, 502, 503, 504)
@@ -29,11 +29,11 @@ class ServerBusyError(ServerDownError):
         self.retry_after_seconds = retry_after_seconds
 
 
-class _BadAnswerError(Exception):
+class _BadResponseError(Exception):
     pass
 
 
-class Exchange:
+class ServerClient:
     def __init__(self, http: httpx2.Client, engine: str, url: str, timeout_seconds: float) -> None:
         self._http = http
         self._engine = engine
@@ -61,7 +61,7 @@ class Exchange:
                 f"{self._name} did not finish this in {self._timeout_seconds:g} seconds. Raise "
                 f"engines.{self._engine}.options.timeout_seconds or lower batch_size, then retry."
             ) from error
-        except (httpx2.HTTPError, _BadAnswerError) as error:
+        except (httpx2.HTTPError, _BadResponseError) as error:
             raise self._failed(str(error) or type(error).__name__) from error
         if token_cap and tokens >= token_cap:
             raise UnspeakableError(
@@ -115,8 +115,8 @@ def _pieces(response: httpx2.Response, deadline: float) -> Iterator[bytes]:
     for piece in response.iter_bytes():
         if time.monotonic() > deadline:
             raise TimeoutError
-        if (size := size + len(piece)) > MAX_ANSWER_BYTES:
-            raise _BadAnswerError(f"its answer is over {MAX_ANSWER_BYTES // 2**20} MB")
+        if (size := size + len(piece)) > MAX_RESPONSE_BYTES:
+            raise _BadResponseError(f"its answer is over {MAX_RESPONSE_BYTES // 2**20} MB")
         yield piece
 
 
@@ -124,7 +124,7 @@ def _read_file(response: httpx2.Response, deadline: float) -> Generator[Audio, N
     """Returns how many tokens the server says that it made."""
     rate, frames, pcm = _parse_wav(b"".join(_pieces(response, deadline)))
     if not pcm or len(pcm) != 2 * frames:
-        raise _BadAnswerError("its audio is cut short" if pcm else "it sent no audio")
+        raise _BadResponseError("its audio is cut short" if pcm else "it sent no audio")
     yield _audio(pcm, rate)
     tokens = response.headers.get("X-VLLM-OMNI-OUTPUT-TOKENS", "")
     return int(tokens) if tokens.isdecimal() else 0
@@ -143,9 +143,9 @@ def _read_events(response: httpx2.Response, deadline: float) -> Generator[Audio,
             pending += base64.b64decode(data.get("audio") or "", validate=True)
             tokens = int((data.get("usage") or {}).get("output_tokens") or 0)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise _BadAnswerError("it sent an event that cannot be read") from error
+            raise _BadResponseError("it sent an event that cannot be read") from error
         if kind == "speech.audio.error":
-            raise _BadAnswerError(_reason(event.data.encode()))
+            raise _BadResponseError(_reason(event.data.encode()))
         if not rate and len(pending) >= STREAM_HEADER_BYTES:
             rate, pending = _parse_wav(pending)[0], pending[STREAM_HEADER_BYTES:]
         if rate and (whole := len(pending) // 2 * 2):
@@ -153,22 +153,22 @@ def _read_events(response: httpx2.Response, deadline: float) -> Generator[Audio,
             pending, has_audio = pending[whole:], True
         if kind == "speech.audio.done":
             if not has_audio:
-                raise _BadAnswerError("it sent no audio")
+                raise _BadResponseError("it sent no audio")
             return tokens
-    raise _BadAnswerError("its stream ended early")
+    raise _BadResponseError("its stream ended early")
 
 
 def _parse_wav(content: bytes) -> tuple[int, int, bytes]:
     """Return the rate, the claimed frame count and the samples. libsndfile would hide a cut."""
     if not content:
-        raise _BadAnswerError("it sent no audio")
+        raise _BadResponseError("it sent no audio")
     try:
         with wave.open(io.BytesIO(content)) as wav:
             if (wav.getnchannels(), wav.getsampwidth()) != (1, 2) or not wav.getframerate():
-                raise _BadAnswerError("its audio is not 16-bit mono")
+                raise _BadResponseError("its audio is not 16-bit mono")
             return wav.getframerate(), wav.getnframes(), wav.readframes(len(content))
     except (wave.Error, EOFError, RuntimeError) as error:
-        raise _BadAnswerError("its answer is not WAV audio") from error
+        raise _BadResponseError("its answer is not WAV audio") from error
 
 
 def _audio(pcm: bytes, rate: int) -> Audio:

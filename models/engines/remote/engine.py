@@ -12,8 +12,8 @@ from models.audio.samples import Audio, to_pcm
 from models.audio.wav import wav_bytes
 from models.catalog.families.family import Family, SentClip
 from models.engines.protocol import Outcome
-from models.engines.remote.client import Exchange
-from models.engines.remote.pool import Servers
+from models.engines.remote.client import ServerClient
+from models.engines.remote.pool import ServerPool
 from models.errors import FailedTakeError, ModelUnavailableError, UnspeakableError
 from models.hub import Report
 from models.references.reference import Reference, Tokens, text_as_tokens, text_of_tokens
@@ -32,7 +32,9 @@ class RemoteEngine:
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
         )
         self._servers = {
-            model: Servers(Exchange(http, entry.name, url, options.timeout_seconds) for url in urls)
+            model: ServerPool(
+                ServerClient(http, entry.name, url, options.timeout_seconds) for url in urls
+            )
             for model, urls in entry.servers.items()
         }
         self._voice = entry.default_voice
@@ -63,13 +65,13 @@ class RemoteEngine:
 
     def speak(self, utterances: Sequence[Utterance]) -> Iterator[Outcome]:
         """Send all the requests at once, so that the servers can batch them."""
-        unwanted = threading.Event()
+        cancelled = threading.Event()
         pool = ThreadPoolExecutor(len(utterances), thread_name_prefix="request")
         try:
-            for answer in [pool.submit(_join, self.stream(each), unwanted) for each in utterances]:
-                yield answer.result()
+            for future in [pool.submit(_join, self.stream(each), cancelled) for each in utterances]:
+                yield future.result()
         finally:
-            unwanted.set()
+            cancelled.set()
             pool.shutdown(wait=False)
 
     def stream(self, utterance: Utterance) -> Generator[Audio, None, None]:
@@ -83,13 +85,13 @@ class RemoteEngine:
         return self._servers[sent["model"]].chunks(sent, token_cap)
 
 
-def _join(chunks: Generator[Audio, None, None], unwanted: threading.Event) -> Outcome:
+def _join(chunks: Generator[Audio, None, None], cancelled: threading.Event) -> Outcome:
     received = []
     try:
         with closing(chunks):  # Hanging up is what stops the server's work on it.
             for chunk in chunks:
                 received.append(chunk)
-                if unwanted.is_set():
+                if cancelled.is_set():
                     break
     except (FailedTakeError, ModelUnavailableError, UnspeakableError) as error:
         return error

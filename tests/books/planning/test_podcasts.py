@@ -47,12 +47,12 @@ def test_a_books_speakers_talk_until_a_pause_a_chapter_or_the_limit(desk, server
 
 
 def test_a_conversation_waits_for_every_voice_and_fails_with_any(desk, server, whisper):
-    hear = whisper.hear
-    whisper.hear = lambda audio: None if whisper.heard else hear(audio)
+    hear = whisper.transcribe
+    whisper.transcribe = lambda audio: None if whisper.heard else hear(audio)
     job_id = desk.service.say(TALK, ref_audio=[URI, OTHER_URI])
     assert "hears no speech" in desk.finish(job_id)["error"]["message"]
     assert server.requests == []
-    whisper.hear = hear
+    whisper.transcribe = hear
     desk.http.post(f"/v1/jobs/{job_id}/retry")
     assert desk.finish(job_id)["status"] == "succeeded"
 

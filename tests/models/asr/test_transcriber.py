@@ -13,10 +13,10 @@ from models.references.decoding import decode
 from tests.support.clips import RATE, RECORDED, babble, hiss, silence
 
 
-def load(checkpoint, arithmetic=None):
+def load(checkpoint, linear=None):
     from models.asr.transcriber import Transcriber
 
-    return Transcriber(checkpoint, "cpu", quietly, arithmetic)
+    return Transcriber(checkpoint, "cpu", quietly, linear)
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,7 @@ def transcriber(whisper_tiny):
 @pytest.fixture
 def folder(whisper_tiny, tmp_path):
     weights = whisper_tiny.weights(quietly)
-    whisper_tiny.timing_heads(quietly)
+    whisper_tiny.alignment_heads(quietly)
     for name in (weights.name, "config.json", "generation_config.json"):
         (tmp_path / name).symlink_to(weights.with_name(name))
     return tmp_path
@@ -40,7 +40,7 @@ def speech(recording):
 
 @pytest.fixture(scope="module")
 def whole(transcriber, speech):
-    [hearing] = transcriber.listen([(speech, RECORDED)], None)
+    [hearing] = transcriber.transcribe_and_align([(speech, RECORDED)], None)
     return hearing
 
 
@@ -49,11 +49,14 @@ def test_whispers_own_decoder_and_both_of_ours_hear_the_same_from_a_folder_too(
 ):
     import torch
 
-    from models.asr.quantisation import Arithmetic
+    from models.asr.quantisation import FloatLinear
 
     state = torch.get_rng_state()
-    plain = load(Checkpoint(str(folder)), Arithmetic())
-    heard, [hearing] = plain.hear(speech), plain.listen([(speech, RECORDED)], None)
+    plain = load(Checkpoint(str(folder)), FloatLinear())
+    heard, [hearing] = (
+        plain.transcribe(speech),
+        plain.transcribe_and_align([(speech, RECORDED)], None),
+    )
     assert "warm bread to the window" in heard.text
     assert heard.text == hearing.text == whole.text
     assert heard.language == hearing.language == whole.language == "en"
@@ -76,7 +79,7 @@ def test_damage_is_heard_and_neither_company_nor_a_false_text_changes_a_hearing(
     false_text = RECORDED.replace("warm bread", "cold meat").replace("a boy ", "")
     takes = [(Audio(each, RATE), RECORDED) for each in damaged]
     takes += [(speech, RECORDED), (speech, false_text)]
-    *hearings, in_company, misled = transcriber.listen(takes, "en")
+    *hearings, in_company, misled = transcriber.transcribe_and_align(takes, "en")
     assert [check_take(RECORDED, "en", [], each).defects[:1] for each in hearings] == [
         [Defect.END_LOST],
         [Defect.WORDS_REPEATED],
@@ -89,15 +92,15 @@ def test_damage_is_heard_and_neither_company_nor_a_false_text_changes_a_hearing(
 def test_integers_come_near_floats_and_a_row_owes_nothing_to_the_others(whisper_tiny):
     import torch
 
-    from models.asr.quantisation import Arithmetic, IntegerArithmetic
+    from models.asr.quantisation import FloatLinear, Int8Linear
 
     with torch.random.fork_rng([]), torch.inference_mode():
         torch.manual_seed(0)
         layers = torch.nn.Linear(64, 200), torch.nn.Linear(200, 50, bias=False)
         x = torch.randn(6, 64) * torch.tensor([[0], [1e-3], [1], [3], [10], [1e4]])
-        plain = Arithmetic().feed_forward(x, *layers)
-        rounded = IntegerArithmetic().feed_forward(x, *layers)
-        alone = IntegerArithmetic().feed_forward(x[2:3], *layers)
+        plain = FloatLinear().feed_forward(x, *layers)
+        rounded = Int8Linear().feed_forward(x, *layers)
+        alone = Int8Linear().feed_forward(x[2:3], *layers)
     assert ((rounded - plain).norm(dim=1) < 0.03 * plain.norm(dim=1)).all()
     assert torch.equal(alone, rounded[2:3])
 
@@ -108,7 +111,7 @@ def test_integers_come_near_floats_and_a_row_owes_nothing_to_the_others(whisper_
     ids=["silence", "hiss", "hum", "gusts"],
 )
 def test_what_it_invents_for_noise_is_not_a_transcript(transcriber, samples):
-    assert transcriber.hear(Audio(samples, RATE)) is None
+    assert transcriber.transcribe(Audio(samples, RATE)) is None
 
 
 def test_damaged_weights_are_named(folder):

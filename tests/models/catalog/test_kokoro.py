@@ -12,7 +12,7 @@ from huggingface_hub import constants
 
 from configs.loading import load_settings
 from models import hub
-from models.catalog import Catalog, Direction, kokoro_files
+from models.catalog import Catalog, VoiceRequest, kokoro_files
 from models.catalog.kokoro_packs import HASH_DIGITS, STOCK_PACKS, nearest_language
 from models.errors import ModelUnavailableError, RefusedError
 
@@ -96,7 +96,7 @@ def test_other_names_are_not_kokoros(name):
 
 
 def test_a_voice_name_alone_chooses_the_engine():
-    casting = Catalog(load_settings(environ={})).cast(Direction(voice="bm_george"))
+    casting = Catalog(load_settings(environ={})).cast(VoiceRequest(voice="bm_george"))
     assert (casting.entry.name, casting.language) == ("kokoro", "en-GB")
 
 

@@ -13,13 +13,13 @@ import pytest
 from huggingface_hub import constants
 
 from models.compiled import disk_cache, winograd
-from models.compiled.disk_cache import kept, version_of
+from models.compiled.disk_cache import cached, version_of
 from models.compiled.memory import LINE_BYTES, address_of
-from models.compiled.serialisation import packable
+from models.compiled.serialisation import serialisable
 from models.compiled.targets import AVX2, AVX512, usable_targets
 
 
-@packable
+@serialisable
 class Record:
     label: str
     arrays: list[np.ndarray]
@@ -33,7 +33,7 @@ class Maker:
         return Record("a", [np.arange(3, dtype=np.uint8), np.arange(1000.0).reshape(10, -1).T])
 
     def times_after(self, version="1", **options):
-        record = kept("name", version, self, **options)
+        record = cached("name", version, self, **options)
         assert (record.label, record.arrays[1][99, 8]) == ("a", 899)
         return self.times
 
@@ -51,7 +51,7 @@ def maker(folder):
 
 def test_a_thing_is_made_once_and_its_arrays_start_on_lines(maker):
     assert (maker.times_after(), maker.times_after()) == (1, 1)
-    assert not any(address_of(each) % LINE_BYTES for each in kept("name", "1", maker).arrays)
+    assert not any(address_of(each) % LINE_BYTES for each in cached("name", "1", maker).arrays)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_a_second_worker_says_that_it_waits_and_takes_what_the_first_made(maker)
         return maker()
 
     with ThreadPoolExecutor() as pool:
-        first = pool.submit(kept, "name", "1", slowly)
+        first = pool.submit(cached, "name", "1", slowly)
         making.wait()
         assert maker.times_after(while_waiting=waiting.set) == 1
         first.result()

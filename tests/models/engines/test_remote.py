@@ -19,8 +19,8 @@ ROWS = "chapter,text\nA,Good one.\nB,Odd one.\nC,Last one.\n"
 @pytest.fixture(autouse=True)
 def _voxtral(switch_on, server, monkeypatch):
     switch_on("voxtral", "remote", servers=[server.url])
-    monkeypatch.setattr(pool, "FIRST_REST_SECONDS", 0.001)
-    monkeypatch.setattr(pool, "LONGEST_REST_SECONDS", 0.01)
+    monkeypatch.setattr(pool, "FIRST_BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr(pool, "LONGEST_BACKOFF_SECONDS", 0.01)
 
 
 def try_again(desk, job):
@@ -90,7 +90,7 @@ def test_rests_double_up_to_a_limit(monkeypatch):
             probed.append(clock[0])
             raise pool.ServerDownError("Down.")
 
-    servers = pool.Servers([Down()])
+    servers = pool.ServerPool([Down()])
     while clock[0] < 100:
         with pytest.raises(pool.ServerDownError, match="Down"):
             list(servers.chunks({}, None))

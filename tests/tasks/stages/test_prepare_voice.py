@@ -33,7 +33,7 @@ VOICES = "/v1/audio/voices"
 
 @pytest.fixture(autouse=True)
 def whisper(monkeypatch):
-    def hear(audio):
+    def transcribe(audio):
         fake.heard.append(audio.samples)
         return fake.text and SimpleNamespace(text=fake.text, language="de")
 
@@ -42,7 +42,7 @@ def whisper(monkeypatch):
             raise ModelUnavailableError("Whisper is broken.")
         return fake
 
-    fake = SimpleNamespace(heard=[], text="Guten Tag", is_broken=False, hear=hear)
+    fake = SimpleNamespace(heard=[], text="Guten Tag", is_broken=False, transcribe=transcribe)
     monkeypatch.setattr(LoadedModels, "transcriber", transcriber)
     return fake
 

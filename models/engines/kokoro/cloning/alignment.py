@@ -17,24 +17,23 @@ from models.engines.kokoro.layers import Layers
 from models.errors import ModelUnavailableError
 from models.hub import Report
 
-LISTENING_RATE, LISTENING_HOP = 16_000, 320
-LISTENING_LAYERS = 8  # By here, wav2vec 2.0 knows the sound and has mostly forgotten the speaker.
-STEPS_PER_FRAME = FRAME_SAMPLES / SAMPLE_RATE * LISTENING_RATE / LISTENING_HOP
+WAV2VEC_RATE, WAV2VEC_HOP = 16_000, 320
+WAV2VEC_LAYERS = 8  # By here, wav2vec 2.0 knows the sound and has mostly forgotten the speaker.
+STEPS_PER_FRAME = FRAME_SAMPLES / SAMPLE_RATE * WAV2VEC_RATE / WAV2VEC_HOP
 DETOUR_COST = 0.05
 
 
 def align(
-    clip: Samples,
-    renderings: Sequence[tuple[Samples, Tensor]],
-    layers: Layers,
-    report: Report,
+    clip: Samples, renderings: Sequence[tuple[Samples, Tensor]], layers: Layers, report: Report
 ) -> tuple[int, Tensor]:
     """Find the rendering that is most like the clip, and the clip's frames for each of its tokens.
 
     Each rendering comes with its tokens' frames. Every token gets at least one frame of the clip.
     """
-    heard, *known = _listen([clip, *(samples for samples, _ in renderings)], layers, report)
-    warps = [warp(1 - (each @ heard.T).cpu().numpy().astype(np.float64)) for each in known]
+    heard, *known = _wav2vec_features(
+        [clip, *(samples for samples, _ in renderings)], layers, report
+    )
+    warps = [time_warp(1 - (each @ heard.T).cpu().numpy().astype(np.float64)) for each in known]
     best = min(range(len(warps)), key=lambda index: warps[index][1])
     clip_steps, _ = warps[best]
     rendered_edges = renderings[best][1].numpy().cumsum()[:-1] * STEPS_PER_FRAME
@@ -42,7 +41,7 @@ def align(
     return best, torch.from_numpy(lengths_between(edges, len(clip) // FRAME_SAMPLES))
 
 
-def warp(distances: np.ndarray) -> tuple[np.ndarray, float]:
+def time_warp(distances: np.ndarray) -> tuple[np.ndarray, float]:
     """Return each row's mean column on the best warping path, and the path's mean distance."""
     rows, columns = distances.shape
     total = np.full((rows + 1, columns + 1), np.inf)
@@ -76,7 +75,7 @@ def lengths_between(edges: np.ndarray, total: int) -> np.ndarray:
     return lengths
 
 
-def _listen(signals: list[Samples], layers: Layers, report: Report) -> list[Tensor]:
+def _wav2vec_features(signals: list[Samples], layers: Layers, report: Report) -> list[Tensor]:
     from transformers import Wav2Vec2Model
 
     folder = kokoro_files.aligner_folder(report)
@@ -85,7 +84,7 @@ def _listen(signals: list[Samples], layers: Layers, report: Report) -> list[Tens
     with torch.random.fork_rng(devices=[]), _quiet_loading():
         try:
             model: torch.nn.Module = Wav2Vec2Model.from_pretrained(
-                folder, num_hidden_layers=LISTENING_LAYERS
+                folder, num_hidden_layers=WAV2VEC_LAYERS
             )
         except Exception as error:  # Each of the libraries under it has errors of its own.
             raise ModelUnavailableError(
@@ -96,7 +95,7 @@ def _listen(signals: list[Samples], layers: Layers, report: Report) -> list[Tens
         model.to(layers.device, kind)
         for samples in signals:
             report("Finding the words in the clip", None)
-            wave = torch.from_numpy(soxr.resample(samples, SAMPLE_RATE, LISTENING_RATE))
+            wave = torch.from_numpy(soxr.resample(samples, SAMPLE_RATE, WAV2VEC_RATE))
             wave = (wave / wave.std())[None].to(layers.device, kind)
             hidden = model(wave).last_hidden_state[0].float()
             features.append(functional.normalize(hidden - hidden.mean(0), dim=1))

@@ -14,10 +14,10 @@ from models.engines.kokoro import decoder, prosody
 from models.engines.kokoro.cloning import spectra
 from models.engines.kokoro.cloning.alignment import align
 from models.engines.kokoro.cloning.pitch import track_pitch
-from models.engines.kokoro.cloning.prosody_fit import CLEARLY_VOICED_HERTZ, Passage
+from models.engines.kokoro.cloning.prosody_fit import CLEARLY_VOICED_HERTZ, AlignedChunk
 from models.engines.kokoro.layers import Layers
-from models.engines.kokoro.phonemes import Speller, is_sound, runs
-from models.engines.kokoro.voices import StockSpeaker, row_for
+from models.engines.kokoro.phonemes import Phonemiser, is_sound, split_chunks
+from models.engines.kokoro.voices import StockVoice, style_for
 from models.errors import UnusableReferenceError
 from models.hub import Report
 from models.references.reference import Reference
@@ -26,58 +26,60 @@ LEVEL = 0.05  # The stock voices speak at this RMS.
 RUMBLE_HERTZ = 55
 MARGIN_FRAMES = 10  # The model expects silence at both ends.
 STARTING_VOICES = 4
-AUDITION_SYMBOLS = 40
+TRIAL_SYMBOLS = 40
 BRIDGED_POINTS = 12  # A gap in the pitch curve this long is a cluster of consonants.
 MIN_VOICED_SECONDS = 0.5
 MIN_SOUNDS_PER_VOICED_SECOND = 4  # Ordinary speech has about 20.
 
 
 @dataclass(frozen=True)
-class Study:
+class ClipAnalysis:
     """Holds what is known of a clip before any fitting."""
 
     language: str
     samples: Tensor
     floor: Tensor
     start: Tensor  # Fitting starts from this pack.
-    passages: Sequence[Passage]
+    chunks: Sequence[AlignedChunk]
 
 
-def study_clip(
+def analyse_clip(
     layers: Layers,
-    speller: Speller,
+    phonemiser: Phonemiser,
     packs: Mapping[str, Tensor],
     reference: Reference,
     report: Report,
-) -> Study:
+) -> ClipAnalysis:
     accents = _accents_of(reference)
-    spellings = [speller.spell(reference.transcript, accent) for accent in accents]
+    phonemised = [phonemiser.phonemise(reference.transcript, accent) for accent in accents]
     bare = _levelled(reference.audio.samples)
     samples = torch.nn.functional.pad(bare, [MARGIN_FRAMES * FRAME_SAMPLES] * 2)
     pitch = layers.tensor(track_pitch(samples.numpy()))
-    for symbols in spellings:
+    for symbols in phonemised:
         _check(symbols, pitch, len(bare) // FRAME_SAMPLES)
     floor = spectra.noise_floor(spectra.band_power(spectra.spectrum(bare)))
 
-    audition = speller.ids(spellings[0][:AUDITION_SYMBOLS])
-    start = _starting_pack(layers, packs, accents[0], audition, pitch, report)
-    readings = [[speller.ids(run) for run in runs(symbols)] for symbols in spellings]
-    speaker = StockSpeaker(layers, start, accents[0])
-    renderings = [_read_aloud(speaker, reading, report) for reading in readings]
+    trial_ids = phonemiser.ids(phonemised[0][:TRIAL_SYMBOLS])
+    start = _starting_pack(layers, packs, accents[0], trial_ids, pitch, report)
+    candidates = [
+        [phonemiser.ids(chunk) for chunk in split_chunks(symbols)] for symbols in phonemised
+    ]
+    speaker = StockVoice(layers, start, accents[0])
+    renderings = [_render(speaker, candidate, report) for candidate in candidates]
     best, all_frames = align(samples.numpy(), renderings, layers, report)
-    id_runs = readings[best]
-    frames = torch.split(all_frames, [len(ids) for ids in id_runs])
+    id_chunks = candidates[best]
+    frames = torch.split(all_frames, [len(ids) for ids in id_chunks])
 
     points = [2 * int(each.sum()) for each in frames]
     energy = layers.tensor(_energy(samples, floor))
-    passages = [
-        Passage(ids, prosody.read_context(layers, ids), *parts)
+    chunks = [
+        AlignedChunk(ids, prosody.run_albert(layers, ids), *parts)
         for ids, *parts in zip(
-            id_runs, frames, torch.split(pitch, points), torch.split(energy, points), strict=True
+            id_chunks, frames, torch.split(pitch, points), torch.split(energy, points), strict=True
         )
     ]
-    passages = [_in_the_models_terms(layers, passage, start) for passage in passages]
-    return Study(accents[best], samples, floor, start, passages)
+    chunks = [_match_predicted_curves(layers, chunk, start) for chunk in chunks]
+    return ClipAnalysis(accents[best], samples, floor, start, chunks)
 
 
 def _accents_of(reference: Reference) -> list[str]:
@@ -93,12 +95,12 @@ def _accents_of(reference: Reference) -> list[str]:
     return [language]
 
 
-def _read_aloud(
-    speaker: StockSpeaker, id_runs: Sequence[Sequence[int]], report: Report
+def _render(
+    speaker: StockVoice, id_chunks: Sequence[Sequence[int]], report: Report
 ) -> tuple[Samples, Tensor]:
     report("Finding the words in the clip", None)
     noise = np.random.default_rng(0)
-    samples, frames = zip(*(speaker.say(ids, 1, noise) for ids in id_runs), strict=True)
+    samples, frames = zip(*(speaker.say(ids, 1, noise) for ids in id_chunks), strict=True)
     return np.concatenate(samples), torch.cat(frames)
 
 
@@ -135,15 +137,15 @@ def _starting_pack(
     report: Report,
 ) -> Tensor:
     """Average the voices that are nearest in pitch, preferring those of the language."""
-    context = prosody.read_context(layers, ids)
+    context = prosody.run_albert(layers, ids)
     wanted = pitch[pitch > 0].cpu().median()
 
     def distance(name: str) -> float:
         report("Choosing a voice to start from", None)
-        style = layers.tensor(row_for(packs[name], ids)).chunk(2)[1]
-        planned = prosody.plan(layers, context, style)
-        frames = prosody.whole_frames(prosody.predict_durations(layers, planned))
-        own = prosody.predict_curves(layers, planned, frames, style)[0].cpu()
+        style = layers.tensor(style_for(packs[name], ids)).chunk(2)[1]
+        encoded = prosody.encode_prosody(layers, context, style)
+        frames = prosody.whole_frames(prosody.predict_durations(layers, encoded))
+        own = prosody.predict_curves(layers, encoded, frames, style)[0].cpu()
         octaves = (own[own > CLEARLY_VOICED_HERTZ].median() / wanted).log2().abs().nan_to_num(9)
         return float(octaves) + (0 if LANGUAGES[name[0]][:2] == language[:2] else 0.4)
 
@@ -154,25 +156,25 @@ def _starting_pack(
 def _energy(samples: Tensor, floor: Tensor) -> Tensor:
     """Return a curve that rises and falls like the model's energy, on a scale of its own."""
     power = spectra.band_power(spectra.spectrum(samples))
-    above_noise = (power - floor).maximum(0.01 * power) * spectra.triangles(spectra.BANDS).sum(0)
+    above_noise = (power - floor).maximum(0.01 * power) * spectra.mel_filters(spectra.BANDS).sum(0)
     level = above_noise.square().sum(1).sqrt()
     return torch.nn.functional.avg_pool1d(level[None], 3, 2)[0]
 
 
-def _in_the_models_terms(layers: Layers, passage: Passage, start: Tensor) -> Passage:
+def _match_predicted_curves(layers: Layers, chunk: AlignedChunk, start: Tensor) -> AlignedChunk:
     """The voice will be given predicted curves, so it is fitted with curves that look like them.
 
     Their pitch carries on through consonants, and their energy has its own scale.
     """
-    style = row_for(start, passage.ids).chunk(2)[1]
-    planned = prosody.plan(layers, passage.context, style)
-    usual_pitch, usual_energy = prosody.predict_curves(layers, planned, passage.frames, style)
-    pitch = passage.pitch.cpu().numpy()
+    style = style_for(start, chunk.ids).chunk(2)[1]
+    encoded = prosody.encode_prosody(layers, chunk.context, style)
+    usual_pitch, usual_energy = prosody.predict_curves(layers, encoded, chunk.frames, style)
+    pitch = chunk.pitch.cpu().numpy()
     points, voiced = np.arange(len(pitch)), np.flatnonzero(pitch)
     if voiced.size:
         gaps = np.diff(voiced, prepend=-BRIDGED_POINTS * 2, append=len(pitch) + BRIDGED_POINTS * 2)
         is_bridged = gaps[np.searchsorted(voiced, points)] <= BRIDGED_POINTS
         is_bridged &= usual_pitch.cpu().numpy() > CLEARLY_VOICED_HERTZ
         pitch = np.where(is_bridged, np.interp(points, voiced, pitch[voiced]), pitch)
-    ranks = passage.energy.argsort(stable=True).argsort()
-    return replace(passage, pitch=layers.tensor(pitch), energy=usual_energy.sort().values[ranks])
+    ranks = chunk.energy.argsort(stable=True).argsort()
+    return replace(chunk, pitch=layers.tensor(pitch), energy=usual_energy.sort().values[ranks])

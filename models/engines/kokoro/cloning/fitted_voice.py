@@ -1,5 +1,3 @@
-"""Defines how a fitted voice speaks, and how it is stored."""
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -10,9 +8,9 @@ from torch import Tensor
 
 from models.audio.samples import Samples
 from models.engines.kokoro import decoder, prosody
-from models.engines.kokoro.cloning.post_filter import Filter
+from models.engines.kokoro.cloning.post_filter import PostFilter
 from models.engines.kokoro.layers import Layers, Measure
-from models.engines.kokoro.voices import row_for
+from models.engines.kokoro.voices import style_for
 from models.references.reference import Tokens
 
 # These bound durations, relative to the starting voice's. Beyond them, the clip's hesitations
@@ -36,7 +34,7 @@ class Timbre:
 
 
 @dataclass(frozen=True)
-class Delivery:
+class Prosody:
     """Holds a voice's rhythm and melody."""
 
     start: Tensor  # Fitting began from these stock styles, as [length, 128].
@@ -48,52 +46,52 @@ class Delivery:
         self, layers: Layers, ids: Sequence[int], context: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Return the encoded tokens, and each token's duration in frames."""
-        start = row_for(self.start, ids)
-        planned = prosody.plan(layers, context, start + self.offset)
-        usual = prosody.predict_durations(layers, prosody.plan(layers, context, start))
-        own = prosody.predict_durations(layers, planned)
-        return planned, own.clamp(SHORTEST * usual, LONGEST * usual) * self.stretch
+        start = style_for(self.start, ids)
+        encoded = prosody.encode_prosody(layers, context, start + self.offset)
+        usual = prosody.predict_durations(layers, prosody.encode_prosody(layers, context, start))
+        own = prosody.predict_durations(layers, encoded)
+        return encoded, own.clamp(SHORTEST * usual, LONGEST * usual) * self.stretch
 
     def curves(
-        self, layers: Layers, ids: Sequence[int], planned: Tensor, frames: Tensor
+        self, layers: Layers, ids: Sequence[int], encoded: Tensor, frames: Tensor
     ) -> tuple[Tensor, Tensor]:
-        style = row_for(self.start, ids) + self.offset
-        pitch, energy = prosody.predict_curves(layers, planned, frames, style)
+        style = style_for(self.start, ids) + self.offset
+        pitch, energy = prosody.predict_curves(layers, encoded, frames, style)
         return pitch * self.transposition, energy
 
 
 @dataclass(frozen=True)
-class Clone:
+class FittedVoice:
     layers: Layers
     language: str
-    delivery: Delivery
+    prosody: Prosody
     timbre: Timbre
-    filter: Filter
+    filter: PostFilter
 
     @cached_property
     def _own_layers(self) -> Layers:
-        return self.layers.changed_by(self.timbre.changes)
+        return self.layers.with_changes(self.timbre.changes)
 
     def say(
         self, ids: Sequence[int], speed: float, noise: np.random.Generator
     ) -> tuple[Samples, Tensor]:
         layers = self._own_layers
-        planned, durations = self.delivery.durations(layers, ids, prosody.read_context(layers, ids))
+        encoded, durations = self.prosody.durations(layers, ids, prosody.run_albert(layers, ids))
         frames = prosody.whole_frames(durations / speed)
-        curves = self.delivery.curves(layers, ids, planned, frames)
-        score = decoder.Score(decoder.encode_phonemes(layers, ids, frames), *curves)
-        samples = decoder.render(layers, score, self.timbre.norm, noise)
-        return self.filter.apply(decoder.without_whistles(samples).cpu()).numpy(), frames
+        curves = self.prosody.curves(layers, ids, encoded, frames)
+        inputs = decoder.DecoderInputs(decoder.encode_phonemes(layers, ids, frames), *curves)
+        samples = decoder.render(layers, inputs, self.timbre.norm, noise)
+        return self.filter.apply(decoder.remove_tones(samples).cpu()).numpy(), frames
 
     def to_tokens(self) -> Tokens:
-        tensors = vars(self.delivery) | vars(self.filter)
+        tensors = vars(self.prosody) | vars(self.filter)
         tensors |= {_NORM + name: norm for name, norm in self.timbre.norms.items()}
         tensors |= {_CHANGE + name: change.half() for name, change in self.timbre.changes.items()}
         arrays = {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}
         return arrays | {"language": np.array(list(self.language.encode()), np.uint8)}
 
     @classmethod
-    def from_tokens(cls, layers: Layers, tokens: Tokens) -> "Clone":
+    def from_tokens(cls, layers: Layers, tokens: Tokens) -> "FittedVoice":
         tensors = {name: torch.tensor(array) for name, array in tokens.items()}
 
         def group(prefix: str) -> dict[str, Tensor]:
@@ -103,7 +101,7 @@ class Clone:
         return cls(
             layers,
             tokens["language"].tobytes().decode(),
-            Delivery(*(layers.tensor(tensors[field.name]) for field in fields(Delivery))),
+            Prosody(*(layers.tensor(tensors[field.name]) for field in fields(Prosody))),
             Timbre(group(_NORM), group(_CHANGE)),
-            Filter(*(tensors[field.name] for field in fields(Filter))),
+            PostFilter(*(tensors[field.name] for field in fields(PostFilter))),
         )

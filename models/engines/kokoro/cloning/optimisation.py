@@ -1,5 +1,3 @@
-"""Both fits use this learnt change to a style, and this gradient descent."""
-
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -25,7 +23,7 @@ class StyleOffset:
         return self.amounts @ self._basis
 
 
-def descend(
+def minimise(
     loss: Callable[[], Tensor],
     rates: Sequence[tuple[Sequence[Tensor], float]],
     steps: int,

@@ -27,14 +27,14 @@ SMOOTHING_FRAMES = 3
 
 
 @dataclass(frozen=True)
-class Filter:
+class PostFilter:
     equaliser: Tensor  # [band]
     floor: Tensor  # This is the power of the clip's noise, under which the voice is unknown.
     made: Tensor  # This is how the clone said the clip.
     real: Tensor  # This is how the speaker said it.
 
     @classmethod
-    def between(cls, clone: Tensor, clip: Tensor, floor: Tensor) -> "Filter":
+    def between(cls, clone: Tensor, clip: Tensor, floor: Tensor) -> "PostFilter":
         """Fit the filter to two recordings of the same words with the same timing."""
         made, real = (spectra.band_power(spectra.spectrum(each)) for each in (clone, clip))
         gap = spectra.log_gap((real - floor).maximum(0.02 * real), made).clamp(*EQUALISER_LIMITS)
@@ -48,12 +48,12 @@ class Filter:
         wanted = self._toward_the_speaker(heard + self._known_errors(heard))
         correction = _moving_mean(wanted - heard, SMOOTHING_FRAMES)
         log_power = self.equaliser + correction.clamp(-CORRECTION_LIMIT, CORRECTION_LIMIT)
-        gain = (log_power @ spectra.triangles(spectra.BANDS).T / 2).exp()
-        return spectra.samples_of(frames * gain, len(samples))
+        gain = (log_power @ spectra.mel_filters(spectra.BANDS).T / 2).exp()
+        return spectra.inverse_spectrum(frames * gain, len(samples))
 
     def _known_errors(self, heard: Tensor) -> Tensor:
         """Return what the speaker did differently where the clone made such sounds before."""
-        shapes = spectra.smooth_shapes(KEY_SHAPES)
+        shapes = spectra.cosine_basis(KEY_SHAPES)
         nearest = _nearest(heard @ shapes, self.made @ shapes)
         return _smoothed((self.real - self.made)[nearest].mean(1))
 
@@ -74,7 +74,7 @@ class Filter:
 
 def _transport(bands: Tensor, own: Tensor, real: Tensor) -> Tensor:
     """Return the least change to `bands` that gives `own` the mean and covariance of `real`."""
-    shapes, identity = spectra.smooth_shapes(SPREAD_SHAPES), torch.eye(SPREAD_SHAPES)
+    shapes, identity = spectra.cosine_basis(SPREAD_SHAPES), torch.eye(SPREAD_SHAPES)
     source, target = (torch.cov((each @ shapes).T) + 0.2 * identity for each in (own, real))
     root, inverse_root = _matrix_power(source, 0.5), _matrix_power(source, -0.5)
     mapping = inverse_root @ _matrix_power(root @ target @ root, 0.5) @ inverse_root
@@ -101,7 +101,7 @@ def _nearest(frames: Tensor, kept: Tensor) -> Tensor:
 
 
 def _smoothed(bands: Tensor) -> Tensor:
-    shapes = spectra.smooth_shapes(FINE_SHAPES)
+    shapes = spectra.cosine_basis(FINE_SHAPES)
     return bands @ shapes @ shapes.T
 
 

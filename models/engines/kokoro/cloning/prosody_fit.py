@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from models.engines.kokoro import prosody
-from models.engines.kokoro.cloning.fitted_voice import Delivery
-from models.engines.kokoro.cloning.optimisation import StyleOffset, descend
+from models.engines.kokoro.cloning.fitted_voice import Prosody
+from models.engines.kokoro.cloning.optimisation import StyleOffset, minimise
 from models.engines.kokoro.layers import Layers
-from models.engines.kokoro.voices import row_for
+from models.engines.kokoro.voices import style_for
 
 LEARNING_RATE = 0.08
 PAUSE_FRAMES = 8  # A token this long is a pause, which says more of the text than of the speaker.
@@ -20,7 +20,7 @@ STRETCH_LIMITS = (0.75, 1.3)
 
 
 @dataclass(frozen=True)
-class Passage:
+class AlignedChunk:
     """Holds as much of the clip as the model takes at once, as the speaker said it."""
 
     ids: Sequence[int]
@@ -30,56 +30,58 @@ class Passage:
     energy: Tensor
 
 
-def fit_delivery(
+def fit_prosody(
     layers: Layers,
-    passages: Sequence[Passage],
+    chunks: Sequence[AlignedChunk],
     start: Tensor,
     stock_styles: Tensor,
     steps: int,
     progress: Callable[[float], None],
-) -> Delivery:
+) -> Prosody:
     offset = StyleOffset(stock_styles)
 
     def loss() -> Tensor:
-        misfits = [_misfit(layers, each, row_for(start, each.ids) + offset()) for each in passages]
-        return torch.stack(misfits).mean() + 0.002 * offset.amounts.square().sum()
+        losses = [
+            _prosody_loss(layers, each, style_for(start, each.ids) + offset()) for each in chunks
+        ]
+        return torch.stack(losses).mean() + 0.002 * offset.amounts.square().sum()
 
-    descend(loss, [([offset.amounts], LEARNING_RATE)], steps, progress)
+    minimise(loss, [([offset.amounts], LEARNING_RATE)], steps, progress)
     one = layers.tensor(1)
-    return _calibrate(layers, passages, Delivery(start, offset(), one, one))
+    return _calibrate(layers, chunks, Prosody(start, offset(), one, one))
 
 
-def _misfit(layers: Layers, passage: Passage, style: Tensor) -> Tensor:
-    planned = prosody.plan(layers, passage.context, style)
-    durations = prosody.predict_durations(layers, planned)
-    pitch, energy = prosody.predict_curves(layers, planned, passage.frames, style)
-    frames = layers.tensor(passage.frames)
+def _prosody_loss(layers: Layers, chunk: AlignedChunk, style: Tensor) -> Tensor:
+    encoded = prosody.encode_prosody(layers, chunk.context, style)
+    durations = prosody.predict_durations(layers, encoded)
+    pitch, energy = prosody.predict_curves(layers, encoded, chunk.frames, style)
+    frames = layers.tensor(chunk.frames)
     spoken = frames < PAUSE_FRAMES
-    misfit = 0.15 * (energy - passage.energy).abs().mean()
+    loss = 0.15 * (energy - chunk.energy).abs().mean()
     if spoken.any():
-        misfit += (durations[spoken] / frames[spoken]).log().abs().mean()
-        misfit += 2 * (durations[spoken].sum() / frames[spoken].sum()).log().abs()
-    voiced = (passage.pitch > 0) & (pitch > CLEARLY_VOICED_HERTZ)
+        loss += (durations[spoken] / frames[spoken]).log().abs().mean()
+        loss += 2 * (durations[spoken].sum() / frames[spoken].sum()).log().abs()
+    voiced = (chunk.pitch > 0) & (pitch > CLEARLY_VOICED_HERTZ)
     if voiced.any():
-        made, real = pitch[voiced].log(), passage.pitch[voiced].log()
+        made, real = pitch[voiced].log(), chunk.pitch[voiced].log()
         levels = layers.tensor(QUANTILES)
-        misfit += 3 * (made - real).abs().mean()
-        misfit += 3 * (made.quantile(levels) - real.quantile(levels)).abs().mean()
-    return misfit
+        loss += 3 * (made - real).abs().mean()
+        loss += 3 * (made.quantile(levels) - real.quantile(levels)).abs().mean()
+    return loss
 
 
-def _calibrate(layers: Layers, passages: Sequence[Passage], delivery: Delivery) -> Delivery:
+def _calibrate(layers: Layers, chunks: Sequence[AlignedChunk], fitted: Prosody) -> Prosody:
     durations, pitches = [], []
-    for passage in passages:
-        planned, own = delivery.durations(layers, passage.ids, passage.context)
+    for chunk in chunks:
+        encoded, own = fitted.durations(layers, chunk.ids, chunk.context)
         durations.append(prosody.whole_frames(own))
-        pitches.append(delivery.curves(layers, passage.ids, planned, passage.frames)[0])
-    made, real = torch.cat(durations), torch.cat([passage.frames for passage in passages])
+        pitches.append(fitted.curves(layers, chunk.ids, encoded, chunk.frames)[0])
+    made, real = torch.cat(durations), torch.cat([chunk.frames for chunk in chunks])
     spoken = (made < PAUSE_FRAMES) & (real < PAUSE_FRAMES)
     stretch = (real[spoken].sum() / made[spoken].sum()).nan_to_num(1).clamp(*STRETCH_LIMITS)
-    made, real = torch.cat(pitches).cpu(), torch.cat([each.pitch for each in passages]).cpu()
+    made, real = torch.cat(pitches).cpu(), torch.cat([each.pitch for each in chunks]).cpu()
     voiced = (real > 0) & (made > CLEARLY_VOICED_HERTZ)
     transposition = (real[voiced].median() / made[voiced].median()).nan_to_num(1)
     return replace(
-        delivery, stretch=layers.tensor(stretch), transposition=layers.tensor(transposition)
+        fitted, stretch=layers.tensor(stretch), transposition=layers.tensor(transposition)
     )

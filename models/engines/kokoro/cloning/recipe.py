@@ -1,5 +1,3 @@
-"""Makes a voice from a clip and its transcript."""
-
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -8,14 +6,14 @@ import torch
 from torch import Tensor
 
 from models.engines.kokoro import decoder
-from models.engines.kokoro.cloning.analysis import study_clip
-from models.engines.kokoro.cloning.fitted_voice import Clone
-from models.engines.kokoro.cloning.post_filter import Filter
-from models.engines.kokoro.cloning.prosody_fit import fit_delivery
+from models.engines.kokoro.cloning.analysis import analyse_clip
+from models.engines.kokoro.cloning.fitted_voice import FittedVoice
+from models.engines.kokoro.cloning.post_filter import PostFilter
+from models.engines.kokoro.cloning.prosody_fit import fit_prosody
 from models.engines.kokoro.cloning.timbre_fit import TimbreFit
 from models.engines.kokoro.layers import Layers
-from models.engines.kokoro.phonemes import Speller
-from models.engines.kokoro.voices import row_for
+from models.engines.kokoro.phonemes import Phonemiser
+from models.engines.kokoro.voices import style_for
 from models.hub import Report
 from models.references.reference import Reference
 
@@ -24,7 +22,7 @@ REPORT_SECONDS = 1
 
 @dataclass(frozen=True)
 class Effort:
-    delivery_steps: int
+    prosody_steps: int
     timbre_steps: int
 
 
@@ -49,39 +47,39 @@ class _Progress:
 
 def clone_voice(
     layers: Layers,
-    speller: Speller,
+    phonemiser: Phonemiser,
     packs: Mapping[str, Tensor],
     reference: Reference,
     effort: Effort,
     report: Report,
-) -> Clone:
+) -> FittedVoice:
     progress = _Progress(report)
     layers = layers.for_fitting(progress.repeat)
-    study = study_clip(layers, speller, packs, reference, progress.report)
-    passages = study.passages
+    analysis = analyse_clip(layers, phonemiser, packs, reference, progress.report)
+    chunks = analysis.chunks
     stock_timbres, stock_styles = torch.stack(
-        [layers.tensor(row_for(pack, passages[0].ids)) for pack in packs.values()]
+        [layers.tensor(style_for(pack, chunks[0].ids)) for pack in packs.values()]
     ).chunk(2, dim=1)
-    start_timbres, start_styles = study.start.chunk(2, dim=1)
+    start_timbres, start_styles = analysis.start.chunk(2, dim=1)
 
     def fitting(first: float, last: float) -> Callable[[float], None]:
         return lambda done: progress.report("Fitting the voice", first + (last - first) * done)
 
-    delivery = fit_delivery(
-        layers, passages, start_styles, stock_styles, effort.delivery_steps, fitting(0, 0.1)
+    fitted = fit_prosody(
+        layers, chunks, start_styles, stock_styles, effort.prosody_steps, fitting(0, 0.1)
     )
-    score = decoder.Score(
-        torch.cat([decoder.encode_phonemes(layers, each.ids, each.frames) for each in passages], 1),
-        torch.cat([passage.pitch for passage in passages]),
-        torch.cat([passage.energy for passage in passages]),
+    inputs = decoder.DecoderInputs(
+        torch.cat([decoder.encode_phonemes(layers, each.ids, each.frames) for each in chunks], 1),
+        torch.cat([chunk.pitch for chunk in chunks]),
+        torch.cat([chunk.energy for chunk in chunks]),
     )
-    start = row_for(start_timbres, passages[0].ids)
-    fit = TimbreFit(layers, score, start, stock_timbres)
+    start = style_for(start_timbres, chunks[0].ids)
+    fit = TimbreFit(layers, inputs, start, stock_timbres)
     fit.fit(
-        layers.tensor(study.samples),
-        layers.tensor(study.floor),
+        layers.tensor(analysis.samples),
+        layers.tensor(analysis.floor),
         effort.timbre_steps,
         fitting(0.15, 0.95),
     )
-    filter_ = Filter.between(fit.rendering().cpu(), study.samples, study.floor)
-    return Clone(layers, study.language, delivery, fit.timbre(), filter_)
+    filter_ = PostFilter.between(fit.rendering().cpu(), analysis.samples, analysis.floor)
+    return FittedVoice(layers, analysis.language, fitted, fit.timbre(), filter_)

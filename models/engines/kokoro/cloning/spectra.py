@@ -21,7 +21,7 @@ def spectrum(samples: Tensor) -> Tensor:
     return frames.transpose(-1, -2)
 
 
-def samples_of(frames: Tensor, length: int) -> Tensor:
+def inverse_spectrum(frames: Tensor, length: int) -> Tensor:
     window = torch.hann_window(WINDOW, device=frames.device)
     return torch.istft(frames.transpose(-1, -2), FFT_SIZE, HOP, WINDOW, window, length=length)
 
@@ -29,12 +29,12 @@ def samples_of(frames: Tensor, length: int) -> Tensor:
 def band_power(frames: Tensor) -> Tensor:
     """Return the mean power in each mel band."""
     power = frames.real.square() + frames.imag.square()
-    bands = triangles(BANDS).to(power)
+    bands = mel_filters(BANDS).to(power)
     return power @ (bands / bands.sum(0))
 
 
 @cache
-def triangles(count: int) -> Tensor:
+def mel_filters(count: int) -> Tensor:
     """Return a [frequency, band] matrix that interpolates from mel bands to every frequency."""
     mels = np.log1p(HERTZ / 700)
     centres = np.linspace(0, mels[-1], count)
@@ -42,7 +42,7 @@ def triangles(count: int) -> Tensor:
     return torch.tensor(np.column_stack(shapes), dtype=torch.float32)
 
 
-def smooth_shapes(count: int) -> Tensor:
+def cosine_basis(count: int) -> Tensor:
     """Return the first cosines, as [band, cosine]. Projecting log bands on them gives cepstra."""
     shapes = torch.cos(
         torch.pi / BANDS * torch.outer(torch.arange(BANDS) + 0.5, torch.arange(count))

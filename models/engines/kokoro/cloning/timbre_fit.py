@@ -11,7 +11,7 @@ from models.catalog.kokoro import FRAME_SAMPLES
 from models.engines.kokoro import decoder
 from models.engines.kokoro.cloning import spectra
 from models.engines.kokoro.cloning.fitted_voice import Timbre
-from models.engines.kokoro.cloning.optimisation import StyleOffset, descend
+from models.engines.kokoro.cloning.optimisation import StyleOffset, minimise
 from models.engines.kokoro.layers import Layers, Measure, Norm
 
 CROPS, CROP_FRAMES = 2, 20
@@ -34,17 +34,17 @@ class TimbreFit:
     """
 
     def __init__(
-        self, layers: Layers, score: decoder.Score, start: Tensor, stock_styles: Tensor
+        self, layers: Layers, inputs: decoder.DecoderInputs, start: Tensor, stock_styles: Tensor
     ) -> None:
-        self._layers, self._score, self._start = layers, score, start
+        self._layers, self._inputs, self._start = layers, inputs, start
         self._random = np.random.default_rng(0)
         self._statistics: dict[str, tuple[Tensor, Tensor]] = {}
-        source = decoder.source_spectrum(layers, score.pitch, self._random)
+        source = decoder.source_spectrum(layers, inputs.pitch, self._random)
         self._excitations = decoder.excite(layers, source, self._measuring_norm)
         source_norms = set(self._statistics)
         self._unfitted = self._render(layers, self._measuring_norm)
         self._offset = StyleOffset(stock_styles)
-        self._nudges = {
+        self._norm_offsets = {
             name: mean.new_zeros((2, len(mean)), requires_grad=True)
             for name, (mean, _) in self._statistics.items()
             if name not in source_norms
@@ -58,19 +58,19 @@ class TimbreFit:
     def timbre(self) -> Timbre:
         style = self._start + self._offset()
         norms = {}
-        for name, (mean, spread) in self._statistics.items():
-            if name in self._nudges:
-                styled = torch.stack(self._layers.gain_and_shift(name, style))
-                gain, shift = styled + self._nudges[name]
+        for name, (mean, std) in self._statistics.items():
+            if name in self._norm_offsets:
+                adain = torch.stack(self._layers.gain_and_shift(name, style))
+                gain, shift = adain + self._norm_offsets[name]
             else:
                 gain, shift = self._layers.gain_and_shift(name, self._start)
-            norms[name] = torch.stack([gain / spread, shift - mean * gain / spread])
+            norms[name] = torch.stack([gain / std, shift - mean * gain / std])
         return Timbre(norms, self._changes)
 
     def rendering(self) -> Tensor:
         """Say the whole clip in the voice as it now is."""
         timbre = self.timbre()
-        return self._render(self._layers.changed_by(timbre.changes), timbre.norm)
+        return self._render(self._layers.with_changes(timbre.changes), timbre.norm)
 
     def fit(
         self, clip: Tensor, floor: Tensor, steps: int, progress: Callable[[float], None]
@@ -81,7 +81,7 @@ class TimbreFit:
         importance = torch.where(spectra.is_speech(real, floor), 1.0, QUIET_WEIGHT)[:, None]
         usual_loudness = real.pow(LOUDNESS_EXPONENT).mean()
         # A throwaway equaliser takes the microphone's colour, so that the network need not.
-        shapes = spectra.smooth_shapes(EQUALISER_SHAPES).to(real)
+        shapes = spectra.cosine_basis(EQUALISER_SHAPES).to(real)
         unfitted = spectra.band_power(spectra.spectrum(self._unfitted))
         equaliser = (spectra.log_gap(real, unfitted).clamp(-5, 3) @ shapes).requires_grad_()
         picker = _CropPicker(importance[:-1].reshape(-1, HOPS_PER_FRAME).mean(1), self._random)
@@ -101,43 +101,41 @@ class TimbreFit:
 
         rates = [
             ([self._offset.amounts], STYLE_RATE),
-            (list(self._nudges.values()), NORM_RATE),
+            (list(self._norm_offsets.values()), NORM_RATE),
             ([equaliser], EQUALISER_RATE),
         ]
         for name, change in self._changes.items():
             size = float(self._layers.weights[name].square().mean().sqrt())
             rates.append(([change], WEIGHT_RATE * size))
-        descend(loss, rates, steps, progress)
+        minimise(loss, rates, steps, progress)
 
     def _measuring_norm(self, name: str, measure: Measure) -> tuple[Tensor, Tensor]:
         self._statistics[name] = measure()
-        return self._layers.styled(self._start)(name, lambda: self._statistics[name])
+        return self._layers.adain(self._start)(name, lambda: self._statistics[name])
 
     def _render(self, layers: Layers, norm: Norm) -> Tensor:
-        score = self._score
+        inputs = self._inputs
         features = decoder.decode(
-            layers, score.phonemes, score.pitch[None], score.energy[None], norm
+            layers, inputs.phonemes, inputs.pitch[None], inputs.energy[None], norm
         )
-        return decoder.without_whistles(
-            decoder.generate(layers, features, self._excitations, norm)
-        )[0]
+        return decoder.remove_tones(decoder.generate(layers, features, self._excitations, norm))[0]
 
     def _render_crops(self, starts: Sequence[int]) -> Tensor:
-        timbre, score = self.timbre(), self._score
-        layers = self._layers.changed_by(timbre.changes)
+        timbre, inputs = self.timbre(), self._inputs
+        layers = self._layers.with_changes(timbre.changes)
         features = decoder.decode(
             layers,
-            _crop(score.phonemes[0], starts, 1, CONTEXT_FRAMES),
-            _crop(score.pitch, starts, 2, CONTEXT_FRAMES),
-            _crop(score.energy, starts, 2, CONTEXT_FRAMES),
+            _crop(inputs.phonemes[0], starts, 1, CONTEXT_FRAMES),
+            _crop(inputs.pitch, starts, 2, CONTEXT_FRAMES),
+            _crop(inputs.energy, starts, 2, CONTEXT_FRAMES),
             timbre.norm,
         )[:, 2 * CONTEXT_FRAMES : -2 * CONTEXT_FRAMES]
         excitations = []
         for whole in self._excitations:
-            rate, extra = divmod(whole.shape[1], score.phonemes.shape[1])
+            rate, extra = divmod(whole.shape[1], inputs.phonemes.shape[1])
             excitations.append(_crop(whole[0], starts, rate, extra=extra))
         samples = decoder.generate(layers, features, excitations, timbre.norm)
-        return decoder.without_whistles(samples)
+        return decoder.remove_tones(samples)
 
 
 class _CropPicker:

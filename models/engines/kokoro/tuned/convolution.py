@@ -2,24 +2,56 @@
 
 import ctypes
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from models.compiled import winograd
+from models.compiled import fourier, winograd
 from models.compiled.memory import NUMBER_BYTES, address_of
 from models.engines.kokoro.tuned import products
 from models.engines.kokoro.tuned.memory import LINE, Pool, allocate
 from models.engines.kokoro.tuned.processor import Processor
 from models.engines.kokoro.tuned.products import GROUP_ROWS
-from models.engines.kokoro.tuned.tiling import Tiling
 
 Step = Callable[[int, int, int], None]
 """Moves rows between a signal and a block. It is given the block's address, the distance in bytes
 from the start of the signal, and the number of rows."""
 
 BLOCK_TILES = 120  # The weights are read anew for each block.
+
+
+# These are a tile's inputs, by taps. More save multiplications, but cost memory and precision.
+WINOGRAD_SIZES = {1: 1, 2: 4, 3: 6, 5: 8, 7: 14, 11: 18}
+FOURIER_SIZES = {7: 24, 11: 24}  # In bfloat16, Winograd's would be mostly rounding errors.
+
+
+@dataclass(frozen=True)
+class Tiling:
+    taps: int
+    is_bfloat16: bool
+
+    @property
+    def is_fourier(self) -> bool:
+        return self.is_bfloat16 and self.taps in FOURIER_SIZES
+
+    @property
+    def size(self) -> int:
+        return (FOURIER_SIZES if self.is_fourier else WINOGRAD_SIZES)[self.taps]
+
+    @property
+    def outputs(self) -> int:
+        return self.size - self.taps + 1
+
+    @property
+    def points(self) -> int:
+        return fourier.count_points(self.size) if self.is_fourier else self.size
+
+    def of_taps(self) -> np.ndarray:
+        """Return the [point, tap] matrix that transforms the weights."""
+        return (fourier.of_taps if self.is_fourier else winograd.powers)(self.size, self.taps)
 
 
 class Convolution:
@@ -30,24 +62,24 @@ class Convolution:
         weight: Tensor,
         dilation: int,
         padding: int,
-        is_rounded: bool,
+        is_bfloat16: bool,
     ) -> None:
         """`weight` is [out, tap, in]. Both widths are rounded up to what the kernels take.
 
-        `is_rounded` multiplies in bfloat16.
+        `is_bfloat16` multiplies in bfloat16.
         """
         width, taps, depth = weight.shape
         self.processor, self.dilation, self.padding = processor, dilation, padding
         self.width, self.depth = _round_up(width, processor.panel_columns), _round_up(depth, LINE)
         self.reach = dilation * (taps - 1)
         self._pool = pool
-        self.tiling = tiling = Tiling(taps, is_rounded)
+        self.tiling = tiling = Tiling(taps, is_bfloat16)
         self._weights = self._transformed(weight)
         self._points, self._outputs = tiling.points, tiling.outputs
-        self._is_direct = taps == 1 and not is_rounded
+        self._is_direct = taps == 1 and not is_bfloat16
         tile = (tiling.size, tiling.outputs, tiling.is_fourier)
-        self._spread = processor.kernel(products.spread, *tile, is_rounded)
-        self._multiply = processor.kernel(products.multiply, processor.panel_vectors, is_rounded)
+        self._spread = processor.kernel(products.spread, *tile, is_bfloat16)
+        self._multiply = processor.kernel(products.multiply, processor.panel_vectors, is_bfloat16)
         self._collect = processor.kernel(products.collect, *tile)
         self._matrices = winograd.interpolation(tiling.size), winograd.powers(*tile[:2])
         self._interpolation, self._powers = map(address_of, self._matrices)
@@ -107,7 +139,7 @@ class Convolution:
     def _transformed(self, weight: Tensor) -> Tensor:
         """Transform the weights, and order them as `multiply` reads them."""
         columns, of_taps = self.processor.panel_columns, torch.from_numpy(self.tiling.of_taps())
-        per_place, kind = (2, torch.bfloat16) if self.tiling.is_rounded else (1, torch.float32)
+        per_place, kind = (2, torch.bfloat16) if self.tiling.is_bfloat16 else (1, torch.float32)
         panels = allocate(len(of_taps), self.width // columns, self.depth // per_place, columns)
         for index, part in enumerate(torch.split(weight, columns)):
             missing = (0, self.depth - part.shape[2], 0, 0, 0, columns - len(part))

@@ -25,8 +25,8 @@ def snake(
         scale, shift, rate, height = (curve[width * row + channel] for row in range(4))
         (source + at + FETCH_AHEAD).prefetch()
         x = source[at].times_plus(scale, shift)
-        turn = _fraction(x * rate)
-        square = turn * turn
+        cycles = _fraction(x * rate)
+        square = cycles * cycles
         target[at] = (_polynomial(_SQUARED_SINE, square) * square).times_plus(height, x)
 
 
@@ -48,10 +48,10 @@ def snake_backward(
         (target + at + FETCH_AHEAD).prefetch()
         raw, gradient = source[at], gradients[at]
         x = raw.times_plus(scale, shift)
-        turn = _fraction(x * rate)
-        square = turn * turn
+        cycles = _fraction(x * rate)
+        square = cycles * cycles
         bump = _polynomial(_SQUARED_SINE, square) * square * height
-        slope = _polynomial(sine_series, square) * turn
+        slope = _polynomial(sine_series, square) * cycles
         by_x = gradient.times_plus(slope, gradient)
         target[at] = by_x * scale
         for row, term in enumerate([by_x * raw, by_x, gradient * height * (x * slope - bump)]):

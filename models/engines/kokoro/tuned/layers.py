@@ -14,7 +14,7 @@ from models.engines.kokoro.layers import (
     Layers,
     Measure,
     Norm,
-    mean_and_spread,
+    mean_and_std,
 )
 from models.engines.kokoro.tuned.convolution import Convolution
 from models.engines.kokoro.tuned.memory import Pool
@@ -23,7 +23,7 @@ from models.engines.kokoro.tuned.processor import Processor
 
 NARROWEST = 64  # For fewer input channels, there is little to multiply.
 # These layers may run in bfloat16. The rest decide timing and pitch, or make the spectrum.
-ROUNDED = re.compile(r"encode\.|decode\.|generator\.(?!conv_post)")
+BFLOAT16_LAYERS = re.compile(r"encode\.|decode\.|generator\.(?!conv_post)")
 
 
 class TunedLayers(Layers):
@@ -34,17 +34,19 @@ class TunedLayers(Layers):
         self._prepare = partial(Convolution, processor, Pool())
         self._convolutions: dict[str, Convolution] = {}
         self._transposes: dict[str, Convolution] = {}
-        self._own: dict[str, Convolution] = {}  # These have weights that `changed_by` has changed.
+        self._own: dict[
+            str, Convolution
+        ] = {}  # These have weights that `with_changes` has changed.
         self._changed: set[str] = set()
 
-    def for_fitting(self, watcher: Callable[[], None]) -> Self:
+    def for_fitting(self, on_progress: Callable[[], None]) -> Self:
         """What its gradients need is freed along with it."""
-        fitting = super().for_fitting(watcher)
+        fitting = super().for_fitting(on_progress)
         fitting._transposes = {}
         return fitting
 
-    def changed_by(self, changes: Mapping[str, Tensor]) -> Self:
-        changed = super().changed_by(changes)
+    def with_changes(self, changes: Mapping[str, Tensor]) -> Self:
+        changed = super().with_changes(changes)
         changed._own, changed._changed = {}, self._changed | set(changes)
         return changed
 
@@ -78,7 +80,7 @@ class TunedLayers(Layers):
         def half(
             place: str, y: Tensor, measure: Measure, residual: Tensor | None, dilation: int
         ) -> tuple[Tensor, Measure]:
-            self._watcher()
+            self._on_progress()
             conv, alpha = f"{name}.convs{place}", self.weights[f"{name}.alpha{place}"]
             weight, bias = self.weights[f"{conv}.weight"], self.weights[f"{conv}.bias"]
             scale, shift = norm(f"{name}.adain{place}", measure)
@@ -94,7 +96,7 @@ class TunedLayers(Layers):
 
     def _measured(self, x: Tensor, sums: Tensor | None) -> tuple[Tensor, Tensor]:
         if x.requires_grad:
-            return mean_and_spread(x)
+            return mean_and_std(x)
         sums = channel_sums(self._processor, x) if sums is None else sums
         mean, mean_square = sums / (len(x) * x.shape[1])
         variance = (mean_square - mean.square()).clamp(min=0)
@@ -109,7 +111,7 @@ class TunedLayers(Layers):
         dilation: int,
         padding: int,
     ) -> Tensor:
-        self._watcher()
+        self._on_progress()
         y: Tensor = Convolve.apply(x, bias, *self._both_ways(name, weight, dilation, padding))
         return y
 
@@ -119,15 +121,15 @@ class TunedLayers(Layers):
         is_own = f"{name}.weight" in self._changed
         convolutions = self._own if is_own else self._convolutions
         transposes = {} if is_own else self._transposes
-        is_rounded = self.has_bfloat16 and bool(ROUNDED.match(name))
+        is_bfloat16 = self.has_bfloat16 and bool(BFLOAT16_LAYERS.match(name))
         if name not in convolutions:
-            convolutions[name] = self._prepare(weight(), dilation, padding, is_rounded)
+            convolutions[name] = self._prepare(weight(), dilation, padding, is_bfloat16)
 
         def transpose() -> Convolution:
             if name not in transposes:
                 rest = convolutions[name].reach - padding
                 reverse = weight().flip(1).permute(2, 1, 0)
-                transposes[name] = self._prepare(reverse, dilation, rest, is_rounded)
+                transposes[name] = self._prepare(reverse, dilation, rest, is_bfloat16)
             return transposes[name]
 
         return convolutions[name], transpose

@@ -1,5 +1,3 @@
-"""Describes the processors that the tuned layers run on."""
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

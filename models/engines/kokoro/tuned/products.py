@@ -1,7 +1,7 @@
 """The middle of a convolution is `spread`, `multiply` and `collect`.
 
 A signal is rows of channels, and a vector is some of a row. Between these three, a block of the
-signal is a plane for each point, with a row for each tile. `is_rounded` makes the planes that
+signal is a plane for each point, with a row for each tile. `is_bfloat16` makes the planes that
 `multiply` reads, and its weights, bfloat16.
 """
 
@@ -19,7 +19,7 @@ def spread(
     size: int,
     outputs: int,
     is_fourier: bool,
-    is_rounded: bool,
+    is_bfloat16: bool,
     interpolation: Pointer,
     signal: Pointer,
     planes: Pointer,
@@ -35,7 +35,7 @@ def spread(
         for vector in code.range(stride // code.lanes):
             source = signal + (span * stride * outputs + vector * code.lanes)
             at = span * stride + vector * code.lanes
-            target = planes + (at // 2 if is_rounded else at)
+            target = planes + (at // 2 if is_bfloat16 else at)
             inputs = [source[stride * row] for row in range(size)]
             points: Iterable[tuple[int, Vector]] = (
                 fourier.to_points(inputs)
@@ -43,7 +43,7 @@ def spread(
                 else enumerate(winograd_kernels.to_points(interpolation, inputs))
             )
             for point, value in points:
-                if is_rounded:
+                if is_bfloat16:
                     bfloat16.store_rounded(target + plane_size * point, value)
                 else:
                     target[plane_size * point] = value
@@ -80,7 +80,7 @@ def collect(
 def multiply(
     code: Code,
     panel_vectors: int,
-    is_rounded: bool,
+    is_bfloat16: bool,
     planes: Pointer,
     weights: Pointer,
     products: Pointer,
@@ -98,7 +98,7 @@ def multiply(
     the next panel is fetched while this one is used.
     """
     columns = panel_vectors * code.lanes
-    times_plus = bfloat16.pairs_times_plus if is_rounded else Vector.times_plus
+    times_plus = bfloat16.pairs_times_plus if is_bfloat16 else Vector.times_plus
     for point in code.range(points):
         for panel in code.range(width // columns):
             matrix = weights + (point * width + panel * columns) * depth
@@ -108,8 +108,8 @@ def multiply(
                 target = products + (point * plane_size + first * width + panel * columns)
                 ahead = matrix + depth * (group * fetch_step + columns)
                 sums = [[code.variable() for _ in range(panel_vectors)] for _ in range(GROUP_ROWS)]
-                for turn in code.range(depth // UNROLLED):
-                    for step in (turn * UNROLLED + index for index in range(UNROLLED)):
+                for block in code.range(depth // UNROLLED):
+                    for step in (block * UNROLLED + index for index in range(UNROLLED)):
                         (ahead + step * fetch_step).prefetch()
                         _add_products(
                             times_plus, sums, source + step, depth, matrix + step * columns

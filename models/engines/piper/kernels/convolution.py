@@ -10,7 +10,7 @@ from models.audio.samples import Samples
 from models.compiled import winograd
 from models.compiled.jit import kernel
 from models.compiled.memory import NUMBER_BYTES, address_of, aligned
-from models.compiled.serialisation import packable
+from models.compiled.serialisation import serialisable
 from models.compiled.targets import TARGETS, Target
 from models.engines.piper.kernels.codegen import BLOCK_TILES, PANEL_VECTORS, convolve, multiply
 from models.engines.piper.vits.convolution import Convolution
@@ -46,7 +46,7 @@ def tune(plain: Convolution, target: Target) -> "TunedConvolution":
     )
 
 
-@packable
+@serialisable
 class TunedConvolution:
     target: str
     weights: Samples

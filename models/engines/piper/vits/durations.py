@@ -3,7 +3,7 @@
 import numpy as np
 
 from models.audio.samples import Samples
-from models.compiled.serialisation import packable
+from models.compiled.serialisation import serialisable
 from models.engines.piper.vits.convolution import Layer
 from models.engines.piper.vits.encoder import Norm, exponentiate
 
@@ -21,7 +21,7 @@ _ERF_POLYNOMIAL = (
 )
 
 
-@packable
+@serialisable
 class Separable:
     taps: Samples  # [3, channel]: each channel is filtered alone.
     bias: Samples
@@ -38,8 +38,8 @@ class Separable:
         return signal + gelu(self.second_norm(self.mix(gelu(self.first_norm(filtered)))))
 
 
-@packable
-class Bend:
+@serialisable
+class SplineFlow:
     """Shapes a spline for each phoneme from one channel of noise, and maps the other through it."""
 
     weights: Samples
@@ -47,7 +47,7 @@ class Bend:
     layers: list[Separable]
     last: Layer
 
-    def __call__(self, text: Samples, given: Samples, bent: Samples) -> Samples:
+    def __call__(self, text: Samples, given: Samples, mapped: Samples) -> Samples:
         signal = given[:, None] * self.weights + self.bias + text
         for layer in self.layers:
             signal = layer(signal)
@@ -55,16 +55,16 @@ class Bend:
         bins = (shape.shape[1] + 1) // 3
         widths, heights, slopes = np.hsplit(shape, [bins, 2 * bins])
         scale = len(self.bias) ** -0.5
-        return _invert_spline(_knots(widths * scale), _knots(heights * scale), slopes, bent)
+        return _invert_spline(_knots(widths * scale), _knots(heights * scale), slopes, mapped)
 
 
-@packable
+@serialisable
 class Durations:
     first: Layer
     speakers: Samples
     layers: list[Separable]
     last: Layer
-    bends: list[Bend]
+    flows: list[SplineFlow]
     shift: float
     scale: float
 
@@ -75,8 +75,8 @@ class Durations:
             text = layer(text)
         text = self.last(text)
         other, given = noise
-        for bend in self.bends:
-            other, given = given, bend(text, given, other)
+        for flow in self.flows:
+            other, given = given, flow(text, given, other)
         logarithms: Samples = (given - self.shift) * self.scale
         return logarithms
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from models.audio.samples import Samples
-from models.compiled.serialisation import packable
+from models.compiled.serialisation import serialisable
 from models.engines.piper.vits.convolution import Layer
 
 _EPSILON = 1e-5
@@ -12,7 +12,7 @@ _EPSILON = 1e-5
 _LEAST_EXPONENT = -50
 
 
-@packable
+@serialisable
 class Norm:
     gain: Samples
     bias: Samples
@@ -26,7 +26,7 @@ class Norm:
         return centred
 
 
-@packable
+@serialisable
 class Attention:
     query: Layer  # Its weights include the scores' scale.
     key: Layer
@@ -65,7 +65,7 @@ def exponentiate(scores: Samples) -> Samples:
     return totals
 
 
-@packable
+@serialisable
 class EncoderLayer:
     attention: Attention
     attention_norm: Norm
@@ -78,7 +78,7 @@ class EncoderLayer:
         return self.norm(self.narrow(self.widen(signal), signal))
 
 
-@packable
+@serialisable
 class Encoder:
     embeddings: Samples
     layers: list[EncoderLayer]

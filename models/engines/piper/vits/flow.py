@@ -3,11 +3,11 @@
 import numpy as np
 
 from models.audio.samples import Samples
-from models.compiled.serialisation import packable
+from models.compiled.serialisation import serialisable
 from models.engines.piper.vits.convolution import Layer
 
 
-@packable
+@serialisable
 class Gate:
     """Computes tanh(a) * sigmoid(b) as tanh(a) * (tanh(b / 2) + 1) / 2. The weights do the
     halving."""
@@ -18,7 +18,7 @@ class Gate:
     residual: Layer | None
 
 
-@packable
+@serialisable
 class Coupling:
     """Flips the channels, then shifts the second half by what the first half says."""
 

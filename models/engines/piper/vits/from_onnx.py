@@ -14,7 +14,7 @@ from onnx import GraphProto, NodeProto
 from models.audio.samples import Samples
 from models.engines.piper.inputs import IDS
 from models.engines.piper.vits.convolution import Convolution, MakeLayer
-from models.engines.piper.vits.durations import Bend, Durations, Separable
+from models.engines.piper.vits.durations import Durations, Separable, SplineFlow
 from models.engines.piper.vits.encoder import Attention, Encoder, EncoderLayer, Norm
 from models.engines.piper.vits.flow import Coupling, Gate
 from models.engines.piper.vits.graph_index import GraphIndex, attributes
@@ -23,7 +23,7 @@ from models.engines.piper.vits.vocoder import Stage, Vocoder
 
 _ENCODER = "enc_p.encoder"
 # These flows are used in speaking, in this order.
-_BENDS = ("dp.flows.7", "dp.flows.5", "dp.flows.3")
+_SPLINE_FLOWS = ("dp.flows.7", "dp.flows.5", "dp.flows.3")
 
 
 def read_vits(graph: GraphProto, make: MakeLayer) -> Vits:
@@ -37,7 +37,7 @@ class _Reader:
         self._biases = graph.speaker_biases()
 
     def vits(self) -> Vits:
-        graph, nodes = self._graph, self._graph.sounding
+        graph, nodes = self._graph, self._graph.audio_convolutions
         starts = [index for index, node in enumerate(nodes) if node.op_type == "ConvTranspose"]
         *flow, first = map(graph.convolution, nodes[: starts[0]])
         return Vits(
@@ -83,22 +83,22 @@ class _Reader:
 
     def _durations(self) -> Durations:
         graph, first = self._graph, self._graph.named("dp.pre")
-        [shifting] = graph.takers("dp.flows.0.m", "Sub")
-        [scaling] = graph.takers(shifting.output[0], "Mul")
+        [shifting] = graph.consumers("dp.flows.0.m", "Sub")
+        [scaling] = graph.consumers(shifting.output[0], "Mul")
         return Durations(
             self._make(first),
             self._speakers(first),
             self._separables("dp.convs"),
             self._make(graph.named("dp.proj")),
-            [self._bend(module) for module in _BENDS],
+            [self._spline_flow(module) for module in _SPLINE_FLOWS],
             shift=graph.weight(shifting.input[1]).item(0),
             scale=graph.weight(scaling.input[1]).item(0),
         )
 
-    def _bend(self, module: str) -> Bend:
+    def _spline_flow(self, module: str) -> SplineFlow:
         first, last = self._graph.named(f"{module}.pre"), self._graph.named(f"{module}.proj")
         layers = self._separables(f"{module}.convs")
-        return Bend(first.weights[0, 0], first.bias, layers, self._make(last))
+        return SplineFlow(first.weights[0, 0], first.bias, layers, self._make(last))
 
     def _separables(self, module: str) -> list[Separable]:
         layers = []
@@ -139,7 +139,7 @@ class _Reader:
     def _stages(self, starts: list[int]) -> Iterator[Stage]:
         graph, make, share = self._graph, self._make, 1.0
         for start, stop in pairwise([*starts, -1]):
-            node, *rest = graph.sounding[start:stop]
+            node, *rest = graph.audio_convolutions[start:stop]
             [rate] = attributes(node)["strides"]
             upsample = make(_by_phase(graph.convolution(node), rate).with_inputs_times(share))
             by_taps = groupby(rest, lambda each: attributes(each)["kernel_shape"])
@@ -147,13 +147,15 @@ class _Reader:
             reach = max(sum(each.padding for unit in block for each in unit) for block in blocks)
             share, last = 1 / len(blocks), None
             if stop == -1:
-                closing = graph.convolution(graph.sounding[-1]).with_inputs_times(share)
+                closing = graph.convolution(graph.audio_convolutions[-1]).with_inputs_times(share)
                 last, reach = make(closing), reach + closing.padding
             made = [[list(map(make, unit)) for unit in block] for block in blocks]
             yield Stage(rate, upsample, made, last, reach)
 
     def _units(self, block: Sequence[NodeProto]) -> list[list[Convolution]]:
-        ends = [n + 1 for n, node in enumerate(block) if self._graph.takers(node.output[0], "Add")]
+        ends = [
+            n + 1 for n, node in enumerate(block) if self._graph.consumers(node.output[0], "Add")
+        ]
         return [list(map(self._graph.convolution, block[a:b])) for a, b in pairwise([0, *ends])]
 
 

@@ -1,5 +1,3 @@
-"""Looks up the weights and the wiring of a voice's graph, once its noise is fed from inputs."""
-
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -24,42 +22,42 @@ class GraphIndex:
 
     def __init__(self, graph: GraphProto) -> None:
         self._weights = {each.name: each for each in graph.initializer}
-        self._makers = {name: node for node in graph.node for name in node.output}
-        self._takers: dict[str, list[NodeProto]] = defaultdict(list)
+        self._producers = {name: node for node in graph.node for name in node.output}
+        self._consumers: dict[str, list[NodeProto]] = defaultdict(list)
         sources = {each.name: {each.name} for each in graph.input}
         # These are the convolutions of the flow and vocoder, and those that only the speaker feeds.
-        self.sounding: list[NodeProto] = []
+        self.audio_convolutions: list[NodeProto] = []
         self._conditioning: list[NodeProto] = []
         for node in graph.node:
             fed_by = set[str]().union(*(sources.get(name, ()) for name in node.input))
             sources |= dict.fromkeys(node.output, fed_by)
             for name in node.input:
-                self._takers[name].append(node)
+                self._consumers[name].append(node)
             if node.op_type in ("Conv", "ConvTranspose"):
                 if SOUND_NOISE in fed_by:
-                    self.sounding.append(node)
+                    self.audio_convolutions.append(node)
                 elif fed_by == {SPEAKER}:
                     self._conditioning.append(node)
         self._has_speakers = SPEAKER in sources
 
     def has(self, name: str) -> bool:
-        return name in self._weights or name in self._makers
+        return name in self._weights or name in self._producers
 
     def weight(self, name: str) -> Samples:
         if name not in self._weights:
-            maker = self._makers[name]
-            return _ON_WEIGHTS[maker.op_type](self.weight(maker.input[0]))
+            producer = self._producers[name]
+            return _ON_WEIGHTS[producer.op_type](self.weight(producer.input[0]))
         weight = numpy_helper.to_array(self._weights[name])
         if weight.dtype != np.float32:
             raise ValueError(f"its weights are {weight.dtype}")
         return weight
 
-    def takers(self, name: str, operator: str) -> list[NodeProto]:
-        return [node for node in self._takers[name] if node.op_type == operator]
+    def consumers(self, name: str, operator: str) -> list[NodeProto]:
+        return [node for node in self._consumers[name] if node.op_type == operator]
 
     def table(self, picked_by: str) -> Samples:
         """Return the embeddings that an input picks from."""
-        return self.weight(self.takers(picked_by, "Gather")[0].input[0])
+        return self.weight(self.consumers(picked_by, "Gather")[0].input[0])
 
     def speaker_biases(self) -> Samples | None:
         """Return a row for each speaker, with all layers' biases in the order that they run."""
@@ -74,12 +72,12 @@ class GraphIndex:
         weights = self.weight(node.input[1]).transpose(2, 1, 0)
         bias = self.weight(node.input[2]) if node.input[2:] else np.zeros(weights.shape[2], "f")
         [dilation] = attributes(node).get("dilations", [1])
-        before = self._makers[node.input[0]]
+        before = self._producers[node.input[0]]
         slope = attributes(before).get("alpha", 0.01) if before.op_type == "LeakyRelu" else 1
         return Convolution(weights, bias, dilation, dilation * (len(weights) // 2), slope)
 
     def named(self, module: str) -> Convolution:
-        [node] = self.takers(f"{module}.weight", "Conv")
+        [node] = self.consumers(f"{module}.weight", "Conv")
         return self.convolution(node)
 
 

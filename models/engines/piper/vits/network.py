@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from models.audio.samples import Samples
-from models.compiled.serialisation import packable
+from models.compiled.serialisation import serialisable
 from models.engines.piper.inputs import Inputs
 from models.engines.piper.vits.convolution import Layer
 from models.engines.piper.vits.durations import Durations
@@ -15,7 +15,7 @@ from models.engines.piper.vits.vocoder import Vocoder
 _FIRST_CHUNK_SAMPLES, _CHUNK_SAMPLES = 32_000, 96_000
 
 
-@packable
+@serialisable
 class Vits:
     encoder: Encoder
     durations: Durations

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from models.audio.samples import Samples
-from models.compiled.serialisation import packable
+from models.compiled.serialisation import serialisable
 from models.engines.piper.vits.convolution import Layer
 
 # A stage makes this many rows at a time. Fewer would repeat too much context, and more would
@@ -17,7 +17,7 @@ WINDOW_ROWS = 4096
 Block = list[list[Layer]]
 
 
-@packable
+@serialisable
 class Stage:
     """Gives the sum of its blocks. The weights that follow make that their mean."""
 
@@ -48,7 +48,7 @@ class Stage:
         return self.last(signal) if self.last else signal
 
 
-@packable
+@serialisable
 class Vocoder:
     first: Layer
     speakers: Samples

@@ -11,7 +11,7 @@ import soxr
 
 from configs.loading import load_settings
 from models.audio.samples import Audio
-from models.catalog import Catalog, Direction, kokoro_files
+from models.catalog import Catalog, VoiceRequest, kokoro_files
 from models.catalog.kokoro import FRAME_SAMPLES, SAMPLE_RATE
 from models.catalog.kokoro_packs import LANGUAGES
 from models.engines.protocol import make_engine
@@ -28,7 +28,7 @@ if find_spec("torch"):
     from models.engines.kokoro.cloning import alignment, recipe, spectra
     from models.engines.kokoro.cloning.pitch import track_pitch
     from models.engines.kokoro.layers import Layers
-    from models.engines.kokoro.voices import read_pack, row_for
+    from models.engines.kokoro.voices import read_pack, style_for
 
 TEXT = "Wait for me."
 CLIP_TEXT = "The ferry leaves at midnight, and we shall be on board."
@@ -59,7 +59,7 @@ def say(engine):
     catalog = Catalog(load_settings(environ={}))
 
     def say(*texts, **direction):
-        casting = catalog.cast(Direction(model="kokoro", **direction))
+        casting = catalog.cast(VoiceRequest(model="kokoro", **direction))
         engine.load(casting.voice.name, casting.voice.fingerprint, quietly)
         return list(engine.speak([Utterance(text, casting.manner) for text in texts]))[-1]
 
@@ -67,8 +67,8 @@ def say(engine):
 
 
 @pytest.fixture(scope="module")
-def speller():
-    return phonemes.Speller.from_file(kokoro_files.model_file(kokoro_files.VOCABULARY, quietly))
+def phonemiser():
+    return phonemes.Phonemiser.from_file(kokoro_files.model_file(kokoro_files.VOCABULARY, quietly))
 
 
 @pytest.fixture(scope="module")
@@ -107,17 +107,17 @@ def signal_to_noise(theirs, ours):
     return 10 * np.log10(np.sum(theirs**2) / np.sum((theirs - np.asarray(ours)) ** 2))
 
 
-def test_ipa_is_spelt_in_the_models_symbols_and_timed_as_its_word(speller):
+def test_ipa_is_spelt_in_the_models_symbols_and_timed_as_its_word(phonemiser):
     text = "See [Nw Yk](/nuː ˈjɔːrk/) by [Dy](/ˈdeɪ/)."
-    symbols = speller.spell(text, "en-US")
-    spans = {word: symbols[a:b] for word, a, b in speller.word_spans(text, symbols, "en-US")}
+    symbols = phonemiser.phonemise(text, "en-US")
+    spans = {word: symbols[a:b] for word, a, b in phonemiser.word_spans(text, symbols, "en-US")}
     assert (spans["Nw Yk"], spans["Dy."]) == ("nu jˈɔɹk", "dˈA")
 
 
 @pytest.fixture(scope="module")
-def onnx_run(entry, speller):
-    ids = speller.ids(speller.spell("Quick, judge my vow!", "en-US"))
-    row = row_for(read_pack(entry.packs.read("am_adam", quietly)), ids)
+def onnx_run(entry, phonemiser):
+    ids = phonemiser.ids(phonemiser.phonemise("Quick, judge my vow!", "en-US"))
+    row = style_for(read_pack(entry.packs.read("am_adam", quietly)), ids)
     model = onnx.load(kokoro_files.model_file(kokoro_files.WEIGHTS, quietly))
     for layer in ("F0_conv", "N_conv", "generator/noise_convs.0"):
         [node] = [n for n in model.graph.node if n.name == f"/decoder/decoder/{layer}/Conv"]
@@ -135,9 +135,9 @@ def test_the_model_computes_what_onnx_runtime_does(engine, onnx_run, is_tuned):
     tuned, _ = engine._load_model(quietly)
     layers = tuned if is_tuned else Layers(tuned.weights, tuned.device)
     timbre, style = row.chunk(2)
-    planned = prosody.plan(layers, prosody.read_context(layers, ids), style)
-    frames = prosody.whole_frames(prosody.predict_durations(layers, planned))
-    pitch, energy = prosody.predict_curves(layers, planned, frames, style)
+    encoded = prosody.encode_prosody(layers, prosody.run_albert(layers, ids), style)
+    frames = prosody.whole_frames(prosody.predict_durations(layers, encoded))
+    pitch, energy = prosody.predict_curves(layers, encoded, frames, style)
     assert frames.sum() * FRAME_SAMPLES == waveform.size
     np.testing.assert_allclose(pitch, their_pitch.flatten(), atol=0.05)
     np.testing.assert_allclose(energy, their_energy.flatten(), atol=0.01)
@@ -147,7 +147,7 @@ def test_the_model_computes_what_onnx_runtime_does(engine, onnx_run, is_tuned):
     ours = decoder.source_spectrum(layers, pitch, np.random.default_rng(0))
     voiced = (pitch > 50).repeat_interleave(decoder.CURVE_SAMPLES // decoder.FFT_HOP)
     assert signal_to_noise(source[0, :-1][voiced, :11].numpy(), ours[0, :-1][voiced, :11]) > 15
-    phonemes, norm = decoder.encode_phonemes(layers, ids, frames), layers.styled(timbre)
+    phonemes, norm = decoder.encode_phonemes(layers, ids, frames), layers.adain(timbre)
     features = decoder.decode(layers, phonemes, pitch[None], energy[None], norm)
     samples = decoder.generate(layers, features, decoder.excite(layers, source, norm), norm)
     # The graph also leaves out the division by its windows' overlap.
@@ -190,9 +190,9 @@ def test_words_are_timed_where_they_sound(say):
     assert lengths["42"] > 2 * lengths["the"] > lengths["—"] == 0
 
 
-def test_text_over_the_limit_keeps_its_tail(say, speller, monkeypatch):
-    symbols = speller.spell("777777 " * 40, "en-US")
-    pieces = phonemes.runs(symbols)
+def test_text_over_the_limit_keeps_its_tail(say, phonemiser, monkeypatch):
+    symbols = phonemiser.phonemise("777777 " * 40, "en-US")
+    pieces = phonemes.split_chunks(symbols)
     assert "".join(pieces) == symbols
     assert max(map(len, pieces)) <= phonemes.MAX_SYMBOLS < len(symbols)
     monkeypatch.setattr(phonemes, "MAX_SYMBOLS", 12)
@@ -216,9 +216,9 @@ def test_text_over_the_limit_keeps_its_tail(say, speller, monkeypatch):
         ("pt-BR", "Não.", "nˈɐ̃ʊ̃."),
     ],
 )
-def test_each_language_is_spelt_as_the_model_learnt_it(speller, language, text, symbols):
+def test_each_language_is_spelt_as_the_model_learnt_it(phonemiser, language, text, symbols):
     assert language in LANGUAGES.values()
-    assert speller.spell(text, language) == symbols
+    assert phonemiser.phonemise(text, language) == symbols
 
 
 def test_a_voice_reads_in_its_own_language(say):
@@ -250,7 +250,7 @@ def test_the_tracker_finds_a_pitch_and_its_absence(hertz):
 
 def test_warping_follows_a_stretch_and_leaves_no_token_without_a_frame():
     stretched = np.repeat(np.arange(4), [1, 5, 1, 3])
-    columns, distance = alignment.warp(1.0 * (np.arange(4)[:, None] != stretched))
+    columns, distance = alignment.time_warp(1.0 * (np.arange(4)[:, None] != stretched))
     assert (columns.tolist(), distance) == ([0, 3, 6, 8], 0)
     assert alignment.lengths_between(np.array([0, 5, 5, 5, 10]), 10).tolist() == [1, 3, 1, 1, 3, 1]
 
@@ -277,7 +277,7 @@ def test_a_clone_speaks_the_language_asked_for_or_else_its_own(engine, tokens):
 
 
 def test_fitting_repeats_exactly_and_reports_its_progress(engine, reference, monkeypatch):
-    monkeypatch.setitem(recipe.EFFORTS, "best", recipe.Effort(delivery_steps=1, timbre_steps=1))
+    monkeypatch.setitem(recipe.EFFORTS, "best", recipe.Effort(prosody_steps=1, timbre_steps=1))
     monkeypatch.setattr("models.engines.kokoro.engine.STOCK_PACKS", ["af_sky", "bf_emma"])
     monkeypatch.setattr(phonemes, "MAX_SYMBOLS", 12)  # As if the clip were long.
     short = Reference(

@@ -14,7 +14,7 @@ if find_spec("torch") and usable_targets():
     import torch
 
     from models.compiled.bfloat16 import AVX512_BF16
-    from models.engines.kokoro import paths
+    from models.engines.kokoro.engine import fastest_layers
     from models.engines.kokoro.layers import Layers
     from models.engines.kokoro.tuned import memory
     from models.engines.kokoro.tuned.layers import TunedLayers
@@ -122,8 +122,8 @@ def test_upsampling(processors, factor):
 @pytest.mark.parametrize("taps", [3, 7, 11])
 def test_a_snake_block_with_the_gradients_of_its_style_and_its_alpha(processors, taps):
     def block(layers, x, style, change):
-        layers = layers.changed_by({f"{BLOCK}.alpha1.1": change})
-        return layers.snake_block(BLOCK, x, layers.styled(style))
+        layers = layers.with_changes({f"{BLOCK}.alpha1.1": change})
+        return layers.snake_block(BLOCK, x, layers.adain(style))
 
     draw = drawing()
     inputs = [3 * draw(2, 500, WIDTH) + 1, draw(8), torch.zeros(WIDTH)]
@@ -134,7 +134,7 @@ def test_a_snake_block_measures_a_small_spread_about_a_large_mean(processors):
     draw = drawing()
     weights, x, style = snake_weights(draw, 3), draw(1, 2000, WIDTH) + 100, draw(8)
     plain, tuned = Layers(weights, torch.device("cpu")), TunedLayers(weights, processors[-1])
-    wanted, made = (each.snake_block(BLOCK, x, each.styled(style)) for each in (plain, tuned))
+    wanted, made = (each.snake_block(BLOCK, x, each.adain(style)) for each in (plain, tuned))
     torch.testing.assert_close(made, wanted, rtol=0, atol=1e-3)
 
 
@@ -143,11 +143,11 @@ def test_a_changed_weight_is_used_by_that_copy_alone_and_can_be_learnt(processor
     weights, x = {f"{LAYER}.weight": draw(WIDTH, 3, WIDTH)}, draw(1, 9, WIDTH)
     layers = TunedLayers(weights, processors[-1])
     before = layers.conv(LAYER, x)
-    assert torch.equal(layers.changed_by(weights).conv(LAYER, x), 2 * before)
+    assert torch.equal(layers.with_changes(weights).conv(LAYER, x), 2 * before)
     assert torch.equal(layers.conv(LAYER, x), before)
 
     def convolve(layers, change):
-        return layers.changed_by({f"{LAYER}.weight": change}).conv(LAYER, x)
+        return layers.with_changes({f"{LAYER}.weight": change}).conv(LAYER, x)
 
     assert_parity(processors, weights, convolve, [draw(WIDTH, 3, WIDTH)], 115)
 
@@ -196,7 +196,7 @@ def test_the_processor_decides_the_path(monkeypatch, targets, features, path):
     offered = dict.fromkeys(AVX512_BF16.features, True) | {"avx512bf16": False}
     offered |= dict.fromkeys(features, True)
     monkeypatch.setattr("llvmlite.binding.get_host_cpu_features", lambda: offered)
-    for module in ("compiled.bfloat16", "engines.kokoro.paths", "engines.kokoro.tuned.processor"):
+    for module in ("compiled.bfloat16", "engines.kokoro.engine", "engines.kokoro.tuned.processor"):
         monkeypatch.setattr(f"models.{module}.usable_targets", lambda: targets)
-    assert paths.fastest_layers({}, torch.device("cpu")).path == path
-    assert paths.fastest_layers({}, torch.device("meta")).path == "plain"
+    assert fastest_layers({}, torch.device("cpu")).path == path
+    assert fastest_layers({}, torch.device("meta")).path == "plain"

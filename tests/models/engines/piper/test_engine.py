@@ -10,7 +10,7 @@ from onnx import TensorProto, helper
 from piper import PiperVoice, SynthesisConfig
 
 from configs.loading import load_settings
-from models.catalog import Catalog, Direction
+from models.catalog import Catalog, VoiceRequest
 from models.engines.protocol import make_engine
 from models.errors import ModelUnavailableError, RefusedError, UnspeakableError
 from models.text.phonemes import MAX_PHONEMES, PiperPhonemiser
@@ -60,7 +60,7 @@ def engine(catalog):
 @pytest.fixture(scope="module")
 def say(catalog, engine):
     def say(*texts, **direction):
-        casting = catalog.cast(Direction(**direction))
+        casting = catalog.cast(VoiceRequest(**direction))
         engine.load(casting.voice.name, casting.voice.fingerprint, lambda *_: None)
         spoken = engine.speak([Utterance(text, casting.manner) for text in texts])
         return list(spoken)[-1].samples
@@ -96,7 +96,7 @@ def test_a_long_sentence_streams_in_chunks_that_join_to_the_whole(say, catalog, 
         "left at midnight with its lamps out."
     )
     whole = say(text, voice=voice)
-    chunks = list(engine.stream(Utterance(text, catalog.cast(Direction(voice=voice)).manner)))
+    chunks = list(engine.stream(Utterance(text, catalog.cast(VoiceRequest(voice=voice)).manner)))
     assert len(chunks[0].samples) < len(whole) / 3
     np.testing.assert_allclose(np.concatenate([c.samples for c in chunks]), whole, atol=1e-6)
 
@@ -128,20 +128,22 @@ def test_a_speaker_is_chosen_by_name_or_position(say):
 )
 def test_what_piper_cannot_honour_is_refused_by_name(catalog, direction, field, says):
     with pytest.raises(RefusedError) as caught:
-        catalog.cast(Direction(**direction))
+        catalog.cast(VoiceRequest(**direction))
     assert says in caught.value.reasons[field]
 
 
 def test_the_hubs_speakers_are_known_without_their_download(catalog):
     first, second = (
-        catalog.cast(Direction(voice=f"en_GB-vctk-medium:{n}")) for n in ("p239", "p236")
+        catalog.cast(VoiceRequest(voice=f"en_GB-vctk-medium:{n}")) for n in ("p239", "p236")
     )
     assert (first.voice.name, second.voice.name) == ("en_GB-vctk-medium:#0", "en_GB-vctk-medium:#1")
     assert first.manner != second.manner
 
 
 def test_naming_the_voices_own_language_changes_nothing(catalog):
-    assert catalog.cast(Direction(language="en-GB")).manner == catalog.cast(Direction()).manner
+    assert (
+        catalog.cast(VoiceRequest(language="en-GB")).manner == catalog.cast(VoiceRequest()).manner
+    )
 
 
 def test_a_replaced_voice_is_not_passed_off_as_the_one_accepted(engine):

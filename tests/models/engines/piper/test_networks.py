@@ -9,7 +9,7 @@ import pytest
 from onnx import TensorProto, helper
 
 from models.compiled.targets import TARGETS, usable_targets
-from models.engines.piper import graphs, networks
+from models.engines.piper import engine, graphs
 from models.engines.piper.inputs import draw_inputs
 from models.engines.piper.plain import PlainNetwork
 from models.engines.piper.sessions import Session
@@ -35,13 +35,13 @@ def inputs_for(piper_files):
 
 def opened(weights, may_tune=True):
     content_hash = hashlib.md5(weights.read_bytes()).hexdigest()
-    return networks.open_network(Weights(content_hash, lambda: weights), may_tune)
+    return engine.open_network(Weights(content_hash, lambda: weights), may_tune)
 
 
 def tuned(weights, monkeypatch, target):
     if TARGETS[target] not in usable_targets():
         pytest.skip(f"This processor cannot run {target}.")
-    monkeypatch.setattr(networks, "usable_targets", lambda: [TARGETS[target]])
+    monkeypatch.setattr(engine, "usable_targets", lambda: [TARGETS[target]])
     network = opened(weights)
     assert not isinstance(network, PlainNetwork)
     return network
@@ -86,7 +86,7 @@ def test_speakers_are_tuned_too(piper_files, inputs_for, tmp_path, monkeypatch):
 
 
 def test_where_there_are_no_kernels_the_plain_network_runs(piper_files, monkeypatch):
-    monkeypatch.setattr(networks, "usable_targets", tuple)
+    monkeypatch.setattr(engine, "usable_targets", tuple)
     assert isinstance(opened(piper_files[0]), PlainNetwork)
 
 
@@ -114,7 +114,9 @@ def noisy_graph(tmp_path, draws):
 
 
 def test_fed_noise_is_cut_or_repeated_to_fit(tmp_path):
-    session = Session(graphs.up_to(graphs.with_noise_as_inputs(noisy_graph(tmp_path, 2)), "0"))
+    session = Session(
+        graphs.subgraph_to(graphs.with_noise_as_inputs(noisy_graph(tmp_path, 2)), "0")
+    )
     for length, expected in ((9, [[0, 1, 2], [3, 4, 5]]), (4, [[0, 1, 2], [3, 0, 1]])):
         inputs = {"x": np.zeros((2, 3), np.float32), "noise_0": np.arange(length, dtype=np.float32)}
         assert session.run(inputs).tolist() == expected

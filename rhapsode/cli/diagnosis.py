@@ -1,12 +1,18 @@
 """The checks behind `rhapsode doctor`. One that fails does not stop the others."""
 
+import hashlib
 import io
+import os
 import secrets
 import shutil
+import ssl
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal
+from urllib.parse import urlsplit
+
+import httpx2
 
 from books.formatting import counted
 from configs.devices import CPU
@@ -19,8 +25,8 @@ from models.catalog import Catalog, VoiceRequest
 from models.errors import ModelUnavailableError, RefusedError
 from models.extras import ADD_TORCH, are_installed
 from service.api.job_responses import missing_worker, worker_command
-from store.blobs import open_blobs
-from store.errors import BlobMissingError, StoreUnavailableError
+from store.blobs import open_blobs, read_verified
+from store.errors import StoreUnavailableError
 from store.monitoring.queues import list_queues
 from tasks.broker.celery_app import create_celery
 from tasks.broker.dispatcher import BrokerUnavailableError, Dispatcher
@@ -106,15 +112,40 @@ def _storage(settings: Settings) -> Iterator[Result]:
     name, content = f"takes/probe-{secrets.token_hex(8)}", secrets.token_bytes(16)
     blobs.prepare()
     blobs.put(name, io.BytesIO(content))
-    is_kept = False
-    with suppress(BlobMissingError):
-        is_kept = b"".join(blobs.read(name)) == content
-    is_listed = any(blobs.list_under("takes"))
-    blobs.delete(name)
-    if is_kept and is_listed:
-        yield "ok", f"{place} can be written, read, listed and deleted from."
-    else:
-        yield "fault", f"{place} lost what was written to it. Check RHAPSODE_STORAGE_URL."
+    try:
+        is_kept = read_verified(blobs, name, hashlib.sha256(content).hexdigest()) is not None
+        if not (is_kept and any(blobs.list_under("takes"))):
+            yield "fault", f"{place} lost what was written to it. Check RHAPSODE_STORAGE_URL."
+            return
+        link = blobs.link(name, "probe", "application/octet-stream")
+        link_results = [_fetch_link(settings, link, content)] if link else []
+    finally:
+        blobs.delete(name)
+    yield "ok", f"{place} can be written, read, listed and deleted from."
+    yield from link_results
+
+
+def _fetch_link(settings: Settings, link: str, content: bytes) -> Result:
+    host = urlsplit(link).netloc
+    # Trust the certificates that boto3 does.
+    bundle = os.environ.get("AWS_CA_BUNDLE")
+    try:
+        response = httpx2.get(
+            link, verify=ssl.create_default_context(cafile=bundle) if bundle else True
+        )
+    except httpx2.TransportError as error:
+        # A public address need not be reachable from inside the deployment.
+        level: Level = "warning" if settings.s3.public_endpoint else "fault"
+        return level, (
+            f"Cannot fetch a signed link from {host}: {str(error).rstrip('.')}. "
+            "If clients cannot reach that address either, set s3.public_endpoint."
+        )
+    if response.content == content:
+        return "ok", f"A signed link to {host} works."
+    return "fault", (
+        f"{host} answered a signed link with {response.status_code} and not with its file, so no "
+        "output's `url` would work. Check s3.public_endpoint, AWS_REGION and the bucket's policy."
+    )
 
 
 def _devices(settings: Settings) -> Iterator[Result]:

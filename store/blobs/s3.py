@@ -1,6 +1,9 @@
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
+from functools import cached_property
+from http import HTTPStatus
 from typing import IO, Any
 
 import boto3
@@ -26,6 +29,7 @@ _CLIENT_CONFIG = Config(
     retries={"mode": "standard", "total_max_attempts": 3},
 )
 _TRANSFER_CONFIG = TransferConfig(use_threads=False)
+_DENIED = ("AccessDenied", "403")
 
 
 class S3Blobs:
@@ -33,31 +37,29 @@ class S3Blobs:
         self._bucket = bucket
         self._prefix = prefix.strip("/")
         self._link_seconds = settings.link_seconds
+        self._public_endpoint = settings.public_endpoint
+        # boto3 ignores AWS_REGION, which is the one that most platforms set.
+        region = os.environ.get("AWS_DEFAULT_REGION") or os.environ.get("AWS_REGION")
         try:
-            session = boto3.Session()
-            self._client = self._signer = session.client("s3", config=_CLIENT_CONFIG)
-            # botocore spins for ever if a connection is cut within the "100 Continue" it asks for.
-            self._client.meta.events.unregister("before-call.s3", add_expect_header)
-            if settings.public_endpoint:
-                # A signature covers the host, so links are signed for the one that clients use.
-                self._signer = session.client(
-                    "s3", config=_CLIENT_CONFIG, endpoint_url=settings.public_endpoint
-                )
+            self._session = boto3.Session(region_name=region or None)
+            self._client = self._session.client("s3", config=_CLIENT_CONFIG)
         except (BotoCoreError, ValueError) as error:
             raise SetupError(f"Cannot set up S3: {error}. Check the AWS_* variables.") from error
+        # botocore spins for ever if a connection is cut within the "100 Continue" it asks for.
+        self._client.meta.events.unregister("before-call.s3", add_expect_header)
+        self._client.meta.events.register("after-call.s3.ListObjectsV2", self._note_region)
+        self._region: str = self._client.meta.region_name
 
     def prepare(self) -> None:
         with self._translating():
             try:
-                self._client.head_bucket(Bucket=self._bucket)
-            except ClientError as error:
-                if _code(error) not in ("404", "NoSuchBucket"):
-                    raise
+                self._first_key("")
+            except self._client.exceptions.NoSuchBucket:
                 self._create_bucket()
 
     def check(self) -> None:
         with self._translating():
-            self._client.head_bucket(Bucket=self._bucket)
+            self._first_key("")
 
     def put(self, name: str, content: IO[bytes]) -> None:
         content.seek(0)
@@ -72,15 +74,17 @@ class S3Blobs:
         with self._translating():
             try:
                 return self._chunks(self._client.get_object(**self._address(name), **span)["Body"])
-            except self._client.exceptions.NoSuchKey as error:
-                raise BlobMissingError(name) from error
+            except ClientError as error:
+                if self._is_missing(name, error):
+                    raise BlobMissingError(name) from error
+                raise
 
     def size(self, name: str) -> int | None:
         with self._translating():
             try:
                 return int(self._client.head_object(**self._address(name))["ContentLength"])
             except ClientError as error:
-                if _code(error) == "404":
+                if self._is_missing(name, error):
                     return None
                 raise
 
@@ -106,17 +110,45 @@ class S3Blobs:
                 self._signer.generate_presigned_url("get_object", parameters, self._link_seconds)
             )
 
+    @cached_property
+    def _signer(self) -> Any:
+        """The client whose region and host links are signed for, once `prepare` has run."""
+        return self._session.client(
+            "s3", self._region, endpoint_url=self._public_endpoint, config=_CLIENT_CONFIG
+        )
+
+    def _note_region(self, http_response: Any, context: dict[str, Any], **_event: object) -> None:
+        """botocore follows a redirect to the bucket's region, but a link cannot follow one."""
+        if http_response.status_code == HTTPStatus.OK:
+            self._region = context["signing"]["region"]
+
+    def _first_key(self, name: str) -> str | None:
+        """List within our prefix. A policy that is limited to it would refuse HeadBucket."""
+        prefix = self._address(name)["Key"]
+        page = self._client.list_objects_v2(Bucket=self._bucket, Prefix=prefix, MaxKeys=1)
+        return next((item["Key"] for item in page.get("Contents", [])), None)
+
+    def _is_missing(self, name: str, error: ClientError) -> bool:
+        # S3 reports a missing key as 403 to those who may not list the whole bucket.
+        if _code(error) in _DENIED:
+            return self._first_key(name) != self._address(name)["Key"]
+        return _code(error) in ("NoSuchKey", "404")
+
     def _create_bucket(self) -> None:
-        region = self._client.meta.region_name
         # S3 refuses to be told its default region.
         place = (
             {}
-            if region in ("us-east-1", "aws-global")
-            else {"CreateBucketConfiguration": {"LocationConstraint": region}}
+            if self._region in ("us-east-1", "aws-global")
+            else {"CreateBucketConfiguration": {"LocationConstraint": self._region}}
         )
         try:
             self._client.create_bucket(Bucket=self._bucket, **place)
         except ClientError as error:
+            if _code(error) in _DENIED:
+                raise StoreUnavailableError(
+                    f"The S3 bucket {self._bucket!r} does not exist, and these keys may not "
+                    "create it. Create it, or correct RHAPSODE_STORAGE_URL."
+                ) from error
             if _code(error) not in ("BucketAlreadyOwnedByYou", "BucketAlreadyExists"):
                 raise
 
@@ -132,9 +164,14 @@ class S3Blobs:
         try:
             yield
         except (BotoCoreError, Boto3Error, ClientError) as error:
+            remedy = "Check RHAPSODE_STORAGE_URL, AWS_ENDPOINT_URL, the AWS keys and the clock."
+            if isinstance(error, ClientError) and _code(error) in _DENIED:
+                remedy = (
+                    "Check the AWS keys, and that their policy allows what docs/deploy.md lists "
+                    f"on {self._bucket}/{self._address('*')['Key']}."
+                )
             raise StoreUnavailableError(
-                f"The S3 bucket {self._bucket!r} is unavailable: {error}. "
-                "Check RHAPSODE_STORAGE_URL, AWS_ENDPOINT_URL, the AWS keys and the clock."
+                f"The S3 bucket {self._bucket!r} is unavailable: {str(error).rstrip('.')}. {remedy}"
             ) from error
 
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import uvicorn
 
 from service.api.app import create_app
-from service.api.concurrency_limits import allow_many_connections
+from service.api.concurrency_limits import raise_open_file_limit
 from tasks.backends import Backends
 from tasks.maintenance.reconciler import reconcile_until
 from tasks.maintenance.schedule import Chore, chores
@@ -57,7 +57,7 @@ class Server:
         if not is_private:
             from service.dashboard.rendering import compile_templates
 
-            allow_many_connections()
+            raise_open_file_limit()
             compile_templates()
         config = uvicorn.Config(
             app,

@@ -12,7 +12,7 @@ few hundred rows, all its indexes look alike. A plan from then lasts until the n
 
 from sqlalchemy import ColumnElement, Connection, Exists, literal_column, select
 
-from store.tables import chapters, proofs, segments, tickets
+from store.tables import chapters, proofs, queue_entries, segments
 
 _SWITCHED_OFF = (
     "enable_seqscan",
@@ -30,7 +30,7 @@ def disable_statistics(tx: Connection) -> None:
     Those gathered already stay. So a migration that indexes an old column of these tables must
     also alter it to its own type, which discards them.
     """
-    for table in () if tx.dialect.name == "sqlite" else (segments, chapters, proofs, tickets):
+    for table in () if tx.dialect.name == "sqlite" else (segments, chapters, proofs, queue_entries):
         names = sorted({column.name for index in table.indexes for column in index.columns})
         changes = ", ".join(f'ALTER "{name}" SET STATISTICS 0' for name in names)
         tx.exec_driver_sql(f"ALTER TABLE {table.name} {changes}")

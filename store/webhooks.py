@@ -1,4 +1,4 @@
-"""The outbox of webhooks, and the secrets that sign them."""
+"""Stores webhook events until they are sent, and the secrets that sign them."""
 
 import base64
 import json
@@ -13,7 +13,7 @@ from sqlalchemy import Connection, bindparam, insert, select, update
 from store.database import AnyRow, Database, insert_if_absent, new_id, now
 from store.tables import webhook_secrets, webhooks
 
-OLD_SECRET_SIGNS_FOR = timedelta(days=1)
+OLD_SECRET_LIFETIME = timedelta(days=1)
 MAX_ERROR_CHARACTERS = 500
 
 _DUE = (
@@ -45,8 +45,8 @@ class WebhookState:
     error: str | None
 
 
-def announce_end(tx: Connection, job: AnyRow) -> None:
-    """In the transaction that ends the job, so that neither can happen without the other."""
+def enqueue_webhook(tx: Connection, job: AnyRow) -> None:
+    """Call it in the transaction that ends the job, so that both happen or neither does."""
     if job.webhook_url is None:
         return
     data = {name: getattr(job, name) for name in ("id", "kind", "title", "status", "metadata")}
@@ -61,16 +61,16 @@ def announce_end(tx: Connection, job: AnyRow) -> None:
 
 
 def claim_due_webhook(db: Database, seconds: float, busy_owners: Collection[str]) -> Webhook | None:
-    """It falls due again after `seconds`, in case its sender dies."""
+    """Claim one event, which falls due again after `seconds` in case its sender dies."""
     with db.read() as tx:
-        asking = {"busy": list(busy_owners), "moment": now(tx)}
-        if tx.scalar(_DUE, asking) is None:
+        parameters = {"busy": list(busy_owners), "moment": now(tx)}
+        if tx.scalar(_DUE, parameters) is None:
             return None
     with db.write() as tx:
         moment = now(tx)
         row = tx.execute(
             update(webhooks)
-            .where(webhooks.c.id == tx.scalar(_DUE.with_for_update(skip_locked=True), asking))
+            .where(webhooks.c.id == tx.scalar(_DUE.with_for_update(skip_locked=True), parameters))
             .values(attempts=webhooks.c.attempts + 1, due_at=moment + timedelta(seconds=seconds))
             .returning(webhooks)
         ).one_or_none()
@@ -82,7 +82,7 @@ def claim_due_webhook(db: Database, seconds: float, busy_owners: Collection[str]
 def record_attempt(
     db: Database, webhook: Webhook, error: str | None, retry_seconds: float | None
 ) -> None:
-    """With no `retry_seconds`, it was the last. A failure cannot undo a later attempt's result."""
+    """With no `retry_seconds`, this attempt was the last. A failure cannot undo a later result."""
     recording = update(webhooks).where(webhooks.c.id == webhook.id)
     if error is not None:
         is_latest = (webhooks.c.attempts == webhook.attempt) & webhooks.c.due_at.is_not(None)
@@ -93,9 +93,7 @@ def record_attempt(
 
 
 def select_webhook_states(tx: Connection, job_ids: Sequence[str]) -> dict[str, WebhookState]:
-    """Each job's latest: one that was retried has ended more than once."""
-    if not job_ids:
-        return {}
+    """Return each job's latest event, since a retried job ends more than once."""
     rows = tx.execute(select(webhooks).where(webhooks.c.job_id.in_(job_ids)).order_by("created_at"))
     return {
         row.job_id: WebhookState(
@@ -109,7 +107,7 @@ def select_webhook_states(tx: Connection, job_ids: Sequence[str]) -> dict[str, W
 
 
 def signing_secrets(db: Database, owner: str) -> list[str]:
-    """The owner's secret, made at first need, and for a while the one that it replaced."""
+    """Return the owner's secret, created at first use, and any that it recently replaced."""
     finding = select(webhook_secrets).where(webhook_secrets.c.owner == owner)
     with db.read() as tx:
         row, moment = tx.execute(finding).one_or_none(), now(tx)
@@ -128,7 +126,7 @@ def rotate_secret(db: Database, owner: str) -> None:
             update(webhook_secrets)
             .where(webhook_secrets.c.owner == owner)
             .values(secret=_new_secret(), previous=webhook_secrets.c.secret)
-            .values(previous_until=now(tx) + OLD_SECRET_SIGNS_FOR)
+            .values(previous_until=now(tx) + OLD_SECRET_LIFETIME)
         )
 
 

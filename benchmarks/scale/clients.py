@@ -24,7 +24,7 @@ import numpy as np
 from benchmarks.common import describe_machine
 from benchmarks.scale.prose import write_prose
 from benchmarks.scale.stacks import STACKS, open_stack
-from service.api.concurrency_limits import allow_many_connections
+from service.api.concurrency_limits import raise_open_file_limit
 from store.api_keys import create_key
 
 OWNERS, QUIET_SECONDS = 20, 5
@@ -137,7 +137,7 @@ def main() -> None:
     parser.add_argument("--books", type=int, default=1, help="At once.")
     parser.add_argument("--words", type=int, default=BOOK_WORDS)
     arguments = parser.parse_args()
-    allow_many_connections()
+    raise_open_file_limit()
     print(f"{describe_machine()}, {arguments.stack}")
     with open_stack(arguments.stack) as stack:
         books = [

@@ -13,7 +13,7 @@ from models.references.sample_sentences import SENTENCES, sample_language
 from models.text.languages import family
 from models.text.script import Diagnostics
 from models.utterance import Manner, Utterance, take_key
-from store.cache.references import KEY_JOINER
+from store.cache.references import KEY_SEPARATOR
 from store.jobs.new_rows import NewSegment
 
 # Their script tells the language of a job that names none.
@@ -115,7 +115,7 @@ class VoiceDesigner:
         joined["pause_after_ms"] = run[-1]["pause_after_ms"]
         manner = replace(
             Manner(**joined["manner"]),
-            voice_fingerprint=KEY_JOINER.join(keys),
+            voice_fingerprint=KEY_SEPARATOR.join(keys),
             turns=[keys.index(key) + 1 for key, _ in turns],
         )
         return self._recast(joined, manner)

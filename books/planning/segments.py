@@ -19,7 +19,7 @@ from models.text.lexicon import Lexicon
 from models.text.script import Chapter, Diagnostics, Line, Script
 from models.text.segmentation import speaking_length
 from models.utterance import Utterance, take_key
-from store.cache.references import KEY_JOINER
+from store.cache.references import KEY_SEPARATOR
 from store.jobs.books import LeftOut
 from store.jobs.drafts import ROWS_PER_PAGE
 from store.jobs.new_rows import NewChapter, NewSegment
@@ -228,7 +228,7 @@ class Plan:
         self._spool.write(json.dumps(new).encode() + b"\n")
         self._add_to_digest(new, _HASHED_OF_A_SEGMENT, b"\n")
         if new["reference_key"]:
-            self.reference_keys |= dict.fromkeys(new["reference_key"].split(KEY_JOINER))
+            self.reference_keys |= dict.fromkeys(new["reference_key"].split(KEY_SEPARATOR))
         self.segment_count += 1
         self.characters += len(new["text"])
         self.estimated_seconds += pause_after_ms / 1000

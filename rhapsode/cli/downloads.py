@@ -1,4 +1,4 @@
-"""Sees a job through, and saves its files as they finish."""
+"""Follows a job to its end, and saves its files as they finish."""
 
 import signal
 from collections.abc import Callable, Iterator
@@ -55,7 +55,7 @@ def run_job(
     """Submit and follow. After Ctrl-C the job is never left running with nobody to collect it."""
     job = None
     try:
-        with _interrupt_put_off():
+        with _defer_interrupt():
             job = submit()
         return follow(client, job, place)
     except KeyboardInterrupt:
@@ -66,7 +66,7 @@ def run_job(
 
 
 def download_report(client: Client, job: Job, folder: Path) -> None:
-    """Over an earlier report, but not over a file of the user's: it may be the manuscript."""
+    """Overwrite an earlier report, but never a user's own file, which may be the manuscript."""
     if job.kind != "book":
         return
     path = folder / REPORT_NAME
@@ -99,8 +99,8 @@ def conclude(job: Job, where: Path, *, as_json: bool) -> None:
 
 
 @contextmanager
-def _interrupt_put_off() -> Iterator[None]:
-    """Holds the first Ctrl-C until the block ends. A second one gets through."""
+def _defer_interrupt() -> Iterator[None]:
+    """Hold back the first Ctrl-C until the block ends. A second one gets through."""
     interrupted = False
 
     def remember(*_details: object) -> None:

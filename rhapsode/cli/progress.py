@@ -1,4 +1,4 @@
-"""Shows how a job is getting on: a bar on a terminal, and now and then a line in a log."""
+"""Shows a job's progress as a bar on a terminal, or as occasional lines in a log."""
 
 import math
 import sys

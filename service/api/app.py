@@ -34,7 +34,7 @@ def create_app(backends: Backends, *, is_private: bool = False) -> FastAPI:
         responses={"default": {"model": ErrorResponse, "description": "An error."}},
     )
     app.state.backends = backends
-    app.state.crowd = ConcurrencyLimits(backends.settings.limits)
+    app.state.concurrency_limits = ConcurrencyLimits(backends.settings.limits)
     app.state.is_private = is_private
     app.state.watcher = JobWatcher(backends.db)
     app.add_middleware(BodyLimit, megabytes=backends.settings.limits.body_mb)

@@ -13,13 +13,13 @@ from books import report_csv
 from models.audio.formats import FORMATS, MEDIA_TYPES, media_type_of
 from service.api.context import Caller, CallerParam, JobId
 from service.api.job_responses import warnings_of
-from service.api.ranges import answer_in_range
+from service.api.ranges import range_response
 from service.api.zip_stream import Member, zipped
 from store.blobs import is_intact
 from store.blobs.checksums import read_checked
 from store.blobs.protocol import Blobs, attachment
 from store.errors import BlobMissingError, ConflictError, StoreUnavailableError
-from store.jobs.output_repair import is_mending, repair_output
+from store.jobs.output_repair import is_repairing, repair_output
 from store.jobs.outputs import Output, find_output
 from store.jobs.status import Job, get_job
 from store.states import ACTIVE, JobStatus
@@ -43,7 +43,7 @@ router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["audio"])
 @router.head("/audio", include_in_schema=False)
 @router.get("/audio", name="download_audio", **_AUDIO)
 def only_output(job_id: JobId, caller: CallerParam, request: Request) -> Response:
-    """The audio of a job that has one file of it."""
+    """Download the audio of a job that has one audio file."""
     job = _complete_job(caller, job_id)
     audio = [out for out in job.outputs if media_type_of(out.name).startswith("audio/")]
     if len(audio) > 1:
@@ -58,12 +58,12 @@ def only_output(job_id: JobId, caller: CallerParam, request: Request) -> Respons
 @router.head("/outputs/{name}", include_in_schema=False)
 @router.get("/outputs/{name}", name="download_output", **_AUDIO)
 def named_output(job_id: JobId, name: str, caller: CallerParam, request: Request) -> Response:
-    """One of the job's `outputs`, as soon as it is finished."""
+    """Download one of the job's `outputs`, as soon as it is finished."""
     db = caller.backends.db
     output = find_output(db, caller.owner, job_id, name)
     # An M4B is off the list while one of its chapters is made again, and may be back by now.
-    if output is None and is_mending(db, job_id):
-        raise _being_made_again(f"A file of job {job_id}")
+    if output is None and is_repairing(db, job_id):
+        raise _repair_in_progress(f"A file of job {job_id}")
     if output := output or find_output(db, caller.owner, job_id, name):
         return _serve(caller, job_id, output, request)
     raise HTTPException(404, f"Job {job_id} has no finished file {name!r}. See its `outputs`.")
@@ -76,7 +76,7 @@ def named_output(job_id: JobId, name: str, caller: CallerParam, request: Request
     responses={200: {"content": {ZIP: {}}}},
 )
 def all_outputs(job_id: JobId, caller: CallerParam) -> Response:
-    """Every file of a job that has succeeded, as one ZIP. A book's report is the last."""
+    """Download every file of a job that has succeeded, as one ZIP. A book's report is the last."""
     job = _complete_job(caller, job_id)
     for output in job.outputs[:CHECKED_BEFORE_ZIPPING]:
         with _repairing(caller, job_id, output):
@@ -96,8 +96,8 @@ def all_outputs(job_id: JobId, caller: CallerParam) -> Response:
 
 def _complete_job(caller: Caller, job_id: str) -> Job:
     job = get_job(caller.backends.db, caller.owner, job_id)
-    if job.status in ACTIVE and is_mending(caller.backends.db, job_id):
-        raise _being_made_again(f"A file of job {job_id}")
+    if job.status in ACTIVE and is_repairing(caller.backends.db, job_id):
+        raise _repair_in_progress(f"A file of job {job_id}")
     if job.status != JobStatus.SUCCEEDED:
         raise ConflictError(
             "job_not_succeeded",
@@ -110,7 +110,7 @@ def _complete_job(caller: Caller, job_id: str) -> Job:
 
 
 def read_whole(blobs: Blobs, output: Output) -> Iterator[bytes]:
-    """Raises for a lost file when called, and for a damaged one on reaching the damage."""
+    """Raise at once for a lost file, and on reaching the damage for a damaged one."""
     _check_size(blobs, output)
     return read_checked(blobs, output.audio.blob, output.checksums, 0, output.audio.size)
 
@@ -127,7 +127,7 @@ def _serve(caller: Caller, job_id: str, output: Output, request: Request) -> Res
         "Content-Disposition": attachment(output.name),
         "Content-Type": media_type_of(output.name),
     }
-    return answer_in_range(request, output.audio, partial(_read, caller, job_id, output), headers)
+    return range_response(request, output.audio, partial(_read, caller, job_id, output), headers)
 
 
 def _read(caller: Caller, job_id: str, output: Output, start: int, stop: int) -> Iterator[bytes]:
@@ -147,10 +147,10 @@ def _repairing(caller: Caller, job_id: str, output: Output) -> Iterator[None]:
         yield
     except BlobMissingError as error:
         repair_output(caller.backends.db, caller.owner, job_id, output)
-        raise _being_made_again(output.name) from error
+        raise _repair_in_progress(output.name) from error
 
 
-def _being_made_again(name: str) -> StoreUnavailableError:
+def _repair_in_progress(name: str) -> StoreUnavailableError:
     return StoreUnavailableError(
         f"{name} was lost or damaged in storage, and is being made again. Ask again in a moment."
     )

@@ -1,4 +1,4 @@
-"""Holds bodies to their limits while they arrive, and so before they are parsed."""
+"""Enforces the limits on request bodies while they arrive, before they are parsed."""
 
 import asyncio
 
@@ -20,7 +20,7 @@ class BodyLimit:
     def __init__(self, app: ASGIApp, megabytes: float) -> None:
         self._app = app
         self._megabytes = megabytes
-        self._bytes_in_hand = 0
+        self._bytes_in_flight = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -35,13 +35,13 @@ class BodyLimit:
             if has_ended:
                 return await receive()
             self._check_size(int(headers.get("Content-Length", 0)))
-            message = await _in_time(receive)
+            message = await _receive_with_timeout(receive)
             chunk, has_ended = message.get("body", b""), not message.get("more_body")
             received += len(chunk)
-            self._bytes_in_hand += len(chunk)
+            self._bytes_in_flight += len(chunk)
             self._check_size(received)
             if received > SMALL_BYTES:
-                self._check_room()
+                self._check_total_size()
             if shape is not None:
                 shape.add(chunk)
             return message
@@ -49,7 +49,7 @@ class BodyLimit:
         try:
             await self._app(scope, receive_within_limits, send)
         finally:
-            self._bytes_in_hand -= received
+            self._bytes_in_flight -= received
 
     def _check_size(self, size: int) -> None:
         if size > self._megabytes * MB:
@@ -59,8 +59,8 @@ class BodyLimit:
                 "Split it, or raise the setting limits.body_mb.",
             )
 
-    def _check_room(self) -> None:
-        if self._bytes_in_hand > (megabytes := MAX_BODIES_IN_HAND * self._megabytes) * MB:
+    def _check_total_size(self) -> None:
+        if self._bytes_in_flight > (megabytes := MAX_BODIES_IN_HAND * self._megabytes) * MB:
             # The framework lets no other kind of error out of reading a body.
             raise HTTPException(429) from QuotaExceededError(
                 "rate_limit_exceeded",
@@ -70,7 +70,7 @@ class BodyLimit:
             )
 
 
-async def _in_time(receive: Receive) -> Message:
+async def _receive_with_timeout(receive: Receive) -> Message:
     try:
         async with asyncio.timeout(MAX_BODY_SILENCE_SECONDS):
             return await receive()

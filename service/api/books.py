@@ -21,7 +21,7 @@ from models.text.cleaning import clean
 from models.text.script import Diagnostics, Script
 from rhapsode_schema import responses
 from service.api.book_clips import BookClips
-from service.api.concurrency_limits import TAKES_TURNS
+from service.api.concurrency_limits import LIMIT_BOOK_READERS
 from service.api.context import CallerParam, JobId, refuse_repeated_fields
 from service.api.covers import read_cover
 from service.api.requests import JobOptions, Name, ShortText, from_json_text
@@ -117,7 +117,7 @@ class BookRequest(JobOptions, frozen=True):
 @router.post(
     "/v1/books",
     status_code=202,
-    dependencies=[TAKES_TURNS],
+    dependencies=[LIMIT_BOOK_READERS],
     response_model=responses.Job,
     responses={200: {"model": responses.BookScript, "description": "The script, for a dry run."}},
 )

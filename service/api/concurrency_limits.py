@@ -17,7 +17,7 @@ OPEN_FILES = (1 << 20, 10_240)  # The second is the most that macOS is sure to g
 
 
 class ConcurrencyLimits:
-    """Only the event loop uses it."""
+    """Only the event loop uses this, so it needs no lock."""
 
     def __init__(self, limits: Limits) -> None:
         self.reading = asyncio.Semaphore(limits.books_at_once)
@@ -40,8 +40,8 @@ class ConcurrencyLimits:
             self._open[owner] -= 1
 
 
-def allow_many_connections() -> None:
-    """Each is an open file, and many systems start a process with room for only 1,024."""
+def raise_open_file_limit() -> None:
+    """Each connection is an open file, and many systems start a process with room for 1,024."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     for wanted in OPEN_FILES:
         if 0 <= soft < wanted:
@@ -53,10 +53,10 @@ def allow_many_connections() -> None:
 
 
 async def hold_open(request: Request, wait: Awaitable[None]) -> None:
-    """For a long poll. A client that hangs up gives its place back."""
+    """Count a long poll as an open request until `wait` ends or the client disconnects."""
     waits = [asyncio.ensure_future(each) for each in (wait, until_disconnected(request.receive))]
     try:
-        with _crowd(request).holding(request.state.identity.owner):
+        with _limits_of(request).holding(request.state.identity.owner):
             done, _ = await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()
     finally:
@@ -69,22 +69,21 @@ async def until_disconnected(receive: Receive) -> None:
         pass
 
 
-async def _stay_open(request: Request) -> AsyncIterator[None]:
-    with _crowd(request).holding(request.state.identity.owner):
+async def _count_open_request(request: Request) -> AsyncIterator[None]:
+    with _limits_of(request).holding(request.state.identity.owner):
         yield
 
 
-async def _take_turn(request: Request) -> AsyncIterator[None]:
-    async with _crowd(request).reading:
+async def _wait_for_reader_slot(request: Request) -> AsyncIterator[None]:
+    async with _limits_of(request).reading:
         yield
 
 
-def _crowd(request: Request) -> ConcurrencyLimits:
-    crowd: ConcurrencyLimits = request.app.state.crowd
-    return crowd
+def _limits_of(request: Request) -> ConcurrencyLimits:
+    limits: ConcurrencyLimits = request.app.state.concurrency_limits
+    return limits
 
 
-STAYS_OPEN = Depends(_stay_open)
-"""For a route that streams, or waits for its job."""
-TAKES_TURNS = Depends(_take_turn, scope="function")
-"""For one that reads a book. It waits without a thread, so polls never queue behind books."""
+LIMIT_OPEN_REQUESTS = Depends(_count_open_request)
+# A request waits for a slot without a thread, so polls never queue behind books.
+LIMIT_BOOK_READERS = Depends(_wait_for_reader_slot, scope="function")

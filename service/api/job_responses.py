@@ -1,4 +1,4 @@
-"""A stored job, as its owner is shown it."""
+"""Turns a stored job into the API's response."""
 
 from urllib.parse import quote
 
@@ -10,7 +10,7 @@ from store.jobs.outputs import Output
 from store.jobs.status import Job, get_job
 from store.proofing.results import LISTED_ROWS
 from store.scheduling.blocked_work import Blocker
-from store.scheduling.job_state import MAX_LISTED_FAULTS
+from store.scheduling.job_state import MAX_LISTED_ERRORS
 from store.states import ACTIVE, JobStatus
 
 
@@ -54,7 +54,7 @@ def present(caller: Caller, job: Job) -> responses.Job:
 
 
 def warnings_of(job: Job) -> list[str]:
-    """That of flagged lines comes when the job has ended, since it would keep changing before."""
+    """Add a warning about flagged lines once the job has ended and their count is final."""
     count, rows = job.proof.flagged, job.proof.first_flagged_rows
     if not count or job.status in ACTIVE:
         return job.warnings
@@ -81,44 +81,44 @@ def _stage(job: Job) -> responses.Stage | None:
 def _waiting_for(job: Job) -> str | None:
     if job.parked:
         return f"the same command again, or `rhapsode jobs retry {job.id}`: it is parked"
-    if job.needs:
-        return " and ".join(dict.fromkeys(map(_describe_need, job.needs)))
+    if job.blockers:
+        return " and ".join(dict.fromkeys(map(_describe_blocker, job.blockers)))
     return None
 
 
-def _describe_need(need: Blocker) -> str:
-    if need.is_paused:
-        return f"an operator to resume the {device_type_of(need.queue)} queue"
-    return f"{missing_worker(need)} (start one with `{worker_command(need)}`)"
+def _describe_blocker(blocker: Blocker) -> str:
+    if blocker.is_paused:
+        return f"an operator to resume the {device_type_of(blocker.queue)} queue"
+    return f"{missing_worker(blocker)} (start one with `{worker_command(blocker)}`)"
 
 
-def missing_worker(need: Blocker) -> str:
-    if need.engine == TRANSCRIBER:
+def missing_worker(blocker: Blocker) -> str:
+    if blocker.engine == TRANSCRIBER:
         task = "has Whisper to proof-listen"
-    elif need.queue.endswith(VOICES_LANE):
-        task = f"prepares voices for {need.engine}" if need.engine else "transcribes clips"
+    elif blocker.queue.endswith(VOICES_LANE):
+        task = f"prepares voices for {blocker.engine}" if blocker.engine else "transcribes clips"
     else:
-        task = f"serves {need.engine}" if need.engine else "assembles chapters"
-    return f"a {device_type_of(need.queue)} worker that {task}"
+        task = f"serves {blocker.engine}" if blocker.engine else "assembles chapters"
+    return f"a {device_type_of(blocker.queue)} worker that {task}"
 
 
-def worker_command(need: Blocker) -> str:
-    return f"rhapsode worker --device {device_type_of(need.queue)}"
+def worker_command(blocker: Blocker) -> str:
+    return f"rhapsode worker --device {device_type_of(blocker.queue)}"
 
 
 def _error(job: Job) -> responses.Error | None:
     if job.status != JobStatus.FAILED:
         return None
-    faults = [responses.RowError(**fault) for fault in job.faults]
-    first = faults[0]
-    others = len({fault.row for fault in faults}) - 1
-    at_least = "at least " * (len(faults) >= MAX_LISTED_FAULTS)
+    errors = [responses.RowError(**error) for error in job.errors]
+    first = errors[0]
+    others = len({error.row for error in errors}) - 1
+    at_least = "at least " * (len(errors) >= MAX_LISTED_ERRORS)
     place = f"Row {first.row} and {at_least}{others} more" if others else f"Row {first.row}"
     return responses.Error(
         message=first.message if first.row is None else f"{place} failed. {first.message}",
         type="job_error",
         code="render_failed",
-        errors=[fault for fault in faults if fault.row is not None],
+        errors=[error for error in errors if error.row is not None],
     )
 
 

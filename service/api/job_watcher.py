@@ -11,81 +11,81 @@ from store.errors import StoreUnavailableError
 from store.jobs.status import characters_left
 from store.stages.streams import frames_made
 
-# A look is put off by this share of the time that the newest wait has lasted, within these bounds.
-LATENESS, SHORTEST_TICK_SECONDS, LONGEST_TICK_SECONDS = 0.03, 0.004, 0.05
-# And by this many times what the last look took, so that looking never keeps the database busy.
+# A poll is delayed by this share of the time that the newest wait has lasted, within these bounds.
+DELAY_SHARE, SHORTEST_TICK_SECONDS, LONGEST_TICK_SECONDS = 0.03, 0.004, 0.05
+# It is also delayed by this many times the last poll's length, to spare the database.
 REST_FACTOR = 3
-# A job with much left to say can end only by being stopped, so it is looked at less often.
+# A job with much text left can end soon only by being stopped, so it is polled less often.
 FAR_CHARACTERS, FAR_SECONDS = 2000, 0.5
 
 
 @dataclass(frozen=True)
-class _Wish:
+class _Waiter:
     job_id: str
     take_key: str | None = None
-    heard_frames: int = 0
-    made_at: float = field(default_factory=time.monotonic)
+    sent_frames: int = 0
+    started_at: float = field(default_factory=time.monotonic)
 
 
 class JobWatcher:
     def __init__(self, db: Database) -> None:
-        self.closing = False  # Set from any thread: waits then return, so that the server can stop.
+        self.closing = False  # Any thread may set it to end all waits, so that the server can stop.
         self._db = db
-        self._waiters: dict[asyncio.Event, _Wish] = {}
+        self._waiters: dict[asyncio.Event, _Waiter] = {}
         self._watching: asyncio.Task[None] | None = None
-        self._has_new_wish = asyncio.Event()
+        self._has_new_waiter = asyncio.Event()
 
     async def until_ended(self, job_id: str, seconds: float) -> None:
-        await self._wait(_Wish(job_id), seconds)
+        await self._wait(_Waiter(job_id), seconds)
 
-    async def until_audible(
-        self, job_id: str, take_key: str, heard_frames: int, seconds: float
+    async def until_more_audio(
+        self, job_id: str, take_key: str, sent_frames: int, seconds: float
     ) -> None:
-        """Until there is more of this take to hear, or the job ends."""
-        await self._wait(_Wish(job_id, take_key, heard_frames), seconds)
+        """Wait until there is more of this take to send, or the job ends."""
+        await self._wait(_Waiter(job_id, take_key, sent_frames), seconds)
 
-    async def _wait(self, wish: _Wish, seconds: float) -> None:
-        granted = asyncio.Event()
-        self._waiters[granted] = wish
+    async def _wait(self, waiter: _Waiter, seconds: float) -> None:
+        event = asyncio.Event()
+        self._waiters[event] = waiter
         if self._watching is None or self._watching.done():
-            self._has_new_wish = asyncio.Event()  # The last may be another event loop's.
+            self._has_new_waiter = asyncio.Event()  # The last may be another event loop's.
             self._watching = asyncio.create_task(self._watch())
-        self._has_new_wish.set()
+        self._has_new_waiter.set()
         try:
             with suppress(TimeoutError):
-                await asyncio.wait_for(granted.wait(), seconds)
+                await asyncio.wait_for(event.wait(), seconds)
         finally:
-            del self._waiters[granted]
+            del self._waiters[event]
 
     async def _watch(self) -> None:
         far: set[str] = set()
-        looked_at, look_seconds = -math.inf, 0.0
+        polled_at, poll_seconds = -math.inf, 0.0
         while self._waiters:
-            await self._rest(far, look_seconds)
+            await self._sleep(far, poll_seconds)
             waiters, started = dict(self._waiters), time.monotonic()
-            active = {wish.job_id for wish in waiters.values()}
-            if active - far or time.monotonic() - looked_at >= FAR_SECONDS:
+            active = {waiter.job_id for waiter in waiters.values()}
+            if active - far or time.monotonic() - polled_at >= FAR_SECONDS:
                 with suppress(StoreUnavailableError):
                     left = await asyncio.to_thread(characters_left, self._db, active)
                     active = set(left)
                     far = {job_id for job_id in left if left[job_id] > FAR_CHARACTERS}
-                looked_at = time.monotonic()
+                polled_at = time.monotonic()
             made: dict[str, float] = {}
-            if take_keys := {wish.take_key for wish in waiters.values() if wish.take_key}:
+            if take_keys := {waiter.take_key for waiter in waiters.values() if waiter.take_key}:
                 with suppress(StoreUnavailableError):
                     made = await asyncio.to_thread(frames_made, self._db, take_keys)
-            look_seconds = time.monotonic() - started
-            for granted, wish in waiters.items():
-                is_audible = made.get(wish.take_key or "", 0) > wish.heard_frames
-                if self.closing or is_audible or wish.job_id not in active:
-                    granted.set()
+            poll_seconds = time.monotonic() - started
+            for event, waiter in waiters.items():
+                has_more_audio = made.get(waiter.take_key or "", 0) > waiter.sent_frames
+                if self.closing or has_more_audio or waiter.job_id not in active:
+                    event.set()
 
-    async def _rest(self, far: set[str], look_seconds: float) -> None:
-        near = [w.made_at for w in self._waiters.values() if w.take_key or w.job_id not in far]
+    async def _sleep(self, far: set[str], poll_seconds: float) -> None:
+        near = [w.started_at for w in self._waiters.values() if w.take_key or w.job_id not in far]
         waited = time.monotonic() - max(near) if near else 0
-        wanted = max(waited * LATENESS, look_seconds * REST_FACTOR, SHORTEST_TICK_SECONDS)
+        wanted = max(waited * DELAY_SHARE, poll_seconds * REST_FACTOR, SHORTEST_TICK_SECONDS)
         if not near:
-            self._has_new_wish.clear()
+            self._has_new_waiter.clear()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._has_new_wish.wait(), FAR_SECONDS)
+                await asyncio.wait_for(self._has_new_waiter.wait(), FAR_SECONDS)
         await asyncio.sleep(min(wanted, LONGEST_TICK_SECONDS))

@@ -1,4 +1,4 @@
-"""The routes that follow and steer jobs."""
+"""The routes that list, follow and control jobs."""
 
 from collections.abc import AsyncIterator
 from typing import Annotated
@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from rhapsode_schema import responses
-from service.api.concurrency_limits import STAYS_OPEN, hold_open
+from service.api.concurrency_limits import LIMIT_OPEN_REQUESTS, hold_open
 from service.api.context import CallerParam, JobId
 from service.api.job_responses import present, show_job
 from service.api.requests import JobChange
@@ -57,7 +57,7 @@ async def poll(
 
 
 def _existing_job(job_id: JobId, caller: CallerParam) -> responses.Job:
-    """As a dependency, so that a missing job is a 404 and not a broken stream."""
+    """This is a dependency so that a missing job gets a 404 and not a broken stream."""
     return show_job(caller, job_id)
 
 
@@ -65,12 +65,12 @@ def _existing_job(job_id: JobId, caller: CallerParam) -> responses.Job:
     "/{job_id}/events",
     name="follow_job",
     response_class=EventSourceResponse,
-    dependencies=[STAYS_OPEN],
+    dependencies=[LIMIT_OPEN_REQUESTS],
 )
 async def events(
     job: Annotated[responses.Job, Depends(_existing_job)], caller: CallerParam
 ) -> AsyncIterator[ServerSentEvent]:
-    """The job, each time that it changes. Events are named `progress`, and the last by status."""
+    """Send the job each time it changes. Events are named `progress`, and the last by status."""
     sent = None
     while job.status in ACTIVE:
         state = (

@@ -11,7 +11,8 @@ _BRACKET = re.compile(rb"[\[\]{}]")
 
 
 class JsonShape:
-    """What is not valid JSON is for the parser to refuse."""
+    """Counts JSON's values and depth as it arrives, since parsing takes up to 25 times its size in
+    memory. Invalid JSON is left for the parser to refuse."""
 
     def __init__(self) -> None:
         self._values = self._depth = self._quotes = 0

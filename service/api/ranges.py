@@ -1,4 +1,4 @@
-"""Answers with a file, or with the range of it that was asked for."""
+"""Responds with a file, or with the byte range that was requested."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -10,7 +10,7 @@ from fastapi.responses import StreamingResponse
 from store.cache.audio import StoredAudio
 
 
-def answer_in_range(
+def range_response(
     request: Request,
     audio: StoredAudio,
     read: Callable[[int, int], Iterator[bytes]],
@@ -26,12 +26,12 @@ def answer_in_range(
     content: Iterable[bytes] = ()
     if request.method == "GET":
         blocks = read(start, stop)
-        content = chain([next(blocks, b"")], blocks)  # Until it is sent, a fault can have a status.
+        content = chain([next(blocks, b"")], blocks)  # An early error still gets its own status.
     return StreamingResponse(content, 206 if span else 200, {**headers, **own})
 
 
 def _span(header: str, size: int) -> tuple[int, int] | None:
-    """None for a header that HTTP lets us ignore: absent, malformed, or with several ranges."""
+    """Return None for a header that HTTP lets us ignore: absent, malformed or multi-range."""
     match = re.fullmatch(r"bytes=([0-9]{0,20})-([0-9]{0,20})", header.strip())
     if match is None or not any(match.groups()):
         return None

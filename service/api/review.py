@@ -14,7 +14,7 @@ from rhapsode_schema import responses
 from rhapsode_schema.reports import Report, ReportSegment
 from service.api.context import Caller, CallerParam, JobId
 from service.api.job_responses import show_job, warnings_of
-from service.api.ranges import answer_in_range
+from service.api.ranges import range_response
 from service.api.requests import MAX_ROW, Review
 from store.blobs import read_verified
 from store.blobs.protocol import attachment
@@ -117,7 +117,7 @@ def take_audio(
             404, f"The cache has no take for position {position}. Play its chapter."
         )
     headers = {"Cache-Control": "no-store", "Content-Type": MEDIA_TYPE}
-    return answer_in_range(request, take, lambda start, stop: iter([wav[start:stop]]), headers)
+    return range_response(request, take, lambda start, stop: iter([wav[start:stop]]), headers)
 
 
 def _owned(caller: Caller, job_id: str) -> Job:

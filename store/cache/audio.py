@@ -1,4 +1,4 @@
-"""The content-addressed tables of takes and outputs."""
+"""Reads and writes the content-addressed caches of takes and outputs."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
@@ -46,7 +46,7 @@ def audio_columns(table: Table) -> list[Column[Any]]:
 
 
 def find_takes(db: Database, keys: Iterable[str]) -> set[str]:
-    """Those of the keys that have a take."""
+    """Return those of the keys that have a take."""
     found: set[str] = set()
     keys = iter(keys)
     with db.read() as tx:
@@ -55,10 +55,10 @@ def find_takes(db: Database, keys: Iterable[str]) -> set[str]:
     return found
 
 
-def remember(
+def add_to_cache(
     tx: Connection, table: Table, owner: str, audio: Sequence[StoredAudio], **shared: object
 ) -> list[str]:
-    """The first writer of a key wins. Returns the blobs that lost, which no row names."""
+    """The first writer of a key wins. Return the blobs that lost, which no row names."""
     if not audio:
         return []
     moment = now(tx)
@@ -67,24 +67,24 @@ def remember(
         for item in sorted(audio, key=lambda item: item.key)
     ]
     tx.execute(insert_if_absent(tx, table), rows)
-    kept = set(tx.scalars(_finding_blobs(table), {"keys": [item.key for item in audio]}))
+    kept = set(tx.scalars(_select_blobs(table), {"keys": [item.key for item in audio]}))
     return [item.blob for item in audio if item.blob not in kept]
 
 
 @cache
-def _finding_blobs(table: Table) -> Select[str]:
+def _select_blobs(table: Table) -> Select[str]:
     return select(table.c.blob).where(table.c.key.in_(bindparam("keys")))
 
 
 @dataclass(frozen=True)
 class FollowUp:
-    """What is left to do outside the database once a result is committed."""
+    """This is what remains to be done outside the database once a result is committed."""
 
     queues_to_wake: set[str]
     unused_blobs: list[str]
 
 
 def drop_takes(tx: Connection, damaged: Collection[StoredAudio]) -> None:
-    """One that has been made again meanwhile stays."""
+    """Remove the takes from the cache, unless they have been made again meanwhile."""
     for take in damaged:
         tx.execute(delete(takes).where(takes.c.key == take.key, takes.c.blob == take.blob))

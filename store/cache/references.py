@@ -1,4 +1,4 @@
-"""The reference cache: a prepared clip's transcript and tokens, addressed by content."""
+"""The reference cache holds each prepared clip's transcript and tokens, addressed by content."""
 
 import hashlib
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select, update
 from store.database import Database, insert_if_absent, now
 from store.tables import voice_references
 
-KEY_JOINER = "+"
+KEY_SEPARATOR = "+"
 """A segment in which several voices speak has all their keys as its `reference_key`."""
 
 
@@ -20,13 +20,13 @@ class StoredReference:
     engine: str
     encoder_revision: str
     params: dict[str, Any]
-    clip_blob: str  # Empty for a voice that the engine invents: its sample is not kept.
+    clip_blob: str  # It is empty for a designed voice, whose sample is not kept.
     clip_sha256: str
     sample_rate: int
     frames: int
     rms: float
-    transcriber: str | None  # None if the transcript was supplied.
-    transcript: str | None  # Empty if the engine is to have none.
+    transcriber: str | None  # It is None if the user supplied the transcript.
+    transcript: str | None  # It is empty if the engine is to have none.
     language: str | None
 
 
@@ -37,7 +37,7 @@ HAS_TOKENS = voice_references.c.tokens.is_not(None)
 def add_references(
     tx: Connection, owner: str, references: Sequence[StoredReference]
 ) -> list[StoredReference]:
-    """Returns those that the cache did not have."""
+    """Add the references, and return those that were new to the cache."""
     adding = insert_if_absent(tx, voice_references).returning(voice_references.c.key)
     return [
         reference
@@ -47,7 +47,7 @@ def add_references(
 
 
 def find_reference(db: Database, key: str) -> tuple[StoredReference, bool] | None:
-    """The reference, and whether it has its tokens."""
+    """Return the reference, and whether it has its tokens."""
     with db.read() as tx:
         finding = select(HAS_TOKENS, *REFERENCE_COLUMNS).where(voice_references.c.key == key)
         row = tx.execute(finding).one_or_none()
@@ -55,7 +55,7 @@ def find_reference(db: Database, key: str) -> tuple[StoredReference, bool] | Non
 
 
 def find_transcript(db: Database, reference: StoredReference) -> tuple[str, str] | None:
-    """What the same transcriber heard in the same clip for another encoder, and its language."""
+    """Return the transcript and language that the same clip got for another encoder."""
     known = voice_references.c
     with db.read() as tx:
         row = tx.execute(
@@ -68,7 +68,7 @@ def find_transcript(db: Database, reference: StoredReference) -> tuple[str, str]
 
 
 def find_tokens(db: Database, key: str) -> tuple[bytes, float] | None:
-    """The tokens, and the volume of the speech that they came from. Damaged ones are dropped."""
+    """Return the tokens and the volume of their clip. Damaged tokens are dropped."""
     known = voice_references.c
     finding = select(*known["tokens", "tokens_sha256", "rms"]).where(known.key == key, HAS_TOKENS)
     with db.read() as tx:
@@ -83,7 +83,7 @@ def find_tokens(db: Database, key: str) -> tuple[bytes, float] | None:
     return None
 
 
-def keep_first(tx: Connection, key: str, column: str, **values: object) -> None:
+def set_if_null(tx: Connection, key: str, column: str, **values: object) -> None:
     """Write the values, unless someone has already filled that column."""
     tx.execute(
         update(voice_references)

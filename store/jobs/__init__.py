@@ -1,1 +1,1 @@
-"""A job as its owner knows it: submitted, controlled and read."""
+"""The queries that submit, control and read jobs."""

@@ -1,4 +1,4 @@
-"""What is kept of a book besides its script: what tags its files, and what was not spoken."""
+"""Stores a book's metadata, and the text that was not spoken."""
 
 from dataclasses import asdict, dataclass, fields
 
@@ -13,7 +13,7 @@ from store.tables import books, jobs
 class LeftOut(TypedDict):
     kind: str
     text: str
-    row: int | None  # The row that it stood in, or before.
+    row: int | None  # The text stood in this row, or just before it.
 
 
 @dataclass(frozen=True)

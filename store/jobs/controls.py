@@ -1,4 +1,4 @@
-"""What an owner can do to a job."""
+"""Cancels, parks, reprioritises, retries and deletes jobs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from sqlalchemy import Connection, Update, case, delete, exists, false, select, update
 
 from configs.settings import Quota
-from store.cache.references import KEY_JOINER
+from store.cache.references import KEY_SEPARATOR
 from store.database import AnyRow, Database, now
 from store.errors import ConflictError, JobNotFoundError
 from store.jobs.drafts import discard, purge
@@ -47,7 +47,6 @@ def set_priority(db: Database, owner: str, job_id: str, priority: int) -> None:
 
 
 def retry_job(db: Database, owner: str, job_id: str, quota: Quota | None = None) -> None:
-    """An operator's retry is held to no quota."""
     with owned_job(db, owner, job_id) as (tx, job):
         if job.status not in (JobStatus.FAILED, JobStatus.CANCELLED) and not job.parked:
             raise ConflictError(
@@ -55,7 +54,7 @@ def retry_job(db: Database, owner: str, job_id: str, quota: Quota | None = None)
                 f"Job {job_id} has status {job.status}. "
                 "Only a failed, cancelled or parked job can be retried.",
             )
-        if lacks_a_voice(tx, job_id):
+        if needs_deleted_voice(tx, job_id):
             raise ConflictError(
                 "voice_deleted",
                 f"Job {job_id} needs a voice that has been deleted. Submit it again in another.",
@@ -98,15 +97,15 @@ def requeue(tx: Connection, job_id: str) -> None:
     advance_job(tx, job_id)
 
 
-def lacks_a_voice(tx: Connection, job_id: str) -> bool:
-    """Erasing a voice takes its preparations from the jobs that have ended."""
+def needs_deleted_voice(tx: Connection, job_id: str) -> bool:
+    """Erasing a voice removes its preparations from ended jobs, so look for a missing one."""
     kept = select(preparations.c.reference_key).where(preparations.c.job_id == job_id)
     keys = set(tx.scalars(kept))
     if tx.scalar(select(jobs.c.kind).where(jobs.c.id == job_id)) == "voice":
         return not keys
     needed = select(segments.c.reference_key).where(segments.c.job_id == job_id, _IS_UNASSEMBLED)
     return any(
-        joined and not keys.issuperset(joined.split(KEY_JOINER))
+        joined and not keys.issuperset(joined.split(KEY_SEPARATOR))
         for joined in tx.scalars(needed.distinct()).all()
     )
 

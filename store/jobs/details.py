@@ -1,4 +1,4 @@
-"""A job's chapters and failed rows, a page at a time."""
+"""Reads a job's chapters and failed rows, a page at a time."""
 
 from dataclasses import dataclass
 
@@ -48,7 +48,7 @@ def list_chapters(db: Database, job_id: str, first: int, limit: int) -> list[Cha
 
 
 def list_failed_rows(db: Database, job_id: str, skip: int, limit: int) -> list[FailedRow]:
-    """One for each segment, since a long row may fail in one sentence alone."""
+    """List each failed segment, since a long row may fail in one sentence alone."""
     of_segment = (proofs.c.job_id == job_id) & (proofs.c.position == segments.c.position)
     has_failed = (segments.c.state == WorkState.FAILED) | (proofs.c.state == WorkState.FAILED)
     query = (

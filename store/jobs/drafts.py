@@ -1,7 +1,7 @@
-"""A large job is written, and removed, in many short transactions, and nobody sees it meanwhile.
+"""Hides a large job while it is written or removed in many short transactions.
 
-One long one would hold up every other writer to SQLite, and with them the renewal of leases.
-A hidden job has a status that no user is shown, and belongs to nobody.
+One long transaction would block every other writer to SQLite, including lease renewals. A hidden
+job has no owner, and a status that no user is shown.
 """
 
 import time
@@ -18,18 +18,18 @@ from store.tables import chapters, idempotency_keys, jobs, leases, proofs, segme
 
 DRAFT, DISCARDED = "draft", "discarded"
 NOBODY = ""
-IS_SHOWN = jobs.c.owner != NOBODY
+IS_VISIBLE = jobs.c.owner != NOBODY
 
 ROWS_PER_PAGE = 500
 GAP_SECONDS = 0.01
 ABANDONED_AFTER = timedelta(seconds=4 * LOCK_WAIT_SECONDS)
 
-_BULKY = (proofs.c.position, segments.c.position, sidecars.c.name, chapters.c.position)
+_LARGE_TABLE_KEYS = (proofs.c.position, segments.c.position, sidecars.c.name, chapters.c.position)
 
 
 @contextmanager
 def writing_draft(db: Database, job_id: str) -> Iterator[Connection]:
-    """A transaction that shows its writer to be alive."""
+    """Open a transaction, and record that the draft's writer is still alive."""
     with db.write() as tx:
         keep_cache(tx)
         touching = update(jobs).where(jobs.c.id == job_id, jobs.c.status == DRAFT)
@@ -40,8 +40,8 @@ def writing_draft(db: Database, job_id: str) -> Iterator[Connection]:
         yield tx
 
 
-def let_others_write(db: Database) -> None:
-    """SQLite keeps no queue of writers: each looks now and then for a gap, so leave one."""
+def yield_write_lock(db: Database) -> None:
+    """Pause between transactions, since SQLite's waiting writers poll and do not queue."""
     if db.is_sqlite:
         time.sleep(GAP_SECONDS)
 
@@ -64,7 +64,7 @@ def purge(db: Database, job_id: str) -> None:
     """Remove the rows of a job that has been discarded."""
     with db.read() as tx:
         size = tx.scalar(select(jobs.c.segments_total).where(jobs.c.id == job_id))
-    for key in _BULKY if (size or 0) > ROWS_PER_PAGE else ():
+    for key in _LARGE_TABLE_KEYS if (size or 0) > ROWS_PER_PAGE else ():
         of_job = key.table.c.job_id == job_id
         while True:
             with db.read() as tx:
@@ -75,22 +75,22 @@ def purge(db: Database, job_id: str) -> None:
                 break
             with db.write() as tx:
                 tx.execute(delete(key.table).where(of_job, key.between(page[0], page[-1])))
-            let_others_write(db)
+            yield_write_lock(db)
     with db.write() as tx:
         tx.execute(delete(jobs).where(jobs.c.id == job_id))
 
 
 def sweep_hidden_jobs(db: Database) -> None:
-    """Remove what a process that died has left half written, or half removed."""
+    """Remove the jobs that a dead process left half written or half removed."""
     with db.read() as tx:
-        is_left = (
+        is_abandoned = (
             jobs.c.status.in_([DRAFT, DISCARDED]),
             jobs.c.queued_at < now(tx) - ABANDONED_AFTER,
         )
-        found = tx.scalars(select(jobs.c.id).where(jobs.c.owner == NOBODY, *is_left)).all()
+        found = tx.scalars(select(jobs.c.id).where(jobs.c.owner == NOBODY, *is_abandoned)).all()
     for job_id in found:
         with db.write() as tx:
-            is_ours = _hide(tx, jobs.c.id == job_id, *is_left)
+            is_ours = _hide(tx, jobs.c.id == job_id, *is_abandoned)
         if is_ours:
             purge(db, job_id)
 

@@ -7,9 +7,9 @@ from typing import Any, TypedDict
 
 from sqlalchemy import Connection, bindparam, insert, select
 
-from store.cache.references import KEY_JOINER
+from store.cache.references import KEY_SEPARATOR
 from store.jobs.drafts import ROWS_PER_PAGE
-from store.scheduling.progress import HAS_TAKE, count_as_left, mark_done, mark_takes_used
+from store.scheduling.progress import HAS_TAKE, add_remaining_work, mark_done, mark_takes_used
 from store.states import WorkState
 from store.tables import chapters, segments
 
@@ -53,7 +53,7 @@ def pages_of_work(
     new_chapters: Iterable[NewChapter],
     ready_voices: Set[str],
 ) -> Iterator[Callable[[Connection], object]]:
-    """Each writes one page, which is read before it is yielded and so outside any transaction."""
+    """Yield a function that writes each page. The page is read first, outside any transaction."""
     rows = ({**new, "state": _first_state(new, ready_voices)} for new in new_segments)
     for page in _pages(job_id, rows):
         yield partial(_add_segments, job_id=job_id, page=page)
@@ -62,7 +62,7 @@ def pages_of_work(
 
 
 def _first_state(new: NewSegment, ready_voices: Set[str]) -> WorkState:
-    voices = new["reference_key"].split(KEY_JOINER) if new["reference_key"] else []
+    voices = new["reference_key"].split(KEY_SEPARATOR) if new["reference_key"] else []
     return WorkState.QUEUED if set(voices) <= ready_voices else WorkState.WAITING
 
 
@@ -76,7 +76,7 @@ def _pages(job_id: str, units: Iterable[Row]) -> Iterator[list[Row]]:
 
 def _add_segments(tx: Connection, job_id: str, page: Sequence[Row]) -> None:
     tx.execute(insert(segments), page)
-    count_as_left(tx, job_id, [(row["engine"], len(row["text"])) for row in page])
+    add_remaining_work(tx, job_id, [(row["engine"], len(row["text"])) for row in page])
     if cached := dict(tx.execute(_CACHED, {"job": job_id, "first": page[0]["position"]}).all()):
         mark_done(tx, job_id, list(cached), cached=True)
         mark_takes_used(tx, list(cached.values()))

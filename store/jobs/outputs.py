@@ -1,4 +1,4 @@
-"""A job's finished files."""
+"""Reads a job's finished files."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,11 +20,11 @@ class Output:
     audio: StoredAudio
     limits: list[Any]
     checksums: list[int]
-    chapter: int  # The position of the one that makes it.
+    chapter: int  # This is the position of the chapter that makes it.
 
 
 def select_outputs(tx: Connection, job_ids: Sequence[str]) -> dict[str, list[Output]]:
-    """By job: its audio in order, then its sidecars. A book, once bound, replaces its chapters."""
+    """Return each job's audio in order, then its sidecars. A bound book replaces its chapters."""
     rows = tx.execute(_OF_JOBS, {"jobs": list(job_ids)}).all()
     bound = {row.job_id for row in rows if row.position == BINDING}
     by_job = defaultdict(list)
@@ -35,7 +35,6 @@ def select_outputs(tx: Connection, job_ids: Sequence[str]) -> dict[str, list[Out
 
 
 def find_output(db: Database, owner: str, job_id: str, name: str) -> Output | None:
-    """One finished file, without reading the job's others."""
     with db.read() as tx:
         if not tx.scalar(select(jobs.c.id).where(jobs.c.owner == owner, jobs.c.id == job_id)):
             raise JobNotFoundError(job_id)
@@ -48,14 +47,14 @@ def find_output(db: Database, owner: str, job_id: str, name: str) -> Output | No
 
 
 def bound_outputs(db: Database, job_id: str) -> list[Output]:
-    """The M4B and its sidecars. Empty until there is one."""
+    """Return the M4B and its sidecars, or nothing if the book is not bound yet."""
     query = select(_FILES).where(_FILES.c.job_id == job_id, _FILES.c.position == BINDING)
     with db.read() as tx:
         return list(map(_output, tx.execute(query.order_by(_FILES.c.is_sidecar, _FILES.c.name))))
 
 
 def limits_by_file(db: Database, job_id: str) -> dict[str, list[Any]]:
-    """Of the outputs that were mastered."""
+    """Return the measured limits of each output that was mastered."""
     with db.read() as tx:
         return {out.name: out.limits for out in select_outputs(tx, [job_id])[job_id] if out.limits}
 

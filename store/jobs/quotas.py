@@ -1,4 +1,4 @@
-"""Holds each owner's unfinished work to its quota."""
+"""Enforces each owner's quota of unfinished work."""
 
 import zlib
 
@@ -18,7 +18,7 @@ _UNFINISHED = (
     jobs.c.id != bindparam("job"),
 )
 _SHARE_LEFT = jobs.c.characters_left / func.nullif(jobs.c.characters_total, 0)
-# An index holds all that this reads. It settles the matter unless the owner is near its limit.
+# An index covers this query, which is enough unless the owner is near its limit.
 _AT_MOST = select(func.count(), func.coalesce(func.sum(jobs.c.estimated_seconds), 0)).where(
     *_UNFINISHED
 )
@@ -28,9 +28,9 @@ _SECONDS_LEFT = select(func.coalesce(func.sum(jobs.c.estimated_seconds * _SHARE_
 
 
 def refuse_if_over_quota(tx: Connection, owner: str, job_id: str, quota: Quota) -> None:
-    """Judges by the owner's other jobs, or a large book could never start.
+    """Count only the owner's other jobs, so that one large book can always start.
 
-    Call it just before committing this one: the owner's other submissions wait until then.
+    Call it just before committing, since the owner's other submissions wait until then.
     """
     if tx.dialect.name != "sqlite":
         tx.execute(func.pg_advisory_xact_lock(_ADVISORY_LOCKS, zlib.crc32(owner.encode()) >> 1))

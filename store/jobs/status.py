@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, null
 
 from store.database import AnyRow, Database, now
 from store.errors import JobNotFoundError
-from store.jobs.drafts import IS_SHOWN
+from store.jobs.drafts import IS_VISIBLE
 from store.jobs.outputs import Output, select_outputs
 from store.jobs.submissions import JobKind
 from store.proofing.results import ProofStatus, select_proof_status
@@ -47,9 +47,9 @@ _JOBS = select(
     (_has(routes, routes.c.is_proofed) | _has(proofs)).label("has_proofs"),
     (_has(leases, leases.c.activity.is_not(None)) | _has(load_failures)).label("has_activity"),
 )
-_IS_ASKED_FOR = (jobs.c.id == bindparam("job")) & (jobs.c.owner == bindparam("owner"))
-_ONE_JOB = _JOBS.where(_IS_ASKED_FOR)
-_STATUS = select(jobs.c.status).where(_IS_ASKED_FOR)
+_IS_REQUESTED = (jobs.c.id == bindparam("job")) & (jobs.c.owner == bindparam("owner"))
+_ONE_JOB = _JOBS.where(_IS_REQUESTED)
+_STATUS = select(jobs.c.status).where(_IS_REQUESTED)
 _CHARACTERS_LEFT = select(jobs.c.id, jobs.c.characters_left).where(
     jobs.c.id.in_(bindparam("jobs")), jobs.c.status.in_(ACTIVE)
 )
@@ -76,7 +76,7 @@ class Job:
     device: str | None
     metadata: dict[str, Any]
     warnings: list[str]
-    faults: list[dict[str, Any]]
+    errors: list[dict[str, Any]]
     segments_total: int
     segments_done: int
     segments_cached: int
@@ -87,7 +87,7 @@ class Job:
     ended_at: datetime | None
     outputs: list[Output]
     activity: Activity | None
-    needs: list[Blocker]
+    blockers: list[Blocker]
     references: list[ReferenceUse]
     proof: ProofStatus
     webhook: WebhookState | None
@@ -102,7 +102,7 @@ def get_job(db: Database, owner: str, job_id: str, *, with_outputs: bool = True)
 
 def owner_of(db: Database, job_id: str) -> str:
     with db.read() as tx:
-        owner: str | None = tx.scalar(select(jobs.c.owner).where(jobs.c.id == job_id, IS_SHOWN))
+        owner: str | None = tx.scalar(select(jobs.c.owner).where(jobs.c.id == job_id, IS_VISIBLE))
     if owner is None:
         raise JobNotFoundError(job_id)
     return owner
@@ -119,8 +119,8 @@ def list_jobs(
     search: str = "",
     with_outputs: bool = True,
 ) -> list[Job]:
-    """Newest first, of one owner or of all. `search` is part of a title, or a whole id."""
-    whose = IS_SHOWN if owner is None else jobs.c.owner == owner
+    """List one owner's jobs or all, newest first. `search` is part of a title, or a whole id."""
+    whose = IS_VISIBLE if owner is None else jobs.c.owner == owner
     query = select(jobs.c.id).where(whose).order_by(jobs.c.id.desc()).limit(limit)
     if search:
         in_title = jobs.c.folded_title.contains(search.casefold(), autoescape=True)
@@ -141,7 +141,7 @@ def is_active(db: Database, owner: str, job_id: str) -> bool:
 
 
 def characters_left(db: Database, job_ids: Collection[str]) -> dict[str, int]:
-    """For those of the jobs that have not ended."""
+    """Return how much text each job has left to generate, omitting jobs that have ended."""
     with db.read() as tx:
         rows = tx.execute(_CHARACTERS_LEFT, {"jobs": list(job_ids)})
         return {row.id: row.characters_left for row in rows}
@@ -149,13 +149,13 @@ def characters_left(db: Database, job_ids: Collection[str]) -> dict[str, int]:
 
 def _load(db: Database, query: Select[Any], with_outputs: bool, **parameters: str) -> list[Job]:
     with db.read() as tx:
-        # Jobs first: whatever is read after them is no older than their status.
+        # The jobs are read first, so that nothing read later is older than their status.
         rows = tx.execute(query, parameters).all()
         active = [row for row in rows if row.status in ACTIVE]
         outputs = _by_job(tx, select_outputs, (r for r in rows if r.has_outputs and with_outputs))
         busy = (row for row in active if row.has_activity or row.has_references)
         activities = _by_job(tx, _activities, busy)
-        needs = _by_job(tx, select_blockers, active)
+        blockers = _by_job(tx, select_blockers, active)
         webhooks = _by_job(tx, select_webhook_states, (row for row in rows if row.webhook_url))
         references = _by_job(tx, _references, (row for row in rows if row.has_references))
         proof = _by_job(tx, select_proof_status, (row for row in rows if row.has_proofs))
@@ -164,10 +164,11 @@ def _load(db: Database, query: Select[Any], with_outputs: bool, **parameters: st
         Job(
             **{name: value for name, value in row._asdict().items() if name in _PLAIN_FIELDS},
             status=JobStatus(row.status),
-            eta_seconds=None if row.id in needs else _eta_seconds(row, moment),
+            errors=row.faults,
+            eta_seconds=None if row.id in blockers else _eta_seconds(row, moment),
             outputs=outputs.get(row.id, []),
             activity=activities.get(row.id),
-            needs=needs.get(row.id, []),
+            blockers=blockers.get(row.id, []),
             references=references.get(row.id, []),
             proof=proof.get(row.id, _UNPROOFED),
             webhook=webhooks.get(row.id),
@@ -210,7 +211,7 @@ def _references(tx: Connection, job_ids: Sequence[str]) -> dict[str, list[Refere
 
 
 def _activities(tx: Connection, job_ids: Sequence[str]) -> dict[str, Activity]:
-    """Of several workers' activities, the one that has come furthest."""
+    """Return each job's activity. Of several workers' activities, the furthest is chosen."""
     doing = (leases.c.activity, leases.c.activity_fraction)
     own = select(leases.c.job_id, *doing).where(leases.c.job_id.in_(job_ids))
     # Another job may be preparing the very voice that this one waits for.

@@ -1,4 +1,4 @@
-"""Accepts a job: all of it is there, or none."""
+"""Stores a new job with its segments and chapters, completely or not at all."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -19,8 +19,8 @@ from store.jobs.drafts import (
     NOBODY,
     ROWS_PER_PAGE,
     drop_if_draft,
-    let_others_write,
     writing_draft,
+    yield_write_lock,
 )
 from store.jobs.new_rows import NewChapter, NewSegment, pages_of_work
 from store.jobs.quotas import refuse_if_over_quota
@@ -54,18 +54,18 @@ class NewJob:
 
 @dataclass(frozen=True)
 class Work:
-    queues: Mapping[str, str]  # By engine.
+    queues: Mapping[str, str]  # It maps each engine to its queue.
     chapters: Iterable[NewChapter] = ()
     segments: Iterable[NewSegment] = ()
     references: Sequence[StoredReference] = ()
-    proofed: Collection[str] = ()  # The engines whose takes Whisper listens to.
-    transcribe_on: str | None = None  # A device type, if it is not the job's own.
-    voice: NewVoice | None = None  # A name to keep the one reference under.
+    proofed: Collection[str] = ()  # Whisper listens to these engines' takes.
+    transcribe_on: str | None = None  # It is a device type other than the job's own.
+    voice: NewVoice | None = None  # The job's one reference is saved under this name.
     book: StoredBook | None = None
-    binding: NewChapter | None = None  # One file that joins all the chapters.
-    voice_uses: Collection[tuple[str, str]] = ()  # A voice's name, and a reference's key.
+    binding: NewChapter | None = None  # It joins all the chapters into one file.
+    voice_uses: Collection[tuple[str, str]] = ()  # Each is a voice's name and a reference's key.
     quota: Quota = field(default_factory=Quota)
-    # Called when `gc` can remove nothing, with the references that are new to the cache.
+    # It is called with the references that are new to the cache, while `gc` is locked out.
     confirm_blobs: Callable[[Sequence[StoredReference]], None] = lambda _references: None
 
 
@@ -81,7 +81,7 @@ class _KeyTakenError(Exception):
 
 
 def find_replay(db: Database, key: IdempotencyKey) -> str | None:
-    """The job that this very request has already made."""
+    """Return the job that the same request with the same key has already made."""
     with db.read() as tx:
         known = tx.execute(
             select(idempotency_keys).where(
@@ -123,16 +123,16 @@ def _store(db: Database, job: NewJob, work: Work, key: IdempotencyKey | None) ->
                 write_page(tx)
             _publish(tx, job_id, job, work, key)
             return job_id
-        refuse_if_over_quota(tx, job.owner, job_id, work.quota)  # Before the work of writing it.
+        refuse_if_over_quota(tx, job.owner, job_id, work.quota)  # Refuse before writing the rows.
     try:
         for write_page in pages:
             with writing_draft(db, job_id) as tx:
                 write_page(tx)
-            let_others_write(db)
+            yield_write_lock(db)
         with writing_draft(db, job_id) as tx:
             _publish(tx, job_id, job, work, key)
     except Exception:
-        with suppress(StoreUnavailableError):  # It is then swept up later.
+        with suppress(StoreUnavailableError):  # The draft is then removed later.
             drop_if_draft(db, job_id)
         raise
     return job_id
@@ -153,7 +153,7 @@ def _resume_parked(tx: Connection, job: NewJob) -> str | None:
 
 
 def _begin_draft(tx: Connection, job: NewJob, work: Work) -> str:
-    """All but its segments and chapters. From here on, `gc` keeps what it needs."""
+    """Store all but the segments and chapters. From here on, `gc` keeps what the job needs."""
     job_id, moment = new_id("job"), now(tx)
     hidden = {"id": job_id, "owner": NOBODY, "status": DRAFT}
     derived = {"folded_title": job.title.casefold(), "characters_left": job.characters_total}

@@ -1,4 +1,4 @@
-"""Where each segment is heard, as stitching recorded it."""
+"""Reads where each segment and word falls in a job's audio."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import exists, func, select
 
 from store.database import Database
-from store.tables import BINDING, chapters, hearings, outputs, proofs, segments, takes
+from store.tables import BINDING, chapters, outputs, proofs, segments, take_transcriptions, takes
 
 SEGMENTS_PER_PAGE = 500
 
@@ -16,7 +16,7 @@ class SegmentWords:
     position: int
     row: int | None
     source: str
-    words: Sequence[tuple[str, float, float]]  # As said, timed within the take. May be empty.
+    words: Sequence[tuple[str, float, float]]  # Times are within the take.
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,7 @@ class Place:
 
 
 def places_in(db: Database, job_id: str, chapter: int) -> dict[int, Place]:
-    """By each segment's position. Empty until the chapter is assembled. Once the book is bound,
-    they are places in the book."""
+    """Map each segment's position to its place in the assembled chapter or bound book."""
     of_job = chapters.c.job_id == job_id
     with db.read() as tx:
         own = tx.execute(
@@ -61,16 +60,18 @@ def places_in(db: Database, job_id: str, chapter: int) -> dict[int, Place]:
 def segment_words_after(
     db: Database, job_id: str, chapter: int, position: int
 ) -> list[SegmentWords]:
-    """The next page of the chapter, in order. Whisper's times stand in for the engine's."""
+    """Return the chapter's next page. Whisper's times are used where the engine gave none."""
     was_proofed = exists().where(
         proofs.c.job_id == job_id,
         proofs.c.position == segments.c.position,
         proofs.c.heard.is_not(None),
     )
     heard = (
-        select(hearings.c.words)
-        .where(hearings.c.take_key == segments.c.take_key, was_proofed.correlate(segments))
-        .order_by(hearings.c.transcriber)
+        select(take_transcriptions.c.words)
+        .where(
+            take_transcriptions.c.take_key == segments.c.take_key, was_proofed.correlate(segments)
+        )
+        .order_by(take_transcriptions.c.transcriber)
         .limit(1)
         .scalar_subquery()
     )

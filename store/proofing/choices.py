@@ -1,4 +1,4 @@
-"""A reviewer's choices: made in one job, and kept for every later render of that book."""
+"""Applies a reviewer's choices to a job, and keeps them for later renders of the book."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, exists, func, select, update
 from configs.settings import Quota
 from store.database import AnyRow, Database, now, upsert
 from store.errors import ConflictError
-from store.jobs.controls import lacks_a_voice, owned_job
+from store.jobs.controls import needs_deleted_voice, owned_job
 from store.jobs.quotas import refuse_if_over_quota
 from store.proofing.results import ReportedSegment
 from store.scheduling.job_state import advance_job
@@ -21,14 +21,14 @@ from store.tables import BINDING, chapters, choices, jobs, proofs, segments
 @dataclass(frozen=True)
 class KeptChoice:
     corrected_text: str | None
-    take_key: str  # Of the segment's first take, when the choice was made.
+    take_key: str  # This was the key of the segment's first take when the choice was made.
     choice: str
     first_retake: int
 
 
 @dataclass(frozen=True)
 class Decision:
-    segment: ReportedSegment  # As the reviewer saw it.
+    segment: ReportedSegment  # This is the segment as the reviewer saw it.
     choice: Choice
     text: str
     first_take_key: str
@@ -37,7 +37,7 @@ class Decision:
 
 
 def choices_for(db: Database, owner: str, book: str) -> dict[tuple[str, int], KeptChoice]:
-    """By line key and occurrence."""
+    """Return the book's choices by line key and occurrence."""
     with db.read() as tx:
         rows = tx.execute(
             select(*choices.c["line_key", "occurrence"])
@@ -50,7 +50,7 @@ def choices_for(db: Database, owner: str, book: str) -> dict[tuple[str, int], Ke
 def decide(
     db: Database, owner: str, job_id: str, decisions: Sequence[Decision], quota: Quota | None
 ) -> None:
-    """Apply them to the job, which runs again if it has audio to make."""
+    """Apply the decisions to the job, which runs again if it has audio to make."""
     with owned_job(db, owner, job_id) as (tx, job):
         if job.status == JobStatus.CANCELLED:
             raise ConflictError("job_cancelled", f"Job {job_id} was cancelled. Retry it first.")
@@ -64,7 +64,7 @@ def decide(
 
 
 def forget(db: Database, owner: str, job_id: str, positions: Sequence[int]) -> None:
-    """For later renders. This job keeps the audio that it has."""
+    """Drop these choices from later renders. This job keeps the audio that it has."""
     with owned_job(db, owner, job_id) as (tx, job):
         for position in positions:
             if key := _key_of(tx, job, position):
@@ -112,7 +112,7 @@ def _keep(tx: Connection, job: AnyRow, decision: Decision) -> None:
 
 
 def _key_of(tx: Connection, job: AnyRow, position: int) -> dict[str, object] | None:
-    """None for a job that is no book."""
+    """Return the primary key of a segment's choice, or None if the job is not a book."""
     book = tx.scalar(select(jobs.c.book).where(jobs.c.id == job.id))
     if book is None:
         return None
@@ -131,12 +131,12 @@ def _reopen(tx: Connection, job: AnyRow, positions: set[int]) -> None:
         .where(*stale)
         .values(state=WorkState.WAITING, output_key=None, failures=0, error=None)
     )
-    if lacks_a_voice(tx, job.id):
+    if needs_deleted_voice(tx, job.id):
         raise ConflictError(
             "voice_deleted",
             f"Job {job.id} needs a voice that has been deleted. Submit it again in another.",
         )
-    # A repair ends unannounced, but this changes the audio.
+    # A repair sends no webhook, but this changes the audio and must send one.
     tx.execute(update(jobs).where(jobs.c.id == job.id).values(is_mending=False))
     if job.status not in ACTIVE:
         tx.execute(

@@ -31,7 +31,7 @@ class ReportedSegment:
     retake: int
     choice: str | None
     state: str
-    title: str  # Its chapter's.
+    title: str  # This is the chapter's title.
     error: str | None
     # These are None if it has no proof.
     proof_state: str | None
@@ -52,7 +52,7 @@ class ReportedSegment:
 
 
 def all_segments(db: Database, job_id: str) -> Iterator[ReportedSegment]:
-    """In order, a page at a time, and with no transaction open in between."""
+    """Yield the segments in order, with no transaction open between pages."""
     after = -1
     while page := _read(db, _of(job_id, segments.c.position > after).limit(SEGMENTS_PER_PAGE)):
         yield from page
@@ -66,8 +66,7 @@ def segments_of_row(db: Database, job_id: str, row: int | None) -> list[Reported
 def list_for_review(
     db: Database, job_id: str, *, reviewed: bool, start: int, limit: int
 ) -> list[tuple[int, ReportedSegment]]:
-    """Those that are flagged, or else those that have been reviewed, from that position on.
-    Each comes with its number within its row, from 1."""
+    """List the flagged or the reviewed segments from `start`, each with its number in its row."""
     which = segments.c.choice.is_not(None) if reviewed else proofs.c.is_flagged == true()
     found = _read(db, _of(job_id, which & (segments.c.position >= start)).limit(limit))
     rows = {segment.row for segment in found}
@@ -119,7 +118,7 @@ class ProofStatus:
     listens: bool
     waiting: int
     flagged: int
-    first_flagged_rows: Sequence[int]  # One more than `LISTED_ROWS`, if there are more.
+    first_flagged_rows: Sequence[int]  # It holds at most `LISTED_ROWS` + 1.
 
 
 def select_proof_status(tx: Connection, job_ids: Sequence[str]) -> dict[str, ProofStatus]:

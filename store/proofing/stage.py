@@ -1,4 +1,4 @@
-"""What proofing reads and records."""
+"""The queries of the proofing stage."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -8,28 +8,36 @@ from sqlalchemy import Connection, Update, select, update
 
 from configs.devices import TRANSCRIBER
 from store.cache.audio import FollowUp, StoredAudio, audio_columns, drop_takes
-from store.cache.references import keep_first
+from store.cache.references import set_if_null
 from store.database import Database, insert_if_absent
 from store.retention_lock import keep_cache
 from store.scheduling.claims import ProofClaim
 from store.scheduling.job_state import advance_job
 from store.scheduling.leases import Failure, end_if_held, requeue_leased
-from store.scheduling.load_failures import forget_failure, postpone
+from store.scheduling.load_failures import clear_load_failure, postpone
 from store.scheduling.progress import recount
 from store.states import WorkState
-from store.tables import hearings, jobs, proofs, routes, segments, takes, voice_references
+from store.tables import (
+    jobs,
+    proofs,
+    routes,
+    segments,
+    take_transcriptions,
+    takes,
+    voice_references,
+)
 
 
 @dataclass(frozen=True)
 class KnownTake:
     audio: StoredAudio
     flaws: list[str]
-    hearing: dict[str, Any] | None
+    transcription: dict[str, Any] | None
 
 
 @dataclass(frozen=True)
 class ProofResult:
-    """What a segment's proof says of the take that is kept."""
+    """This describes the take that a segment keeps."""
 
     heard: str | None
     score: float | None
@@ -41,7 +49,7 @@ class ProofResult:
 
 @dataclass(frozen=True)
 class TakeChoice:
-    """Which take a segment is to have. With no `finding`, that one has yet to be made."""
+    """This names a segment's take. With no `result`, that take has yet to be made."""
 
     retake: int
     take_key: str
@@ -52,18 +60,20 @@ class TakeChoice:
 class Unplayable:
     """None of a segment's takes can be played, so the cache forgets them and its row fails."""
 
-    first: TakeChoice  # Where a retry starts.
+    first: TakeChoice  # A retry starts from this take.
     takes: Sequence[StoredAudio]
     message: str
 
 
 def find_known_takes(db: Database, keys: Collection[str], transcriber: str) -> dict[str, KnownTake]:
-    heard = hearings.c["text", "language", "words", "stray_seconds"]
-    is_its = (hearings.c.take_key == takes.c.key) & (hearings.c.transcriber == transcriber)
+    heard = take_transcriptions.c["text", "language", "words", "stray_seconds"]
+    is_its = (take_transcriptions.c.take_key == takes.c.key) & (
+        take_transcriptions.c.transcriber == transcriber
+    )
     with db.read() as tx:
         rows = tx.execute(
             select(takes.c.flaws, *heard, *audio_columns(takes))
-            .select_from(takes.outerjoin(hearings, is_its))
+            .select_from(takes.outerjoin(take_transcriptions, is_its))
             .where(takes.c.key.in_(keys))
         )
         return {
@@ -76,7 +86,7 @@ def find_known_takes(db: Database, keys: Collection[str], transcriber: str) -> d
         }
 
 
-def keep_hearings(
+def save_transcriptions(
     db: Database, transcriber: str, heard: Mapping[StoredAudio, dict[str, Any]]
 ) -> None:
     """The first writer wins. Nothing is kept for a take that has gone meanwhile."""
@@ -91,19 +101,19 @@ def keep_hearings(
             if take.blob in blobs
         ]
         if rows:
-            tx.execute(insert_if_absent(tx, hearings), rows)
+            tx.execute(insert_if_absent(tx, take_transcriptions), rows)
 
 
-def find_clip_hearing(db: Database, key: str) -> str | None:
+def find_clip_transcription(db: Database, key: str) -> str | None:
     with db.read() as tx:
         result = select(voice_references.c.heard).where(voice_references.c.key == key)
         heard: str | None = tx.scalar(result)
         return heard
 
 
-def keep_clip_hearing(db: Database, key: str, heard: str) -> None:
+def save_clip_transcription(db: Database, key: str, heard: str) -> None:
     with db.write() as tx:
-        keep_first(tx, key, "heard", heard=heard)
+        set_if_null(tx, key, "heard", heard=heard)
 
 
 def finish_proofs(
@@ -112,13 +122,13 @@ def finish_proofs(
     choices: Mapping[int, TakeChoice | Unplayable],
     warnings: Sequence[str] = (),
 ) -> FollowUp:
-    """`rulings` are by position. A late finisher changes nothing."""
+    """Apply the choices, which are keyed by position. A late finisher changes nothing."""
     lease, job_id = claim.lease, claim.lease.job_id
     with db.write() as tx:
         keep_cache(tx)
         if not end_if_held(tx, job_id, lease.id):
             return FollowUp(set(), [])
-        forget_failure(tx, lease, TRANSCRIBER)
+        clear_load_failure(tx, lease, TRANSCRIBER)
         still_held = select(proofs.c.position).where(
             proofs.c.job_id == job_id,
             proofs.c.position.in_(choices),
@@ -137,13 +147,15 @@ def finish_proofs(
         return FollowUp(queues, [])
 
 
-def fail_to_listen(db: Database, claim: ProofClaim, message: str, patience_seconds: float) -> None:
-    """When patience runs out, all that waits for the transcriber fails together."""
+def postpone_or_fail_proofs(
+    db: Database, claim: ProofClaim, message: str, timeout_seconds: float
+) -> None:
+    """After the timeout, all of the job's queued proofs fail together."""
     lease = claim.lease
     with db.write() as tx:
         if not end_if_held(tx, lease.job_id, lease.id):
             return
-        if not postpone(tx, lease, TRANSCRIBER, TRANSCRIBER, message, patience_seconds):
+        if not postpone(tx, lease, TRANSCRIBER, TRANSCRIBER, message, timeout_seconds):
             tx.execute(
                 update(proofs)
                 .where(proofs.c.job_id == lease.job_id, proofs.c.state == WorkState.QUEUED)
@@ -152,10 +164,10 @@ def fail_to_listen(db: Database, claim: ProofClaim, message: str, patience_secon
             advance_job(tx, lease.job_id)
 
 
-def forget_lost_takes(
+def drop_lost_takes(
     db: Database, claim: ProofClaim, lost: Collection[StoredAudio], failure: Failure
 ) -> None:
-    """It counts as a failure, or storage that keeps nothing would be filled for ever."""
+    """This counts as a failure, or storage that keeps nothing would be filled for ever."""
     with db.write() as tx:
         if end_if_held(tx, claim.lease.job_id, claim.lease.id):
             drop_takes(tx, lost)
@@ -165,7 +177,7 @@ def forget_lost_takes(
 def _apply(
     tx: Connection, job_id: str, position: int, choice: TakeChoice | Unplayable, take_key: str
 ) -> bool:
-    """Returns whether the segment is now without a take."""
+    """Return whether the segment is now without a take."""
     proof = update(proofs).where(proofs.c.job_id == job_id, proofs.c.position == position)
     proof = proof.values(lease_id=None)
     segment = _if_done(job_id, position)
@@ -177,7 +189,7 @@ def _apply(
         return True
     segment = segment.values(retake=choice.retake, take_key=choice.take_key)
     if choice.result is None:
-        # Alone, since a retake may be in two pieces.
+        # It runs alone, since a retake may be made in two pieces.
         tx.execute(segment.values(state=WorkState.QUEUED, is_suspect=True))
         tx.execute(proof.values(state=WorkState.WAITING))
         return True

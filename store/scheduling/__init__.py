@@ -1,1 +1,1 @@
-"""Whose turn it is, the leases on work, and how a job moves to its end."""
+"""Decides which work runs next, leases it to workers, and moves each job to its end."""

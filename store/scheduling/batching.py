@@ -10,17 +10,19 @@ from store.scheduling.fair_share import BatchLimit
 
 
 def choose_batch(upcoming: Sequence[AnyRow], limit: BatchLimit) -> list[AnyRow]:
-    """The first segment, and as many more in its voice as fit. A suspect gets no company."""
+    """Return the first segment and as many more in its voice as fit. A suspect runs alone."""
     if not upcoming:
         return []
     first, *others = upcoming
-    if limit.joins is not None and (first.is_suspect or _voice(first) != limit.joins):
+    if limit.required_voice is not None and (
+        first.is_suspect or _voice(first) != limit.required_voice
+    ):
         return []
     if first.is_suspect:
         return [first]
     others = [each for each in others if _voice(each) == _voice(first) and not each.is_suspect]
     if limit.is_parallel:
-        # All are padded to the longest, or wait for it.
+        # Texts of similar length waste the least padding.
         others.sort(key=lambda each: abs(math.log(len(each.text) / len(first.text))))
     batch, characters = {first.take_key: first}, len(first.text)
     for segment in others:
@@ -33,14 +35,14 @@ def choose_batch(upcoming: Sequence[AnyRow], limit: BatchLimit) -> list[AnyRow]:
     return sorted(batch.values(), key=lambda segment: segment.position)
 
 
-def near_the_end(limit: BatchLimit, left: Sequence[AnyRow]) -> BatchLimit:
-    """A job's last batches shrink, so that its workers finish together."""
+def shrink_final_batch(limit: BatchLimit, left: Sequence[AnyRow]) -> BatchLimit:
+    """Shrink a job's last batches, so that its workers finish together."""
     half = sum(len(segment.text) for segment in left) / 2
     return replace(limit, characters=half) if half < limit.characters < math.inf else limit
 
 
 def voice_of(name: str, reference_key: str | None, manner: Mapping[str, Any]) -> Hashable:
-    """All that an engine is loaded with. Two jobs may have different versions of one name."""
+    """Identify what an engine is loaded with, since one voice name can have several versions."""
     return name, reference_key, manner["engine_revision"], manner["voice_fingerprint"]
 
 

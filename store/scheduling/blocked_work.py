@@ -6,27 +6,26 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, Select, bindparam, select
 
 from configs.devices import device_type_of
-from store.scheduling.ready_queue import each_value
-from store.tables import paused_queues, tickets
+from store.scheduling.ready_queue import distinct_values
+from store.tables import paused_queues, queue_entries
 from store.workers import select_live_workers
 
 
 @dataclass(frozen=True)
 class Blocker:
     queue: str
-    engine: str | None  # Not all work needs one.
+    engine: str | None  # It is None for work that needs no engine.
     is_paused: bool
 
 
 def select_blockers(tx: Connection, job_ids: Collection[str]) -> dict[str, list[Blocker]]:
-    """By job."""
     wanted = tx.execute(_OF_JOBS, {"jobs": list(job_ids)}).all()
-    unmet = _unmet(tx, {(queue, engine) for _, queue, engine in wanted})
-    needs: dict[str, list[Blocker]] = {}
+    found = _find_blockers(tx, {(queue, engine) for _, queue, engine in wanted})
+    blockers: dict[str, list[Blocker]] = {}
     for job_id, queue, engine in wanted:
-        if need := unmet.get((queue, engine)):
-            needs.setdefault(job_id, []).append(need)
-    return needs
+        if blocker := found.get((queue, engine)):
+            blockers.setdefault(job_id, []).append(blocker)
+    return blockers
 
 
 def select_all_blockers(tx: Connection) -> list[Blocker]:
@@ -35,10 +34,10 @@ def select_all_blockers(tx: Connection) -> list[Blocker]:
         for queue in filter(None, tx.scalars(_QUEUES).all())
         for engine in tx.scalars(_OF_QUEUE, {"queue": queue})
     }
-    return sorted(_unmet(tx, wanted).values(), key=repr)
+    return sorted(_find_blockers(tx, wanted).values(), key=repr)
 
 
-def _unmet(
+def _find_blockers(
     tx: Connection, wanted: set[tuple[str, str | None]]
 ) -> dict[tuple[str, str | None], Blocker]:
     if not wanted:
@@ -57,19 +56,19 @@ def _unmet(
 
 
 def _of_queue() -> Select[str | None]:
-    """The tickets of one line all have the same need."""
-    on_queue = tickets.c.queue == bindparam("queue")
-    lines = each_value(tickets.c.line, on_queue)
-    need = select(tickets.c.needs).where(on_queue, tickets.c.line == lines.c.value)
-    first = need.order_by(tickets.c.rank).limit(1).scalar_subquery()
-    return select(first).select_from(lines).where(lines.c.value.is_not(None))
+    """Read one entry of each group, since they all need the same engine."""
+    on_queue = queue_entries.c.queue == bindparam("queue")
+    groups = distinct_values(queue_entries.c.line, on_queue)
+    engine = select(queue_entries.c.needs).where(on_queue, queue_entries.c.line == groups.c.value)
+    first = engine.order_by(queue_entries.c.rank).limit(1).scalar_subquery()
+    return select(first).select_from(groups).where(groups.c.value.is_not(None))
 
 
 _OF_JOBS = (
-    select(*tickets.c["job_id", "queue", "needs"])
-    .where(tickets.c.job_id.in_(bindparam("jobs", expanding=True)))
-    .order_by(tickets.c.job_id, tickets.c.queue, tickets.c.line)
+    select(*queue_entries.c["job_id", "queue", "needs"])
+    .where(queue_entries.c.job_id.in_(bindparam("jobs", expanding=True)))
+    .order_by(queue_entries.c.job_id, queue_entries.c.queue, queue_entries.c.line)
 )
 _OF_QUEUE = _of_queue()
-_QUEUES = select(each_value(tickets.c.queue))
+_QUEUES = select(distinct_values(queue_entries.c.queue))
 _PAUSED = select(paused_queues.c.queue)

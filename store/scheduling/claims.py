@@ -1,4 +1,4 @@
-"""Leases the next batch, chapter, voice or proofs of the job whose turn it is."""
+"""Leases the next batch, chapter, voice or proofs of the job that the scheduler has chosen."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -9,15 +9,15 @@ from typing import Any, ClassVar
 from sqlalchemy import Connection, Insert, Table, Update, bindparam, func, literal, select, update
 
 from store.database import AnyRow, Database, insert_if_absent, now
-from store.scheduling.batching import choose_batch, near_the_end
+from store.scheduling.batching import choose_batch, shrink_final_batch
 from store.scheduling.fair_share import (
     FREE_PREPARATIONS,
     SEGMENT_IS_FREE,
     Claimant,
+    can_claim_proofs,
+    claimable_stages,
     next_job,
-    proof_suits,
     record_served,
-    work_for,
 )
 from store.scheduling.job_state import advance_job
 from store.scheduling.leases import Lease, end_if_held, grant
@@ -29,12 +29,12 @@ from store.tables import chapters, jobs, preparations, proofs, reservations, rou
 from store.tables.columns import UtcTime
 
 LOOK_AHEAD_SEGMENTS, LOOK_AHEAD_BATCHES = 32, 4
-# Whisper hears this many in seconds, and a voice to prepare waits no longer.
+# Whisper listens to this many in a few seconds.
 PROOFS_PER_CLAIM = 16
 
 
-_CHANGING_JOB = update(jobs).where(jobs.c.id == bindparam("job"))
-_SERVING = _CHANGING_JOB.values(
+_UPDATE_JOB = update(jobs).where(jobs.c.id == bindparam("job"))
+_MARK_SERVED = _UPDATE_JOB.values(
     status=JobStatus.RUNNING,
     served_at=bindparam("moment"),
     started_at=func.coalesce(jobs.c.started_at, bindparam("moment", type_=UtcTime)),
@@ -69,7 +69,7 @@ class Segment:
 
 @dataclass(frozen=True)
 class BatchClaim:
-    """Segments of one job, in one voice."""
+    """A batch holds segments of one job, all in one voice."""
 
     stage: ClassVar[str] = "generating"
     lease: Lease
@@ -78,7 +78,7 @@ class BatchClaim:
     reference_key: str | None
     segments: Sequence[Segment]
     is_streamed: bool = False
-    room: int = 0  # For other jobs' segments.
+    free_slots: int = 0  # Other jobs' segments may fill these.
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class VoiceClaim:
     lease: Lease
     position: int
     reference_key: str
-    engine: str | None  # None if it is only to be transcribed here.
+    engine: str | None  # It is None if the clip is only to be transcribed here.
 
 
 @dataclass(frozen=True)
@@ -117,19 +117,19 @@ class ProofClaim:
     stage: ClassVar[str] = "proofing"
     lease: Lease
     segments: Sequence[ProofSegment]
-    listens: bool  # Else only the cheap checks count.
-    is_streamed: bool  # Its takes have been played already.
+    listens: bool  # If it is false, only the signal checks apply.
+    is_streamed: bool  # A streamed job's takes have been played already.
 
 
 Claim = BatchClaim | ChapterClaim | VoiceClaim | ProofClaim
 
 
 def claim_next(db: Database, claimant: Claimant) -> Claim | None:
-    # A turn comes to nothing if its segments were cached or another worker was quicker.
+    # The chosen job yields nothing if its segments were cached or another worker was quicker.
     while job_id := next_job(db, claimant):
         with db.write() as tx:
             job, moment = lock_job(tx, job_id), now(tx)
-            work = work_for(tx, job_id, claimant, moment)
+            work = claimable_stages(tx, job_id, claimant, moment)
             if job is None or not work or job.status not in ACTIVE or job.parked:
                 continue
             if claim := _claim(tx, job, work, claimant, moment):
@@ -143,7 +143,7 @@ def _claim(
 ) -> Claim | None:
     if work.keys() == {Stage.GENERATE}:
         return claim_batch(tx, job, work[Stage.GENERATE], claimant, moment)
-    tx.execute(_SERVING, {"job": job.id, "moment": moment})
+    tx.execute(_MARK_SERVED, {"job": job.id, "moment": moment})
     if Stage.PREPARE in work or Stage.TRANSCRIBE in work:
         return _claim_voice(tx, job, claimant)
     if Stage.ASSEMBLE in work:
@@ -152,7 +152,7 @@ def _claim(
 
 
 def _claim_voice(tx: Connection, job: AnyRow, claimant: Claimant) -> VoiceClaim | None:
-    # One that names a device is there only to be transcribed, which needs no engine.
+    # A preparation that names a device is only transcribed there, which needs no engine.
     is_served = preparations.c.device.is_not(None) | preparations.c.engine.in_(claimant.serves)
     voice = tx.execute(
         FREE_PREPARATIONS.where(preparations.c.job_id == job.id, is_served)
@@ -184,7 +184,7 @@ def _claim_chapter(tx: Connection, job: AnyRow, claimant: Claimant) -> ChapterCl
 def _claim_proofs(
     tx: Connection, job: AnyRow, claimant: Claimant, moment: datetime
 ) -> ProofClaim | None:
-    due, listens = next_proofs(tx, job.id, claimant, moment)
+    due, listens = _next_proofs(tx, job.id, claimant, moment)
     if not due:
         return None
     lease = _grant(tx, job, claimant)
@@ -195,10 +195,10 @@ def _claim_proofs(
 def claim_batch(
     tx: Connection, job: AnyRow, engine: str, claimant: Claimant, moment: datetime
 ) -> BatchClaim | None:
-    tx.execute(_SERVING, {"job": job.id, "moment": moment})
+    tx.execute(_MARK_SERVED, {"job": job.id, "moment": moment})
     limit = claimant.limits[engine]
     if job.is_streamed:
-        limit = replace(limit, is_parallel=False)  # Its listener needs them in order, and soon.
+        limit = replace(limit, is_parallel=False)  # A stream needs its takes in order.
     count = max(LOOK_AHEAD_SEGMENTS, LOOK_AHEAD_BATCHES * limit.segments)
     upcoming = tx.execute(_NEXT_SEGMENTS, {"job": job.id, "engine": engine, "count": count}).all()
     if cached := [segment for segment in upcoming if segment.has_take]:
@@ -206,7 +206,7 @@ def claim_batch(
         advance_job(tx, job.id, {segment.chapter for segment in cached})
     wanted = [segment for segment in upcoming if not segment.has_take]
     if len(upcoming) < count and job.generating_since is not None:
-        limit = near_the_end(limit, wanted)
+        limit = shrink_final_batch(limit, wanted)
     chosen = choose_batch(wanted, limit)
     if not chosen:
         return None
@@ -222,10 +222,12 @@ def claim_batch(
         return None
     _mark_leased(tx, segments, lease, [segment.position for segment in batch])
     if job.generating_since is None:
-        tx.execute(_CHANGING_JOB, {"job": job.id, "generating_since": moment})
+        tx.execute(_UPDATE_JOB, {"job": job.id, "generating_since": moment})
     first = chosen[0]
-    room = limit.segments - len(batch) if limit.is_parallel and not first.is_suspect else 0
-    return BatchClaim(lease, engine, first.voice, first.reference_key, batch, job.is_streamed, room)
+    free_slots = limit.segments - len(batch) if limit.is_parallel and not first.is_suspect else 0
+    return BatchClaim(
+        lease, engine, first.voice, first.reference_key, batch, job.is_streamed, free_slots
+    )
 
 
 def _grant(tx: Connection, job: AnyRow, claimant: Claimant) -> Lease:
@@ -233,37 +235,39 @@ def _grant(tx: Connection, job: AnyRow, claimant: Claimant) -> Lease:
 
 
 def _reserve(tx: Connection, lease: Lease, keys: Sequence[str]) -> set[str]:
-    # Sorted, so that two jobs that want the same takes cannot deadlock.
+    # The keys are sorted so that two jobs that want the same takes cannot deadlock.
     rows = [{"key": key, "lease_id": lease.id} for key in sorted(keys)]
     return set(tx.scalars(_returning_keys(insert_if_absent(tx, reservations)), rows))
 
 
 @cache
-def _returning_keys(reserving: Insert) -> Insert:
-    return reserving.returning(reservations.c.key)
+def _returning_keys(statement: Insert) -> Insert:
+    return statement.returning(reservations.c.key)
 
 
 def _mark_leased(tx: Connection, table: Table, lease: Lease, positions: Sequence[int]) -> None:
-    tx.execute(_leasing(table), {"job": lease.job_id, "lease": lease.id, "positions": positions})
+    tx.execute(
+        _lease_statement(table), {"job": lease.job_id, "lease": lease.id, "positions": positions}
+    )
 
 
 @cache
-def _leasing(table: Table) -> Update:
-    leasing = (
+def _lease_statement(table: Table) -> Update:
+    statement = (
         update(table)
         .where(table.c.job_id == bindparam("job"), table.c.position.in_(bindparam("positions")))
         .values(state=WorkState.LEASED, lease_id=bindparam("lease"), attempt=table.c.attempt + 1)
     )
-    return leasing.values(is_in_shared_batch=False) if table is segments else leasing
+    return statement.values(is_in_shared_batch=False) if table is segments else statement
 
 
-def next_proofs(
+def _next_proofs(
     tx: Connection, job_id: str, claimant: Claimant, moment: datetime
 ) -> tuple[list[ProofSegment], bool]:
-    """And whether Whisper is to listen to them. A suspect gets no company."""
+    """Return the segments to proof, and whether Whisper listens to them. A suspect goes alone."""
     route = tx.execute(
         select(routes.c.engine, routes.c.is_proofed)
-        .where(routes.c.job_id == job_id, proof_suits(claimant, moment))
+        .where(routes.c.job_id == job_id, can_claim_proofs(claimant, moment))
         .order_by(routes.c.engine)
         .limit(1)
     ).one_or_none()

@@ -15,51 +15,55 @@ from store.scheduling.batching import voice_of
 from store.scheduling.claims import BatchClaim, claim_batch
 from store.scheduling.fair_share import SEGMENT_IS_FREE, BatchLimit, Claimant
 from store.scheduling.progress import lock_job
-from store.scheduling.ready_queue import generating_line
+from store.scheduling.ready_queue import generation_group
 from store.states import ACTIVE
-from store.tables import jobs, segments, tickets
+from store.tables import jobs, queue_entries, segments
 
-# How far down the line to look, for each free place in the batch.
-JOBS_PER_PLACE = 4
+# This many queued jobs are considered for each free slot in the batch.
+JOBS_PER_SLOT = 4
 
 
 def claim_from_other_jobs(
     db: Database, claim: BatchClaim, lease_seconds: float
 ) -> list[BatchClaim]:
-    company: list[BatchClaim] = []
-    if not (room := claim.room):
-        return company
+    others: list[BatchClaim] = []
+    if not (free_slots := claim.free_slots):
+        return others
     lease, voice = claim.lease, voice_of(claim.voice, claim.reference_key, claim.segments[0].manner)
-    with suppress(StoreUnavailableError):  # The batch can do without.
-        for job_id in _next_in_line(db, claim):
-            limits = {claim.engine: BatchLimit(room, math.inf, is_parallel=True, joins=voice)}
+    with suppress(StoreUnavailableError):  # The batch can run without them.
+        for job_id in _candidate_jobs(db, claim):
+            limits = {
+                claim.engine: BatchLimit(
+                    free_slots, math.inf, is_parallel=True, required_voice=voice
+                )
+            }
             claimant = Claimant(lease.worker_id, lease.queue, lease_seconds, limits)
             with db.write() as tx:
                 job = lock_job(tx, job_id)
                 if job is None or job.status not in ACTIVE or job.parked:
                     continue
-                if not (joining := claim_batch(tx, job, claim.engine, claimant, now(tx))):
+                if not (other := claim_batch(tx, job, claim.engine, claimant, now(tx))):
                     continue
-                _mark_shared(tx, joining)
-            company.append(joining)
-            if not (room := room - len(joining.segments)):
+                _mark_shared(tx, other)
+            others.append(other)
+            if not (free_slots := free_slots - len(other.segments)):
                 break
-        if company:
+        if others:
             with db.write() as tx:
                 lock_job(tx, lease.job_id)
                 _mark_shared(tx, claim)
-    return company
+    return others
 
 
-def _next_in_line(db: Database, claim: BatchClaim) -> Sequence[str]:
-    """Those whose next segment is in the claim's voice."""
+def _candidate_jobs(db: Database, claim: BatchClaim) -> Sequence[str]:
+    """Return the first jobs in the queue whose next segment is in the claim's voice."""
     lease, order = claim.lease, ("rank", "served_at", "characters_left", "job_id")
     waiting = (
-        select(*tickets.c[order])
-        .where(tickets.c.queue == lease.queue, tickets.c.job_id != lease.job_id)
-        .where(tickets.c.line == generating_line(claim.engine, lease.owner))
-        .order_by(*tickets.c[order])
-        .limit(JOBS_PER_PLACE * claim.room)
+        select(*queue_entries.c[order])
+        .where(queue_entries.c.queue == lease.queue, queue_entries.c.job_id != lease.job_id)
+        .where(queue_entries.c.line == generation_group(claim.engine, lease.owner))
+        .order_by(*queue_entries.c[order])
+        .limit(JOBS_PER_SLOT * claim.free_slots)
         .subquery()
     )
     is_alike = (segments.c.voice == claim.voice) & segments.c.reference_key.is_not_distinct_from(

@@ -1,7 +1,7 @@
-"""Decides whose turn it is.
+"""The fair-share scheduler, which chooses the job that a free worker serves next.
 
-The choice is made when a worker is free, not when work is queued, so a new job never stands
-behind another's backlog.
+The choice is made when a worker is free, not when work is queued, so a new job never waits behind
+another's backlog.
 """
 
 from collections.abc import Hashable, Mapping
@@ -13,25 +13,25 @@ from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, selec
 from configs.devices import TRANSCRIBER, device_type_of
 from store.database import Database, now, upsert
 from store.query_hints import any_row
-from store.scheduling.load_failures import LOAD_AGAIN_SECONDS, has_just_failed
+from store.scheduling.load_failures import LOAD_RETRY_SECONDS, failed_to_load_recently
 from store.scheduling.ready_queue import (
     PREPARATION_ROUTE,
     PREPARATION_STAGE,
     ROUTE_HAS_PROOFS,
     Stage,
-    each_value,
+    distinct_values,
 )
 from store.scheduling.routing import PREPARATION_QUEUE, PROOF_QUEUE
 from store.states import WorkState
 from store.tables import (
+    last_served,
     load_failures,
     paused_queues,
     preparations,
+    queue_entries,
     reservations,
     routes,
     segments,
-    tickets,
-    turns,
     workers,
 )
 
@@ -45,22 +45,22 @@ FREE_PREPARATIONS = (
     .where(~any_row(reservations.c.key == preparations.c.reference_key))
 )
 # What another job is making just now cannot be claimed.
-_TICKET_IS_GOOD = case(
+_HAS_FREE_WORK = case(
     (
-        tickets.c.stage == Stage.GENERATE,
+        queue_entries.c.stage == Stage.GENERATE,
         any_row(
-            segments.c.job_id == tickets.c.job_id,
-            segments.c.engine == tickets.c.engine,
+            segments.c.job_id == queue_entries.c.job_id,
+            segments.c.engine == queue_entries.c.engine,
             SEGMENT_IS_FREE,
         ),
     ),
     (
-        (tickets.c.stage == Stage.PREPARE) | (tickets.c.stage == Stage.TRANSCRIBE),
+        (queue_entries.c.stage == Stage.PREPARE) | (queue_entries.c.stage == Stage.TRANSCRIBE),
         FREE_PREPARATIONS.where(
-            preparations.c.job_id == tickets.c.job_id,
-            preparations.c.engine == tickets.c.engine,
-            tickets.c.stage == PREPARATION_STAGE,
-            tickets.c.queue == PREPARATION_QUEUE,
+            preparations.c.job_id == queue_entries.c.job_id,
+            preparations.c.engine == queue_entries.c.engine,
+            queue_entries.c.stage == PREPARATION_STAGE,
+            queue_entries.c.queue == PREPARATION_QUEUE,
         )
         .offset(0)
         .exists(),
@@ -74,7 +74,7 @@ class BatchLimit:
     segments: int
     characters: float
     is_parallel: bool = False  # A full batch takes about as long as its longest text.
-    joins: Hashable | None = None  # The voice of a batch that another job has begun.
+    required_voice: Hashable | None = None  # Another job began the batch in this voice.
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,8 @@ class Claimant:
     worker_id: str
     queue: str
     lease_seconds: float
-    limits: Mapping[str, BatchLimit]  # For each engine that it serves.
-    listens: bool = False  # It has a transcriber.
+    limits: Mapping[str, BatchLimit]  # There is one for each engine that the worker serves.
+    listens: bool = False  # It is true if the worker has a transcriber.
 
     @property
     def serves(self) -> list[str]:
@@ -91,7 +91,6 @@ class Claimant:
 
 
 def queues_with_work(db: Database, job_id: str | None = None) -> set[str]:
-    """For one job, or for all."""
     with db.read() as tx:
         return set(tx.scalars(_QUEUES if job_id is None else _QUEUES_OF_JOB, {"job": job_id}))
 
@@ -101,96 +100,108 @@ def proof_queues(tx: Connection, job_id: str) -> set[str]:
 
 
 def next_job(db: Database, claimant: Claimant) -> str | None:
-    """Owners take turns. Among one's jobs: by priority, then the longest since its last turn,
-    then the smallest. On a slow lane, any job's voice goes before all proofing."""
+    """Choose the owner that has waited longest, and then its job by priority, longest wait and
+    smallest size. On a slow lane, preparing any voice goes before all proofing."""
     with db.read() as tx:
-        asking = {"device_type": device_type_of(claimant.queue), **_asking(claimant, now(tx))}
-        return tx.scalar(_NEXT_JOB, asking)
+        parameters = {
+            "device_type": device_type_of(claimant.queue),
+            **_parameters(claimant, now(tx)),
+        }
+        return tx.scalar(_NEXT_JOB, parameters)
 
 
-def work_for(tx: Connection, job_id: str, claimant: Claimant, moment: datetime) -> dict[Stage, str]:
-    """The stages of a locked job that have work for the claimant, each with its first engine."""
-    found = tx.execute(_WORK_OF_JOB, {"job": job_id, **_asking(claimant, moment)})
+def claimable_stages(
+    tx: Connection, job_id: str, claimant: Claimant, moment: datetime
+) -> dict[Stage, str]:
+    """Return the locked job's stages that the claimant can run, each with its first engine."""
+    found = tx.execute(_WORK_OF_JOB, {"job": job_id, **_parameters(claimant, moment)})
     return {Stage(stage): engine for stage, engine in found}
 
 
 def record_served(tx: Connection, owner: str, queue: str, moment: datetime) -> None:
-    upsert(tx, turns, {"owner": owner, "queue": queue, "served_at": moment})
+    upsert(tx, last_served, {"owner": owner, "queue": queue, "served_at": moment})
 
 
-def proof_suits(claimant: Claimant, moment: datetime) -> ColumnElement[bool]:
+def can_claim_proofs(claimant: Claimant, moment: datetime) -> ColumnElement[bool]:
     is_able = true() if claimant.listens else ~routes.c.is_proofed
     return (
         is_able
         & (claimant.queue == PROOF_QUEUE)
         & ROUTE_HAS_PROOFS
-        & ~has_just_failed(routes.c.job_id, claimant.worker_id, moment)
+        & ~failed_to_load_recently(routes.c.job_id, claimant.worker_id, moment)
     )
 
 
-def _asking(claimant: Claimant, moment: datetime) -> dict[str, object]:
+def _parameters(claimant: Claimant, moment: datetime) -> dict[str, object]:
     return {
         "queue": claimant.queue,
         "worker": claimant.worker_id,
         "serves": claimant.serves,
         "moment": moment,
-        "latest_retry": moment + timedelta(seconds=LOAD_AGAIN_SECONDS),
+        "latest_retry": moment + timedelta(seconds=LOAD_RETRY_SECONDS),
     }
 
 
-def _is_served(needs: ColumnElement[str]) -> ColumnElement[bool]:
-    return needs.is_(None) | needs.in_(bindparam("serves", expanding=True))
+def _is_served(engine: ColumnElement[str]) -> ColumnElement[bool]:
+    return engine.is_(None) | engine.in_(bindparam("serves", expanding=True))
 
 
 def _next_job() -> Select[str]:
-    lines, head = each_value(tickets.c.line, _ON_QUEUE), tickets.alias("head")
+    groups, head = distinct_values(queue_entries.c.line, _ON_QUEUE), queue_entries.alias("head")
     order = ("rank", "served_at", "characters_left", "job_id")
-    first_in_line = (
-        select(tickets.c.id)
-        .where(_ON_QUEUE, tickets.c.line == lines.c.value, _IS_CLAIMABLE)
-        .order_by(*tickets.c[order])
+    first_in_group = (
+        select(queue_entries.c.id)
+        .where(_ON_QUEUE, queue_entries.c.line == groups.c.value, _IS_CLAIMABLE)
+        .order_by(*queue_entries.c[order])
         .limit(1)
     )
     firsts = (
-        select(lines.c.value, first_in_line.scalar_subquery().label("id"))
+        select(groups.c.value, first_in_group.scalar_subquery().label("id"))
         .cte()
         .prefix_with("MATERIALIZED")
     )
     is_head = (head.c.id == firsts.c.id) & _is_served(head.c.needs)
-    last_turn = (turns.c.owner == head.c.owner) & (turns.c.queue == head.c.queue)
+    of_owner = (last_served.c.owner == head.c.owner) & (last_served.c.queue == head.c.queue)
     return (
         select(head.c.job_id)
-        # Outer joins, so that the planner cannot start from all the tickets.
-        .select_from(firsts.outerjoin(head, is_head).outerjoin(turns, last_turn))
+        # Outer joins stop the query planner from starting with a scan of all entries.
+        .select_from(firsts.outerjoin(head, is_head).outerjoin(last_served, of_owner))
         .where(~any_row(paused_queues.c.queue == bindparam("device_type")))
         .where(~any_row(workers.c.id == bindparam("worker"), workers.c.is_draining))
-        .order_by((head.c.stage == Stage.LISTEN).nulls_last(), turns.c.served_at.nulls_first())
+        .order_by(
+            (head.c.stage == Stage.LISTEN).nulls_last(), last_served.c.served_at.nulls_first()
+        )
         .order_by(*head.c[order])
         .limit(1)
     )
 
 
 def _queues() -> Select[str]:
-    queues = each_value(tickets.c.queue)
-    good = select(tickets.c.queue).where(tickets.c.queue == queues.c.value, _TICKET_IS_GOOD)
-    return select(queues.c.value).where(good.limit(1).scalar_subquery().is_not(None))
+    queues = distinct_values(queue_entries.c.queue)
+    free = select(queue_entries.c.queue).where(
+        queue_entries.c.queue == queues.c.value, _HAS_FREE_WORK
+    )
+    return select(queues.c.value).where(free.limit(1).scalar_subquery().is_not(None))
 
 
-_ON_QUEUE = tickets.c.queue == bindparam("queue")
-_OF_JOB = tickets.c.job_id == bindparam("job")
-_HAS_JUST_FAILED = any_row(
-    load_failures.c.job_id == tickets.c.job_id,
+_ON_QUEUE = queue_entries.c.queue == bindparam("queue")
+_OF_JOB = queue_entries.c.job_id == bindparam("job")
+_FAILED_TO_LOAD_RECENTLY = any_row(
+    load_failures.c.job_id == queue_entries.c.job_id,
     load_failures.c.worker_id == bindparam("worker"),
     load_failures.c.retry_at > bindparam("moment"),
-    load_failures.c.retry_at <= bindparam("latest_retry"),  # Else the clock has been set back.
+    # A later time means that the clock has been set back.
+    load_failures.c.retry_at <= bindparam("latest_retry"),
 )
-_IS_CLAIMABLE = _TICKET_IS_GOOD & ((tickets.c.stage == Stage.ASSEMBLE) | ~_HAS_JUST_FAILED)
+_IS_CLAIMABLE = _HAS_FREE_WORK & (
+    (queue_entries.c.stage == Stage.ASSEMBLE) | ~_FAILED_TO_LOAD_RECENTLY
+)
 _NEXT_JOB = _next_job()
 _WORK_OF_JOB = (
-    select(tickets.c.stage, tickets.c.engine)
-    .where(_OF_JOB, _ON_QUEUE, _IS_CLAIMABLE, _is_served(tickets.c.needs))
-    .order_by(tickets.c.engine.desc())
+    select(queue_entries.c.stage, queue_entries.c.engine)
+    .where(_OF_JOB, _ON_QUEUE, _IS_CLAIMABLE, _is_served(queue_entries.c.needs))
+    .order_by(queue_entries.c.engine.desc())
 )
 _QUEUES = _queues()
 _PROOF_QUEUES = select(PROOF_QUEUE).where(routes.c.job_id == bindparam("job"), ROUTE_HAS_PROOFS)
-_QUEUES_OF_JOB = select(tickets.c.queue).where(_OF_JOB, _TICKET_IS_GOOD)
+_QUEUES_OF_JOB = select(queue_entries.c.queue).where(_OF_JOB, _HAS_FREE_WORK)

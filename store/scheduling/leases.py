@@ -25,10 +25,10 @@ from store.scheduling.progress import lock_job
 from store.states import UNFINISHED, WorkState
 from store.tables import chapters, leases, preparations, proofs, segments
 
-ROWS_BEFORE_GIVING_UP = 8
+FAILED_ROWS_OF_BROKEN_VOICE = 8
 
-_GRANTING = insert(leases).returning(leases.c.id)
-_ENDING = delete(leases).where(leases.c.id == bindparam("lease"))
+_INSERT_LEASE = insert(leases).returning(leases.c.id)
+_DELETE_LEASE = delete(leases).where(leases.c.id == bindparam("lease"))
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Lease:
 
 @dataclass(frozen=True)
 class Activity:
-    """What a worker is doing that the count of segments does not show."""
+    """An activity is what a worker is doing that the count of segments does not show."""
 
     description: str
     fraction: float | None = None
@@ -61,7 +61,7 @@ def grant(
     moment = now(tx)
     expiry = moment + timedelta(seconds=seconds)
     row = {"job_id": job_id, "worker_id": worker_id, "expires_at": expiry}
-    lease_id = tx.execute(_GRANTING, row).scalar_one()
+    lease_id = tx.execute(_INSERT_LEASE, row).scalar_one()
     return Lease(lease_id, job_id, owner, worker_id, queue, moment)
 
 
@@ -82,12 +82,12 @@ def renew_if_held(db: Database, lease: Lease, seconds: float, activity: Activity
 def end_if_held(tx: Connection, job_id: str, lease_id: int, *also: ColumnElement[bool]) -> bool:
     """Lock the job and end the lease. False means that its work is no longer the caller's."""
     lock_job(tx, job_id)
-    ending = _ENDING.where(*also) if also else _ENDING
-    return tx.execute(ending, {"lease": lease_id}).rowcount == 1
+    statement = _DELETE_LEASE.where(*also) if also else _DELETE_LEASE
+    return tx.execute(statement, {"lease": lease_id}).rowcount == 1
 
 
 def release(db: Database, lease: Lease, failure: Failure | None = None) -> None:
-    """Hand unfinished work back."""
+    """End the lease, and queue its unfinished work again."""
     with db.write() as tx:
         if end_if_held(tx, lease.job_id, lease.id):
             requeue_leased(tx, lease.job_id, lease.id, failure)
@@ -110,8 +110,8 @@ def release_where(db: Database, condition: ColumnElement[bool], failure: Failure
 
 
 def revoke_leases(tx: Connection, job_id: str) -> None:
-    ending = delete(leases).where(leases.c.job_id == job_id).returning(leases.c.id)
-    for lease_id in tx.scalars(ending).all():
+    statement = delete(leases).where(leases.c.job_id == job_id).returning(leases.c.id)
+    for lease_id in tx.scalars(statement).all():
         requeue_leased(tx, job_id, lease_id, None)
 
 
@@ -136,26 +136,30 @@ def requeue_leased(tx: Connection, job_id: str, lease_id: int, failure: Failure 
                 .values(is_suspect=True)
             )
         if len(returned) == 1 and not returned[0].is_shared:
-            _blame(tx, table, job_id, returned[0].position, returned[0].failures + 1, failure)
+            _count_failure(
+                tx, table, job_id, returned[0].position, returned[0].failures + 1, failure
+            )
 
 
-def blame_segment(tx: Connection, job_id: str, position: int, failure: Failure) -> None:
-    """For a segment, already handed back, that its engine knows to be the one at fault."""
-    marking = update(segments).where(segments.c.job_id == job_id, segments.c.position == position)
+def count_segment_failure(tx: Connection, job_id: str, position: int, failure: Failure) -> None:
+    """Count a failure against a requeued segment that its engine has named as the cause."""
+    updating = update(segments).where(segments.c.job_id == job_id, segments.c.position == position)
     failures = tx.execute(
-        marking.values(is_suspect=True).returning(segments.c.failures)
+        updating.values(is_suspect=True).returning(segments.c.failures)
     ).scalar_one()
-    _blame(tx, segments, job_id, position, failures + 1, failure)
+    _count_failure(tx, segments, job_id, position, failures + 1, failure)
 
 
-def _blame(
+def _count_failure(
     tx: Connection, table: Table, job_id: str, position: int, failures: int, failure: Failure
 ) -> None:
-    blaming = update(table).where(table.c.job_id == job_id, table.c.position == position)
+    updating = update(table).where(table.c.job_id == job_id, table.c.position == position)
     if failures < failure.max_attempts:
-        tx.execute(blaming.values(failures=failures))
+        tx.execute(updating.values(failures=failures))
     else:
-        tx.execute(blaming.values(failures=failures, state=WorkState.FAILED, error=failure.message))
+        tx.execute(
+            updating.values(failures=failures, state=WorkState.FAILED, error=failure.message)
+        )
         if table is segments and failure.max_attempts > 1:
             _fail_rows_of_a_broken_voice(tx, job_id, position, failure)
         advance_job(tx, job_id)
@@ -164,7 +168,7 @@ def _blame(
 def _fail_rows_of_a_broken_voice(
     tx: Connection, job_id: str, position: int, failure: Failure
 ) -> None:
-    """A voice that kills its worker at every try would otherwise do so for each row of a book."""
+    """Fail a voice's other rows once its first ones all have, since each may kill a worker."""
     of_job = segments.c.job_id == job_id
     voice = tx.scalar(select(segments.c.voice).where(of_job, segments.c.position == position))
     in_voice = (of_job, segments.c.voice == voice)
@@ -173,7 +177,7 @@ def _fail_rows_of_a_broken_voice(
         .where(*in_voice, segments.c.state.not_in(UNFINISHED))
         .where((segments.c.state == WorkState.DONE) | (segments.c.error == failure.message))
     ).all()
-    if len(tried) >= ROWS_BEFORE_GIVING_UP and WorkState.DONE not in tried:
+    if len(tried) >= FAILED_ROWS_OF_BROKEN_VOICE and WorkState.DONE not in tried:
         tx.execute(
             update(segments)
             .where(*in_voice, segments.c.state == WorkState.QUEUED)
@@ -186,14 +190,14 @@ def _fail_rows_of_a_broken_voice(
 
 @dataclass(frozen=True)
 class Renewal:
-    """Equal for as long as the lease is not renewed again."""
+    """Two of these are equal until the lease is renewed again."""
 
     lease_id: int
     expires_at: datetime
 
 
 def latest_renewals(db: Database) -> dict[Renewal, bool]:
-    """And whether each has run out."""
+    """Return each lease's last renewal, and whether it has expired."""
     with db.read() as tx:
         moment = now(tx)
         rows = tx.execute(select(leases.c.id, leases.c.expires_at))
@@ -201,11 +205,11 @@ def latest_renewals(db: Database) -> dict[Renewal, bool]:
 
 
 def mark_stale(db: Database, lease_ids: Collection[int], description: str) -> None:
-    """A frozen worker may hold its lease's row, and is not waited for."""
+    """Show the description on these leases, skipping any that a frozen worker has locked."""
     free = select(leases.c.id).where(leases.c.id.in_(lease_ids)).with_for_update(skip_locked=True)
     with db.write() as tx:
-        noting = update(leases).where(leases.c.id.in_(free))
-        tx.execute(noting.values(activity=description, activity_fraction=None))
+        updating = update(leases).where(leases.c.id.in_(free))
+        tx.execute(updating.values(activity=description, activity_fraction=None))
 
 
 def release_unless_renewed(db: Database, last: Renewal, failure: Failure | None) -> bool:

@@ -15,25 +15,25 @@ from store.scheduling.progress import lock_job
 from store.tables import jobs, load_failures
 from store.workers import select_live_workers
 
-LOAD_AGAIN_SECONDS = 5
+LOAD_RETRY_SECONDS = 5
 
 _ANY_VOICE = ""
-_FORGETTING = delete(load_failures).where(
+_CLEAR_FAILURE = delete(load_failures).where(
     load_failures.c.job_id == bindparam("job"),
     load_failures.c.voice == bindparam("voice"),
     load_failures.c.worker_id == bindparam("worker"),
 )
 
 
-def has_just_failed(
+def failed_to_load_recently(
     job_id: ColumnElement[Any], worker_id: str, moment: datetime
 ) -> ColumnElement[bool]:
     return exists().where(
         load_failures.c.job_id == job_id,
         load_failures.c.worker_id == worker_id,
         load_failures.c.retry_at > moment,
-        # Else the clock has been set back since.
-        load_failures.c.retry_at <= moment + timedelta(seconds=LOAD_AGAIN_SECONDS),
+        # A later time means that the clock has been set back.
+        load_failures.c.retry_at <= moment + timedelta(seconds=LOAD_RETRY_SECONDS),
     )
 
 
@@ -43,9 +43,9 @@ def postpone(
     voice: str,
     engine: str | None,
     message: str,
-    patience_seconds: float,
+    timeout_seconds: float,
 ) -> bool:
-    """Queue an ended lease's work again. False if it is time to give up on it instead."""
+    """Queue an ended lease's work again. Return False if the caller should now fail it."""
     requeue_leased(tx, lease.job_id, lease.id, None)
     tx.execute(update(jobs).where(jobs.c.id == lease.job_id).values(served_at=None))
     moment = now(tx)
@@ -56,7 +56,7 @@ def postpone(
         for worker in select_live_workers(tx)
         if worker.queue == lease.queue and engine in (None, *worker.engines)
     }
-    limit = moment - timedelta(seconds=patience_seconds)
+    limit = moment - timedelta(seconds=timeout_seconds)
     if all(worker in since and since[worker] <= limit for worker in able):
         tx.execute(delete(load_failures).where(_of(lease, voice)))
         return False
@@ -64,23 +64,23 @@ def postpone(
     return True
 
 
-def note_obstacle(db: Database, lease: Lease, message: str) -> None:
-    """For a few seconds, the job shows why this worker gave it back. It never fails for it."""
+def record_worker_problem(db: Database, lease: Lease, message: str) -> None:
+    """Show for a few seconds why this worker gave the job back. It never fails the job."""
     with db.write() as tx:
         if lock_job(tx, lease.job_id):
             _record(tx, lease, _ANY_VOICE, message, now(tx))
 
 
-def forget_failure(tx: Connection, lease: Lease, voice: str) -> None:
-    tx.execute(_FORGETTING, {"job": lease.job_id, "voice": voice, "worker": lease.worker_id})
+def clear_load_failure(tx: Connection, lease: Lease, voice: str) -> None:
+    tx.execute(_CLEAR_FAILURE, {"job": lease.job_id, "voice": voice, "worker": lease.worker_id})
 
 
 def _record(tx: Connection, lease: Lease, voice: str, message: str, first_at: datetime) -> None:
-    forget_failure(tx, lease, voice)
+    clear_load_failure(tx, lease, voice)
     tx.execute(
         insert(load_failures)
         .values(job_id=lease.job_id, voice=voice, worker_id=lease.worker_id, message=message)
-        .values(first_at=first_at, retry_at=now(tx) + timedelta(seconds=LOAD_AGAIN_SECONDS))
+        .values(first_at=first_at, retry_at=now(tx) + timedelta(seconds=LOAD_RETRY_SECONDS))
     )
 
 

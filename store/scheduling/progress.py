@@ -1,4 +1,4 @@
-"""Counts a job's segments as they gain their takes. The caller holds its lock."""
+"""Locks a job, and counts its segments as they gain their takes."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -34,7 +34,7 @@ HAS_TAKE = any_row(takes.c.key == segments.c.take_key)
 _NEEDS_PROOF = any_row(
     routes.c.job_id == segments.c.job_id, routes.c.engine == segments.c.engine, routes.c.is_proofed
 ) | HAS_TAKE.where(takes.c.flaws != "")
-_LOCKING = (
+_LOCK_JOB = (
     select(*jobs.c["id", "owner", "status", "parked", "is_streamed"])
     .add_columns(jobs.c.started_at, jobs.c.generating_since)
     .where(jobs.c.id == bindparam("job"))
@@ -43,20 +43,20 @@ _LOCKING = (
 _OF_JOB = segments.c.job_id == bindparam("job")
 _IS_CHOSEN = segments.c.position.in_(bindparam("positions", expanding=True))
 _IS_FREE_AND_CACHED = segments.c.state.in_([WorkState.WAITING, WorkState.QUEUED]) & HAS_TAKE
-_IS_FIRST_TAKE = segments.c.retake == segments.c.first_retake  # Else it has been counted before.
-_FINISHING = (
+_IS_FIRST_TAKE = segments.c.retake == segments.c.first_retake  # A later one was counted before.
+_MARK_DONE = (
     update(segments)
     .where(_OF_JOB, _IS_CHOSEN)
     .values(state=WorkState.DONE, lease_id=None, error=None)
     .returning(segments.c.engine, func.length(segments.c.text), _IS_FIRST_TAKE)
 )
-_COUNTING_LEFT = (
+_ADD_REMAINING = (
     update(routes)
     .where(routes.c.job_id == bindparam("job"), routes.c.engine == bindparam("of_engine"))
     .values(segments_left=routes.c.segments_left + bindparam("count"))
     .values(characters_left=routes.c.characters_left + bindparam("characters"))
 )
-_COUNTING_DONE = (
+_ADD_DONE = (
     update(jobs)
     .where(jobs.c.id == bindparam("job"))
     .values(
@@ -70,42 +70,41 @@ _COUNTING_DONE = (
 
 
 def lock_job(tx: Connection, job_id: str) -> AnyRow | None:
-    """Whatever changes a job or its work does this first, and its tickets then follow suit."""
+    """Call this before changing a job or its work. It refreshes the ready queue at commit."""
     before_commit(tx, refresh_ready_queue, job_id)
-    return tx.execute(_LOCKING, {"job": job_id}).one_or_none()
+    return tx.execute(_LOCK_JOB, {"job": job_id}).one_or_none()
 
 
 def mark_done(tx: Connection, job_id: str, positions: Collection[int], *, cached: bool) -> None:
     if not positions:
         return
     chosen = {"job": job_id, "positions": list(positions)}
-    for queueing in _PROOFS_OF_CHOSEN:
-        tx.execute(queueing, chosen)
-    finished = tx.execute(_FINISHING, chosen).all()
+    for statement in _PROOFS_OF_CHOSEN:
+        tx.execute(statement, chosen)
+    finished = tx.execute(_MARK_DONE, chosen).all()
     lengths = [length for _, length, _ in finished]
     hits = sum(first for *_, first in finished) if cached else 0
-    count_as_left(tx, job_id, [(engine, length) for engine, length, _ in finished], -1)
+    add_remaining_work(tx, job_id, [(engine, length) for engine, length, _ in finished], -1)
     tx.execute(
-        _COUNTING_DONE,
+        _ADD_DONE,
         {"job": job_id, "count": len(lengths), "characters": sum(lengths), "hits": hits}
         | {"made": 0 if cached else len(lengths), "made_characters": 0 if cached else sum(lengths)},
     )
 
 
-def count_as_left(
+def add_remaining_work(
     tx: Connection, job_id: str, lengths: Sequence[Sequence[Any]], sign: int = 1
 ) -> None:
-    """On the job's routes. Each of `lengths` is a segment's engine and number of characters."""
+    """Update the job's routes. Each of `lengths` is a segment's engine and character count."""
     for engine in {engine for engine, _ in lengths}:
         own = [length for each, length in lengths if each == engine]
         counts = {"count": sign * len(own), "characters": sign * sum(own)}
-        tx.execute(_COUNTING_LEFT, {"job": job_id, "of_engine": engine, **counts})
+        tx.execute(_ADD_REMAINING, {"job": job_id, "of_engine": engine, **counts})
 
 
 def mark_cached_segments_done(tx: Connection, job_id: str) -> None:
-    """Look the whole job up in the cache."""
-    for queueing in _PROOFS_OF_CACHED:
-        tx.execute(queueing, {"job": job_id})
+    for statement in _PROOFS_OF_CACHED:
+        tx.execute(statement, {"job": job_id})
     finishing = update(segments).where(_OF_JOB, _IS_FREE_AND_CACHED).values(state=WorkState.DONE)
     tx.execute(finishing, {"job": job_id})
     mark_takes_used(tx, select(segments.c.take_key).where(segments.c.job_id == job_id))
@@ -114,7 +113,7 @@ def mark_cached_segments_done(tx: Connection, job_id: str) -> None:
 
 
 def mark_takes_used(tx: Connection, keys: Collection[str] | Select[str]) -> None:
-    # One that is locked is being marked by another job, and waiting for it could deadlock.
+    # A locked take is being marked by another job, and waiting for it could deadlock.
     hits = select(takes.c.key).where(takes.c.key.in_(keys)).with_for_update(skip_locked=True)
     tx.execute(update(takes).where(takes.c.key.in_(hits)).values(used_at=now(tx)))
 
@@ -146,8 +145,8 @@ def _cached_at_most(done: ColumnElement[int]) -> ColumnElement[int]:
     return case((jobs.c.segments_cached > done, done), else_=jobs.c.segments_cached)
 
 
-def _queueing_proofs(which: ColumnElement[bool]) -> tuple[Update, Insert]:
-    """For segments that are about to gain a take. Whatever was found before was of another."""
+def _queue_proofs(which: ColumnElement[bool]) -> tuple[Update, Insert]:
+    """Return statements that reset or add the proofs of segments that are about to gain a take."""
     gaining = select(segments.c.position).where(_OF_JOB, which)
     again = (
         update(proofs)
@@ -163,5 +162,5 @@ def _queueing_proofs(which: ColumnElement[bool]) -> tuple[Update, Insert]:
     return again, insert(proofs).from_select(columns, new.where(_NEEDS_PROOF, ~has_proof))
 
 
-_PROOFS_OF_CHOSEN = _queueing_proofs(_IS_CHOSEN)
-_PROOFS_OF_CACHED = _queueing_proofs(_IS_FREE_AND_CACHED)
+_PROOFS_OF_CHOSEN = _queue_proofs(_IS_CHOSEN)
+_PROOFS_OF_CACHED = _queue_proofs(_IS_FREE_AND_CACHED)

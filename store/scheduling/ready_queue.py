@@ -1,8 +1,8 @@
-"""A runnable job holds a ticket for each kind of work that it has queued.
+"""The ready queue has an entry for each kind of work that a runnable job has queued.
 
-Tickets follow from the other tables, and are written afresh by every transaction that locks their
-job. Those of one stage, engine and owner on one queue form a line, which an index keeps in order.
-So finding work takes a step for each line, however many jobs wait.
+Entries are derived from the other tables, and rewritten by every transaction that locks their job.
+Those of one stage, engine and owner on one queue form a group, which an index keeps in order. So
+finding work takes one step for each group, however many jobs wait.
 """
 
 from collections.abc import Collection
@@ -33,21 +33,21 @@ from configs.devices import CPU, CPU_SLOW, TRANSCRIBER
 from store.query_hints import any_row
 from store.scheduling.routing import PREPARATION_QUEUE, PROOF_QUEUE
 from store.states import ACTIVE, WorkState
-from store.tables import chapters, jobs, preparations, proofs, routes, segments, tickets
+from store.tables import chapters, jobs, preparations, proofs, queue_entries, routes, segments
 
 
 class Stage(StrEnum):
     PREPARE = "prepare"
-    TRANSCRIBE = "transcribe"  # A clip, away from its job's device.
+    TRANSCRIBE = "transcribe"  # A clip is transcribed away from its job's device.
     GENERATE = "generate"
-    CHECK = "check"  # Proofing by the cheap checks alone.
+    CHECK = "check"  # Takes are proofed by the signal checks alone.
     LISTEN = "listen"
     ASSEMBLE = "assemble"
 
 
 NEVER = datetime(1970, 1, 1, tzinfo=UTC)
 
-# As literals, since a list of parameters cannot be run for many jobs at once.
+# These are literals because a list of parameters cannot be run for many jobs at once.
 IS_RUNNABLE = jobs.c.status.in_([literal_column(f"'{each}'") for each in ACTIVE]) & ~jobs.c.parked
 PREPARATION_STAGE = case(
     (preparations.c.device.is_(None), Stage.PREPARE.value), else_=Stage.TRANSCRIBE.value
@@ -65,18 +65,18 @@ _JOB = bindparam("job", type_=Text)
 
 
 def refresh_ready_queue(tx: Connection, job_ids: Collection[str]) -> None:
-    """The caller holds the jobs' locks."""
+    """Rewrite the entries of these jobs, whose locks the caller holds."""
     each = [{"job": job_id} for job_id in job_ids]
-    tx.execute(_WITHDRAWING, each)
-    tx.execute(_ISSUING, each)
+    tx.execute(_DELETE_ENTRIES, each)
+    tx.execute(_INSERT_ENTRIES, each)
 
 
-def generating_line(engine: str, owner: str) -> str:
+def generation_group(engine: str, owner: str) -> str:
     return f"{Stage.GENERATE} {engine} {owner}"
 
 
-def each_value(column: Column[str], *among: ColumnElement[bool]) -> CTE:
-    """The distinct values, as `value`, and a null. DISTINCT would read every row to find them."""
+def distinct_values(column: Column[str], *among: ColumnElement[bool]) -> CTE:
+    """Select the distinct values and a null as `value`, skipping through the column's index."""
     least = select(column).where(*among).order_by(column).limit(1)
     found = select(least.scalar_subquery().label("value")).cte(recursive=True)
     following = least.where(column > found.c.value).scalar_subquery()
@@ -97,7 +97,7 @@ def _kind(
     return kind.where(routes.c.job_id == _JOB) if is_routed else kind
 
 
-def _issuing() -> Insert:
+def _insert_entries() -> Insert:
     has_segments = any_row(
         segments.c.job_id == routes.c.job_id,
         segments.c.state == WorkState.QUEUED,
@@ -133,10 +133,10 @@ def _issuing() -> Insert:
         "served_at": func.coalesce(jobs.c.served_at, literal(NEVER, jobs.c.served_at.type)),
         "characters_left": jobs.c.characters_left,
     }
-    issued = select(*values.values()).join_from(jobs, kinds, jobs.c.id == _JOB).where(IS_RUNNABLE)
-    return insert(tickets).from_select(list(values), issued)
+    entries = select(*values.values()).join_from(jobs, kinds, jobs.c.id == _JOB).where(IS_RUNNABLE)
+    return insert(queue_entries).from_select(list(values), entries)
 
 
-# Built once: building a statement takes several times as long as running it.
-_WITHDRAWING = delete(tickets).where(tickets.c.job_id == _JOB)
-_ISSUING = _issuing()
+# Building a statement takes several times as long as running it.
+_DELETE_ENTRIES = delete(queue_entries).where(queue_entries.c.job_id == _JOB)
+_INSERT_ENTRIES = _insert_entries()

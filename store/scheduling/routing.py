@@ -9,13 +9,13 @@ from store.database import Database
 from store.tables import chapters, preparations, routes
 from store.workers import WorkerRecord
 
-# This much audio takes less time than a batch: if it is encoded, and if it is only copied on disk.
+# Assembling this much audio, by encoding or by copying, takes less time than a batch.
 ENCODED_SECONDS, COPIED_SECONDS = 120, 1800
 
 PREPARATION_QUEUE = func.coalesce(preparations.c.device, routes.c.queue) + VOICES_LANE
 
 
-# Where only the cheap checks apply, judging takes no time and needs no slow lane.
+# The signal checks alone take no time, and need no slow lane.
 PROOF_QUEUE = case(
     (~routes.c.is_proofed, CPU),
     else_=func.coalesce(routes.c.proofed_on, func.nullif(routes.c.queue, "remote"), CPU, type_=Text)

@@ -1,1 +1,1 @@
-"""What each of a worker's stages reads and records."""
+"""The queries of each of a worker's stages."""

@@ -1,4 +1,4 @@
-"""What assembling a chapter and binding a book read and record."""
+"""The queries for assembling a chapter and binding a book."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
@@ -10,9 +10,9 @@ from store.cache.audio import (
     FollowUp,
     StoredAudio,
     StoredOutput,
+    add_to_cache,
     audio_columns,
     drop_takes,
-    remember,
 )
 from store.database import Database, upsert
 from store.retention_lock import keep_cache
@@ -32,8 +32,6 @@ _MORE_MISS = "More files miss the technical limits. See `limits` in the job's ou
 
 @dataclass(frozen=True)
 class ChapterSpec:
-    """What one file is to be."""
-
     name: str
     tags: dict[str, str]
     delivery: dict[str, Any]
@@ -43,7 +41,7 @@ class ChapterSpec:
 class OutputFile:
     stored: StoredOutput
     is_new: bool
-    replaces: StoredAudio | None = None  # A cached one whose blob was lost.
+    replaces: StoredAudio | None = None  # It replaces a cached output whose blob was lost.
 
 
 @dataclass(frozen=True)
@@ -51,12 +49,12 @@ class Part:
     position: int
     pause_after_ms: int
     is_cloned: bool
-    voice: tuple[str, str, str | None]  # Equal for parts that one person speaks.
-    take: StoredAudio | None  # None if it has left the cache.
+    voice: tuple[str, str, str | None]  # It is equal for parts that one person speaks.
+    take: StoredAudio | None  # It is None if the take has left the cache.
 
 
 def parts_after(db: Database, claim: ChapterClaim, position: int) -> list[Part]:
-    """The next page of the chapter, in order."""
+    """Return the chapter's next page of parts, in order."""
     with db.read() as tx:
         rows = tx.execute(
             select(
@@ -86,8 +84,12 @@ def parts_after(db: Database, claim: ChapterClaim, position: int) -> list[Part]:
 
 
 def chapter_spec(db: Database, claim: ChapterClaim) -> ChapterSpec | None:
-    """None if the job has been deleted."""
-    query = select(chapters.c.name, chapters.c.tags, jobs.c.delivery).join(jobs).where(_is(claim))
+    """Return None if the job has been deleted."""
+    query = (
+        select(chapters.c.name, chapters.c.tags, jobs.c.delivery)
+        .join(jobs)
+        .where(_is_claimed(claim))
+    )
     with db.read() as tx:
         row = tx.execute(query).one_or_none()
     return None if row is None else ChapterSpec(*row)
@@ -104,19 +106,17 @@ def finish_chapter(
     db: Database,
     claim: ChapterClaim,
     audio: OutputFile,
-    beside: Mapping[str, OutputFile],
+    sidecar_files: Mapping[str, OutputFile],
     misses: str,
 ) -> FollowUp:
-    """`beside` holds its sidecars by name, and `misses` says which limits the audio missed.
-
-    If a cached file has just been removed, the chapter goes back to its queue.
-    """
-    lease, files = claim.lease, [audio, *beside.values()]
+    """Commit the audio and its sidecars, which are keyed by name. `misses` describes the limits
+    that the audio missed. If a cached file has just been removed, the chapter is queued again."""
+    lease, files = claim.lease, [audio, *sidecar_files.values()]
     with db.write() as tx:
         keep_cache(tx)
         lock_job(tx, lease.job_id)
         unused = [_replace(tx, file.replaces, file.stored) for file in files if file.replaces]
-        unused += remember(tx, outputs, lease.owner, [f.stored for f in files if f.is_new])
+        unused += add_to_cache(tx, outputs, lease.owner, [f.stored for f in files if f.is_new])
         if not end_if_held(tx, lease.job_id, lease.id):
             return FollowUp(set(), unused)
         keys = {file.stored.key for file in files}
@@ -125,15 +125,15 @@ def finish_chapter(
             return FollowUp({lease.queue}, unused)
         name = tx.execute(
             update(chapters)
-            .where(_is(claim))
+            .where(_is_claimed(claim))
             .values(state=WorkState.DONE, lease_id=None, output_key=audio.stored.key)
             .returning(chapters.c.name)
         ).scalar_one()
-        for sidecar, file in beside.items():
+        for sidecar, file in sidecar_files.items():
             own = {"chapter": claim.position, "output_key": file.stored.key}
             upsert(tx, sidecars, {"job_id": lease.job_id, "name": sidecar, **own})
         if audio.stored.limits:
-            _note_misses(tx, lease.job_id, name, misses)
+            _warn_of_missed_limits(tx, lease.job_id, name, misses)
         return FollowUp(advance_job(tx, lease.job_id, ()), unused)
 
 
@@ -156,14 +156,14 @@ def regenerate_lost_takes(
         requeue_leased(tx, job_id, claim.lease.id, failure)
         tx.execute(
             update(chapters)
-            .where(_is(claim), chapters.c.state == WorkState.QUEUED)
+            .where(_is_claimed(claim), chapters.c.state == WorkState.QUEUED)
             .values(state=WorkState.WAITING)
         )
         advance_job(tx, job_id, [claim.position])
 
 
 def _replace(tx: Connection, lost: StoredAudio, new: StoredOutput) -> str:
-    """Jobs that name the lost file get the new one. Returns the lost blob."""
+    """Give the new file to every job that names the lost one, and return the lost blob."""
     tx.execute(
         update(outputs)
         .where(outputs.c.key == lost.key, outputs.c.blob == lost.blob)
@@ -172,8 +172,8 @@ def _replace(tx: Connection, lost: StoredAudio, new: StoredOutput) -> str:
     return lost.blob
 
 
-def _note_misses(tx: Connection, job_id: str, name: str, misses: str) -> None:
-    """In place of any warning from the last time that the file was made."""
+def _warn_of_missed_limits(tx: Connection, job_id: str, name: str, misses: str) -> None:
+    """Replace any warning from the last time that the file was made."""
     before = tx.execute(select(jobs.c.warnings).where(jobs.c.id == job_id)).scalar_one()
     warnings = [warning for warning in before if not warning.startswith(name + _MISSES)]
     if misses and sum(_MISSES in warning for warning in warnings) < MAX_LISTED_MISSES:
@@ -184,7 +184,7 @@ def _note_misses(tx: Connection, job_id: str, name: str, misses: str) -> None:
         tx.execute(update(jobs).where(jobs.c.id == job_id).values(warnings=warnings))
 
 
-def _is(claim: ChapterClaim) -> ColumnElement[bool]:
+def _is_claimed(claim: ChapterClaim) -> ColumnElement[bool]:
     return (chapters.c.job_id == claim.lease.job_id) & (chapters.c.position == claim.position)
 
 
@@ -197,7 +197,7 @@ class BoundChapter:
 
 
 def chapters_to_bind(db: Database, job_id: str) -> list[BoundChapter]:
-    """In order. Empty unless all are assembled."""
+    """Return the chapters in order, or none unless all are assembled."""
     query = (
         select(*chapters.c["position", "title"], outputs.c.limits)
         .add_columns(*audio_columns(outputs))
@@ -213,7 +213,7 @@ def chapters_to_bind(db: Database, job_id: str) -> list[BoundChapter]:
 
 
 def cover_and_clones(db: Database, job_id: str) -> tuple[str | None, bool]:
-    """The cover's blob, and whether any voice is a clone."""
+    """Return the cover's blob, and whether any voice is a clone."""
     has_clone = exists().where(segments.c.job_id == job_id, segments.c.reference_key.is_not(None))
     with db.read() as tx:
         cover = tx.scalar(select(books.c.cover_blob).where(books.c.job_id == job_id))
@@ -223,7 +223,7 @@ def cover_and_clones(db: Database, job_id: str) -> tuple[str | None, bool]:
 def reassemble(
     db: Database, claim: ChapterClaim, lost: Collection[int], failure: Failure
 ) -> set[str]:
-    """Have these chapters made again, and the book bound after them. Returns queues to wake."""
+    """Queue the lost chapters, and the binding after them. Return the queues to wake."""
     job_id = claim.lease.job_id
     waiting = (
         update(chapters)

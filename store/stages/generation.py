@@ -1,4 +1,4 @@
-"""Records what became of a batch of segments."""
+"""The queries of the generation stage."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -6,16 +6,16 @@ from itertools import product
 
 from sqlalchemy import Connection, select, update
 
-from store.cache.audio import FollowUp, StoredTake, remember
-from store.cache.references import KEY_JOINER
+from store.cache.audio import FollowUp, StoredTake, add_to_cache
+from store.cache.references import KEY_SEPARATOR
 from store.database import Database, insert_if_absent, now
 from store.monitoring.throughput import record_batch
 from store.retention_lock import keep_cache
 from store.scheduling.claims import BatchClaim
 from store.scheduling.fair_share import proof_queues
 from store.scheduling.job_state import advance_job
-from store.scheduling.leases import Failure, blame_segment, end_if_held, requeue_leased
-from store.scheduling.load_failures import forget_failure, postpone
+from store.scheduling.leases import Failure, count_segment_failure, end_if_held, requeue_leased
+from store.scheduling.load_failures import clear_load_failure, postpone
 from store.scheduling.progress import lock_job, mark_done
 from store.states import WorkState
 from store.tables import segments, take_voices, takes, workers
@@ -26,15 +26,12 @@ def finish_batch(
     claim: BatchClaim,
     made: Sequence[StoredTake],
     failure: Failure | None = None,
-    faults: Mapping[int, Failure] | None = None,
+    segment_failures: Mapping[int, Failure] | None = None,
     share: float = 1,
 ) -> FollowUp:
-    """Keep the takes that were `made`, and hand the other segments back. `failure` ended the
-    batch, and `faults` are those of single segments, by position. The claim had this `share` of the
-    worker's time.
-
-    A late finisher's takes still go into the cache, but it changes nothing in the job.
-    """
+    """Save the takes that were `made`, and queue the other segments again. `failure` ended the
+    whole batch, and `segment_failures` are keyed by position. The claim had this `share` of the
+    worker's time. A late finisher's takes go into the cache, but change nothing in the job."""
     lease = claim.lease
     keys = {take.key for take in made}
     finished = [segment for segment in claim.segments if segment.take_key in keys]
@@ -42,15 +39,15 @@ def finish_batch(
         keep_cache(tx)
         lock_job(tx, lease.job_id)
         moment = now(tx)
-        unused = keep_takes(tx, claim, made)
+        unused = save_takes(tx, claim, made)
         if not end_if_held(tx, lease.job_id, lease.id):
             return FollowUp(set(), unused)
-        forget_failure(tx, lease, claim.voice)
+        clear_load_failure(tx, lease, claim.voice)
         mark_done(tx, lease.job_id, [segment.position for segment in finished], cached=False)
         if len(finished) < len(claim.segments):
             requeue_leased(tx, lease.job_id, lease.id, failure)
-        for position, fault in (faults or {}).items():
-            blame_segment(tx, lease.job_id, position, fault)
+        for position, own_failure in (segment_failures or {}).items():
+            count_segment_failure(tx, lease.job_id, position, own_failure)
         queues = advance_job(tx, lease.job_id, {segment.chapter for segment in finished})
         if finished:
             queues |= proof_queues(tx, lease.job_id)
@@ -61,7 +58,7 @@ def finish_batch(
 
 
 def is_loaded_elsewhere(db: Database, claim: BatchClaim) -> bool:
-    """Whether another worker on the claim's queue has its engine in memory, and takes work."""
+    """Return whether another working process on the claim's queue has its engine in memory."""
     lease = claim.lease
     with db.read() as tx:
         loaded = tx.scalars(
@@ -72,13 +69,15 @@ def is_loaded_elsewhere(db: Database, claim: BatchClaim) -> bool:
         return any(claim.engine in models for models in loaded)
 
 
-def fail_to_load(db: Database, claim: BatchClaim, message: str, patience_seconds: float) -> None:
-    """When patience runs out, all of the voice's segments fail together."""
+def postpone_or_fail_batch(
+    db: Database, claim: BatchClaim, message: str, timeout_seconds: float
+) -> None:
+    """After the timeout, all of the voice's queued segments fail together."""
     lease = claim.lease
     with db.write() as tx:
         if not end_if_held(tx, lease.job_id, lease.id):
             return
-        if not postpone(tx, lease, claim.voice, claim.engine, message, patience_seconds):
+        if not postpone(tx, lease, claim.voice, claim.engine, message, timeout_seconds):
             tx.execute(
                 update(segments)
                 .where(segments.c.job_id == lease.job_id, segments.c.state == WorkState.QUEUED)
@@ -88,11 +87,13 @@ def fail_to_load(db: Database, claim: BatchClaim, message: str, patience_seconds
             advance_job(tx, lease.job_id)
 
 
-def keep_takes(tx: Connection, claim: BatchClaim, made: Sequence[StoredTake]) -> list[str]:
-    """Returns the blobs that lost to an earlier writer. Keeping a take twice changes nothing."""
-    unused = remember(tx, takes, claim.lease.owner, made, used_at=now(tx))
+def save_takes(tx: Connection, claim: BatchClaim, made: Sequence[StoredTake]) -> list[str]:
+    """Return the blobs that lost to an earlier writer. Saving a take twice changes nothing."""
+    unused = add_to_cache(tx, takes, claim.lease.owner, made, used_at=now(tx))
     if claim.reference_key and made:
-        voiced = product(sorted(take.key for take in made), claim.reference_key.split(KEY_JOINER))
+        voiced = product(
+            sorted(take.key for take in made), claim.reference_key.split(KEY_SEPARATOR)
+        )
         rows = [{"take_key": take, "reference_key": voice} for take, voice in voiced]
         tx.execute(insert_if_absent(tx, take_voices), rows)
     return unused

@@ -1,4 +1,4 @@
-"""How audio reaches a client that listens to a job, before the job's file exists."""
+"""The queries that stream a job's audio to a client before its file exists."""
 
 import math
 from collections.abc import Collection
@@ -13,22 +13,20 @@ from store.retention_lock import keep_cache
 from store.scheduling.claims import BatchClaim
 from store.scheduling.leases import Lease
 from store.scheduling.progress import lock_job
-from store.stages.generation import keep_takes
+from store.stages.generation import save_takes
 from store.states import ACTIVE, WorkState
 from store.tables import chapters, chunks, jobs, leases, segments, takes
 
 
 @dataclass(frozen=True)
 class Chunk:
-    stop: int  # How many frames of the take there are, up to its end.
+    stop: int  # This counts the take's frames up to the end of the chunk.
     sample_rate: int
-    pcm: bytes  # 16-bit, little-endian.
+    pcm: bytes  # The samples are 16-bit and little-endian.
 
 
 @dataclass(frozen=True)
 class StreamSegment:
-    """A segment, with as much of its audio as there is."""
-
     position: int
     take_key: str
     pause_after_ms: int
@@ -52,16 +50,16 @@ def add_chunk_if_held(db: Database, lease: Lease, take_key: str, chunk: Chunk) -
         return True
 
 
-def keep_early(db: Database, claim: BatchClaim, take: StoredTake) -> bool:
-    """Cache a take before the rest of its batch. Returns whether the lease is still held."""
+def save_take_early(db: Database, claim: BatchClaim, take: StoredTake) -> bool:
+    """Cache a take before the rest of its batch, and return whether the lease is still held."""
     with db.write() as tx:
         keep_cache(tx)
-        keep_takes(tx, claim, [take])
+        save_takes(tx, claim, [take])
         return _is_held(tx, claim.lease)
 
 
-def opening_of(db: Database, job_id: str) -> tuple[int, bool]:
-    """The silence before its first word in milliseconds, and whether any voice is cloned."""
+def stream_opening(db: Database, job_id: str) -> tuple[int, bool]:
+    """Return the opening silence in milliseconds, and whether any voice is cloned."""
     has_clone = exists().where(segments.c.job_id == job_id, segments.c.reference_key.is_not(None))
     with db.read() as tx:
         row = tx.execute(
@@ -73,11 +71,11 @@ def opening_of(db: Database, job_id: str) -> tuple[int, bool]:
 
 
 def segment_after(
-    db: Database, job_id: str, position: int, heard_frames: int
+    db: Database, job_id: str, position: int, sent_frames: int
 ) -> StreamSegment | None:
-    """The next segment, without the chunks that have been heard. None after the last."""
+    """Return the next segment without the chunks already sent, or None after the last."""
     with db.read() as tx:
-        # The status first: whatever is read after it is no older.
+        # The status is read first, so that nothing read later is older.
         status = tx.scalar(select(jobs.c.status).where(jobs.c.id == job_id))
         row = tx.execute(
             select(segments.c.position, segments.c.take_key, segments.c.pause_after_ms)
@@ -92,9 +90,9 @@ def segment_after(
                 raise JobNotFoundError(job_id)
             return None
         take = StoredAudio(*row[5:]) if row.key else None
-        unheard = (
+        unsent = (
             select(chunks.c.stop, chunks.c.sample_rate, chunks.c.pcm)
-            .where(chunks.c.take_key == row.take_key, chunks.c.stop > heard_frames)
+            .where(chunks.c.take_key == row.take_key, chunks.c.stop > sent_frames)
             .order_by(chunks.c.stop)
         )
         return StreamSegment(
@@ -102,14 +100,14 @@ def segment_after(
             row.take_key,
             row.pause_after_ms,
             take,
-            [] if take else [Chunk(*chunk) for chunk in tx.execute(unheard)],
+            [] if take else [Chunk(*chunk) for chunk in tx.execute(unsent)],
             is_pending=take is None and status in ACTIVE and row.state != WorkState.FAILED,
             error=row.error,
         )
 
 
 def frames_made(db: Database, take_keys: Collection[str]) -> dict[str, float]:
-    """For those that have any. A finished take counts as endless, so that nobody waits on it."""
+    """Count each started take's frames. A finished take counts as infinite, so nobody waits."""
     with db.read() as tx:
         begun = tx.execute(
             select(chunks.c.take_key, func.max(chunks.c.stop).label("stop"))
@@ -127,7 +125,7 @@ def takes_of(db: Database, job_id: str) -> list[StoredAudio]:
         return [StoredAudio(*row) for row in rows]
 
 
-def forget_takes(db: Database, damaged: Collection[StoredAudio]) -> None:
+def drop_damaged_takes(db: Database, damaged: Collection[StoredAudio]) -> None:
     with db.write() as tx:
         drop_takes(tx, damaged)
 

@@ -1,11 +1,11 @@
-"""Records what became of preparing a voice."""
+"""The queries of the stage that prepares voices."""
 
 import hashlib
 from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, Connection, Update, select, update
 
-from store.cache.references import KEY_JOINER, keep_first
+from store.cache.references import KEY_SEPARATOR, set_if_null
 from store.cache.voices import drop_replaced_voices, drop_voices_made_from
 from store.database import Database
 from store.scheduling.claims import BatchClaim, VoiceClaim
@@ -17,14 +17,14 @@ from store.states import ACTIVE, WorkState
 from store.tables import jobs, preparations, segments
 
 
-def keep_transcript(db: Database, key: str, transcript: str, language: str | None) -> None:
-    """At once, so that a crash while encoding does not cost a second transcription."""
+def save_transcript(db: Database, key: str, transcript: str, language: str | None) -> None:
+    """Save it at once, so that a crash while encoding does not cost a second transcription."""
     with db.write() as tx:
-        keep_first(tx, key, "transcript", transcript=transcript, language=language)
+        set_if_null(tx, key, "transcript", transcript=transcript, language=language)
 
 
 def pass_to_encoder(db: Database, claim: VoiceClaim) -> None:
-    """It is transcribed, and goes on to its job's own device."""
+    """Queue a transcribed clip for encoding on its job's own device."""
     with db.write() as tx:
         if end_if_held(tx, claim.lease.job_id, claim.lease.id):
             requeue_leased(tx, claim.lease.job_id, claim.lease.id, None)
@@ -34,16 +34,14 @@ def pass_to_encoder(db: Database, claim: VoiceClaim) -> None:
 def finish_preparation(
     db: Database, claim: VoiceClaim, tokens: bytes | None, **measured: float
 ) -> None:
-    """`tokens` is None if the cache proved to have them. A late finisher's are kept too.
-
-    `measured` are the columns of an invented voice that only its sample could tell.
-    """
+    """Save the tokens, even a late finisher's. They are None if the cache had them already.
+    `measured` holds the columns of a designed voice that are known only from its sample."""
     lease = claim.lease
     with db.write() as tx:
         lock_job(tx, lease.job_id)
         if tokens is not None:
             sealed = {"tokens": tokens, "tokens_sha256": hashlib.sha256(tokens).hexdigest()}
-            keep_first(tx, claim.reference_key, "tokens", **sealed, **measured)
+            set_if_null(tx, claim.reference_key, "tokens", **sealed, **measured)
             drop_replaced_voices(tx, claim.reference_key)
         if end_if_held(tx, lease.job_id, lease.id):
             tx.execute(_updating(claim).values(state=WorkState.DONE, lease_id=None))
@@ -51,9 +49,9 @@ def finish_preparation(
     release_waiting_jobs(db)
 
 
-def prepare_again(db: Database, claim: BatchClaim) -> bool:
-    """The batch found a voice without its tokens. False if the job has no clip to make them of."""
-    lease, keys = claim.lease, str(claim.reference_key).split(KEY_JOINER)
+def requeue_preparation(db: Database, claim: BatchClaim) -> bool:
+    """Prepare a voice that has lost its tokens again. Return False if the job lacks its clip."""
+    lease, keys = claim.lease, str(claim.reference_key).split(KEY_SEPARATOR)
     own = (preparations.c.job_id == lease.job_id, preparations.c.reference_key.in_(keys))
     with db.write() as tx:
         lock_job(tx, lease.job_id)
@@ -73,23 +71,24 @@ def prepare_again(db: Database, claim: BatchClaim) -> bool:
         return True
 
 
-def fail_to_prepare(db: Database, claim: VoiceClaim, message: str, patience_seconds: float) -> None:
-    """This worker lacks something that another may have."""
+def postpone_or_fail_preparation(
+    db: Database, claim: VoiceClaim, message: str, timeout_seconds: float
+) -> None:
     lease, key = claim.lease, claim.reference_key
     with db.write() as tx:
         if not end_if_held(tx, lease.job_id, lease.id):
             return
-        if not postpone(tx, lease, key, claim.engine, message, patience_seconds):
+        if not postpone(tx, lease, key, claim.engine, message, timeout_seconds):
             _fail(tx, lease.job_id, key, message)
 
 
 def refuse_reference(db: Database, claim: VoiceClaim, message: str, *, is_speech: bool) -> None:
-    """No voice can be made from it, for any job that waits for it.
+    """Fail every job that waits for a reference from which no voice can be made.
 
-    A voice whose clip is speech stays listed, since correcting its transcript may mend it.
+    A voice whose clip is speech stays listed, since correcting its transcript may fix it.
     """
     lease, key = claim.lease, claim.reference_key
-    # The others first: while this lease lasts, none of them can start on it.
+    # The other jobs fail first, since none can start on the clip while this lease lasts.
     for job_id in _jobs_with(db, _is_queued_for(key)):
         with db.write() as tx:
             if lock_job(tx, job_id):
@@ -103,7 +102,7 @@ def refuse_reference(db: Database, claim: VoiceClaim, message: str, *, is_speech
 
 
 def release_waiting_jobs(db: Database) -> None:
-    """Free the jobs whose voice another job has prepared, however busy the workers are."""
+    """Resume the jobs whose voice another job has prepared, however busy the workers are."""
     for job_id in _jobs_with(db, IS_PREPARED_ELSEWHERE):
         with db.write() as tx:
             if lock_job(tx, job_id):
@@ -130,7 +129,7 @@ def _fail(tx: Connection, job_id: str, key: str, message: str) -> None:
 
 
 def _resume(tx: Connection, job_id: str) -> None:
-    # It has waited long enough not to wait a round for its first batch too.
+    # The job goes to the front, since it has waited for its voice already.
     tx.execute(update(jobs).where(jobs.c.id == job_id).values(served_at=None))
     advance_job(tx, job_id)
 

@@ -1,10 +1,10 @@
-"""Keys and secrets."""
+"""The tables of API keys, dashboard sessions and webhook secrets."""
 
 from sqlalchemy import Boolean, Column, ForeignKey, Table, Text
 
 from store.tables.columns import UtcTime, metadata
 
-# Never deleted: a service that has had a key stays closed.
+# Rows are never deleted, so a service that has had a key stays closed.
 api_keys = Table(
     "api_keys",
     metadata,
@@ -17,7 +17,7 @@ api_keys = Table(
     Column("revoked_at", UtcTime),
 )
 
-# A browser that has signed in to the dashboard.
+# Each row is a browser that has signed in to the dashboard.
 sign_ins = Table(
     "sign_ins",
     metadata,

@@ -1,4 +1,4 @@
-"""The caches of audio, and what is known or chosen of it."""
+"""The tables of cached audio, its transcriptions, and reviewers' choices about it."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from store.tables.columns import UtcTime, blob_column, job_id_column, metadata
 
 
 def _cached_audio_columns() -> list[Column[Any]]:
-    """A row is written once, after its blob. The key covers the owner."""
+    """A row is written once, after its blob. Its key is a hash that includes the owner."""
     return [
         Column("key", Text, primary_key=True),
         Column("owner", Text, nullable=False),
@@ -30,32 +30,32 @@ def _cached_audio_columns() -> list[Column[Any]]:
     ]
 
 
-# One segment's audio, keyed on its recipe.
+# A take is one segment's audio, keyed on everything that changes the sound.
 takes = Table(
     "takes",
     metadata,
     *_cached_audio_columns(),
-    # Each word with its start and end in seconds, where the engine gives them.
+    # This lists each word with its start and end in seconds, where the engine gives them.
     Column("words", JSON, nullable=False),
-    # The cheap checks that it fails, with spaces between.
+    # This names the signal checks that the take fails, separated by spaces.
     Column("flaws", Text, nullable=False),
     Column("used_at", UtcTime, nullable=False, index=True),
 )
 
-# What a transcriber heard in a take. It is written once, and goes with the take.
-hearings = Table(
+# Each row is what one transcriber heard in a take.
+take_transcriptions = Table(
     "hearings",
     metadata,
     Column("take_key", Text, ForeignKey("takes.key", ondelete="CASCADE"), primary_key=True),
     Column("transcriber", Text, primary_key=True),
     Column("text", Text, nullable=False),
     Column("language", Text),
-    # Each word that it should say: its start and end in seconds, and how surely it is there.
+    # This lists each expected word with its start and end in seconds, and its confidence.
     Column("words", JSON, nullable=False),
     Column("stray_seconds", Double),
 )
 
-# The references that a take was made from. A late finisher's may have been erased already.
+# Each row links a take to a reference that it was made from, which may have been erased since.
 take_voices = Table(
     "take_voices",
     metadata,
@@ -63,21 +63,21 @@ take_voices = Table(
     Column("reference_key", Text, primary_key=True, index=True),
 )
 
-# A file that is delivered, keyed on all that shapes it. Jobs share it, and each gives it a name in
-# `chapters` or `sidecars`. Subtitles have their audio's length.
+# An output is a finished file, keyed on everything that shapes it. Jobs share it, and each names it
+# in `chapters` or `sidecars`. A subtitle file records the length of its audio.
 outputs = Table(
     "outputs",
     metadata,
     *_cached_audio_columns(),
-    # What mastering measured.
+    # This holds what mastering measured.
     Column("limits", JSON, nullable=False, default=[]),
-    # Where each segment falls, as `models.audio.stitching.Span`.
+    # This holds each segment's place in the file, as a `models.audio.stitching.Span`.
     Column("spans", JSON, nullable=False, default=[]),
-    # The CRC-32 of each megabyte, so that any part can be checked before it is sent.
+    # With the CRC-32 of each megabyte, any part can be checked before it is sent.
     Column("checksums", JSON, nullable=False, default=[]),
 )
 
-# The files that go beside a chapter's audio.
+# A sidecar is a file, such as subtitles, that goes with a chapter's audio.
 sidecars = Table(
     "sidecars",
     metadata,
@@ -87,16 +87,16 @@ sidecars = Table(
     Column("output_key", Text, ForeignKey("outputs.key"), nullable=False, index=True),
 )
 
-# What a reviewer chose for one sentence of a book. It outlives the job that it was made in.
+# A reviewer's choice for one sentence of a book outlives the job that it was made in.
 choices = Table(
     "choices",
     metadata,
     Column("owner", Text, primary_key=True),
     Column("book", Text, primary_key=True),
     Column("line_key", Text, primary_key=True),
-    Column("occurrence", Integer, primary_key=True),  # How many with that key come before it.
+    Column("occurrence", Integer, primary_key=True),  # It tells repeats of a line key apart.
     Column("corrected_text", Text),
-    # The rest holds only while the sentence's first take would have this key.
+    # The columns below apply only while the sentence's first take would have this key.
     Column("take_key", Text, nullable=False),
     Column("choice", Text, nullable=False),
     Column("first_retake", Integer, nullable=False),

@@ -1,4 +1,4 @@
-"""The reference cache, and the voices that are kept by name."""
+"""The tables of the reference cache and of named voices."""
 
 from sqlalchemy import (
     JSON,
@@ -15,8 +15,8 @@ from sqlalchemy import (
 
 from store.tables.columns import SERIAL, UtcTime, blob_column, metadata
 
-# The reference cache. The key covers the owner, the prepared clip, its volume, the transcript or
-# else the transcriber, and the encoder. The transcript and the tokens are each written once.
+# The key is a hash of the owner, the prepared clip, its volume, the transcript (or else the
+# transcriber) and the encoder. The transcript and the tokens are each written once.
 voice_references = Table(
     "voice_references",
     metadata,
@@ -32,7 +32,7 @@ voice_references = Table(
     Column("rms", Double, nullable=False),
     Column("transcriber", Text),
     Column("transcript", Text),
-    # What proofing heard in a clip whose transcript is not Whisper's.
+    # This is what proofing heard in a clip whose transcript the user supplied.
     Column("heard", Text),
     Column("language", Text),
     Column("tokens", LargeBinary),
@@ -40,8 +40,7 @@ voice_references = Table(
     Column("created_at", UtcTime, nullable=False),
 )
 
-# Uploaded voices. A name keeps its older row until the replacement is ready, so that one which
-# fails loses nothing.
+# A name keeps its older row until the replacement is ready, so a failed replacement loses nothing.
 voices = Table(
     "voices",
     metadata,
@@ -58,7 +57,7 @@ voices = Table(
     sqlite_autoincrement=True,
 )
 
-# Every reference that has stood behind a voice's name, so that deleting the voice finds them all.
+# This lists every reference that a voice's name has had, so that deleting the voice finds them all.
 voice_traces = Table(
     "voice_traces",
     metadata,

@@ -1,4 +1,4 @@
-"""What all the tables share."""
+"""The column types and helpers that all tables share."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -52,5 +52,5 @@ def flag_column(name: str) -> Column[bool]:
 
 
 def blob_column(name: str, *, nullable: bool = False) -> Column[str]:
-    """A blob that no such column names is garbage."""
+    """Garbage collection removes every blob that no such column names."""
     return Column(name, Text, nullable=nullable, index=True, info={"names_a_blob": True})

@@ -1,4 +1,4 @@
-"""Workers, queues and the figures that an operator sees."""
+"""The tables of workers, queues and the statistics that an operator sees."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from store.tables.columns import UtcTime, metadata
 
 
 def _pace_columns() -> list[Column[Any]]:
-    """Sums over batches, in which each counts for less as newer ones come."""
+    """These are exponentially decaying sums over batches."""
     names = ("recent_characters", "recent_audio_seconds", "recent_busy_seconds")
     return [Column(name, Double, nullable=False, default=0) for name in names]
 
@@ -27,7 +27,7 @@ workers = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("host", Text, nullable=False),
-    # Equal for workers that can see each other's process ids.
+    # Workers with the same value can see each other's process ids.
     Column("machine", Text, nullable=False),
     Column("pid", Integer, nullable=False),
     Column("device", Text, nullable=False),
@@ -42,8 +42,8 @@ workers = Table(
     *_pace_columns(),
 )
 
-# When each owner was last served on each queue.
-turns = Table(
+# The fair-share scheduler records here when each owner was last served on each queue.
+last_served = Table(
     "turns",
     metadata,
     Column("owner", Text, primary_key=True),
@@ -51,10 +51,10 @@ turns = Table(
     Column("served_at", UtcTime, nullable=False),
 )
 
-# Device types. A pause covers their slow lanes too.
+# Each row names a device type, and pauses its slow lanes too.
 paused_queues = Table("paused_queues", metadata, Column("queue", Text, primary_key=True))
 
-# All that each engine has generated on each queue, and one worker's recent pace at it.
+# This holds each engine's totals on each queue, and one worker's recent speed.
 engine_totals = Table(
     "engine_totals",
     metadata,
@@ -68,13 +68,13 @@ engine_totals = Table(
 queue_history = Table(
     "queue_history",
     metadata,
-    Column("minute", Integer, primary_key=True),  # Since 1970.
+    Column("minute", Integer, primary_key=True),  # It counts from 1970.
     Column("queue", Text, primary_key=True),
     Column("generated_seconds", Double, nullable=False, default=0),
     Column("waiting_seconds", Double, nullable=False, default=0),
 )
 
-# Measured in the background, since it takes a pass over the whole cache.
+# This is measured in the background, since it takes a pass over the whole cache.
 storage_use = Table(
     "storage_use",
     metadata,
@@ -83,7 +83,7 @@ storage_use = Table(
     Column("size", BigInteger, nullable=False),
 )
 
-# One row. The storage holds its id too, so that `gc` never judges blobs by the wrong database.
+# Storage holds this id too, so that `gc` never judges blobs by the wrong database.
 identity = Table(
     "identity",
     metadata,

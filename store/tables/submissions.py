@@ -1,4 +1,4 @@
-"""Jobs, and what is kept of the requests that made them."""
+"""The tables of jobs, and of what is kept from the requests that made them."""
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, Table, Text
 
@@ -11,47 +11,46 @@ jobs = Table(
     Column("owner", Text, nullable=False),
     Column("kind", Text, nullable=False),
     Column("title", Text, nullable=False),
-    # For searching: SQLite knows the cases of ASCII alone.
+    # Searches use this, since SQLite ignores case only in ASCII.
     Column("folded_title", Text, nullable=False),
-    # The name that a reviewer's choices are kept under.
+    # A reviewer's choices are kept under this name.
     Column("book", Text),
     Column("status", Text, nullable=False),
     Column("parked", Boolean, nullable=False, default=False),
-    # It has succeeded once, and runs again only to make a file that storage has lost.
+    # It is true while a job that has succeeded runs again to repair a lost output.
     Column("is_mending", Boolean, nullable=False, default=False),
     Column("priority", Integer, nullable=False),
     Column("device", Text),
-    # Equal for jobs that would give the same files: how a repeated command finds its parked job.
+    # Jobs that would give the same files share this, so a repeated command finds its parked job.
     Column("plan_digest", Text, nullable=False),
-    # The format of its files, and whatever else shapes them.
+    # This holds the `Delivery`: the format of the files, and whatever else shapes them.
     Column("delivery", JSON, nullable=False),
-    # A client hears it as it is made.
     Column("is_streamed", Boolean, nullable=False),
     Column("metadata", JSON, nullable=False),
     Column("warnings", JSON, nullable=False),
-    Column("faults", JSON, nullable=False, default=[]),
+    Column("faults", JSON, nullable=False, default=[]),  # These are a failed job's row errors.
     Column("webhook_url", Text),
     Column("estimated_seconds", Double, nullable=False),
     Column("characters_total", BigInteger, nullable=False),
     Column("segments_total", Integer, nullable=False),
     Column("segments_done", Integer, nullable=False, default=0),
     Column("segments_cached", Integer, nullable=False, default=0),
-    Column("segments_generated", Integer, nullable=False, default=0),  # In all its runs.
+    Column("segments_generated", Integer, nullable=False, default=0),  # It counts every run.
     Column("characters_left", BigInteger, nullable=False),
-    # These two give the job's pace.
+    # These two give the job's speed.
     Column("characters_generated", BigInteger, nullable=False, default=0),
     Column("generating_since", UtcTime),
     Column("created_at", UtcTime, nullable=False),
-    Column("queued_at", UtcTime, nullable=False),  # Its creation, or its latest retry.
+    Column("queued_at", UtcTime, nullable=False),  # A retry resets it.
     Column("started_at", UtcTime),
-    # When it last had a turn. Empty puts it at the front.
+    # This is when a worker last claimed its work. Null puts it first in its priority.
     Column("served_at", UtcTime),
     Column("ended_at", UtcTime),
     Index(None, "owner", "id"),
     Index(None, "status", "id"),
     Index(None, "owner", "status", "estimated_seconds", "id"),
     Index(None, "owner", "plan_digest", "parked"),
-    # A search reads this, and not the wide rows.
+    # A search reads this index, and not the wide rows.
     Index(None, "id", "kind", "owner", "folded_title"),
 )
 
@@ -64,7 +63,7 @@ idempotency_keys = Table(
     job_id_column(nullable=False, index=True),
 )
 
-# What a book's job keeps of its manuscript besides the script.
+# Each row holds a book's metadata, and the text that was not spoken.
 books = Table(
     "books",
     metadata,
@@ -78,7 +77,7 @@ books = Table(
     Column("left_out", JSON, nullable=False),
 )
 
-# One announcement of a job's end. It outlives the job, which may be deleted before it is sent.
+# Each row announces a job's end. It outlives the job, which may be deleted before it is sent.
 webhooks = Table(
     "webhooks",
     metadata,
@@ -89,7 +88,7 @@ webhooks = Table(
     Column("body", Text, nullable=False),
     Column("created_at", UtcTime, nullable=False),
     Column("attempts", Integer, nullable=False, default=0),
-    # Empty once it has been delivered, or given up with an error.
+    # This is null once the event has been delivered or has failed for good.
     Column("due_at", UtcTime, index=True),
     Column("error", Text),
 )

@@ -1,4 +1,4 @@
-"""A job's units of work, and who holds them."""
+"""The tables of a job's units of work, the ready queue and leases."""
 
 from typing import Any
 
@@ -20,34 +20,33 @@ from store.tables.columns import SERIAL, UtcTime, flag_column, job_id_column, me
 
 
 def _work_columns() -> list[Column[Any]]:
-    """What every leasable unit of work has."""
     return [
         job_id_column(primary_key=True),
         Column("position", Integer, primary_key=True),
         Column("state", Text, nullable=False),
         Column("lease_id", BigInteger),
         Column("attempt", Integer, nullable=False, default=0),
-        # Attempts that count against it. Outages, deploys and neighbours' crashes do not.
+        # Outages, deploys and crashes in a shared batch do not count as failures.
         Column("failures", Integer, nullable=False, default=0),
         Column("error", Text),
     ]
 
 
-# The queue on which a job's segments for one engine wait.
+# A route names the queue on which a job's segments for one engine wait.
 routes = Table(
     "routes",
     metadata,
     job_id_column(primary_key=True),
     Column("engine", Text, primary_key=True),
     Column("queue", Text, nullable=False),
-    # Whether Whisper listens to them, and on which device type if not on that of their queue.
+    # These say whether Whisper listens, and on which device type if not on the queue's.
     Column("is_proofed", Boolean, nullable=False, default=False),
     Column("proofed_on", Text),
     Column("segments_left", Integer, nullable=False, default=0),
     Column("characters_left", BigInteger, nullable=False, default=0),
 )
 
-# A worker that could not load what one of a job's voices needs. Another worker may be able to.
+# Each row is a worker that could not load a model for one of a job's voices.
 load_failures = Table(
     "load_failures",
     metadata,
@@ -59,19 +58,19 @@ load_failures = Table(
     Column("retry_at", UtcTime, nullable=False),
 )
 
-# A reference that a job needs transcribed and encoded before its segments can be generated.
+# A preparation transcribes and encodes a reference before its segments can be generated.
 preparations = Table(
     "preparations",
     metadata,
     *_work_columns(),
     Column("reference_key", Text, ForeignKey("voice_references.key"), nullable=False, index=True),
     Column("engine", Text, nullable=False),
-    # The device type for its next step, if that is not the one that its route names.
+    # This is the device type for the next step, if it differs from the route's.
     Column("device", Text),
     Index(None, "state"),
 )
 
-# The position of a row that has no segments, and joins all the other chapters into one file.
+# The chapter at this position has no segments, and joins all the others into one file.
 BINDING = -1
 
 chapters = Table(
@@ -89,7 +88,7 @@ chapters = Table(
     Index(None, "name", "job_id"),
     Index(None, "job_id", "output_key"),
 )
-HAS_FILE = chapters.c.output_key > ""  # SQLite takes no index for IS NOT NULL.
+HAS_FILE = chapters.c.output_key > ""  # SQLite uses no index for IS NOT NULL.
 
 segments = Table(
     "segments",
@@ -99,22 +98,22 @@ segments = Table(
     Column("row", Integer),
     Column("engine", Text, nullable=False),
     Column("voice", Text, nullable=False),
-    # The author's own words, and what the engine is given for them: a report's `text` and `spoken`.
+    # `source` is the author's text, and `text` is what the engine is given (a report's `spoken`).
     Column("source", Text, nullable=False),
     Column("text", Text, nullable=False),
     Column("manner", JSON, nullable=False),
     Column("language", Text),
     Column("reference_key", Text),
-    # The take that it has or waits for, and which retake of its text and manner that is.
+    # These name the take that the segment has or waits for, and which retake that is.
     Column("take_key", Text, nullable=False, index=True),
     Column("retake", Integer, nullable=False, default=0),
-    # Equal for the same sentence of the same line, wherever in the book that has moved.
+    # This identifies the sentence and its line, wherever in the book they have moved.
     Column("line_key", Text, nullable=False),
-    # What a reviewer last chose, and the first retake that is then in the running.
+    # These hold a reviewer's last choice, and the first retake that may then be chosen.
     Column("choice", Text),
     Column("first_retake", Integer, nullable=False, default=0),
     Column("pause_after_ms", BigInteger, nullable=False),
-    # It was in a batch that went wrong, and runs by itself so that the fault can be placed.
+    # A suspect runs alone. It is a retake, or its batch failed and the cause must be isolated.
     Column("is_suspect", Boolean, nullable=False, default=False),
     # Its batch also holds other jobs' segments, even if it is alone in its lease.
     flag_column("is_in_shared_batch"),
@@ -123,8 +122,8 @@ segments = Table(
     Index(None, "job_id", "chapter", "position"),
 )
 
-# A segment that Whisper is to listen to, or whose take failed a cheap check. It has the segment's
-# position, and is queued whenever that gains a take.
+# A segment has a proof if Whisper is to listen to it, or if its take failed a signal check. The
+# proof has the segment's position, and is queued whenever the segment gains a take.
 proofs = Table(
     "proofs",
     metadata,
@@ -133,7 +132,7 @@ proofs = Table(
     Column("row", Integer),
     Column("engine", Text, nullable=False),
     Column("is_suspect", Boolean, nullable=False, default=False),
-    # The rest is of the take that is kept.
+    # The columns below describe the take that is kept.
     Column("heard", Text),
     Column("score", Double),
     Column("flaws", JSON),
@@ -145,23 +144,23 @@ proofs = Table(
     Index(None, "job_id", "is_flagged", "position"),
 )
 
-# A runnable job's place in line for one kind of work that it has queued.
-tickets = Table(
+# The ready queue has an entry for each kind of work that a runnable job has queued.
+queue_entries = Table(
     "tickets",
     metadata,
     Column("id", SERIAL, primary_key=True),
     job_id_column(nullable=False),
     Column("queue", Text, nullable=False),
-    # The stage, engine and owner as one value, so that an index can skip from line to line.
+    # This is the entry's group: its stage, engine and owner, joined so that an index can skip it.
     Column("line", Text, nullable=False),
     Column("stage", Text, nullable=False),
     Column("engine", Text),
     Column("owner", Text, nullable=False),
-    # What a worker must serve to do it: the engine, the transcriber or nothing.
+    # A worker must serve this to do the work: the engine, the transcriber or nothing.
     Column("needs", Text),
-    # The queue of its route, unless the job names its device.
+    # This is the route's queue, or null if the job names its device and cannot be rerouted.
     Column("movable_from", Text),
-    # In a line, the lowest of these three go first.
+    # A group is ordered by these three columns, lowest first.
     Column("rank", Integer, nullable=False),
     Column("served_at", UtcTime, nullable=False),
     Column("characters_left", BigInteger, nullable=False),
@@ -173,7 +172,7 @@ tickets = Table(
 leases = Table(
     "leases",
     metadata,
-    # Never reused, so a late finisher cannot be taken for the attempt that replaced it.
+    # Ids are never reused, so a late finisher cannot pass for the attempt that replaced it.
     Column("id", SERIAL, primary_key=True),
     job_id_column(nullable=False, index=True),
     Column("worker_id", Text, nullable=False),
@@ -183,7 +182,7 @@ leases = Table(
     sqlite_autoincrement=True,
 )
 
-# Takes and references being made now. The key lets one worker at a time have each, across all jobs.
+# Reserving the key of a take or reference lets only one worker make it, across all jobs.
 reservations = Table(
     "reservations",
     metadata,
@@ -197,12 +196,12 @@ reservations = Table(
     ),
 )
 
-# As much of a take as a streaming engine has made so far. It goes with the take's reservation.
+# Chunks hold what a streaming engine has made of a take so far, and go with its reservation.
 chunks = Table(
     "chunks",
     metadata,
     Column("take_key", Text, ForeignKey("reservations.key", ondelete="CASCADE"), primary_key=True),
-    # How many frames of the take there are, up to the end of this chunk.
+    # This counts the take's frames up to the end of the chunk.
     Column("stop", Integer, primary_key=True),
     Column("sample_rate", Integer, nullable=False),
     Column("pcm", LargeBinary, nullable=False),

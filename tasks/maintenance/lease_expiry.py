@@ -1,7 +1,7 @@
-"""Takes work back from workers that have gone silent. Any number may watch side by side.
+"""Expires the leases that workers have stopped renewing. Any number may run side by side.
 
-Silence is counted in looks, not read from a clock, and only while the database takes writes. So no
-worker loses its lease to a wrong clock, to an outage, or to a pause of the whole machine.
+Staleness is counted in checks, not read from a clock, and only while the database takes writes. So
+no worker loses its lease to a wrong clock, to an outage, or to a pause of the whole machine.
 """
 
 import logging
@@ -18,22 +18,22 @@ from store.scheduling.leases import (
 )
 from tasks.backends import Backends
 
-LOOK_SECONDS = 1
-# Of a lease's length. Two renewals have been missed by then.
-SUSPICIOUS_SHARE = 0.4
+CHECK_SECONDS = 1
+# After this share of a lease's length, two renewals have been missed.
+STALE_SHARE = 0.4
 # A lease that has not run out after this many lengths was dated by a clock that is ahead.
-MOST_LENGTHS = 5
+MAX_LEASE_LENGTHS = 5
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Silence:
-    is_excused: bool  # It may have begun in an outage, when a worker cannot hand its work back.
+class _LeaseAge:
+    spans_outage: bool  # A worker cannot hand its work back in an outage, so no failure counts.
     seconds: int = 0
 
 
-def crash(settings: Settings) -> Failure:
+def crash_failure(settings: Settings) -> Failure:
     return Failure(
         "The worker died each time that it tried this. "
         "Check its log (logs/local.log in the home, if local) and its memory, then retry the job.",
@@ -45,33 +45,34 @@ class LeaseExpiry:
     def __init__(self, backends: Backends) -> None:
         self._db = backends.db
         self._settings = backends.settings
-        self._silences: dict[Renewal, _Silence] | None = None  # None unless the last look worked.
+        # It is None unless the last check worked.
+        self._ages: dict[Renewal, _LeaseAge] | None = None
 
-    def look(self) -> None:
-        """Call it with `LOOK_SECONDS` between calls."""
+    def check(self) -> None:
+        """Call this every `CHECK_SECONDS`."""
         try:
-            self._judge(latest_renewals(self._db))
+            self._expire_stale(latest_renewals(self._db))
         except StoreUnavailableError:
-            self._silences = None
+            self._ages = None
             raise
 
-    def _judge(self, renewals: dict[Renewal, bool]) -> None:
-        length, before = self._settings.work.lease_seconds, self._silences
-        for silence in (before or {}).values():
-            silence.seconds += LOOK_SECONDS
-        silences = self._silences = {
-            renewal: (before or {}).get(renewal) or _Silence(is_excused=before is None)
+    def _expire_stale(self, renewals: dict[Renewal, bool]) -> None:
+        length, before = self._settings.work.lease_seconds, self._ages
+        for age in (before or {}).values():
+            age.seconds += CHECK_SECONDS
+        ages = self._ages = {
+            renewal: (before or {}).get(renewal) or _LeaseAge(spans_outage=before is None)
             for renewal in renewals
         }
-        if quiet := {
-            renewal.lease_id: silence.seconds
-            for renewal, silence in silences.items()
-            if silence.seconds >= length * SUSPICIOUS_SHARE
+        if stale := {
+            renewal.lease_id: age.seconds
+            for renewal, age in ages.items()
+            if age.seconds >= length * STALE_SHARE
         }:
-            # This write fails, or waits, if that is what their renewals do.
-            mark_stale(self._db, quiet, f"Its worker has been silent for {min(quiet.values())} s")
-        for renewal, silence in silences.items():
-            if silence.seconds >= length * (1 if renewals[renewal] else MOST_LENGTHS):
-                failure = None if silence.is_excused else crash(self._settings)
+            # If the database is blocking renewals, this write fails or waits too.
+            mark_stale(self._db, stale, f"Its worker has been silent for {min(stale.values())} s")
+        for renewal, age in ages.items():
+            if age.seconds >= length * (1 if renewals[renewal] else MAX_LEASE_LENGTHS):
+                failure = None if age.spans_outage else crash_failure(self._settings)
                 if release_unless_renewed(self._db, renewal, failure):
                     log.warning("Took back the work of a silent worker.")

@@ -1,4 +1,4 @@
-"""What every API process does in the background besides reconciling, each in its own thread."""
+"""Lists the periodic chores that every API process runs, each in its own thread."""
 
 import logging
 import threading
@@ -13,7 +13,7 @@ from store.monitoring.queues import waiting_seconds
 from store.monitoring.throughput import record_backlog
 from tasks.backends import Backends
 from tasks.maintenance.garbage_collection import collect_and_log, erase_deleted_voices
-from tasks.maintenance.lease_expiry import LOOK_SECONDS, LeaseExpiry
+from tasks.maintenance.lease_expiry import CHECK_SECONDS, LeaseExpiry
 
 SURVEY_SECONDS = 5
 
@@ -48,7 +48,7 @@ def chores(backends: Backends) -> list[Chore]:
             record_backlog(backends.db, waiting)
 
     found = [
-        Chore(LeaseExpiry(backends).look, LOOK_SECONDS),
+        Chore(LeaseExpiry(backends).check, CHECK_SECONDS),
         Chore(sample_backlog, SURVEY_SECONDS, rest_factor=10),
         Chore(lambda: measure_storage(backends.db), SURVEY_SECONDS, rest_factor=200),
         Chore(lambda: erase_deleted_voices(backends), SURVEY_SECONDS),

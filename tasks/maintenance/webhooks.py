@@ -1,4 +1,4 @@
-"""Sends the outbox's events, signed as Standard Webhooks specifies."""
+"""Sends webhook events, signed as Standard Webhooks specifies."""
 
 import base64
 import hmac
@@ -19,7 +19,7 @@ POLL_SECONDS = 0.5
 # One owner's stalled receiver must not hold up the others'.
 SENDERS, SENDERS_PER_OWNER = 64, 8
 RECORDING_SECONDS = 10
-MAX_ASKED_WAIT_SECONDS = 3600
+MAX_RETRY_AFTER_SECONDS = 3600
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class WebhookSender:
         self._senders: Counter[str] = Counter()
 
     def send_due(self) -> list[threading.Thread]:
-        """Each in a thread, which then goes on to others that are due."""
+        """Send each due event in a thread, which then goes on to others that are due."""
         threads = []
         while webhook := self._claim():
             threads.append(threading.Thread(target=self._work, args=[webhook], daemon=True))
@@ -74,17 +74,17 @@ class WebhookSender:
             response = post(webhook.url, headers, webhook.body.encode(), self._fetch)
         except FetchError as failure:
             error = f"Cannot send it: {failure}."
-        except Exception:  # Or it would be tried for ever.
+        except Exception:  # Otherwise the event would be retried for ever.
             log.exception("Sending a webhook went wrong.")
             error = "Cannot send it. The service's log has the cause."
         else:
-            asked = response.headers.get("Retry-After", "")
+            retry_after = response.headers.get("Retry-After", "")
             if not response.is_success:
                 error = f"The receiver answered {response.status_code}."
             if response.is_success or response.status_code == HTTPStatus.GONE:
                 wait = None
-            elif wait is not None and asked.isdecimal():
-                wait = max(wait, min(float(asked), MAX_ASKED_WAIT_SECONDS))
+            elif wait is not None and retry_after.isdecimal():
+                wait = max(wait, min(float(retry_after), MAX_RETRY_AFTER_SECONDS))
         record_attempt(self._db, webhook, error, wait)
         facts = {"event": webhook.id, "attempt": webhook.attempt, "retry_seconds": wait}
         if error is None:

@@ -15,7 +15,7 @@ from store.errors import StoreUnavailableError
 from store.scheduling.leases import Activity, Failure, release, release_held_by, renew_if_held
 from store.workers import deregister, mark_dead, processes_on, record_heartbeat
 from tasks.backends import Backends
-from tasks.maintenance.lease_expiry import crash
+from tasks.maintenance.lease_expiry import crash_failure
 from tasks.runtime.worker import Worker
 from tasks.stages.common.attempt import Attempt
 
@@ -64,7 +64,7 @@ class Heartbeat:
         others = processes_on(self._db, me.machine)
         if dead := [id_ for id_, pid in others if pid == me.pid or not psutil.pid_exists(pid)]:
             mark_dead(self._db, dead)
-            release_held_by(self._db, dead, crash(self._settings))
+            release_held_by(self._db, dead, crash_failure(self._settings))
         self._record()
 
     def sign_off(self, grace_seconds: float) -> None:
@@ -102,10 +102,10 @@ class Heartbeat:
         if attempt is None or self._ticked_at - self._undisturbed_since < work.stall_seconds:
             return
         # In this order, since it leaves a store only after it has reported progress.
-        is_in_a_store, stalled_seconds = attempt.is_in_a_store, attempt.stalled_seconds
+        is_waiting_on_store, stalled_seconds = attempt.is_waiting_on_store, attempt.stalled_seconds
         if stalled_seconds < work.stall_seconds:
             return
-        if is_in_a_store:
+        if is_waiting_on_store:
             self._leave_to_others(attempt)
             if stalled_seconds < work.stall_seconds + HUNG_IN_A_STORE_SECONDS:
                 return
@@ -124,11 +124,11 @@ class Heartbeat:
 
     def _leave_to_others(self, attempt: Attempt) -> None:
         """The outage may be this machine's alone: its route, its keys or its clock."""
-        if attempt.obstacle is None:
+        if attempt.worker_problem is None:
             activity = attempt.activity or Activity("The storage does not answer.")
             for lease in attempt.leases:
                 release(self._db, lease)
-            attempt.obstacle = activity.description
+            attempt.worker_problem = activity.description
             attempt.abandoned.set()
 
     def _beat(self) -> None:

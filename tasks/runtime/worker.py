@@ -14,7 +14,7 @@ from store.errors import StoreUnavailableError, lack_of_room
 from store.scheduling.claims import BatchClaim, Claim, ProofClaim, VoiceClaim, claim_next
 from store.scheduling.fair_share import Claimant
 from store.scheduling.leases import Failure, Lease, release, release_held_by, renew_if_held
-from store.scheduling.load_failures import note_obstacle
+from store.scheduling.load_failures import record_worker_problem
 from store.tables import BINDING
 from store.workers import WorkerRecord
 from tasks.backends import Backends
@@ -155,12 +155,12 @@ class Worker:
         finally:
             self.attempt = None
             self._worked_at = time.monotonic()
-        if attempt.obstacle is not None:
-            self._stand_aside(claim.lease, attempt.obstacle)
+        if attempt.worker_problem is not None:
+            self._stand_aside(claim.lease, attempt.worker_problem)
 
     def _judge(self, attempt: Attempt, error: Exception) -> Failure | None:
         if obstacle := lack_of_room(error):
-            attempt.obstacle = obstacle
+            attempt.worker_problem = obstacle
             return None
         log.exception("A stage failed.")
         message = f"The worker failed ({error!r}). Check its log, then retry the job."
@@ -172,7 +172,7 @@ class Worker:
         self._backends.dispatcher.wake([self.record.queue])
         while True:
             with suppress(StoreUnavailableError):
-                note_obstacle(self._backends.db, lease, obstacle)
+                record_worker_problem(self._backends.db, lease, obstacle)
             if self._stopping.wait(STAND_ASIDE_SECONDS):
                 return
             with suppress(StoreUnavailableError):

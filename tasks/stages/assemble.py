@@ -28,18 +28,18 @@ from store.stages.assembly import (
 from tasks.backends import Backends
 from tasks.stages.common.attempt import AbandonedError, Attempt
 from tasks.stages.common.output_writer import OutputWriter, Written
-from tasks.stages.common.uploads import lost_audio
+from tasks.stages.common.uploads import lost_audio_failure
 
 
 @dataclass
-class _Voice:
-    number: int  # In order of first appearance.
+class _VoiceLevel:
+    number: int  # Voices are numbered in order of first appearance.
     seconds: float = 0
     first_takes: list[StoredAudio] = field(default_factory=list)
 
 
 class _Layout:
-    """A chapter's key, rate and length, worked out part by part."""
+    """Works out a chapter's key, sample rate and length, part by part."""
 
     def __init__(self, claim: ChapterClaim, spec: ChapterSpec) -> None:
         self.spec = spec
@@ -48,7 +48,7 @@ class _Layout:
         recipe = [versions, replace(self.delivery, subtitles=False).as_json(), spec.tags]
         self._hash = hashlib.sha256(digest([recipe, claim.lead_in_ms, claim.lease.owner]).encode())
         self.sample_rate = 0
-        self.voices: dict[object, _Voice] = {}
+        self.voices: dict[object, _VoiceLevel] = {}
         self.has_clone = False
         self.seconds = claim.lead_in_ms / 1000
 
@@ -59,7 +59,7 @@ class _Layout:
     def add(self, part: Part) -> StoredAudio:
         if part.take is None:
             raise _TakeLostError
-        take, voice = part.take, self.voices.setdefault(part.voice, _Voice(len(self.voices)))
+        take, voice = part.take, self.voices.setdefault(part.voice, _VoiceLevel(len(self.voices)))
         voice.seconds += take.seconds
         if len(voice.first_takes) < MEASURED_TAKES:
             voice.first_takes.append(take)
@@ -77,8 +77,6 @@ class _TakeLostError(Exception):
 
 
 class Assembly:
-    """One attempt at one chapter."""
-
     def __init__(self, backends: Backends, claim: ChapterClaim, attempt: Attempt) -> None:
         self._backends = backends
         self._claim = claim
@@ -100,7 +98,7 @@ class Assembly:
         if layout.delivery.subtitles and layout.delivery.format != "m4b":
             texts = self._writer.timed_texts(self._claim.position, audio.stored)
             self._writer.add_subtitles(spec.name, audio.stored, texts)
-        self._writer.send(audio)
+        self._writer.commit(audio)
 
     def _parts(self) -> Iterator[Part]:
         last = -1
@@ -146,7 +144,7 @@ class Assembly:
         return Written(rate, timeline.frames, limits, timeline.spans)
 
     def _gains(self, layout: _Layout) -> dict[object, float]:
-        """Empty if there is nothing to mix: the samples are then the takes' own."""
+        """Return each voice's gain, or nothing if the takes are used as they are."""
         if len(layout.voices) == 1 or layout.delivery.as_streamed:
             return {}
         levels = {
@@ -182,7 +180,7 @@ class Assembly:
         damaged = [
             part.take for part in self._parts() if part.take and self._fetch(part.take) is None
         ]
-        failure = lost_audio(self._backends)
+        failure = lost_audio_failure(self._backends)
         self._attempt.retry_on_outage(
             regenerate_lost_takes, self._backends.db, self._claim, damaged, failure
         )

@@ -38,8 +38,6 @@ class _CoverLostError(Exception):
 
 
 class Binding:
-    """One attempt at one book."""
-
     def __init__(self, backends: Backends, claim: ChapterClaim, attempt: Attempt) -> None:
         self._backends = backends
         self._claim = claim
@@ -78,7 +76,7 @@ class Binding:
         book = self._writer.find_or_make(key, spec.name, write)
         if Delivery(**spec.delivery).subtitles:
             self._writer.add_subtitles(spec.name, book.stored, self._texts(chapters))
-        self._writer.send(book)
+        self._writer.commit(book)
 
     def _files(self, chapters: Sequence[BoundChapter]) -> Iterator[IO[bytes]]:
         for chapter in chapters:

@@ -28,7 +28,7 @@ from store.scheduling.claims import BatchClaim, Segment
 from store.scheduling.cross_job_batching import claim_from_other_jobs
 from store.scheduling.fair_share import BatchLimit
 from store.scheduling.leases import Failure
-from store.stages.generation import fail_to_load, finish_batch
+from store.stages.generation import finish_batch, postpone_or_fail_batch
 from tasks.backends import Backends
 from tasks.stages.common.attempt import AbandonedError, Attempt
 from tasks.stages.common.batch_sizes import BatchSizes
@@ -44,13 +44,13 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Part:
-    """What has become of one job's part of the batch."""
+class _JobResult:
+    """This collects the results of one job's share of the batch."""
 
     claim: BatchClaim
     made: list[StoredTake] = field(default_factory=list)
-    faults: dict[int, Failure] = field(default_factory=dict)  # By the segment's position.
-    outage: ModelUnavailableError | None = None  # No segment's fault.
+    failures: dict[int, Failure] = field(default_factory=dict)  # The keys are positions.
+    outage: ModelUnavailableError | None = None  # It counts against no segment.
 
     @property
     def characters(self) -> int:
@@ -58,11 +58,11 @@ class _Part:
 
     @property
     def segments_left(self) -> Sequence[Segment]:
-        return self.claim.segments[len(self.made) + len(self.faults) :]
+        return self.claim.segments[len(self.made) + len(self.failures) :]
 
 
-def patience_with(error: ModelUnavailableError, backends: Backends) -> float:
-    """How many seconds work waits for what is missing before it fails."""
+def load_timeout_seconds(error: ModelUnavailableError, backends: Backends) -> float:
+    """Return how long work waits for a missing model or server before it fails."""
     is_down = isinstance(error, ServerDownError)
     return FOREVER_SECONDS if is_down else backends.settings.work.load_patience_seconds
 
@@ -79,44 +79,48 @@ class Generation:
         return self._sizes.limits()
 
     def run(self, claim: BatchClaim, attempt: Attempt) -> None:
-        if self._voices.load_aside(claim, attempt):
+        if self._voices.hand_off_and_load(claim, attempt):
             return
-        parts, failure = [_Part(claim)], None
+        results, failure = [_JobResult(claim)], None
         try:
             self._voices.load(claim, attempt)
             lease_seconds = self._backends.settings.work.lease_seconds
-            company = claim_from_other_jobs(self._backends.db, claim, lease_seconds)
-            attempt.company = [each.lease for each in company]
-            parts += map(_Part, company)
-            self._make_takes(parts, attempt)
+            others = claim_from_other_jobs(self._backends.db, claim, lease_seconds)
+            attempt.other_leases = [each.lease for each in others]
+            results += map(_JobResult, others)
+            self._make_takes(results, attempt)
         except AbandonedError:
             pass
         except ModelUnavailableError as error:
-            for part in parts:
-                part.outage = error
+            for result in results:
+                result.outage = error
         except Exception as error:
-            left = [segment for part in parts for segment in part.segments_left]
-            failure = self._judge(error, claim.engine, [*left, claim.segments[-1]][0])
-        for part in parts:
-            share = part.characters / sum(each.characters for each in parts)
-            self._commit(part, failure, share, attempt)
+            left = [segment for result in results for segment in result.segments_left]
+            failure = self._to_failure(error, claim.engine, [*left, claim.segments[-1]][0])
+        for result in results:
+            share = result.characters / sum(each.characters for each in results)
+            self._commit(result, failure, share, attempt)
 
-    def _commit(self, part: _Part, failure: Failure | None, share: float, attempt: Attempt) -> None:
-        db, claim = self._backends.db, part.claim
-        if part.outage and not (part.made or part.faults):
-            if str(part.outage) != self._logged_outage:  # Every waiting job meets it.
-                self._logged_outage = str(part.outage)
-                log.warning("%s", part.outage)
-            patience_seconds = patience_with(part.outage, self._backends)
-            attempt.retry_on_outage(fail_to_load, db, claim, str(part.outage), patience_seconds)
+    def _commit(
+        self, result: _JobResult, failure: Failure | None, share: float, attempt: Attempt
+    ) -> None:
+        db, claim = self._backends.db, result.claim
+        if result.outage and not (result.made or result.failures):
+            if str(result.outage) != self._logged_outage:  # Every waiting job meets it.
+                self._logged_outage = str(result.outage)
+                log.warning("%s", result.outage)
+            timeout_seconds = load_timeout_seconds(result.outage, self._backends)
+            attempt.retry_on_outage(
+                postpone_or_fail_batch, db, claim, str(result.outage), timeout_seconds
+            )
             return
         self._logged_outage = ""
         after_commit = attempt.retry_on_outage(
-            finish_batch, db, claim, part.made, failure, part.faults, share
+            finish_batch, db, claim, result.made, failure, result.failures, share
         )
         follow_up(self._backends, after_commit)
 
-    def _judge(self, error: Exception, engine: str, segment: Segment) -> Failure:
+    def _to_failure(self, error: Exception, engine: str, segment: Segment) -> Failure:
         if isinstance(error, UnspeakableError):
             return Failure(str(error), max_attempts=1)
         max_attempts = self._backends.settings.work.max_attempts
@@ -130,40 +134,53 @@ class Generation:
             max_attempts,
         )
 
-    def _make_takes(self, parts: list[_Part], attempt: Attempt) -> None:
-        claim = parts[0].claim
+    def _make_takes(self, results: list[_JobResult], attempt: Attempt) -> None:
+        claim = results[0].claim
         engine = self._models.engine(claim.engine, attempt.report)
         relay = StreamRelay(self._backends.db, claim, attempt)
-        wanted = [(part, segment) for part in parts for segment in part.claim.segments]
-        recipes = [pieces_of(Utterance(s.text, Manner(**s.manner)), s.retake) for _, s in wanted]
-        pieces = [piece for recipe in recipes for piece in recipe]
+        wanted = [(result, segment) for result in results for segment in result.claim.segments]
+        piece_lists = [
+            pieces_of(Utterance(s.text, Manner(**s.manner)), s.retake) for _, s in wanted
+        ]
+        pieces = [piece for own_pieces in piece_lists for piece in own_pieces]
         spoken = self._sizes.speak(claim.engine, partial(relay.speak, engine), pieces)
         with Overlap() as overlap:
-            for (part, segment), outcome in zip(wanted, _by_recipe(spoken, recipes), strict=True):
-                overlap.start(partial(self._keep, part, segment, outcome, relay, attempt))
+            for (result, segment), outcome in zip(
+                wanted, _join_pieces(spoken, piece_lists), strict=True
+            ):
+                overlap.start(
+                    partial(self._handle_outcome, result, segment, outcome, relay, attempt)
+                )
                 if claim.is_streamed:
-                    overlap.finish()  # Its listener hears it before the next one's chunks.
+                    overlap.finish()  # The take must be sent before the next one's chunks.
                 attempt.report()
                 if attempt.abandoned.is_set():
                     return
 
-    def _keep(
-        self, part: _Part, segment: Segment, outcome: Outcome, relay: StreamRelay, attempt: Attempt
+    def _handle_outcome(
+        self,
+        result: _JobResult,
+        segment: Segment,
+        outcome: Outcome,
+        relay: StreamRelay,
+        attempt: Attempt,
     ) -> None:
         if isinstance(outcome, Audio):
             try:
-                audio, flaws = self._finish(segment, outcome, is_heard=part.claim.is_streamed)
-                part.made.append(self._store(segment, audio, flaws, attempt))
-                relay.share(part.made[-1])
-            except ValueError as error:  # It is not sound, and the others may be.
+                audio, flaws = self._finish(segment, outcome, is_streamed=result.claim.is_streamed)
+                result.made.append(self._store(segment, audio, flaws, attempt))
+                relay.share(result.made[-1])
+            except ValueError as error:  # This take is not valid audio, but the others may be.
                 outcome = error
         if isinstance(outcome, ModelUnavailableError):
-            part.outage = outcome
+            result.outage = outcome
         elif isinstance(outcome, Exception):
-            part.faults[segment.position] = self._judge(outcome, part.claim.engine, segment)
+            result.failures[segment.position] = self._to_failure(
+                outcome, result.claim.engine, segment
+            )
 
     def _finish(
-        self, segment: Segment, audio: Audio, *, is_heard: bool
+        self, segment: Segment, audio: Audio, *, is_streamed: bool
     ) -> tuple[Audio, list[Defect]]:
         """A flawed take is cached too, so that no later job has to make it to find that out."""
         proof = self._backends.settings.proof
@@ -174,7 +191,7 @@ class Generation:
             pace=Pace(proof.min_letters_per_second, proof.max_letters_per_second),
         )
         flaws = check(audio)
-        if NO_SOUND.intersection(flaws) and not is_heard:
+        if NO_SOUND.intersection(flaws) and not is_streamed:
             return replace(audio, samples=np.nan_to_num(audio.samples)), flaws
         if self._voices.clone is None:
             return audio, flaws
@@ -193,10 +210,12 @@ class Generation:
         return StoredTake(**vars(stored), words=words, flaws=" ".join(flaws))
 
 
-def _by_recipe(spoken: Iterator[Outcome], recipes: list[list[Utterance]]) -> Iterator[Outcome]:
-    for recipe in recipes:
-        outcomes = list(islice(spoken, len(recipe)))
+def _join_pieces(
+    spoken: Iterator[Outcome], piece_lists: list[list[Utterance]]
+) -> Iterator[Outcome]:
+    for own_pieces in piece_lists:
+        outcomes = list(islice(spoken, len(own_pieces)))
         sounds = [each for each in outcomes if isinstance(each, Audio)]
         errors = (each for each in outcomes if isinstance(each, Exception))
         yield next(errors, None) or join(sounds)
-    next(spoken, None)  # At its end, it notes the batch's pace.
+    next(spoken, None)  # Exhausting the iterator records the batch's speed.

@@ -23,23 +23,21 @@ from store.scheduling.claims import VoiceClaim
 from store.scheduling.fair_share import queues_with_work
 from store.scheduling.leases import Failure, release
 from store.stages.voice_preparation import (
-    fail_to_prepare,
     finish_preparation,
-    keep_transcript,
     pass_to_encoder,
+    postpone_or_fail_preparation,
     refuse_reference,
+    save_transcript,
 )
 from tasks.backends import Backends
 from tasks.stages.common.attempt import AbandonedError, Attempt
 from tasks.stages.common.loaded_models import LoadedModels
-from tasks.stages.generate import patience_with
+from tasks.stages.generate import load_timeout_seconds
 
 log = logging.getLogger(__name__)
 
 
 class Preparation:
-    """One attempt at one reference."""
-
     def __init__(
         self, backends: Backends, models: LoadedModels, claim: VoiceClaim, attempt: Attempt
     ) -> None:
@@ -67,8 +65,8 @@ class Preparation:
             if self._attempt.abandoned.is_set():
                 raise AbandonedError from error
             log.warning("%s", error)
-            patience_seconds = patience_with(error, self._backends)
-            retry_on_outage(fail_to_prepare, db, claim, str(error), patience_seconds)
+            timeout_seconds = load_timeout_seconds(error, self._backends)
+            retry_on_outage(postpone_or_fail_preparation, db, claim, str(error), timeout_seconds)
         self._backends.dispatcher.wake(retry_on_outage(queues_with_work, db))
 
     def _prepare(self) -> None:
@@ -78,12 +76,12 @@ class Preparation:
             retry_on_outage(finish_preparation, db, claim, None)
             return
         if not stored.clip_blob:
-            self._invent(stored)
+            self._design_voice(stored)
             return
         clip = self._fetch_clip(stored)
         if stored.transcript is None:
             heard = retry_on_outage(find_transcript, db, stored) or self._transcribe(clip)
-            retry_on_outage(keep_transcript, db, stored.key, *heard)
+            retry_on_outage(save_transcript, db, stored.key, *heard)
             stored, _ = self._look_up()  # If another worker was first, its transcript stands.
         if claim.engine is None:
             retry_on_outage(pass_to_encoder, db, claim)
@@ -94,7 +92,7 @@ class Preparation:
         tokens = engine.encode(reference, stored.params, self._report)
         retry_on_outage(finish_preparation, db, claim, pack_tokens(tokens))
 
-    def _invent(self, stored: StoredReference) -> None:
+    def _design_voice(self, stored: StoredReference) -> None:
         entry = self._models.entry(stored.engine)
         assert entry.cloning is not None
         engine = self._engine(stored.engine)
@@ -146,7 +144,7 @@ class Preparation:
         return transcript, heard.language
 
     def _report(self, description: str, fraction: float | None) -> None:
-        """Also where a fit of several minutes learns that nobody wants it any more."""
+        """Report progress, and stop a long fit that nobody wants any more."""
         if self._attempt.abandoned.is_set():
             raise AbandonedError
         self._attempt.report(

@@ -1,7 +1,6 @@
-"""The proofing stage: each segment's takes are judged in turn, until one passes or none is left.
+"""The proofing stage: each segment's takes are checked in order until one passes.
 
-It keeps no state of its own. The takes and what was heard in them are cached, so the same rule
-gives the same choice on every run.
+Takes and their transcriptions are cached, so every run makes the same choice.
 """
 
 import logging
@@ -23,7 +22,7 @@ from models.text.inline_ipa import strip_ipa
 from models.utterance import Manner, Utterance
 from store.blobs import read_verified
 from store.cache.audio import StoredAudio
-from store.cache.references import KEY_JOINER, StoredReference, find_reference
+from store.cache.references import KEY_SEPARATOR, StoredReference, find_reference
 from store.proofing import stage
 from store.proofing.stage import KnownTake, ProofResult, TakeChoice, Unplayable
 from store.scheduling.claims import ProofClaim, ProofSegment
@@ -31,8 +30,8 @@ from store.states import Choice
 from tasks.backends import Backends
 from tasks.stages.common.attempt import AbandonedError, Attempt
 from tasks.stages.common.loaded_models import LoadedModels
-from tasks.stages.common.uploads import follow_up, lost_audio
-from tasks.stages.generate import patience_with
+from tasks.stages.common.uploads import follow_up, lost_audio_failure
+from tasks.stages.generate import load_timeout_seconds
 
 if TYPE_CHECKING:
     from models.asr.transcriber import Transcriber
@@ -45,8 +44,6 @@ class _TakeLostError(Exception):
 
 
 class Proofing:
-    """One attempt at some segments of one job."""
-
     def __init__(
         self, backends: Backends, models: LoadedModels, claim: ProofClaim, attempt: Attempt
     ) -> None:
@@ -55,7 +52,7 @@ class Proofing:
         self._claim = claim
         self._attempt = attempt
         self._identity = proofing_identity(backends.settings.asr)
-        self._clip_texts: dict[str, str] = {}  # By the reference's key.
+        self._clip_texts: dict[str, str] = {}  # The keys are those of the references.
         self._unknown_languages: set[str | None] = set()
         self._warnings: list[str] = []
         self._lost: list[StoredAudio] = []
@@ -64,24 +61,28 @@ class Proofing:
         db, claim, retry_on_outage = self._backends.db, self._claim, self._attempt.retry_on_outage
         try:
             if claim.listens:
-                self._study_clips()
-            choices = self._rule_on_all()
+                self._check_clips()
+            choices = self._choose_takes()
         except _TakeLostError:
-            failure = lost_audio(self._backends)
-            retry_on_outage(stage.forget_lost_takes, db, claim, self._lost, failure)
+            failure = lost_audio_failure(self._backends)
+            retry_on_outage(stage.drop_lost_takes, db, claim, self._lost, failure)
         except ModelUnavailableError as error:
             if self._attempt.abandoned.is_set():
                 raise AbandonedError from error
             log.warning("%s", error)
             message = f"It could not be proof-listened. {error}"
             retry_on_outage(
-                stage.fail_to_listen, db, claim, message, patience_with(error, self._backends)
+                stage.postpone_or_fail_proofs,
+                db,
+                claim,
+                message,
+                load_timeout_seconds(error, self._backends),
             )
         else:
             after_commit = retry_on_outage(stage.finish_proofs, db, claim, choices, self._warnings)
             follow_up(self._backends, after_commit)
 
-    def _rule_on_all(self) -> dict[int, TakeChoice | Unplayable]:
+    def _choose_takes(self) -> dict[int, TakeChoice | Unplayable]:
         db, retry_on_outage = self._backends.db, self._attempt.retry_on_outage
         choices: dict[int, TakeChoice | Unplayable] = {}
         while left := [each for each in self._claim.segments if each.position not in choices]:
@@ -152,7 +153,7 @@ class Proofing:
         return check_take(self._words(segment), segment.language, signal, hearing, clip_text)
 
     def _words(self, segment: ProofSegment) -> str:
-        """Without the engine's own markup, which is not said."""
+        """Return the text without the engine's own markup, which is not spoken."""
         entry = self._backends.catalog.entries.get(segment.engine)
         return re.sub(entry.tags, " ", segment.text) if entry and entry.tags else segment.text
 
@@ -172,9 +173,11 @@ class Proofing:
         sounds = [(audio, strip_ipa(takes[take])) for take, audio in fetched.items() if audio]
         hearings = transcriber.transcribe_and_align(sounds, language, self._report)
         heard = {take: vars(hearing) for take, hearing in zip(takes, hearings, strict=True)}
-        self._attempt.retry_on_outage(stage.keep_hearings, self._backends.db, self._identity, heard)
+        self._attempt.retry_on_outage(
+            stage.save_transcriptions, self._backends.db, self._identity, heard
+        )
 
-    def _study_clips(self) -> None:
+    def _check_clips(self) -> None:
         for key in _reference_keys(self._claim.segments):
             if found := self._attempt.retry_on_outage(find_reference, self._backends.db, key):
                 reference = found[0]
@@ -195,11 +198,11 @@ class Proofing:
 
     def _hear_clip(self, reference: StoredReference) -> str:
         db, retry_on_outage = self._backends.db, self._attempt.retry_on_outage
-        if (heard := retry_on_outage(stage.find_clip_hearing, db, reference.key)) is None:
+        if (heard := retry_on_outage(stage.find_clip_transcription, db, reference.key)) is None:
             clip = self._fetch(reference.clip_blob, reference.clip_sha256, reference.sample_rate)
             found = clip and self._transcriber().transcribe(clip)
             heard = found.text.strip() if found else ""
-            retry_on_outage(stage.keep_clip_hearing, db, reference.key, heard)
+            retry_on_outage(stage.save_clip_transcription, db, reference.key, heard)
         return heard
 
     def _fetch(self, blob: str, sha256: str, sample_rate: int) -> Audio | None:
@@ -218,12 +221,12 @@ class Proofing:
 def _hearing_of(take: KnownTake) -> Transcription | None:
     if NO_SOUND.intersection(take.flaws):
         return Transcription("")
-    if take.hearing is None:
+    if take.transcription is None:
         return None
-    hearing = Transcription(**take.hearing)
+    hearing = Transcription(**take.transcription)
     return replace(hearing, words=[AlignedWord(*word) for word in hearing.words])
 
 
 def _reference_keys(segments: Iterable[ProofSegment]) -> list[str]:
     joined = (segment.reference_key for segment in segments if segment.reference_key)
-    return sorted({key for keys in joined for key in keys.split(KEY_JOINER)})
+    return sorted({key for keys in joined for key in keys.split(KEY_SEPARATOR)})

@@ -96,7 +96,7 @@ def test_a_long_book_is_stored_in_pages_unseen_while_others_write(service, monke
         listed = service.http.get("/v1/jobs").json()["data"]
         seen.append((count(db, tables.segments), listed, service.claim()))
 
-    monkeypatch.setattr(submissions, "let_others_write", between_pages)
+    monkeypatch.setattr(submissions, "yield_write_lock", between_pages)
     job_id = submit_lines(service.backends, LONG)
     assert seen == [(n, [], None) for n in (ROWS_PER_PAGE, 2 * ROWS_PER_PAGE, LONG, LONG)]
     assert service.claim().lease.job_id == job_id
@@ -107,7 +107,7 @@ def test_half_a_book_is_removed_by_its_writer_or_after_its_death(service, monkey
     def stop(_db):
         raise error
 
-    monkeypatch.setattr(submissions, "let_others_write", stop)
+    monkeypatch.setattr(submissions, "yield_write_lock", stop)
     with pytest.raises(error):
         submit_lines(service.backends, ROWS_PER_PAGE + 1)
     sweep_hidden_jobs(service.db)  # Its writer may only be slow.

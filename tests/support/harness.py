@@ -15,7 +15,7 @@ from store.scheduling.claims import claim_next
 from store.scheduling.fair_share import BatchLimit, Claimant, next_job
 from store.scheduling.leases import release_where
 from store.workers import WorkerRecord, record_heartbeat
-from tasks.maintenance.lease_expiry import crash
+from tasks.maintenance.lease_expiry import crash_failure
 from tasks.maintenance.reconciler import reconcile_once
 from tasks.runtime.slots import Slot
 from tasks.runtime.worker import Worker
@@ -102,7 +102,7 @@ class Harness:
         Generation(self.backends, models, ["tone"]).run(claim, Attempt(claim.lease))
 
     def let_leases_expire(self):
-        release_where(self.db, true(), crash(self.backends.settings))
+        release_where(self.db, true(), crash_failure(self.backends.settings))
         reconcile_once(self.backends)
 
     def backdate(self, column):

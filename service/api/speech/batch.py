@@ -16,13 +16,13 @@ from configs.settings import Settings
 from models.audio.formats import media_type_of
 from models.errors import ModelUnavailableError
 from service.api.audio import read_whole
-from service.api.concurrency_limits import STAYS_OPEN
+from service.api.concurrency_limits import LIMIT_OPEN_REQUESTS
 from service.api.context import CallerParam
-from service.api.speech.request_jobs import FAULTS, RequestJobs, RequestJobsResponse, describe
+from service.api.speech.request_jobs import JOB_ERRORS, RequestJobs, RequestJobsResponse, error_body
 from service.api.speech.requests import Batch
 from service.api.speech.translation import SubmittedSpeech
 
-router = APIRouter(tags=["speech"], dependencies=[STAYS_OPEN])
+router = APIRouter(tags=["speech"], dependencies=[LIMIT_OPEN_REQUESTS])
 
 
 class ItemResult(BaseModel):
@@ -54,10 +54,10 @@ async def speak_all(batch: Batch, caller: CallerParam, request: Request) -> Resp
 
 async def _run(batch: Batch, jobs: RequestJobs, request: Request) -> StreamingResponse:
     outcomes: dict[int, _Outcome] = {}
-    tickets: dict[int, SubmittedSpeech] = {}
+    submissions: dict[int, SubmittedSpeech] = {}
 
     async def fail(index: int, error: Exception, job_id: str | None = None) -> None:
-        message = (await describe(request, error))["message"]
+        message = (await error_body(request, error))["message"]
         outcomes[index] = (
             ItemResult(index=index, status="error", job_id=job_id, error=message),
             None,
@@ -66,16 +66,16 @@ async def _run(batch: Batch, jobs: RequestJobs, request: Request) -> StreamingRe
     batch = await run_in_threadpool(_with_clip_fetched, batch, jobs.caller.backends.settings)
     for index, item in enumerate(batch.items):
         try:
-            tickets[index] = await jobs.submit(batch.with_defaults(item))
+            submissions[index] = await jobs.submit(batch.with_defaults(item))
         except (InvalidRequestError, ModelUnavailableError) as error:
             await fail(index, error)
-    for index, submitted in tickets.items():
+    for index, submitted in submissions.items():
         try:
             output = await jobs.output(submitted.job_id)
             content = await run_in_threadpool(read_whole, jobs.caller.backends.blobs, output)
-        except FAULTS as error:
+        except JOB_ERRORS as error:
             if isinstance(error, HTTPException) and error.status_code == 503:
-                raise  # No fault of this item's, and worth sending again.
+                raise  # The service is unavailable, so the whole batch should be sent again.
             await fail(index, error, submitted.job_id)
         else:
             result = ItemResult(
@@ -91,7 +91,7 @@ async def _run(batch: Batch, jobs: RequestJobs, request: Request) -> StreamingRe
 
 
 def _with_clip_fetched(batch: Batch, settings: Settings) -> Batch:
-    """Once, and not for each item."""
+    """Fetch the shared clip once, and not for each item."""
     if not isinstance(batch.ref_audio, str):
         return batch
     clip = base64.b64encode(read_clip(batch.ref_audio, "ref_audio", settings)).decode()
@@ -99,7 +99,7 @@ def _with_clip_fetched(batch: Batch, settings: Settings) -> Batch:
 
 
 def _as_json(outcomes: list[_Outcome]) -> Iterator[bytes]:
-    """A `BatchResult`, written a piece at a time so that no file is ever whole in memory."""
+    """Write a `BatchResult` in pieces, so that no file is ever whole in memory."""
     failed = sum(content is None for _, content in outcomes)
     summary = BatchResult(
         id=f"batch_{secrets.token_hex(12)}",

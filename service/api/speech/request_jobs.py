@@ -1,4 +1,4 @@
-"""The jobs that one request waits for. They last no longer than the request does."""
+"""Runs jobs that last no longer than the request that waits for them."""
 
 import json
 import logging
@@ -26,28 +26,28 @@ from store.jobs.outputs import Output
 from store.jobs.status import Job, get_job
 from store.states import JobStatus
 
-# The watcher tells of new audio and of a job's end at once. Anything else is found this often.
-LOOK_SECONDS = 5
-# Long enough for a worker to restart. A job would wait for ever, but a client should hear why.
+# The watcher reports new audio and a job's end at once. Other changes are checked this often.
+CHECK_SECONDS = 5
+# This is long enough for a worker to restart. After it, the client is told what is missing.
 UNSERVED_SECONDS = 30
 # OpenAI's client obeys it. The work has had its retries already, or was stopped on purpose.
-_FINAL = {"X-Should-Retry": "false"}
-# What can befall a job that was accepted.
-FAULTS = (HTTPException, JobNotFoundError, BlobMissingError, StoreUnavailableError)
+_NO_RETRY = {"X-Should-Retry": "false"}
+# These can be raised after a job has been accepted.
+JOB_ERRORS = (HTTPException, JobNotFoundError, BlobMissingError, StoreUnavailableError)
 
 log = logging.getLogger(__name__)
 
 
-def failure(message: str) -> HTTPException:
-    return HTTPException(500, message, _FINAL)
+def permanent_error(message: str) -> HTTPException:
+    return HTTPException(500, message, _NO_RETRY)
 
 
-def try_again(message: str) -> HTTPException:
+def retryable_error(message: str) -> HTTPException:
     return HTTPException(503, message, {"Retry-After": str(RETRY_AFTER_SECONDS)})
 
 
-async def describe(request: Request, error: Exception) -> dict[str, Any]:
-    """The error as a response would give it, for where it cannot have one."""
+async def error_body(request: Request, error: Exception) -> dict[str, Any]:
+    """Return the error's JSON, for use inside a stream or a batch's results."""
     response = await respond_to(request, error)
     described: dict[str, Any] = json.loads(bytes(response.body))["error"]
     return described
@@ -60,56 +60,57 @@ class RequestJobs:
         self._unserved_since: dict[str, float] = {}
 
     async def submit(self, speech: Speech, *, is_streamed: bool = False) -> SubmittedSpeech:
-        def place_and_note() -> SubmittedSpeech:
+        def place_and_track() -> SubmittedSpeech:
             submitted = place(speech, self.caller, is_streamed=is_streamed)
             self._undelivered.add(submitted.job_id)
             return submitted
 
-        return await run_in_threadpool(place_and_note)
+        return await run_in_threadpool(place_and_track)
 
     async def output(self, job_id: str) -> Output:
-        """Waits for the job's one file."""
+        """Wait for the job's one file."""
         while True:
             with suppress(StoreUnavailableError):
                 job = await self.check(job_id)
                 if job.status == JobStatus.SUCCEEDED:
                     self.let_finish(job_id)
                     return job.outputs[0]
-            await self.caller.watcher.until_ended(job_id, LOOK_SECONDS)
+            await self.caller.watcher.until_ended(job_id, CHECK_SECONDS)
 
     async def check(self, job_id: str) -> Job:
-        """Raises what the client should be told, unless the job has succeeded or still may."""
+        """Raise the error for the client, unless the job has succeeded or still may."""
         self._refuse_if_closing()
-        job, shown = await run_in_threadpool(self._look, job_id)
+        job, shown = await run_in_threadpool(self._load, job_id)
         if shown.error is not None:
-            raise failure(shown.error.message)
+            raise permanent_error(shown.error.message)
         if job.status == JobStatus.CANCELLED:
-            raise HTTPException(409, f"Job {job_id} was cancelled. Send the request again.", _FINAL)
+            raise HTTPException(
+                409, f"Job {job_id} was cancelled. Send the request again.", _NO_RETRY
+            )
         now = time.monotonic()
         if shown.waiting_for is None:
             self._unserved_since.pop(job_id, None)
         elif now - self._unserved_since.setdefault(job_id, now) >= UNSERVED_SECONDS:
-            raise try_again(f"Gave up waiting for {shown.waiting_for}.")
+            raise retryable_error(f"Gave up waiting for {shown.waiting_for}.")
         return job
 
-    async def sit_out_an_outage(self) -> None:
-        """The job outlasts one, and so can its client."""
+    async def wait_out_outage(self) -> None:
         self._refuse_if_closing()
         await anyio.sleep(RETRY_AFTER_SECONDS)
 
     def let_finish(self, job_id: str) -> None:
         self._undelivered.discard(job_id)
 
-    def cancel_the_rest(self) -> None:
+    def cancel_undelivered(self) -> None:
         for job_id in self._undelivered:
             with suppress(ConflictError, JobNotFoundError, StoreUnavailableError):
                 cancel_job(self.caller.backends.db, self.caller.owner, job_id)
 
     def _refuse_if_closing(self) -> None:
         if self.caller.watcher.closing:
-            raise try_again("The service is stopping. Send the request again.")
+            raise retryable_error("The service is stopping. Send the request again.")
 
-    def _look(self, job_id: str) -> tuple[Job, responses.Job]:
+    def _load(self, job_id: str) -> tuple[Job, responses.Job]:
         job = get_job(self.caller.backends.db, self.caller.owner, job_id)
         return job, present(self.caller, job)
 
@@ -134,11 +135,11 @@ class RequestJobsResponse(Response):
                 except Exception as error:  # The group would wrap it, and hide it from its handler.
                     refusal = error
                 else:
-                    await _send_or_cut(response, send)
+                    await _send_or_abort(response, send)
                 tasks.cancel_scope.cancel()
         finally:
             with anyio.CancelScope(shield=True):
-                await run_in_threadpool(self._jobs.cancel_the_rest)
+                await run_in_threadpool(self._jobs.cancel_undelivered)
         if refusal is not None:
             raise refusal
 
@@ -148,9 +149,9 @@ async def _cancel_on_disconnect(receive: Receive, scope: anyio.CancelScope) -> N
     scope.cancel()
 
 
-async def _send_or_cut(response: StreamingResponse, send: Send) -> None:
-    """After the status has gone, only a body that lacks its end tells the client of a fault."""
+async def _send_or_abort(response: StreamingResponse, send: Send) -> None:
+    """Once the status is sent, only a truncated body can tell the client of an error."""
     try:
         await response.stream_response(send)
-    except FAULTS as error:
+    except JOB_ERRORS as error:
         log.warning("A response was cut short. %s", error)

@@ -11,11 +11,11 @@ from fastapi.responses import StreamingResponse
 
 from models.audio.formats import FORMATS
 from service.api.audio import AUDIO_CONTENT, read_whole
-from service.api.concurrency_limits import STAYS_OPEN
+from service.api.concurrency_limits import LIMIT_OPEN_REQUESTS
 from service.api.context import CallerParam
-from service.api.speech.request_jobs import FAULTS, RequestJobs, RequestJobsResponse, describe
+from service.api.speech.request_jobs import JOB_ERRORS, RequestJobs, RequestJobsResponse, error_body
 from service.api.speech.requests import LiveSpeech
-from service.api.speech.streaming import listen
+from service.api.speech.streaming import stream_audio
 from service.api.speech.translation import SubmittedSpeech
 
 # Some clients cannot read a line much longer than this makes.
@@ -24,7 +24,7 @@ WARNINGS_HEADER_BYTES = 2000
 EVENT_STREAM = "text/event-stream"
 _UNBUFFERED = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
 
-router = APIRouter(tags=["speech"], dependencies=[STAYS_OPEN])
+router = APIRouter(tags=["speech"], dependencies=[LIMIT_OPEN_REQUESTS])
 
 
 @router.post(
@@ -35,8 +35,8 @@ router = APIRouter(tags=["speech"], dependencies=[STAYS_OPEN])
 )
 async def speak(speech: LiveSpeech, caller: CallerParam, request: Request) -> Response:
     """Say one text, and answer with its audio. Disconnecting cancels the work."""
-    answer = _stream if speech.streams_as else _whole_file
-    return RequestJobsResponse(caller, lambda jobs: answer(speech, jobs, request))
+    respond = _stream if speech.streams_as else _whole_file
+    return RequestJobsResponse(caller, lambda jobs: respond(speech, jobs, request))
 
 
 async def _whole_file(
@@ -52,8 +52,8 @@ async def _whole_file(
 async def _stream(speech: LiveSpeech, jobs: RequestJobs, request: Request) -> StreamingResponse:
     submitted = await jobs.submit(speech, is_streamed=True)
     headers = _headers(submitted) | _UNBUFFERED
-    rest = listen(jobs, submitted)
-    first = await anext(rest)  # Until there is audio, a fault can still have its own status.
+    rest = stream_audio(jobs, submitted)
+    first = await anext(rest)  # An error before any audio still gets its own status.
 
     async def audio() -> AsyncIterator[bytes]:
         yield first
@@ -80,8 +80,8 @@ async def _events(
             for start in range(0, len(content), DELTA_BYTES):
                 delta = base64.b64encode(content[start : start + DELTA_BYTES]).decode()
                 yield _event("delta", audio=delta, response_format=speech.response_format)
-    except FAULTS as error:
-        yield _event("error", error=await describe(request, error))
+    except JOB_ERRORS as error:
+        yield _event("error", error=await error_body(request, error))
     else:
         # The engines share no unit, so the input is counted in characters.
         size = len(speech.input)

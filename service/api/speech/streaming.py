@@ -1,4 +1,4 @@
-"""A job's audio as it is made: sample for sample what its file will hold."""
+"""Streams a job's audio as it is made, with exactly the samples that its file will hold."""
 
 import time
 from collections.abc import AsyncIterator
@@ -11,61 +11,72 @@ from models.audio.encoding import StreamEncoder, tags_for
 from models.audio.samples import Pcm
 from models.audio.stitching import Stitcher
 from models.audio.wav import read_wav
-from service.api.speech.request_jobs import LOOK_SECONDS, RequestJobs, failure, try_again
+from service.api.speech.request_jobs import (
+    CHECK_SECONDS,
+    RequestJobs,
+    permanent_error,
+    retryable_error,
+)
 from service.api.speech.translation import SubmittedSpeech
 from store.blobs import read_verified
 from store.cache.audio import StoredAudio
 from store.errors import StoreUnavailableError
-from store.stages.streams import StreamSegment, forget_takes, opening_of, segment_after, takes_of
+from store.stages.streams import (
+    StreamSegment,
+    drop_damaged_takes,
+    segment_after,
+    stream_opening,
+    takes_of,
+)
 from tasks.backends import Backends
 
 _NOTHING: Pcm = np.zeros(0, np.int16)
 _LOST = "Some cached audio was lost from storage. Send the request again, and it is made anew."
 
 
-async def listen(jobs: RequestJobs, submitted: SubmittedSpeech) -> AsyncIterator[bytes]:
+async def stream_audio(jobs: RequestJobs, submitted: SubmittedSpeech) -> AsyncIterator[bytes]:
     job_id, watcher = submitted.job_id, jobs.caller.watcher
-    playhead = await run_in_threadpool(_Playhead, jobs.caller.backends, submitted)
+    reader = await run_in_threadpool(_StreamReader, jobs.caller.backends, submitted)
     checked_at = time.monotonic()
-    while not playhead.has_ended:
+    while not reader.has_ended:
         try:
-            segment, content = await run_in_threadpool(playhead.advance)
+            segment, content = await run_in_threadpool(reader.advance)
         except StoreUnavailableError:
-            await jobs.sit_out_an_outage()
+            await jobs.wait_out_outage()
             continue
         if content:
             yield content
         if segment is None or segment.take is not None:
             continue
         if segment.error is not None:
-            raise failure(segment.error)
+            raise permanent_error(segment.error)
         if not segment.is_pending:
             await jobs.check(job_id)
-            raise try_again(_LOST)
-        await watcher.until_audible(job_id, segment.take_key, len(playhead.heard), LOOK_SECONDS)
-        if watcher.closing or time.monotonic() - checked_at >= LOOK_SECONDS:
+            raise retryable_error(_LOST)
+        await watcher.until_more_audio(job_id, segment.take_key, len(reader.sent), CHECK_SECONDS)
+        if watcher.closing or time.monotonic() - checked_at >= CHECK_SECONDS:
             checked_at = time.monotonic()
             with suppress(StoreUnavailableError):
                 await jobs.check(job_id)
     jobs.let_finish(job_id)
 
 
-class _Playhead:
-    """How far a listener has come. It reads the stores and encodes, so it runs in a thread."""
+class _StreamReader:
+    """Reads and encodes a stream's next audio. It blocks, so it is called in a thread."""
 
     def __init__(self, backends: Backends, submitted: SubmittedSpeech) -> None:
         self.has_ended = False
-        self.heard = _NOTHING  # Of the take in hand.
+        self.sent = _NOTHING  # These are the samples of the current take that have been sent.
         self._backends = backends
-        self._ticket = submitted
-        self._position = -1  # Of the last segment that was heard to its end.
-        self._lead_in_ms, self._has_clone = opening_of(backends.db, submitted.job_id)
+        self._submitted = submitted
+        self._position = -1  # This is the last segment that was sent in full.
+        self._lead_in_ms, self._has_clone = stream_opening(backends.db, submitted.job_id)
         self._chain: tuple[Stitcher, StreamEncoder] | None = None
 
     def advance(self) -> tuple[StreamSegment | None, bytes]:
-        """The segment in hand, and the bytes for what is new in it."""
+        """Return the current segment, and the encoded bytes of what is new in it."""
         segment = segment_after(
-            self._backends.db, self._ticket.job_id, self._position, len(self.heard)
+            self._backends.db, self._submitted.job_id, self._position, len(self.sent)
         )
         if segment is None:
             self.has_ended = True
@@ -74,38 +85,40 @@ class _Playhead:
             content = self._encode(
                 self._rest_of(segment.take), segment.take.sample_rate, segment.pause_after_ms
             )
-            self._position, self.heard = segment.position, _NOTHING
+            self._position, self.sent = segment.position, _NOTHING
             return segment, content
         if not segment.chunks:
             return segment, b""
-        start = len(self.heard)
-        for chunk in segment.chunks:  # After a retry, they may overlap what has been heard.
-            new = np.frombuffer(chunk.pcm, "<i2")[len(self.heard) - chunk.stop :]
-            self.heard = np.concatenate([self.heard, new])
-        return segment, self._encode(self.heard[start:], segment.chunks[0].sample_rate, None)
+        start = len(self.sent)
+        for chunk in segment.chunks:  # After a retry, they may overlap what has been sent.
+            new = np.frombuffer(chunk.pcm, "<i2")[len(self.sent) - chunk.stop :]
+            self.sent = np.concatenate([self.sent, new])
+        return segment, self._encode(self.sent[start:], segment.chunks[0].sample_rate, None)
 
     def _rest_of(self, take: StoredAudio) -> Pcm:
         wav = self._read(take)
         if wav is None:
             db = self._backends.db
-            forget_takes(db, [t for t in takes_of(db, self._ticket.job_id) if not self._read(t)])
-            raise try_again(_LOST)
+            drop_damaged_takes(
+                db, [t for t in takes_of(db, self._submitted.job_id) if not self._read(t)]
+            )
+            raise retryable_error(_LOST)
         pcm = read_wav(wav)
-        if not np.array_equal(pcm[: len(self.heard)], self.heard):
-            raise try_again(
+        if not np.array_equal(pcm[: len(self.sent)], self.sent):
+            raise retryable_error(
                 "The engine failed within a sentence, and said it differently the second time. "
                 "Discard this audio, and send the request again."
             )
-        return pcm[len(self.heard) :]
+        return pcm[len(self.sent) :]
 
     def _read(self, take: StoredAudio) -> bytes | None:
         return read_verified(self._backends.blobs, take.blob, take.sha256)
 
     def _encode(self, pcm: Pcm, sample_rate: int, pause_after_ms: int | None) -> bytes:
-        """With no pause, the take goes on."""
+        """A pause of None means that the take is not finished."""
         blocks: list[Pcm] = []
         if self._chain is None:
-            delivery = self._ticket.delivery
+            delivery = self._submitted.delivery
             rate = delivery.rate_for(sample_rate)
             tags = tags_for(has_clone=self._has_clone)
             self._chain = Stitcher(rate), StreamEncoder(delivery, rate, tags)

@@ -1,1 +1,1 @@
-"""What the stages share: the attempt, loaded models, and the writing of audio."""
+"""The stages share these modules: the attempt, loaded models, and the writing of audio."""

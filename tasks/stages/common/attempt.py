@@ -1,4 +1,4 @@
-"""A worker's hold on one claim, shared by the thread that works and the one that renews."""
+"""Tracks one attempt at a claim, for the thread that works and the one that renews its lease."""
 
 import logging
 import threading
@@ -24,17 +24,17 @@ class AbandonedError(Exception):
 class Attempt:
     def __init__(self, lease: Lease) -> None:
         self.lease = lease
-        self.company: Sequence[Lease] = ()  # Those of other jobs' segments in the same batch.
+        self.other_leases: Sequence[Lease] = ()  # These hold other jobs' segments in the batch.
         self.activity: Activity | None = None
         self.abandoned = threading.Event()
-        self.is_in_a_store = False  # Whatever holds it up now is no fault of the work.
-        self.obstacle: str | None = None  # What made this worker leave the work to others.
+        self.is_waiting_on_store = False  # A stall meanwhile does not count against the work.
+        self.worker_problem: str | None = None  # This is why the worker gave the work back.
         self._progressed_at = time.monotonic()
         self._in_outage_since: float | None = None
 
     @property
     def leases(self) -> list[Lease]:
-        return [self.lease, *self.company]
+        return [self.lease, *self.other_leases]
 
     @property
     def stalled_seconds(self) -> float:
@@ -47,9 +47,9 @@ class Attempt:
             self.activity = Activity(description, fraction) if description else None
 
     def retry_on_outage(self, action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Sit out an outage of a store: it is no fault of the work, and must not waste any."""
+        """Retry the action until the database or storage is back, so that no work is lost."""
         wait = 0.1
-        self.is_in_a_store = True
+        self.is_waiting_on_store = True
         try:
             while True:
                 try:
@@ -64,4 +64,4 @@ class Attempt:
         finally:
             self._in_outage_since = None
             self.report()
-            self.is_in_a_store = False
+            self.is_waiting_on_store = False

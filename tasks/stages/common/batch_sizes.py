@@ -1,4 +1,4 @@
-"""How much one worker takes on at once, and what it does when that proves too much."""
+"""Sizes a worker's batches by its speed, and halves them when it runs out of memory."""
 
 import logging
 import math
@@ -24,23 +24,23 @@ class BatchSizes:
         self._models = models
         self._batch_seconds = batch_seconds
         self._characters_per_second = dict.fromkeys(engines, 0.0)
-        self._fitting = {
+        self._max_segments = {
             name: models.entry(name).batch_size for name in self._characters_per_second
         }
         self._good_batches: Counter[str] = Counter()
 
     def limits(self) -> dict[str, BatchLimit]:
-        return {name: self._limit(name) for name in self._fitting}
+        return {name: self._limit(name) for name in self._max_segments}
 
     def _limit(self, name: str) -> BatchLimit:
-        """As much as this worker, at its last pace, gets through in one batch's time."""
+        """Return what this worker, at its last speed, can generate in one batch's time."""
         entry = self._models.entry(name)
         if self._models.is_cold(name):
             return BatchLimit(1, 0)  # Little should wait while it is loaded.
         if entry.speaks_in_parallel and type_of(self._models.device) != "cpu":
-            return BatchLimit(self._fitting[name], math.inf, is_parallel=True)
+            return BatchLimit(self._max_segments[name], math.inf, is_parallel=True)
         characters = self._characters_per_second[name] * self._batch_seconds
-        return BatchLimit(self._fitting[name], characters)
+        return BatchLimit(self._max_segments[name], characters)
 
     def speak(
         self,
@@ -48,9 +48,9 @@ class BatchSizes:
         speak: Callable[[Sequence[Utterance]], Iterator[Outcome]],
         utterances: Sequence[Utterance],
     ) -> Iterator[Outcome]:
-        """Out of memory, it goes on with half as many at once."""
+        """Generate the utterances. After running out of memory, go on with half as many at once."""
         started, done = time.monotonic(), 0
-        while part := utterances[done : done + self._fitting[name]]:
+        while part := utterances[done : done + self._max_segments[name]]:
             try:
                 for _, outcome in zip(part, speak(part), strict=True):
                     done += 1
@@ -65,7 +65,9 @@ class BatchSizes:
         self._characters_per_second[name] = characters / (time.monotonic() - started)
         self._good_batches[name] += 1
         if self._good_batches[name] % BATCHES_BEFORE_GROWING == 0:
-            self._fitting[name] = min(2 * self._fitting[name], self._models.entry(name).batch_size)
+            self._max_segments[name] = min(
+                2 * self._max_segments[name], self._models.entry(name).batch_size
+            )
 
     def _halve(self, name: str, size: int) -> None:
         device = self._models.device
@@ -74,7 +76,7 @@ class BatchSizes:
                 f"Model {name} ran out of memory on {device} with this text alone. "
                 "Free some of that device's memory or use a shorter clip, then retry the job."
             )
-        self._fitting[name], self._good_batches[name] = max(1, size // 2), 0
+        self._max_segments[name], self._good_batches[name] = max(1, size // 2), 0
         log.warning(
-            "Out of memory on %s: %s now takes %d at once.", device, name, self._fitting[name]
+            "Out of memory on %s: %s now takes %d at once.", device, name, self._max_segments[name]
         )

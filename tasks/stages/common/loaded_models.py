@@ -1,4 +1,4 @@
-"""The engines and the transcriber that one worker has in memory."""
+"""Loads and unloads one worker's engines and transcriber."""
 
 import logging
 from collections.abc import Iterable
@@ -16,14 +16,14 @@ from tasks.backends import Backends
 if TYPE_CHECKING:
     from models.asr.transcriber import Transcriber
 
-# A shorter rest is only the gap between two pieces of one job.
-RESTING_SECONDS = 2
+# A shorter idle time is only the gap between two pieces of one job.
+MIN_IDLE_SECONDS = 2
 
 log = logging.getLogger(__name__)
 
 
 class LoadedModels:
-    """One that is not in memory is loaded at need. One that fails is tried afresh the next time."""
+    """A model is loaded at first use. One that fails to load is tried again the next time."""
 
     def __init__(self, backends: Backends, device: str) -> None:
         self.device = device
@@ -34,7 +34,7 @@ class LoadedModels:
             name: entry.on(devices.type_of(device))
             for name, entry in backends.catalog.entries.items()
         }
-        self._engines: dict[str, Engine] = {}  # The last to be used is last.
+        self._engines: dict[str, Engine] = {}  # The most recently used is last.
         self._transcriber: Transcriber | None = None
 
     def __bool__(self) -> bool:
@@ -42,15 +42,13 @@ class LoadedModels:
 
     @property
     def names(self) -> list[str]:
-        """Of what is in memory."""
         return [*self._engines, *[self.checkpoint.name] * (self._transcriber is not None)]
 
     def is_cold(self, name: str) -> bool:
-        """Whether it is a large model that has to be loaded before it can speak."""
+        """Return whether this is a large model that is not loaded yet."""
         return bool(self.entry(name).needs) and name not in self._engines
 
     def entry(self, name: str) -> Entry[Any]:
-        """As it is set up for this device."""
         return self._entries[name]
 
     def engine(self, name: str, report: Report, *, or_on_cpu: bool = False) -> Engine:
@@ -71,7 +69,8 @@ class LoadedModels:
         return self._engines[name]
 
     def preload(self, names: Iterable[str]) -> None:
-        """Before any work is claimed. Raises if the device or the weights are not to be had."""
+        """Load models before any work is claimed. Raise if the device or the weights are
+        missing."""
         entries = [self.entry(name) for name in names]
         if any("torch" in entry.needs for entry in entries):
             devices.check_device(self.device)
@@ -81,7 +80,7 @@ class LoadedModels:
             # On a CPU, torch would add seconds to every command that uses only Piper.
             elif entry.memory_mb or devices.is_accelerator(self.device):
                 voice = entry.find_voice(entry.default_voice)
-                if voice and (not self._heavy() or self._fits(entry.name)):
+                if voice and (not self._large_engines() or self._fits(entry.name)):
                     self.engine(entry.name, quietly).load(voice.name, voice.fingerprint, quietly)
                     log.info("Loaded %s on %s.", entry.name, self.device)
 
@@ -97,25 +96,25 @@ class LoadedModels:
         return self._transcriber
 
     def make_room(self, name: str) -> bool:
-        """Free all the memory that this engine does not hold. False if no other model had any."""
-        others = [other for other in self._heavy() if other != name]
+        """Unload every other large model, and return whether there was any."""
+        others = [other for other in self._large_engines() if other != name]
         had_others = bool(others or self._transcriber)
         self._unload(others, "to make room")
         return had_others
 
     def unload_unneeded(self, idle_seconds: float, *, is_voices_lane: bool) -> None:
-        """For a worker with nothing in hand. A slow lane gives way to generation."""
-        if idle_seconds < (min(RESTING_SECONDS, self._settings.asr.idle_seconds)) or not self:
+        """Unload an idle worker's models. A slow lane gives up its memory to generation."""
+        if idle_seconds < (min(MIN_IDLE_SECONDS, self._settings.asr.idle_seconds)) or not self:
             return
-        patience = self._settings.asr if is_voices_lane else self._settings.work
-        names = list(self._engines) if is_voices_lane else self._heavy()
+        settings = self._settings.asr if is_voices_lane else self._settings.work
+        names = list(self._engines) if is_voices_lane else self._large_engines()
         spare = names if is_voices_lane else names[:-1]
-        if idle_seconds >= patience.idle_seconds and (names or self._transcriber):
+        if idle_seconds >= settings.idle_seconds and (names or self._transcriber):
             self._unload(names, "while idle")
         elif (spare or self._transcriber) and devices.is_short_of_memory(self.device):
             self._unload(spare, "because memory is short")
 
-    def _heavy(self) -> list[str]:
+    def _large_engines(self) -> list[str]:
         return [name for name in self._engines if self.entry(name).needs]
 
     def _fits(self, name: str) -> bool:

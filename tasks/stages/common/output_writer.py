@@ -1,5 +1,4 @@
-"""The steps that a chapter and a bound book share: each file is found in the cache or made, and
-all are committed together."""
+"""Finds in the cache, or writes, the files of a chapter or bound book, and commits them."""
 
 import hashlib
 import tempfile
@@ -44,17 +43,17 @@ class OutputWriter:
         self._sidecars: dict[str, OutputFile] = {}
 
     def scratch(self) -> IO[bytes]:
-        # In the home, since the system's temporary folder is often memory.
+        # It goes in the home, since the system's temporary folder is often in memory.
         return tempfile.TemporaryFile(dir=self._backends.settings.folder("scratch"))
 
     def report_progress(self, activity: str | None = None, fraction: float | None = None) -> None:
-        """Call it often during a long step."""
+        """Call this often during a long step."""
         if self._attempt.abandoned.is_set():
             raise AbandonedError
         self._attempt.report(activity, fraction)
 
     def is_intact(self, audio: StoredAudio, copy: IO[bytes] | None = None) -> bool:
-        """Reads it from storage, into `copy` if there is one."""
+        """Read and verify the blob, copying it into `copy` if that is given."""
         where = self._backends.blobs, audio.blob, audio.sha256
         return self._attempt.retry_on_outage(is_intact, *where, copy, self.report_progress)
 
@@ -68,7 +67,7 @@ class OutputWriter:
         return self._find_or(key, make)
 
     def add_subtitles(self, name: str, audio: StoredOutput, texts: Iterable[TimedText]) -> None:
-        """They cost little to write, so they are keyed on their own bytes."""
+        """Write the subtitles. They cost little to make, so they are keyed on their own bytes."""
         length = Written(audio.sample_rate, audio.frames)
         with ExitStack() as stack:
             files = {extension: stack.enter_context(self.scratch()) for extension in EXTENSIONS}
@@ -101,7 +100,7 @@ class OutputWriter:
                 yield TimedText(segment.row, segment.source, start, end, said, pauses)
             last = page[-1].position
 
-    def send(self, audio: OutputFile) -> None:
+    def commit(self, audio: OutputFile) -> None:
         misses = describe_misses(audio.stored.limits)
         after_commit = self._attempt.retry_on_outage(
             finish_chapter, self._backends.db, self._claim, audio, self._sidecars, misses

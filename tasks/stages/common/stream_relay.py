@@ -1,4 +1,4 @@
-"""Passes a batch's audio on as it is made, if a client is listening to its job."""
+"""Passes a batch's audio on as it is made, if its job is being streamed to a client."""
 
 from collections.abc import Generator, Iterator, Sequence
 
@@ -10,7 +10,7 @@ from models.utterance import Utterance, take_key
 from store.cache.audio import StoredTake
 from store.database import Database
 from store.scheduling.claims import BatchClaim
-from store.stages.streams import Chunk, add_chunk_if_held, keep_early
+from store.stages.streams import Chunk, add_chunk_if_held, save_take_early
 from tasks.stages.common.attempt import AbandonedError, Attempt
 
 # Each chunk is a commit, so shorter ones wait for the next.
@@ -22,28 +22,28 @@ class StreamRelay:
         self._db = db
         self._claim = claim
         self._attempt = attempt
-        self._is_heard = claim.is_streamed
+        self._is_streamed = claim.is_streamed
 
     def speak(
         self, engine: Engine, utterances: Sequence[Utterance]
     ) -> Generator[Outcome, None, None]:
         # A clone's volume and pauses are set from its whole take, so no chunk of it is final.
         is_final = self._claim.reference_key is None
-        if self._is_heard and is_final and isinstance(engine, StreamingEngine):
+        if self._is_streamed and is_final and isinstance(engine, StreamingEngine):
             # The others keep the speed of a batch, and are made while the first is being heard.
             first, *utterances = utterances
             key = take_key(self._claim.lease.owner, self._claim.engine, first)
-            yield self._pass_on(engine.stream(first), key)
+            yield self._send_chunks(engine.stream(first), key)
         if utterances:
             yield from engine.speak(utterances)
 
     def share(self, take: StoredTake) -> None:
-        if self._is_heard and not self._attempt.retry_on_outage(
-            keep_early, self._db, self._claim, take
+        if self._is_streamed and not self._attempt.retry_on_outage(
+            save_take_early, self._db, self._claim, take
         ):
             self._attempt.abandoned.set()
 
-    def _pass_on(self, stream: Iterator[Audio], key: str) -> Audio:
+    def _send_chunks(self, stream: Iterator[Audio], key: str) -> Audio:
         pieces: list[Audio] = []
         sent_pieces = sent_frames = frames = 0
         for piece in stream:

@@ -1,4 +1,4 @@
-"""The steps around committing audio: its blob goes in before, and loose ends are tied after."""
+"""Uploads audio before its row is committed, and cleans up afterwards."""
 
 import hashlib
 import secrets
@@ -14,8 +14,8 @@ from store.scheduling.leases import Failure
 from tasks.backends import Backends
 
 
-class _Watched:
-    """A long upload that moves is not a hang."""
+class _ProgressReader:
+    """Reports each read, so that the watchdog does not take a long upload for a hang."""
 
     def __init__(self, file: IO[bytes], on_read: Callable[[], None]) -> None:
         self._file, self._on_read = file, on_read
@@ -36,7 +36,7 @@ def upload_audio(
     on_progress: Callable[[], None] = lambda: None,
     extension: str = "wav",
 ) -> StoredAudio:
-    file = cast(IO[bytes], _Watched(file, on_progress))
+    file = cast(IO[bytes], _ProgressReader(file, on_progress))
     # Each writer has its own name, so one that loses a race cannot change the winner's bytes.
     name = f"{kind}/{key[:2]}/{key}-{secrets.token_hex(4)}.{extension}"
     sha256 = hashlib.sha256()
@@ -48,7 +48,7 @@ def upload_audio(
     return StoredAudio(key, name, sha256.hexdigest(), size, sample_rate, frames)
 
 
-def lost_audio(backends: Backends) -> Failure:
+def lost_audio_failure(backends: Backends) -> Failure:
     return Failure(
         "Its audio keeps vanishing from storage. "
         "Give every worker the same RHAPSODE_STORAGE_URL, then retry the job.",

@@ -10,11 +10,11 @@ from models.engines.protocol import CloningEngine, PodcastEngine
 from models.errors import ModelUnavailableError
 from models.references.reference import Tokens, unpack_tokens
 from models.utterance import Manner
-from store.cache.references import KEY_JOINER, find_tokens
+from store.cache.references import KEY_SEPARATOR, find_tokens
 from store.scheduling.claims import BatchClaim
 from store.scheduling.leases import release
 from store.stages.generation import is_loaded_elsewhere
-from store.stages.voice_preparation import prepare_again
+from store.stages.voice_preparation import requeue_preparation
 from tasks.backends import Backends
 from tasks.stages.common.attempt import AbandonedError, Attempt
 from tasks.stages.common.loaded_models import LoadedModels
@@ -31,19 +31,19 @@ class LoadedClone:
 
 class VoiceLoader:
     def __init__(self, backends: Backends, models: LoadedModels) -> None:
-        self.clone: LoadedClone | None = None  # That of the last batch.
+        self.clone: LoadedClone | None = None  # This is the last batch's cloned voice.
         self._backends = backends
         self._models = models
-        self._failed_aside: set[str] = set()
+        self._failed_after_hand_off: set[str] = set()
 
-    def load_aside(self, claim: BatchClaim, attempt: Attempt) -> bool:
+    def hand_off_and_load(self, claim: BatchClaim, attempt: Attempt) -> bool:
         """Leave the batch to a worker that has its large model in memory, and load ours meanwhile.
 
         With no such worker the batch is kept, so that its job shows the progress or the error.
         """
         db, engine = self._backends.db, claim.engine
-        if not self._models.is_cold(engine) or engine in self._failed_aside:
-            self._failed_aside.discard(engine)
+        if not self._models.is_cold(engine) or engine in self._failed_after_hand_off:
+            self._failed_after_hand_off.discard(engine)
             return False
         if not attempt.retry_on_outage(is_loaded_elsewhere, db, claim):
             return False
@@ -52,7 +52,7 @@ class VoiceLoader:
         try:
             self.load(claim, attempt)
         except ModelUnavailableError:
-            self._failed_aside.add(engine)
+            self._failed_after_hand_off.add(engine)
         return True
 
     def load(self, claim: BatchClaim, attempt: Attempt) -> None:
@@ -62,7 +62,7 @@ class VoiceLoader:
             raise
         except Exception as error:
             if is_out_of_memory(error):
-                self._models.make_room(claim.engine)  # For the next try.
+                self._models.make_room(claim.engine)  # The next try then has more memory.
             if isinstance(error, ModelUnavailableError):
                 raise
             log.exception("Voice %s did not load.", claim.voice)
@@ -93,11 +93,11 @@ class VoiceLoader:
     def _find_clone(self, claim: BatchClaim, key: str, attempt: Attempt) -> LoadedClone:
         if self.clone is not None and self.clone.key == key:
             return self.clone
-        keys = key.split(KEY_JOINER)
+        keys = key.split(KEY_SEPARATOR)
         looked_up = [attempt.retry_on_outage(find_tokens, self._backends.db, each) for each in keys]
         found = [each for each in looked_up if each is not None]
         if len(found) < len(keys):
-            if attempt.retry_on_outage(prepare_again, self._backends.db, claim):
+            if attempt.retry_on_outage(requeue_preparation, self._backends.db, claim):
                 raise AbandonedError
             raise ModelUnavailableError(
                 "The cloned voice is not in the cache. Submit the job again."

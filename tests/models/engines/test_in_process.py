@@ -136,7 +136,7 @@ def test_a_cache_hit_skips_the_tokenizer_on_any_worker(desk, spy, fields):
 
 
 def test_omnivoice_batches_one_voice_and_only_a_seeded_text_runs_alone(desk, spy, monkeypatch):
-    monkeypatch.setattr("store.scheduling.claims.near_the_end", lambda limit, left: limit)
+    monkeypatch.setattr("store.scheduling.claims.shrink_final_batch", lambda limit, left: limit)
     desk.upload("Ann", model="omnivoice", ref_text="As was said.")
     rows = "text,voice,seed\nOne.,Ann,\nTwo.,,\nThree.,Ann,\nFour.,,\nFive.,Ann,\n"
     rows += "Six.,Ann,0\nTen.,Ann,0\n"

@@ -7,7 +7,7 @@ import pytest
 
 from store import tables
 from store.scheduling.claims import ChapterClaim
-from store.scheduling.leases import ROWS_BEFORE_GIVING_UP, renew_if_held
+from store.scheduling.leases import FAILED_ROWS_OF_BROKEN_VOICE, renew_if_held
 from store.stages.generation import finish_batch
 from tasks.maintenance.reconciler import reconcile_once
 from tests.support.harness import book_of, lines
@@ -184,7 +184,7 @@ def test_a_voice_that_kills_every_worker_is_given_up_on(service):
     while service.claim(segments=1):
         service.let_leases_expire()
         crashes += 1
-    assert crashes == 3 * ROWS_BEFORE_GIVING_UP
+    assert crashes == 3 * FAILED_ROWS_OF_BROKEN_VOICE
     assert len(service.job(job_id)["error"]["errors"]) == 100
 
 
@@ -209,7 +209,7 @@ def test_deleting_a_running_job_leaves_no_rows(service):
     service.generate(claim)
     for table in set(tables.metadata.tables.values()) - {
         tables.takes,
-        tables.turns,
+        tables.last_served,
         tables.identity,
     }:
         assert service.rows(table) == []

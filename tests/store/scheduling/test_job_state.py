@@ -14,7 +14,7 @@ from store.scheduling.claims import BatchClaim
 from store.scheduling.leases import Failure, release
 from store.states import ACTIVE, WorkState
 from tasks.maintenance.garbage_collection import collect_garbage
-from tasks.maintenance.lease_expiry import crash
+from tasks.maintenance.lease_expiry import crash_failure
 from tasks.stages.assemble import Assembly
 from tasks.stages.common.attempt import AbandonedError, Attempt
 from tests.support.receiver import receiving
@@ -75,7 +75,11 @@ class LifeCycle(RuleBasedStateMachine):
         release(self.service.db, self.claims.pop(number).lease, Failure("It broke.", 1))
 
     def expire(self, number):
-        release(self.service.db, self.claims[number].lease, crash(self.service.backends.settings))
+        release(
+            self.service.db,
+            self.claims[number].lease,
+            crash_failure(self.service.backends.settings),
+        )
 
     def cancel(self, job_id):
         self._steer(job_id, "cancel", "cancelled")
@@ -130,7 +134,9 @@ class LifeCycle(RuleBasedStateMachine):
         service.finish_everything()
         for job_id, book in self.books.items():
             assert service.files(job_id) == self.undisturbed[book]
-        assert not any(map(service.rows, (tables.leases, tables.reservations, tables.tickets)))
+        assert not any(
+            map(service.rows, (tables.leases, tables.reservations, tables.queue_entries))
+        )
 
     def _steer(self, job_id, verb, status):
         answer = self.service.http.post(f"/v1/jobs/{job_id}/{verb}")

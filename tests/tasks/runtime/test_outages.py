@@ -20,7 +20,7 @@ from store.scheduling.leases import Activity, renew_if_held
 from store.webhooks import claim_due_webhook
 from store.workers import WorkerRecord, record_heartbeat
 from tasks.maintenance import lease_expiry
-from tasks.maintenance.lease_expiry import MOST_LENGTHS, LeaseExpiry
+from tasks.maintenance.lease_expiry import MAX_LEASE_LENGTHS, LeaseExpiry
 from tasks.runtime.heartbeat import Heartbeat, StalledError
 from tasks.stages.common.output_writer import OutputWriter
 from tests.support.harness import book_of
@@ -56,14 +56,14 @@ def looks_until_taken_back(service, watch):
     while service.rows(tables.leases):
         looks += 1
         assert looks < 100
-        watch.look()
+        watch.check()
     return looks
 
 
 @pytest.fixture
 def watch(service):
     watch = LeaseExpiry(service.backends)
-    watch.look()
+    watch.check()
     return watch
 
 
@@ -72,7 +72,7 @@ def test_a_lease_lasts_while_it_is_renewed_however_far_behind_its_clock(service,
     job_id, claim = service.say("Hello."), service.claim()
     for _ in range(2 * LEASE):
         assert renew_if_held(service.db, claim.lease, -3600, Activity("Downloading", 0.5))
-        watch.look()
+        watch.check()
     assert service.job(job_id)["activity"] == {"description": "Downloading", "fraction": 0.5}
     assert looks_until_taken_back(service, watch) == LEASE
     assert failures(service) == 1
@@ -82,7 +82,7 @@ def test_a_silent_lease_ends_however_far_ahead_its_clock(service, watch):
     service.say("Hello.")
     with time_machine.travel(FAR_AHEAD):
         service.claim()
-    assert looks_until_taken_back(service, watch) == MOST_LENGTHS * LEASE + 1
+    assert looks_until_taken_back(service, watch) == MAX_LEASE_LENGTHS * LEASE + 1
 
 
 @pytest.mark.parametrize("outage", ["no reads", "no writes", "watched by nobody"])
@@ -97,7 +97,7 @@ def test_silence_in_an_outage_counts_for_nothing(service, watch, monkeypatch, ou
             patch.setattr(lease_expiry, failing.__name__, down)
             for _ in range(3 * LEASE):
                 with suppress(StoreUnavailableError):
-                    watch.look()
+                    watch.check()
     assert looks_until_taken_back(service, watch) > LEASE - 2
     assert failures(service) == 0
 

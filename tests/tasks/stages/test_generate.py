@@ -13,7 +13,7 @@ from store.scheduling.cross_job_batching import claim_from_other_jobs
 from store.scheduling.fair_share import BatchLimit, Claimant
 from store.scheduling.leases import release_held_by
 from store.workers import record_heartbeat
-from tasks.maintenance.lease_expiry import crash
+from tasks.maintenance.lease_expiry import crash_failure
 from tasks.runtime.heartbeat import Heartbeat
 from tests.support.families import URI
 from tests.support.harness import LONG_AGO, book_of, lines
@@ -91,7 +91,7 @@ def test_a_crash_of_a_shared_batch_counts_against_no_job(desk, gpu, batches, set
         len(claim_from_other_jobs(db, claim_next(db, Claimant("doomed", "cuda", 9, limits)), 9))
         == 2
     )
-    release_held_by(db, ["doomed"], crash(settings))
+    release_held_by(db, ["doomed"], crash_failure(settings))
     assert statuses(desk, job_ids) == ["succeeded"] * 3
     assert sorted(batches) == [[text] for text in lines(3)]
 

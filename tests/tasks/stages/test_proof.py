@@ -148,9 +148,9 @@ def test_a_take_that_is_lost_from_storage_is_made_again(service, tone):
 @on_every_database
 def test_what_was_heard_goes_with_its_take(service):
     proofed(service, KETTLE)
-    assert [hearing.text for hearing in service.rows(tables.hearings)] == [KETTLE]
+    assert [hearing.text for hearing in service.rows(tables.take_transcriptions)] == [KETTLE]
     evict_takes(service.db, 10**9)
-    assert service.rows(tables.hearings) == []
+    assert service.rows(tables.take_transcriptions) == []
 
 
 @pytest.mark.parametrize("fault", ["HUSH", "NAN"])

@@ -14,7 +14,7 @@ from models.text.script import Diagnostics
 from models.text.segmentation import speaking_length
 from models.utterance import Manner, Utterance
 from store.errors import ConflictError
-from store.jobs.new_rows import NewSegment
+from store.jobs.submissions import NewSegment
 from store.proofing.choices import Decision, KeptChoice, decide, forget
 from store.proofing.results import ReportedSegment, segments_of_row
 from store.stages.streams import is_streamed

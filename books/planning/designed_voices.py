@@ -14,7 +14,7 @@ from models.text.languages import family
 from models.text.script import Diagnostics
 from models.utterance import Manner, Utterance, take_key
 from store.cache.references import KEY_SEPARATOR
-from store.jobs.new_rows import NewSegment
+from store.jobs.submissions import NewSegment
 
 # Their script tells the language of a job that names none.
 OPENING_SEGMENTS = 20

@@ -5,7 +5,7 @@ from books.planning.segments import Plan, file_name_words
 from configs.devices import CPU_SLOW
 from models.audio.formats import CD_SAMPLE_RATE, Delivery
 from models.text.script import Diagnostics
-from store.jobs.new_rows import NewChapter
+from store.jobs.submissions import NewChapter
 
 TAG_CHARACTERS = 500
 # Past this, a signed 32-bit count of frames overflows, and a WAV of them passes 4 GiB.

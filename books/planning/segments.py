@@ -22,7 +22,7 @@ from models.utterance import Utterance, take_key
 from store.cache.references import KEY_SEPARATOR
 from store.jobs.books import LeftOut
 from store.jobs.drafts import ROWS_PER_PAGE
-from store.jobs.new_rows import NewChapter, NewSegment
+from store.jobs.submissions import NewChapter, NewSegment
 
 CHARACTERS_PER_SECOND = 17
 NAME_CHARACTERS = 50

@@ -1,14 +1,16 @@
 """Stores a new job with its segments and chapters, completely or not at all."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from functools import partial
+from itertools import islice
+from typing import Any, Literal, TypedDict
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, bindparam, insert, select, update
 
 from configs.settings import Quota
-from store.cache.references import StoredReference, add_references
+from store.cache.references import KEY_SEPARATOR, StoredReference, add_references
 from store.cache.voices import NewVoice, add_voice, trace_voices
 from store.database import Database, insert_if_absent, new_id, now
 from store.errors import ConflictError, StoreUnavailableError
@@ -22,15 +24,52 @@ from store.jobs.drafts import (
     writing_draft,
     yield_write_lock,
 )
-from store.jobs.new_rows import NewChapter, NewSegment, pages_of_work
 from store.jobs.quotas import refuse_if_over_quota
 from store.retention_lock import keep_cache
 from store.scheduling.job_state import IS_PREPARED_ELSEWHERE, advance_job
-from store.scheduling.progress import lock_job
+from store.scheduling.progress import (
+    HAS_TAKE,
+    add_remaining_work,
+    lock_job,
+    mark_done,
+    mark_takes_used,
+)
 from store.states import ACTIVE, JobStatus, WorkState
-from store.tables import BINDING, chapters, idempotency_keys, jobs, preparations, routes
+from store.tables import BINDING, chapters, idempotency_keys, jobs, preparations, routes, segments
 
 JobKind = Literal["speech", "book", "voice"]
+Row = Mapping[str, Any]
+
+_CACHED = select(segments.c.position, segments.c.take_key).where(
+    segments.c.job_id == bindparam("job"), segments.c.position >= bindparam("first"), HAS_TAKE
+)
+
+
+class NewSegment(TypedDict):
+    chapter: int
+    row: int | None
+    engine: str
+    voice: str
+    source: str
+    text: str
+    manner: dict[str, Any]
+    language: str | None
+    reference_key: str | None
+    take_key: str
+    retake: int
+    line_key: str
+    choice: str | None
+    first_retake: int
+    pause_after_ms: int
+
+
+class NewChapter(TypedDict):
+    title: str
+    name: str
+    row: int | None
+    lead_in_ms: int
+    queue: str
+    tags: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -117,7 +156,7 @@ def _store(db: Database, job: NewJob, work: Work, key: IdempotencyKey | None) ->
             return resumed
         job_id = _begin_draft(tx, job, work)
         ready = _ready_voices(tx, job_id) if work.references else set()
-        pages = pages_of_work(job_id, work.segments, work.chapters, ready)
+        pages = _pages_of_work(job_id, work.segments, work.chapters, ready)
         if job.segments_total <= ROWS_PER_PAGE:
             for write_page in pages:
                 write_page(tx)
@@ -207,3 +246,42 @@ def _take_key(tx: Connection, key: IdempotencyKey | None, job_id: str) -> None:
         taking = insert_if_absent(tx, idempotency_keys).values(job_id=job_id, **asdict(key))
         if tx.scalar(taking.returning(idempotency_keys.c.job_id)) is None:
             raise _KeyTakenError
+
+
+def _pages_of_work(
+    job_id: str,
+    new_segments: Iterable[NewSegment],
+    new_chapters: Iterable[NewChapter],
+    ready_voices: Set[str],
+) -> Iterator[Callable[[Connection], object]]:
+    """Yield a function that writes each page. The page is read first, outside any transaction."""
+    rows = ({**new, "state": _first_state(new, ready_voices)} for new in new_segments)
+    for page in _pages(job_id, rows):
+        yield partial(_add_segments, job_id=job_id, page=page)
+    for page in _pages(job_id, ({**new, "state": WorkState.WAITING} for new in new_chapters)):
+        yield partial(_add_chapters, page=page)
+
+
+def _first_state(new: NewSegment, ready_voices: Set[str]) -> WorkState:
+    voices = new["reference_key"].split(KEY_SEPARATOR) if new["reference_key"] else []
+    return WorkState.QUEUED if set(voices) <= ready_voices else WorkState.WAITING
+
+
+def _pages(job_id: str, units: Iterable[Row]) -> Iterator[list[Row]]:
+    rows: Iterator[Row] = (
+        {"job_id": job_id, "position": position, **unit} for position, unit in enumerate(units)
+    )
+    while page := list(islice(rows, ROWS_PER_PAGE)):
+        yield page
+
+
+def _add_segments(tx: Connection, job_id: str, page: Sequence[Row]) -> None:
+    tx.execute(insert(segments), page)
+    add_remaining_work(tx, job_id, [(row["engine"], len(row["text"])) for row in page])
+    if cached := dict(tx.execute(_CACHED, {"job": job_id, "first": page[0]["position"]}).all()):
+        mark_done(tx, job_id, list(cached), cached=True)
+        mark_takes_used(tx, list(cached.values()))
+
+
+def _add_chapters(tx: Connection, page: Sequence[Row]) -> None:
+    tx.execute(insert(chapters), page)

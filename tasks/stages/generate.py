@@ -2,10 +2,13 @@
 
 import io
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
+from typing import Self
 
 import numpy as np
 
@@ -33,7 +36,6 @@ from tasks.backends import Backends
 from tasks.stages.common.attempt import AbandonedError, Attempt
 from tasks.stages.common.batch_sizes import BatchSizes
 from tasks.stages.common.loaded_models import LoadedModels
-from tasks.stages.common.overlap import Overlap
 from tasks.stages.common.stream_relay import StreamRelay
 from tasks.stages.common.uploads import follow_up, upload_audio
 from tasks.stages.common.voice_loader import VoiceLoader
@@ -219,3 +221,28 @@ def _join_pieces(
         errors = (each for each in outcomes if isinstance(each, Exception))
         yield next(errors, None) or join(sounds)
     next(spoken, None)  # Exhausting the iterator records the batch's speed.
+
+
+class Overlap:
+    """Runs one step at a time in a thread of its own, while the caller makes ready the next."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="overlap")
+        self._running: Future[None] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        with self._thread:
+            self.finish()
+
+    def start(self, step: Callable[[], None]) -> None:
+        self.finish()
+        self._running = self._thread.submit(copy_context().run, step)
+
+    def finish(self) -> None:
+        """Wait for the step under way, and raise what it raised."""
+        running, self._running = self._running, None
+        if running is not None:
+            running.result()

@@ -23,7 +23,7 @@ _BRACKET = re.compile(rb"[\[\]{}]")
 
 
 class BodyLimit:
-    """Starlette has a limiter too, but it answers in plain text and not in our error shape."""
+    """Starlette has a limiter too, but it responds in plain text and not in our error shape."""
 
     def __init__(self, app: ASGIApp, megabytes: float) -> None:
         self._app = app

@@ -14,6 +14,7 @@ from store.states import WorkState
 from store.tables import chapters, proofs, routes, segments, takes
 
 SEGMENTS_PER_PAGE = 500
+LISTED_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -108,9 +109,6 @@ def _of(job_id: str, which: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
 def _read(db: Database, query: Select[*tuple[Any, ...]]) -> list[ReportedSegment]:
     with db.read() as tx:
         return [ReportedSegment(*row) for row in tx.execute(query)]
-
-
-LISTED_ROWS = 20
 
 
 @dataclass(frozen=True)

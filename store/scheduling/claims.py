@@ -14,18 +14,17 @@ from store.scheduling.fair_share import (
     FREE_PREPARATIONS,
     SEGMENT_IS_FREE,
     Claimant,
-    can_claim_proofs,
     claimable_stages,
     next_job,
     record_served,
 )
 from store.scheduling.job_state import advance_job
 from store.scheduling.leases import Lease, end_if_held, grant
-from store.scheduling.progress import HAS_TAKE, lock_job, mark_done
+from store.scheduling.progress import HAS_TAKE, UPDATE_JOB, lock_job, mark_done
 from store.scheduling.ready_queue import Stage
 from store.scheduling.routing import PREPARATION_QUEUE
 from store.states import ACTIVE, JobStatus, WorkState
-from store.tables import chapters, jobs, preparations, proofs, reservations, routes, segments
+from store.tables import chapters, jobs, preparations, proofs, reservations, segments
 from store.tables.columns import UtcTime
 
 LOOK_AHEAD_SEGMENTS, LOOK_AHEAD_BATCHES = 32, 4
@@ -33,8 +32,7 @@ LOOK_AHEAD_SEGMENTS, LOOK_AHEAD_BATCHES = 32, 4
 PROOFS_PER_CLAIM = 16
 
 
-_UPDATE_JOB = update(jobs).where(jobs.c.id == bindparam("job"))
-_MARK_SERVED = _UPDATE_JOB.values(
+_MARK_SERVED = UPDATE_JOB.values(
     status=JobStatus.RUNNING,
     served_at=bindparam("moment"),
     started_at=func.coalesce(jobs.c.started_at, bindparam("moment", type_=UtcTime)),
@@ -148,7 +146,8 @@ def _claim(
         return _claim_voice(tx, job, claimant)
     if Stage.ASSEMBLE in work:
         return _claim_chapter(tx, job, claimant)
-    return _claim_proofs(tx, job, claimant, moment)
+    stage = Stage.LISTEN if Stage.LISTEN in work else Stage.CHECK
+    return _claim_proofs(tx, job, claimant, work[stage], listens=stage == Stage.LISTEN)
 
 
 def _claim_voice(tx: Connection, job: AnyRow, claimant: Claimant) -> VoiceClaim | None:
@@ -182,14 +181,26 @@ def _claim_chapter(tx: Connection, job: AnyRow, claimant: Claimant) -> ChapterCl
 
 
 def _claim_proofs(
-    tx: Connection, job: AnyRow, claimant: Claimant, moment: datetime
+    tx: Connection, job: AnyRow, claimant: Claimant, engine: str, *, listens: bool
 ) -> ProofClaim | None:
-    due, listens = _next_proofs(tx, job.id, claimant, moment)
-    if not due:
+    upcoming = tx.execute(
+        select(proofs.c.position, proofs.c.is_suspect)
+        .filter_by(job_id=job.id, state=WorkState.QUEUED, engine=engine)
+        .order_by(proofs.c.position)
+        .limit(PROOFS_PER_CLAIM)
+    ).all()
+    if not upcoming:
         return None
+    chosen = upcoming[:1] if upcoming[0].is_suspect else [p for p in upcoming if not p.is_suspect]
+    positions = [proof.position for proof in chosen]
+    rows = tx.execute(
+        select(*(segments.c[field.name] for field in fields(ProofSegment)))
+        .where(segments.c.job_id == job.id, segments.c.position.in_(positions))
+        .order_by(segments.c.position)
+    ).all()
     lease = _grant(tx, job, claimant)
-    _mark_leased(tx, proofs, lease, [segment.position for segment in due])
-    return ProofClaim(lease, due, listens, job.is_streamed)
+    _mark_leased(tx, proofs, lease, positions)
+    return ProofClaim(lease, [ProofSegment(*row) for row in rows], listens, job.is_streamed)
 
 
 def claim_batch(
@@ -222,7 +233,7 @@ def claim_batch(
         return None
     _mark_leased(tx, segments, lease, [segment.position for segment in batch])
     if job.generating_since is None:
-        tx.execute(_UPDATE_JOB, {"job": job.id, "generating_since": moment})
+        tx.execute(UPDATE_JOB, {"job": job.id, "generating_since": moment})
     first = chosen[0]
     free_slots = limit.segments - len(batch) if limit.is_parallel and not first.is_suspect else 0
     return BatchClaim(
@@ -259,33 +270,3 @@ def _lease_statement(table: Table) -> Update:
         .values(state=WorkState.LEASED, lease_id=bindparam("lease"), attempt=table.c.attempt + 1)
     )
     return statement.values(is_in_shared_batch=False) if table is segments else statement
-
-
-def _next_proofs(
-    tx: Connection, job_id: str, claimant: Claimant, moment: datetime
-) -> tuple[list[ProofSegment], bool]:
-    """Return the segments to proof, and whether Whisper listens to them. A suspect goes alone."""
-    route = tx.execute(
-        select(routes.c.engine, routes.c.is_proofed)
-        .where(routes.c.job_id == job_id, can_claim_proofs(claimant, moment))
-        .order_by(routes.c.engine)
-        .limit(1)
-    ).one_or_none()
-    if route is None:
-        return [], False
-    upcoming = tx.execute(
-        select(proofs.c.position, proofs.c.is_suspect)
-        .where(proofs.c.job_id == job_id, proofs.c.state == WorkState.QUEUED)
-        .where(proofs.c.engine == route.engine)
-        .order_by(proofs.c.position)
-        .limit(PROOFS_PER_CLAIM)
-    ).all()
-    chosen = upcoming[:1] if upcoming[0].is_suspect else [p for p in upcoming if not p.is_suspect]
-    positions = [proof.position for proof in chosen]
-    columns = [field.name for field in fields(ProofSegment)]
-    rows = tx.execute(
-        select(*segments.c[*columns])
-        .where(segments.c.job_id == job_id, segments.c.position.in_(positions))
-        .order_by(segments.c.position)
-    )
-    return [ProofSegment(*row) for row in rows], route.is_proofed

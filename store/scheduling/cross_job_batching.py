@@ -15,7 +15,7 @@ from store.scheduling.batching import voice_of
 from store.scheduling.claims import BatchClaim, claim_batch
 from store.scheduling.fair_share import SEGMENT_IS_FREE, BatchLimit, Claimant
 from store.scheduling.progress import lock_job
-from store.scheduling.ready_queue import generation_group
+from store.scheduling.ready_queue import ENTRY_ORDER, generation_group
 from store.states import ACTIVE
 from store.tables import jobs, queue_entries, segments
 
@@ -57,12 +57,12 @@ def claim_from_other_jobs(
 
 def _candidate_jobs(db: Database, claim: BatchClaim) -> Sequence[str]:
     """Return the first jobs in the queue whose next segment is in the claim's voice."""
-    lease, order = claim.lease, ("rank", "served_at", "characters_left", "job_id")
+    lease = claim.lease
     waiting = (
-        select(*queue_entries.c[order])
+        select(*queue_entries.c[ENTRY_ORDER])
         .where(queue_entries.c.queue == lease.queue, queue_entries.c.job_id != lease.job_id)
         .where(queue_entries.c.line == generation_group(claim.engine, lease.owner))
-        .order_by(*queue_entries.c[order])
+        .order_by(*queue_entries.c[ENTRY_ORDER])
         .limit(JOBS_PER_SLOT * claim.free_slots)
         .subquery()
     )
@@ -81,7 +81,7 @@ def _candidate_jobs(db: Database, claim: BatchClaim) -> Sequence[str]:
             select(jobs.c.id)
             .join(waiting, waiting.c.job_id == jobs.c.id)
             .where(~jobs.c.is_streamed, next_is_alike)
-            .order_by(*waiting.c[order])
+            .order_by(*waiting.c[ENTRY_ORDER])
         ).all()
 
 

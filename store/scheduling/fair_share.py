@@ -13,8 +13,9 @@ from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, selec
 from configs.devices import TRANSCRIBER, device_type_of
 from store.database import Database, now, upsert
 from store.query_hints import any_row
-from store.scheduling.load_failures import LOAD_RETRY_SECONDS, failed_to_load_recently
+from store.scheduling.load_failures import LOAD_RETRY_SECONDS
 from store.scheduling.ready_queue import (
+    ENTRY_ORDER,
     PREPARATION_ROUTE,
     PREPARATION_STAGE,
     ROUTE_HAS_PROOFS,
@@ -122,16 +123,6 @@ def record_served(tx: Connection, owner: str, queue: str, moment: datetime) -> N
     upsert(tx, last_served, {"owner": owner, "queue": queue, "served_at": moment})
 
 
-def can_claim_proofs(claimant: Claimant, moment: datetime) -> ColumnElement[bool]:
-    is_able = true() if claimant.listens else ~routes.c.is_proofed
-    return (
-        is_able
-        & (claimant.queue == PROOF_QUEUE)
-        & ROUTE_HAS_PROOFS
-        & ~failed_to_load_recently(routes.c.job_id, claimant.worker_id, moment)
-    )
-
-
 def _parameters(claimant: Claimant, moment: datetime) -> dict[str, object]:
     return {
         "queue": claimant.queue,
@@ -148,11 +139,10 @@ def _is_served(engine: ColumnElement[str]) -> ColumnElement[bool]:
 
 def _next_job() -> Select[str]:
     groups, head = distinct_values(queue_entries.c.line, _ON_QUEUE), queue_entries.alias("head")
-    order = ("rank", "served_at", "characters_left", "job_id")
     first_in_group = (
         select(queue_entries.c.id)
         .where(_ON_QUEUE, queue_entries.c.line == groups.c.value, _IS_CLAIMABLE)
-        .order_by(*queue_entries.c[order])
+        .order_by(*queue_entries.c[ENTRY_ORDER])
         .limit(1)
     )
     firsts = (
@@ -171,7 +161,7 @@ def _next_job() -> Select[str]:
         .order_by(
             (head.c.stage == Stage.LISTEN).nulls_last(), last_served.c.served_at.nulls_first()
         )
-        .order_by(*head.c[order])
+        .order_by(*head.c[ENTRY_ORDER])
         .limit(1)
     )
 

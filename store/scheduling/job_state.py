@@ -21,16 +21,9 @@ from sqlalchemy import (
 from store.cache.references import KEY_SEPARATOR
 from store.database import now
 from store.query_hints import any_row, unindexed
+from store.scheduling.progress import UPDATE_JOB
 from store.states import ACTIVE, UNFINISHED, JobStatus, WorkState
-from store.tables import (
-    BINDING,
-    chapters,
-    jobs,
-    preparations,
-    proofs,
-    segments,
-    voice_references,
-)
+from store.tables import BINDING, chapters, jobs, preparations, proofs, segments, voice_references
 from store.webhooks import enqueue_webhook
 
 MAX_LISTED_ERRORS = 1000
@@ -40,8 +33,7 @@ IS_PREPARED_ELSEWHERE = (preparations.c.state == WorkState.QUEUED) & any_row(
     voice_references.c.key == preparations.c.reference_key, voice_references.c.tokens.is_not(None)
 )
 _JOB = bindparam("job", type_=Text)
-_UPDATE_JOB = update(jobs).where(jobs.c.id == _JOB)
-_END_JOB = _UPDATE_JOB.where(jobs.c.status.in_(ACTIVE)).returning(jobs)
+_END_JOB = UPDATE_JOB.where(jobs.c.status.in_(ACTIVE)).returning(jobs)
 _VOICE_ERRORS = select(preparations.c.error).where(
     preparations.c.job_id == _JOB, preparations.c.state == WorkState.FAILED
 )
@@ -65,7 +57,7 @@ def advance_job(tx: Connection, job_id: str, touched: Collection[int] | None = N
         end_if_active(tx, job_id, JobStatus.FAILED if errors else JobStatus.SUCCEEDED, errors)
     elif unblocked and not _has_work(tx, chapters, job_id, [WorkState.WAITING]):
         # Only assembly is left, so the job goes to the front and does not wait another round.
-        tx.execute(_UPDATE_JOB, {"job": job_id, "served_at": None})
+        tx.execute(UPDATE_JOB, {"job": job_id, "served_at": None})
     return {queue for state, queue in unblocked if state == WorkState.QUEUED}
 
 
@@ -79,7 +71,7 @@ def end_if_active(
         return
     log.info("The job has ended.", extra={"job": job_id, "status": status})
     if ended.is_mending:
-        tx.execute(_UPDATE_JOB, {"job": job_id, "is_mending": False})
+        tx.execute(UPDATE_JOB, {"job": job_id, "is_mending": False})
     # A job that only repaired an output has announced its success already.
     if not ended.is_mending or status == JobStatus.FAILED:
         enqueue_webhook(tx, ended)

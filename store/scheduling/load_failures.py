@@ -5,9 +5,8 @@ one badly set-up machine nor a short outage of the hub fails a job.
 """
 
 from datetime import datetime, timedelta
-from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
 
 from store.database import Database, now
 from store.scheduling.leases import Lease, requeue_leased
@@ -23,18 +22,6 @@ _CLEAR_FAILURE = delete(load_failures).where(
     load_failures.c.voice == bindparam("voice"),
     load_failures.c.worker_id == bindparam("worker"),
 )
-
-
-def failed_to_load_recently(
-    job_id: ColumnElement[Any], worker_id: str, moment: datetime
-) -> ColumnElement[bool]:
-    return exists().where(
-        load_failures.c.job_id == job_id,
-        load_failures.c.worker_id == worker_id,
-        load_failures.c.retry_at > moment,
-        # A later time means that the clock has been set back.
-        load_failures.c.retry_at <= moment + timedelta(seconds=LOAD_RETRY_SECONDS),
-    )
 
 
 def postpone(

@@ -22,14 +22,9 @@ from store.database import AnyRow, before_commit, now
 from store.query_hints import any_row
 from store.scheduling.ready_queue import refresh_ready_queue
 from store.states import WorkState
-from store.tables import (
-    jobs,
-    proofs,
-    routes,
-    segments,
-    takes,
-)
+from store.tables import jobs, proofs, routes, segments, takes
 
+UPDATE_JOB = update(jobs).where(jobs.c.id == bindparam("job"))
 HAS_TAKE = any_row(takes.c.key == segments.c.take_key)
 _NEEDS_PROOF = any_row(
     routes.c.job_id == segments.c.job_id, routes.c.engine == segments.c.engine, routes.c.is_proofed
@@ -56,16 +51,12 @@ _ADD_REMAINING = (
     .values(segments_left=routes.c.segments_left + bindparam("count"))
     .values(characters_left=routes.c.characters_left + bindparam("characters"))
 )
-_ADD_DONE = (
-    update(jobs)
-    .where(jobs.c.id == bindparam("job"))
-    .values(
-        segments_done=jobs.c.segments_done + bindparam("count"),
-        segments_cached=jobs.c.segments_cached + bindparam("hits"),
-        segments_generated=jobs.c.segments_generated + bindparam("made"),
-        characters_left=jobs.c.characters_left - bindparam("characters"),
-        characters_generated=jobs.c.characters_generated + bindparam("made_characters"),
-    )
+_ADD_DONE = UPDATE_JOB.values(
+    segments_done=jobs.c.segments_done + bindparam("count"),
+    segments_cached=jobs.c.segments_cached + bindparam("hits"),
+    segments_generated=jobs.c.segments_generated + bindparam("made"),
+    characters_left=jobs.c.characters_left - bindparam("characters"),
+    characters_generated=jobs.c.characters_generated + bindparam("made_characters"),
 )
 
 

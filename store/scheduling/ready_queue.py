@@ -45,6 +45,7 @@ class Stage(StrEnum):
     ASSEMBLE = "assemble"
 
 
+ENTRY_ORDER = ("rank", "served_at", "characters_left", "job_id")
 NEVER = datetime(1970, 1, 1, tzinfo=UTC)
 
 # These are literals because a list of parameters cannot be run for many jobs at once.

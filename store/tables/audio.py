@@ -2,16 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import (
-    JSON,
-    BigInteger,
-    Column,
-    Double,
-    ForeignKey,
-    Integer,
-    Table,
-    Text,
-)
+from sqlalchemy import JSON, BigInteger, Column, Double, ForeignKey, Integer, Table, Text
 
 from store.tables.columns import UtcTime, blob_column, job_id_column, metadata
 

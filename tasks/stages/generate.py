@@ -16,12 +16,7 @@ from models.audio.finishing import finish_clone
 from models.audio.samples import Audio, to_pcm
 from models.audio.wav import write_wav
 from models.engines.protocol import Outcome
-from models.errors import (
-    FailedTakeError,
-    ModelUnavailableError,
-    ServerDownError,
-    UnspeakableError,
-)
+from models.errors import FailedTakeError, ModelUnavailableError, ServerDownError, UnspeakableError
 from models.proofing.defects import NO_SOUND, Defect
 from models.proofing.retakes import join, pieces_of
 from models.proofing.signal import Pace, check_signal

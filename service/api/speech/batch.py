@@ -48,7 +48,7 @@ _Outcome = tuple[ItemResult, Iterator[bytes] | None]
 
 @router.post("/v1/audio/speech/batch", name="create_speech_batch", response_model=BatchResult)
 async def speak_all(batch: Batch, caller: CallerParam, request: Request) -> Response:
-    """Say each item, and answer 200 with the audio or the error of each."""
+    """Say each item, and respond 200 with the audio or the error of each."""
     return RequestJobsResponse(caller, lambda jobs: _run(batch, jobs, request))
 
 

@@ -34,7 +34,7 @@ router = APIRouter(tags=["speech"], dependencies=[LIMIT_OPEN_REQUESTS])
     responses={200: {"content": AUDIO_CONTENT | {EVENT_STREAM: {}}}},
 )
 async def speak(speech: LiveSpeech, caller: CallerParam, request: Request) -> Response:
-    """Say one text, and answer with its audio. Disconnecting cancels the work."""
+    """Say one text, and respond with its audio. Disconnecting cancels the work."""
     respond = _stream if speech.streams_as else _whole_file
     return RequestJobsResponse(caller, lambda jobs: respond(speech, jobs, request))
 

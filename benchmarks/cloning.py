@@ -24,7 +24,7 @@ from benchmarks.common import describe_machine
 from configs.loading import load_settings
 from models.asr.checkpoint import Checkpoint
 from models.asr.transcriber import Transcriber
-from models.audio.finishing import finish_clone
+from models.audio.postprocessing import finish_clone
 from models.audio.samples import Audio
 from models.catalog import Catalog
 from models.engines.protocol import make_engine

@@ -10,8 +10,8 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from books.errors import InvalidRequestError
-from books.manuscripts.csv_rows import DELIMITERS, read_records
 from books.manuscripts.decoding import open_text
+from books.manuscripts.tables.csv_records import DELIMITERS, read_records
 from configs.limits import (
     MAX_LEXICON_BYTES,
     MAX_LEXICON_ENTRIES,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from books.manuscripts.formulas import guard
+from books.manuscripts.tables.formula_escaping import guard
 from books.report import head_of, in_chunks, rows_of
 from rhapsode_schema.reports import MeasuredLimit, ReportRow, ReportSegment
 from store.database import Database

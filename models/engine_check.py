@@ -9,7 +9,7 @@ from configs.errors import SetupError
 from configs.settings import Settings
 from models import devices
 from models.asr.checkpoint import NEEDS, Checkpoint
-from models.audio.finishing import finish_clone
+from models.audio.postprocessing import finish_clone
 from models.audio.samples import Audio
 from models.catalog import Catalog
 from models.catalog.entry import Entry

@@ -8,14 +8,14 @@ from typing import IO, Literal
 from books.errors import InvalidRequestError, invalid_manuscript
 from books.manuscripts.archives import Archive
 from books.manuscripts.book import Book
-from books.manuscripts.columns import COLUMNS
-from books.manuscripts.csv_book import is_table, read_csv
 from books.manuscripts.decoding import check_size, open_text
+from books.manuscripts.formats.epub import read_epub
+from books.manuscripts.formats.epub_files import find_container
+from books.manuscripts.formats.markdown import looks_like_markdown, read_markdown
+from books.manuscripts.formats.plain_text import read_plain_text
 from books.manuscripts.prose.blocks import KEEPABLE
-from books.manuscripts.prose.epub import read_epub
-from books.manuscripts.prose.epub_files import find_container
-from books.manuscripts.prose.markdown import looks_like_markdown, read_markdown
-from books.manuscripts.prose.plain_text import read_plain_text
+from books.manuscripts.tables.columns import COLUMNS
+from books.manuscripts.tables.csv_reader import is_table, read_csv
 from books.manuscripts.transforms import parse_ranges, picked
 from models.text.script import Diagnostics, Script
 
@@ -127,7 +127,7 @@ def _read(
     if kind == "epub":
         return read_epub(source, reading.kept, book, diagnostics)
     # Its library is slow to import, and every `render` would wait for it.
-    from books.manuscripts.xlsx_book import read_xlsx
+    from books.manuscripts.tables.xlsx_reader import read_xlsx
 
     return read_xlsx(file, source, reading.columns, reading.sheet, diagnostics)
 

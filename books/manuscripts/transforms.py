@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import chain, groupby
 
 from books.errors import InvalidRequestError
-from books.manuscripts.labels import key
+from books.manuscripts.titles import key
 from models.text.cleaning import clean, has_words
 from models.text.script import Chapter, Diagnostics, Line, Script
 

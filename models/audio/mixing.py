@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from models.audio.finishing import HIGHEST_PEAK
 from models.audio.levels import amplitude, speech_rms
+from models.audio.postprocessing import HIGHEST_PEAK
 from models.audio.samples import Pcm, from_pcm, to_pcm
 
 # One gain serves all of a voice's takes, so that a shout stays louder than a whisper.

@@ -38,8 +38,8 @@ def script(file: Path, output: Path, **reading: Any) -> None:
     """Write a book as a CSV, to be cast and edited in a spreadsheet and then rendered."""
     from books.errors import InvalidRequestError, invalid_manuscript
     from books.manuscripts.book import Book
-    from books.manuscripts.csv_writing import write_csv
     from books.manuscripts.reader import read_manuscript
+    from books.manuscripts.tables.csv_writer import write_csv
     from models.text.script import Diagnostics
 
     if output.suffix.lower() != ".csv" or (output.exists() and output.samefile(file)):

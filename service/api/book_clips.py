@@ -11,7 +11,7 @@ from starlette.datastructures import UploadFile
 from books.budget import Budget
 from books.clips import read_clip
 from books.errors import InvalidRequestError
-from books.manuscripts.columns import show
+from books.manuscripts.tables.columns import show
 from configs.limits import MAX_CLIPS_FETCH_SECONDS, MB
 from configs.settings import Settings
 from models.errors import RefusedError

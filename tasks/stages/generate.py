@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from models.audio.finishing import finish_clone
+from models.audio.postprocessing import finish_clone
 from models.audio.samples import Audio, to_pcm
 from models.audio.wav import write_wav
 from models.engines.protocol import Outcome

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.audio.finishing import finish_clone
 from models.audio.levels import keep, sounding_spans, speech_rms
+from models.audio.postprocessing import finish_clone
 from models.audio.samples import Audio, Word
 from models.catalog.entry import Cloning
 from models.errors import UnusableReferenceError

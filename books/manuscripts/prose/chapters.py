@@ -5,15 +5,15 @@ from itertools import count, groupby, pairwise
 
 from books.errors import past_limit
 from books.manuscripts.book import Book
-from books.manuscripts.labels import is_same_title
-from books.manuscripts.prose.apparatus import (
+from books.manuscripts.prose.blocks import Block, Blocks, Starts
+from books.manuscripts.prose.boilerplate import (
     leave_out_contents,
     leave_out_gutenberg,
     leave_out_title_page,
 )
-from books.manuscripts.prose.blocks import Block, Blocks, Starts
-from books.manuscripts.prose.brackets import leave_out_bracketed
 from books.manuscripts.prose.headings import read_label
+from books.manuscripts.prose.transcriber_notes import leave_out_bracketed
+from books.manuscripts.titles import is_same_title
 from configs.limits import MAX_LEFT_OUT
 from models.text.cleaning import has_words
 from models.text.script import Chapter, Diagnostics, Line, Script

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from books.manuscripts.labels import key, plain
+from books.manuscripts.titles import key, plain
 
 MAX_HEADING_CHARACTERS = 400
 

@@ -7,8 +7,8 @@ they are told apart. What has one meaning is mended with a warning, and the rest
 import re
 from collections.abc import Iterable, Iterator
 
-from books.manuscripts.columns import Header, Row, show
-from books.manuscripts.csv_rows import Record
+from books.manuscripts.tables.columns import Header, Row, show
+from books.manuscripts.tables.csv_records import Record
 from models.text.cleaning import ends_with_stop
 from models.text.script import Diagnostics
 

@@ -8,13 +8,13 @@ from xml.etree.ElementTree import Element
 
 from books.manuscripts.archives import Archive, damaged
 from books.manuscripts.book import Book, Cover
-from books.manuscripts.prose.epub_files import Files, Target
-from books.manuscripts.prose.markup import (
+from books.manuscripts.formats.epub_files import Files, Target
+from books.manuscripts.formats.epub_styles import StyleSheets
+from books.manuscripts.markup.parser import (
     SHORT_CHARACTERS,
     SHORT_ELEMENTS,
     short_text_of,
 )
-from books.manuscripts.prose.style_sheets import StyleSheets
 from configs.limits import MAX_COVER_BYTES, MB
 from models.text.cleaning import clean
 from models.text.script import Diagnostics

@@ -8,8 +8,9 @@ from itertools import islice, pairwise
 from typing import IO
 
 from books.manuscripts.book import Book
-from books.manuscripts.prose.apparatus import BYLINE, GUTENBERG_END, GUTENBERG_START
 from books.manuscripts.prose.blocks import Block, Blocks, unwrapped
+from books.manuscripts.prose.boilerplate import BYLINE, GUTENBERG_END, GUTENBERG_START
+from books.manuscripts.prose.chapter_starts import find_starts
 from books.manuscripts.prose.chapters import script_of, tidy
 from books.manuscripts.prose.headings import (
     is_contents_heading,
@@ -17,7 +18,6 @@ from books.manuscripts.prose.headings import (
     joined_heading,
     read_label,
 )
-from books.manuscripts.prose.outline import find_starts
 from books.manuscripts.sentences import ends_sentence
 from models.text.script import Diagnostics, Script
 

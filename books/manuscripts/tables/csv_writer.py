@@ -4,9 +4,9 @@ import csv
 from contextlib import closing
 from typing import IO
 
-from books.manuscripts.columns import COLUMNS
-from books.manuscripts.formulas import guard
 from books.manuscripts.spool import Spool
+from books.manuscripts.tables.columns import COLUMNS
+from books.manuscripts.tables.formula_escaping import guard
 from models.text.script import Diagnostics, Line, Script
 
 EXCEL_CELL_CHARACTERS = 32_767

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 
 from books.manuscripts.book import Book
-from books.manuscripts.labels import key
 from books.manuscripts.prose.blocks import OPENING_QUOTES, Block, Blocks, Starts
 from books.manuscripts.prose.headings import (
     is_contents_heading,
@@ -12,6 +11,7 @@ from books.manuscripts.prose.headings import (
     read_label,
 )
 from books.manuscripts.sentences import ends_sentence
+from books.manuscripts.titles import key
 
 MIN_ENTRIES = 3  # Of a contents list that has no heading.
 FRONT_WORDS = 3000

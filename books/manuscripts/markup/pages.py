@@ -5,10 +5,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from xml.etree.ElementTree import Element
 
+from books.manuscripts.markup.element_roles import Semantics, is_internal_link
+from books.manuscripts.markup.parser import short_text_of, text_of
 from books.manuscripts.prose.blocks import Block, Blocks, Mark, Passage, Role, unwrapped
 from books.manuscripts.prose.headings import joined_heading, read_label
-from books.manuscripts.prose.markup import short_text_of, text_of
-from books.manuscripts.prose.semantics import Semantics, is_internal_link
 from books.planning.size_limits import check_length
 from configs.limits import MAX_ROWS
 from models.text.cleaning import clean, has_words

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 
 from books.errors import InvalidRequestError, invalid_manuscript
-from books.manuscripts.labels import key, plain
+from books.manuscripts.titles import key, plain
 from configs.limits import MAX_COLUMNS
 from models.text.cleaning import clean
 from models.text.script import Diagnostics, ScriptError

@@ -11,7 +11,7 @@ from books.budget import Budget
 from books.errors import InvalidRequestError, invalid_manuscript
 from books.manuscripts.archives import Archive, damaged
 from books.manuscripts.decoding import open_text
-from books.manuscripts.prose.markup import (
+from books.manuscripts.markup.parser import (
     SHORT_CHARACTERS,
     count_elements,
     parse,

@@ -16,14 +16,14 @@ from mdit_py_plugins.footnote import footnote_plugin
 
 from books.errors import past_limit
 from books.manuscripts.book import Book
+from books.manuscripts.formats.markdown_chunks import render_in_parts
+from books.manuscripts.markup.css import Styling
+from books.manuscripts.markup.pages import BLOCK_TAGS, add_page
+from books.manuscripts.markup.parser import check_elements, count_elements, parse
 from books.manuscripts.prose.blocks import Block, Blocks
+from books.manuscripts.prose.chapter_starts import find_starts
 from books.manuscripts.prose.chapters import script_of, tidy
 from books.manuscripts.prose.headings import read_label
-from books.manuscripts.prose.markdown_parts import render_in_parts
-from books.manuscripts.prose.markup import check_elements, count_elements, parse
-from books.manuscripts.prose.outline import find_starts
-from books.manuscripts.prose.styles import Styling
-from books.manuscripts.prose.xhtml import BLOCK_TAGS, add_page
 from books.manuscripts.sentences import reads_as_sentence
 from configs.limits import MAX_MARKDOWN_MARKS
 from models.text.cleaning import clean

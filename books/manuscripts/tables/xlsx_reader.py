@@ -15,7 +15,7 @@ from openpyxl.utils.escape import unescape
 from books.budget import Budget
 from books.errors import InvalidRequestError, past_limit
 from books.manuscripts.archives import Archive, damaged
-from books.manuscripts.columns import (
+from books.manuscripts.tables.columns import (
     HEADER_WITHIN_ROWS,
     Header,
     Row,
@@ -24,9 +24,9 @@ from books.manuscripts.columns import (
     no_header,
     show,
 )
-from books.manuscripts.labels import key
-from books.manuscripts.rows import read_table
-from books.manuscripts.xlsx_parts import AS_CSV, open_workbook
+from books.manuscripts.tables.rows import read_table
+from books.manuscripts.tables.xlsx_limits import AS_CSV, open_workbook
+from books.manuscripts.titles import key
 from configs.limits import MAX_COLUMNS, MAX_SHEET_CHARACTERS
 from models.text.script import Diagnostics, Script
 

@@ -10,7 +10,7 @@ from openpyxl.reader.excel import ExcelReader
 from books.budget import Budget
 from books.errors import past_limit
 from books.manuscripts.archives import Archive, damaged
-from books.manuscripts.prose.markup import count_elements
+from books.manuscripts.markup.parser import count_elements
 from configs import limits
 from configs.limits import MB
 

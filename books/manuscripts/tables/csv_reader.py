@@ -6,7 +6,8 @@ from itertools import islice
 from statistics import median_low
 from typing import IO
 
-from books.manuscripts.columns import (
+from books.manuscripts.sentences import count_words, ends_sentence
+from books.manuscripts.tables.columns import (
     HEADER_WITHIN_ROWS,
     Header,
     Row,
@@ -14,10 +15,9 @@ from books.manuscripts.columns import (
     header_by_position,
     no_header,
 )
-from books.manuscripts.csv_repair import CsvRepair
-from books.manuscripts.csv_rows import possible_delimiters, read_records, rewound
-from books.manuscripts.rows import read_table
-from books.manuscripts.sentences import count_words, ends_sentence
+from books.manuscripts.tables.csv_records import possible_delimiters, read_records, rewound
+from books.manuscripts.tables.csv_repair import CsvRepair
+from books.manuscripts.tables.rows import read_table
 from configs.limits import MAX_COLUMNS
 from models.text.script import Diagnostics, Script
 

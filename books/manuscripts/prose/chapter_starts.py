@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import pairwise
 from statistics import median
 
-from books.manuscripts.labels import key
 from books.manuscripts.prose.blocks import OPENING_QUOTES, Block, Blocks, Starts
 from books.manuscripts.prose.headings import (
     Label,
@@ -15,6 +14,7 @@ from books.manuscripts.prose.headings import (
     read_label,
 )
 from books.manuscripts.sentences import ends_sentence, reads_as_sentence
+from books.manuscripts.titles import key
 
 MIN_CHAPTER_WORDS = 100  # In the median, where nothing but their looks marks headings.
 MIN_SHARE_IN_SEQUENCE = 0.7

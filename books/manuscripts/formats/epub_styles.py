@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from books.manuscripts.prose.epub_files import Files
-from books.manuscripts.prose.styles import Sheet, Styling, is_our_medium
+from books.manuscripts.formats.epub_files import Files
+from books.manuscripts.markup.css import Sheet, Styling, is_our_medium
 from configs.limits import MAX_STYLE_BYTES, MB
 from models.text.script import Diagnostics
 

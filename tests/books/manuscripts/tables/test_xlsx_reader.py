@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from books.errors import InvalidRequestError
-from books.manuscripts.csv_writing import write_csv
+from books.manuscripts.tables.csv_writer import write_csv
 from models.text.cleaning import clean
 from models.text.script import Chapter, Diagnostics, Line
 from tests.support.manuscripts import read, zipped

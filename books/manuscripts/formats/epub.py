@@ -8,14 +8,14 @@ from itertools import accumulate
 
 from books.manuscripts.archives import Archive
 from books.manuscripts.book import Book
-from books.manuscripts.labels import key
+from books.manuscripts.formats.epub_files import Target
+from books.manuscripts.formats.epub_package import Entry, Package
+from books.manuscripts.markup.pages import add_page
 from books.manuscripts.prose.blocks import Blocks, Passage, Starts
+from books.manuscripts.prose.chapter_starts import find_starts
 from books.manuscripts.prose.chapters import MAX_OPENING_WORDS, script_of, tidy
-from books.manuscripts.prose.epub_files import Target
 from books.manuscripts.prose.headings import read_label
-from books.manuscripts.prose.outline import find_starts
-from books.manuscripts.prose.package import Entry, Package
-from books.manuscripts.prose.xhtml import add_page
+from books.manuscripts.titles import key
 from models.text.script import Diagnostics, Script
 
 MAX_IMPRINT_WORDS = 500  # Anything longer under such a name is taken for a chapter.

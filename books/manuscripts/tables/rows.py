@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import TypeVar
 
-from books.manuscripts.columns import Header, Row, check_header, show
-from books.manuscripts.formulas import is_error, unguard
-from books.manuscripts.labels import is_same_title, plain
 from books.manuscripts.sentences import reads_as_sentence
+from books.manuscripts.tables.columns import Header, Row, check_header, show
+from books.manuscripts.tables.formula_escaping import is_error, unguard
+from books.manuscripts.titles import is_same_title, plain
 from configs.limits import MAX_NOTE_CHARACTERS, MAX_PAUSE_SECONDS
 from models.text.cleaning import clean
 from models.text.languages import as_code

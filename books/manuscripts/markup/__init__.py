@@ -1,0 +1,1 @@
+"""Turns HTML and XML into blocks of text."""

@@ -7,9 +7,8 @@ from typing import IO
 
 import numpy as np
 
-from models.audio.filters import Filters
 from models.audio.levels import amplitude
-from models.audio.metering import BLOCK_SECONDS, Meter, measure_file
+from models.audio.metering import BLOCK_SECONDS, Filters, Meter, measure_file
 from models.audio.samples import Pcm, Samples, from_pcm, to_pcm
 from models.audio.standards import Standard
 from models.audio.wav import BYTES_PER_FRAME

@@ -9,7 +9,7 @@ from typing import IO
 from models.audio.encoding import ENCODING_VERSION, tags_for, write_file
 from models.audio.formats import FORMATS, Delivery, Margins
 from models.audio.mastering import MASTERING_VERSION, Mastering
-from models.audio.mixing import MEASURED_TAKES, fit_in, gain_to_match, level_of
+from models.audio.postprocessing import MEASURED_TAKES, fit_in, gain_to_match, level_of
 from models.audio.samples import Pcm
 from models.audio.standards import STANDARDS
 from models.audio.stitching import STITCHING_VERSION, PlacedTake, Timeline

@@ -8,8 +8,7 @@ from xml.etree.ElementTree import Element
 
 from books.manuscripts.archives import Archive, damaged
 from books.manuscripts.book import Book, Cover
-from books.manuscripts.formats.epub_files import Files, Target
-from books.manuscripts.formats.epub_styles import StyleSheets
+from books.manuscripts.formats.epub_files import Files, StyleSheets, Target
 from books.manuscripts.markup.parser import (
     SHORT_CHARACTERS,
     SHORT_ELEMENTS,

@@ -24,7 +24,7 @@ from books.manuscripts.prose.blocks import Block, Blocks
 from books.manuscripts.prose.chapter_starts import find_starts
 from books.manuscripts.prose.chapters import script_of, tidy
 from books.manuscripts.prose.headings import read_label
-from books.manuscripts.sentences import reads_as_sentence
+from books.manuscripts.titles import reads_as_sentence
 from configs.limits import MAX_MARKDOWN_MARKS
 from models.text.cleaning import clean
 from models.text.script import Diagnostics, Script

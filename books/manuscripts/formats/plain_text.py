@@ -18,7 +18,7 @@ from books.manuscripts.prose.headings import (
     joined_heading,
     read_label,
 )
-from books.manuscripts.sentences import ends_sentence
+from books.manuscripts.titles import ends_sentence
 from models.text.script import Diagnostics, Script
 
 SAMPLE_LINES = 4000

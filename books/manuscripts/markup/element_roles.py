@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 
 from books.manuscripts.markup.parser import short_text_of
 from books.manuscripts.prose.blocks import Mark, Passage, Role
-from books.manuscripts.sentences import ends_sentence
+from books.manuscripts.titles import ends_sentence
 
 MAX_MARK_CHARACTERS = 24  # Some books put a whole page inside the element that marks its start.
 

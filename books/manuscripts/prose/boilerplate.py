@@ -10,8 +10,7 @@ from books.manuscripts.prose.headings import (
     is_unnumbered_chapter,
     read_label,
 )
-from books.manuscripts.sentences import ends_sentence
-from books.manuscripts.titles import key
+from books.manuscripts.titles import ends_sentence, key
 
 MIN_ENTRIES = 3  # Of a contents list that has no heading.
 FRONT_WORDS = 3000

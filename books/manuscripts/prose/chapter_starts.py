@@ -13,8 +13,7 @@ from books.manuscripts.prose.headings import (
     joined_heading,
     read_label,
 )
-from books.manuscripts.sentences import ends_sentence, reads_as_sentence
-from books.manuscripts.titles import key
+from books.manuscripts.titles import ends_sentence, key, reads_as_sentence
 
 MIN_CHAPTER_WORDS = 100  # In the median, where nothing but their looks marks headings.
 MIN_SHARE_IN_SEQUENCE = 0.7

@@ -6,7 +6,6 @@ from itertools import islice
 from statistics import median_low
 from typing import IO
 
-from books.manuscripts.sentences import count_words, ends_sentence
 from books.manuscripts.tables.columns import (
     HEADER_WITHIN_ROWS,
     Header,
@@ -18,6 +17,7 @@ from books.manuscripts.tables.columns import (
 from books.manuscripts.tables.csv_records import possible_delimiters, read_records, rewound
 from books.manuscripts.tables.csv_repair import CsvRepair
 from books.manuscripts.tables.rows import read_table
+from books.manuscripts.titles import count_words, ends_sentence
 from configs.limits import MAX_COLUMNS
 from models.text.script import Diagnostics, Script
 

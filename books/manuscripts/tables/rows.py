@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import TypeVar
 
-from books.manuscripts.sentences import reads_as_sentence
 from books.manuscripts.tables.columns import Header, Row, check_header, show
 from books.manuscripts.tables.formula_escaping import is_error, unguard
-from books.manuscripts.titles import is_same_title, plain
+from books.manuscripts.titles import is_same_title, plain, reads_as_sentence
 from configs.limits import MAX_NOTE_CHARACTERS, MAX_PAUSE_SECONDS
 from models.text.cleaning import clean
 from models.text.languages import as_code

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from models.audio.encoding import CLONE_TAG, StreamEncoder, tags_for, write_file
 from models.audio.formats import Delivery, FormatName
-from models.audio.mixing import fit_in
+from models.audio.postprocessing import fit_in
 from models.audio.samples import resample
 from models.audio.stitching import Stitcher
 from tests.support.decoding import decode

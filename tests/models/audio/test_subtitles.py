@@ -5,9 +5,15 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.audio.cues import LINE_COLUMNS, cues_of, time_words
 from models.audio.samples import Word
-from models.audio.subtitles import EXTENSIONS, TimedText, write_subtitles
+from models.audio.subtitles import (
+    EXTENSIONS,
+    LINE_COLUMNS,
+    TimedText,
+    cues_of,
+    time_words,
+    write_subtitles,
+)
 
 
 def said(text):

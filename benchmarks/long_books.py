@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.common import describe_machine
 from models.audio.encoding import write_file
 from models.audio.formats import CD_SAMPLE_RATE, FORMATS, Delivery, Margins
-from models.audio.m4b import Mark, bind
+from models.audio.m4b import ChapterMark, bind
 from models.audio.stitching import PlacedTake, Timeline
 
 
@@ -67,7 +67,7 @@ def long_m4b(folder: Path, chapters: int, passages: Iterable[PlacedTake]) -> boo
     timeline = Timeline(rate, FORMATS["m4b"].margins)
     frames = write_file(chapter, timeline.stitch(0, passages), Delivery("m4b"), rate, 0, {})
     content, started = chapter.getvalue(), time.process_time()
-    marks = [Mark(f"Chapter {number}", frames) for number in range(chapters)]
+    marks = [ChapterMark(f"Chapter {number}", frames) for number in range(chapters)]
     with (path := folder / f"{chapters}-chapters.m4b").open("w+b") as file:
         bind(file, marks, (io.BytesIO(content) for _ in marks), {}, None, lambda: None)
     last_sound = ((chapters - 1) * frames + timeline.spans[0].start) / rate

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from books.manuscripts.tables.formula_escaping import guard
+from books.manuscripts.tables.formula_escaping import escape_formula
 from books.report import head_of, in_chunks, rows_of
 from rhapsode_schema.reports import MeasuredLimit, ReportRow, ReportSegment
 from store.database import Database
@@ -74,5 +74,5 @@ def _csv_line(cells: dict[str, Any]) -> str:
     values = (cells.get(name) for name in COLUMNS)
     # All in quotes: a spreadsheet that splits at semicolons must not find a formula after one.
     writer = csv.writer(line, quoting=csv.QUOTE_ALL)
-    writer.writerow("" if value is None else guard(str(value)) for value in values)
+    writer.writerow("" if value is None else escape_formula(str(value)) for value in values)
     return line.getvalue()

@@ -1,1 +1,1 @@
-"""Readers of manuscripts. Each gives a `Script`."""
+"""Reads a manuscript of any format into a script. Start at `reader`."""

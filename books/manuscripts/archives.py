@@ -1,4 +1,4 @@
-"""Opens a ZIP archive, as EPUBs and workbooks are, without letting it expand beyond reason."""
+"""Opens a ZIP archive, such as an EPUB or a workbook, with limits on what it may unpack to."""
 
 import unicodedata
 import zipfile
@@ -14,11 +14,18 @@ from configs.limits import (
     MB,
 )
 
-DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, NotImplementedError)
+ARCHIVE_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    ValueError,
+    NotImplementedError,
+)
 
 
 class Archive:
-    """Names are matched as loosely as the file systems that books are made on match them."""
+    """Finds a member whatever its case or Unicode form, as authors' file systems do."""
 
     def __init__(self, file: IO[bytes]) -> None:
         file.seek(0)
@@ -28,32 +35,32 @@ class Archive:
         allowed = min(MAX_UNPACKED_BYTES, max(MAX_UNQUESTIONED_BYTES, MAX_EXPANSION * file.tell()))
         try:
             self._zip = zipfile.ZipFile(file)
-        except DAMAGE as error:
+        except ARCHIVE_ERRORS as error:
             raise damaged(str(error)) from error
         self.entries = self._zip.infolist()
-        self._exact = {entry.filename: entry for entry in self.entries}
-        self._loose = {_loose(name): entry for entry in self.entries for name in _spellings(entry)}
+        self._by_name = {entry.filename: entry for entry in self.entries}
+        self._by_normalised_name = {
+            _normalised(name): entry for entry in self.entries for name in _spellings(entry)
+        }
         _check(self.entries, allowed)
 
     def find(self, name: str) -> str | None:
-        entry = self._exact.get(name) or self._loose.get(_loose(name))
+        entry = self._by_name.get(name) or self._by_normalised_name.get(_normalised(name))
         return entry.filename if entry else None
 
     def size(self, name: str) -> int:
-        return self._exact[name].file_size
+        return self._by_name[name].file_size
 
     def open(self, name: str) -> IO[bytes]:
-        """Reading it may raise any of `DAMAGE`."""
         return self._zip.open(name)
 
     def read(self, name: str, max_bytes: int) -> bytes:
-        """`name` is one that `find` gave."""
         if self.size(name) > max_bytes:
             raise too_large(name, max_bytes)
         try:
             with self.open(name) as member:
                 return member.read(self.size(name) + 1)
-        except DAMAGE as error:
+        except ARCHIVE_ERRORS as error:
             raise damaged(f"{name}: {error}") from error
 
 
@@ -66,7 +73,7 @@ def too_large(name: str, max_bytes: int) -> InvalidRequestError:
 
 
 def _check(entries: list[zipfile.ZipInfo], allowed_bytes: int) -> None:
-    """The sizes can be believed, since `zipfile` reads no further than an entry claims."""
+    """Check the stated sizes, which can be trusted because `zipfile` reads no further."""
     if sum(entry.file_size for entry in entries) > allowed_bytes:
         raise too_large("The archive", allowed_bytes)
     for entry in entries:
@@ -78,12 +85,12 @@ def _check(entries: list[zipfile.ZipInfo], allowed_bytes: int) -> None:
 
 
 def _spellings(entry: zipfile.ZipInfo) -> list[str]:
-    """Many tools write a name in UTF-8 and do not say so."""
+    """Return the name also as UTF-8, which many tools write without saying so."""
     try:
         return [entry.filename, entry.filename.encode("cp437").decode()]
     except UnicodeError:
         return [entry.filename]
 
 
-def _loose(name: str) -> str:
+def _normalised(name: str) -> str:
     return unicodedata.normalize("NFC", name).replace("\\", "/").casefold()

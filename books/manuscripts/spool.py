@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class Spool(Generic[T]):
-    """A list whose items wait in a temporary file, so that a long book takes little memory."""
+    """Acts as a list whose items are in a temporary file, so a long book takes little memory."""
 
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
@@ -26,7 +26,7 @@ class Spool(Generic[T]):
         return (self[index] for index in range(len(self)))
 
     def __getitem__(self, index: int) -> T:
-        yield_gil()  # Every pass over a book comes by here.
+        yield_gil()  # Every pass over a book calls this.
         self._file.seek(self._offsets[index])
         item: T = pickle.load(self._file)
         return item

@@ -1,4 +1,4 @@
-"""Compares headers and titles as their writers mean them, however they are typed."""
+"""Compares titles and headers however they are typed, and tells them from sentences."""
 
 import re
 import unicodedata
@@ -9,17 +9,17 @@ _UNSPACED = re.compile("[\u3040-\u9fff]+")
 _SENTENCE_END = re.compile(rf"[{STOPS}:][{CLOSERS}_*]*$")
 
 
-def key(label: str) -> str:
-    """Without the differences that typing brings."""
-    return "_".join(re.findall(r"[^\W_]+", plain(clean(label[:200]))))
+def match_key(label: str) -> str:
+    """Return the label's words alone, without case, spacing or punctuation."""
+    return "_".join(re.findall(r"[^\W_]+", fold_case(clean(label[:200]))))
 
 
-def plain(cell: str) -> str:
+def fold_case(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell).casefold()
 
 
 def is_same_title(one: str, other: str) -> bool:
-    return plain(one).rstrip(".") == plain(other).rstrip(".")
+    return fold_case(one).rstrip(".") == fold_case(other).rstrip(".")
 
 
 def ends_sentence(text: str) -> bool:
@@ -27,7 +27,7 @@ def ends_sentence(text: str) -> bool:
 
 
 def reads_as_sentence(text: str) -> bool:
-    """And not as a title, even one with a full stop."""
+    """Tell a sentence from a title, even from a title with a full stop."""
     words = text.split()
     is_closed = text.rstrip("\"'’”»*_").endswith(".") or text.endswith(tuple('"’”»'))
     return (
@@ -36,6 +36,6 @@ def reads_as_sentence(text: str) -> bool:
 
 
 def count_words(text: str) -> int:
-    """Chinese and Japanese have no spaces, and about two characters to a word."""
+    """Count words, taking two characters as a word in Chinese and Japanese."""
     unspaced = 0 if text.isascii() else sum(len(run[0]) for run in _UNSPACED.finditer(text))
     return len(text.split()) + unspaced // 2

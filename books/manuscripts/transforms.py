@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import chain, groupby
 
 from books.errors import InvalidRequestError
-from books.manuscripts.titles import key
+from books.manuscripts.titles import match_key
 from models.text.cleaning import clean, has_words
 from models.text.script import Chapter, Diagnostics, Line, Script
 
@@ -57,7 +57,7 @@ def with_titles(script: Script) -> Script:
     for chapter in script:
         lines = iter(chapter.lines)
         first = next(lines)
-        is_said = chapter.has_heading or key(first.text) == key(chapter.title)
+        is_said = chapter.has_heading or match_key(first.text) == match_key(chapter.title)
         title = [] if is_said or not chapter.title else [Line(chapter.title, first.row)]
         yield replace(chapter, lines=chain(title, [first], lines))
 

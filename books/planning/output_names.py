@@ -70,12 +70,12 @@ def _tags(book: Book, title: str | None, album: str | None, track: str | None) -
 
 def _warn_of_m4b(plan: Plan, book: Book, diagnostics: Diagnostics) -> None:
     # They bring FFmpeg, which is slow to load.
-    from models.audio.covers import KINDS, picture_of
+    from models.audio.covers import IMAGE_FORMATS, decode_cover
     from models.audio.m4b import NERO_CHAPTERS
 
-    if book.cover and picture_of(book.cover.content) is None:
+    if book.cover and decode_cover(book.cover.content) is None:
         diagnostics.warn(
-            f"The M4B gets no cover, since the book's is not a sound {KINDS}. Send one."
+            f"The M4B gets no cover, since the book's is not a sound {IMAGE_FORMATS}. Send one."
         )
     if plan.estimated_seconds > LONG_FILE_SECONDS:
         diagnostics.warn(

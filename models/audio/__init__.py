@@ -1,1 +1,1 @@
-"""Samples: checking, encoding and resampling."""
+"""Processes audio: stitching, mastering, encoding and subtitles."""

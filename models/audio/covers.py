@@ -1,4 +1,4 @@
-"""A cover as an M4B can hold it."""
+"""Checks a cover image, and converts it to a format that an M4B can hold."""
 
 import re
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ import av
 
 from configs.limits import MAX_COVER_PIXELS
 
-KINDS = "JPEG, PNG, GIF or WebP"
+IMAGE_FORMATS = "JPEG, PNG, GIF or WebP"
 
-# Chosen here, so that an upload reaches none of FFmpeg's other readers.
+# The decoder is chosen here, so that an upload reaches none of FFmpeg's other decoders.
 _DECODERS = {
     rb"\xff\xd8\xff": "mjpeg",
     rb"\x89PNG": "png",
@@ -20,7 +20,7 @@ _DECODERS = {
 
 
 @dataclass(frozen=True)
-class Picture:
+class CoverImage:
     content: bytes
     codec: str
     width: int
@@ -31,9 +31,11 @@ class Picture:
         return "image/png" if self.codec == "png" else "image/jpeg"
 
 
-def picture_of(content: bytes) -> Picture | None:
-    """A JPEG or PNG stays as it is. None if it is damaged, too large or of another kind."""
-    codec = next((name for sign, name in _DECODERS.items() if re.match(sign, content, re.S)), None)
+def decode_cover(content: bytes) -> CoverImage | None:
+    """Return the image as JPEG or PNG, or None if it is damaged, too large or unsupported."""
+    codec = next(
+        (name for signature, name in _DECODERS.items() if re.match(signature, content, re.S)), None
+    )
     if codec is None:
         return None
     decoder = cast(av.VideoCodecContext, av.CodecContext.create(codec, "r"))
@@ -44,7 +46,7 @@ def picture_of(content: bytes) -> Picture | None:
         return None
     if codec not in ("mjpeg", "png"):
         codec, content = "png", _as_png(frame)
-    return Picture(content, codec, frame.width, frame.height)
+    return CoverImage(content, codec, frame.width, frame.height)
 
 
 def _as_png(frame: av.VideoFrame) -> bytes:

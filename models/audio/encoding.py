@@ -1,4 +1,4 @@
-"""Mono samples become a file or a stream. The same samples always give the same bytes."""
+"""Encodes mono samples as a file or a stream. The same samples always give the same bytes."""
 
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
@@ -15,7 +15,7 @@ from models.audio.wav import write_wav
 ENCODING_VERSION = 1
 CLONE_TAG = "Synthetic speech in a cloned voice, made with Rhapsode."
 
-# In bits a second: up to 24 kHz, and above.
+# These are bits a second, for sample rates up to 24 kHz and for higher ones.
 _BIT_RATES = {
     "mp3": (64_000, 128_000),
     "opus": (48_000, 64_000),
@@ -38,7 +38,7 @@ def write_file(
     about_frames: int,
     tags: Mapping[str, str],
 ) -> int:
-    """Returns the frames written."""
+    """Encode the blocks into the file, and return the number of frames written."""
     if delivery.format == "wav":
         return write_wav(file, blocks, sample_rate, about_frames, tags)
     encoder = _Encoder(file, delivery, sample_rate, tags)
@@ -50,7 +50,7 @@ def write_file(
 
 
 class StreamEncoder:
-    """Gives bytes as soon as it has them, and so never states a length."""
+    """Returns encoded bytes as soon as it has them, so its output never states a length."""
 
     def __init__(self, delivery: Delivery, sample_rate: int, tags: Mapping[str, str]) -> None:
         self._pipe = Pipe()
@@ -72,7 +72,7 @@ class _Encoder:
         self, file: IO[bytes], delivery: Delivery, sample_rate: int, tags: Mapping[str, str]
     ) -> None:
         name, format_ = delivery.format, FORMATS[delivery.format]
-        # Else FFmpeg writes its version, and Ogg a random serial number.
+        # Otherwise FFmpeg writes its version, and Ogg a random serial number.
         options = {"fflags": "+bitexact"}
         if not file.seekable():
             options["flush_packets"] = "1"

@@ -1,4 +1,4 @@
-"""The kinds of audio file, and what a job asks of its files. Quick to import."""
+"""Describes the audio formats and a job's output options, without importing a heavy library."""
 
 from dataclasses import astuple, dataclass
 from typing import Any, Literal
@@ -19,7 +19,7 @@ _MPEG_RATES = (8000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_
 
 @dataclass(frozen=True)
 class Margins:
-    """The least silence before a file's first sound and after its last."""
+    """Holds the minimum silence before a file's first sound and after its last."""
 
     start_ms: int = 0
     end_ms: int = 0
@@ -34,7 +34,7 @@ class Format:
     media_type: str
     container: str
     codec: str
-    sample_rates: tuple[int, ...] = ()  # Ascending. Empty if it takes any.
+    sample_rates: tuple[int, ...] = ()  # They ascend, and are empty if any rate will do.
     margins: Margins = Margins()
 
 
@@ -60,10 +60,10 @@ MEDIA_TYPES = {name: each.media_type for name, each in FORMATS.items()} | {
 
 @dataclass(frozen=True)
 class Delivery:
-    """All that shapes a job's files besides their takes and pauses."""
+    """Holds every option that shapes a job's files, apart from their takes and pauses."""
 
     format: FormatName | BookFormat = "wav"
-    sample_rate: int | None = None  # None leaves it to the takes.
+    sample_rate: int | None = None  # With None, the takes decide the rate.
     # The file must equal a stream, which cannot look ahead: it has its first take's rate, its
     # voices are not evened out, and an MP3 does not say how much padding to drop.
     as_streamed: bool = False
@@ -79,7 +79,7 @@ class Delivery:
         return keyed_fields(self, {"format", "sample_rate", "as_streamed", "master", "subtitles"})
 
     def rate_for(self, takes_rate: int) -> int:
-        """The format's lowest rate that loses nothing."""
+        """Return the format's lowest sample rate that loses nothing."""
         wanted = self.sample_rate or (PCM_SAMPLE_RATE if self.format == "pcm" else takes_rate)
         if self.master:
             wanted = CD_SAMPLE_RATE

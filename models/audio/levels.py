@@ -1,4 +1,4 @@
-"""Where a signal is silent, and how loud its speech is."""
+"""Finds where a signal is silent, and how loud its speech is."""
 
 from itertools import pairwise
 
@@ -22,7 +22,7 @@ def amplitude(decibels: float) -> float:
 
 
 def step_levels(samples: Samples, step: int) -> NDArray[np.float64]:
-    """The RMS of each `step` samples. The last step may be shorter."""
+    """Return the RMS of each `step` samples. The last step may be shorter."""
     whole = len(samples) - len(samples) % step
     steps, rest = samples[:whole].reshape(-1, step), samples[whole:]
     power = np.einsum("ij,ij->i", steps, steps).astype(np.float64) / step
@@ -33,7 +33,7 @@ def step_levels(samples: Samples, step: int) -> NDArray[np.float64]:
 
 
 def speech_rms(samples: Samples, sample_rate: int) -> float:
-    """Of the speech alone, so that silence around it changes nothing."""
+    """Return the RMS of the speech alone, so that silence around it changes nothing."""
     sounding = np.trim_zeros(samples)
     if not sounding.size:
         return 0
@@ -43,19 +43,18 @@ def speech_rms(samples: Samples, sample_rate: int) -> float:
     return float(np.sqrt(np.mean(np.minimum(speech, loud * amplitude(CLICK_DB)) ** 2)))
 
 
-def runs(flags: NDArray[np.bool_]) -> list[Span]:
-    """Where each run of true values starts and stops."""
+def true_runs(flags: NDArray[np.bool_]) -> list[Span]:
     padded = np.concatenate([[False], flags, [False]])
     edges = np.flatnonzero(padded[1:] != padded[:-1]).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 def sounding_spans(samples: Samples, sample_rate: int, gap_ms: int, edge_ms: int) -> list[Span]:
-    """What is left when `gap_ms` of each silence is kept on each side of it, and `edge_ms` at the
-    two ends. So only silences longer than twice `gap_ms` shrink. Empty if all is silent."""
+    """Return the spans that remain once each silence is cut to `gap_ms` on each side, and to
+    `edge_ms` at the two ends. The list is empty if all is silent."""
     step, threshold = round(sample_rate * STEP_SECONDS), amplitude(SILENCE_DBFS)
     sounds = []
-    for first, last in runs(step_levels(samples, step) >= threshold):
+    for first, last in true_runs(step_levels(samples, step) >= threshold):
         loud = np.flatnonzero(np.abs(samples[first * step : last * step]) >= threshold * 0.999)
         sounds.append((first * step + int(loud[0]), first * step + int(loud[-1]) + 1))
     if not sounds:
@@ -69,5 +68,5 @@ def sounding_spans(samples: Samples, sample_rate: int, gap_ms: int, edge_ms: int
     return list(zip(cuts[::2], cuts[1::2], strict=True))
 
 
-def keep(samples: Samples, spans: list[Span]) -> Samples:
+def join_spans(samples: Samples, spans: list[Span]) -> Samples:
     return np.concatenate([samples[:0], *(samples[start:stop] for start, stop in spans)])

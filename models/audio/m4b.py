@@ -15,9 +15,9 @@ import av
 from av.container import OutputContainer
 from av.stream import Disposition
 
-from models.audio.covers import Picture
+from models.audio.covers import CoverImage
 from models.audio.formats import AAC_PACKET_FRAMES, CD_SAMPLE_RATE, FORMATS
-from models.audio.mp4_index import Sizes, read_packets, restate_packets
+from models.audio.mp4_index import PacketSizes, read_packets, rewrite_packet_table
 
 # Raise it when the same chapters would give another book, so that cached ones are not reused.
 BINDING_VERSION = 1
@@ -30,20 +30,20 @@ _AUDIOBOOK = {"media_type": "2"}
 
 
 @dataclass(frozen=True)
-class Mark:
+class ChapterMark:
     title: str
     frames: int
 
 
 def bind(
     file: IO[bytes],
-    marks: Sequence[Mark],
+    marks: Sequence[ChapterMark],
     chapters: Iterable[IO[bytes]],
     tags: Mapping[str, str],
-    cover: Picture | None,
+    cover: CoverImage | None,
     on_progress: Callable[[], None],
 ) -> None:
-    """There is a chapter's file for each mark, and each is finished with before the next."""
+    """Write the M4B. There is a chapter file for each mark, and they are read one at a time."""
     options = {
         "fflags": "+bitexact",
         "brand": "M4B ",
@@ -53,7 +53,7 @@ def bind(
     if len(marks) > NERO_CHAPTERS:
         options["movflags"] = "+disable_chpl"
     edges = list(pairwise([0, *accumulate(mark.frames for mark in marks)]))
-    runs: list[Sizes] = []
+    runs: list[PacketSizes] = []
     with av.open(file, "w", FORMATS["m4b"].container, container_options=options) as book:
         book.metadata.update({**tags, **_AUDIOBOOK})
         book.set_chapters(
@@ -63,7 +63,7 @@ def bind(
                     "start": start,
                     "end": end,
                     "time_base": _FRAME,
-                    "metadata": {"title": _shortened(mark.title)},
+                    "metadata": {"title": _truncate_title(mark.title)},
                 }
                 for number, (mark, (start, end)) in enumerate(zip(marks, edges, strict=True))
             ]
@@ -73,14 +73,16 @@ def bind(
                 with av.open(chapter, "r", "mp4") as source:
                     book.add_stream_from_template(source.streams.audio[0])
                 _add_cover(book, cover)
-            for run in _copy(chapter, book, start, end):
+            for run in _copy_packets(chapter, book, start, end):
                 runs.append(run)
                 on_progress()
-    restate_packets(file, runs)
+    rewrite_packet_table(file, runs)
 
 
-def _copy(chapter: IO[bytes], book: OutputContainer, start: int, end: int) -> Iterator[Sizes]:
-    """All but its priming, in runs."""
+def _copy_packets(
+    chapter: IO[bytes], book: OutputContainer, start: int, end: int
+) -> Iterator[PacketSizes]:
+    """Copy all of a chapter's packets but the priming one, and yield the sizes of each run."""
     offset, sizes = read_packets(chapter)
     if (frames := (len(sizes) - 1) * AAC_PACKET_FRAMES) != end - start:
         raise ValueError(f"a chapter has {frames} frames, and should have {end - start}")
@@ -95,7 +97,7 @@ def _copy(chapter: IO[bytes], book: OutputContainer, start: int, end: int) -> It
         yield run
 
 
-def _add_cover(book: OutputContainer, cover: Picture | None) -> None:
+def _add_cover(book: OutputContainer, cover: CoverImage | None) -> None:
     if cover is None:
         return
     stream = book.add_mux_stream(cover.codec, width=cover.width, height=cover.height)
@@ -106,12 +108,14 @@ def _add_cover(book: OutputContainer, cover: Picture | None) -> None:
     book.mux_one(packet)
 
 
-def _shortened(title: str) -> str:
+def _truncate_title(title: str) -> str:
     return title.encode()[:NERO_TITLE_BYTES].decode(errors="ignore")
 
 
-def _index_bytes(marks: Sequence[Mark], tags: Mapping[str, str], cover: Picture | None) -> int:
-    """More than enough. Leaving room saves writing the whole book a second time."""
+def _index_bytes(
+    marks: Sequence[ChapterMark], tags: Mapping[str, str], cover: CoverImage | None
+) -> int:
+    """Overestimate the index's size. Reserving room saves writing the book a second time."""
     packets = sum(mark.frames for mark in marks) // AAC_PACKET_FRAMES
     runs = packets // PACKETS_PER_RUN + len(marks)
     text = sum(len(value.encode()) for value in tags.values())

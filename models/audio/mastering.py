@@ -8,7 +8,7 @@ from typing import IO
 import numpy as np
 
 from models.audio.levels import amplitude
-from models.audio.metering import BLOCK_SECONDS, Filters, Meter, measure_file
+from models.audio.metering import BLOCK_SECONDS, FilterChain, Meter, measure_file
 from models.audio.samples import Pcm, Samples, from_pcm, to_pcm
 from models.audio.standards import Standard
 from models.audio.wav import BYTES_PER_FRAME
@@ -16,18 +16,18 @@ from rhapsode_schema.reports import MeasuredLimit
 
 # Raise it when the same samples would give another file, so that cached ones are not reused.
 MASTERING_VERSION = 1
-RUMBLE_HZ = 60
-MOST_GAIN_DB = 40
-# Of the level, how much the limiter may take back. A missed limit is better than crushed speech.
-MOST_SQUEEZE_DB = 5
-NEAR_ENOUGH_DB = 0.5
-MOST_TRIALS = 6  # Of a gain. Each costs a tenth of an encoding.
-MOST_ENCODINGS = 3
+HIGH_PASS_HZ = 60
+MAX_GAIN_DB = 40
+# The limiter may lower the level by this much. A missed limit is better than crushed speech.
+MAX_LIMITING_DB = 5
+TOLERANCE_DB = 0.5
+MAX_GAIN_TRIALS = 6  # Each costs a tenth of an encoding.
+MAX_ENCODINGS = 3
 ROOM_TONE_CORNER_HZ = 400
 
 
 class Mastering:
-    """The audio waits in `spool`, an empty file, since it is read several times."""
+    """Masters one chapter. The audio is read several times, so it waits in the file `spool`."""
 
     def __init__(
         self,
@@ -46,47 +46,47 @@ class Mastering:
     def run(
         self, blocks: Iterable[Pcm], file: IO[bytes], encode: Callable[[Iterable[Pcm]], object]
     ) -> list[MeasuredLimit]:
-        """`encode` writes to `file`. Returns what that file measures, met or missed."""
-        standard, aim_db = self._standard, self._standard.aim_db
+        """Master the blocks, have `encode` write them to `file`, and return what it measures."""
+        standard, target_db = self._standard, self._standard.target_db
         self._spool.writelines(block.tobytes() for block in blocks)
-        level = self._trial()
-        most_gain_db = min(aim_db - level + MOST_SQUEEZE_DB, MOST_GAIN_DB)
-        for _ in range(MOST_ENCODINGS):
-            self._find_gain(level, aim_db, most_gain_db)
+        level = self._measure_level()
+        max_gain_db = min(target_db - level + MAX_LIMITING_DB, MAX_GAIN_DB)
+        for _ in range(MAX_ENCODINGS):
+            self._find_gain(level, target_db, max_gain_db)
             file.seek(0)
             file.truncate()
             encode(map(to_pcm, self._mastered()))
             readings = measure_file(file, standard.ranges, self._on_progress)
             level, peak = readings[standard.level], readings[standard.peak]
-            if not standard.ranges[standard.peak].holds(peak):
+            if not standard.ranges[standard.peak].contains(peak):
                 self._ceiling_db -= peak - standard.ceiling_db
-            elif standard.ranges[standard.level].holds(level) or self._gain_db == most_gain_db:
+            elif standard.ranges[standard.level].contains(level) or self._gain_db == max_gain_db:
                 break
-            aim_db += standard.aim_db - level  # Encoding shifts the level too.
-            level = self._trial()
-        return standard.judge(readings)
+            target_db += standard.target_db - level  # Encoding shifts the level too.
+            level = self._measure_level()
+        return standard.check(readings)
 
-    def _find_gain(self, level: float, aim_db: float, most_gain_db: float) -> None:
-        """By trial, since the limiter takes back a part of any gain."""
-        for _ in range(MOST_TRIALS):
-            gain_db = min(self._gain_db + aim_db - level, most_gain_db)
-            is_near = abs(gain_db - self._gain_db) < NEAR_ENOUGH_DB
+    def _find_gain(self, level: float, target_db: float, max_gain_db: float) -> None:
+        """Search for the gain by trial, since the limiter takes back a part of any gain."""
+        for _ in range(MAX_GAIN_TRIALS):
+            gain_db = min(self._gain_db + target_db - level, max_gain_db)
+            is_near = abs(gain_db - self._gain_db) < TOLERANCE_DB
             self._gain_db = gain_db
             if is_near:
                 return
-            level = self._trial()
+            level = self._measure_level()
 
-    def _trial(self) -> float:
+    def _measure_level(self) -> float:
         meter = Meter(self._rate, [self._standard.level])
         for block in self._mastered():
             meter.add(block)
         return meter.readings()[self._standard.level]
 
     def _mastered(self) -> Iterator[Samples]:
-        """As many frames as came in, each where it was."""
-        filters = Filters(
+        """Yield the processed audio, in which no frame has moved."""
+        filters = FilterChain(
             self._rate,
-            f"highpass=f={RUMBLE_HZ}:precision=f64",
+            f"highpass=f={HIGH_PASS_HZ}:precision=f64",
             f"volume={self._gain_db:.2f}dB",
             f"alimiter=limit={amplitude(max(self._ceiling_db, -20)):.4f}:level=0:latency=1",
             f"asetnsamples=n={BLOCK_SECONDS * self._rate}:p=0",
@@ -108,11 +108,11 @@ class Mastering:
 
 @cache
 def _room_tone(sample_rate: int, level_db: float) -> Samples:
-    """A block of soft noise. It is shaped as one period, so it repeats with no seam."""
+    """Return a block of soft noise. It is one whole period, so it repeats with no seam."""
     frames = BLOCK_SECONDS * sample_rate
     hertz = np.fft.rfftfreq(frames, 1 / sample_rate)
     phases = np.random.default_rng(0).random(len(hertz))
-    spectrum = (hertz >= RUMBLE_HZ) / np.hypot(1, hertz / ROOM_TONE_CORNER_HZ)
+    spectrum = (hertz >= HIGH_PASS_HZ) / np.hypot(1, hertz / ROOM_TONE_CORNER_HZ)
     noise = np.fft.irfft(spectrum * np.exp(2j * np.pi * phases), frames)
     tone: Samples = (noise * amplitude(level_db) / noise.std()).astype(np.float32)
     return tone

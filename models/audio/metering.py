@@ -1,4 +1,4 @@
-"""Measures audio a block at a time."""
+"""Filters and measures audio a block at a time."""
 
 import math
 from collections.abc import Callable, Collection, Iterator
@@ -27,7 +27,7 @@ def decibels(level: float) -> float:
 
 
 class Meter:
-    """Every block but the last must be whole steps."""
+    """Accumulates measurements. Every block but the last must be a whole number of steps."""
 
     def __init__(self, sample_rate: int, wanted: Collection[Measure]) -> None:
         self._rate = sample_rate
@@ -41,7 +41,9 @@ class Meter:
         self._loudness = None
         if "loudness" in wanted:
             peak = "true" if "true_peak" in wanted else "none"
-            self._loudness = Filters(sample_rate, f"ebur128=metadata=1:framelog=quiet:peak={peak}")
+            self._loudness = FilterChain(
+                sample_rate, f"ebur128=metadata=1:framelog=quiet:peak={peak}"
+            )
 
     def add(self, samples: Samples) -> None:
         levels = step_levels(samples, self._step)
@@ -81,7 +83,7 @@ class Meter:
 def measure_file(
     file: IO[bytes], wanted: Collection[Measure], on_progress: Callable[[], None]
 ) -> dict[Measure, float]:
-    """As a listener's decoder gives it."""
+    """Decode a file as a player would, and measure it."""
     file.seek(0)
     with av.open(file, "r") as container:
         stream = container.streams.audio[0]
@@ -108,9 +110,10 @@ def _blocks(fifo: av.AudioFifo, frames: int) -> Iterator[Samples]:
         yield (block / np.float32(scale)).astype(np.float32)
 
 
-class Filters:
+class FilterChain:
+    """Runs mono samples through FFmpeg's filters, each written as for `ffmpeg -af`."""
+
     def __init__(self, sample_rate: int, *chain: str) -> None:
-        """Each is written as for `ffmpeg -af`."""
         self._sample_rate = sample_rate
         self._frames = 0
         graph = self._graph = av.filter.Graph()
@@ -121,7 +124,7 @@ class Filters:
         graph.link_nodes(source, *steps, graph.add("abuffersink")).configure()
 
     def push(self, samples: Samples | None) -> Iterator[av.AudioFrame]:
-        """What is ready. None ends the audio."""
+        """Add samples, or None at the end of the audio, and yield the frames that are ready."""
         frame = None
         if samples is not None:
             frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), "flt", "mono")

@@ -1,4 +1,4 @@
-"""Reads and restates an MP4's table of audio packets (ISO 14496-12).
+"""Reads and rewrites an MP4's table of audio packets (ISO 14496-12).
 
 FFmpeg's writer keeps 90 bytes in memory for every packet, which is 13 MB for each hour of a book.
 So it is given runs of packets as if each were one, and only this table is put right afterwards.
@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from models.audio.formats import AAC_PACKET_FRAMES
 
-Sizes = NDArray[np.uint16]  # Of packets, in bytes.
+PacketSizes = NDArray[np.uint16]
 
-_TO_THE_TABLE = (b"moov", b"trak", b"mdia", b"minf", b"stbl")  # The audio is the first track.
+_SAMPLE_TABLE_PATH = (b"moov", b"trak", b"mdia", b"minf", b"stbl")  # The audio is the first track.
 
 
 class _Box(NamedTuple):
@@ -25,8 +25,8 @@ class _Box(NamedTuple):
     end: int
 
 
-def read_packets(file: IO[bytes]) -> tuple[int, Sizes]:
-    """Where the packets start, which follow one another, and their sizes."""
+def read_packets(file: IO[bytes]) -> tuple[int, PacketSizes]:
+    """Return the offset of the first audio packet, and the size of each in bytes."""
     table = _table(file, _path(file)[-1])
     file.seek(table[b"stsz"].body + 4)
     common_size, count = struct.unpack(">II", file.read(8))
@@ -36,8 +36,8 @@ def read_packets(file: IO[bytes]) -> tuple[int, Sizes]:
     return _first_offset(file, table), sizes.astype(np.uint16)
 
 
-def restate_packets(file: IO[bytes], runs: Sequence[Sizes]) -> None:
-    """The index grows into the free box that follows it."""
+def rewrite_packet_table(file: IO[bytes], runs: Sequence[PacketSizes]) -> None:
+    """List every packet in the index, which grows into the free box that follows it."""
     path = _path(file)
     moov, stbl = path[0], path[-1]
     table = _table(file, stbl)
@@ -83,7 +83,7 @@ def _boxes(file: IO[bytes], start: int, end: int | None = None) -> Iterator[_Box
 
 def _path(file: IO[bytes]) -> list[_Box]:
     path: list[_Box] = []
-    for kind in _TO_THE_TABLE:
+    for kind in _SAMPLE_TABLE_PATH:
         within = _boxes(file, path[-1].body, path[-1].end) if path else _boxes(file, 0)
         path.append(next(box for box in within if box.kind == kind))
     return path
@@ -99,7 +99,7 @@ def _first_offset(file: IO[bytes], table: dict[bytes, _Box]) -> int:
 
 
 def _box(kind: bytes, body: bytes, more_bytes: int = 0) -> bytes:
-    """Of version 0, with no flags."""
+    """Return a box of version 0 with no flags."""
     return struct.pack(">I4sI", 12 + len(body) + more_bytes, kind, 0) + body
 
 

@@ -3,7 +3,7 @@ from typing import IO, cast
 
 
 class Pipe(io.RawIOBase):
-    """A file that cannot seek, whose bytes are taken away as they are written."""
+    """Acts as a file that cannot seek, whose bytes can be drained as they are written."""
 
     def __init__(self) -> None:
         self._pieces: list[bytes] = []

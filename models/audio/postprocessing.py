@@ -1,23 +1,23 @@
-"""Tidies cloned speech. Speech without a reference never comes here."""
+"""Adjusts finished takes: trims cloned speech, and evens out the voices of a chapter."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from models.audio.levels import amplitude, keep, sounding_spans, speech_rms
-from models.audio.samples import Audio, Pcm, from_pcm, to_pcm
+from models.audio.levels import amplitude, join_spans, sounding_spans, speech_rms
+from models.audio.samples import Audio, Pcm, Samples, from_pcm, to_pcm
 
 GAP_MS = 500
 EDGE_MS = 100
 FADE_SECONDS = 0.02
 PAD_SECONDS = 0.1
-QUIETEST_RMS = 0.01
-HIGHEST_PEAK = 0.99
+MIN_RMS = 0.01
+MAX_PEAK = 0.99
 
 # One gain serves all of a voice's takes, so that a shout stays louder than a whisper.
 MEASURED_TAKES = 16
-MOST_GAIN_DB = 24
+MAX_GAIN_DB = 24
 JOIN_FADE_SECONDS = 0.005
 
 
@@ -29,26 +29,26 @@ def finish_clone(audio: Audio, reference_rms: float) -> Audio:
     spans = sounding_spans(audio.samples, rate, GAP_MS, EDGE_MS)
     if not spans:
         raise ValueError("the engine returned silence")
-    samples = keep(audio.samples, spans)
-    fade = np.linspace(0, 1, min(round(FADE_SECONDS * rate), len(samples) // 2), dtype=np.float32)
-    samples[: len(fade)] *= fade
-    samples[len(samples) - len(fade) :] *= fade[::-1]
-    gain = max(reference_rms, QUIETEST_RMS) / speech_rms(samples, rate)
-    samples *= min(gain, HIGHEST_PEAK / float(np.abs(samples).max()))
+    samples = join_spans(audio.samples, spans)
+    _fade_ends(samples, round(FADE_SECONDS * rate))
+    gain = max(reference_rms, MIN_RMS) / speech_rms(samples, rate)
+    samples *= min(gain, MAX_PEAK / float(np.abs(samples).max()))
 
-    def moved(seconds: float) -> float:
+    def new_time(seconds: float) -> float:
         kept = sum(min(max(seconds * rate - start, 0), stop - start) for start, stop in spans)
         return PAD_SECONDS + kept / rate
 
     words = tuple(
-        replace(word, start_seconds=moved(word.start_seconds), end_seconds=moved(word.end_seconds))
+        replace(
+            word, start_seconds=new_time(word.start_seconds), end_seconds=new_time(word.end_seconds)
+        )
         for word in audio.words
     )
     return Audio(np.pad(samples, round(PAD_SECONDS * rate)), rate, words)
 
 
-def level_of(takes: Iterable[tuple[Pcm, int]]) -> float:
-    """The RMS of the speech in takes, each given with its rate. Longer ones count for more."""
+def speech_level(takes: Iterable[tuple[Pcm, int]]) -> float:
+    """Return the RMS of the speech in takes, each given with its rate, weighted by length."""
     energy = seconds = 0.0
     for pcm, rate in takes:
         energy += speech_rms(from_pcm(pcm), rate) ** 2 * len(pcm) / rate
@@ -57,16 +57,19 @@ def level_of(takes: Iterable[tuple[Pcm, int]]) -> float:
 
 
 def gain_to_match(level: float, lead_level: float) -> float:
-    return min(lead_level / level, amplitude(MOST_GAIN_DB)) if level and lead_level else 1
+    return min(lead_level / level, amplitude(MAX_GAIN_DB)) if level and lead_level else 1
 
 
-def fit_in(pcm: Pcm, sample_rate: int, gain: float) -> Pcm:
-    """As near the gain as its peak allows, and faded at both ends so that no join clicks."""
+def apply_gain(pcm: Pcm, sample_rate: int, gain: float) -> Pcm:
+    """Apply as much gain as the peak allows, and fade both ends so that no join clicks."""
     samples = from_pcm(pcm)
     if peak := float(np.abs(samples).max()):
-        samples *= min(gain, max(1, HIGHEST_PEAK / peak))
-    frames = min(round(JOIN_FADE_SECONDS * sample_rate), len(samples) // 2)
-    fade = np.linspace(0, 1, frames, dtype=np.float32)
-    samples[:frames] *= fade
-    samples[len(samples) - frames :] *= fade[::-1]
+        samples *= min(gain, max(1, MAX_PEAK / peak))
+    _fade_ends(samples, round(JOIN_FADE_SECONDS * sample_rate))
     return to_pcm(samples)
+
+
+def _fade_ends(samples: Samples, frames: int) -> None:
+    fade = np.linspace(0, 1, min(frames, len(samples) // 2), dtype=np.float32)
+    samples[: len(fade)] *= fade
+    samples[len(samples) - len(fade) :] *= fade[::-1]

@@ -19,7 +19,7 @@ class Word:
 
 @dataclass(frozen=True)
 class Audio:
-    """Mono samples from -1 to 1, with the times of their words if those are known."""
+    """Holds mono samples from -1 to 1, with the times of their words if those are known."""
 
     samples: Samples
     sample_rate: int
@@ -27,7 +27,7 @@ class Audio:
 
 
 def to_pcm(samples: Samples) -> Pcm:
-    """Raises `ValueError` for what is not sound, which would otherwise pass for silence."""
+    """Convert to 16 bits. Empty or non-finite samples raise, rather than pass for silence."""
     if samples.ndim != 1 or not samples.size:
         raise ValueError("the engine returned no mono audio")
     if not np.isfinite(samples).all():
@@ -46,5 +46,5 @@ def from_pcm(pcm: Pcm) -> Samples:
 def resample(pcm: Pcm, from_rate: int, to_rate: int) -> Pcm:
     if from_rate == to_rate:
         return pcm
-    # Through floats: soxr would dither integers, and not the same way twice.
+    # This uses floats because soxr dithers integers, and not the same way twice.
     return to_pcm(soxr.resample(from_pcm(pcm), from_rate, to_rate))

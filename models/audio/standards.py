@@ -1,4 +1,4 @@
-"""What each kind of mastering aims at, and the limits by which its files are judged."""
+"""Defines each mastering standard's targets, and the limits that its files must meet."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Range(NamedTuple):
     highest: float | None
     unit: str
 
-    def holds(self, value: float) -> bool:
+    def contains(self, value: float) -> bool:
         is_too_low = self.lowest is not None and value < self.lowest
         return not is_too_low and (self.highest is None or value <= self.highest)
 
@@ -34,14 +34,14 @@ class Range(NamedTuple):
 @dataclass(frozen=True)
 class Standard:
     level: Measure
-    aim_db: float
+    target_db: float
     peak: Measure
-    ceiling_db: float  # Under the limit, since encoding raises peaks.
+    ceiling_db: float  # It is below the limit, since encoding raises peaks.
     margins: Margins
     room_tone_db: float | None
     ranges: Mapping[Measure, Range]
 
-    def judge(self, readings: Mapping[Measure, float]) -> list[MeasuredLimit]:
+    def check(self, readings: Mapping[Measure, float]) -> list[MeasuredLimit]:
         return [
             MeasuredLimit(
                 name=name,
@@ -49,7 +49,7 @@ class Standard:
                 unit=allowed.unit,
                 lowest=allowed.lowest,
                 highest=allowed.highest,
-                passed=allowed.holds(readings[name]),
+                passed=allowed.contains(readings[name]),
             )
             for name, allowed in self.ranges.items()
         ]
@@ -58,7 +58,7 @@ class Standard:
 STANDARDS: dict[Master, Standard] = {
     "acx": Standard(
         level="rms",
-        aim_db=-20.3,
+        target_db=-20.3,
         peak="peak",
         ceiling_db=-3.7,
         # Guides ask for 0.5 to 1 s at the start, or for 1 to 5.
@@ -77,7 +77,7 @@ STANDARDS: dict[Master, Standard] = {
     ),
     "podcast": Standard(
         level="loudness",
-        aim_db=-16,
+        target_db=-16,
         peak="true_peak",
         ceiling_db=-2.2,
         margins=Margins(start_ms=250, end_ms=1000),
@@ -88,18 +88,18 @@ STANDARDS: dict[Master, Standard] = {
 
 
 def worst_of(chapters: Iterable[Sequence[MeasuredLimit]]) -> list[MeasuredLimit]:
-    """For each limit, the chapter that is furthest over it, or nearest to it."""
-    return [min(limits, key=_leeway) for limits in zip(*chapters, strict=True)]
+    """Return, for each limit, the chapter's result that is furthest over it or nearest to it."""
+    return [min(limits, key=_headroom) for limits in zip(*chapters, strict=True)]
 
 
-def _leeway(limit: MeasuredLimit) -> tuple[bool, float]:
+def _headroom(limit: MeasuredLimit) -> tuple[bool, float]:
     lowest, measured, highest = limit["lowest"], limit["measured"], limit["highest"]
     above = float("inf") if lowest is None else measured - lowest
     return limit["passed"], above if highest is None else min(above, highest - measured)
 
 
 def describe_misses(limits: Iterable[MeasuredLimit]) -> str:
-    """Empty if there are none. A job whose format is not MP3 has been told so once already."""
+    """Describe the missed limits, except for not being MP3, which has its own warning."""
     return "; ".join(
         _describe(limit)
         for limit in limits

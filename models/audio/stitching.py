@@ -7,22 +7,22 @@ import numpy as np
 import soxr
 
 from models.audio.formats import Margins
-from models.audio.levels import STEP_SECONDS, amplitude, runs, step_levels
+from models.audio.levels import STEP_SECONDS, amplitude, step_levels, true_runs
 from models.audio.samples import Pcm, Samples, from_pcm, to_pcm
 
 # Raise it when the same takes would give another file, so that cached chapters are not reused.
 STITCHING_VERSION = 3
-SOUNDING_RANGE_DB = 33  # Below a take's loudest step.
+SOUNDING_RANGE_DB = 33  # A step this far below the take's loudest is silent.
 SHORTEST_PAUSE_STEPS = 10
 
 
-class Span(NamedTuple):
-    """In frames of the file."""
+class TakePosition(NamedTuple):
+    """Says where a take's sound lies in its file, in frames."""
 
     start: int
     end: int
     take_start: int  # The times of a take's words count from here.
-    pauses: Sequence[int]  # The start and the end of each.
+    pauses: Sequence[int]  # It alternates the start and the end of each pause.
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,15 @@ class Stitcher:
             return
         if self._resampler is None:
             self._resampler = soxr.ResampleStream(sample_rate, self.sample_rate, num_channels=1)
-        # Through floats: soxr would dither integers, and not the same way twice.
-        yield from _if_any(self._resampler.resample_chunk(from_pcm(pcm)))
+        # This uses floats because soxr dithers integers, and not the same way twice.
+        yield from _pcm_unless_empty(self._resampler.resample_chunk(from_pcm(pcm)))
 
     def pause(self, milliseconds: int) -> Iterator[Pcm]:
-        """Ends the take, even with no silence."""
+        """End the current take, and yield the silence after it."""
         if self._resampler is not None:
-            yield from _if_any(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True))
+            yield from _pcm_unless_empty(
+                self._resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+            )
             self._resampler = None
         yield from self.silence(round(milliseconds * self.sample_rate / 1000))
 
@@ -61,11 +63,11 @@ class Stitcher:
 
 
 class Timeline:
-    """Lays a chapter out, and notes where each passage falls. All timings come from here."""
+    """Stitches a chapter, and records where each take falls. All timings come from here."""
 
     def __init__(self, sample_rate: int, margins: Margins) -> None:
         self.frames = 0
-        self.spans: list[Span] = []
+        self.spans: list[TakePosition] = []
         self._stitcher = Stitcher(sample_rate)
         self._margins = margins
 
@@ -82,7 +84,7 @@ class Timeline:
                 yield from stitcher.pause(max(lead_in_ms, margins.start_ms - round(first * 1000)))
             at = self.frames
             start, end, *pauses = (at + int(edge * rate) for edge in (first, last, *inner))
-            self.spans.append(Span(start, end, at, pauses))
+            self.spans.append(TakePosition(start, end, at, pauses))
             yield from stitcher.speech(take.pcm, take.sample_rate)
             yield from stitcher.pause(take.pause_after_ms)
         end = max(self.frames, self.spans[-1].end + margins.end_ms * rate // 1000)
@@ -90,10 +92,10 @@ class Timeline:
 
 
 def _sound_edges(take: PlacedTake) -> list[float]:
-    """In seconds: where its sound starts, both ends of each pause in it, and where it stops."""
+    """Return the seconds at which the sound starts, each pause starts and ends, and it stops."""
     step = round(take.sample_rate * STEP_SECONDS)
     levels = step_levels(from_pcm(take.pcm), step)
-    sounds = runs(levels >= levels.max() * amplitude(-SOUNDING_RANGE_DB))
+    sounds = true_runs(levels >= levels.max() * amplitude(-SOUNDING_RANGE_DB))
     edges = [sounds[0][0]]
     for (_, stop), (start, _) in pairwise(sounds):
         if start - stop >= SHORTEST_PAUSE_STEPS:
@@ -102,6 +104,6 @@ def _sound_edges(take: PlacedTake) -> list[float]:
     return [min(edge * step, len(take.pcm)) / take.sample_rate for edge in edges]
 
 
-def _if_any(samples: Samples) -> Iterator[Pcm]:
+def _pcm_unless_empty(samples: Samples) -> Iterator[Pcm]:
     if samples.size:
         yield to_pcm(samples)

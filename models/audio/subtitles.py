@@ -1,4 +1,4 @@
-"""Writes SRT, WebVTT and timings as JSON, a segment at a time."""
+"""Times the author's words, cuts them into cues, and writes SRT, WebVTT and JSON."""
 
 import html
 import json
@@ -18,9 +18,9 @@ EXTENSIONS = ("json", "srt", "vtt")
 _SRT_MARKUP = re.compile(r"<(?=/?[a-zA-Z])|\{(?=\\|[a-zA-Z]:)|\\(?=[Nnh])|--(?=>)")
 
 LINE_COLUMNS = 42
-# How far from the middle a cut may move, as a share of the text, to fall after punctuation.
-PUNCTUATION_PULL = 0.25
-FURTHEST_PIN_SECONDS = 0.8
+# A cut may move this share of the text from the middle, to fall after punctuation.
+PUNCTUATION_BONUS = 0.25
+MAX_PAUSE_ERROR_SECONDS = 0.8
 FADE_SECONDS = 0.35
 
 Pause = tuple[float, float]
@@ -35,13 +35,13 @@ _ENDS_CLAUSE = re.compile(r"[,;:.!?…—)，、；：。！？،؛؟।]\W*$")
 
 @dataclass(frozen=True)
 class TimedText:
-    """One segment. Times are in its file."""
+    """Holds one segment's text, and its times in its file."""
 
     row: int | None
     source: str
     start_seconds: float
     end_seconds: float
-    said: Sequence[Word]  # Empty if their times are not known.
+    said: Sequence[Word]  # It is empty if the words' times are not known.
     pauses: Sequence[tuple[float, float]] = ()
 
 
@@ -55,20 +55,20 @@ class Cue:
 def write_subtitles(
     files: Mapping[str, IO[bytes]], texts: Iterable[TimedText], seconds: float
 ) -> None:
-    """There is a file for each of `EXTENSIONS`."""
+    """Write to `files`, which has a file for each of `EXTENSIONS`."""
     files["vtt"].write(b"WEBVTT\n\n")
     files["json"].write(f'{{"seconds": {seconds:.3f}, "segments": ['.encode())
     number = 0
     for index, text in enumerate(texts):
         span = text.start_seconds, text.end_seconds
         words = time_words(text.source, *span, text.said, text.pauses)
-        for cue in cues_of(words, *span):
+        for cue in split_into_cues(words, *span):
             number += 1
             lines = "\n".join(cue.lines)
             plain = _SRT_MARKUP.sub("\\g<0>\u2060", lines)
             files["srt"].write(f"{number}\n{_times(cue, ',')}\n{plain}\n\n".encode())
             files["vtt"].write(f"{_times(cue, '.')}\n{html.escape(lines, False)}\n\n".encode())
-        entry = {"row": text.row, **_timed(Word(text_of(words), *span))}
+        entry = {"row": text.row, **_timed(Word(_join_words(words), *span))}
         entry["words"] = [_timed(word) for word in words] if text.said else None
         files["json"].write(
             f"{',' * bool(index)}\n{json.dumps(entry, ensure_ascii=False)}".encode()
@@ -93,8 +93,8 @@ def _times(cue: Cue, point: str) -> str:
 def time_words(
     source: str, start: float, end: float, said: Sequence[Word], pauses: Sequence[Pause] = ()
 ) -> list[Word]:
-    """The words of `source`, each with the space after it. Those that were said as other words,
-    as "$5" is, share those words' time by their lengths. If none is known, all are estimated."""
+    """Return the words of `source` with their times. One that was said as other words, as "$5" is,
+    shares their time. If `said` is empty, all the times are estimated."""
     written = _WORD.findall(" ".join(source.split()))
     if not said:
         return _estimate(written, start, end, pauses)
@@ -102,9 +102,9 @@ def time_words(
         None, [_fold(text) for text in written], [_fold(word.text) for word in said], autojunk=False
     )
     words: list[Word] = []
-    for verdict, first, last, first_said, last_said in matcher.get_opcodes():
+    for operation, first, last, first_said, last_said in matcher.get_opcodes():
         texts, heard = written[first:last], said[first_said:last_said]
-        if verdict == "equal":
+        if operation == "equal":
             pairs = zip(texts, heard, strict=True)
             words += [Word(text, word.start_seconds, word.end_seconds) for text, word in pairs]
         elif heard:
@@ -113,53 +113,52 @@ def time_words(
             before = said[first_said - 1].end_seconds if first_said else start
             after = said[first_said].start_seconds if first_said < len(said) else end
             words += _spread(texts, before, after)
-    return list(_in_order(_around_pauses(words, pauses), start, end))
+    return list(_clamp_in_order(_snap_to_pauses(words, pauses), start, end))
 
 
-def cues_of(words: Sequence[Word], start: float, end: float) -> Iterator[Cue]:
-    """Of one or two lines each. They follow one another with no gap, from `start` to `end`."""
+def split_into_cues(words: Sequence[Word], start: float, end: float) -> Iterator[Cue]:
+    """Yield cues of one or two lines, which run without a gap from `start` to `end`."""
     if not words:
         return
     if _columns(words) <= LINE_COLUMNS or len(words) == 1:
-        yield Cue([text_of(words)], start, end)
+        yield Cue([_join_words(words)], start, end)
         return
-    cuts = _cuts(words)
+    cuts = _ranked_cuts(words)
     if _columns(words) <= 2 * LINE_COLUMNS + 1:
         for cut in cuts:
             if max(_columns(words[:cut]), _columns(words[cut:])) <= LINE_COLUMNS:
-                yield Cue([text_of(words[:cut]), text_of(words[cut:])], start, end)
+                yield Cue([_join_words(words[:cut]), _join_words(words[cut:])], start, end)
                 return
     middle = words[cuts[0]].start_seconds
-    yield from cues_of(words[: cuts[0]], start, middle)
-    yield from cues_of(words[cuts[0] :], middle, end)
+    yield from split_into_cues(words[: cuts[0]], start, middle)
+    yield from split_into_cues(words[cuts[0] :], middle, end)
 
 
-def text_of(words: Sequence[Word]) -> str:
+def _join_words(words: Sequence[Word]) -> str:
     return "".join(word.text for word in words).strip()
 
 
-def _cuts(words: Sequence[Word]) -> list[int]:
-    """Best first."""
+def _ranked_cuts(words: Sequence[Word]) -> list[int]:
     lengths = list(accumulate(len(word.text) for word in words))
 
     def cost(cut: int) -> float:
-        pull = PUNCTUATION_PULL if _ENDS_CLAUSE.search(words[cut - 1].text) else 0
+        bonus = PUNCTUATION_BONUS if _ENDS_CLAUSE.search(words[cut - 1].text) else 0
         # French sets some marks off with a space.
         strands_a_mark = not _fold(words[cut].text)
-        return abs(lengths[cut - 1] / lengths[-1] - 0.5) - pull + strands_a_mark
+        return abs(lengths[cut - 1] / lengths[-1] - 0.5) - bonus + strands_a_mark
 
     return sorted(range(1, len(words)), key=cost)
 
 
 def _columns(words: Sequence[Word]) -> int:
-    text = text_of(words)
+    text = _join_words(words)
     if text.isascii():
         return len(text)
     return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
 
 
-def _around_pauses(words: list[Word], pauses: Sequence[Pause]) -> list[Word]:
-    """Whisper starts a word where the one before it fades, even across a pause."""
+def _snap_to_pauses(words: list[Word], pauses: Sequence[Pause]) -> list[Word]:
+    """Move words out of pauses, since Whisper starts a word where the last one fades."""
     for index in range(1, len(words)):
         before, word = words[index - 1 : index + 1]
         for first, stop in pauses if _ENDS_CLAUSE.search(before.text) else ():
@@ -180,7 +179,7 @@ def _estimate(
         before, after = ([p for p in pauses if p < pause], [p for p in pauses if p > pause])
         said = pause[0] - start - sum(stop - first for first, stop in before)
         error, cut = min((abs(expected[cut].start_seconds - said), cut) for cut in clause_ends)
-        if error < FURTHEST_PIN_SECONDS:
+        if error < MAX_PAUSE_ERROR_SECONDS:
             opening = _estimate(texts[:cut], start, pause[0], before)
             return opening + _estimate(texts[cut:], pause[1], end, after)
     return _spread(texts, start, end)
@@ -192,7 +191,7 @@ def _spread(texts: Sequence[str], start: float, end: float) -> list[Word]:
     return [Word(text, *span) for text, span in zip(texts, pairwise(times), strict=True)]
 
 
-def _in_order(words: Sequence[Word], start: float, end: float) -> Iterator[Word]:
+def _clamp_in_order(words: Sequence[Word], start: float, end: float) -> Iterator[Word]:
     for word in words:
         first = min(max(start, word.start_seconds), end)
         start = min(max(first, word.end_seconds), end)

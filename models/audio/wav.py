@@ -1,8 +1,5 @@
-"""16-bit mono WAV.
-
-The header is written here. `wave` knows neither tags nor RF64, and soundfile hides a full disk and
-needs executable memory, which a hardened system forbids.
-"""
+"""Reads and writes 16-bit mono WAV. We write the header, because `wave` knows neither tags nor
+RF64, and soundfile hides a full disk and needs executable memory, which hardened systems forbid."""
 
 import io
 import struct
@@ -18,7 +15,7 @@ MEDIA_TYPE = "audio/wav"
 BYTES_PER_FRAME = 2
 # Its size fields have 32 bits. The margin covers the header and rounding in resampled lengths.
 MAX_WAV_FRAMES = (2**32 - 2**24) // BYTES_PER_FRAME
-# Those that it has a place for, by FFmpeg's names.
+# These are the tags that WAV can hold, by FFmpeg's names for them.
 _TAGS = {
     "title": b"INAM",
     "album": b"IPRD",
@@ -28,7 +25,7 @@ _TAGS = {
     "track": b"ITRK",
 }
 _SIZE = struct.Struct("<I")
-_LONG_SIZES = struct.Struct("<QQQI")  # Of the file, the audio, the frames, and an empty table.
+_LONG_SIZES = struct.Struct("<QQQI")  # It packs file bytes, audio bytes, frames and a zero.
 _SEE_LONG_SIZES = b"\xff" * _SIZE.size
 
 
@@ -39,15 +36,15 @@ def write_wav(
     about_frames: int,
     tags: Mapping[str, str] | None = None,
 ) -> int:
-    """Returns the frames written. Audio too long for WAV is written as RF64."""
+    """Write WAV, or RF64 if it is too long for that, and return the number of frames."""
     header = _wav_header if about_frames <= MAX_WAV_FRAMES else _rf64_header
-    description, start, frames = _describe(sample_rate, tags or {}), file.tell(), 0
-    file.write(header(description, 0))
+    chunks, start, frames = _format_and_tag_chunks(sample_rate, tags or {}), file.tell(), 0
+    file.write(header(chunks, 0))
     for block in blocks:
         file.write(block.astype("<i2", casting="safe", copy=False).tobytes())
         frames += len(block)
     file.seek(start)
-    file.write(header(description, frames * BYTES_PER_FRAME))
+    file.write(header(chunks, frames * BYTES_PER_FRAME))
     file.seek(0, io.SEEK_END)
     file.flush()
     return frames
@@ -64,7 +61,7 @@ def read_wav(content: bytes) -> Pcm:
         return np.frombuffer(wav.readframes(wav.getnframes()), np.int16).copy()
 
 
-def _describe(sample_rate: int, tags: Mapping[str, str]) -> bytes:
+def _format_and_tag_chunks(sample_rate: int, tags: Mapping[str, str]) -> bytes:
     rates = sample_rate, sample_rate * BYTES_PER_FRAME
     form = struct.pack("<HHIIHH", wave.WAVE_FORMAT_PCM, 1, *rates, BYTES_PER_FRAME, 16)
     texts = {_TAGS[name]: text.encode() for name, text in tags.items() if name in _TAGS and text}
@@ -73,15 +70,15 @@ def _describe(sample_rate: int, tags: Mapping[str, str]) -> bytes:
     return _chunk(b"fmt ", form) + (_chunk(b"LIST", b"INFO" + info) if info else b"")
 
 
-def _wav_header(description: bytes, audio_bytes: int) -> bytes:
-    rest = b"WAVE" + description + b"data" + _SIZE.pack(audio_bytes)
+def _wav_header(chunks: bytes, audio_bytes: int) -> bytes:
+    rest = b"WAVE" + chunks + b"data" + _SIZE.pack(audio_bytes)
     return b"RIFF" + _SIZE.pack(len(rest) + audio_bytes) + rest
 
 
-def _rf64_header(description: bytes, audio_bytes: int) -> bytes:
+def _rf64_header(chunks: bytes, audio_bytes: int) -> bytes:
     def rest(file_bytes: int) -> bytes:
         sizes = _LONG_SIZES.pack(file_bytes, audio_bytes, audio_bytes // BYTES_PER_FRAME, 0)
-        return b"WAVE" + _chunk(b"ds64", sizes) + description + b"data" + _SEE_LONG_SIZES
+        return b"WAVE" + _chunk(b"ds64", sizes) + chunks + b"data" + _SEE_LONG_SIZES
 
     return b"RF64" + _SEE_LONG_SIZES + rest(len(rest(0)) + audio_bytes)
 

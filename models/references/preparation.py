@@ -12,11 +12,11 @@ from models.audio.levels import (
     STEP_SECONDS,
     Span,
     amplitude,
-    keep,
-    runs,
+    join_spans,
     sounding_spans,
     speech_rms,
     step_levels,
+    true_runs,
 )
 from models.audio.samples import Audio, Pcm, Samples, from_pcm, to_pcm
 from models.catalog.entry import Cloning
@@ -70,7 +70,7 @@ def prepare(content: bytes, cloning: Cloning, *, has_transcript: bool) -> Prepar
         )
     # Level first, or a faint recording would be removed as silence.
     samples = raise_level(samples, rms)
-    samples = keep(samples, sounding_spans(samples, rate, GAP_MS, GAP_MS))
+    samples = join_spans(samples, sounding_spans(samples, rate, GAP_MS, GAP_MS))
     if not has_transcript and len(samples) > min(CUT_OVER_SECONDS, cloning.max_seconds) * rate:
         shortest, longest = CUT_TO_SECONDS
         start, stop = best_excerpt(
@@ -128,7 +128,7 @@ def best_excerpt(
     floor, loud = np.percentile(decibels, [5, 98])
     is_speech = decibels > max(floor + (loud - floor) / 3, loud - 30)
     spoken = np.concatenate([[0], np.cumsum(is_speech)])
-    pauses = [(a, b) for a, b in runs(~is_speech) if b - a >= SHORTEST_PAUSE_STEPS]
+    pauses = [(a, b) for a, b in true_runs(~is_speech) if b - a >= SHORTEST_PAUSE_STEPS]
     starts = [0] + [max((a + b) // 2, b - KEPT_PAUSE_STEPS) for a, b in pauses]
     stops = [min((a + b) // 2, a + KEPT_PAUSE_STEPS) for a, b in pauses] + [len(decibels)]
     shortest, longest = (

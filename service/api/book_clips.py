@@ -11,7 +11,7 @@ from starlette.datastructures import UploadFile
 from books.budget import Budget
 from books.clips import read_clip
 from books.errors import InvalidRequestError
-from books.manuscripts.tables.columns import show
+from books.manuscripts.tables.columns import quote_cell
 from configs.limits import MAX_CLIPS_FETCH_SECONDS, MB
 from configs.settings import Settings
 from models.errors import RefusedError
@@ -48,8 +48,8 @@ class BookClips:
                 self._found[name] = self._read(self._source(name))
             except InvalidRequestError as error:
                 self._found[name] = str(error)
-            self._megabytes.spend(len(self._found[name]) / MB, show(name))
-            self._seconds.spend(time.monotonic() - started, show(name))
+            self._megabytes.spend(len(self._found[name]) / MB, quote_cell(name))
+            self._seconds.spend(time.monotonic() - started, quote_cell(name))
         if isinstance(found := self._found[name], str):
             raise RefusedError(ref_audio=found)
         return found
@@ -62,7 +62,7 @@ class BookClips:
         sent_as = name if name in self._uploads else last_part
         if sent_as not in self._uploads or self._names_by_upload.setdefault(sent_as, name) != name:
             raise InvalidRequestError(
-                f"The clip {show(name)} did not come with the book. The command line sends audio "
-                "files that it finds from the book's folder. Over HTTP, upload it as `clips`."
+                f"The clip {quote_cell(name)} did not come with the book. The command line sends "
+                "audio files that it finds from the book's folder. Over HTTP, upload it as `clips`."
             )
         return self._uploads[sent_as]

@@ -15,7 +15,7 @@ from books.manuscripts.reader import ReadOptions, read_manuscript
 from books.manuscripts.transforms import per_row, with_titles
 from books.preview import preview
 from configs.limits import MAX_CAST, MAX_NAME_CHARACTERS
-from models.audio.covers import KINDS
+from models.audio.covers import IMAGE_FORMATS
 from models.audio.formats import BookFormat, Delivery, Master
 from models.text.cleaning import clean
 from models.text.script import Diagnostics, Script
@@ -67,7 +67,9 @@ class BookRequest(JobOptions, frozen=True):
         None, description="What choices made in review are kept under. Unset: the file's stem."
     )
     narrator: Name | None = Field(None, description="A name for the files' tags.")
-    cover: UploadFile | None = Field(None, description=f"{KINDS}, in place of the book's own.")
+    cover: UploadFile | None = Field(
+        None, description=f"{IMAGE_FORMATS}, in place of the book's own."
+    )
     clips: Uploads = Field([], description="Those that rows name in `ref_audio`, by file name.")
     per_row: bool = Field(False, description="A file for each row, named by its `id`.")
     speak_titles: bool = Field(False, description="Say each chapter's title before it.")

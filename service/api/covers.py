@@ -3,7 +3,7 @@ from fastapi import UploadFile
 from books.errors import InvalidRequestError
 from books.manuscripts.book import Cover
 from configs.limits import MAX_COVER_BYTES, MAX_COVER_PIXELS, MB
-from models.audio.covers import KINDS, picture_of
+from models.audio.covers import IMAGE_FORMATS, decode_cover
 
 
 def read_cover(upload: UploadFile | None) -> Cover | None:
@@ -12,10 +12,10 @@ def read_cover(upload: UploadFile | None) -> Cover | None:
         return None
     upload.file.seek(0)
     content = upload.file.read(MAX_COVER_BYTES + 1)
-    picture = picture_of(content) if len(content) <= MAX_COVER_BYTES else None
+    picture = decode_cover(content) if len(content) <= MAX_COVER_BYTES else None
     if picture is None:
         raise InvalidRequestError(
-            f"The cover cannot be read as a picture. Send a {KINDS} of up to "
+            f"The cover cannot be read as a picture. Send a {IMAGE_FORMATS} of up to "
             f"{MAX_COVER_BYTES // MB} MB and {MAX_COVER_PIXELS // 10**6} megapixels.",
             param="cover",
         )

@@ -62,7 +62,7 @@ outputs = Table(
     *_cached_audio_columns(),
     # This holds what mastering measured.
     Column("limits", JSON, nullable=False, default=[]),
-    # This holds each segment's place in the file, as a `models.audio.stitching.Span`.
+    # This holds each segment's place in the file, as a `models.audio.stitching.TakePosition`.
     Column("spans", JSON, nullable=False, default=[]),
     # With the CRC-32 of each megabyte, any part can be checked before it is sent.
     Column("checksums", JSON, nullable=False, default=[]),

@@ -9,7 +9,7 @@ from typing import IO
 from models.audio.encoding import ENCODING_VERSION, tags_for, write_file
 from models.audio.formats import FORMATS, Delivery, Margins
 from models.audio.mastering import MASTERING_VERSION, Mastering
-from models.audio.postprocessing import MEASURED_TAKES, fit_in, gain_to_match, level_of
+from models.audio.postprocessing import MEASURED_TAKES, apply_gain, gain_to_match, speech_level
 from models.audio.samples import Pcm
 from models.audio.standards import STANDARDS
 from models.audio.stitching import STITCHING_VERSION, PlacedTake, Timeline
@@ -148,7 +148,9 @@ class Assembly:
         if len(layout.voices) == 1 or layout.delivery.as_streamed:
             return {}
         levels = {
-            name: level_of((self._samples(take), take.sample_rate) for take in voice.first_takes)
+            name: speech_level(
+                (self._samples(take), take.sample_rate) for take in voice.first_takes
+            )
             for name, voice in layout.voices.items()
         }
         lead = max(layout.voices, key=lambda name: layout.voices[name].seconds)
@@ -160,7 +162,7 @@ class Assembly:
             take = written.add(part)
             pcm = self._samples(take)
             if gains:
-                pcm = fit_in(pcm, take.sample_rate, gains[part.voice])
+                pcm = apply_gain(pcm, take.sample_rate, gains[part.voice])
             yield PlacedTake(pcm, take.sample_rate, part.pause_after_ms)
         if written.key != layout.key:
             raise AbandonedError  # Its parts changed meanwhile: the key would name other audio.

@@ -5,10 +5,10 @@ from functools import partial
 from itertools import accumulate
 from typing import IO
 
-from models.audio.covers import Picture, picture_of
+from models.audio.covers import CoverImage, decode_cover
 from models.audio.encoding import tags_for
 from models.audio.formats import CD_SAMPLE_RATE, Delivery
-from models.audio.m4b import BINDING_VERSION, Mark, bind
+from models.audio.m4b import BINDING_VERSION, ChapterMark, bind
 from models.audio.standards import worst_of
 from models.audio.subtitles import TimedText
 from models.keys import cover_blob, digest
@@ -66,7 +66,7 @@ class Binding:
         key = digest([BINDING_VERSION, lease.owner, tags, cover, parts])
 
         def write(file: IO[bytes]) -> Written:
-            marks = [Mark(each.title, each.audio.frames) for each in chapters]
+            marks = [ChapterMark(each.title, each.audio.frames) for each in chapters]
             picture = self._picture(cover) if cover else None
             binding = partial(self._writer.report_progress, "Binding the book")
             bind(file, marks, self._files(chapters), tags, picture, binding)
@@ -86,14 +86,14 @@ class Binding:
                 file.seek(0)
                 yield file
 
-    def _picture(self, blob: str) -> Picture | None:
+    def _picture(self, blob: str) -> CoverImage | None:
         try:
             content = self._retry_on_outage(lambda: b"".join(self._backends.blobs.read(blob)))
         except BlobMissingError as error:
             raise _CoverLostError from error
         if blob != cover_blob(self._claim.lease.owner, content):
             raise _CoverLostError
-        return picture_of(content)
+        return decode_cover(content)
 
     def _texts(self, chapters: Sequence[BoundChapter]) -> Iterator[TimedText]:
         offsets = accumulate((chapter.audio.frames for chapter in chapters), initial=0)

@@ -10,7 +10,7 @@ from books.lexicons import read_lexicon
 from books.manuscripts.book import Book
 from books.manuscripts.reader import ReadOptions, read_manuscript
 from books.manuscripts.transforms import per_row, with_titles
-from models.audio.covers import picture_of
+from models.audio.covers import decode_cover
 from models.catalog.entry import Cloning
 from models.errors import MarkupError, UnusableReferenceError
 from models.references.preparation import prepare
@@ -66,7 +66,7 @@ def _check_storable(values):
 _TARGETS = {
     "ssml": lambda _name, content: _say(content.decode(errors="replace"), LEXICON.encode()),
     "lexicon": lambda _name, content: _say("Sean's at St. John & Sons.", content),
-    "cover": lambda _name, content: picture_of(content) is not None,
+    "cover": lambda _name, content: decode_cover(content) is not None,
     "clip": lambda _name, content: bool(
         prepare(content, Cloning(16_000, 160, 1, 30, "1"), has_transcript=False)
     ),

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.audio.levels import keep, sounding_spans, speech_rms
+from models.audio.levels import join_spans, sounding_spans, speech_rms
 from models.audio.postprocessing import finish_clone
 from models.audio.samples import Audio, Word
 from models.catalog.entry import Cloning
@@ -130,14 +130,14 @@ def test_neither_padding_nor_a_click_changes_the_volume():
 def test_the_gap_rule(gap_ms, lost_ms):
     sound = np.full(RATE + 37, 0.1, np.float32)
     samples = np.concatenate([sound, silence(gap_ms / 1000), sound])
-    kept = keep(samples, sounding_spans(samples, RATE, gap_ms=200, edge_ms=200))
+    kept = join_spans(samples, sounding_spans(samples, RATE, gap_ms=200, edge_ms=200))
     assert len(samples) - len(kept) == lost_ms * RATE // 1000
 
 
 @given(st.lists(st.tuples(st.integers(0, 12000), st.integers(1, 3000)), min_size=1, max_size=5))
 def test_removing_silence_never_removes_sound(runs):
     samples = np.concatenate([np.repeat(np.float32([0, 0.1]), run) for run in runs])
-    kept = keep(samples, sounding_spans(samples, RATE, gap_ms=200, edge_ms=100))
+    kept = join_spans(samples, sounding_spans(samples, RATE, gap_ms=200, edge_ms=100))
     assert np.count_nonzero(kept) == np.count_nonzero(samples)
 
 

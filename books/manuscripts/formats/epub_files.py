@@ -1,4 +1,4 @@
-"""The files in an EPUB: follows links between them, parses them, and refuses locked ones."""
+"""Reads the files in an EPUB: follows links, applies style sheets, and refuses DRM."""
 
 import io
 import posixpath
@@ -16,7 +16,7 @@ from books.manuscripts.markup.css import Sheet, Styling, is_our_medium
 from books.manuscripts.markup.parser import (
     SHORT_CHARACTERS,
     count_elements,
-    parse,
+    parse_markup,
 )
 from configs.limits import MAX_EPUB_ELEMENTS, MAX_PAGE_BYTES, MAX_STYLE_BYTES, MB
 from models.text.script import Diagnostics
@@ -37,18 +37,18 @@ MAX_SHEETS_OF_PAGE = 20
 
 @dataclass(frozen=True)
 class Target:
-    page: str | None  # None if the archive lacks it.
+    page: str | None  # It is None if the archive lacks the page.
     anchor: str
 
 
 def find_container(archive: Archive) -> str | None:
-    """A book that was zipped by hand has a folder around it."""
+    """Find container.xml, even in the extra folder of a book that was zipped by hand."""
     names = (entry.filename for entry in archive.entries)
     inside = (name for name in names if name.endswith(f"/{CONTAINER}"))
     return archive.find(CONTAINER) or next(inside, None)
 
 
-class Files:
+class EpubFiles:
     def __init__(self, archive: Archive, diagnostics: Diagnostics) -> None:
         self.archive = archive
         self._diagnostics = diagnostics
@@ -83,7 +83,7 @@ class Files:
             raise damaged(f"{name} is not text in any encoding that can be told") from error
         for warning in diagnostics.warnings:
             self._diagnostics.warn(f"{name}: {warning.partition(' If that')[0]}")
-        return parse(text.read().replace("\r\n", "\n"), name, is_html=is_html)
+        return parse_markup(text.read().replace("\r\n", "\n"), name, is_html=is_html)
 
     def content(self, name: str) -> bytes:
         content = self.archive.read(name, MAX_PAGE_BYTES)
@@ -126,7 +126,7 @@ def _is_utf8(content: bytes) -> bool:
 
 
 class StyleSheets:
-    def __init__(self, files: Files, diagnostics: Diagnostics) -> None:
+    def __init__(self, files: EpubFiles, diagnostics: Diagnostics) -> None:
         self._archive = files.archive
         self._resolve = files.resolve
         self._diagnostics = diagnostics
@@ -149,7 +149,7 @@ class StyleSheets:
         self._styling.mark_hidden(page, sheets, name)
 
     def _linked(self, links: list[str], base: str, seen: set[str]) -> Iterator[Sheet]:
-        """Each comes after those that it imports."""
+        """Yield the linked sheets, each after those that it imports."""
         for link in links[:MAX_SHEETS_OF_PAGE]:
             name = self._resolve(link, base).page
             if name and name not in (base, *seen) and len(seen) < MAX_SHEETS_OF_PAGE:

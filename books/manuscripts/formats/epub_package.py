@@ -1,4 +1,4 @@
-"""What an EPUB says of itself: its metadata, reading order and table of contents."""
+"""Reads an EPUB's package file: its metadata, reading order and table of contents."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 from books.manuscripts.archives import Archive, damaged
 from books.manuscripts.book import Book, Cover
-from books.manuscripts.formats.epub_files import Files, StyleSheets, Target
+from books.manuscripts.formats.epub_files import EpubFiles, StyleSheets, Target
 from books.manuscripts.markup.parser import (
     SHORT_CHARACTERS,
     SHORT_ELEMENTS,
@@ -22,17 +22,17 @@ _COVER_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp", "image/svg
 
 
 @dataclass(frozen=True)
-class Entry:
+class TocEntry:
     title: str
     target: Target
-    children: list["Entry"]
+    children: list["TocEntry"]
 
 
 class Package:
     def __init__(self, archive: Archive, diagnostics: Diagnostics) -> None:
         self._archive = archive
         self._diagnostics = diagnostics
-        self._files = Files(archive, diagnostics)
+        self._files = EpubFiles(archive, diagnostics)
         self._styles = StyleSheets(self._files, diagnostics)
         self._name = self._files.find_package()
         self._tree = self._files.read(self._name)
@@ -43,20 +43,22 @@ class Package:
         self._styles.mark_hidden(page, name)
         return page
 
-    def describe(self, book: Book) -> None:
+    def read_details(self, book: Book) -> None:
         refined = {
             (meta.get("refines", "").lstrip("#"), meta.get("property")): _line_of(meta)
             for meta in self._tree.iter("meta")
         }
 
-        def values(tag: str, quality: str = "", wanted: str = "") -> list[str]:
-            """Those of the wanted quality, which is also that of any that state none."""
+        def values(tag: str, attribute: str = "", wanted: str = "") -> list[str]:
+            """Return the values whose attribute is the wanted one, or is not stated."""
             return [
                 text
                 for each in self._tree.iter(tag)
                 if (text := _line_of(each)[:500])
                 and wanted
-                == refined.get((each.get("id", "#"), quality), each.get(f"opf:{quality}", wanted))
+                == refined.get(
+                    (each.get("id", "#"), attribute), each.get(f"opf:{attribute}", wanted)
+                )
             ]
 
         titles = values("title", "title-type", "main") or values("title", "title-type", "expanded")
@@ -66,7 +68,7 @@ class Package:
         book.cover = self._cover()
 
     def spine(self) -> dict[str, bool]:
-        """Each page in reading order, and whether it is part of the main text."""
+        """Return each page in reading order, with whether it is part of the main text."""
         pages: dict[str, bool] = {}
         for reference in self._tree.iter("itemref"):
             item = self._items.get(reference.get("idref", ""), reference)
@@ -84,8 +86,8 @@ class Package:
             self._files.content(name)  # All are counted before any is parsed.
         return pages
 
-    def contents(self) -> list[Entry]:
-        """From EPUB 3's navigation page, or else from EPUB 2's NCX."""
+    def contents(self) -> list[TocEntry]:
+        """Read the contents from EPUB 3's navigation page, or else from EPUB 2's NCX."""
         marked = (item for item in self._items.values() if _has(item, "properties", "nav"))
         for name in dict.fromkeys(filter(None, map(self._file_of, marked))):
             navs = list(self._files.read(name, is_html=True).iter("nav"))
@@ -98,23 +100,25 @@ class Package:
         return []
 
     def guide(self, *kinds: str) -> list[Target]:
-        """Where EPUB 2 says that such pages are."""
+        """Return the targets of these kinds in EPUB 2's guide."""
         references = (each for each in self._tree.iter("reference") if each.get("type") in kinds)
         return [self._files.resolve(each.get("href", ""), self._name) for each in references]
 
-    def _entries(self, parent: Element, tag: str, base: str) -> Iterator[Entry]:
+    def _entries(self, parent: Element, tag: str, base: str) -> Iterator[TocEntry]:
         for element in parent:
             children = list(self._entries(element, tag, base))
             if element.tag != tag:
                 yield from children
                 continue
             own = [each for each in element if each.tag not in (tag, "ol", "ul")]
-            links = [e.get("href") or e.get("src") for each in own for e in _first(each)]
+            links = [
+                e.get("href") or e.get("src") for each in own for e in _first_descendants(each)
+            ]
             link = next(filter(None, links), None)
             if link is None:
                 yield from children
             else:
-                yield Entry(_label(own), self._files.resolve(link, base), children)
+                yield TocEntry(_entry_title(own), self._files.resolve(link, base), children)
 
     def _cover(self) -> Cover | None:
         named = {m.get("content") for m in self._tree.iter("meta") if m.get("name") == "cover"}
@@ -139,15 +143,15 @@ class Package:
         return self._files.resolve(href, self._name).page if href else None
 
 
-def _label(elements: list[Element]) -> str:
+def _entry_title(elements: list[Element]) -> str:
     for element in elements:
-        for line_break in _first(element):
+        for line_break in _first_descendants(element):
             if line_break.tag == "br":
                 line_break.text = " "
     return next(filter(None, map(_line_of, elements)), "")
 
 
-def _first(element: Element) -> Iterator[Element]:
+def _first_descendants(element: Element) -> Iterator[Element]:
     return islice(element.iter(), SHORT_ELEMENTS)
 
 

@@ -16,14 +16,14 @@ from mdit_py_plugins.footnote import footnote_plugin
 
 from books.errors import past_limit
 from books.manuscripts.book import Book
-from books.manuscripts.formats.markdown_chunks import render_in_parts
+from books.manuscripts.formats.markdown_chunks import render_in_chunks
 from books.manuscripts.markup.css import Styling
 from books.manuscripts.markup.pages import BLOCK_TAGS, add_page
-from books.manuscripts.markup.parser import check_elements, count_elements, parse
+from books.manuscripts.markup.parser import check_elements, count_elements, parse_markup
 from books.manuscripts.prose.blocks import Block, Blocks
-from books.manuscripts.prose.chapter_starts import find_starts
-from books.manuscripts.prose.chapters import script_of, tidy
-from books.manuscripts.prose.headings import read_label
+from books.manuscripts.prose.chapter_starts import find_chapter_starts
+from books.manuscripts.prose.chapters import build_script, leave_out_boilerplate
+from books.manuscripts.prose.headings import parse_heading_number
 from books.manuscripts.titles import reads_as_sentence
 from configs.limits import MAX_MARKDOWN_MARKS
 from models.text.cleaning import clean
@@ -67,20 +67,20 @@ def read_markdown(
         if (front := _FRONT_MATTER.match(source)) and _read_front_matter(front[1], book):
             blocks.append(Block(clean(front[1]), left_out="title-page"))
             source = source[front.end() :]
-        page = parse(_to_html(source), NAME, is_html=True)
+        page = parse_markup(_to_html(source), NAME, is_html=True)
         Styling().mark_hidden(page, [], NAME)
         add_page(page, blocks)
-        listed = tidy(blocks, book)
-        starts = find_starts(blocks, listed)
+        listed = leave_out_boilerplate(blocks, book)
+        starts = find_chapter_starts(blocks, listed)
         index, first = next(blocks.kept(), (0, Block("")))
         if first.level and sum(b.level <= first.level for _, b in blocks.kept() if b.level) == 1:
             book.title = book.title or first.text[:200]
             starts.setdefault(index, first.text)
-        yield from script_of(blocks, starts, book, diagnostics)
+        yield from build_script(blocks, starts, book, diagnostics)
 
 
 def _read_front_matter(source: str, book: Book) -> bool:
-    """False if it is only text between two rules."""
+    """Read YAML front matter, or return False if it is only text between two rules."""
     try:
         fields = yaml.load(source, yaml.BaseLoader)  # It makes nothing but strings.
     except (yaml.YAMLError, RecursionError):  # A colon in a title is enough.
@@ -113,7 +113,7 @@ def _to_html(source: str) -> str:
     for kind, render in _RENDERINGS.items():
         parser.add_render_rule(kind, lambda _, tokens, i, *_more, render=render: render(tokens[i]))
     parts, elements = [], 0
-    for part in render_in_parts(parser, source):
+    for part in render_in_chunks(parser, source):
         elements += count_elements(part)
         check_elements(elements, NAME)
         parts.append(part)
@@ -121,7 +121,7 @@ def _to_html(source: str) -> str:
 
 
 def _keep_cells(state: StateCore) -> None:
-    """Markdown drops the cells of a row that is longer than its table's header."""
+    """Keep the extra cells of a row that is longer than its header, which Markdown drops."""
     lines = state.src.split("\n")
     cells: list[Token] = []
     for token in state.tokens:
@@ -135,20 +135,22 @@ def _keep_cells(state: StateCore) -> None:
 
 
 def _keep_scene_breaks(state: StateCore) -> None:
-    """A lone `#` is one in a manuscript. So is `---` close below a sentence."""
+    """Make a scene break of a lone `#`, and of `---` directly below a sentence."""
     tokens = state.tokens
     for opening, inline, end in zip(tokens, tokens[1:], tokens[2:], strict=False):
         if opening.type != "heading_open":
             continue
         text = inline.content
-        is_prose = opening.markup == "-" and reads_as_sentence(text) and not read_label(text)
+        is_prose = (
+            opening.markup == "-" and reads_as_sentence(text) and not parse_heading_number(text)
+        )
         if is_prose or not text:
             opening.tag = end.tag = "p"
             inline.content += "<hr>"
 
 
 def _keep_words(state: StateCore) -> None:
-    """A list's numbers are said, since `1984. It rained.` is a list too."""
+    """Keep list numbers, as in `1984. It rained.`, times signs and tags that are not HTML."""
     number = ""
     for before, token in pairwise(state.tokens):
         if before.type == "list_item_open" and before.info:
@@ -168,7 +170,7 @@ def _escape_if_foreign(tag: re.Match[str]) -> str:
 
 
 def _definition(token: Token) -> str:
-    """`[Ann]: Hello` shows nothing on a page either, but its words may be missed."""
+    """List a link definition as hidden, since `[Ann]: Hello` may have been meant as text."""
     meta = token.meta
     return f"<p hidden>{html.escape(' '.join([meta['label'], meta['url'], meta['title']]))}</p>"
 

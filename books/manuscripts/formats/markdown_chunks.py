@@ -1,4 +1,4 @@
-"""Has markdown-it parse a part at a time, since its tokens take up to 500 times their text."""
+"""Has markdown-it parse a chunk at a time, since its tokens take up to 500 times their text."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from markdown_it.token import Token
 from books.errors import past_limit
 from configs.limits import MAX_ELEMENTS, MAX_MARKDOWN_DEPTH
 
-PART_CHARACTERS = 1 << 16
+CHUNK_CHARACTERS = 1 << 16
 # Within a paragraph, the library's time grows with the square of the length.
 SPAN_CHARACTERS = 10_000
 INLINE_NESTING = 6  # It looks this many brackets ahead from each. Deeper ones stay as text.
@@ -20,27 +20,26 @@ INLINE_NESTING = 6  # It looks this many brackets ahead from each. Deeper ones s
 _CUTS = [re.compile(rf"(?s).*{gap}") for gap in (r"\n", r"[.!?] ", " ", ".")]
 
 
-def render_in_parts(parser: MarkdownIt, source: str) -> Iterator[str]:
-    """The same HTML as from the whole, but that no emphasis or link spans a very long paragraph's
-    cuts. The parser's own rules are those between `block` and `inline`."""
+def render_in_chunks(parser: MarkdownIt, source: str) -> Iterator[str]:
+    """Yield the HTML. No emphasis or link can span the cuts in a very long paragraph."""
     parser.core.ruler.disable("block")
     parser.core.ruler.before("inline", "cut_long_spans", _cut_long_spans)
     env: dict[str, Any] = {}
     if re.search(r"\[(?!\^)[^\[\]]*+\]:", source):  # A link may come before its definition.
-        for _ in _parts(parser, source, env):
+        for _ in _chunks(parser, source, env):
             pass
-    for text, tokens in _parts(parser, source, env):
+    for text, tokens in _chunks(parser, source, env):
         state = StateCore(text, parser, env, tokens)
         parser.options["maxNesting"] = INLINE_NESTING
         parser.core.process(state)
         yield parser.renderer.render(state.tokens, parser.options, env)
 
 
-def _parts(
+def _chunks(
     parser: MarkdownIt, source: str, env: dict[str, Any]
 ) -> Iterator[tuple[str, list[Token]]]:
-    """A part's last outermost block may be unfinished, so the next part begins with it."""
-    start, size = 0, PART_CHARACTERS
+    """Yield each chunk's finished blocks. Its last may be unfinished, and opens the next."""
+    start, size = 0, CHUNK_CHARACTERS
     while start < len(source):
         stop = source.find("\n", start + size) + 1 or len(source)
         text, tokens = source[start:stop], _Tokens(source, start)
@@ -55,7 +54,7 @@ def _parts(
         if done := list(takewhile(lambda token: token is not last, tokens)):  # noqa: B023
             yield text, done
             assert last.map is not None
-            start, size = stop - len(text.split("\n", last.map[0])[-1]), PART_CHARACTERS
+            start, size = stop - len(text.split("\n", last.map[0])[-1]), CHUNK_CHARACTERS
         else:
             size *= 4
 

@@ -8,23 +8,23 @@ from itertools import islice, pairwise
 from typing import IO
 
 from books.manuscripts.book import Book
-from books.manuscripts.prose.blocks import Block, Blocks, unwrapped
+from books.manuscripts.prose.blocks import Block, Blocks, unwrap
 from books.manuscripts.prose.boilerplate import BYLINE, GUTENBERG_END, GUTENBERG_START
-from books.manuscripts.prose.chapter_starts import find_starts
-from books.manuscripts.prose.chapters import script_of, tidy
+from books.manuscripts.prose.chapter_starts import find_chapter_starts
+from books.manuscripts.prose.chapters import build_script, leave_out_boilerplate
 from books.manuscripts.prose.headings import (
     is_contents_heading,
     is_unnumbered_chapter,
-    joined_heading,
-    read_label,
+    join_heading_lines,
+    parse_heading_number,
 )
 from books.manuscripts.titles import ends_sentence
 from models.text.script import Diagnostics, Script
 
 SAMPLE_LINES = 4000
 MIN_WRAP_WIDTH, MAX_WRAP_WIDTH = 40, 135
-MAX_JOINED_CHARACTERS = 5000  # Of a paragraph that runs over pages.
-MAX_PARAGRAPH_LINES = 25  # On average, where blank lines part paragraphs.
+MAX_JOINED_CHARACTERS = 5000  # A longer paragraph is not joined across pages.
+MAX_PARAGRAPH_LINES = 25  # Paragraphs between blank lines average fewer lines.
 
 _PAGE_NUMBER = re.compile(r"(?:[-–—] ?\d{1,4} ?[-–—]|Page \d{1,4}(?: of \d{1,4})?|\d{1,4})")
 _UNDERLINE = re.compile(r"\s*(={3,}|-{3,})")
@@ -32,9 +32,9 @@ _UNDERLINE = re.compile(r"\s*(={3,}|-{3,})")
 
 @dataclass(frozen=True)
 class _Layout:
-    width: int | None  # That lines are wrapped at, if they are.
+    width: int | None  # It is None if lines are not wrapped.
     is_double_spaced: bool
-    has_blank_lines: bool  # Between its paragraphs.
+    has_blank_lines: bool  # Blank lines separate its paragraphs.
 
 
 def read_plain_text(
@@ -47,12 +47,17 @@ def read_plain_text(
             is_title_page = not previous and _is_title_page(lines)
             listed = is_contents_heading(previous)
             for paragraph in lines if is_title_page else _paragraphs(lines, layout, listed):
-                blocks.expect(paragraph)
-                previous = unwrapped(paragraph)
+                blocks.check_limits(paragraph)
+                previous = unwrap(paragraph)
                 blocks.append(Block(previous, stands_apart=stands_apart))
                 stands_apart = False
         _leave_out_page_numbers(blocks)
-        yield from script_of(blocks, find_starts(blocks, tidy(blocks, book)), book, diagnostics)
+        yield from build_script(
+            blocks,
+            find_chapter_starts(blocks, leave_out_boilerplate(blocks, book)),
+            book,
+            diagnostics,
+        )
 
 
 def _lines(text: IO[str]) -> Iterator[str]:
@@ -79,7 +84,7 @@ def _measure(lines: list[str]) -> _Layout:
 
 
 def _groups(lines: Iterable[str], layout: _Layout) -> Iterator[tuple[list[str], bool]]:
-    """Lines that no blank line parts, and whether extra blank lines are above them."""
+    """Yield each run of lines between blank ones, and whether extra blank lines are above it."""
     usual = 1 + layout.is_double_spaced
     group: list[str] = []
     blanks, above = 0, usual + 1
@@ -99,7 +104,7 @@ def _groups(lines: Iterable[str], layout: _Layout) -> Iterator[tuple[list[str], 
 
 
 def _is_page_number(line: str, layout: _Layout) -> bool:
-    """At the margin of close lines, it is more likely the number that ends a sentence."""
+    """Recognise a page number that is set off from the text, and so ends no sentence."""
     is_set_off = line[0].isspace() or layout.is_double_spaced
     return is_set_off and len(line) < 200 and _PAGE_NUMBER.fullmatch(line.strip()) is not None
 
@@ -110,7 +115,7 @@ def _paragraphs(lines: list[str], layout: _Layout, is_contents: bool) -> Iterato
             yield from lines
             return
     elif _is_whole_heading(lines, layout):
-        yield joined_heading([line for line in lines if not _UNDERLINE.fullmatch(line)])
+        yield join_heading_lines([line for line in lines if not _UNDERLINE.fullmatch(line)])
         return
     start = 0
     for index in range(1, len(lines)):
@@ -121,21 +126,23 @@ def _paragraphs(lines: list[str], layout: _Layout, is_contents: bool) -> Iterato
 
 
 def _is_title_page(lines: list[str]) -> bool:
-    """Its byline may begin in lower case, as the rest of a wrapped sentence does."""
+    """Recognise short lines with a byline, which would otherwise pass for a wrapped sentence."""
     are_short = all(len(line.strip()) <= MIN_WRAP_WIDTH for line in lines)
     return are_short and any(BYLINE.fullmatch(line.strip()) for line in lines[1:4])
 
 
 def _is_list(lines: list[str]) -> bool:
-    return len(lines) > 1 and all(map(read_label, lines))
+    return len(lines) > 1 and all(map(parse_heading_number, lines))
 
 
 def _is_whole_heading(lines: list[str], layout: _Layout) -> bool:
-    """A number with its title on the next line, or a line that is underlined."""
+    """Recognise a number with its title on the next line, or a line that is underlined."""
     if len(lines) != 2 or len(lines[1]) > 80:
         return False
-    label = read_label(lines[0])
-    has_title = label and not label.title and label.word and not lines[1].lstrip()[0].islower()
+    numbering = parse_heading_number(lines[0])
+    has_title = (
+        numbering and not numbering.title and numbering.word and not lines[1].lstrip()[0].islower()
+    )
     is_title = not ends_sentence(lines[1]) or lines[1].isupper() or lines[1].istitle()
     return bool(_UNDERLINE.fullmatch(lines[1]) or (has_title and is_title))
 
@@ -157,8 +164,8 @@ def _is_break(above: str, below: str, above_is_first: bool, layout: _Layout) -> 
 
 
 def _is_heading(line: str) -> bool:
-    label = read_label(line)
-    return bool(label and (label.is_chapter or label.is_part)) or is_unnumbered_chapter(
+    numbering = parse_heading_number(line)
+    return bool(numbering and (numbering.is_chapter or numbering.is_part)) or is_unnumbered_chapter(
         line.strip()
     )
 
@@ -168,7 +175,7 @@ def _indent(line: str) -> int:
 
 
 def _leave_out_page_numbers(blocks: Blocks) -> None:
-    """Bare numbers are those of pages, and not of chapters, if they fall inside sentences."""
+    """Leave out bare numbers if enough of them fall inside sentences, as no chapter's does."""
     found = {i: m for i, block in blocks.kept() if (m := _PAGE_NUMBER.fullmatch(block.text))}
     inside = {
         index
@@ -181,8 +188,8 @@ def _leave_out_page_numbers(blocks: Blocks) -> None:
     bare_are_pages = 3 * len(inside) >= len(found) > 1
     for index in reversed(found):
         if bare_are_pages or (found[index][0].startswith("Page") and len(found) > 1):
-            blocks[index] = Block("", marks=(("page-numbers", found[index][0]),))
+            blocks[index] = Block("", omissions=(("page-numbers", found[index][0]),))
             if index in inside and len(blocks[index + 1].text) < MAX_JOINED_CHARACTERS:
                 before, after = blocks[index - 1], blocks[index + 1]
-                blocks[index - 1] = replace(before, text=unwrapped(f"{before.text}\n{after.text}"))
+                blocks[index - 1] = replace(before, text=unwrap(f"{before.text}\n{after.text}"))
                 blocks[index + 1] = replace(after, text="")

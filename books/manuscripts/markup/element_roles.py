@@ -1,17 +1,17 @@
-"""What an element's markup says that it is."""
+"""Tells from an element's tag, type and class whether it is a note, a page number and so on."""
 
 import re
 from xml.etree.ElementTree import Element
 
 from books.manuscripts.markup.parser import short_text_of
-from books.manuscripts.prose.blocks import Mark, Passage, Role
+from books.manuscripts.prose.blocks import OmissionKind, Role, SectionKind
 from books.manuscripts.titles import ends_sentence
 
-MAX_MARK_CHARACTERS = 24  # Some books put a whole page inside the element that marks its start.
+MAX_MARKER_CHARACTERS = 24  # Some books put a whole page inside the element that marks its start.
 
 
-# By `epub:type` or ARIA role.
-_PASSAGE_TYPES: dict[str, Passage] = {
+# These are values of `epub:type` or of an ARIA role.
+_SECTION_TYPES: dict[str, SectionKind] = {
     **dict.fromkeys(("titlepage", "halftitlepage", "cover"), "title-page"),
     **dict.fromkeys(
         ("toc", "landmarks", "page-list", "pagelist", "loi", "lot", "index"), "contents"
@@ -19,12 +19,12 @@ _PASSAGE_TYPES: dict[str, Passage] = {
     **dict.fromkeys(("imprint", "colophon", "copyright-page"), "imprint"),
     **{f"{place}note{s}": "notes" for place in ("foot", "end", "rear") for s in ("", "s")},
 }
-_PASSAGE_CLASSES: dict[str, Passage] = {
+_SECTION_CLASSES: dict[str, SectionKind] = {
     **{f"{place}note{s}": "notes" for place in ("foot", "end") for s in ("", "s")},
     **dict.fromkeys(("pg-boilerplate", "pgheader", "pgfooter"), "gutenberg"),
 }
-# By type, role or class.
-_MARKS: dict[str, Mark] = {
+# These are types, roles or classes.
+_INLINE_OMISSIONS: dict[str, OmissionKind] = {
     **dict.fromkeys(
         ("noteref", "backlink", "fnanchor", "footnote-ref", "footnote-link"), "note-markers"
     ),
@@ -36,7 +36,7 @@ _NOTE_SIGN = re.compile(r"[\[(]\w{1,3}[\])]|[*†‡§]{1,3}")
 _NOTE_NUMBER = re.compile(r"\d{1,3}|[a-z]|[ivx]{1,5}")
 _NOTE_NUMBERS = re.compile(r"\d{1,3}(?:[,–] ?\d{1,3})*")
 _WORD_END = re.compile(r"([^\W\d]{2}|\d{4}(?=\D))[.,;:!?’”\")]*$")
-# Not a unit, a variable or a sum, which may have a power.
+# This rules out units, variables and sums, whose raised number is a power.
 _WORD_OR_YEAR = re.compile(
     r"([^\W\d]{3}|\b(1[5-9]|20)\d\d|\b(it|is|so|me|he|us|to|no|go|do|up))[)\]]?$"
 )
@@ -44,7 +44,7 @@ _RAISED_CLASSES = frozenset(("sup", "super", "superscript"))
 _ON_ITS_OWN_LINE = re.compile(r"display\s*:\s*block")
 
 
-class Semantics:
+class ElementRoles:
     def __init__(self, element: Element) -> None:
         self._element = element
         types = f"{element.get('epub:type', '')} {element.get('role', '')}"
@@ -53,33 +53,35 @@ class Semantics:
         self._names = self._types + self._classes
 
     @property
-    def passage(self) -> Passage | None:
-        found = [_PASSAGE_TYPES[name] for name in self._types if name in _PASSAGE_TYPES]
-        found += [_PASSAGE_CLASSES[name] for name in self._classes if name in _PASSAGE_CLASSES]
+    def section_kind(self) -> SectionKind | None:
+        found = [_SECTION_TYPES[name] for name in self._types if name in _SECTION_TYPES]
+        found += [_SECTION_CLASSES[name] for name in self._classes if name in _SECTION_CLASSES]
         if "hidden" in self._element.attrib:
             found.append("hidden")
         return next(iter(found), None)
 
     @property
-    def mark(self) -> Mark | None:
+    def inline_omission(self) -> OmissionKind | None:
         tag = self._element.tag
         if tag in ("rt", "rp"):
             return "ruby"
-        if tag in ("title", "desc"):  # Of a drawing, since the head is not read.
+        if tag in ("title", "desc"):  # They describe a drawing, since the head is not read.
             return "pictures"
-        kind = next((_MARKS[name] for name in self._names if name in _MARKS), None)
+        kind = next(
+            (_INLINE_OMISSIONS[name] for name in self._names if name in _INLINE_OMISSIONS), None
+        )
         text = self._short_text() if kind or tag in ("a", "sup") else None
         if text is None:
             return None
         if kind == "note-markers" or (kind and not re.search(r"[^\W\d]{2} [^\W\d]+\W", text)):
             return kind
         is_link = any(is_internal_link(each) for each in self._element.iter("a"))
-        is_raised = any(Semantics(each).is_raised for each in self._element.iter())
+        is_raised = any(ElementRoles(each).is_raised for each in self._element.iter())
         is_marker = _NOTE_SIGN.fullmatch(text) or (is_raised and _NOTE_NUMBER.fullmatch(text))
         return "note-markers" if is_link and is_marker else None
 
     def is_bare_note_marker(self, before: str) -> bool:
-        """One that only its place gives away. `before` is the end of its paragraph so far."""
+        """Recognise an unmarked note marker by the text `before` it in its paragraph."""
         is_link = is_internal_link(self._element)
         text = self._short_text() if is_link or self.is_raised else None
         if not text or self.is_numerator:
@@ -104,7 +106,7 @@ class Semantics:
     @property
     def role(self) -> Role | None:
         if {"epigraph", "dedication"} & {*self._names}:
-            return "inscription"
+            return "epigraph"
         return "caption" if self._element.tag == "figcaption" or "caption" in self._names else None
 
     @property
@@ -113,7 +115,7 @@ class Semantics:
 
     @property
     def is_line(self) -> bool:
-        """An inline element that the book's styles are sure to put on a line of its own."""
+        """Tell whether its class makes this inline element a line of verse."""
         return any(re.fullmatch(r"line|i\d{1,2}", name) for name in self._classes)
 
     @property
@@ -123,7 +125,7 @@ class Semantics:
 
     def _short_text(self) -> str | None:
         text = short_text_of(self._element)
-        return None if text is None or len(text.strip()) > MAX_MARK_CHARACTERS else text.strip()
+        return None if text is None or len(text.strip()) > MAX_MARKER_CHARACTERS else text.strip()
 
 
 def is_internal_link(element: Element) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from xml.etree.ElementTree import Element
 
-from books.manuscripts.markup.element_roles import Semantics, is_internal_link
+from books.manuscripts.markup.element_roles import ElementRoles, is_internal_link
 from books.manuscripts.markup.parser import short_text_of, text_of
-from books.manuscripts.prose.blocks import Block, Blocks, Mark, Passage, Role, unwrapped
-from books.manuscripts.prose.headings import joined_heading, read_label
+from books.manuscripts.prose.blocks import Block, Blocks, OmissionKind, Role, SectionKind, unwrap
+from books.manuscripts.prose.headings import join_heading_lines, parse_heading_number
 from books.planning.size_limits import check_length
 from configs.limits import MAX_ROWS
 from models.text.cleaning import clean, has_words
@@ -22,7 +22,7 @@ BLOCK_TAGS = frozenset((
     "table", "tbody", "tfoot", "thead", "tr", "ul",
 ))  # fmt: skip
 _NOT_TEXT = frozenset(("head", "script", "style", "annotation", "annotation-xml"))
-_LINE_BREAK = "\u2028"  # One that the page asks for, unlike those in its source.
+_LINE_BREAK = "\u2028"  # This stands for `<br>`, unlike a line end in the source.
 _BLANK_LINE = re.compile(rf"{_LINE_BREAK}\s*{_LINE_BREAK}")
 _RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
 _DROP_CAPITAL = re.compile(r"[\"'‘“]?[^\W\d]")
@@ -32,15 +32,18 @@ _DROP_CAPITAL = re.compile(r"[\"'‘“]?[^\W\d]")
 class _Context:
     level: int = 0
     role: Role | None = None
-    left_out: Passage | None = None
+    left_out: SectionKind | None = None
     is_link: bool = False
     is_preformatted: bool = False
 
 
 def add_page(
-    page: Element, blocks: Blocks, anchors: Collection[str] = (), left_out: Passage | None = None
+    page: Element,
+    blocks: Blocks,
+    anchors: Collection[str] = (),
+    left_out: SectionKind | None = None,
 ) -> dict[str, int]:
-    """Returns the index of the block that each of the anchors leads to."""
+    """Append the page's blocks, and return the index of the block that each anchor is in."""
     reader = _PageReader(blocks, anchors)
     context = _Context(left_out=left_out)
     reader.visit(page, context, in_verse=False)
@@ -54,59 +57,59 @@ class _PageReader:
         self._blocks = blocks
         self._anchors = anchors
         self._parts: list[str] = []
-        self._marks: list[tuple[Mark, str]] = []
+        self._omissions: list[tuple[OmissionKind, str]] = []
         self._linked_characters = 0
         self._has_words = False
 
     def visit(self, element: Element, outer: _Context, in_verse: bool) -> None:
-        tag, semantics = element.tag, Semantics(element)
+        tag, roles = element.tag, ElementRoles(element)
         if tag in _NOT_TEXT:
             return
-        if mark := semantics.mark or self._bare_note_marker(semantics):
+        if omission := roles.inline_omission or self._bare_note_marker(roles):
             for each in element.iter():
-                self._note_anchor(each, outer)
-            self._mark(mark, text_of(element))
+                self._record_anchor(each, outer)
+            self._omit(omission, text_of(element))
             return
-        inner = _within(element, semantics, outer)
+        inner = _inner_context(element, roles, outer)
         is_verse_line = in_verse and tag in ("div", "p") and _is_one_line(element)
         if inner.left_out and not outer.left_out and not _holds_blocks(element):
             # A note inside a sentence must not part it.
-            self._mark(inner.left_out, text_of(element))
+            self._omit(inner.left_out, text_of(element))
             return
         is_block = tag in BLOCK_TAGS and not (is_verse_line and inner == outer)
         is_block = is_block or inner.left_out != outer.left_out
         if is_block:
             self.end_block(outer)
-        self._note_anchor(element, inner)
-        if semantics.is_numerator or semantics.is_styled_as_block:
-            self._parts.append(_LINE_BREAK if inner.level and not semantics.is_numerator else " ")
-        if semantics.is_numerator or not self._add_whole(element, inner):
+        self._record_anchor(element, inner)
+        if roles.is_numerator or roles.is_styled_as_block:
+            self._parts.append(_LINE_BREAK if inner.level and not roles.is_numerator else " ")
+        if roles.is_numerator or not self._add_special(element, inner):
             self._add(element.text, inner)
             for child in element:
-                self.visit(child, inner, semantics.is_verse)
+                self.visit(child, inner, roles.is_verse)
                 self._add(child.tail, inner)
         if is_block:
             self.end_block(inner)
         elif tag in ("td", "th"):
             self._parts.append(", " if self._tail().rstrip()[-1:].isalnum() else " ")
-        elif is_verse_line or semantics.is_line or semantics.is_styled_as_block:
+        elif is_verse_line or roles.is_line or roles.is_styled_as_block:
             self._parts.append("\n")
 
     def end_block(self, context: _Context) -> None:
         whole = "".join(self._parts).rstrip("\n").removesuffix(", ").strip()
         is_link = len(whole) < 300 and 2 * self._linked_characters > len("".join(whole.split()))
         self._parts, self._linked_characters, self._has_words = [], 0, False
-        if not (whole or self._marks):
+        if not (whole or self._omissions):
             return
         texts = [whole] if context.level else _BLANK_LINE.split(whole, MAX_ROWS)
         role = "link" if is_link and not context.level else context.role
         for text in texts:
-            self._blocks.expect(text)
+            self._blocks.check_limits(text)
             if context.level:
-                text = joined_heading([clean(line) for line in text.split(_LINE_BREAK)])
-            text = unwrapped(text.replace(_LINE_BREAK, "\n"))
-            marks, self._marks = tuple(self._marks), []
-            self._blocks.append(Block(text, context.level, role, context.left_out, marks))
+                text = join_heading_lines([clean(line) for line in text.split(_LINE_BREAK)])
+            text = unwrap(text.replace(_LINE_BREAK, "\n"))
+            omissions, self._omissions = tuple(self._omissions), []
+            self._blocks.append(Block(text, context.level, role, context.left_out, omissions))
 
     def _add(self, text: str | None, context: _Context) -> None:
         if text:
@@ -116,8 +119,8 @@ class _PageReader:
             self._parts.append(text.replace("\n", _LINE_BREAK) if context.is_preformatted else text)
             self._linked_characters += len("".join(text[:300].split())) if context.is_link else 0
 
-    def _add_whole(self, element: Element, context: _Context) -> bool:
-        """False for an element that is only its content."""
+    def _add_special(self, element: Element, context: _Context) -> bool:
+        """Add an element such as `<br>` or `<img>`, or return False for an ordinary one."""
         tag = element.tag
         if tag == "br":
             self._parts.append(_LINE_BREAK)
@@ -128,7 +131,7 @@ class _PageReader:
             if _DROP_CAPITAL.fullmatch(description):
                 self._add(description, context)
             else:
-                self._mark("pictures", description)
+                self._omit("pictures", description)
         elif tag == "math" and element.get("alttext"):
             self._add(element.get("alttext"), context)
         elif tag == "sup" and re.fullmatch(r"[+−-]?[0-9]+", short_text_of(element) or ""):
@@ -137,26 +140,26 @@ class _PageReader:
             return False
         return True
 
-    def _bare_note_marker(self, semantics: Semantics) -> Mark | None:
-        return "note-markers" if semantics.is_bare_note_marker(self._tail()) else None
+    def _bare_note_marker(self, roles: ElementRoles) -> OmissionKind | None:
+        return "note-markers" if roles.is_bare_note_marker(self._tail()) else None
 
     def _begins_line_of_heading(self, text: str) -> bool:
-        """A number and a title are often two spans, which only a style sheet parts."""
+        """Detect a number and a title in two spans, which only a style sheet separates."""
         if not (text[0].isupper() and len(text.strip()) > 1 and self._tail()[-1:].isalnum()):
             return False
-        label = read_label(clean("".join(part[:500] for part in self._parts[-8:])))
-        is_number = label is not None and bool(label.word) and not label.title
+        numbering = parse_heading_number(clean("".join(part[:500] for part in self._parts[-8:])))
+        is_number = numbering is not None and bool(numbering.word) and not numbering.title
         return is_number or re.search(r"(\d|\w\w[a-z])$", self._tail()) is not None
 
     def _tail(self) -> str:
         return "".join(self._parts[-4:])[-8:]
 
-    def _mark(self, kind: Mark, text: str) -> None:
+    def _omit(self, kind: OmissionKind, text: str) -> None:
         check_length(len(text), f"A note or caption in paragraph {len(self._blocks) + 1:,}")
         if text := clean(text):
-            self._marks.append((kind, text))
+            self._omissions.append((kind, text))
 
-    def _note_anchor(self, element: Element, context: _Context) -> None:
+    def _record_anchor(self, element: Element, context: _Context) -> None:
         for name in (element.get("id"), element.get("name"), element.get("xml:id")):
             if name is not None and name in self._anchors and name not in self.places:
                 if not context.level and self._has_words:
@@ -164,14 +167,14 @@ class _PageReader:
                 self.places[name] = len(self._blocks)
 
 
-def _within(element: Element, semantics: Semantics, outer: _Context) -> _Context:
-    tag, role = element.tag, semantics.role
-    left_out = outer.left_out or semantics.passage
+def _inner_context(element: Element, roles: ElementRoles, outer: _Context) -> _Context:
+    tag, role = element.tag, roles.role
+    left_out = outer.left_out or roles.section_kind
     return replace(
         outer,
         level=int(tag[1]) if re.fullmatch("h[1-6]", tag) else outer.level,
         role=role or outer.role,
-        left_out=None if role == "inscription" and left_out == "title-page" else left_out,
+        left_out=None if role == "epigraph" and left_out == "title-page" else left_out,
         is_link=outer.is_link or is_internal_link(element),
         is_preformatted=outer.is_preformatted or tag == "pre",
     )

@@ -18,22 +18,22 @@ CHUNK_CHARACTERS = 1 << 18
 MAX_TAG_CHARACTERS = 4 << 20  # A picture may be inside one.
 
 _VOID = frozenset(("br", "hr", "img", "meta", "link", "input", "col", "area", "base", "wbr"))
-_CLOSED_BY_THEIR_LIKE = frozenset(("p", "li", "dt", "dd", "td", "th", "tr"))
-# As in `x<y, he said.</p>`, where the rest of the paragraph would pass for a tag.
+_CLOSED_BY_SAME_TAG = frozenset(("p", "li", "dt", "dd", "td", "th", "tr"))
+# In `x<y, he said.</p>`, the rest of the paragraph would otherwise pass for a tag.
 _LESS_THAN = re.compile(r'<(?=[A-Za-z][^<>"=]*<)')
-_CROWDED_TAG = re.compile(
+_TOO_MANY_ATTRIBUTES = re.compile(
     rf"""<[A-Za-z](?:[^\s/<>"']*+(?:[\s/]++|"[^"<]*+"|'[^'<]*+')){{{2 * MAX_ATTRIBUTES}}}+"""
 )
 
 
-def parse(text: str, name: str, *, is_html: bool = False) -> Element:
-    """Names are in lower case. Tags lose their prefixes, and attributes keep theirs."""
+def parse_markup(text: str, name: str, *, is_html: bool = False) -> Element:
+    """Parse a document. Names are lowercased, and tags lose their namespace prefixes."""
     check_elements(count_elements(text), name)
     for entity in re.finditer(r"<!ENTITY\s+(?:%\s+)?(\S{1,60})", text):
         if f"{entity[1]};" not in html5:
             raise _unreadable(name, f"it defines the entity {entity[1]!r}, which is not expanded")
-    if crowded := _CROWDED_TAG.search(text):
-        line = text.count("\n", 0, crowded.start()) + 1
+    if tag := _TOO_MANY_ATTRIBUTES.search(text):
+        line = text.count("\n", 0, tag.start()) + 1
         raise _unreadable(name, f"a tag at line {line} has over {MAX_ATTRIBUTES:,} attributes")
     parser, text = _Parser(name, is_html), _LESS_THAN.sub("&lt;", text)
     try:
@@ -49,7 +49,7 @@ def parse(text: str, name: str, *, is_html: bool = False) -> Element:
 
 
 def count_elements(markup: AnyStr) -> int:
-    """Without parsing it. Closing tags that close nothing count too."""
+    """Estimate the number of elements without parsing. Stray closing tags count too."""
     opening, closing = ("<", "</") if isinstance(markup, str) else (b"<", b"</")
     tags = markup.count(opening)
     return max(tags - markup.count(closing), tags // 2)
@@ -68,7 +68,7 @@ def text_of(element: Element) -> str:
 
 
 def short_text_of(element: Element) -> str | None:
-    """None if it holds much, which is told at a cost that does not grow with how much."""
+    """Return the element's text if it is short, or else None, in constant time."""
     if len(element) and next(islice(element.iter(), SHORT_ELEMENTS, None), None) is not None:
         return None
     parts = list(element.itertext())
@@ -93,7 +93,7 @@ class _Parser(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         tag = tag.rpartition(":")[2]
-        if self._is_html and tag in _CLOSED_BY_THEIR_LIKE and self._open[-1:] == [tag]:
+        if self._is_html and tag in _CLOSED_BY_SAME_TAG and self._open[-1:] == [tag]:
             self.handle_endtag(tag)
         if self._is_html and tag == "body":
             self.handle_endtag("head")
@@ -122,4 +122,4 @@ class _Parser(HTMLParser):
 
 
 def _unreadable(name: str, cause: str) -> InvalidRequestError:
-    return invalid_manuscript(f"Cannot read {name}: {cause}. Mend it, or export the book again.")
+    return invalid_manuscript(f"Cannot read {name}: {cause}. Fix it, or export the book again.")

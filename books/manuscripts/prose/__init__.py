@@ -1,1 +1,1 @@
-"""Readers of books that have no rows: each finds blocks of text, and where chapters start."""
+"""Finds the chapters and the boilerplate in a book's blocks, whatever format they came from."""

@@ -1,4 +1,4 @@
-"""A book as a run of paragraphs and headings, before it has chapters."""
+"""Holds a book as a list of paragraphs and headings, before it has chapters."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -16,14 +16,17 @@ from models.text.hyphens import dehyphenate
 SHORT_WORDS = 20  # A heading or a line of a title page has no more.
 OPENING_QUOTES = "\"'‘“«„「"
 
-Passage = Literal["title-page", "contents", "imprint", "notes", "gutenberg", "auxiliary", "hidden"]
-Mark = Literal["note-markers", "page-numbers", "line-numbers", "pictures", "ruby"] | Passage
-Role = Literal["caption", "inscription", "link"]
+SectionKind = Literal[
+    "title-page", "contents", "imprint", "notes", "gutenberg", "auxiliary", "hidden"
+]
+OmissionKind = (
+    Literal["note-markers", "page-numbers", "line-numbers", "pictures", "ruby"] | SectionKind
+)
+Role = Literal["caption", "epigraph", "link"]
 
-KEEPABLE: tuple[str, ...] = get_args(Passage)
+KEEPABLE: tuple[str, ...] = get_args(SectionKind)
 
-Starts = dict[int, str]
-"""The title of each chapter, by the index of its first block."""
+ChapterStarts = dict[int, str]  # It maps the index of a chapter's first block to its title.
 
 _GAP_AFTER_HYPHEN = re.compile(r"(?<=-)[ \t]*\n\s*")
 _BROKEN_RANGE = re.compile(r"(?<=\d-)\n(?=\d)")
@@ -32,10 +35,10 @@ _BROKEN_RANGE = re.compile(r"(?<=\d-)\n(?=\d)")
 @dataclass(frozen=True)
 class Block:
     text: str
-    level: int = 0  # Of a heading, from 1.
+    level: int = 0  # Headings have levels from 1.
     role: Role | None = None
-    left_out: Passage | None = None
-    marks: tuple[tuple[Mark, str], ...] = ()  # What was taken out of the text.
+    left_out: SectionKind | None = None
+    omissions: tuple[tuple[OmissionKind, str], ...] = ()  # These were taken out of the text.
     stands_apart: bool = False  # More space is above it than above a paragraph.
 
     @property
@@ -54,8 +57,8 @@ class Blocks(Spool[Block]):
         self._rows = Budget(MAX_ROWS, "The book has more than {:,} paragraphs", SPLIT)
         self._characters = Budget(MAX_CHARACTERS, "The book has more than {:,} characters", SPLIT)
 
-    def expect(self, text: str) -> None:
-        """Call it with each paragraph before any work is done on it."""
+    def check_limits(self, text: str) -> None:
+        """Count a paragraph against the limits. Call it before working on the text."""
         place = f"paragraph {len(self) + 1:,}"
         check_length(len(text), place.capitalize())
         self._rows.spend(1, place)
@@ -64,7 +67,7 @@ class Blocks(Spool[Block]):
     def append(self, item: Block) -> None:
         super().append(replace(item, left_out=None) if item.left_out in self._keep else item)
 
-    def leave_out(self, start: int, stop: int, kind: Passage) -> None:
+    def leave_out(self, start: int, stop: int, kind: SectionKind) -> None:
         if kind not in self._keep:
             for index, block in self.kept(start, stop):
                 self[index] = replace(block, left_out=kind)
@@ -78,8 +81,8 @@ class Blocks(Spool[Block]):
         return sum(block.words for _, block in self.kept(start, stop))
 
 
-def unwrapped(text: str) -> str:
-    """One line. Words that a line's end broke are whole again."""
+def unwrap(text: str) -> str:
+    """Join the text into one line, and rejoin the words that line ends broke."""
     if "-" in text:
         text = _BROKEN_RANGE.sub("", dehyphenate(_GAP_AFTER_HYPHEN.sub("\n", text)))
     return " ".join(paragraphs(text))

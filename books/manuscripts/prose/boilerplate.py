@@ -1,18 +1,18 @@
-"""Finds, by their words, the parts of a book that nobody reads aloud."""
+"""Finds the unmarked parts of a book that nobody reads aloud, such as its contents list."""
 
 import re
 from collections import Counter
 
 from books.manuscripts.book import Book
-from books.manuscripts.prose.blocks import OPENING_QUOTES, Block, Blocks, Starts
+from books.manuscripts.prose.blocks import OPENING_QUOTES, Block, Blocks, ChapterStarts
 from books.manuscripts.prose.headings import (
     is_contents_heading,
     is_unnumbered_chapter,
-    read_label,
+    parse_heading_number,
 )
-from books.manuscripts.titles import ends_sentence, key
+from books.manuscripts.titles import ends_sentence, match_key
 
-MIN_ENTRIES = 3  # Of a contents list that has no heading.
+MIN_ENTRIES = 3  # A contents list with no heading has at least this many.
 FRONT_WORDS = 3000
 MAX_TITLE_PAGE_WORDS = 100
 
@@ -36,7 +36,7 @@ _DEDICATION = re.compile(r"(to|for|in memory|dedicated)\b", re.I)
 
 
 def leave_out_gutenberg(blocks: Blocks, book: Book) -> None:
-    """Its header, which also names the book, and its licence. A file may hold several books."""
+    """Leave out each Gutenberg header and licence, and read the title and author there."""
     outside: int | None = 0
     has_ended = False
     for index, block in enumerate(blocks):
@@ -60,9 +60,12 @@ def _header_field(name: str, text: str) -> str | None:
 
 
 def leave_out_contents(blocks: Blocks) -> set[str]:
-    """Lists whose entries are links, or come again as headings. Returns their titles' keys."""
+    """Leave out lists of links or of later headings, and return their titles' match keys."""
     last_uses = {
-        name: index for index, block in blocks.kept() if _is_entry(block) for name in _names(block)
+        name: index
+        for index, block in blocks.kept()
+        if _is_entry(block)
+        for name in _entry_keys(block)
     }
     titles: set[str] = set()
     scanned = words = 0
@@ -70,14 +73,17 @@ def leave_out_contents(blocks: Blocks) -> set[str]:
         words += block.words
         is_headed = is_contents_heading(block.text)
         # Further in, numbered lines that come again are a refrain or a recipe.
-        is_numbered = words < FRONT_WORDS and read_label(block.text)
+        is_numbered = words < FRONT_WORDS and parse_heading_number(block.text)
         if index < scanned or not (is_headed or is_numbered or block.role == "link"):
             continue
         entries, scanned = _read_entries(blocks, index + is_headed, is_headed, last_uses)
         # `Part I`, `Chapter I` and `I` in a row are headings.
-        numbers = {label.number if (label := read_label(blocks[i].text)) else -i for i in entries}
+        numbers = {
+            numbering.number if (numbering := parse_heading_number(blocks[i].text)) else -i
+            for i in entries
+        }
         if len(numbers) >= (1 if is_headed else MIN_ENTRIES):
-            titles.update(name for each in entries for name in _names(blocks[each]))
+            titles.update(name for each in entries for name in _entry_keys(blocks[each]))
             blocks.leave_out(index, entries[-1] + 1, "contents")
     return titles
 
@@ -85,17 +91,17 @@ def leave_out_contents(blocks: Blocks) -> set[str]:
 def _read_entries(
     blocks: Blocks, start: int, is_headed: bool, last_uses: dict[str, int]
 ) -> tuple[list[int], int]:
-    """Those that lead somewhere, and where the list surely ends."""
+    """Return the entries that lead to a heading, and the index at which the list ends."""
     entries: list[int] = []
     seen: set[str] = set()
     run = []
     for index, block in blocks.kept(start):
-        names = _names(block) if _is_entry(block) else set()
+        names = _entry_keys(block) if _is_entry(block) else set()
         is_link = block.role == "link"
-        leads_on = any(last_uses.get(name, 0) > index for name in names)
-        if not (is_link or (names and (is_headed or read_label(block.text)))):
+        recurs = any(last_uses.get(name, 0) > index for name in names)
+        if not (is_link or (names and (is_headed or parse_heading_number(block.text)))):
             break
-        if not is_link and (block.level or (names & seen and not leads_on)):
+        if not is_link and (block.level or (names & seen and not recurs)):
             break
         run.append((index, names, is_link))
         seen |= names
@@ -109,21 +115,23 @@ def _read_entries(
 def _is_entry(block: Block) -> bool:
     if len(block.text) > 200 or block.text[0] in OPENING_QUOTES:
         return False
-    return block.words < 10 or not ends_sentence(block.text) or bool(read_label(block.text))
+    return (
+        block.words < 10 or not ends_sentence(block.text) or bool(parse_heading_number(block.text))
+    )
 
 
-def _names(block: Block) -> set[str]:
-    """The keys by which an entry and its heading know each other."""
-    label = read_label(block.text)
-    title = label.title if label else block.text
-    names = {key(title), key(re.sub(r"[\s.…·]\d{1,4}$", "", title))}
-    if label and (label.is_chapter or label.is_part or not label.title):
-        names.add(f"{label.word} {label.number}")
+def _entry_keys(block: Block) -> set[str]:
+    """Return the keys that an entry of the contents shares with its heading."""
+    numbering = parse_heading_number(block.text)
+    title = numbering.title if numbering else block.text
+    names = {match_key(title), match_key(re.sub(r"[\s.…·]\d{1,4}$", "", title))}
+    if numbering and (numbering.is_chapter or numbering.is_part or not numbering.title):
+        names.add(f"{numbering.word} {numbering.number}")
     return names - {""}
 
 
-def leave_out_title_page(blocks: Blocks, starts: Starts, book: Book) -> None:
-    """The loose lines that a book opens with, if its title or a byline is among them."""
+def leave_out_title_page(blocks: Blocks, starts: ChapterStarts, book: Book) -> None:
+    """Leave out the short lines that open a book, if its title or a byline is among them."""
     page: list[tuple[int, Block]] = []
     words, section_from = 0, None
     levels = Counter(blocks[index].level for index in starts)
@@ -131,25 +139,27 @@ def leave_out_title_page(blocks: Blocks, starts: Starts, book: Book) -> None:
         if index in starts:
             title = starts[index] or "-"
             looks_like_rest = page and 2 * levels[block.level] > levels.total() - 1
-            is_chapter = looks_like_rest or read_label(title) or is_unnumbered_chapter(title)
-            if is_chapter and key(title) != key(book.title or ""):
+            is_chapter = (
+                looks_like_rest or parse_heading_number(title) or is_unnumbered_chapter(title)
+            )
+            if is_chapter and match_key(title) != match_key(book.title or ""):
                 break
             section_from = len(page)
-        if block.role == "inscription" or (page and _DEDICATION.match(block.text)):
+        if block.role == "epigraph" or (page and _DEDICATION.match(block.text)):
             continue
         words += block.words
-        if not _is_display(block) or words > MAX_TITLE_PAGE_WORDS:
+        if not _is_display_line(block) or words > MAX_TITLE_PAGE_WORDS:
             page = page[:section_from]  # A chapter with prose keeps its heading.
             break
         page.append((index, block))
     else:
         return  # Nothing would be left.
-    if starts and page and _names_the_book([block for _, block in page], book):
+    if starts and page and _read_title_and_author([block for _, block in page], book):
         for index, _ in page:
             blocks.leave_out(index, index + 1, "title-page")
 
 
-def _is_display(block: Block) -> bool:
+def _is_display_line(block: Block) -> bool:
     return block.is_short and bool(
         block.level
         or block.role == "caption"
@@ -160,12 +170,12 @@ def _is_display(block: Block) -> bool:
     )
 
 
-def _names_the_book(page: list[Block], book: Book) -> bool:
-    """It also takes the title and author from the page, where nothing else gave them."""
+def _read_title_and_author(page: list[Block], book: Book) -> bool:
+    """Tell whether the page names the book, and fill in a missing title or author from it."""
     texts = [block.text for block in page]
     for text, below in zip(texts[1:], [*texts[2:], None], strict=False):
         if byline := BYLINE.fullmatch(text):
             book.title = book.title or texts[0]
             book.author = book.author or byline[1] or below
             return True
-    return book.title is not None and key(book.title) in map(key, texts)
+    return book.title is not None and match_key(book.title) in map(match_key, texts)

@@ -5,14 +5,14 @@ from itertools import count, groupby, pairwise
 
 from books.errors import past_limit
 from books.manuscripts.book import Book
-from books.manuscripts.prose.blocks import Block, Blocks, Starts
+from books.manuscripts.prose.blocks import Block, Blocks, ChapterStarts
 from books.manuscripts.prose.boilerplate import (
     leave_out_contents,
     leave_out_gutenberg,
     leave_out_title_page,
 )
-from books.manuscripts.prose.headings import read_label
-from books.manuscripts.prose.transcriber_notes import leave_out_bracketed
+from books.manuscripts.prose.headings import parse_heading_number
+from books.manuscripts.prose.transcriber_notes import leave_out_transcriber_notes
 from books.manuscripts.titles import is_same_title
 from configs.limits import MAX_LEFT_OUT
 from models.text.cleaning import has_words
@@ -26,16 +26,18 @@ TITLE_CHARACTERS = 200
 FIRST_ROW = 2  # Lines are numbered as they would be in a CSV, below its header.
 
 
-def tidy(blocks: Blocks, book: Book) -> set[str]:
-    """Leaves out what its words give away. Returns the keys of the titles that it lists."""
+def leave_out_boilerplate(blocks: Blocks, book: Book) -> set[str]:
+    """Leave out what its wording gives away, and return the contents list's match keys."""
     leave_out_gutenberg(blocks, book)
-    leave_out_bracketed(blocks)
+    leave_out_transcriber_notes(blocks)
     return leave_out_contents(blocks)
 
 
-def script_of(blocks: Blocks, starts: Starts, book: Book, diagnostics: Diagnostics) -> Script:
+def build_script(
+    blocks: Blocks, starts: ChapterStarts, book: Book, diagnostics: Diagnostics
+) -> Script:
     leave_out_title_page(blocks, starts, book)
-    chapters = _settle(blocks, starts, book)
+    chapters = _assign_chapters(blocks, starts, book)
     kept_words = sum(len(block.text.split()) for _, block in blocks.kept())
     if len(chapters) == 1 and kept_words > LONG_CHAPTER_WORDS:
         diagnostics.warn(
@@ -53,9 +55,9 @@ def script_of(blocks: Blocks, starts: Starts, book: Book, diagnostics: Diagnosti
         diagnostics.warn(book.summary(kept_words))
 
 
-def _warn_of_gaps(chapters: Starts, diagnostics: Diagnostics) -> None:
-    labels = (read_label(title) for title in chapters.values())
-    numbers = [label.number for label in labels if label and label.is_chapter]
+def _warn_of_gaps(chapters: ChapterStarts, diagnostics: Diagnostics) -> None:
+    numberings = (parse_heading_number(title) for title in chapters.values())
+    numbers = [numbering.number for numbering in numberings if numbering and numbering.is_chapter]
     if gaps := [str(a + 1) for a, b in pairwise(numbers) if b > a + 1]:
         diagnostics.warn(
             f"No heading was found for chapter {', '.join(gaps[:20])}. "
@@ -63,9 +65,9 @@ def _warn_of_gaps(chapters: Starts, diagnostics: Diagnostics) -> None:
         )
 
 
-def _settle(blocks: Blocks, starts: Starts, book: Book) -> Starts:
-    """Every block gets a chapter. Headings alone, such as a part's title, open the next."""
-    chapters: Starts = {}
+def _assign_chapters(blocks: Blocks, starts: ChapterStarts, book: Book) -> ChapterStarts:
+    """Give every block a chapter. Headings alone, such as a part's title, open the next."""
+    chapters: ChapterStarts = {}
     waiting: int | None = None
     previous = None
     for start, stop in pairwise([*sorted({0, *starts}), len(blocks)]):
@@ -84,8 +86,8 @@ def _settle(blocks: Blocks, starts: Starts, book: Book) -> Starts:
     return chapters or {0: ""}
 
 
-def _lines(blocks: Blocks, chapters: Starts, book: Book) -> Iterator[tuple[int, Line]]:
-    """Each with the start of its chapter. A scene break counts once, and only inside one."""
+def _lines(blocks: Blocks, chapters: ChapterStarts, book: Book) -> Iterator[tuple[int, Line]]:
+    """Yield each line with its chapter's start. Scene breaks count only inside a chapter."""
     rows = count(FIRST_ROW)
     row, start, has_begun, scene_break = next(rows), 0, False, None
     for index, block in enumerate(blocks):
@@ -107,7 +109,7 @@ def _lines(blocks: Blocks, chapters: Starts, book: Book) -> Iterator[tuple[int, 
 def _list_omissions(block: Block, row: int, left_out: list[LeftOut]) -> None:
     if block.left_out and has_words(block.text):
         left_out.append(LeftOut(kind=block.left_out, text=block.text, row=row))
-    left_out += [LeftOut(kind=kind, text=text, row=row) for kind, text in block.marks]
+    left_out += [LeftOut(kind=kind, text=text, row=row) for kind, text in block.omissions]
     if len(left_out) > MAX_LEFT_OUT:
         raise past_limit(
             f"More than {MAX_LEFT_OUT:,} notes, page numbers and the like are left out by row "

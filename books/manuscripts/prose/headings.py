@@ -1,10 +1,10 @@
-"""What the words of a heading say about it."""
+"""Recognises headings by their wording, in many languages."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from books.manuscripts.titles import key, plain
+from books.manuscripts.titles import fold_case, match_key
 
 MAX_HEADING_CHARACTERS = 400
 
@@ -60,10 +60,10 @@ _TIGHT_TITLE = re.compile(r"^((?i:chapter) (?:\d{1,4}|[CLXVI]{1,8}))[.:-](?=[A-Z
 
 
 @dataclass(frozen=True)
-class Label:
-    """`Chapter IV. The Storm`, taken apart."""
+class HeadingNumber:
+    """Holds the parts of a heading such as `Chapter IV. The Storm`."""
 
-    word: str  # Empty for a bare number.
+    word: str  # It is empty for a bare number.
     number: int
     title: str
 
@@ -76,44 +76,46 @@ class Label:
         return self.word in _PART_WORDS.split()
 
 
-def read_label(text: str) -> Label | None:
+def parse_heading_number(text: str) -> HeadingNumber | None:
     if len(text) > MAX_HEADING_CHARACTERS:
         return None
     text = re.sub(r"^[\s_*=#~\[-]+|(?<![\s_*=#~\]-])[\s_*=#~\]-]++$", "", text)
-    text = re.sub("[\u2160-\u217f]", lambda numeral: plain(numeral[0]).upper(), text)
+    text = re.sub("[\u2160-\u217f]", lambda numeral: fold_case(numeral[0]).upper(), text)
     text = _TIGHT_TITLE.sub(r"\1. ", text)
     if han := _HAN_NUMBERED.match(text):
-        return Label(han[2], _han_value(han[1]), text[han.end() :].strip())
+        return HeadingNumber(han[2], _han_value(han[1]), text[han.end() :].strip())
     for pattern in _NUMBERED:
         match = pattern.match(text)
-        if match is None or key(match["word"]) in _VALUES:
+        if match is None or match_key(match["word"]) in _VALUES:
             continue
-        label = Label(match["word"].lower(), _value(match["number"]), text[match.end() :].strip())
+        numbering = HeadingNumber(
+            match["word"].lower(), _value(match["number"]), text[match.end() :].strip()
+        )
         # With only a space after its number, it is more often how a sentence begins.
-        is_sure = label.is_chapter or label.is_part
+        is_sure = numbering.is_chapter or numbering.is_part
         runs_on = match["gap"] in (" ", ", ") and (
-            label.title[:1].islower()
-            or (label.title.endswith(".") and not label.title.isupper())
+            numbering.title[:1].islower()
+            or (numbering.title.endswith(".") and not numbering.title.isupper())
             or not (is_sure or match["number"].isdecimal())
         )
         if not runs_on and (is_sure or not text[0].islower()):
-            return label
+            return numbering
     return None
 
 
 def is_unnumbered_chapter(text: str) -> bool:
-    return len(text) < 100 and not text[0].islower() and bool(_UNNUMBERED.match(plain(text)))
+    return len(text) < 100 and not text[0].islower() and bool(_UNNUMBERED.match(fold_case(text)))
 
 
 def is_contents_heading(text: str) -> bool:
-    return len(text) < 40 and _CONTENTS.fullmatch(key(text)) is not None
+    return len(text) < 40 and _CONTENTS.fullmatch(match_key(text)) is not None
 
 
-def joined_heading(lines: Sequence[str]) -> str:
-    """A number on a line of its own must not run on into the title below it."""
+def join_heading_lines(lines: Sequence[str]) -> str:
+    """Join the lines, with a full stop after a number so that it does not run into the title."""
     first, *rest = [line.strip() for line in lines if line.strip()] or [""]
-    label = read_label(first)
-    stop = "." if rest and label and not label.title and first[-1].isalnum() else ""
+    numbering = parse_heading_number(first)
+    stop = "." if rest and numbering and not numbering.title and first[-1].isalnum() else ""
     return " ".join([first + stop, *rest])
 
 

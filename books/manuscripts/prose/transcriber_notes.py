@@ -4,12 +4,12 @@ import re
 from dataclasses import replace
 from itertools import islice
 
-from books.manuscripts.prose.blocks import Blocks, Mark, unwrapped
-from books.manuscripts.prose.headings import read_label
+from books.manuscripts.prose.blocks import Blocks, OmissionKind, unwrap
+from books.manuscripts.prose.headings import parse_heading_number
 
 MAX_BRACKETED_PARAGRAPHS = 12
 
-_BRACKETED: dict[Mark, re.Pattern[str]] = {
+_BRACKETED: dict[OmissionKind, re.Pattern[str]] = {
     "page-numbers": re.compile(r"\[(?:Pg|Page)\.? ?[\divxlc]{1,6}\]", re.I),
     "pictures": re.compile(r"\[Illustration\b(?:[^\[\]]++|\[[^\[\]]*+\])*+\]"),
 }
@@ -18,11 +18,11 @@ _NOTE = re.compile(r"\[Footnote ?(\w{0,3}):.*\]$|\[(\d{1,3}|[A-Z])\] ")
 _NOTE_MARKER = re.compile(r"(?<=\S)\[(\d{1,3}|[A-Z])\]")
 
 
-def leave_out_bracketed(blocks: Blocks) -> None:
-    """`[Pg 7]`, `[Illustration]`, and each `[1]` that has a note, with that note."""
+def leave_out_transcriber_notes(blocks: Blocks) -> None:
+    """Leave out `[Pg 7]`, `[Illustration]`, and each `[1]` together with its note."""
     for index, block in blocks.kept():
         if _OPENING.match(block.text):
-            _gather(blocks, index)
+            _join_bracketed_paragraphs(blocks, index)
     bracketed = [index for index, block in blocks.kept() if "[" in block.text]
     markers = {name for i in bracketed for name in _NOTE_MARKER.findall(blocks[i].text)}
     notes = set()
@@ -33,17 +33,16 @@ def leave_out_bracketed(blocks: Blocks) -> None:
             blocks.leave_out(index, index + 1, "notes")
     for index in bracketed:
         block = blocks[index]
-        text, marks = block.text, list(block.marks)
+        text, omissions = block.text, list(block.omissions)
         for kind, pattern in _BRACKETED.items():
-            marks += [(kind, found) for found in pattern.findall(text)]
+            omissions += [(kind, found) for found in pattern.findall(text)]
             text = pattern.sub("", text)
-        marks += [("note-markers", m[0]) for m in _NOTE_MARKER.finditer(text) if m[1] in notes]
+        omissions += [("note-markers", m[0]) for m in _NOTE_MARKER.finditer(text) if m[1] in notes]
         text = _NOTE_MARKER.sub(lambda match: "" if match[1] in notes else match[0], text)
-        blocks[index] = replace(block, text=unwrapped(text), marks=tuple(marks))
+        blocks[index] = replace(block, text=unwrap(text), omissions=tuple(omissions))
 
 
-def _gather(blocks: Blocks, start: int) -> None:
-    """Makes one block of a bracket that runs over several paragraphs, if it does close."""
+def _join_bracketed_paragraphs(blocks: Blocks, start: int) -> None:
     depth, inside = 0, []
     for index, block in islice(blocks.kept(start), MAX_BRACKETED_PARAGRAPHS):
         inside.append((index, block))
@@ -56,6 +55,10 @@ def _gather(blocks: Blocks, start: int) -> None:
     for index, block in inside[1:]:
         blocks[index] = replace(block, text="")
     # A chapter's heading may be part of its picture.
-    if (label := read_label(texts[-1])) and label.is_chapter and "[Illustration" in texts[0]:
+    if (
+        (numbering := parse_heading_number(texts[-1]))
+        and numbering.is_chapter
+        and "[Illustration" in texts[0]
+    ):
         blocks[index], texts[-1] = replace(block, text=texts[-1][:-1]), "]"
     blocks[start] = replace(blocks[start], text=" ".join(texts))

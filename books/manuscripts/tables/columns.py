@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 
 from books.errors import InvalidRequestError, invalid_manuscript
-from books.manuscripts.titles import key, plain
+from books.manuscripts.titles import fold_case, match_key
 from configs.limits import MAX_COLUMNS
 from models.text.cleaning import clean
 from models.text.script import Diagnostics, ScriptError
@@ -16,7 +16,7 @@ from models.text.script import Diagnostics, ScriptError
 HEADER_WITHIN_ROWS = 50
 SHOWN_CHARACTERS = 40
 
-# Each column, and the other names that it goes by.
+# Each column is listed with its synonyms.
 COLUMNS = {
     "id": "line_id row_id file filename file_name key",
     "chapter": "chapters chapter_title chapter_name section",
@@ -42,17 +42,17 @@ _SYNONYMS = {other: name for name, others in COLUMNS.items() for other in others
 class Row:
     number: int
     cells: list[str]
-    faults: Mapping[int, str] = field(default_factory=dict)  # Of cells, by position.
+    errors: Mapping[int, str] = field(default_factory=dict)  # The keys are cells' indexes.
 
 
 @dataclass(frozen=True)
 class Header:
-    number: int  # 0 if the table has none.
-    labels: list[str]  # As typed.
-    names: list[str | None]  # Ours. None for a column that is not used.
+    number: int  # It is 0 if the table has no header row.
+    labels: list[str]
+    names: list[str | None]  # These are keys of `COLUMNS`, or None for an unused column.
 
     @property
-    def known(self) -> int:
+    def known_count(self) -> int:
         return len(set(self.names) - {None})
 
     @property
@@ -61,36 +61,38 @@ class Header:
 
     @cached_property
     def width(self) -> int:
-        """Without the empty cells that spreadsheets pad a row with."""
+        """Count the columns, without the empty cells that spreadsheets pad a row with."""
         return 1 + max(index for index, label in enumerate(self.labels) if label)
 
     def label(self, name: str) -> str:
-        return key(self.labels[self.names.index(name)]) if name in self.names else ""
+        return match_key(self.labels[self.names.index(name)]) if name in self.names else ""
 
     def is_repeated_by(self, row: Row) -> bool:
         return (
             self.number > 0
             and self.width > 1
             and len(row.cells) >= self.width
-            and all(key(a) == key(b) for a, b in zip(row.cells, self.labels, strict=False))
+            and all(
+                match_key(a) == match_key(b) for a, b in zip(row.cells, self.labels, strict=False)
+            )
         )
 
 
 def find_header(rows: Iterable[Row], chosen: Mapping[str, str]) -> Header | None:
-    """The row that names the most columns, since a title above it may well be `Script`."""
+    """Pick the row that names the most columns, since a title above it may be `Script`."""
     headers = []
     for row in islice(rows, HEADER_WITHIN_ROWS):
         labels = [clean(cell[:200]) for cell in row.cells[:MAX_COLUMNS]]
         header = Header(row.number, labels, _name_columns(labels, chosen))
         # By numbers alone, any row would pass for a header.
-        is_named = not all(map(_position, chosen.values())) or any(map(_claim, labels))
+        is_named = not all(map(_position, chosen.values())) or any(map(_match_column, labels))
         if is_named and {"text", *chosen} <= set(header.names):
             headers.append(header)
-    return max(headers, key=lambda h: (h.known, h.label("text") == "text"), default=None)
+    return max(headers, key=lambda h: (h.known_count, h.label("text") == "text"), default=None)
 
 
 def header_by_position(chosen: Mapping[str, str], width: int) -> Header | None:
-    """For a table that has none, if the user has numbered its columns."""
+    """Make a header for a table that has none, if the user has numbered its columns."""
     if "text" not in chosen or not all(map(_position, chosen.values())):
         return None
     width = max(min(width, MAX_COLUMNS), *map(_position, chosen.values()))
@@ -98,9 +100,9 @@ def header_by_position(chosen: Mapping[str, str], width: int) -> Header | None:
     return Header(0, labels, _name_columns(labels, chosen))
 
 
-def no_header(first_row: Sequence[str], chosen: Mapping[str, str]) -> InvalidRequestError:
-    wanted = " and ".join(map(show, ({"text": "text"} | dict(chosen)).values()))
-    has = ", ".join(show(cell) for cell in first_row[:12] if cell.strip())
+def no_header_error(first_row: Sequence[str], chosen: Mapping[str, str]) -> InvalidRequestError:
+    wanted = " and ".join(map(quote_cell, ({"text": "text"} | dict(chosen)).values()))
+    has = ", ".join(quote_cell(cell) for cell in first_row[:12] if cell.strip())
     return invalid_manuscript(
         f"The file has no column named {wanted}. "
         + (f"Its first row holds {has}. " if has else "")
@@ -117,55 +119,59 @@ def check_header(header: Header, diagnostics: Diagnostics) -> None:
                 f"Column {label} is not used. To speak it, give --column text={label}."
             )
         elif name is None and label:
-            close = difflib.get_close_matches(key(label), COLUMNS.keys() - header.names, n=1)
+            close = difflib.get_close_matches(match_key(label), COLUMNS.keys() - header.names, n=1)
             hint = f"Did you mean {close[0]!r}?" if close else f"Known: {', '.join(COLUMNS)}."
             diagnostics.warn(
-                f"Column {show(label)} is not used. {hint} Map one with --column NAME=HEADER."
+                f"Column {quote_cell(label)} is not used. {hint} Map one with --column NAME=HEADER."
             )
     for name in COLUMNS:
-        rivals = [show(header.labels[i]) for i, each in enumerate(header.names) if each == name]
-        if len(rivals) > 1:
+        duplicates = [
+            quote_cell(header.labels[i]) for i, each in enumerate(header.names) if each == name
+        ]
+        if len(duplicates) > 1:
             diagnostics.error(
                 header.number,
                 name,
-                f"{' and '.join(rivals[:5])} could each be this column. "
+                f"{' and '.join(duplicates[:5])} could each be this column. "
                 f"Keep one, or choose with --column {name}=HEADER.",
             )
 
 
-def show(cell: str) -> str:
+def quote_cell(cell: str) -> str:
     return repr(cell if len(cell) <= SHOWN_CHARACTERS else cell[:SHOWN_CHARACTERS] + "…")
 
 
 def _name_columns(labels: list[str], chosen: Mapping[str, str]) -> list[str | None]:
-    """Each column goes to the labels that have the best claim to it."""
-    keys = [key(label) or label for label in labels]
+    """Give each column to the labels that match it best."""
+    keys = [match_key(label) or label for label in labels]
     names: list[str | None] = [None] * len(labels)
     for name, wanted in chosen.items():
-        places = [i for i, each in enumerate(keys) if each == (key(wanted) or wanted)]
+        places = [i for i, each in enumerate(keys) if each == (match_key(wanted) or wanted)]
         for index in places or [i for i in range(len(keys)) if i + 1 == _position(wanted)]:
             names[index] = name
-    claims = [None if name else _claim(label) for label, name in zip(labels, names, strict=True)]
+    matches = [
+        None if name else _match_column(label) for label, name in zip(labels, names, strict=True)
+    ]
     best: dict[str, int] = {}
-    for rank, name in sorted(filter(None, claims)):
+    for rank, name in sorted(filter(None, matches)):
         best.setdefault(name, rank)
-    for index, claim in enumerate(claims):
-        if claim and claim[1] not in chosen and best[claim[1]] == claim[0]:
-            names[index] = claim[1]
+    for index, match in enumerate(matches):
+        if match and match[1] not in chosen and best[match[1]] == match[0]:
+            names[index] = match[1]
     return names
 
 
-def _claim(label: str) -> tuple[int, str] | None:
-    """Its rank, where lower is surer, and the column."""
-    word = key(label)
+def _match_column(label: str) -> tuple[int, str] | None:
+    """Return how well the label matches, where lower is better, and the column's name."""
+    word = match_key(label)
     if word in COLUMNS:
         return 0, word
     if word in _SYNONYMS:
         return 1, _SYNONYMS[word]
     if word in _MAYBE_TEXT and not label.endswith("#"):
         return 3, "text"
-    # As in `Text (English)`. After `pause`, what is in brackets is a unit that we do not know.
-    bare = key(re.split(r"[(\[]", plain(label))[0])
+    # Brackets are ignored, as in `Text (English)`, but after `pause` they hold an unknown unit.
+    bare = match_key(re.split(r"[(\[]", fold_case(label))[0])
     name = bare if bare in COLUMNS else _SYNONYMS.get(bare)
     return (2, name) if name and name != "pause" else None
 

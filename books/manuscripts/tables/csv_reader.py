@@ -12,9 +12,9 @@ from books.manuscripts.tables.columns import (
     Row,
     find_header,
     header_by_position,
-    no_header,
+    no_header_error,
 )
-from books.manuscripts.tables.csv_records import possible_delimiters, read_records, rewound
+from books.manuscripts.tables.csv_records import possible_delimiters, read_records, seek_first_row
 from books.manuscripts.tables.csv_repair import CsvRepair
 from books.manuscripts.tables.rows import read_table
 from books.manuscripts.titles import count_words, ends_sentence
@@ -30,24 +30,24 @@ _LIST_NAME = re.compile(rf"(?=\S*[\d./_])\S+|{_CLIP_NAME.pattern}", re.IGNORECAS
 
 
 def read_csv(text: IO[str], chosen: Mapping[str, str], diagnostics: Diagnostics) -> Script:
-    """`chosen` gives the label or number of those columns that the user has mapped."""
+    """Read a table. `chosen` has the label or number of each column that the user mapped."""
     found = _find_header(text, chosen) or _find_list(text, chosen)
     delimiter, header = found or _by_position(text, chosen)
-    if header.number == 0 and delimiter in "|\t" and rewound(text).read(1) != '"':
+    if header.number == 0 and delimiter in "|\t" and seek_first_row(text).read(1) != '"':
         return read_table(_list_rows(text, delimiter, header), header, diagnostics)
-    slips = CsvRepair(header, delimiter, diagnostics)
+    repair = CsvRepair(header, delimiter, diagnostics)
     return read_table(
-        slips.mend(read_records(text, delimiter, slips.is_one_row)), header, diagnostics
+        repair.repair_rows(read_records(text, delimiter, repair.is_one_row)), header, diagnostics
     )
 
 
 def is_table(text: IO[str]) -> bool:
-    """For a file whose name says prose. A sentence may hold the word `text`, so more is asked."""
+    """Tell whether a file named as prose is a table. The word `text` alone is not enough."""
     if found := _find_header(text, {}):
         delimiter, header = found
         if header.number == 1 and (header.labels == ["text"] or header.width > 1):
-            return header.known > 1 or header.width == 1 or delimiter in "\t|"
-        return header.known > 1 and header.known == header.width
+            return header.known_count > 1 or header.width == 1 or delimiter in "\t|"
+        return header.known_count > 1 and header.known_count == header.width
     return _find_list(text, {}) is not None
 
 
@@ -57,7 +57,7 @@ def _find_header(text: IO[str], chosen: Mapping[str, str]) -> tuple[str, Header]
         for delimiter in possible_delimiters(text)
         if (header := find_header(_rows(text, delimiter), chosen))
     ]
-    return max(found, key=lambda pair: (pair[1].known, -pair[1].number), default=None)
+    return max(found, key=lambda pair: (pair[1].known_count, -pair[1].number), default=None)
 
 
 def _by_position(text: IO[str], chosen: Mapping[str, str]) -> tuple[str, Header]:
@@ -67,7 +67,7 @@ def _by_position(text: IO[str], chosen: Mapping[str, str]) -> tuple[str, Header]
     first_row = _first_row(text, delimiter)
     if header := header_by_position(chosen, len(first_row)):
         return delimiter, header
-    raise no_header(first_row, chosen)
+    raise no_header_error(first_row, chosen)
 
 
 def _rows(text: IO[str], delimiter: str) -> Iterator[Row]:
@@ -79,10 +79,10 @@ def _first_row(text: IO[str], delimiter: str) -> list[str]:
 
 
 def _find_list(text: IO[str], chosen: Mapping[str, str]) -> tuple[str, Header] | None:
-    """LJ Speech has `id|text|normalised text`. Its kin put a speaker before or after the text."""
+    """Recognise a list such as LJ Speech's `id|text|normalised text`, perhaps with speakers."""
     lines = [
         line.strip()[:SAMPLE_CHARACTERS]
-        for line in islice(filter(str.strip, rewound(text)), HEADER_WITHIN_ROWS)
+        for line in islice(filter(str.strip, seek_first_row(text)), HEADER_WITHIN_ROWS)
     ]
     for delimiter in "|\t;,":
         names = _LIST_NAME if delimiter == "|" else _CLIP_NAME
@@ -99,7 +99,7 @@ def _find_list(text: IO[str], chosen: Mapping[str, str]) -> tuple[str, Header] |
 
 
 def _text_position(rows: list[list[str]], width: int) -> int:
-    """The first column of sentences, or else of phrases. A speaker's name may have a space too."""
+    """Find the first column of sentences, or else of phrases."""
     columns = {index + 1: [row[index].strip() for row in rows] for index in range(1, width)}
     for position, cells in columns.items():
         if 2 * sum(ends_sentence(cell) or count_words(cell) > 2 for cell in cells) > len(cells):
@@ -108,6 +108,6 @@ def _text_position(rows: list[list[str]], width: int) -> int:
 
 
 def _list_rows(text: IO[str], delimiter: str, header: Header) -> Iterator[Row]:
-    """A quotation mark is ordinary text in these."""
-    for number, line in enumerate(rewound(text), start=1):
+    """Split each line at the delimiter. In these lists, a quotation mark is ordinary text."""
+    for number, line in enumerate(seek_first_row(text), start=1):
         yield Row(number, line.rstrip("\r\n").split(delimiter, len(header.names) - 1))

@@ -14,7 +14,7 @@ from configs.limits import MAX_ROW_CHARACTERS, MAX_ROW_DELIMITERS
 DELIMITERS = ",;\t|"
 # A broken quote has the lines after it read again. This keeps the whole linear.
 MAX_REREADS = 20
-LINE_CHARACTERS = 200  # What a line costs to read, besides its own.
+LINE_CHARACTERS = 200  # Reading a line costs as much as this many more characters.
 
 csv.field_size_limit(2**31 - 1)  # `_Lines` limits a row, and says so.
 
@@ -22,16 +22,16 @@ csv.field_size_limit(2**31 - 1)  # `_Lines` limits a row, and says so.
 @dataclass(frozen=True)
 class Record:
     number: int
-    cells: list[str] | None  # None if its quotes are broken.
+    cells: list[str] | None  # It is None if the record's quotes are broken.
     source: str
 
 
 def read_records(
-    text: IO[str], delimiter: str, is_sound: Callable[[list[str]], bool] = lambda _cells: True
+    text: IO[str], delimiter: str, is_valid: Callable[[list[str]], bool] = lambda _cells: True
 ) -> Iterator[Record]:
-    """From the start of the text. A record whose quotes are broken, or which runs over several
-    lines and is not sound, ends with its first line."""
-    lines = _Lines(rewound(text), delimiter)
+    """Yield every record. One whose quotes are broken, or which spans several lines and fails
+    `is_valid`, ends with its first line."""
+    lines = _Lines(seek_first_row(text), delimiter)
     # Strict reading refuses `"a" ,b`, which is common in typed files and has only one meaning.
     spaces_after_quote = re.compile(f'(?<=") +(?={re.escape(delimiter)}|[\r\n]|$)')
 
@@ -40,7 +40,7 @@ def read_records(
             cells = next(
                 csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True)
             )
-            if len(lines.since_mark) == 1 or is_sound(cells):
+            if len(lines.since_mark) == 1 or is_valid(cells):
                 return cells
         except csv.Error:
             pass
@@ -64,15 +64,14 @@ def possible_delimiters(text: IO[str]) -> str:
     return _declared_delimiter(text) or DELIMITERS
 
 
-def rewound(text: IO[str]) -> IO[str]:
-    """At its first row."""
+def seek_first_row(text: IO[str]) -> IO[str]:
     if _declared_delimiter(text) is None:
         text.seek(0)
     return text
 
 
 class _Lines:
-    """A text's lines, which can be read again from the last mark."""
+    """Iterates over a text's lines, and can go back to the last mark."""
 
     def __init__(self, text: IO[str], delimiter: str) -> None:
         self.since_mark: list[str] = []
@@ -119,7 +118,7 @@ class _Lines:
 
 
 def _declared_delimiter(text: IO[str]) -> str | None:
-    """Excel's `sep=;` line, which it does not count as a row."""
+    """Read Excel's `sep=;` line, which does not count as a row."""
     text.seek(0)
     match = re.fullmatch(r'(?i)"?sep=([^\w"\r\n])"?[\s,;]*', text.readline(1000))
     return match[1] if match else None

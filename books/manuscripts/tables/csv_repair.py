@@ -1,13 +1,11 @@
-"""Catches what typing a CSV by hand leaves: unquoted commas and quotes that do not pair.
-
-A delimiter between cells has no space after it and a comma in a sentence has one, which is how
-they are told apart. What has one meaning is mended with a warning, and the rest is a fault.
-"""
+"""Repairs the unquoted commas and unpaired quotes of a CSV that was typed by hand. A comma in a
+sentence has a space after it and a delimiter does not. A row with one possible meaning is repaired
+with a warning, and any other is an error."""
 
 import re
 from collections.abc import Iterable, Iterator
 
-from books.manuscripts.tables.columns import Header, Row, show
+from books.manuscripts.tables.columns import Header, Row, quote_cell
 from books.manuscripts.tables.csv_records import Record
 from models.text.cleaning import ends_with_stop
 from models.text.script import Diagnostics
@@ -29,7 +27,7 @@ class CsvRepair:
             else re.escape(delimiter)
         )
 
-    def mend(self, records: Iterable[Record]) -> Iterator[Row]:
+    def repair_rows(self, records: Iterable[Record]) -> Iterator[Row]:
         for record in records:
             if record.number == self._header.number:
                 self._is_spaced = f"{self._delimiter} " in record.source
@@ -39,7 +37,7 @@ class CsvRepair:
                 yield Row(record.number, cells)
 
     def is_one_row(self, cells: list[str]) -> bool:
-        """False if a stray quote and a later one have made a cell of several whole rows."""
+        """Return False if two stray quotes have made one cell of several whole rows."""
         for index, cell in enumerate(cells[: self._width]):
             found = self._delimiters_by_line(cell)
             if len(found) > 1 and any(found) and '"' not in cell:
@@ -94,7 +92,7 @@ class CsvRepair:
         return None
 
     def _with_rest_of_line(self, record: Record) -> list[str] | None:
-        """The cells, if the text is the last column and surely takes the rest of the line."""
+        """Return the cells, if the text is the last column and surely takes the whole rest."""
         *before, text = record.source.rstrip("\r\n").split(self._delimiter, self._at)
         text = text.rstrip() if len(self._header.names) > self._width else text
         text = text.removesuffix(self._delimiter * (len(self._header.names) - self._width))
@@ -109,14 +107,14 @@ class CsvRepair:
         return [*before, text] if is_sure else None
 
     def _check_for_split_text(self, record: Record, cells: list[str]) -> None:
-        """These are valid CSV, but would lose words to the column before or after."""
+        """Report valid CSV that would lose words to the column before or after."""
         at, gap = self._at, f"{self._delimiter} "
         before, text, after = ["", *cells, ""][at : at + 3]
         cut = f"the text may be cut short at a {self._delimiter!r}."
         if before and text and not self._is_spaced and f"{before}{gap}{text}" in record.source:
             self._diagnostics.warn(f"{cut} If it begins sooner, put it in quotes.", record.number)
         if not (text and after and at + 1 < self._width) or any(cells[self._width :]):
-            return  # Cells beyond the header are a fault already.
+            return  # Cells beyond the header are already an error.
         is_spaced = f"{text}{gap}{after}" in record.source
         is_tight = f"{text}{self._delimiter}{after}" in record.source
         is_number = text[-1].isdecimal() and _THOUSANDS.match(after)
@@ -124,7 +122,7 @@ class CsvRepair:
             if is_tight and text[-1].isalpha() and after[0].islower() and after[-1] in ".!?":
                 self._diagnostics.warn(f"{cut} If it goes on, put it in quotes.", record.number)
             return
-        column = show(self._header.labels[at + 1])
+        column = quote_cell(self._header.labels[at + 1])
         advice = f"If column {column} holds the rest, put the whole text in quotes."
         is_unfinished = not ends_with_stop(text)
         reads_on = ends_with_stop(after) or (" " in after and after[0].islower())

@@ -6,7 +6,7 @@ from typing import IO
 
 from books.manuscripts.spool import Spool
 from books.manuscripts.tables.columns import COLUMNS
-from books.manuscripts.tables.formula_escaping import guard
+from books.manuscripts.tables.formula_escaping import escape_formula
 from models.text.script import Diagnostics, Line, Script
 
 EXCEL_CELL_CHARACTERS = 32_767
@@ -15,7 +15,7 @@ _ALWAYS = ("chapter", "speaker", "text", "pause")
 
 
 def write_csv(script: Script, file: IO[str], diagnostics: Diagnostics) -> int:
-    """Returns the number of lines. Only the columns that some line uses are added."""
+    """Write the script with only the columns that it uses, and return its number of lines."""
     used = set(_ALWAYS)
     with closing(Spool[dict[str, str]]()) as rows:
         for chapter in script:
@@ -37,4 +37,4 @@ def write_csv(script: Script, file: IO[str], diagnostics: Diagnostics) -> int:
 
 def _cells(title: str, line: Line) -> dict[str, str]:
     values = vars(line) | {"chapter": title, "pause": line.pause_seconds}
-    return {name: guard(str(values[name])) for name in COLUMNS if values[name] is not None}
+    return {name: escape_formula(str(values[name])) for name in COLUMNS if values[name] is not None}

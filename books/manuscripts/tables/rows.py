@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import TypeVar
 
-from books.manuscripts.tables.columns import Header, Row, check_header, show
-from books.manuscripts.tables.formula_escaping import is_error, unguard
-from books.manuscripts.titles import is_same_title, plain, reads_as_sentence
+from books.manuscripts.tables.columns import Header, Row, check_header, quote_cell
+from books.manuscripts.tables.formula_escaping import is_spreadsheet_error, unescape_formula
+from books.manuscripts.titles import fold_case, is_same_title, reads_as_sentence
 from configs.limits import MAX_NOTE_CHARACTERS, MAX_PAUSE_SECONDS
 from models.text.cleaning import clean
 from models.text.languages import as_code
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 def read_table(rows: Iterable[Row], header: Header, diagnostics: Diagnostics) -> Script:
-    """A row's faults go to `findings` and reading goes on, so that all are found in one pass."""
+    """Yield the chapters. Reading goes on past a bad row, so one pass finds every error."""
     check_header(header, diagnostics)
     for title, lines in groupby(_read_lines(rows, header, diagnostics), lambda pair: pair[0]):
         yield Chapter(title, (line for _, line in lines))
@@ -29,13 +29,13 @@ def read_table(rows: Iterable[Row], header: Header, diagnostics: Diagnostics) ->
 def _read_lines(
     rows: Iterable[Row], header: Header, diagnostics: Diagnostics
 ) -> Iterator[tuple[str, Line]]:
-    """Each line with its chapter's title."""
+    """Yield each line with its chapter's title."""
     title, has_letters = "", False
     pause_unit = "ms" if header.label("pause").endswith("_ms") else "s"
     for row in rows:
         if diagnostics.is_full:
             return
-        if row.number == header.number or not (row.faults or any(map(str.strip, row.cells))):
+        if row.number == header.number or not (row.errors or any(map(str.strip, row.cells))):
             continue
         if row.number < header.number:
             diagnostics.warn("above the header, so not spoken.", row.number)
@@ -62,39 +62,41 @@ def _read_lines(
 
 
 def _name_cells(row: Row, header: Header, diagnostics: Diagnostics) -> dict[str, str] | None:
-    """None if a cell that is needed could not be read."""
-    named, strays, is_whole, text_at = {}, [], True, header.text_at
+    """Return the cells by column name, or None if one of them has an error."""
+    named, unnamed, is_valid, text_at = {}, [], True, header.text_at
     for index, cell in enumerate(row.cells):
         name, label = None, ""
         if index < len(header.names):
             name, label = header.names[index], header.labels[index]
-        if name and (fault := row.faults.get(index) or _cell_fault(name, cell)):
-            diagnostics.error(row.number, name, fault)
-            is_whole = False
+        if name and (error := row.errors.get(index) or _cell_error(name, cell)):
+            diagnostics.error(row.number, name, error)
+            is_valid = False
         elif not cell or not (cell[0].isalnum() or clean(cell)):
             continue
         elif name:
-            named[name] = unguard(cell)
+            named[name] = unescape_formula(cell)
         elif not label and index > text_at:
-            strays.append(cell)
+            unnamed.append(cell)
         elif not label:
             diagnostics.warn(f"Column {index + 1} has no name, and is not used.")
-    if strays:
+    if unnamed:
         diagnostics.error(
             row.number,
             "text",
-            f"{show(strays[0].strip())} is in a column with no name. "
+            f"{quote_cell(unnamed[0].strip())} is in a column with no name. "
             "If it belongs to the text, put the whole text in quotes.",
         )
-    return named if is_whole else None
+    return named if is_valid else None
 
 
-def _cell_fault(column: str, cell: str) -> str | None:
+def _cell_error(column: str, cell: str) -> str | None:
     if len(cell) > MAX_NOTE_CHARACTERS and column not in _OF_ANY_LENGTH:
-        return f"{show(cell)} is longer than {MAX_NOTE_CHARACTERS:,} characters. Shorten it."
-    if not is_error(cell):
+        return f"{quote_cell(cell)} is longer than {MAX_NOTE_CHARACTERS:,} characters. Shorten it."
+    if not is_spreadsheet_error(cell):
         return None
-    return f"{show(cell)} is a spreadsheet's error. Type the value again, after an apostrophe."
+    return (
+        f"{quote_cell(cell)} is a spreadsheet's error. Type the value again, after an apostrophe."
+    )
 
 
 def _read_line(
@@ -106,7 +108,7 @@ def _read_line(
         try:
             return parse(clean(cells[column]))
         except ValueError as error:
-            diagnostics.error(number, column, f"{show(cells[column].strip())} {error}")
+            diagnostics.error(number, column, f"{quote_cell(cells[column].strip())} {error}")
             return None
 
     if "text" not in cells and "pause" not in cells and cells:
@@ -135,21 +137,21 @@ def _read_line(
 
 
 def _parse_speed(cell: str) -> float:
-    match = re.fullmatch(rf"({_NUMBER}) ?(x|×|%)?", plain(cell[:60]))
+    match = re.fullmatch(rf"({_NUMBER}) ?(x|×|%)?", fold_case(cell[:60]))
     if match is None:
         raise ValueError("is not a speed. Write a number such as 1.1, where 1 is normal.")
     return _decimal(match[1]) / (100 if match[2] == "%" else 1)
 
 
 def _parse_seed(cell: str) -> int:
-    match = re.fullmatch(r"([+-]?\d{1,30})(?:[.,]0{1,2})?", plain(cell).replace("−", "-"))
+    match = re.fullmatch(r"([+-]?\d{1,30})(?:[.,]0{1,2})?", fold_case(cell).replace("−", "-"))
     if match is None:
         raise ValueError("is not a seed. Write a whole number such as 42.")
     return int(match[1])
 
 
 def _parse_pause(cell: str, column_unit: str) -> float:
-    match = re.fullmatch(rf"({_NUMBER}) ?(ms|s|secs?|seconds?)?", plain(cell[:60]))
+    match = re.fullmatch(rf"({_NUMBER}) ?(ms|s|secs?|seconds?)?", fold_case(cell[:60]))
     if match is None:
         raise ValueError("is not a pause. Write seconds, such as 0.5, or 500ms.")
     is_ms = (match[2] or column_unit) == "ms"

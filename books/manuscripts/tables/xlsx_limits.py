@@ -16,12 +16,12 @@ from configs.limits import MB
 
 AS_CSV = "Save the one sheet as CSV, or split it."
 
-_RECORDS = ("row", "si")  # It lets go of what is in these.
+_RECORDS = ("row", "si")  # openpyxl frees the content of these as it reads.
 
 
 def open_workbook(file: IO[bytes], archive: Archive) -> Any:
     reader: Any = _Reader(file, read_only=True, data_only=True, keep_links=False)
-    reader.archive = _Parts(archive)
+    reader.archive = _CheckedArchive(archive)
     reader.read()
     return reader.wb
 
@@ -36,13 +36,13 @@ class _Reader(ExcelReader):
             raise damaged("two sheets of the workbook are one file")
 
     def _skip(self, *_arguments: object, **_named: object) -> None:
-        """These hold no cells."""
+        """Skip a part that holds no cells."""
 
     read_chartsheet = read_properties = read_custom = read_theme = _skip
 
 
-class _Parts:
-    """As much of a `ZipFile` as the library uses."""
+class _CheckedArchive:
+    """Stands in for the `ZipFile` that openpyxl reads, and checks each part first."""
 
     filename = "the upload"
 
@@ -61,7 +61,7 @@ class _Parts:
     def read(self, name: str) -> bytes:
         content = self._archive.read(name, limits.MAX_PAGE_BYTES)
         self._whole_elements.spend(count_elements(content), name)
-        _check_shape(io.BytesIO(content), name)
+        _check_structure(io.BytesIO(content), name)
         return content
 
     def open(self, name: str) -> IO[bytes]:
@@ -70,7 +70,7 @@ class _Parts:
                 while chunk := part.read(MB):
                     self._elements.spend(count_elements(chunk), name)
                 part.seek(0)
-                _check_shape(part, name)
+                _check_structure(part, name)
             self._checked.add(name)
         return self._archive.open(name)
 
@@ -78,7 +78,7 @@ class _Parts:
         pass
 
 
-def _check_shape(part: IO[bytes], name: str) -> None:
+def _check_structure(part: IO[bytes], name: str) -> None:
     """Counts what the library would hold at once: a row, and all that is outside the rows."""
     held = held_outside = 0.0
     depth, record_depth = 0, None

@@ -21,16 +21,16 @@ from books.manuscripts.tables.columns import (
     Row,
     find_header,
     header_by_position,
-    no_header,
-    show,
+    no_header_error,
+    quote_cell,
 )
 from books.manuscripts.tables.rows import read_table
 from books.manuscripts.tables.xlsx_limits import AS_CSV, open_workbook
-from books.manuscripts.titles import key
+from books.manuscripts.titles import match_key
 from configs.limits import MAX_COLUMNS, MAX_SHEET_CHARACTERS
 from models.text.script import Diagnostics, Script
 
-LAST_ROW = 1 << 20  # As in Excel.
+LAST_ROW = 1 << 20  # This is Excel's own limit.
 
 _AS_TEXT = "Format the cell as Text, and type it again."
 _ONE_ROW_ONLY = ("text", "id", "pause")
@@ -38,7 +38,7 @@ _ONE_ROW_ONLY = ("text", "id", "pause")
 
 @dataclass
 class _Layout:
-    """What the library's streaming reader does not tell. Cells are (row, column), from 1."""
+    """Holds what openpyxl's streaming reader omits. Cells are (row, column), counted from 1."""
 
     merged_down_to: dict[tuple[int, int], int] = field(default_factory=dict)
     uncalculated: set[tuple[int, int]] = field(default_factory=set)
@@ -51,7 +51,7 @@ def read_xlsx(
     sheet_name: str | None,
     diagnostics: Diagnostics,
 ) -> Script:
-    with _translating():
+    with _library_errors_translated():
         workbook = open_workbook(file, archive)
     with closing(workbook):
         sheet, header = _choose_sheet(workbook.worksheets, chosen, sheet_name, diagnostics)
@@ -60,47 +60,51 @@ def read_xlsx(
 
 
 @contextmanager
-def _translating() -> Iterator[None]:
+def _library_errors_translated() -> Iterator[None]:
     try:
         yield
     except InvalidRequestError:
         raise
-    except Exception as error:  # The library lets out whatever a faulty part happens to cause.
+    except Exception as error:  # A damaged part can make openpyxl raise anything.
         raise damaged(f"as a workbook: {str(error.__cause__ or error)[:200]}") from error
 
 
 def _choose_sheet(
     sheets: list[Any], chosen: Mapping[str, str], name: str | None, diagnostics: Diagnostics
 ) -> tuple[Any, Header]:
-    titles = ", ".join(show(sheet.title) for sheet in sheets[:20])
+    titles = ", ".join(quote_cell(sheet.title) for sheet in sheets[:20])
     if name is None:
         sheets = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    elif not (sheets := [sheet for sheet in sheets if key(sheet.title) == key(name)]):
+    elif not (sheets := [sheet for sheet in sheets if match_key(sheet.title) == match_key(name)]):
         raise InvalidRequestError(f"There is no sheet {name!r}. Use {titles}.", param="sheet")
-    characters = _characters()
-    tops = {sheet: list(islice(_rows(sheet, characters), HEADER_WITHIN_ROWS)) for sheet in sheets}
-    tops = {sheet: rows for sheet, rows in tops.items() if any(row.cells for row in rows)}
-    headers = {sheet: h for sheet, rows in tops.items() if (h := find_header(rows, chosen))}
+    characters = _character_budget()
+    first_rows = {
+        sheet: list(islice(_rows(sheet, characters), HEADER_WITHIN_ROWS)) for sheet in sheets
+    }
+    first_rows = {
+        sheet: rows for sheet, rows in first_rows.items() if any(row.cells for row in rows)
+    }
+    headers = {sheet: h for sheet, rows in first_rows.items() if (h := find_header(rows, chosen))}
     if len(headers) > 1:
         raise InvalidRequestError(
-            f"Sheets {', '.join(show(sheet.title) for sheet in headers)} each hold a script. "
+            f"Sheets {', '.join(quote_cell(sheet.title) for sheet in headers)} each hold a script. "
             "Choose one with --sheet, or put them in one sheet with a chapter column.",
             param="sheet",
         )
-    sheet = next(iter(headers or tops), None)
-    first_row = next((row.cells for row in tops.get(sheet, ()) if row.cells), [])
+    sheet = next(iter(headers or first_rows), None)
+    first_row = next((row.cells for row in first_rows.get(sheet, ()) if row.cells), [])
     found = headers.get(sheet) or header_by_position(chosen, len(first_row))
     if sheet is None or found is None:
-        raise no_header(first_row, chosen)
-    for other in tops:
+        raise no_header_error(first_row, chosen)
+    for other in first_rows:
         if other is not sheet:
-            diagnostics.warn(f"Sheet {show(other.title)} is not read.")
+            diagnostics.warn(f"Sheet {quote_cell(other.title)} is not read.")
     return sheet, found
 
 
 def _read_layout(sheet: Any, diagnostics: Diagnostics) -> _Layout:
     layout = _Layout()
-    with _translating(), sheet._get_source() as source:
+    with _library_errors_translated(), sheet._get_source() as source:
         for _, element in iterparse(source):
             tag, place = element.tag.rpartition("}")[2], element.get("r")
             if tag == "c" and place and element.find("{*}f") is not None:
@@ -117,53 +121,53 @@ def _read_layout(sheet: Any, diagnostics: Diagnostics) -> _Layout:
     return layout
 
 
-def _characters() -> Budget:
+def _character_budget() -> Budget:
     return Budget(MAX_SHEET_CHARACTERS, "The cells hold more than {:,} characters", AS_CSV)
 
 
 def _rows(sheet: Any, characters: Budget, header: Header | None = None) -> Iterator[Row]:
     names = dict(enumerate(header.names)) if header else {}
     sheet.reset_dimensions()  # Many programs state them wrongly, and rows beyond would be lost.
-    with _translating():
+    with _library_errors_translated():
         for number, cells in enumerate(sheet.iter_rows(), start=1):
             filled = [(i, c) for i, c in enumerate(cells[:MAX_COLUMNS]) if c.value is not None]
-            texts, faults = [""] * (filled[-1][0] + 1 if filled else 0), {}
+            texts, errors = [""] * (filled[-1][0] + 1 if filled else 0), {}
             for index, cell in filled:
-                texts[index], fault = _as_text(cell, names.get(index))
+                texts[index], error = _as_text(cell, names.get(index))
                 characters.spend(len(texts[index]), number)
-                if fault:
-                    faults[index] = fault
+                if error:
+                    errors[index] = error
             characters.spend(len(cells), number)
             if header and any(cell.value is not None for cell in cells[MAX_COLUMNS:]):
                 raise past_limit(f"Row {number:,} goes past column {MAX_COLUMNS}. Delete the rest.")
             if number > LAST_ROW:
-                raise damaged(f"sheet {show(sheet.title)} goes on below row {LAST_ROW:,}")
-            yield Row(number, texts, faults)
+                raise damaged(f"sheet {quote_cell(sheet.title)} goes on below row {LAST_ROW:,}")
+            yield Row(number, texts, errors)
 
 
 def _rows_as_shown(sheet: Any, header: Header, layout: _Layout) -> Iterator[Row]:
-    """A speaker whose cell is merged down several rows has them all."""
+    """Yield the rows, with the value of a merged cell repeated in each row that it covers."""
     used = [(index, name) for index, name in enumerate(header.names) if name]
     merged: dict[int, tuple[int, str]] = {}
-    for row in _rows(sheet, _characters(), header):
+    for row in _rows(sheet, _character_budget(), header):
         if row.number <= header.number or not (row.cells or layout.uncalculated):
             yield row
             continue
-        cells, faults = row.cells + [""] * (len(header.names) - len(row.cells)), dict(row.faults)
+        cells, errors = row.cells + [""] * (len(header.names) - len(row.cells)), dict(row.errors)
         for index, name in used:
             place = row.number, index + 1
             if place in layout.uncalculated:
-                faults[index] = "This formula has no value yet. Open the workbook, and save it."
+                errors[index] = "This formula has no value yet. Open the workbook, and save it."
             if place in layout.merged_down_to and name not in _ONE_ROW_ONLY:
                 merged[index] = layout.merged_down_to[place], cells[index]
             elif index in merged and row.number <= merged[index][0] and cells[header.text_at]:
                 cells[index] = merged[index][1]
-        yield Row(row.number, cells, faults)
+        yield Row(row.number, cells, errors)
 
 
 def _as_text(cell: Any, column: str | None) -> tuple[str, str | None]:
-    """And a fault, if what the sheet shows cannot be told from what it stores."""
-    value, shape = cell.value, cell.number_format if cell.data_type == "n" else "General"
+    """Return the cell's text, and an error if the sheet may show something else."""
+    value, number_format = cell.value, cell.number_format if cell.data_type == "n" else "General"
     if isinstance(value, str):
         # Escapes are UTF-16, so those of an emoji are joined and a stray half is replaced.
         return unescape(value).encode("utf-16", "surrogatepass").decode("utf-16", "replace"), None
@@ -172,8 +176,8 @@ def _as_text(cell: Any, column: str | None) -> tuple[str, str | None]:
     if isinstance(value, bool):
         return str(value).upper(), None
     text = f"{value:.15g}" if isinstance(value, float) else str(value)
-    if re.fullmatch("0{1,20}", shape) and text.isdecimal():
-        return text.zfill(len(shape)), None
-    if column == "text" and shape not in ("General", "@"):
+    if re.fullmatch("0{1,20}", number_format) and text.isdecimal():
+        return text.zfill(len(number_format)), None
+    if column == "text" and number_format not in ("General", "@"):
         return text, f"The sheet shows the number {text} in a format of its own. {_AS_TEXT}"
     return text, None

@@ -12,7 +12,7 @@ from typing import IO, cast
 
 from models.audio.samples import Word
 from models.audio.standards import describe_misses
-from models.audio.stitching import Span
+from models.audio.stitching import TakePosition
 from models.audio.subtitles import EXTENSIONS, TimedText, write_subtitles
 from models.keys import digest
 from rhapsode_schema.reports import MeasuredLimit
@@ -32,7 +32,7 @@ class Written:
     sample_rate: int
     frames: int
     limits: Sequence[MeasuredLimit] = ()
-    spans: Sequence[Span] = ()
+    spans: Sequence[TakePosition] = ()
 
 
 class OutputWriter:
@@ -84,7 +84,7 @@ class OutputWriter:
     def timed_texts(
         self, chapter: int, audio: StoredOutput, offset_frames: int = 0
     ) -> Iterator[TimedText]:
-        spans, last = starmap(Span, audio.spans), -1
+        spans, last = starmap(TakePosition, audio.spans), -1
         where = self._backends.db, self._claim.lease.job_id, chapter
         while page := self._attempt.retry_on_outage(segment_words_after, *where, last):
             self.report_progress()

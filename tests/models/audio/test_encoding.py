@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from models.audio.encoding import CLONE_TAG, StreamEncoder, tags_for, write_file
 from models.audio.formats import Delivery, FormatName
-from models.audio.postprocessing import fit_in
+from models.audio.postprocessing import apply_gain
 from models.audio.samples import resample
 from models.audio.stitching import Stitcher
 from tests.support.decoding import decode
@@ -111,6 +111,6 @@ def test_a_long_chapter_is_never_whole_in_memory(tmp_path):
 @given(st.floats(0, 3.6), st.floats(0.01, 16), st.integers(1, 400))
 def test_mixing_never_clips_a_take_or_changes_its_length(level, gain, frames):
     pcm = (sweep(8000)[:frames] * level).astype(np.int16)
-    fitted = fit_in(pcm, 8000, gain)
+    fitted = apply_gain(pcm, 8000, gain)
     assert len(fitted) == frames
     assert np.abs(fitted).max() <= max(np.abs(pcm).max(), 32_440)

@@ -10,7 +10,7 @@ import pytest
 
 from models.audio.encoding import write_file
 from models.audio.formats import FORMATS, Delivery
-from models.audio.m4b import Mark, bind
+from models.audio.m4b import ChapterMark, bind
 from models.audio.mastering import Mastering
 from models.audio.standards import STANDARDS, worst_of
 from models.audio.stitching import PlacedTake, Timeline
@@ -89,7 +89,7 @@ def test_hundreds_of_chapters_are_all_listed_and_do_not_drift(count, tmp_path):
     blocks = timeline.stitch(0, [PlacedTake(hum(0.1234), RATE, 0)])
     frames = write_file(chapter, blocks, Delivery("m4b"), RATE, 0, {})
     titles = [f"{number} {'é' * 200}" for number in range(count)]
-    marks = [Mark(title, frames) for title in titles]
+    marks = [ChapterMark(title, frames) for title in titles]
     with (path := tmp_path / "book.m4b").open("w+b") as file:
         bind(file, marks, (io.BytesIO(chapter.getvalue()) for _ in marks), {}, None, lambda: None)
     listed = ffmpeg.probe(path)["chapters"]
@@ -112,7 +112,7 @@ def test_a_book_holds_its_chapters_own_packets():
     for count in (512, 3, 1100):
         chapters.append(io.BytesIO())
         pcm = hum(count * 1024 / RATE)
-        marks.append(Mark("", write_file(chapters[-1], [pcm], Delivery("m4b"), RATE, 0, {})))
+        marks.append(ChapterMark("", write_file(chapters[-1], [pcm], Delivery("m4b"), RATE, 0, {})))
     bind(book, marks, chapters, {}, None, lambda: None)
     own = [content for chapter in chapters for _, content in packets(chapter.getvalue())[1:]]
     assert packets(book.getvalue()) == [(1024 * at, content) for at, content in enumerate(own)]

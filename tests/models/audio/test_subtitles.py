@@ -10,7 +10,7 @@ from models.audio.subtitles import (
     EXTENSIONS,
     LINE_COLUMNS,
     TimedText,
-    cues_of,
+    split_into_cues,
     time_words,
     write_subtitles,
 )
@@ -34,7 +34,7 @@ def test_a_long_sentence_is_cut_at_its_clauses():
         "The ferry had left the quay long before midnight, and nobody who stood there "
         "in the rain could say when it would come again."
     )
-    first, second = cues_of(time_words(text, 0, 30, said(text)), 0, 30)
+    first, second = split_into_cues(time_words(text, 0, 30, said(text)), 0, 30)
     assert " ".join(first.lines).endswith("midnight,")
     assert (len(second.lines), second.start_seconds) == (2, 9)
 
@@ -56,7 +56,7 @@ def test_a_word_that_was_timed_from_before_a_pause_starts_after_it():
 
 @given(st.lists(st.text("ab,. \n<—雨。「ก", max_size=60)).map("".join), st.text("ab ", max_size=40))
 def test_cues_hold_every_character_in_order_and_fill_their_time(source, spoken):
-    cues = list(cues_of(time_words(source, 2, 12, said(spoken)), 2, 12))
+    cues = list(split_into_cues(time_words(source, 2, 12, said(spoken)), 2, 12))
     lines = [line for cue in cues for line in cue.lines]
     assert "".join("".join(lines).split()) == "".join(source.split())
     assert all(0 < len(line) <= LINE_COLUMNS for line in lines)

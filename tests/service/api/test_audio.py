@@ -5,7 +5,7 @@ from zipfile import ZipFile
 import numpy as np
 import pytest
 
-from models.audio.levels import runs
+from models.audio.levels import true_runs
 from store import tables
 from store.garbage.rows import remove_unused_outputs
 from tests.support.decoding import decode
@@ -127,7 +127,7 @@ def test_voices_of_other_rates_and_levels_mix_evenly_without_clicks(use_quiet, s
     def decibels(samples):
         return 10 * np.log10(np.mean(samples**2))
 
-    narrator, guest, whisper = (decibels(mixed[a:b]) for a, b in runs(mixed > 0.01))
+    narrator, guest, whisper = (decibels(mixed[a:b]) for a, b in true_runs(mixed > 0.01))
     assert narrator == pytest.approx(decibels(alone * 5), abs=0.2)
     assert guest == pytest.approx(narrator, abs=1)
     assert whisper == pytest.approx(guest - 6, abs=0.3)

@@ -2,7 +2,6 @@
 
 import io
 import posixpath
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote
@@ -30,7 +29,6 @@ _DRM_FILES = {
     "META-INF/rights.xml": "Adobe ADEPT",
     "rights.xml": "Kobo",
 }
-_DECLARED_ENCODING = re.compile(rb"""(?:encoding|charset)=["']?([\w-]{3,20})""")
 
 MAX_SHEETS_OF_PAGE = 20
 
@@ -72,13 +70,9 @@ class EpubFiles:
         content = self.content(name)
         if b"<" not in content[:20].lstrip(b"\xef\xbb\xbf \t\r\n") and self._drm_scheme():
             raise self._locked()
-        declared = None if _is_utf8(content) else _DECLARED_ENCODING.search(content[:1000])
-        encoding = declared[1].decode().lower() if declared else None
-        # Browsers read Latin-1 as Windows-1252, so books that say one often mean the other.
-        is_doubtful = encoding in ("utf-8", "iso-8859-1", "us-ascii")
         diagnostics = Diagnostics()
         try:
-            text = open_text(io.BytesIO(content), diagnostics, None if is_doubtful else encoding)
+            text = open_text(io.BytesIO(content), diagnostics)
         except InvalidRequestError as error:
             raise damaged(f"{name} is not text in any encoding that can be told") from error
         for warning in diagnostics.warnings:
@@ -115,14 +109,6 @@ class EpubFiles:
             f"The EPUB is locked with DRM ({self._drm_scheme() or 'its pages are encrypted'}). "
             "Ask its publisher for a copy without DRM."
         )
-
-
-def _is_utf8(content: bytes) -> bool:
-    try:
-        content.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
 
 
 class StyleSheets:

@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 
 import pytest
 from hypothesis import given
@@ -39,8 +40,8 @@ def texts(content, **reading):
     return [line.text for _, line in lines]
 
 
-def faults(content):
-    return [(fault.row, fault.column) for fault in read(content)[1].errors]
+def errors(content):
+    return [(error.row, error.column) for error in read(content)[1].errors]
 
 
 ORDINARY = {
@@ -67,7 +68,6 @@ ORDINARY = {
     "line numbers": written([["Line", *ROWS[0]], *([7, *row] for row in ROWS[1:])]),
     "a title that is a synonym": written([["Script"], ["Text", "by Zoë"], *ROWS]),
     "milliseconds": written().replace("pause", "pause_ms").replace('"0,5"', "500"),
-    "Mac Roman": written().encode("mac_roman"),
     "spaces round quotes": written(quoting=csv.QUOTE_ALL).replace('","', '" , "'),
 }
 
@@ -85,7 +85,7 @@ def test_an_ordinary_file_reads_like_a_clean_one(content):
 )
 def test_any_text_that_a_spreadsheet_writes_reads_back(texts, delimiter):
     rows = [["id", "text"], *(["1", text] for text in texts)]
-    lines, diagnostics = read(written(rows, delimiter=delimiter))
+    lines, diagnostics = read(written(rows, delimiter=delimiter), encoding="utf-8")
     assert diagnostics.errors == []
     assert [(line.row, line.text) for _, line in lines] == list(enumerate(texts, start=2))
 
@@ -108,7 +108,7 @@ def test_a_huge_cell_is_read():
 
 def test_a_broken_quote_swallows_no_rows():
     content = 'text,speed\n"Open,\nFine.,\nBad.,x\n"Hello" she said,\nLast.,\n'
-    assert faults(content) == [(2, "text"), (4, "speed"), (5, "text")]
+    assert errors(content) == [(2, "text"), (4, "speed"), (5, "text")]
     assert [line.text for _, line in read(content)[0]] == ["Fine.", "Bad.", "Last."]
 
 
@@ -124,8 +124,8 @@ def test_a_broken_quote_swallows_no_rows():
         "text,speaker\nI paid 1,000 pounds.\n",
     ],
 )
-def test_an_unquoted_comma_is_a_fault_and_not_a_lost_clause(content):
-    assert faults(content) == [(2, "text")]
+def test_an_unquoted_comma_is_an_error_and_not_a_lost_clause(content):
+    assert errors(content) == [(2, "text")]
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ def test_a_last_column_of_text_takes_the_rest_of_its_line(content, text):
 
 
 def test_a_stray_quote_that_a_later_one_closes_swallows_no_rows():
-    assert faults('chapter,text\nA,"It was late.\nB,Fine.\nB,Only me."\n') == [(2, "text")]
+    assert errors('chapter,text\nA,"It was late.\nB,Fine.\nB,Only me."\n') == [(2, "text")]
     content = 'id\ttext\n1\t"It was late.\n2\tOnly me."\n3\t"Run," she said.\n'
     assert texts(content) == ['"It was late.', 'Only me."', '"Run," she said.']
 
@@ -187,7 +187,8 @@ def test_a_spreadsheets_unicode_text_is_a_table_and_a_sentence_about_text_is_not
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        ("café – £4", "cp1252"),
+        ("The café charged “only” £4 – and it was full.", "cp1252"),
+        ("Il était déjà là, près de la fenêtre.", "mac_roman"),
         ("Dzień dobry, jak się masz?", "cp1250"),
         ("Привет, как твои дела?", "cp1251"),
         ("雨が降っています。", "cp932"),
@@ -196,7 +197,15 @@ def test_a_spreadsheets_unicode_text_is_a_table_and_a_sentence_about_text_is_not
 def test_a_code_page_is_told_and_named(text, encoding):
     [(_, line)], diagnostics = read(f'text\n"{text}"\n'.encode(encoding))
     assert line.text == text
-    assert encoding[2:] in diagnostics.warnings[0]
+    named, word = re.search("read as (.+), which gives '(.+)' in", diagnostics.warnings[0]).groups()
+    assert text.encode(encoding).decode(named) == text
+    assert word in text
+    assert not word.isascii()
+
+
+def test_a_file_that_is_not_in_its_named_encoding_is_refused_by_line():
+    with pytest.raises(InvalidRequestError, match=r"Line 3 is not valid utf-8.*--encoding"):
+        read("text\nCafé\n".encode() + b"Caf\xe9\n", encoding="utf-8")
 
 
 def test_a_named_encoding_is_believed():
@@ -205,7 +214,7 @@ def test_a_named_encoding_is_believed():
 
 
 @pytest.mark.parametrize(
-    ("content", "fault"),
+    ("content", "error"),
     [
         ("text\n#NAME?\n", (2, "text")),
         ("line,Body\n1,Go.\n", (1, "text")),
@@ -214,8 +223,8 @@ def test_a_named_encoding_is_believed():
         ("text,ref_text\nGo.,Hello.\n", (2, "ref_text")),
     ],
 )
-def test_what_could_be_read_in_two_ways_is_a_fault(content, fault):
-    assert faults(content) == [fault]
+def test_what_could_be_read_in_two_ways_is_an_error(content, error):
+    assert errors(content) == [error]
 
 
 def test_verse_and_spaced_columns_are_not_taken_for_slips():
@@ -223,13 +232,13 @@ def test_verse_and_spaced_columns_are_not_taken_for_slips():
     assert read("text, speaker\nGo., Ann\n")[1].warnings == []
 
 
-def test_a_doubled_column_is_a_fault():
-    assert faults("text,Text\na,b\n") == [(1, "text")]
+def test_a_doubled_column_is_an_error():
+    assert errors("text,Text\na,b\n") == [(1, "text")]
 
 
 @pytest.mark.parametrize("pause", ["-1", "nan", "1e9", "500", "1,500ms", "1:30"])
-def test_a_doubtful_pause_is_a_fault(pause):
-    assert faults(f'text,pause\nGo.,"{pause}"\n') == [(2, "pause")]
+def test_a_doubtful_pause_is_an_error(pause):
+    assert errors(f'text,pause\nGo.,"{pause}"\n') == [(2, "pause")]
 
 
 @pytest.mark.parametrize(
@@ -240,9 +249,8 @@ def test_a_doubtful_pause_is_a_fault(pause):
         ("speaker,text\nWell, perhaps.\n", "Row 2: the text may be cut short"),
         ('chapter,text\nA,"It was late.\nB,Fine.\nOnly me."\n', "lines that look like rows"),
         ("text,speaker\nWell,perhaps not.\n", "Row 2: the text may be cut short"),
-        ("text\nCafÃ©\n", "Line 2 holds 'Ã©'"),
         ("My book\ntext\nGo.\n", "Row 1: above the header, so not spoken."),
-        ("text\nCafé\n".encode("cp1252"), "read as Windows-1252"),
+        ("text\nCafé\n".encode("cp1252"), "which gives 'Café' in line 2"),
     ],
 )
 def test_what_is_left_out_or_guessed_is_a_warning(content, warning):
@@ -256,7 +264,7 @@ def test_what_is_left_out_or_guessed_is_a_warning(content, warning):
         (b"PK\x03\x04....", "damaged"),
         (b"%PDF-1.7", "a PDF"),
         ("Body\nGo.\n", "no column named 'text'. Its first row holds 'Body'"),
-        ("text\nCafé\n".encode() + b"Caf\xe9\n", "Line 3"),
+        (bytes(range(256)), "not text.*--encoding"),
     ],
 )
 def test_a_file_that_would_be_misread_is_refused(content, cause):

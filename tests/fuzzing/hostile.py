@@ -188,6 +188,10 @@ HOSTILE = {
         lambda: _epub("<div>" * 200 + "<p>a</p>" * 10_000, css="i p{display:none}" * 5000),
         "comparisons",
     ),
+    "A selector that backtracks through 200 ancestors": _slow(
+        lambda: _epub("<div>" * 200 + "<p>a</p>", css=f"i {'div ' * 20}p{{display:none}}"),
+        "comparisons",
+    ),
     "A workbook of 20 million cells": _slow(
         lambda: _xlsx(SHEET, "<sheetData>", "<sheetData>" + f"<row>{'<c/>' * 10**4}</row>" * 2000),
         "6,000,000 XML elements",

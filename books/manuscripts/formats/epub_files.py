@@ -1,8 +1,7 @@
-"""Reads the files in an EPUB: follows links, applies style sheets, and refuses DRM."""
+"""Reads the files in an EPUB: follows links, parses pages, and refuses DRM."""
 
 import io
 import posixpath
-from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
@@ -11,13 +10,12 @@ from books.budget import Budget
 from books.errors import InvalidRequestError, invalid_manuscript
 from books.manuscripts.archives import Archive, damaged
 from books.manuscripts.decoding import open_text
-from books.manuscripts.markup.css import Sheet, Styling, is_our_medium
 from books.manuscripts.markup.parser import (
     SHORT_CHARACTERS,
     count_elements,
     parse_markup,
 )
-from configs.limits import MAX_EPUB_ELEMENTS, MAX_PAGE_BYTES, MAX_STYLE_BYTES, MB
+from configs.limits import MAX_EPUB_ELEMENTS, MAX_PAGE_BYTES
 from models.text.script import Diagnostics
 
 CONTAINER = "META-INF/container.xml"
@@ -29,8 +27,6 @@ _DRM_FILES = {
     "META-INF/rights.xml": "Adobe ADEPT",
     "rights.xml": "Kobo",
 }
-
-MAX_SHEETS_OF_PAGE = 20
 
 
 @dataclass(frozen=True)
@@ -109,61 +105,3 @@ class EpubFiles:
             f"The EPUB is locked with DRM ({self._drm_scheme() or 'its pages are encrypted'}). "
             "Ask its publisher for a copy without DRM."
         )
-
-
-class StyleSheets:
-    def __init__(self, files: EpubFiles, diagnostics: Diagnostics) -> None:
-        self._archive = files.archive
-        self._resolve = files.resolve
-        self._diagnostics = diagnostics
-        self._styling = Styling()
-        self._files: dict[str, Sheet] = {}
-        self._inline: dict[str, Sheet] = {}  # Converters repeat one on every page.
-        self._bytes_left = MAX_STYLE_BYTES
-
-    def mark_hidden(self, page: Element, name: str) -> None:
-        sheets: list[Sheet] = []
-        seen: set[str] = set()
-        for element in page.iter():
-            if element.tag not in ("link", "style") or not is_our_medium(element.get("media", "")):
-                continue
-            if element.tag == "style":
-                sheet = self._of_text(element.text or "")
-                sheets += [*self._linked(sheet.imports, name, seen), sheet]
-            elif element.get("rel", "").lower().split() == ["stylesheet"]:
-                sheets += self._linked([element.get("href", "")], name, seen)
-        self._styling.mark_hidden(page, sheets, name)
-
-    def _linked(self, links: list[str], base: str, seen: set[str]) -> Iterator[Sheet]:
-        """Yield the linked sheets, each after those that it imports."""
-        for link in links[:MAX_SHEETS_OF_PAGE]:
-            name = self._resolve(link, base).page
-            if name and name not in (base, *seen) and len(seen) < MAX_SHEETS_OF_PAGE:
-                seen.add(name)
-                sheet = self._of_file(name)
-                yield from self._linked(sheet.imports, name, seen)
-                yield sheet
-
-    def _of_file(self, name: str) -> Sheet:
-        if name not in self._files:
-            fits = self._fits(self._archive.size(name))
-            content = self._archive.read(name, MAX_STYLE_BYTES) if fits else b""
-            self._files[name] = Sheet(content.decode("utf-8-sig", "replace"))
-        return self._files[name]
-
-    def _of_text(self, css: str) -> Sheet:
-        if css not in self._inline:
-            if not self._fits(len(css)):
-                return Sheet("")
-            self._inline[css] = Sheet(css)
-        return self._inline[css]
-
-    def _fits(self, size: int) -> bool:
-        if size > self._bytes_left:
-            self._diagnostics.warn(
-                f"The style sheets are over {MAX_STYLE_BYTES // MB} MB, so some are not read, and "
-                "text that they hide is spoken."
-            )
-            return False
-        self._bytes_left -= size
-        return True

@@ -8,7 +8,8 @@ from xml.etree.ElementTree import Element
 
 from books.manuscripts.archives import Archive, damaged
 from books.manuscripts.book import Book, Cover
-from books.manuscripts.formats.epub_files import EpubFiles, StyleSheets, Target
+from books.manuscripts.formats.epub_files import EpubFiles, Target
+from books.manuscripts.markup.css import Styles
 from books.manuscripts.markup.parser import (
     SHORT_CHARACTERS,
     SHORT_ELEMENTS,
@@ -33,7 +34,7 @@ class Package:
         self._archive = archive
         self._diagnostics = diagnostics
         self._files = EpubFiles(archive, diagnostics)
-        self._styles = StyleSheets(self._files, diagnostics)
+        self._styles = Styles(diagnostics, archive, lambda *link: self._files.resolve(*link).page)
         self._name = self._files.find_package()
         self._tree = self._files.read(self._name)
         self._items = {item.get("id", ""): item for item in self._tree.iter("item")}

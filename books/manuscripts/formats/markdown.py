@@ -17,7 +17,7 @@ from mdit_py_plugins.footnote import footnote_plugin
 from books.errors import past_limit
 from books.manuscripts.book import Book
 from books.manuscripts.formats.markdown_chunks import render_in_chunks
-from books.manuscripts.markup.css import Styling
+from books.manuscripts.markup.css import Styles
 from books.manuscripts.markup.pages import BLOCK_TAGS, add_page
 from books.manuscripts.markup.parser import check_elements, count_elements, parse_markup
 from books.manuscripts.prose.blocks import Block, Blocks
@@ -68,7 +68,7 @@ def read_markdown(
             blocks.append(Block(clean(front[1]), left_out="title-page"))
             source = source[front.end() :]
         page = parse_markup(_to_html(source), NAME, is_html=True)
-        Styling().mark_hidden(page, [], NAME)
+        Styles(diagnostics).mark_hidden(page, NAME)
         add_page(page, blocks)
         listed = leave_out_boilerplate(blocks, book)
         starts = find_chapter_starts(blocks, listed)

@@ -1,153 +1,162 @@
 """Marks the elements that a page's style sheets hide.
 
-Selectors are followed if they have only tags, classes, ids and attributes, with spaces or `>`
-between. Any other rule is passed over, so that its text is spoken.
+A rule is skipped, and its text is spoken, if its selector has a pseudo-class or looks at siblings.
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 from xml.etree.ElementTree import Element
 
 import tinycss2
+from cssselect2 import ElementWrapper, Matcher, SelectorError, compile_selector_list
 
 from books.budget import Budget
-from configs.limits import MAX_STYLE_COMPARISONS
+from books.manuscripts.archives import Archive
+from configs.limits import MAX_STYLE_BYTES, MAX_STYLE_COMPARISONS, MB
+from models.text.script import Diagnostics
 
 MAX_NESTING = 8
+MAX_SHEETS_OF_PAGE = 20
 
-_HIDING = {
-    "display": ("none",),
-    "visibility": ("hidden", "collapse"),
-    "speak": ("none", "never"),
-}
+_HIDING = {"display": ("none",), "visibility": ("hidden", "collapse"), "speak": ("none", "never")}
 _MAY_MATTER = re.compile(rf"{'|'.join(_HIDING)}|@import", re.IGNORECASE)
 _OUR_MEDIA = re.compile(r"(only )?(all|screen|speech|aural)|not (print|amzn-\w+)|")
-_SIMPLE = re.compile(
-    r"""([.#]?)([\w-]+)|\*|\[ ?([\w|:\\-]+) ?(?:([~^$*]?=) ?("[^"]*"|[\w-]+) ?)?\]"""
-)
-_STEP = re.compile(rf"( ?> ?| |^)((?:{_SIMPLE.pattern})++)")
-_OPERATORS: dict[str, Callable[[str, str], bool]] = {
-    "": lambda _value, _wanted: True,
-    "=": str.__eq__,
-    "~=": lambda value, wanted: wanted in value.split(),
-    "^=": str.startswith,
-    "$=": str.endswith,
-    "*=": str.__contains__,
-}
+_SUPPORTED_SELECTOR = re.compile(r"(?:[^:+~\[]|\[[^\]]{1,100}\]){1,200}")
 
-_Test = tuple[str, str, str]  # An attribute, or "" for the tag; an operator; and a value.
-_Declarations = dict[str, tuple[bool, bool]]  # By property: is it important, and does it hide.
+_Declarations = dict[str, tuple[bool, bool]]  # Each property may be important, and may hide.
 
 
-@dataclass(frozen=True)
-class _Rule:
-    steps: list[tuple[bool, list[_Test]]]  # Each is a child of the step before, or a descendant.
-    specificity: tuple[int, int, int]
-    position: int
-    declarations: _Declarations
+class Styles:
+    """Applies the style sheets of one book, within limits on their size and cost."""
 
-
-class Sheet:
-    def __init__(self, css: str) -> None:
-        self.imports: list[str] = []
-        self.hides = False
-        self.rules: defaultdict[_Test | None, list[_Rule]] = defaultdict(list)  # By a last test.
-        self._count = 0
-        if _MAY_MATTER.search(css):
-            self._add(tinycss2.parse_stylesheet(_safe(css), skip_comments=True), MAX_NESTING)
-
-    def _add(self, nodes: Iterable[Any], nesting_left: int) -> None:
-        for node in nodes:
-            if node.type == "qualified-rule" and (declared := _declarations(node.content)):
-                for steps in filter(None, map(_steps, _text(node.prelude).split(","))):
-                    self._add_rule(steps, declared)
-            elif node.type != "at-rule":
-                continue
-            elif node.lower_at_keyword == "import":
-                link = re.fullmatch(r'(?:url\()?"?([^"()]+)"?\)? ?([\w ,]*)', _text(node.prelude))
-                self.imports += [link[1]] if link and is_our_medium(link[2]) else []
-            elif node.lower_at_keyword == "media" and node.content and nesting_left:
-                inner = node.content if is_our_medium(_text(node.prelude)) else []
-                self._add(tinycss2.parse_rule_list(inner), nesting_left - 1)
-
-    def _add_rule(self, steps: list[tuple[bool, list[_Test]]], declared: _Declarations) -> None:
-        names = [name for _, tests in steps for name, _, _ in tests]
-        ids, tags = names.count("id"), names.count("")
-        keys = (test for test in reversed(steps[-1][1]) if test[:2] in _INDEXED)
-        self._count += 1
-        self.hides |= any(hides for _, hides in declared.values())
-        rule = _Rule(steps, (ids, len(names) - ids - tags, tags), self._count, declared)
-        self.rules[next(keys, None)].append(rule)
-
-
-_INDEXED = (("", "="), ("id", "="), ("class", "~="))
-
-
-def is_our_medium(media: str) -> bool:
-    return any(_OUR_MEDIA.fullmatch(each.strip().lower()) for each in media.split(","))
-
-
-class Styling:
-    """For all the pages of one book."""
-
-    def __init__(self) -> None:
+    def __init__(self, diagnostics: Diagnostics, archive: Archive | None = None, resolve: Callable[[str, str], str | None] = lambda _link, _base: None) -> None:
+        self._diagnostics = diagnostics
+        self._archive, self._resolve = archive, resolve
+        self._sheets: dict[str, _Sheet] = {}  # The key is a file's name, or an inline sheet's CSS.
+        self._bytes_left = MAX_STYLE_BYTES
         self._comparisons = Budget(
             MAX_STYLE_COMPARISONS,
             "The style sheets need more than {:,} comparisons",
             "Take out the rules that the book does not use.",
         )
 
-    def mark_hidden(self, page: Element, sheets: Sequence[Sheet], name: str) -> None:
-        def visit(path: list[Element]) -> None:
+    def mark_hidden(self, page: Element, name: str) -> None:
+        def visit(element: Element, parent: _Node | None) -> None:
+            node = _Node(element, parent, lambda amount: self._comparisons.spend(amount, name))
             # A page that hides all of itself waits for a script to show it.
-            if path[-1].tag not in ("html", "body") and self._is_hidden(path, sheets, name):
-                path[-1].set("hidden", "")
+            if element.tag not in ("document", "html", "body") and _is_hidden(node, sheets):
+                element.set("hidden", "")
                 return
-            for child in path[-1]:
-                visit([*path, child])
+            for child in element:
+                visit(child, node)
 
+        sheets = list(self._sheets_of(page, name))
         if any(sheet.hides for sheet in sheets) or any(e.get("style") for e in page.iter()):
-            for top in page:
-                visit([top])
+            visit(page, None)
 
-    def _is_hidden(self, path: list[Element], sheets: Sequence[Sheet], name: str) -> bool:
-        element = path[-1]
-        keys = [None, ("", "=", element.tag), ("id", "=", element.get("id", ""))]
-        keys += [("class", "~=", each) for each in element.get("class", "").split()]
-        self._comparisons.spend(len(keys) * len(sheets) / 4, name)
-        ranked: list[tuple[tuple[int, ...], _Declarations]] = []
-        for order, sheet in enumerate(sheets):
-            for rule in (rule for key in keys for rule in sheet.rules.get(key, ())):
-                if self._matches(rule, path, name):
-                    ranked.append(((0, *rule.specificity, order, rule.position), rule.declarations))
-        if _MAY_MATTER.search(style := element.get("style", "")[:1000]):
-            self._comparisons.spend(len(style), name)
-            ranked.append(((1,), _declarations(_safe(style))))
-        return bool(ranked) and any(_wins_hidden(ranked, each) for each in _HIDING)
+    def _sheets_of(self, page: Element, name: str) -> Iterator["_Sheet"]:
+        seen = {name}
+        for element in page.iter():
+            if element.tag not in ("link", "style") or not _is_our_medium(element.get("media", "")):
+                continue
+            if element.tag == "style":
+                if (css := element.text or "") not in self._sheets and self._fits(len(css)):
+                    self._sheets[css] = _Sheet(css)
+                yield from self._with_imports(css, name, seen)
+            elif element.get("rel", "").lower().split() == ["stylesheet"]:
+                yield from self._linked(element.get("href", ""), name, seen)
 
-    def _matches(self, rule: _Rule, path: list[Element], name: str) -> bool:
-        places: Sequence[int] = [len(path) - 1]
-        for is_child, tests in reversed(rule.steps):
-            self._comparisons.spend(len(places) * max(1, len(tests)), name)
-            found = [at for at in places if at >= 0 and all(_passes(path[at], t) for t in tests)]
-            if not found:
-                return False
-            places = [at - 1 for at in found] if is_child else range(max(found))
+    def _linked(self, link: str, base: str, seen: set[str]) -> Iterator["_Sheet"]:
+        name = self._resolve(link, base) if len(seen) <= MAX_SHEETS_OF_PAGE else None
+        if self._archive and name and name not in seen:
+            seen.add(name)
+            if name not in self._sheets and self._fits(self._archive.size(name)):
+                css = self._archive.read(name, MAX_STYLE_BYTES).decode("utf-8-sig", "replace")
+                self._sheets[name] = _Sheet(css)
+            yield from self._with_imports(name, name, seen)
+
+    def _with_imports(self, key: str, base: str, seen: set[str]) -> Iterator["_Sheet"]:
+        if sheet := self._sheets.get(key):
+            for link in sheet.imports[:MAX_SHEETS_OF_PAGE]:
+                yield from self._linked(link, base, seen)
+            yield sheet
+
+    def _fits(self, size: int) -> bool:
+        if size > self._bytes_left:
+            self._diagnostics.warn(
+                f"The style sheets are over {MAX_STYLE_BYTES // MB} MB, so some are not read, and "
+                "text that they hide is spoken."
+            )
+            return False
+        self._bytes_left -= size
         return True
 
 
-def _wins_hidden(ranked: list[tuple[tuple[int, ...], _Declarations]], name: str) -> bool:
-    claims = [(each[name][0], rank, each[name][1]) for rank, each in ranked if name in each]
-    return bool(claims) and max(claims)[2]
+class _Node(ElementWrapper):  # type: ignore[misc]
+    """Charges for each walk up the tree, since cssselect2's backtracking can take for ever."""
+
+    def __init__(self, element: Element, parent: Any, spend: Callable[[float], None]) -> None:
+        super().__init__(element, parent, index=0, previous=None, in_html_document=True)
+        self.spend = spend
+
+    @property
+    def ancestors(self) -> Any:
+        self.spend(len(ancestors := super().ancestors))
+        return ancestors
 
 
-def _passes(element: Element, test: _Test) -> bool:
-    name, operator, wanted = test
-    value = element.get(name) if name else element.tag
-    return value is not None and _OPERATORS[operator](value, wanted)
+class _Sheet(Matcher):  # type: ignore[misc]
+    def __init__(self, css: str) -> None:
+        super().__init__()
+        self.imports: list[str] = []
+        self.hides = False
+        if _MAY_MATTER.search(css):
+            self._add(tinycss2.parse_stylesheet(_safe(css), skip_comments=True), MAX_NESTING)
+
+    def add_relevant_selectors(self, node: _Node, selectors: list[Any], found: list[Any]) -> None:
+        node.spend(len(selectors))
+        super().add_relevant_selectors(node, selectors, found)
+
+    def _add(self, rules: Iterable[Any], nesting_left: int) -> None:
+        for rule in rules:
+            if rule.type == "qualified-rule" and (declared := _declarations(rule.content)):
+                self.hides |= any(hides for _, hides in declared.values())
+                for selector in _selectors(_text(rule.prelude)):
+                    self.add_selector(selector, declared)
+            elif rule.type != "at-rule":
+                continue
+            elif rule.lower_at_keyword == "import":
+                link = re.fullmatch(r'(?:url\()?"?([^"()]+)"?\)? ?([\w ,]*)', _text(rule.prelude))
+                self.imports += [link[1]] if link and _is_our_medium(link[2]) else []
+            elif rule.lower_at_keyword == "media" and rule.content and nesting_left:
+                inner = rule.content if _is_our_medium(_text(rule.prelude)) else []
+                self._add(tinycss2.parse_rule_list(inner), nesting_left - 1)
+
+
+def _selectors(prelude: str) -> Iterator[Any]:
+    for selector in filter(_SUPPORTED_SELECTOR.fullmatch, prelude.split(",")):
+        with suppress(SelectorError, NotImplementedError, SyntaxError):
+            # In our trees, an attribute keeps its prefix as a part of its name.
+            yield from compile_selector_list(re.sub(r"(?<=\w)\|(?!=)", r"\\:", selector))
+
+
+def _is_hidden(node: _Node, sheets: list[_Sheet]) -> bool:
+    node.spend((3 + len(node.classes)) * len(sheets) / 4)
+    matches = [match for sheet in sheets for match in sheet.match(node)]
+    cascade: list[_Declarations] = [match[-1] for match in sorted(matches, key=lambda m: m[0])]
+    if _MAY_MATTER.search(style := node.etree_element.get("style", "")[:1000]):
+        node.spend(len(style))
+        cascade.append(_declarations(_safe(style)))
+    winners: _Declarations = {}
+    for declared in cascade:
+        winners |= {k: v for k, v in declared.items() if v[0] >= winners.get(k, v)[0]}
+    return any(hides for _, hides in winners.values())
+
+
+def _is_our_medium(media: str) -> bool:
+    return any(_OUR_MEDIA.fullmatch(each.strip().lower()) for each in media.split(","))
 
 
 def _declarations(content: Any) -> _Declarations:
@@ -158,33 +167,13 @@ def _declarations(content: Any) -> _Declarations:
     }
 
 
-def _steps(selector: str) -> list[tuple[bool, list[_Test]]] | None:
-    selector, steps, at = selector.strip(), [], 0
-    while at < len(selector):
-        if (step := _STEP.match(selector, at)) is None:
-            return None
-        steps.append((">" in step[1], list(_tests(step[2]))))
-        at = step.end()
-    return steps
-
-
-def _tests(compound: str) -> Iterator[_Test]:
-    for sign, word, attribute, operator, value in _SIMPLE.findall(compound):
-        if attribute:
-            yield re.sub(r"\||\\:", ":", attribute).lower(), operator, value.strip('"')
-        elif word:
-            yield {".": ("class", "~=", word), "#": ("id", "=", word)}.get(
-                sign, ("", "=", word.lower())
-            )
-
-
 def _safe(css: str) -> str:
-    """The library makes an `int` of each number, which Python refuses to do for a long one."""
+    """Shorten huge numbers, which tinycss2 would fail to turn into an `int`."""
     return re.sub(r"\d{100,}", "0", css)
 
 
 def _text(tokens: Iterable[Any]) -> str:
     try:
         return " ".join(tinycss2.serialize(tokens).split())
-    except (RecursionError, TypeError):  # Deep brackets, or a fault that it cannot write.
+    except (RecursionError, TypeError):  # The brackets are too deep, or a token is invalid.
         return "?"

@@ -114,6 +114,29 @@ def test_a_mark_is_listed_and_leaves_its_sentence_whole(markup, kind, text):
     assert (result.texts, result.left_out) == ([["The oak fell."]], [(kind, text)])
 
 
+@pytest.mark.parametrize(
+    ("css", "is_hidden"),
+    [
+        ("div > p.x { display: none }", True),
+        ('section [epub|type~="aside"] { speak: never }', True),
+        ('@import "more.css";', True),
+        ("@media print { p.x { display: none } }", False),
+        ("#a { display: block } .x { display: none }", False),
+        ("#a { display: block } .x { display: none !important }", True),
+        (".x { display: none } .x { display: block }", False),
+        (".x::before, p:hover, section > p.x { display: none }", False),
+    ],
+)
+def test_the_cascade_decides_what_is_hidden(css, is_hidden):
+    body = (
+        '<link rel="stylesheet" href="a.css"/><section>Said.'
+        '<div><p id="a" class="x" epub:type="aside">Psst.</p></div></section>'
+    )
+    files = {"OPS/a.css": css, "OPS/more.css": "P { visibility: hidden }"}
+    result = read_epub({"a.xhtml": body}, files=files)
+    assert result.left_out == [("hidden", "Psst.")] * is_hidden
+
+
 FURNISHED = {
     "title.xhtml": '<section epub:type="titlepage"><h1>The Marsh</h1>'
     '<p epub:type="dedication">For Ida</p></section>',

@@ -2,10 +2,10 @@
 
 import html
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import closing
-from itertools import pairwise
-from typing import IO
+from itertools import pairwise, takewhile
+from typing import IO, Any
 
 import yaml
 from markdown_it import MarkdownIt
@@ -16,7 +16,6 @@ from mdit_py_plugins.footnote import footnote_plugin
 
 from books.errors import past_limit
 from books.manuscripts.book import Book
-from books.manuscripts.formats.markdown_chunks import render_in_chunks
 from books.manuscripts.markup.css import Styles
 from books.manuscripts.markup.pages import BLOCK_TAGS, add_page
 from books.manuscripts.markup.parser import check_elements, count_elements, parse_markup
@@ -25,7 +24,7 @@ from books.manuscripts.prose.chapter_starts import find_chapter_starts
 from books.manuscripts.prose.chapters import build_script, leave_out_boilerplate
 from books.manuscripts.prose.headings import parse_heading_number
 from books.manuscripts.titles import reads_as_sentence
-from configs.limits import MAX_MARKDOWN_MARKS
+from configs.limits import MAX_ELEMENTS, MAX_MARKDOWN_DEPTH, MAX_MARKDOWN_MARKS
 from models.text.cleaning import clean
 from models.text.script import Diagnostics, Script
 
@@ -46,6 +45,13 @@ _HTML_SHAPE = re.compile(
 _TIMES_SIGN = re.compile(r"`[^`]*`|(?<=\d)(\*)(?=\d)")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.{1,10000}?\n)(?:---|\.\.\.)[ \t]*\n", re.DOTALL)
 _HEADING_ATTRIBUTES = re.compile(r"\{(?:[#.][^{}]*|-)\}$")
+
+CHUNK_CHARACTERS = 1 << 16  # markdown-it's tokens take up to 500 times the memory of their text.
+# Within a paragraph, the library's time grows with the square of the length.
+SPAN_CHARACTERS = 10_000
+INLINE_NESTING = 6  # It looks this many brackets ahead from each. Deeper ones stay as text.
+
+_CUTS = [re.compile(rf"(?s).*{gap}") for gap in (r"\n", r"[.!?] ", " ", ".")]
 
 
 def looks_like_markdown(text: IO[str]) -> bool:
@@ -113,7 +119,7 @@ def _to_html(source: str) -> str:
     for kind, render in _RENDERINGS.items():
         parser.add_render_rule(kind, lambda _, tokens, i, *_more, render=render: render(tokens[i]))
     parts, elements = [], 0
-    for part in render_in_chunks(parser, source):
+    for part in _render_in_chunks(parser, source):
         elements += count_elements(part)
         check_elements(elements, NAME)
         parts.append(part)
@@ -187,3 +193,78 @@ _RENDERINGS = {
     "footnote_reference_open": lambda _token: '<aside role="doc-footnote">',
     "footnote_reference_close": lambda _token: "</aside>",
 }
+
+
+def _render_in_chunks(parser: MarkdownIt, source: str) -> Iterator[str]:
+    """Yield the HTML. No emphasis or link can span the cuts in a very long paragraph."""
+    parser.core.ruler.disable("block")
+    parser.core.ruler.before("inline", "cut_long_spans", _cut_long_spans)
+    env: dict[str, Any] = {}
+    if re.search(r"\[(?!\^)[^\[\]]*+\]:", source):  # A link may come before its definition.
+        for _ in _chunks(parser, source, env):
+            pass
+    for text, tokens in _chunks(parser, source, env):
+        state = StateCore(text, parser, env, tokens)
+        parser.options["maxNesting"] = INLINE_NESTING
+        parser.core.process(state)
+        yield parser.renderer.render(state.tokens, parser.options, env)
+
+
+def _chunks(
+    parser: MarkdownIt, source: str, env: dict[str, Any]
+) -> Iterator[tuple[str, list[Token]]]:
+    """Yield each chunk's finished blocks. Its last may be unfinished, and opens the next."""
+    start, size = 0, CHUNK_CHARACTERS
+    while start < len(source):
+        stop = source.find("\n", start + size) + 1 or len(source)
+        text, tokens = source[start:stop], _Tokens(source, start)
+        parser.options["maxNesting"] = MAX_MARKDOWN_DEPTH + 2
+        parser.block.parse(text, parser, env, tokens)
+        env.pop("duplicate_refs", None)
+        if stop == len(source) or not tokens:
+            yield text, tokens
+            start = stop
+            continue
+        last = next(t for t in reversed(tokens) if t.level == 0 and t.nesting >= 0 and t.map)
+        if done := list(takewhile(lambda token: token is not last, tokens)):  # noqa: B023
+            yield text, done
+            assert last.map is not None
+            start, size = stop - len(text.split("\n", last.map[0])[-1]), CHUNK_CHARACTERS
+        else:
+            size *= 4
+
+
+class _Tokens(list[Token]):
+    def __init__(self, source: str, start: int) -> None:
+        self._source, self._start = source, start
+
+    def append(self, token: Token) -> None:
+        # Past its own limit on depth, the library would drop the text in silence.
+        if len(self) >= MAX_ELEMENTS or token.level > MAX_MARKDOWN_DEPTH:
+            line = self._source.count("\n", 0, self._start) + (token.map or [0])[0] + 1
+            raise past_limit(
+                f"A list, table or quotation near line {line:,} of the Markdown has more than "
+                f"{MAX_ELEMENTS:,} tags, or is nested more than {MAX_MARKDOWN_DEPTH} deep. "
+                "Part it with a heading, or flatten it."
+            )
+        super().append(token)
+
+
+def _cut_long_spans(state: StateCore) -> None:
+    tokens = []
+    for token in state.tokens:
+        if token.type == "inline" and len(token.content) > SPAN_CHARACTERS:
+            tokens += [token.copy(content=span, children=[]) for span in _spans(token.content)]
+        else:
+            tokens.append(token)
+    state.tokens = tokens
+
+
+def _spans(text: str) -> Iterator[str]:
+    start = 0
+    while len(text) - start > SPAN_CHARACTERS:
+        earliest, latest = start + SPAN_CHARACTERS // 2, start + SPAN_CHARACTERS
+        cut = next(found for gap in _CUTS if (found := gap.match(text, earliest, latest))).end()
+        yield text[start:cut]
+        start = cut
+    yield text[start:]

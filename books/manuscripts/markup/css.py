@@ -31,7 +31,12 @@ _Declarations = dict[str, tuple[bool, bool]]  # Each property may be important, 
 class Styles:
     """Applies the style sheets of one book, within limits on their size and cost."""
 
-    def __init__(self, diagnostics: Diagnostics, archive: Archive | None = None, resolve: Callable[[str, str], str | None] = lambda _link, _base: None) -> None:
+    def __init__(
+        self,
+        diagnostics: Diagnostics,
+        archive: Archive | None = None,
+        resolve: Callable[[str, str], str | None] = lambda _link, _base: None,
+    ) -> None:
         self._diagnostics = diagnostics
         self._archive, self._resolve = archive, resolve
         self._sheets: dict[str, _Sheet] = {}  # The key is a file's name, or an inline sheet's CSS.

@@ -10,9 +10,9 @@ from books.manuscripts.prose.boilerplate import (
     leave_out_contents,
     leave_out_gutenberg,
     leave_out_title_page,
+    leave_out_transcriber_notes,
 )
 from books.manuscripts.prose.headings import parse_heading_number
-from books.manuscripts.prose.transcriber_notes import leave_out_transcriber_notes
 from books.manuscripts.titles import is_same_title
 from configs.limits import MAX_LEFT_OUT
 from models.text.cleaning import has_words

@@ -1,20 +1,24 @@
 """Reads the book CSV's columns from a worksheet."""
 
 import datetime
+import io
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import IO, Any
+from xml.parsers import expat
 
 from defusedxml.ElementTree import iterparse
+from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import coordinate_to_tuple
 from openpyxl.utils.escape import unescape
 
 from books.budget import Budget
 from books.errors import InvalidRequestError, past_limit
 from books.manuscripts.archives import Archive, damaged
+from books.manuscripts.markup.parser import count_elements
 from books.manuscripts.tables.columns import (
     HEADER_WITHIN_ROWS,
     Header,
@@ -25,15 +29,19 @@ from books.manuscripts.tables.columns import (
     quote_cell,
 )
 from books.manuscripts.tables.rows import read_table
-from books.manuscripts.tables.xlsx_limits import AS_CSV, open_workbook
 from books.manuscripts.titles import match_key
-from configs.limits import MAX_COLUMNS, MAX_SHEET_CHARACTERS
+from configs import limits
+from configs.limits import MAX_COLUMNS, MAX_SHEET_CHARACTERS, MB
 from models.text.script import Diagnostics, Script
 
 LAST_ROW = 1 << 20  # This is Excel's own limit.
 
 _AS_TEXT = "Format the cell as Text, and type it again."
 _ONE_ROW_ONLY = ("text", "id", "pause")
+
+AS_CSV = "Save the one sheet as CSV, or split it."
+
+_RECORDS = ("row", "si")  # openpyxl frees the content of these as it reads.
 
 
 @dataclass
@@ -52,7 +60,7 @@ def read_xlsx(
     diagnostics: Diagnostics,
 ) -> Script:
     with _library_errors_translated():
-        workbook = open_workbook(file, archive)
+        workbook = _open_workbook(file, archive)
     with closing(workbook):
         sheet, header = _choose_sheet(workbook.worksheets, chosen, sheet_name, diagnostics)
         layout = _read_layout(sheet, diagnostics)
@@ -181,3 +189,102 @@ def _as_text(cell: Any, column: str | None) -> tuple[str, str | None]:
     if column == "text" and number_format not in ("General", "@"):
         return text, f"The sheet shows the number {text} in a format of its own. {_AS_TEXT}"
     return text, None
+
+
+def _open_workbook(file: IO[bytes], archive: Archive) -> Any:
+    reader: Any = _Reader(file, read_only=True, data_only=True, keep_links=False)
+    reader.archive = _CheckedArchive(archive)
+    reader.read()
+    return reader.wb
+
+
+class _Reader(ExcelReader):
+    def read_workbook(self) -> None:
+        super().read_workbook()
+        if len(self.parser.sheets) > limits.MAX_SHEETS:
+            raise past_limit(f"The workbook has more than {limits.MAX_SHEETS} sheets. {AS_CSV}")
+        parts = [link.target for _, link in self.parser.find_sheets()]
+        if len(set(parts)) < len(parts):
+            raise damaged("two sheets of the workbook are one file")
+
+    def _skip(self, *_arguments: object, **_named: object) -> None:
+        """Skip a part that holds no cells."""
+
+    read_chartsheet = read_properties = read_custom = read_theme = _skip
+
+
+class _CheckedArchive:
+    """Stands in for the `ZipFile` that openpyxl reads, and checks each part first."""
+
+    filename = "the upload"
+
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._checked: set[str] = set()
+        self._elements = Budget(
+            limits.MAX_WORKBOOK_ELEMENTS, "The workbook has more than {:,} XML elements", AS_CSV
+        )
+        self._whole_elements = Budget(
+            limits.MAX_WORKBOOK_STYLE_ELEMENTS,
+            "The workbook's styles and names have more than {:,} XML elements",
+            AS_CSV,
+        )
+
+    def read(self, name: str) -> bytes:
+        content = self._archive.read(name, limits.MAX_PAGE_BYTES)
+        self._whole_elements.spend(count_elements(content), name)
+        _check_structure(io.BytesIO(content), name)
+        return content
+
+    def open(self, name: str) -> IO[bytes]:
+        if name not in self._checked:
+            with self._archive.open(name) as part:
+                while chunk := part.read(MB):
+                    self._elements.spend(count_elements(chunk), name)
+                part.seek(0)
+                _check_structure(part, name)
+            self._checked.add(name)
+        return self._archive.open(name)
+
+    def close(self) -> None:
+        pass
+
+
+def _check_structure(part: IO[bytes], name: str) -> None:
+    """Counts what the library would hold at once: a row, and all that is outside the rows."""
+    held = held_outside = 0.0
+    depth, record_depth = 0, None
+
+    def start(tag: str, attributes: list[str]) -> None:
+        nonlocal held, held_outside, depth, record_depth
+        depth += 1
+        if depth <= 3 and record_depth is None and tag.rpartition(":")[2] in _RECORDS:
+            record_depth, held_outside = depth, held + 0.25  # An empty shell of it stays.
+        held += 1 + len(attributes) // 16
+        if held > limits.MAX_ELEMENTS or depth > limits.MAX_DEPTH:
+            raise past_limit(
+                f"{name} needs more than {limits.MAX_ELEMENTS:,} XML elements at once, or nests "
+                f"them more than {limits.MAX_DEPTH} deep, at line {parser.CurrentLineNumber}. "
+                f"{AS_CSV}"
+            )
+
+    def end(_tag: str) -> None:
+        nonlocal held, depth, record_depth
+        if depth == record_depth:
+            record_depth, held = None, held_outside
+        depth -= 1
+
+    def refuse_doctype(*_declaration: object) -> None:
+        raise damaged(f"{name} has a DOCTYPE, whose entities are never expanded")
+
+    parser = expat.ParserCreate()
+    parser.ordered_attributes = True
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.StartDoctypeDeclHandler = refuse_doctype
+    size = 0
+    with suppress(expat.ExpatError):  # The library stops at the same place, if it needs to go on.
+        while chunk := part.read(MB):
+            parser.Parse(chunk)
+            size += len(chunk)
+            if size - parser.CurrentByteIndex > 2 * MB:
+                raise damaged(f"a tag or comment in {name} never closes")

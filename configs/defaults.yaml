@@ -5,10 +5,16 @@
 home: ~/.rhapsode
 # postgresql://user:password@host/name. Unset: SQLite, in the home.
 database_url: null
-# redis://host:6379/0. Unset: a file in the home.
+# redis://host:6379/0, or rediss:// for TLS. Unset: a file in the home.
 broker_url: null
 # s3://bucket/prefix, with the standard AWS_* variables, or file:///folder. Unset: in the home.
 storage_url: null
+
+database:
+  # The most connections that one process opens. docs/deploy.md says how many a deployment needs.
+  pool_size: 15
+  # How long to wait for a connection, if the pool or the server has none free, before a 503.
+  wait_seconds: 30
 
 s3:
   # The address at which clients reach S3, if it is not the one that the service uses.
@@ -173,7 +179,7 @@ limits:
 # A key for the owner `admin`, which `rhapsode serve` stores, hashed, if it does not know it yet.
 admin_key: null
 
-# What each owner may use. Beyond it, the answer is 429. null means no limit.
+# What each owner may use. Beyond it, the answer is 429. null or off means no limit.
 quota:
   # In each API process, for requests that carry a key. A minute's worth may come at once.
   requests_per_minute: 12000
@@ -190,13 +196,13 @@ webhooks:
   retry_seconds: [5, 30, 300, 1800, 7200, 18000, 36000, 50400, 72000, 86400]
 
 retention:
-  # Jobs, and their files, are removed this long after they end. Unset: never.
+  # Jobs, and their files, are removed this long after they end. null or off: never.
   job_days: null
-  # The takes kept for rendering again. Those unused for longest go first. Unset: no limit.
+  # The takes kept for rendering again. Those unused for longest go first. null or off: no limit.
   cache_gb: null
   # A blob that no row names may be an upload under way, so it is left this long: 1 or more.
   stray_hours: 24
-  # How often a running service does what `rhapsode gc` does. null: never.
+  # How often a running service does what `rhapsode gc` does. null or off: never.
   gc_minutes: 60
 
 # json, text, or auto: text on a terminal and JSON elsewhere.

@@ -3,8 +3,8 @@
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
+from typing import Annotated, Any, Literal, Self, TypeVar
+from urllib.parse import parse_qs, urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -55,6 +55,21 @@ def _strong_key(key: str) -> str:
     return key
 
 
+def _known_tls_mode(url: str) -> str:
+    for mode in parse_qs(urlsplit(url).query).get("ssl_cert_reqs", []):
+        if not re.fullmatch("required|optional|none|CERT_(REQUIRED|OPTIONAL|NONE)", mode):
+            raise ValueError("ssl_cert_reqs must be required or none")
+    return url
+
+
+def _none_if_off(value: object) -> object:
+    return None if str(value).lower() in _OFF else value
+
+
+T = TypeVar("T")
+# YAML reads a bare `off` as false, and a variable can only hold text.
+_OFF = ("off", "no", "false", "never", "null", "none", "inf", ".inf")
+Limit = Annotated[T | None, BeforeValidator(_none_if_off)]
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 ExistingFolder = Annotated[AbsolutePath, AfterValidator(_existing_folder)]
 Pause = Annotated[float, Field(ge=0, le=MAX_PAUSE_SECONDS)]
@@ -65,13 +80,22 @@ DatabaseUrl = Annotated[
         example="postgresql://user:password@host/name",
     ),
 ]  # fmt: skip
-BrokerUrl = Annotated[str, _url_with_scheme("redis", "rediss", example="redis://host:6379/0")]
+BrokerUrl = Annotated[
+    str,
+    _url_with_scheme("redis", "rediss", example="redis://host:6379/0"),
+    AfterValidator(_known_tls_mode),
+]
 StorageUrl = Annotated[str, _url_with_scheme("s3", "file", example="s3://bucket/prefix")]
 HttpUrl = Annotated[str, _url_with_scheme("http", "https", example="https://s3.example.com")]
 
 
 class Section(BaseModel, frozen=True, extra="forbid"):
     pass
+
+
+class DatabasePool(Section, frozen=True):
+    pool_size: PositiveInt
+    wait_seconds: PositiveFloat
 
 
 class S3(Section, frozen=True):
@@ -156,9 +180,9 @@ class Limits(Section, frozen=True):
 class Quota(Section, frozen=True):
     """What is left out of an owner's own quota comes from the general one."""
 
-    requests_per_minute: PositiveInt | None = None
-    queued_jobs: PositiveInt | None = None
-    queued_hours: PositiveFloat | None = None
+    requests_per_minute: Limit[PositiveInt] = None
+    queued_jobs: Limit[PositiveInt] = None
+    queued_hours: Limit[PositiveFloat] = None
 
 
 class Webhooks(Section, frozen=True):
@@ -167,10 +191,10 @@ class Webhooks(Section, frozen=True):
 
 
 class Retention(Section, frozen=True):
-    job_days: Annotated[float, Field(ge=0, le=36_500)] | None
-    cache_gb: Annotated[float, Field(ge=0, le=1e9)] | None
+    job_days: Limit[Annotated[float, Field(ge=0, le=36_500)]]
+    cache_gb: Limit[Annotated[float, Field(ge=0, le=1e9)]]
     stray_hours: float = Field(ge=1, le=8760)
-    gc_minutes: PositiveFloat | None
+    gc_minutes: Limit[PositiveFloat]
 
 
 class Settings(Section, frozen=True):
@@ -178,6 +202,7 @@ class Settings(Section, frozen=True):
     database_url: DatabaseUrl | None
     broker_url: BrokerUrl | None
     storage_url: StorageUrl | None
+    database: DatabasePool
     s3: S3
     default_model: str
     engines: dict[str, EngineSettings]
@@ -193,7 +218,7 @@ class Settings(Section, frozen=True):
         None, exclude=True, repr=False
     )
     quota: Quota
-    owner_quotas: dict[Annotated[str, AfterValidator(str.lower)], Quota]
+    owner_quotas: dict[str, Quota]
     webhooks: Webhooks
     retention: Retention
     log_format: LogFormat

@@ -1,10 +1,8 @@
 from pkgutil import resolve_name
 from typing import Any
 
-from pydantic import ValidationError
-
 from configs.errors import SetupError
-from configs.loading import explain
+from configs.loading import InvalidSettingsError, validate
 from configs.settings import EngineSettings
 from models.catalog.entry import Entry
 
@@ -34,15 +32,16 @@ def make_entry(name: str, settings: EngineSettings) -> Entry[Any]:
             )
     place = f"engines.{name}.options"
     try:
-        entry = entry_class(name, settings, entry_class.Options.model_validate(settings.options))
-        for device_type in settings.platforms:
+        entry = entry_class(name, settings, validate(entry_class.Options, settings.options))
+        for device_type, platform in settings.platforms.items():
             place = f"engines.{name}.platforms.{device_type}.options"
+            validate(entry_class.Options, settings.options | platform.options)
             if entry.on(device_type).revision != entry.revision:
                 raise SetupError(
                     f"{place}: a job may move between devices, so all need the same weights. "
                     "List the engine again, under another name, for other weights."
                 )
-    except ValidationError as error:
-        problems = [f"{place}.{key}: {problem}" for key, problem in explain(error)]
+    except InvalidSettingsError as error:
+        problems = [f"{place}.{key}: {problem}" for key, problem in error.problems]
         raise SetupError("\n".join(problems)) from error
     return entry

@@ -10,8 +10,12 @@ def breaks(old, new):
             compare = _as_read if _is_read(name) else _as_sent
             found += [f"{name}: {change}" for change in compare(old[name], now)]
         elif now.get("required") and not _is_read(name) and _parent_is_in(name, old):
-            found.append(f"{name}: is new and required")
+            found += [] if _has_a_packaged_default(name) else [f"{name}: is new and required"]
     return found
+
+
+def _has_a_packaged_default(name):
+    return name.startswith(f"settings{STEP}") and "*" not in name
 
 
 def _is_read(name):

@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-# Test servers installed by `make servers` come before the system's.
+# Test servers installed by `make servers` come before the system's. conda-forge has no PgBouncer,
+# so its tests need the system's package, which .ci/run installs.
 export PATH := $(CURDIR)/.servers/bin:$(PATH)
 
 .PHONY: demo test lint servers

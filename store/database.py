@@ -1,5 +1,6 @@
 """Connections and transactions that behave alike on PostgreSQL and SQLite."""
 
+import re
 import secrets
 import sqlite3
 import time
@@ -24,17 +25,27 @@ from sqlalchemy import (
     make_url,
 )
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.pool import ConnectionPoolEntry
 
-from configs.settings import Settings
+from configs.settings import DatabasePool, Settings
 from store.errors import StoreUnavailableError
-from store.query_hints import SESSION_SETTINGS
+from store.query_hints import PLANNER_SETTINGS
 
 LOCK_WAIT_SECONDS = 30
 CONNECT_SECONDS = 5
+IDLE_CONNECTIONS = 5
 
 AnyRow = Row[*tuple[Any, ...]]
 
-_LAST_STEPS = "last_steps"
+_LAST_STEPS, _PREAMBLE = "last_steps", "preamble"
+_SESSION_SETTINGS = PLANNER_SETTINGS | {
+    # A process that freezes inside a transaction must not hold its job's lock for ever.
+    "idle_in_transaction_session_timeout": f"{LOCK_WAIT_SECONDS}s"
+}
+# libpq gives no SQLSTATE for a connection that PostgreSQL or PgBouncer refuses.
+_SERVER_IS_FULL = re.compile(
+    "too many (clients|connections)|slots are reserved|no more connections"
+)
 # PostgreSQL is read-only, as in a failover, or has ended the transaction of a frozen process.
 _PASSING_STATES = ("25006", "25P03")
 
@@ -43,7 +54,9 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self.url = _url(settings)
         self.is_sqlite = self.url.drivername == "sqlite"
-        self.engine = _sqlite_engine(self.url) if self.is_sqlite else _postgresql_engine(self.url)
+        self._pool = settings.database
+        make_engine = _sqlite_engine if self.is_sqlite else _postgresql_engine
+        self.engine = make_engine(self.url, **_pool_options(self._pool))
 
     def read(self) -> AbstractContextManager[Connection]:
         return self._transaction("BEGIN")
@@ -62,22 +75,40 @@ class Database:
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         try:
-            with self.engine.connect() as connection:
+            with self._connect_when_there_is_room() as connection:
                 yield connection
         except (exc.DBAPIError, exc.TimeoutError) as error:
             if not _is_outage(error):
                 raise
             cause = str(getattr(error, "orig", error)).splitlines()[0]
+            remedy = "Check that it is running, and RHAPSODE_DATABASE_URL."
+            if isinstance(error, exc.TimeoutError):
+                cause = f"this process's {self._pool.pool_size} connections stayed busy"
+                remedy = "Check its load, or raise database.pool_size."
+            elif _SERVER_IS_FULL.search(cause):
+                remedy = "Let it accept more connections, or lower database.pool_size."
             raise StoreUnavailableError(
-                f"The database at {self.url.set(query={})} is unavailable: {cause}. "
-                "Check that it is running, and RHAPSODE_DATABASE_URL."
+                f"The database at {self.url.set(query={})} is unavailable: {cause}. {remedy}"
             ) from error
+
+    def _connect_when_there_is_room(self) -> Connection:
+        deadline, delay = time.monotonic() + self._pool.wait_seconds, 0.02
+        while True:
+            try:
+                return self.engine.connect()
+            except exc.OperationalError as error:
+                if not _SERVER_IS_FULL.search(str(error.orig)) or time.monotonic() > deadline:
+                    raise
+            time.sleep(delay)
+            delay = min(delay * 2, 0.5)
 
     @contextmanager
     def _transaction(self, sqlite_begin: str) -> Iterator[Connection]:
         with self.connect() as connection, connection.begin():
             if self.is_sqlite:
                 connection.exec_driver_sql(sqlite_begin)
+            elif preamble := connection.info.get(_PREAMBLE):
+                connection.exec_driver_sql(preamble)
             last_steps = connection.info[_LAST_STEPS] = {}
             yield connection
             for step, job_ids in last_steps.items():
@@ -130,9 +161,18 @@ def _url(settings: Settings) -> URL:
     return url if url.drivername == "sqlite" else url.set(drivername="postgresql+psycopg")
 
 
-def _sqlite_engine(url: URL) -> Engine:
+def _pool_options(pool: DatabasePool) -> dict[str, float]:
+    idle = min(pool.pool_size, IDLE_CONNECTIONS)
+    return {
+        "pool_size": idle,
+        "max_overflow": pool.pool_size - idle,
+        "pool_timeout": pool.wait_seconds,
+    }
+
+
+def _sqlite_engine(url: URL, **options: float) -> Engine:
     engine = create_engine(
-        url, connect_args={"timeout": LOCK_WAIT_SECONDS, "isolation_level": None}
+        url, connect_args={"timeout": LOCK_WAIT_SECONDS, "isolation_level": None}, **options
     )
 
     @event.listens_for(engine, "connect")
@@ -144,7 +184,7 @@ def _sqlite_engine(url: URL) -> Engine:
     return engine
 
 
-def _postgresql_engine(url: URL) -> Engine:
+def _postgresql_engine(url: URL, **options: float) -> Engine:
     # A server that vanishes in a failover would otherwise be waited on for two hours.
     timeouts = {
         "connect_timeout": CONNECT_SECONDS,
@@ -152,16 +192,25 @@ def _postgresql_engine(url: URL) -> Engine:
         "keepalives_interval": CONNECT_SECONDS,
         "tcp_user_timeout": LOCK_WAIT_SECONDS * 1000,
     }
-    engine = create_engine(url, pool_pre_ping=True, connect_args=timeouts)
+    engine = create_engine(url, pool_pre_ping=True, connect_args=timeouts, **options)
 
     @event.listens_for(engine, "connect")
-    def configure(connection: Any, _record: object) -> None:
-        # A process that freezes inside a transaction must not hold its job's lock for ever.
-        connection.execute(f"SET idle_in_transaction_session_timeout = '{LOCK_WAIT_SECONDS}s'")
-        connection.execute(SESSION_SETTINGS)
+    def configure(connection: Any, record: ConnectionPoolEntry) -> None:
+        # A pooler such as PgBouncer reports a made-up process id. Behind one, each transaction
+        # may get another session, so nothing may be left in a session or expected from it.
+        [pid] = connection.execute("SELECT pg_backend_pid()").fetchone()
+        if pid == connection.info.backend_pid:
+            connection.execute(_set_statements("SESSION"))
+        else:
+            connection.prepare_threshold = None
+            record.info[_PREAMBLE] = _set_statements("LOCAL")
         connection.commit()
 
     return engine
+
+
+def _set_statements(scope: str) -> str:
+    return "; ".join(f"SET {scope} {name} = '{value}'" for name, value in _SESSION_SETTINGS.items())
 
 
 Merge = Callable[[ColumnElement[Any], ColumnElement[Any]], ColumnElement[Any]]

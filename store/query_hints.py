@@ -21,7 +21,7 @@ _SWITCHED_OFF = (
     "enable_mergejoin",
     "jit",
 )
-SESSION_SETTINGS = "; ".join(f"SET {name} = off" for name in _SWITCHED_OFF)
+PLANNER_SETTINGS = dict.fromkeys(_SWITCHED_OFF, "off")
 
 
 def disable_statistics(tx: Connection) -> None:

@@ -30,7 +30,7 @@ from tests.support.clips import RECORDED
 from tests.support.commands import Shell
 from tests.support.families import REMOTE, Desk
 from tests.support.harness import Harness
-from tests.support.servers import AWS, Postgres, Redis, SeaweedFS, missing
+from tests.support.servers import AWS, PgBouncer, Postgres, Redis, SeaweedFS, missing
 from tests.support.tone import ToneControls
 from tests.support.vllm_omni import Server
 
@@ -75,6 +75,12 @@ def postgres():
 
 
 @pytest.fixture(scope="session")
+def pgbouncer(postgres):
+    with PgBouncer(postgres) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def seaweedfs():
     with SeaweedFS() as server:
         yield server
@@ -100,6 +106,12 @@ def sqlite_template(tmp_path_factory):
 @pytest.fixture
 def use_postgres(environment, postgres, postgres_template):
     environment["RHAPSODE_DATABASE_URL"] = postgres.new_database(template=postgres_template)
+
+
+@pytest.fixture
+def use_pgbouncer(environment, use_postgres, pgbouncer):
+    direct = environment["RHAPSODE_DATABASE_URL"]
+    environment["RHAPSODE_DATABASE_URL"] = pgbouncer.in_front_of(direct)
 
 
 @pytest.fixture

@@ -80,8 +80,8 @@ def _own_mark(db: Database) -> str:
         if db.is_sqlite:
             place = str(Path(str(db.url.database)).resolve())
         else:
-            cluster = text("SELECT system_identifier FROM pg_control_system()")
-            place = f"{tx.scalar(cluster)} {db.url.database}"
+            names = text("SELECT system_identifier, current_database() FROM pg_control_system()")
+            place = "{} {}".format(*tx.execute(names).one())
     if known is None:
         with db.write() as tx:
             adding = insert_if_absent(tx, identity)

@@ -146,6 +146,62 @@ class Postgres(Server):
         return self.url(name)
 
 
+class TlsRedis(Server):
+    """Its certificate is self-signed, for 127.0.0.1."""
+
+    def __init__(self):
+        super().__init__()
+        self.url = f"rediss://127.0.0.1:{self.port}/0"
+        self.certificate = self.folder / "certificate.pem"
+        subprocess.run(
+            [program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=t",
+             "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem",
+             "-out", self.certificate],
+            cwd=self.folder, check=True, capture_output=True,
+        )  # fmt: skip
+
+    def command(self):
+        return [
+            program("redis-server"), "--save", "", "--bind", "127.0.0.1", "--port", "0",
+            "--tls-port", str(self.port), "--tls-cert-file", self.certificate,
+            "--tls-key-file", "key.pem", "--tls-auth-clients", "no",
+        ]  # fmt: skip
+
+    def probe(self):
+        redis.Redis.from_url(self.url, ssl_ca_certs=str(self.certificate)).ping()
+
+
+class PgBouncer(Server):
+    """In transaction mode. Each transaction goes to the server connection that is idle longest."""
+
+    def __init__(self, postgres):
+        super().__init__()
+        self.user = postgres.user
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        server = f"host=127.0.0.1 port={postgres.port} user=rhapsode"
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = {server}\nalias = {server} dbname=aliased\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 3\n"
+            "server_round_robin = 1\nserver_idle_timeout = 5\n"
+        )
+
+    def command(self):
+        return [
+            shutil.which("pgbouncer", path="/usr/sbin") or program("pgbouncer"),
+            "pgbouncer.ini",
+        ]
+
+    def probe(self):
+        psycopg.connect(self.url("postgres")).close()
+
+    url = Postgres.url
+
+    def in_front_of(self, url):
+        return self.url(url.rpartition("/")[2])
+
+
 class SeaweedFS(Server):
     OPTIONS = (
         "server", "-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=0", "-s3",

@@ -241,5 +241,6 @@ class VoiceSaved(Success, frozen=True):
     voice: Voice
 
 
-class Health(Response, frozen=True):
-    status: str
+class Health(Response, frozen=True, json_schema_serialization_defaults_required=False):
+    status: str = Field(description="`ok`, or `degraded` if jobs still run but something is wrong.")
+    message: str | None = None

@@ -1,35 +1,36 @@
 from fastapi import APIRouter, HTTPException, Request
 
-from configs.devices import CPU
 from rhapsode_schema import responses
 from store.errors import StoreUnavailableError
-from tasks.broker.dispatcher import BrokerUnavailableError
+from tasks.backends import Backends
+
+BROKER_SECONDS = 0.5  # Kubernetes gives a probe one second by default.
 
 router = APIRouter(tags=["health"])
 
 
-@router.get("/healthz", name="check_health")
-async def alive() -> responses.Health:
-    """The process answers."""
+@router.get("/healthz", name="check_health", response_model_exclude_none=True)
+async def check_health() -> responses.Health:
+    """Reports that the process is running."""
     return responses.Health(status="ok")
 
 
-@router.get("/readyz", name="check_readiness")
-def ready(request: Request) -> responses.Health:
-    """The database, the storage and the broker answer."""
-    backends = request.app.state.backends
-    checks = {
-        "database": backends.db.check,
-        "storage": backends.blobs.check,
-        "broker": lambda: backends.dispatcher.depth(CPU),
-    }
-    faults = []
-    for name, check in checks.items():
+@router.get("/readyz", name="check_readiness", response_model_exclude_none=True)
+def check_readiness(request: Request) -> responses.Health:
+    """Gives 503 if this process cannot take jobs, and `degraded` if only the broker is down."""
+    backends: Backends = request.app.state.backends
+    problems = []
+    for name, store in (("database", backends.db), ("storage", backends.blobs)):
         try:
-            check()
-        except (StoreUnavailableError, BrokerUnavailableError):
-            # Not the error's own words: they have addresses, and this route needs no key.
-            faults.append(f"The {name} is unavailable.")
-    if faults:
-        raise HTTPException(503, f"{' '.join(faults)} Run `rhapsode doctor` for the cause.")
+            store.check()
+        except StoreUnavailableError:
+            # The error's own message has addresses, and this route needs no key.
+            problems.append(f"The {name} is unavailable.")
+    if problems:
+        raise HTTPException(503, f"{' '.join(problems)} Run `rhapsode doctor` for the cause.")
+    if not backends.dispatcher.responds_within(BROKER_SECONDS):
+        return responses.Health(
+            status="degraded",
+            message="The broker is unavailable. Jobs still run, but may take ten seconds to start.",
+        )
     return responses.Health(status="ok")

@@ -1,3 +1,5 @@
+import ssl
+
 from celery import Celery
 
 from configs.settings import Settings
@@ -14,6 +16,9 @@ def create_celery(settings: Settings) -> Celery:
         options: dict[str, object] = {"path": str(settings.folder("run") / "broker.db")}
     else:
         url = settings.broker_url
+        if url.lower().startswith("rediss:"):
+            # kombu verifies nothing by default. Any ssl_ option in the URL replaces this.
+            app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
         # Without these, a frozen Redis would block a publisher for minutes.
         options = {
             "socket_timeout": SOCKET_SECONDS,

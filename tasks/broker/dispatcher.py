@@ -7,12 +7,14 @@ or repeating a message is harmless, and a queue needs only one.
 
 import logging
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 
 from celery import Celery
 from kombu import Connection
 from kombu.exceptions import ChannelError, OperationalError
 
+from configs.devices import CPU
 from tasks.broker.celery_app import WORK_TASK
 
 log = logging.getLogger(__name__)
@@ -26,6 +28,8 @@ class Dispatcher:
     def __init__(self, celery: Celery) -> None:
         self._celery = celery
         self._was_reachable = True
+        self._pinger = ThreadPoolExecutor(1)
+        self._ping: Future[int] | None = None
         # Told of queues that have work or soon will. A command starts a lane only then.
         self.expect: Callable[[Collection[str]], None] = lambda _queues: None
 
@@ -52,7 +56,17 @@ class Dispatcher:
             except ChannelError:
                 return 0  # In Redis an empty queue does not exist.
 
+    def responds_within(self, seconds: float) -> bool:
+        """Callers share one look at the broker, so that they do not pile up behind a frozen one."""
+        if self._ping is None or self._ping.done():
+            self._ping = self._pinger.submit(self.depth, CPU)
+        with suppress(TimeoutError, BrokerUnavailableError):
+            self._ping.result(seconds)
+            return True
+        return False
+
     def close(self) -> None:
+        self._pinger.shutdown(wait=False)
         self._celery.close()
 
     @contextmanager
@@ -68,7 +82,12 @@ class Dispatcher:
             ) as error:
                 connection.collect()
                 cause = str(error).rstrip(".")
+                remedy = "Check that it is running, and RHAPSODE_BROKER_URL."
+                if "CERTIFICATE_VERIFY_FAILED" in cause:
+                    remedy = (
+                        "Add ?ssl_ca_certs=FILE to RHAPSODE_BROKER_URL to trust its authority, or "
+                        "?ssl_cert_reqs=none to connect without verifying it."
+                    )
                 raise BrokerUnavailableError(
-                    f"The broker at {connection.as_uri()} is unavailable: {cause}. "
-                    "Check that it is running, and RHAPSODE_BROKER_URL."
+                    f"The broker at {connection.as_uri()} is unavailable: {cause}. {remedy}"
                 ) from error

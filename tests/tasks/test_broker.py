@@ -1,15 +1,21 @@
 import json
 import signal
+import threading
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
-from kombu import Consumer
+from kombu import Consumer, pools
 
+from configs.errors import SetupError
+from configs.loading import load_settings
 from tasks.broker import wakeup_pipe
 from tasks.broker.celery_app import WORK_TASK, create_celery
-from tasks.broker.dispatcher import BrokerUnavailableError
+from tasks.broker.dispatcher import BrokerUnavailableError, Dispatcher
 from tasks.maintenance.reconciler import reconcile_once
 from tests.support.harness import book_of, lines
+from tests.support.servers import TlsRedis
+from tests.support.waiting import until
 
 on_every_broker = pytest.mark.parametrize(
     "backend", ["embedded", "fakeredis", "redis"], indirect=True
@@ -58,8 +64,8 @@ def test_a_job_is_accepted_while_redis_is_down(service, redis_server):
     with redis_server.down():
         service.say("During.")
         ready = service.http.get("/readyz")
-        assert ready.status_code == 503
-        assert "The broker is unavailable" in ready.json()["error"]["message"]
+        assert (ready.status_code, ready.json()["status"]) == (200, "degraded")
+        assert "broker" in ready.json()["message"]
     reconcile_once(service.backends)
     assert redis_server.client.llen("cpu") == 1
 
@@ -81,6 +87,39 @@ def test_a_frozen_redis_does_not_block_for_ever(backends, redis_server):
     finally:
         redis_server.process.send_signal(signal.SIGCONT)
     assert backends.dispatcher.depth("cpu") == 1
+
+
+def test_readiness_does_not_wait_for_a_broker_that_hangs(service, monkeypatch):
+    released, asked = threading.Event(), []
+    monkeypatch.setattr(Dispatcher, "depth", lambda *given: asked.append(given) or released.wait())
+    for _ in range(2):
+        assert service.http.get("/readyz").json()["status"] == "degraded"
+    assert len(asked) == 1
+    released.set()
+    until(lambda: service.http.get("/readyz").json()["status"] == "ok")
+
+
+def test_the_certificate_of_redis_is_verified():
+    def settings_for(url):
+        return load_settings(environ={"RHAPSODE_BROKER_URL": url})
+
+    def wake(url):
+        pools.reset()  # kombu would reuse a connection that has other TLS options.
+        with closing(Dispatcher(create_celery(settings_for(url)))) as dispatcher:
+            dispatcher.wake(["cpu"])
+            return dispatcher.depth("cpu")
+
+    with TlsRedis() as redis:
+        trusted = f"{redis.url}?ssl_ca_certs={redis.certificate}"
+        for url in (redis.url, trusted.replace("127.0.0.1", "localhost")):
+            with pytest.raises(BrokerUnavailableError, match=r"ssl_ca_certs=.*ssl_cert_reqs=none"):
+                wake(url)
+        reader = create_celery(settings_for(redis.url)).connection_for_read()
+        with reader, pytest.raises(reader.connection_errors, match="CERTIFICATE_VERIFY_FAILED"):
+            reader.channel()
+        assert wake(trusted) == wake(f"{redis.url}?ssl_cert_reqs=none") == 1
+        with pytest.raises(SetupError, match="ssl_cert_reqs"):
+            wake(f"{redis.url}?ssl_cert_reqs=false")
 
 
 def test_an_idle_consumer_of_the_embedded_broker_is_rung(backends, settings, monkeypatch):

@@ -31,8 +31,8 @@ from models.engines.kokoro.tuned.processor import usable_processors
 from models.engines.kokoro.voices import StockVoice, read_pack
 from models.engines.kokoro.weights import load_weights
 from models.hub import quietly
-from models.text.cleaning import clean
 from models.text.segmentation import segment
+from rhapsode_schema.text import clean
 
 AUDIBLE_RANGE = 1e-6  # Of power, under the loudest band.
 

@@ -28,9 +28,9 @@ from models.engines.piper.plain import PlainNetwork
 from models.engines.piper.tuned import tuned_network
 from models.engines.piper.weights import Weights
 from models.hub import quietly
-from models.text.cleaning import clean
 from models.text.phonemes import PiperPhonemiser
 from models.text.segmentation import segment
+from rhapsode_schema.text import clean
 
 
 def say(network: Network, inputs: list[Inputs]) -> list[Samples]:

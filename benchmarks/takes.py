@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from books.manuscripts.book import Book
 from books.manuscripts.reader import ReadOptions, read_manuscript
 from configs.loading import load_settings
 from models.audio.samples import Audio, from_pcm, to_pcm
@@ -67,8 +66,10 @@ class Speaker:
 def takes_of(book: Path, voice: str, minutes: float, folder: Path) -> Iterator[Take]:
     """In an order that is random and always the same, until there is this much speech."""
     speaker = Speaker(voice, folder)
-    with book.open("rb") as file:
-        script = read_manuscript(file, book.name, ReadOptions(), Book(), Diagnostics())
+    with (
+        book.open("rb") as file,
+        read_manuscript(file, book.name, ReadOptions(), Diagnostics()) as script,
+    ):
         texts = speaker.sentences(line.text for chapter in script for line in chapter.lines)
     random.Random(voice).shuffle(texts)
     seconds = 0.0

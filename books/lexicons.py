@@ -12,21 +12,16 @@ from defusedxml import DefusedXmlException, ElementTree
 from books.errors import InvalidRequestError
 from books.manuscripts.decoding import open_text
 from books.manuscripts.tables.csv_records import DELIMITERS, read_records
-from configs.limits import (
-    MAX_LEXICON_BYTES,
-    MAX_LEXICON_ENTRIES,
-    MAX_LEXICON_FORMS,
-    MAX_NOTE_CHARACTERS,
-    MB,
-)
+from configs.limits import MAX_LEXICON_BYTES, MAX_LEXICON_ENTRIES, MAX_LEXICON_FORMS, MB
 from models.errors import MarkupError
-from models.text.cleaning import clean, has_words
+from models.text.cleaning import has_words
 from models.text.inline_ipa import MAX_WORD_CHARACTERS, parse_ipa
-from models.text.languages import as_code
 from models.text.lexicon import Lexicon, Pronunciation
 from models.text.script import Diagnostics
 from models.text.tracked_text import TrackedText
 from models.text.typography import normalise_letters
+from rhapsode_schema.fields import MAX_NOTE_CHARACTERS
+from rhapsode_schema.text import as_code, clean
 
 MAX_RESPELLING_CHARACTERS = 200
 LISTED_FAULTS = 10

@@ -4,12 +4,14 @@ from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 from books.context import Context
-from books.planning.planner import Order, planned
-from books.planning.references import References
-from books.planning.segments import Plan, PlannedLine
+from books.planning.planner import Plan, Planner
+from books.planning.segments import PlannedLine
+from books.spec import BookSpec
+from books.submission import read_and_plan
+from books.uploads import Uploads
 from models.text.languages import family
-from models.text.script import Diagnostics
 from models.text.unknown_words import UnknownNames
+from rhapsode_schema.responses import BookScript
 from store.cache.audio import find_takes
 from store.monitoring.queues import seconds_to_generate
 from store.scheduling.routing import generation_queue
@@ -24,13 +26,16 @@ class _Take(NamedTuple):
     characters: int
 
 
-def preview(context: Context, order: Order) -> dict[str, Any]:
-    """Nothing is stored."""
-    diagnostics = Diagnostics()
+def preview(context: Context, owner: str, spec: BookSpec, uploads: Uploads) -> BookScript:
+    """Plan the book and store nothing."""
     lines: list[PlannedLine] = []
-    clones = References(context, order.owner, diagnostics)
-    with planned(context, order, clones, diagnostics, lines.append) as plan:
-        takes = [_Take(new["take_key"], new["engine"], len(new["text"])) for new in plan.segments()]
+    with Planner(context, owner, spec, uploads, lines.append) as planner:
+        return _describe(context, read_and_plan(planner, spec, uploads), lines)
+
+
+def _describe(context: Context, plan: Plan, lines: list[PlannedLine]) -> BookScript:
+    assert plan.book is not None
+    takes = [_Take(new["take_key"], new["engine"], len(new["text"])) for new in plan.segments]
     stored = find_takes(context.db, (take.key for take in takes))
     missing = [take for take in takes if take.key not in stored]
     chapters: list[dict[str, Any]] = [
@@ -40,27 +45,34 @@ def preview(context: Context, order: Order) -> dict[str, Any]:
             "lines": [],
             "estimated_seconds": round(outline.estimated_seconds, 1),
         }
-        for outline, chapter in zip(plan.outlines, plan.chapters, strict=True)
+        for outline, chapter in zip(plan.outlines, plan.files.chapters, strict=True)
     ]
     for each in lines:
         chapters[min(each.chapter, len(chapters) - 1)]["lines"].append(_show_line(each))
-    return {
+    script = {
+        **{
+            name: value
+            for name, value in vars(plan.book).items()
+            if name in BookScript.model_fields
+        },
+        "cover_media_type": plan.book.cover and plan.book.cover.media_type,
         "chapters": chapters,
-        "warnings": diagnostics.warnings,
+        "warnings": plan.diagnostics.warnings,
         "estimated_seconds": round(plan.estimated_seconds, 1),
         "cast": _cast(lines),
-        "segments": plan.segment_count,
+        "segments": len(takes),
         "cached_segments": len(takes) - len(missing),
-        "render_seconds": _render_seconds(context, order, plan, set(missing)),
+        "render_seconds": _render_seconds(context, plan, set(missing)),
         "unknown_names": _unknown_names(lines),
     }
+    return BookScript.model_validate(script)
 
 
-def _render_seconds(context: Context, order: Order, plan: Plan, takes: set[_Take]) -> float | None:
+def _render_seconds(context: Context, plan: Plan, takes: set[_Take]) -> float | None:
     """None if some of the work has no worker, or none whose pace is known yet."""
     workers = live_workers(context.db)
     queues = {
-        name: generation_queue(name, entry.settings.devices, order.device, workers)
+        name: generation_queue(name, entry.settings.devices, plan.spec.device, workers)
         for name, entry in plan.engines.items()
     }
     characters: defaultdict[str, Counter[str]] = defaultdict(Counter)

@@ -1,5 +1,6 @@
-"""From an order to a committed job. A sentence and a book take the same path."""
+"""From a spec to a queued job: read, then plan, then commit."""
 
+import io
 import logging
 import uuid
 from collections.abc import Callable, Iterable, Sequence
@@ -9,20 +10,24 @@ from typing import Any
 from books.context import Context
 from books.errors import InvalidRequestError, refusal
 from books.fetching.fetch import check_webhook_url
-from books.manuscripts.book import Book
-from books.planning.planner import Order, planned
+from books.manuscripts.book import Book, Cover
+from books.manuscripts.reader import ReadOptions, read_manuscript
+from books.planning.planner import Plan, Planner
 from books.planning.proofing import proofed_engines
 from books.planning.references import References
+from books.spec import Spec, SpeechSpec, request_digest
+from books.uploads import Uploads
 from models.catalog import VoiceRequest
 from models.catalog.entry import Clone, Entry
 from models.errors import RefusedError
-from models.keys import digest, keyed_fields
+from models.keys import cover_blob, digest, keyed_fields
 from models.text.script import Diagnostics
 from store.cache.references import StoredReference
 from store.cache.voices import NewVoice
 from store.errors import ConflictError
+from store.jobs.books import StoredBook
 from store.jobs.submissions import IdempotencyKey, NewJob, Work, accept, find_replay
-from store.scheduling.routing import assembly_queue, generation_queue, served_queues
+from store.scheduling.routing import generation_queue, served_queues
 from store.workers import live_workers
 
 _ORIGINAL_BOOK_FIELDS = {
@@ -32,124 +37,152 @@ _ORIGINAL_BOOK_FIELDS = {
 log = logging.getLogger(__name__)
 
 
-def submit(context: Context, order: Order, key: IdempotencyKey | None) -> str:
-    """Returns the job's id once it is committed."""
-    if key is not None and (job_id := find_replay(context.db, key)):
+def submit(
+    context: Context, owner: str, spec: Spec, uploads: Uploads, key: str | None = None
+) -> str:
+    """Return the job's id once it is committed."""
+    idempotency = IdempotencyKey(owner, key, request_digest(spec)) if key else None
+    if idempotency and (job_id := find_replay(context.db, idempotency)):
         return job_id
-    if order.webhook_url is not None:
-        check_webhook_url(order.webhook_url, context.settings.fetch)
-    diagnostics = Diagnostics()
-    clones = References(context, order.owner, diagnostics)
-    with planned(context, order, clones, diagnostics) as plan:
-        queues = _route(context, plan.engines.values(), order.device, diagnostics)
-        is_copied = order.delivery.is_plain_wav and context.settings.storage_url is None
-        for outline, chapter in zip(plan.outlines, plan.chapters, strict=True):
-            seconds = outline.estimated_seconds
-            chapter["queue"] = assembly_queue(seconds, is_copied=is_copied)
-        proofed = proofed_engines(context, plan.engines.values(), order.proof, diagnostics)
-        book = order.book.store(context.blobs, order.owner) if order.book else None
-        options = [
-            order.delivery.as_json(),
-            order.device,
-            order.priority,
-            order.metadata,
-            order.book_name,
-            proofed,
-            book and keyed_fields(book, _ORIGINAL_BOOK_FIELDS),
-        ]
-        job = NewJob(
-            owner=order.owner,
-            kind=order.kind,
-            title=(order.book and order.book.title) or order.title,
-            priority=order.priority,
-            device=order.device,
-            plan_digest=digest([plan.digest, *options, order.webhook_url]),
-            metadata=order.metadata,
-            warnings=diagnostics.warnings,
-            segments_total=plan.segment_count,
-            characters_total=plan.characters,
-            estimated_seconds=plan.estimated_seconds,
-            webhook_url=order.webhook_url,
-            delivery=order.delivery.as_json(),
-            is_streamed=order.is_streamed,
-            book=order.book_name,
-        )
-        references = [clones.references[key] for key in plan.reference_keys]
-        work = Work(
-            queues,
-            plan.chapters,
-            plan.segments(),
-            references,
-            proofed=proofed,
-            book=book,
-            binding=plan.binding,
-        )
-        return _commit(context, clones, job, work, key, order.book)
+    if spec.webhook_url is not None:
+        check_webhook_url(spec.webhook_url, context.settings.fetch)
+    with Planner(context, owner, spec, uploads) as planner:
+        return commit(context, read_and_plan(planner, spec, uploads), idempotency)
+
+
+def read_and_plan(planner: Planner, spec: Spec, uploads: Uploads) -> Plan:
+    if isinstance(spec, SpeechSpec):
+        return planner.plan_speech(spec)
+    file, options = uploads.open(spec.file), ReadOptions.of(spec)
+    with read_manuscript(file, spec.file.filename, options, planner.diagnostics) as manuscript:
+        return planner.plan_book(spec, manuscript)
+
+
+def commit(context: Context, plan: Plan, key: IdempotencyKey | None) -> str:
+    spec, diagnostics = plan.spec, plan.diagnostics
+    queues = _route(context, plan.engines.values(), spec.device, diagnostics)
+    proofed = proofed_engines(context, plan.engines.values(), spec.proof, diagnostics)
+    book = _stored_book(plan.book, plan.owner) if plan.book else None
+    book_name = None if isinstance(spec, SpeechSpec) else spec.book_name
+    identity = [
+        plan.segments.digest(plan.files.chapters),
+        spec.delivery.as_json(),
+        spec.device,
+        spec.priority,
+        spec.metadata,
+        book_name,
+        proofed,
+        book and keyed_fields(book, _ORIGINAL_BOOK_FIELDS),
+        spec.webhook_url,
+    ]
+    job = NewJob(
+        owner=plan.owner,
+        kind=spec.kind,
+        title=(book and book.title) or spec.name,
+        priority=spec.priority,
+        device=spec.device,
+        plan_digest=digest(identity),
+        metadata=spec.metadata,
+        warnings=diagnostics.warnings,
+        segments_total=len(plan.segments),
+        characters_total=plan.segments.characters,
+        estimated_seconds=plan.estimated_seconds,
+        webhook_url=spec.webhook_url,
+        delivery=spec.delivery.as_json(),
+        is_streamed=isinstance(spec, SpeechSpec) and spec.is_streamed,
+        book=book_name,
+    )
+    work = Work(
+        queues,
+        plan.files.chapters,
+        plan.segments,
+        [plan.references.references[each] for each in plan.segments.reference_keys],
+        proofed=proofed,
+        book=book,
+        binding=plan.files.binding,
+    )
+    cover = plan.book.cover if plan.book else None
+    return _store(context, plan.references, job, work, key, cover)
 
 
 def submit_voice(
     context: Context,
     owner: str,
     voice: NewVoice,
-    direction: VoiceRequest,
+    request: VoiceRequest,
     make_clone: Callable[[References], Clone],
 ) -> str:
     """Keep a voice under its name, and queue a job that does nothing but prepare it."""
     diagnostics = Diagnostics()
-    clones = References(context, owner, diagnostics)
+    references = References(context, owner, diagnostics)
     try:
-        casting = context.catalog.cast(replace(direction, voice=make_clone(clones)))
+        resolved = context.catalog.cast(replace(request, voice=make_clone(references)))
     except RefusedError as error:
         raise refusal(error) from error
-    if unused := list(casting.manner.extra_params):
+    if unused := list(resolved.manner.extra_params):
         raise InvalidRequestError(
             f"{unused[0]!r} shapes each job and not the voice. Send it with the job.",
             param="extra_params",
         )
-    reference = clones.references[casting.voice.fingerprint]
-    queues = _route(context, [casting.entry], None, diagnostics)
+    reference = references.references[resolved.voice.fingerprint]
+    queues = _route(context, [resolved.entry], None, diagnostics)
     job = NewJob(
         owner=owner,
         kind="voice",
         title=voice.name,
         priority=0,
         device=None,
-        plan_digest=uuid.uuid4().hex,  # Never a parked job's: this one carries the new voice.
+        plan_digest=uuid.uuid4().hex,  # It must resume no parked job, since it carries the voice.
         metadata={},
         warnings=diagnostics.warnings,
         segments_total=0,
         characters_total=0,
         estimated_seconds=0,
     )
-    return _commit(context, clones, job, Work(queues, references=[reference], voice=voice), None)
+    return _store(context, references, job, Work(queues, references=[reference], voice=voice))
 
 
-def _commit(
+def _stored_book(book: Book, owner: str) -> StoredBook:
+    blob = cover_blob(owner, book.cover.content) if book.cover else None
+    media_type = book.cover.media_type if book.cover else None
+    return StoredBook(
+        book.title, book.author, book.narrator, book.language, blob, media_type, book.left_out
+    )
+
+
+def _store(
     context: Context,
-    clones: References,
+    references: References,
     job: NewJob,
     work: Work,
-    key: IdempotencyKey | None,
-    book: Book | None = None,
+    key: IdempotencyKey | None = None,
+    cover: Cover | None = None,
 ) -> str:
+    """Store the blobs and then the rows, so that no row names a blob that is not there."""
+
     def is_lost(blob: str | None) -> bool:
         return bool(blob) and context.blobs.size(str(blob)) is None
 
-    def confirm_blobs(references: Sequence[StoredReference]) -> None:
+    def store_cover() -> None:
+        if cover is not None:
+            context.blobs.put(cover_blob(job.owner, cover.content), io.BytesIO(cover.content))
+
+    def confirm_blobs(new_references: Sequence[StoredReference]) -> None:
         """They are named by their content, so `gc` may have taken ours for an older, unused one."""
-        if book and work.book and is_lost(work.book.cover_blob):
-            book.store(context.blobs, job.owner)
-        lost = [reference for reference in references if is_lost(reference.clip_blob)]
-        clones.store_clips(lost)
+        if work.book and is_lost(work.book.cover_blob):
+            store_cover()
+        lost = [reference for reference in new_references if is_lost(reference.clip_blob)]
+        references.store_clips(lost)
         if any(is_lost(reference.clip_blob) for reference in lost):
             raise ConflictError("voice_deleted", "The voice has just been deleted. Use another.")
 
-    clones.store_clips(work.references)
+    store_cover()
+    references.store_clips(work.references)
     keys = {reference.key for reference in work.references}
     work = replace(
         work,
         transcribe_on=context.settings.asr.device,
-        voice_uses=[use for use in clones.uses if use[1] in keys],
+        voice_uses=[use for use in references.uses if use[1] in keys],
         confirm_blobs=confirm_blobs,
         quota=context.settings.quota_of(job.owner),
     )

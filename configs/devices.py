@@ -1,6 +1,6 @@
-from typing import Literal, get_args
+from typing import get_args
 
-DeviceType = Literal["cuda", "rocm", "xpu", "mps", "remote", "cpu"]
+from rhapsode_schema.options import DeviceType
 
 DEVICE_TYPES: tuple[DeviceType, ...] = get_args(DeviceType)
 """Best first: a job that names no device goes to the first of these with a live worker."""

@@ -18,9 +18,9 @@ from pydantic import (
     model_validator,
 )
 
-from configs.devices import DeviceType
 from configs.limits import MAX_PAUSE_SECONDS
 from configs.logs import LogFormat
+from rhapsode_schema.options import DeviceType
 
 
 def _url_with_scheme(*schemes: str, example: str) -> AfterValidator:

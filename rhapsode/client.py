@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any, Self, Unpack
+from typing import IO, Annotated, Any, Self
 from urllib.parse import quote
 
 import httpx2
@@ -15,7 +15,8 @@ from rhapsode.answers import Book, Job, Output, Script, Status, Voice, VoiceList
 from rhapsode.connection import Connection
 from rhapsode.errors import RhapsodeError
 from rhapsode.reports import Action, Report, Segment
-from rhapsode.requests import BookOptions, SpeechOptions, StrPath
+from rhapsode.requests import StrPath
+from rhapsode_schema.options import BookOptions, SpeechOptions, flag_of, takes_files
 
 LONG_POLL_SECONDS = 30
 VOICES = "/v1/audio/voices"
@@ -49,16 +50,24 @@ class Client:
         self._connection.close()
 
     def submit(
-        self, text: str, *, idempotency_key: str | None = None, **options: Unpack[SpeechOptions]
+        self,
+        text: str,
+        *,
+        idempotency_key: str | None = None,
+        **options: Annotated[Any, SpeechOptions],
     ) -> Job:
         return Job(**self._post_job("/v1/jobs", {"input": text, **options}, idempotency_key))
 
     def submit_book(
-        self, path: StrPath, *, idempotency_key: str | None = None, **options: Unpack[BookOptions]
+        self,
+        path: StrPath,
+        *,
+        idempotency_key: str | None = None,
+        **options: Annotated[Any, BookOptions],
     ) -> Job:
         return Job(**self._post_job("/v1/books", {"file": Path(path), **options}, idempotency_key))
 
-    def preview_book(self, path: StrPath, **options: Unpack[BookOptions]) -> Script:
+    def preview_book(self, path: StrPath, **options: Annotated[Any, BookOptions]) -> Script:
         """Check a book and get its script, without queueing it."""
         return Script(
             **self._post_job("/v1/books", {"file": Path(path), "dry_run": True, **options}, None)
@@ -200,10 +209,10 @@ class Client:
             params["cursor"] = page["next_cursor"]
 
     def _post_job(self, path: str, fields: Mapping[str, Any], key: str | None) -> Any:
-        fields = {**fields, "ref_audio": _clip(fields.get("ref_audio"))}
-        for name in ("lexicon", "cover"):
-            if fields.get(name) is not None:
-                fields[name] = Path(fields[name])
+        fields = dict(fields)
+        for name, field in BookOptions.model_fields.items():
+            if isinstance(fields.get(name), str | os.PathLike) and takes_files(field.annotation):
+                fields[name] = (_clip if flag_of(field).takes_urls else Path)(fields[name])
         return self._post_form(path, fields, {"Idempotency-Key": key or str(uuid.uuid4())})
 
     def _post_form(

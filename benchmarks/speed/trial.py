@@ -8,7 +8,8 @@ from statistics import median
 from typing import Self
 
 from benchmarks.common import RHAPSODE, in_home, timed, write_book
-from models.text.cleaning import clean, has_words
+from models.text.cleaning import has_words
+from rhapsode_schema.text import clean
 
 
 class MissingError(Exception):

@@ -1,10 +1,12 @@
 """Tells what kind of manuscript a file is, and reads it as one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import PureWindowsPath
-from typing import IO, Literal
+from typing import IO, Literal, Self
 
+from books.budget import within_limits
 from books.errors import InvalidRequestError, invalid_manuscript
 from books.manuscripts.archives import Archive
 from books.manuscripts.book import Book
@@ -13,11 +15,13 @@ from books.manuscripts.formats.epub import read_epub
 from books.manuscripts.formats.epub_files import find_container
 from books.manuscripts.formats.markdown import looks_like_markdown, read_markdown
 from books.manuscripts.formats.plain_text import read_plain_text
+from books.manuscripts.manuscript import Manuscript
 from books.manuscripts.prose.blocks import KEEPABLE
 from books.manuscripts.tables.columns import COLUMNS
 from books.manuscripts.tables.csv_reader import is_table, read_csv
-from books.manuscripts.transforms import parse_ranges, picked
-from models.text.script import Diagnostics, Script
+from books.manuscripts.transforms import picked
+from models.text.script import Chapter, Diagnostics, Line, Script
+from rhapsode_schema.options import ReadingOptions
 
 Kind = Literal["csv", "xlsx", "epub", "markdown", "text"]
 
@@ -48,6 +52,16 @@ class ReadOptions:
     chapters: str | None = None
     keep: str | None = None  # Kinds of passage that would be left out, with commas between.
 
+    @classmethod
+    def of(cls, options: ReadingOptions) -> Self:
+        return cls(
+            options.headers_by_column,
+            options.sheet,
+            options.encoding,
+            options.chapters,
+            options.keep,
+        )
+
     @property
     def kept(self) -> list[str]:
         return (self.keep or "").lower().replace(",", " ").split()
@@ -64,11 +78,20 @@ class ReadOptions:
 
 
 def read_manuscript(
-    file: IO[bytes], name: str, reading: ReadOptions, book: Book, diagnostics: Diagnostics
-) -> Script:
-    """It is read as it is iterated, and `book` is whole at its end."""
+    file: IO[bytes], name: str, reading: ReadOptions, diagnostics: Diagnostics
+) -> Manuscript:
+    """Read all of it, or as far as the diagnostics have room for its errors. Close the result."""
     source, kind = _open(file, name, reading, diagnostics)
-    return _pick(_read(file, source, kind, reading, book, diagnostics), reading)
+    with ExitStack() as on_error:
+        manuscript = on_error.enter_context(Manuscript(Book()))
+        script = _read(file, source, kind, reading, manuscript.book, diagnostics)
+        # A book that is past the limits may still be rendered a few chapters at a time.
+        for part in _parts(script) if reading.chapters else within_limits(script):
+            manuscript.add(part)
+            if diagnostics.is_full:
+                break
+        on_error.pop_all()
+    return manuscript
 
 
 def read_if_table(
@@ -77,11 +100,13 @@ def read_if_table(
     source, kind = _open(file, name, reading, diagnostics)
     if kind not in ("csv", "xlsx"):
         return []
-    return _pick(_read(file, source, kind, reading, Book(), diagnostics), reading)
+    return picked(_read(file, source, kind, reading, Book(), diagnostics), reading.chapters)
 
 
-def _pick(script: Script, reading: ReadOptions) -> Script:
-    return picked(script, parse_ranges(reading.chapters)) if reading.chapters else script
+def _parts(script: Script) -> Iterator[Chapter | Line]:
+    for chapter in script:
+        yield chapter
+        yield from chapter.lines
 
 
 def _open(

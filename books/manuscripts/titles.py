@@ -3,7 +3,8 @@
 import re
 import unicodedata
 
-from models.text.cleaning import CLOSERS, STOPS, clean
+from models.text.cleaning import CLOSERS, STOPS
+from rhapsode_schema.text import clean
 
 _UNSPACED = re.compile("[\u3040-\u9fff]+")
 _SENTENCE_END = re.compile(rf"[{STOPS}:][{CLOSERS}_*]*$")

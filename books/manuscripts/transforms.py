@@ -8,8 +8,9 @@ from itertools import chain, groupby
 
 from books.errors import InvalidRequestError
 from books.manuscripts.titles import match_key
-from models.text.cleaning import clean, has_words
+from models.text.cleaning import has_words
 from models.text.script import Chapter, Diagnostics, Line, Script
+from rhapsode_schema.text import clean
 
 STEM_BYTES = 120
 TITLE_CHARACTERS = 80
@@ -19,7 +20,7 @@ _AUDIO_SUFFIX = re.compile(r"\.(wav|flac|mp3|ogg|opus|m4[ab]|aac)$", re.IGNORECA
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", re.IGNORECASE)
 
 
-def parse_ranges(text: str) -> list[range]:
+def _parse_ranges(text: str) -> list[range]:
     ranges = []
     for part in text.split(","):
         match = re.fullmatch(r"([0-9]{1,6})(?:([-–])([0-9]{1,6})?)?", "".join(part.split()))
@@ -34,7 +35,11 @@ def parse_ranges(text: str) -> list[range]:
     return ranges
 
 
-def picked(script: Script, ranges: Sequence[range]) -> Script:
+def picked(script: Script, chapters: str | None) -> Script:
+    return _in_ranges(script, _parse_ranges(chapters)) if chapters else script
+
+
+def _in_ranges(script: Script, ranges: Sequence[range]) -> Script:
     """Chapters keep their numbers. One with no words has none, since it gets no file."""
     number = 0
     for chapter in script:
@@ -43,7 +48,7 @@ def picked(script: Script, ranges: Sequence[range]) -> Script:
         if opening and has_words(opening[-1].text):
             number += 1
             if any(number in each for each in ranges):
-                yield Chapter(chapter.title, chain(opening, lines), number)
+                yield replace(chapter, lines=chain(opening, lines), number=number)
     highest = max(each[0] if each[-1] == NO_END else each[-1] for each in ranges)
     if 0 < number < highest:
         raise InvalidRequestError(

@@ -13,8 +13,8 @@ from configs.limits import MAX_CLIPS
 from models.catalog import Catalog, ResolvedVoice, VoiceRequest
 from models.catalog.entry import Clone, Cloning, Entry, Voice
 from models.errors import RefusedError
-from models.text.cleaning import clean
 from models.text.script import Diagnostics, Line
+from rhapsode_schema.text import clean
 
 LISTED_SPEAKERS = 20
 NAME_CHARACTERS = 200

@@ -1,12 +1,12 @@
 """Choices about segments that can be made only when the whole job is known."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
-from typing import IO, Any
+from typing import Any
 
 from books.planning.references import References
-from books.planning.segments import Plan
+from books.planning.segments import SegmentList
 from configs.settings import Pauses
 from models.catalog.entry import Entry
 from models.references.sample_sentences import SENTENCES, sample_language
@@ -30,16 +30,12 @@ class VoiceDesigner:
         self._natural_pauses = (pauses.clause, pauses.sentence, pauses.paragraph)
         self._invented: dict[tuple[str, int, str | None], str] = {}
 
-    def arrange(self, plan: Plan, spare: IO[bytes]) -> None:
-        """`spare` is an empty file, which the plan may take for its new spool."""
-        engines = plan.engines
-        if plan.segment_count == 1 or not any(
-            entry.invents_voices or entry.podcast_characters for entry in engines.values()
-        ):
-            return
-        opening = " ".join(new["text"] for new in islice(plan.segments(), OPENING_SEGMENTS))
-        steady = (self._steady(new, engines[new["engine"]], opening) for new in plan.segments())
-        plan.revise(map(self._join, self._conversations(steady, engines)), spare)
+    def arrange(
+        self, segments: SegmentList, engines: Mapping[str, Entry[Any]]
+    ) -> Iterator[NewSegment]:
+        opening = " ".join(new["text"] for new in islice(segments, OPENING_SEGMENTS))
+        steady = (self._steady(new, engines[new["engine"]], opening) for new in segments)
+        return map(self._join, self._conversations(steady, engines))
 
     def _steady(self, new: NewSegment, entry: Entry[Any], opening: str) -> NewSegment:
         """A voice that its engine makes up says one sample, and every segment clones that."""
@@ -73,7 +69,7 @@ class VoiceDesigner:
         return Utterance(SENTENCES[language], replace(manner, language=language))
 
     def _conversations(
-        self, segments: Iterable[NewSegment], engines: dict[str, Entry[Any]]
+        self, segments: Iterable[NewSegment], engines: Mapping[str, Entry[Any]]
     ) -> Iterator[list[NewSegment]]:
         """Each is one segment, or as many of a podcast's as its engine takes at once."""
         run: list[NewSegment] = []

@@ -7,12 +7,13 @@ from functools import partial
 
 from books.planning.casting import VoiceResolver
 from books.planning.size_limits import SpokenExtent
-from models.catalog import MAX_SPEED, MIN_SPEED, ResolvedVoice
+from models.catalog import ResolvedVoice
 from models.errors import MarkupError
 from models.text.lexicon import Lexicon
 from models.text.pipeline import Phrase, TextPipeline
 from models.text.script import Diagnostics, Line
 from models.text.ssml import Span, VoiceSettings, parse_ssml
+from rhapsode_schema.options import MAX_SPEED, MIN_SPEED
 
 _ENDS_SENTENCE = re.compile(r"[.!?…。！？।؟]\W*$")
 

@@ -1,51 +1,98 @@
 """Names and tags the files of a planned job, and warns of what players may trip on."""
 
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
 from books.manuscripts.book import Book
-from books.planning.segments import Plan, file_name_words
+from books.planning.segments import ChapterOutline
+from books.spec import BookSpec
 from configs.devices import CPU_SLOW
+from configs.settings import Settings
 from models.audio.formats import CD_SAMPLE_RATE, Delivery
 from models.text.script import Diagnostics
 from store.jobs.submissions import NewChapter
+from store.scheduling.routing import assembly_queue
 
+NAME_CHARACTERS = 50
 TAG_CHARACTERS = 500
 # Past this, a signed 32-bit count of frames overflows, and a WAV of them passes 4 GiB.
 LONG_FILE_SECONDS = 2**31 / CD_SAMPLE_RATE
 
 
-def file_book(
-    plan: Plan, book: Book, name: str, delivery: Delivery, diagnostics: Diagnostics
-) -> None:
-    """`name` is the manuscript's. It tags no chapter, so a renamed copy finds them all cached."""
-    title = book.title or name
-    if delivery.format == "m4b":
-        for outline, chapter in zip(plan.outlines, plan.chapters, strict=True):
-            chapter["title"] = chapter["title"] or (
-                title if outline.number == 1 else str(outline.number)
-            )
-        # Only the book is tagged, so that a new title or order encodes nothing again.
-        plan.name_files(title, "m4a")
-        plan.binding = _binding(plan, book, title)
-        _warn_of_m4b(plan, book, diagnostics)
-    else:
-        for outline, chapter in zip(plan.outlines, plan.chapters, strict=True):
+@dataclass(frozen=True)
+class OutputFiles:
+    chapters: Sequence[NewChapter]
+    binding: NewChapter | None = None  # One file that joins them all.
+
+
+def speech_files(
+    outlines: Sequence[ChapterOutline], delivery: Delivery, settings: Settings
+) -> OutputFiles:
+    name = f"speech.{delivery.format}"
+    return OutputFiles([_chapter(each, "", name, {}, delivery, settings) for each in outlines])
+
+
+def book_files(
+    outlines: Sequence[ChapterOutline],
+    book: Book,
+    spec: BookSpec,
+    settings: Settings,
+    diagnostics: Diagnostics,
+) -> OutputFiles:
+    """The manuscript's own name tags no chapter, so a renamed copy finds them all cached."""
+    delivery, book_title = spec.delivery, book.title or spec.name
+    is_bound = delivery.format == "m4b"
+    width = max(2, *(len(str(outline.number)) for outline in outlines))
+    chapters = []
+    for outline in outlines:
+        title, tags = outline.title, {}
+        if is_bound:  # Only the book is tagged, so that a new title or order encodes nothing again.
+            title = title or (book_title if outline.number == 1 else str(outline.number))
+        else:
             track = None if outline.file_stem else str(outline.number)
-            chapter["tags"] = _tags(book, chapter["title"] or book.title, book.title, track)
-        plan.name_files(title, delivery.format)
-    for outline, chapter in zip(plan.outlines, plan.chapters, strict=True):
-        if delivery.format == "wav" and outline.estimated_seconds > LONG_FILE_SECONDS:
-            diagnostics.warn(
-                "a chapter of over 13 hours begins here. If it passes 4 GiB it is written as "
-                "RF64, which not every program reads. Split it, or ask for FLAC.",
-                chapter["row"],
-            )
-    if delivery.master == "acx" and delivery.format != "mp3":
-        diagnostics.warn("ACX asks for MP3, so these files will miss its limit on the format.")
+            tags = _tags(book, title or book.title, book.title, track)
+        # The files are numbered so that they sort. Users' text adds only letters to their names.
+        numbered = f"{outline.number:0{width}}-{file_name_words(title or book_title)}".rstrip("-")
+        name = f"{outline.file_stem or numbered}.{'m4a' if is_bound else delivery.format}"
+        chapters.append(_chapter(outline, title, name, tags, delivery, settings))
+    _warn_of_players(outlines, book, delivery, diagnostics)
+    if not is_bound:
+        return OutputFiles(chapters)
+    return OutputFiles(chapters, _binding(outlines if spec.chapters else (), book, book_title))
 
 
-def _binding(plan: Plan, book: Book, title: str) -> NewChapter:
+def file_name_words(title: str) -> str:
+    runs = groupby(title.lower(), lambda character: unicodedata.category(character)[0] in "LMN")
+    return "-".join("".join(run) for is_word, run in runs if is_word)[:NAME_CHARACTERS]
+
+
+def _chapter(
+    outline: ChapterOutline,
+    title: str,
+    name: str,
+    tags: dict[str, str],
+    delivery: Delivery,
+    settings: Settings,
+) -> NewChapter:
+    is_copied = delivery.is_plain_wav and settings.storage_url is None
+    queue = assembly_queue(outline.estimated_seconds, is_copied=is_copied)
+    return NewChapter(
+        title=title,
+        name=name,
+        row=outline.row,
+        lead_in_ms=outline.lead_in_ms,
+        queue=queue,
+        tags=tags,
+    )
+
+
+def _binding(excerpt: Sequence[ChapterOutline], book: Book, title: str) -> NewChapter:
+    """`excerpt` is empty unless only some chapters were asked for."""
     stem, own_title = file_name_words(title).rstrip("-") or "book", title
-    if book.is_excerpt:
-        numbers = dict.fromkeys([plan.outlines[0].number, plan.outlines[-1].number])
+    if excerpt:
+        numbers = dict.fromkeys([excerpt[0].number, excerpt[-1].number])
         stem += "".join(f"-{number:03}" for number in numbers)
         own_title += f" ({'–'.join(map(str, numbers))})"
     tags = _tags(book, own_title, title, None)
@@ -68,7 +115,23 @@ def _tags(book: Book, title: str | None, album: str | None, track: str | None) -
     return {name: value[:TAG_CHARACTERS] for name, value in tags.items() if value}
 
 
-def _warn_of_m4b(plan: Plan, book: Book, diagnostics: Diagnostics) -> None:
+def _warn_of_players(
+    outlines: Sequence[ChapterOutline], book: Book, delivery: Delivery, diagnostics: Diagnostics
+) -> None:
+    if delivery.format == "m4b":
+        _warn_of_m4b(outlines, book, diagnostics)
+    for outline in outlines:
+        if delivery.format == "wav" and outline.estimated_seconds > LONG_FILE_SECONDS:
+            diagnostics.warn(
+                "a chapter of over 13 hours begins here. If it passes 4 GiB it is written as "
+                "RF64, which not every program reads. Split it, or ask for FLAC.",
+                outline.row,
+            )
+    if delivery.master == "acx" and delivery.format != "mp3":
+        diagnostics.warn("ACX asks for MP3, so these files will miss its limit on the format.")
+
+
+def _warn_of_m4b(outlines: Sequence[ChapterOutline], book: Book, diagnostics: Diagnostics) -> None:
     # They bring FFmpeg, which is slow to load.
     from models.audio.covers import IMAGE_FORMATS, decode_cover
     from models.audio.m4b import NERO_CHAPTERS
@@ -77,12 +140,12 @@ def _warn_of_m4b(plan: Plan, book: Book, diagnostics: Diagnostics) -> None:
         diagnostics.warn(
             f"The M4B gets no cover, since the book's is not a sound {IMAGE_FORMATS}. Send one."
         )
-    if plan.estimated_seconds > LONG_FILE_SECONDS:
+    if sum(outline.estimated_seconds for outline in outlines) > LONG_FILE_SECONDS:
         diagnostics.warn(
             "Some older players show a wrong length for an M4B of over 13 hours. "
             "For those, render it in parts, as with --chapters 1-20."
         )
-    if len(plan.chapters) > NERO_CHAPTERS:
+    if len(outlines) > NERO_CHAPTERS:
         diagnostics.warn(
             f"With over {NERO_CHAPTERS} chapters, the M4B lists them only in QuickTime's form. "
             "For a player that needs Nero's, render it in parts, as with --chapters 1-200."

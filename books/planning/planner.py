@@ -1,120 +1,214 @@
-"""What a request asks for, and the steps that make a plan of it."""
+"""Turns a spec and its script into a plan: the segments and files of a job."""
 
 import math
-import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
+from books.budget import check_script_size
+from books.clips import BookClips, read_clip
 from books.context import Context
+from books.covers import read_cover
 from books.errors import InvalidRequestError, invalid_manuscript
 from books.formatting import counted
 from books.lexicons import read_lexicon
 from books.manuscripts.book import Book
-from books.planning.casting import ClipFinder, VoiceResolver
+from books.manuscripts.manuscript import Manuscript
+from books.manuscripts.transforms import per_row, picked, with_titles
+from books.planning.casting import VoiceResolver
 from books.planning.designed_voices import VoiceDesigner
-from books.planning.output_names import file_book
-from books.planning.podcasts import Podcast
+from books.planning.narration import Narrator
+from books.planning.output_names import OutputFiles, book_files, speech_files
+from books.planning.podcasts import read_podcast
 from books.planning.references import Clip, References
-from books.planning.segments import Plan, PlannedLine
-from books.planning.size_limits import measured
+from books.planning.segments import ChapterOutline, PlannedLine, Segmenter, SegmentList
 from books.review import as_chosen
-from configs.devices import DeviceType
-from models.audio.formats import Delivery
+from books.spec import BookSpec, Spec, SpeechSpec, check_spec, voice_request
+from books.uploads import Uploads
+from configs.limits import MAX_LEXICON_BYTES
 from models.catalog import VoiceRequest
-from models.text.script import Diagnostics, Script
-from store.jobs.submissions import JobKind
+from models.catalog.entry import Entry
+from models.text.script import Chapter, Diagnostics, Line, Script
+from store.jobs.submissions import NewSegment
 from store.proofing.choices import choices_for
-
-SPOOL_IN_MEMORY_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
-class Order:
+class Plan:
     owner: str
-    kind: JobKind
-    title: str
-    read_script: Callable[[Diagnostics], Script]
-    direction: VoiceRequest
-    device: DeviceType | None
-    priority: int
-    metadata: dict[str, Any]
-    cast: Mapping[str, str] = field(default_factory=dict)
-    book: Book | None = None  # Filled in by `read_script`.
-    find_clip: ClipFinder | None = None
-    clip: Clip | None = None
-    lexicon: bytes | None = None  # CSV or PLS.
-    podcast: Podcast | None = None
-    delivery: Delivery = field(default_factory=Delivery)
-    is_streamed: bool = False
-    webhook_url: str | None = None
-    proof: bool | None = None  # None leaves it to the settings and the engines.
-    book_name: str | None = None
+    spec: Spec
+    book: Book | None
+    segments: SegmentList
+    outlines: Sequence[ChapterOutline]
+    files: OutputFiles
+    engines: Mapping[str, Entry[Any]]
+    references: References
+    estimated_seconds: float
+    diagnostics: Diagnostics
 
 
-@contextmanager
-def planned(
-    context: Context,
-    order: Order,
-    clones: References,
-    diagnostics: Diagnostics,
-    on_line: Callable[[PlannedLine], None] = lambda _line: None,
-) -> Iterator[Plan]:
-    settings = context.settings
-    direction = order.direction
-    if order.clip is not None:
-        direction = replace(direction, voice=clones.inline(order.clip))
-    if order.podcast is not None:
-        direction = order.podcast.seat(context.catalog, clones, direction)
-    resolver = VoiceResolver(
-        context.catalog, clones, direction, order.cast, diagnostics, order.find_clip
-    )
-    lexicon = read_lexicon(order.lexicon, diagnostics)
-    scratch = str(settings.folder("scratch"))
-    new_spool = partial(tempfile.SpooledTemporaryFile, SPOOL_IN_MEMORY_BYTES, dir=scratch)
-    with new_spool() as spool, new_spool() as spare, new_spool() as reviewed:
-        plan = Plan(order.owner, resolver, settings.pauses, diagnostics, spool, on_line, lexicon)
-        try:
-            plan.add(measured(order.read_script(diagnostics), diagnostics))
-        except InvalidRequestError as error:
-            if error.param == "file" and order.kind != "book":
-                error.param = "input"
-            raise
-        _refuse_if_unfit(order, plan, diagnostics)
-        VoiceDesigner(order.owner, clones, settings.pauses, diagnostics).arrange(plan, spare)
-        if order.book_name and (choices := choices_for(context.db, order.owner, order.book_name)):
-            plan.revise(as_chosen(plan.segments(), order.owner, choices, diagnostics), reviewed)
-        if order.book and plan.unspoken:
-            passages = [*order.book.left_out, *plan.unspoken]
-            order.book.left_out = sorted(passages, key=lambda each: each["row"] or math.inf)
-        if order.book is None:
-            plan.name_files(None, order.delivery.format)
-        else:
-            file_book(plan, order.book, order.title, order.delivery, diagnostics)
-        yield plan
+class Planner:
+    """Making one checks the options, so a wrong voice is refused before a long book is read.
 
+    Its plan can be used until it is closed.
+    """
 
-def _refuse_if_unfit(order: Order, plan: Plan, diagnostics: Diagnostics) -> None:
-    if diagnostics.errors and order.kind != "book":
-        raise InvalidRequestError(diagnostics.errors[0].message, param="input")
-    if count := diagnostics.error_count:
-        has = counted(count, "fault")
-        if diagnostics.is_full:
-            has = f"more faults than the {len(diagnostics.errors):,} that are listed"
-        raise invalid_manuscript(
-            f"The file has {has}. Nothing was queued: mend it and send it again.",
-            sorted(diagnostics.errors, key=lambda fault: fault.row or 0),
+    def __init__(
+        self,
+        context: Context,
+        owner: str,
+        spec: Spec,
+        uploads: Uploads,
+        on_line: Callable[[PlannedLine], None] = lambda _line: None,
+    ) -> None:
+        check_spec(spec)
+        self.diagnostics = Diagnostics()
+        self._context, self._owner, self._spec, self._uploads = context, owner, spec, uploads
+        self._on_line = on_line
+        self._spools = ExitStack()
+        self._references = References(context, owner, self.diagnostics)
+        self._podcast_lines: list[Line] | None = None
+        cast, find_clip, self._cover = {}, None, None
+        if isinstance(spec, BookSpec):
+            cast = spec.voices_by_speaker
+            find_clip = BookClips(spec.clips, uploads, context.settings)
+            self._cover = read_cover(spec.cover, uploads)
+        self._resolver = VoiceResolver(
+            context.catalog, self._references, self._job_voice(), cast, self.diagnostics, find_clip
         )
-    if not plan.segment_count and order.kind == "book":
-        raise invalid_manuscript("The file has no words to say. Check that it is the right one.")
-    if not plan.segment_count:
-        raise InvalidRequestError("The input has no words to say. Send some text.", param="input")
-    for entry in plan.engines.values():
-        if order.device not in (None, *entry.settings.devices):
+        self._lexicon = read_lexicon(self._lexicon_content(), self.diagnostics)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self._spools.close()
+
+    def plan_speech(self, spec: SpeechSpec) -> Plan:
+        script = [Chapter("", self._podcast_lines or [Line(spec.input)])]
+        try:
+            check_script_size(script)
+            segmenter = self._segment(script)
+        except InvalidRequestError as error:
+            error.param = "input" if error.param == "file" else error.param
+            raise
+        if self.diagnostics.errors:
+            raise InvalidRequestError(self.diagnostics.errors[0].message, param="input")
+        if not segmenter.outlines:
             raise InvalidRequestError(
-                f"Model {entry.name} is not served on {order.device}. "
-                f"Leave the device out, or use {' or '.join(entry.settings.devices)}.",
-                param="device",
+                "The input has no words to say. Send some text.", param="input"
             )
+        files = speech_files(segmenter.outlines, spec.delivery, self._context.settings)
+        return self._plan(segmenter, self._arranged(segmenter), files, None)
+
+    def plan_book(self, spec: BookSpec, manuscript: Manuscript) -> Plan:
+        check_script_size(picked(manuscript, spec.chapters))
+        script = picked(manuscript, spec.chapters)
+        script = per_row(script, self.diagnostics) if spec.per_row else script
+        segmenter = self._segment(with_titles(script) if spec.speak_titles else script)
+        self._refuse_unfit_book(segmenter)
+        segments = self._arranged(segmenter)
+        if choices := choices_for(self._context.db, self._owner, spec.book_name):
+            chosen = as_chosen(segments, self._owner, choices, self.diagnostics)
+            segments = self._revised(segments, chosen)
+        own = manuscript.book
+        left_out = [*own.left_out, *segmenter.unspoken]
+        if segmenter.unspoken:
+            left_out.sort(key=lambda each: each["row"] or math.inf)
+        book = replace(
+            own,
+            title=spec.title or own.title,
+            author=spec.author or own.author,
+            narrator=spec.narrator,
+            cover=self._cover or own.cover,
+            left_out=left_out,
+        )
+        settings = self._context.settings
+        files = book_files(segmenter.outlines, book, spec, settings, self.diagnostics)
+        return self._plan(segmenter, segments, files, book)
+
+    def _job_voice(self) -> VoiceRequest:
+        spec, request = self._spec, voice_request(self._spec)
+        language = spec.ref_language or spec.language
+        read = partial(read_clip, field="ref_audio", settings=self._context.settings)
+        if isinstance(spec.ref_audio, list) and isinstance(spec, SpeechSpec):
+            readers = [partial(read, source) for source in spec.ref_audio]
+            podcast = read_podcast(spec.input, readers, spec.ref_text, language)
+            self._podcast_lines = podcast.lines
+            return podcast.seat(self._context.catalog, self._references, request)
+        if spec.ref_audio is None or isinstance(spec.ref_audio, list):
+            return request
+        source = spec.ref_audio
+        clip = Clip(lambda: read(self._uploads.resolve(source)), spec.ref_text, language)
+        return replace(request, voice=self._references.inline(clip))
+
+    def _lexicon_content(self) -> bytes | None:
+        if (source := self._spec.lexicon) is None or isinstance(source, str):
+            return None if source is None else source.encode()
+        return self._uploads.open(source).read(MAX_LEXICON_BYTES + 1)
+
+    def _segment(self, script: Script) -> Segmenter:
+        narrator = Narrator(self._resolver, self._lexicon, self.diagnostics)
+        pauses = self._context.settings.pauses
+        segmenter = Segmenter(self._owner, narrator, pauses, self.diagnostics, self._on_line)
+        self._spools.enter_context(closing(segmenter.segments))
+        segmenter.add(script)
+        self._resolver.finish()
+        return segmenter
+
+    def _refuse_unfit_book(self, segmenter: Segmenter) -> None:
+        diagnostics = self.diagnostics
+        if count := diagnostics.error_count:
+            has = counted(count, "fault")
+            if diagnostics.is_full:
+                has = f"more faults than the {len(diagnostics.errors):,} that are listed"
+            raise invalid_manuscript(
+                f"The file has {has}. Nothing was queued: mend it and send it again.",
+                sorted(diagnostics.errors, key=lambda error: error.row or 0),
+            )
+        if not segmenter.outlines:
+            raise invalid_manuscript(
+                "The file has no words to say. Check that it is the right one."
+            )
+
+    def _arranged(self, segmenter: Segmenter) -> SegmentList:
+        """Make the choices that need the whole job: its device, designed voices and podcasts."""
+        device, segments = self._spec.device, segmenter.segments
+        for entry in segmenter.engines.values():
+            if device not in (None, *entry.settings.devices):
+                raise InvalidRequestError(
+                    f"Model {entry.name} is not served on {device}. "
+                    f"Leave the device out, or use {' or '.join(entry.settings.devices)}.",
+                    param="device",
+                )
+        if len(segments) == 1 or not any(
+            entry.invents_voices or entry.podcast_characters for entry in segmenter.engines.values()
+        ):
+            return segments
+        pauses = self._context.settings.pauses
+        designer = VoiceDesigner(self._owner, self._references, pauses, self.diagnostics)
+        return self._revised(segments, designer.arrange(segments, segmenter.engines))
+
+    def _revised(self, segments: SegmentList, revision: Iterable[NewSegment]) -> SegmentList:
+        revised = self._spools.enter_context(closing(SegmentList(earlier=segments)))
+        for segment in revision:
+            revised.append(segment)
+        return revised
+
+    def _plan(
+        self, segmenter: Segmenter, segments: SegmentList, files: OutputFiles, book: Book | None
+    ) -> Plan:
+        return Plan(
+            owner=self._owner,
+            spec=self._spec,
+            book=book,
+            segments=segments,
+            outlines=segmenter.outlines,
+            files=files,
+            engines=segmenter.engines,
+            references=self._references,
+            estimated_seconds=segmenter.estimated_seconds,
+            diagnostics=self.diagnostics,
+        )

@@ -1,31 +1,26 @@
-"""Turns a script into the segments and chapters of a job."""
+"""Cuts a script into the segments of a job."""
 
 import hashlib
 import json
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from typing import IO, Any
+from itertools import takewhile
+from typing import Any
 
-from books.gil import yield_gil
-from books.planning.casting import VoiceResolver
+from books.manuscripts.spool import Spool
 from books.planning.narration import Narration, Narrator, Speech
 from configs.settings import Pauses
 from models.catalog.entry import Entry
 from models.keys import digest
 from models.text.languages import foreign_scripts, looks_english
-from models.text.lexicon import Lexicon
 from models.text.script import Chapter, Diagnostics, Line, Script
 from models.text.segmentation import speaking_length
 from models.utterance import Utterance, take_key
 from store.cache.references import KEY_SEPARATOR
 from store.jobs.books import LeftOut
-from store.jobs.drafts import ROWS_PER_PAGE
 from store.jobs.submissions import NewChapter, NewSegment
 
 CHARACTERS_PER_SECOND = 17
-NAME_CHARACTERS = 50
 TELLING_WORDS = 6
 IDENTIFYING_CHARACTERS = 200
 LINE_KEY_CHARACTERS = 24
@@ -36,7 +31,6 @@ _HASHED_OF_A_SEGMENT = (
     "chapter", "row", "engine", "voice", "source", "text", "manner", "language", "reference_key",
     "take_key", "retake", "line_key", "choice", "first_retake", "pause_after_ms",
 )  # fmt: skip
-URGENT_SEGMENTS = 20  # A job of no more waits for no other request.
 
 
 @dataclass(frozen=True)
@@ -49,7 +43,10 @@ class PlannedLine:
 @dataclass(frozen=True)
 class ChapterOutline:
     number: int
+    title: str
     file_stem: str | None
+    row: int | None
+    lead_in_ms: int
     estimated_seconds: float
 
 
@@ -74,74 +71,73 @@ class _Gap:
         return round(1000 * (natural if self.asked_seconds is None else self.asked_seconds))
 
 
-class Plan:
-    """Segments wait in the `spool` file, so a long book takes no more memory than a short one."""
+class SegmentList:
+    """A job's segments, in a temporary file so that a long book takes little memory."""
+
+    def __init__(self, earlier: "SegmentList | None" = None) -> None:
+        """`earlier` is the list that this one revises."""
+        self.characters = 0
+        self.reference_keys: dict[str, None] = {}  # In order of first use.
+        self._spool = Spool[NewSegment]()
+        self._hash: Any = earlier._hash.copy() if earlier else hashlib.sha256()
+
+    def __len__(self) -> int:
+        return len(self._spool)
+
+    def __iter__(self) -> Iterator[NewSegment]:
+        return iter(self._spool)
+
+    def append(self, new: NewSegment) -> None:
+        self._spool.append(new)
+        self._hash.update(_hashed(new, _HASHED_OF_A_SEGMENT) + b"\n")
+        if new["reference_key"]:
+            self.reference_keys |= dict.fromkeys(new["reference_key"].split(KEY_SEPARATOR))
+        self.characters += len(new["text"])
+
+    def digest(self, chapters: Iterable[NewChapter]) -> str:
+        """Return a hash that is equal for jobs that would give the same files."""
+        whole = self._hash.copy()
+        for chapter in chapters:
+            whole.update(_hashed(chapter | {"queue": ""}, _HASHED_OF_A_CHAPTER))
+        return str(whole.hexdigest())
+
+    def close(self) -> None:
+        self._spool.close()
+
+
+class Segmenter:
+    """Cuts a script into segments, with the pauses between them."""
 
     def __init__(
         self,
         owner: str,
-        resolver: VoiceResolver,
+        narrator: Narrator,
         pauses: Pauses,
         diagnostics: Diagnostics,
-        spool: IO[bytes],
-        on_line: Callable[[PlannedLine], None] = lambda _line: None,
-        lexicon: Lexicon | None = None,
+        on_line: Callable[[PlannedLine], None],
     ) -> None:
-        self.chapters: list[NewChapter] = []
-        self.binding: NewChapter | None = None  # One file that joins them all.
-        self.outlines: list[ChapterOutline] = []  # One for each of `chapters`.
+        self.segments = SegmentList()
+        self.outlines: list[ChapterOutline] = []
         self.engines: dict[str, Entry[Any]] = {}
-        self.reference_keys: dict[str, None] = {}  # In order of first use.
         self.unspoken: list[LeftOut] = []
-        self.segment_count = 0
-        self.characters = 0
         self.estimated_seconds = 0.0
         self._language: str | None = None
         self._owner = owner
-        self._resolver = resolver
-        self._narrator = Narrator(resolver, lexicon or Lexicon(), diagnostics)
+        self._narrator = narrator
         self._pauses = pauses
         self._diagnostics = diagnostics
-        self._spool = spool
         self._on_line = on_line
-        self._hash = hashlib.sha256()
-
-    @property
-    def digest(self) -> str:
-        return self._hash.hexdigest()
-
-    def segments(self) -> Iterator[NewSegment]:
-        self._spool.seek(0)
-        return map(self._read, self._spool)
 
     def add(self, script: Script) -> None:
         for chapter in script:
-            self._add_chapter(chapter)
-        self._resolver.finish()
-
-    def revise(self, segments: Iterable[NewSegment], spool: IO[bytes]) -> None:
-        """These take the place of its segments, from which they may be read as it goes."""
-        seconds = self.estimated_seconds
-        self._spool, self.segment_count, self.characters = spool, 0, 0
-        for new in segments:
-            self._keep(new, new["pause_after_ms"])
-        self.estimated_seconds = seconds
-
-    def name_files(self, book_title: str | None, extension: str = "wav") -> None:
-        """A book's files are numbered so that they sort. Users' text adds only letters to them."""
-        width = max(2, *(len(str(outline.number)) for outline in self.outlines))
-        for outline, chapter in zip(self.outlines, self.chapters, strict=True):
-            words = file_name_words(chapter["title"] or book_title or "")
-            numbered = f"{outline.number:0{width}}-{words}".rstrip("-")
-            stem = outline.file_stem or ("speech" if book_title is None else numbered)
-            chapter["name"] = f"{stem}.{extension}"
-            self._add_to_digest(chapter, _HASHED_OF_A_CHAPTER)
+            if not self._diagnostics.is_full:
+                self._add_chapter(chapter)
 
     def _add_chapter(self, chapter: Chapter) -> None:
         seconds_before = self.estimated_seconds
         first_row, lead_in_ms = None, 0
         gap, previous = _Gap(), None
-        for line in chapter.lines:
+        for line in takewhile(lambda _: not self._diagnostics.is_full, chapter.lines):
             first_row = first_row or line.row
             for step in self._narrate(line):
                 if not isinstance(step, Speech):
@@ -170,24 +166,16 @@ class Plan:
         self._keep(previous, gap.milliseconds(at_edge=True))
         self.estimated_seconds += lead_in_ms / 1000
         seconds = self.estimated_seconds - seconds_before
-        number = chapter.number or len(self.chapters) + 1
-        self.outlines.append(ChapterOutline(number, chapter.file_stem, seconds))
-        self.chapters.append(
-            NewChapter(
-                title=chapter.title,
-                name="",
-                row=first_row,
-                lead_in_ms=lead_in_ms,
-                queue="",
-                tags={},
-            )
+        number = chapter.number or len(self.outlines) + 1
+        self.outlines.append(
+            ChapterOutline(number, chapter.title, chapter.file_stem, first_row, lead_in_ms, seconds)
         )
 
     def _narrate(self, line: Line) -> list[Speech | float]:
         narration = self._narrator.narrate(line)
         if narration is None:
             return []
-        self._on_line(PlannedLine(len(self.chapters), line, narration))
+        self._on_line(PlannedLine(len(self.outlines), line, narration))
         return narration.steps
 
     def _new_segment(self, chapter: Chapter, line: Line, speech: Speech) -> NewSegment:
@@ -198,7 +186,7 @@ class Plan:
         seconds = len(spoken) / pace if pace else speaking_length(spoken) / CHARACTERS_PER_SECOND
         self.estimated_seconds += seconds / casting.manner.speed
         return NewSegment(
-            chapter=len(self.chapters),
+            chapter=len(self.outlines),
             row=line.row,
             engine=engine,
             voice=casting.voice.name,
@@ -225,34 +213,15 @@ class Plan:
 
     def _keep(self, new: NewSegment, pause_after_ms: int) -> None:
         new["pause_after_ms"] = pause_after_ms
-        self._spool.write(json.dumps(new).encode() + b"\n")
-        self._add_to_digest(new, _HASHED_OF_A_SEGMENT, b"\n")
-        if new["reference_key"]:
-            self.reference_keys |= dict.fromkeys(new["reference_key"].split(KEY_SEPARATOR))
-        self.segment_count += 1
-        self.characters += len(new["text"])
+        self.segments.append(new)
         self.estimated_seconds += pause_after_ms / 1000
-        if self.segment_count > URGENT_SEGMENTS:
-            yield_gil()
 
-    def _add_to_digest(
-        self, row: Mapping[str, Any], names: Sequence[str], end: bytes = b""
-    ) -> None:
-        self._hash.update(json.dumps({name: row[name] for name in names}).encode() + end)
 
-    def _read(self, record: bytes) -> NewSegment:
-        if self.segment_count > ROWS_PER_PAGE:  # Fewer are read inside a transaction.
-            yield_gil()
-        new: NewSegment = json.loads(record)
-        return new
+def _hashed(row: Mapping[str, Any], names: Sequence[str]) -> bytes:
+    return json.dumps({name: row[name] for name in names}).encode()
 
 
 def _line_key(chapter: Chapter, line: Line, sentence: str) -> str:
     """It holds no row number, so that a reviewer's choice stays with a line that moves."""
     identity = line.id or [chapter.title, line.speaker, line.text[:IDENTIFYING_CHARACTERS]]
     return digest([identity, sentence])[:LINE_KEY_CHARACTERS]
-
-
-def file_name_words(title: str) -> str:
-    runs = groupby(title.lower(), lambda character: unicodedata.category(character)[0] in "LMN")
-    return "-".join("".join(run) for is_word, run in runs if is_word)[:NAME_CHARACTERS]

@@ -1,66 +1,20 @@
-"""Holds a job to its limits: first as it is written, which is quick, then as it is spoken."""
+"""Holds a job to its limits as it is spoken. `books/budget.py` does so as it is written."""
 
-import re
-from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import replace
-from itertools import groupby
-
-from books.budget import Budget
+from books.budget import Budget, sentence_budget
 from books.errors import past_limit
-from books.manuscripts.spool import Spool
 from configs import limits
 from models.text.pipeline import Phrase
-from models.text.script import Chapter, Diagnostics, Line, Script
+from models.text.script import Line
 
-SPLIT = "Split it into several jobs."
 # So that one short row of numbers is never refused.
 FREE_SPOKEN_CHARACTERS = 100_000
-
-_SENTENCE_END = re.compile(r"[.!?](?<=\w.)\s|[。！？]|\n\r?\n\w")
-
-
-def measured(script: Script, diagnostics: Diagnostics) -> Script:
-    """The same script, once all of it is known to fit. It ends early past the faults listed."""
-    with closing(Spool[tuple[int, Chapter | Line]]()) as spool:
-        for item in _within_limits(script):
-            spool.append(item)
-            if diagnostics.is_full:
-                break
-        for _, items in groupby(spool, lambda item: item[0]):
-            parts = (part for _, part in items if not diagnostics.is_full)
-            if isinstance(chapter := next(parts, None), Chapter):
-                yield replace(chapter, lines=(part for part in parts if isinstance(part, Line)))
-
-
-def _within_limits(script: Script) -> Iterator[tuple[int, Chapter | Line]]:
-    """Each chapter and then its lines, with the chapter's position."""
-    rows = Budget(limits.MAX_ROWS, "The text has more than {:,} rows", SPLIT)
-    characters = Budget(limits.MAX_CHARACTERS, "The text has more than {:,} characters", SPLIT)
-    sentences = _sentences()
-    for position, chapter in enumerate(script):
-        yield position, replace(chapter, lines=())
-        for line in chapter.lines:
-            check_length(len(line.text), f"Row {line.row:,}" if line.row else "The text")
-            rows.spend(1, line.row)
-            characters.spend(len(line.text), line.row)
-            sentences.spend(sum(1 for _ in _SENTENCE_END.finditer(line.text)), line.row)
-            yield position, line
-
-
-def check_length(characters: int, place: str) -> None:
-    if characters > limits.MAX_ROW_CHARACTERS:
-        raise past_limit(
-            f"{place} is longer than {limits.MAX_ROW_CHARACTERS:,} characters. "
-            "Send it as a book, in several rows or paragraphs."
-        )
 
 
 class SpokenExtent:
     """A lexicon, numbers and pauses can make much of a short text."""
 
     def __init__(self) -> None:
-        self._sentences = _sentences()
+        self._sentences = sentence_budget()
         self._characters_left = FREE_SPOKEN_CHARACTERS
         self._silent_seconds = 0.0
         self._paused_hours = Budget(
@@ -91,10 +45,6 @@ class SpokenExtent:
                 f"Pauses with no words between them add up to more than "
                 f"{limits.MAX_SILENCE_MINUTES} minutes{_by(row)}. Shorten them."
             )
-
-
-def _sentences() -> Budget:
-    return Budget(limits.MAX_SENTENCES, "The text has more than {:,} sentences", SPLIT)
 
 
 def _by(row: int | None) -> str:

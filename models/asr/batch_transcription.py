@@ -20,7 +20,7 @@ from models.asr.speculative_decoding import Hypothesis, decode_to_end
 from models.asr.transcription import Transcription
 from models.audio.levels import step_levels
 from models.audio.samples import Samples
-from models.text.cleaning import clean
+from rhapsode_schema.text import clean
 
 RATE = whisper.audio.SAMPLE_RATE
 LEAD_SECONDS = 0.2

@@ -1,14 +1,10 @@
 """Describes the audio formats and a job's output options, without importing a heavy library."""
 
 from dataclasses import astuple, dataclass
-from typing import Any, Literal
+from typing import Any
 
 from models.keys import keyed_fields
-
-ChapterFormat = Literal["wav", "flac", "mp3", "opus"]
-BookFormat = Literal[ChapterFormat, "m4b"]
-FormatName = Literal[ChapterFormat, "aac", "pcm"]
-Master = Literal["acx", "podcast"]
+from rhapsode_schema.options import BookFormat, FormatName, Master
 
 # Bare samples cannot state their rate, and this is the one that OpenAI's clients assume.
 PCM_SAMPLE_RATE = 24_000

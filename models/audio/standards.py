@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from models.audio.formats import Margins, Master
+from models.audio.formats import Margins
+from rhapsode_schema.options import Master
 from rhapsode_schema.reports import MeasuredLimit
 
 Measure = Literal[

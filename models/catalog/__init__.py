@@ -11,9 +11,7 @@ from models.catalog.factory import make_entry
 from models.errors import RefusedError
 from models.text.languages import family
 from models.utterance import DEFAULT_SEED, Manner
-
-MIN_SPEED, MAX_SPEED = 0.25, 4.0
-MIN_SEED, MAX_SEED = -(2**63), 2**63 - 1
+from rhapsode_schema.options import MAX_SEED, MAX_SPEED, MIN_SEED, MIN_SPEED
 
 
 @dataclass(frozen=True)

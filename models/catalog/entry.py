@@ -7,12 +7,13 @@ from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 from pydantic import BaseModel
 
-from configs.devices import DEVICE_TYPES, DeviceType
+from configs.devices import DEVICE_TYPES
 from configs.settings import EngineSettings, Section
 from models.extras import are_installed, how_to_add
 from models.hub import Report
 from models.text.languages import family
 from models.utterance import Manner
+from rhapsode_schema.options import DeviceType
 
 OptionsT = TypeVar("OptionsT", bound=BaseModel)
 

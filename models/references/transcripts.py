@@ -1,9 +1,10 @@
 import re
 
-from models.text.cleaning import CLOSERS, clean, ends_with_stop, has_words
+from models.text.cleaning import CLOSERS, ends_with_stop, has_words
 from models.text.english import capitals
 from models.text.languages import looks_english
 from models.text.tracked_text import TrackedText
+from rhapsode_schema.text import clean
 
 _ENDS_IN_HAN_OR_KANA = re.compile(rf"[\u3040-\u30ff\u3400-\u9fff][{CLOSERS}]*$")
 

@@ -33,18 +33,6 @@ _SCRIPTS = {
     "THAI": "th",
     "TIBETAN": "bo dz",
 }
-_NAMES = (
-    "albanian sq, arabic ar, basque eu, bengali bn, bulgarian bg, cantonese yue, catalan ca, "
-    "chinese zh, croatian hr, czech cs, danish da, dutch nl, english en, estonian et, farsi fa, "
-    "finnish fi, french fr, georgian ka, german de, greek el, hebrew he, hindi hi, hungarian hu, "
-    "icelandic is, indonesian id, italian it, japanese ja, kazakh kk, korean ko, kurdish ku, "
-    "latvian lv, lithuanian lt, luxembourgish lb, malay ms, malayalam ml, mandarin zh, nepali ne, "
-    "norwegian no, persian fa, polish pl, portuguese pt, romanian ro, russian ru, serbian sr, "
-    "slovak sk, slovenian sl, spanish es, swahili sw, swedish sv, tamil ta, telugu te, thai th, "
-    "turkish tr, ukrainian uk, urdu ur, vietnamese vi, welsh cy, "
-    "deutsch de, español es, français fr, italiano it, nederlands nl, polski pl, português pt"
-)
-_CODES = dict(entry.split() for entry in _NAMES.split(", "))
 _BEYOND_LATIN = re.compile(r"[^\W\d_\x00-\u036f]+")
 
 # Common words that few other languages have. A dictionary would not do: it has their words too.
@@ -59,11 +47,6 @@ _OTHER = (
     "por con del il di che non um uma não het een en van ik je niet och att og ikke nie się na ve"
 )
 _EVIDENCE = dict.fromkeys(_ENGLISH.split(), 1) | dict.fromkeys(_OTHER.split(), -1)
-
-
-def as_code(language: str) -> str:
-    """Return the code of a language's name, such as `de` for `German`, or else the argument."""
-    return _CODES.get(language.lower(), language)
 
 
 def family(language: str) -> str:

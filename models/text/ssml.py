@@ -6,11 +6,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from xml.parsers import expat
 
-from configs.limits import MAX_DEPTH, MAX_ELEMENTS, MAX_NOTE_CHARACTERS, MAX_PAUSE_SECONDS
+from configs.limits import MAX_DEPTH, MAX_ELEMENTS, MAX_PAUSE_SECONDS
 from models.errors import MarkupError
-from models.text.cleaning import clean, has_words
+from models.text.cleaning import has_words
 from models.text.inline_ipa import parse_ipa
 from models.text.segmentation import Boundary
+from rhapsode_schema.fields import MAX_NOTE_CHARACTERS
+from rhapsode_schema.text import clean
 
 _HINTS = ("sub", "say-as", "phoneme")
 _STRUCTURE = ("speak", "p", "s", "w", "token", "voice", "lang", "prosody", "break", "mark")

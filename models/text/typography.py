@@ -4,8 +4,8 @@ import html
 import re
 import unicodedata
 
-from models.text.cleaning import clean
 from models.text.tracked_text import PLACEHOLDER, PRIVATE_USE, TrackedText
+from rhapsode_schema.text import clean
 
 # Ligatures, the long s, full-width letters and digits, and the letters of "fancy text".
 _VARIANTS = re.compile("[\ufb00-\ufb06ſĲĳ０-９Ａ-Ｚａ-ｚ＄％￡￥\U0001d400-\U0001d7ff]")

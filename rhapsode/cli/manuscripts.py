@@ -13,6 +13,7 @@ from books.formatting import counted
 from books.manuscripts.reader import ReadOptions
 from rhapsode.cli import options
 from rhapsode.cli.terminal import note, warn
+from rhapsode_schema.options import ReadingOptions
 
 if TYPE_CHECKING:
     from books.errors import InvalidRequestError
@@ -33,13 +34,13 @@ AUDIO_SUFFIXES = (
     type=click.Path(dir_okay=False, path_type=Path),
     help="The CSV to write.",
 )
-@options.reading
+@options.of(ReadingOptions)
 def script(file: Path, output: Path, **reading: Any) -> None:
     """Write a book as a CSV, to be cast and edited in a spreadsheet and then rendered."""
     from books.errors import InvalidRequestError, invalid_manuscript
-    from books.manuscripts.book import Book
     from books.manuscripts.reader import read_manuscript
     from books.manuscripts.tables.csv_writer import write_csv
+    from books.manuscripts.transforms import picked
     from models.text.script import Diagnostics
 
     if output.suffix.lower() != ".csv" or (output.exists() and output.samefile(file)):
@@ -50,10 +51,13 @@ def script(file: Path, output: Path, **reading: Any) -> None:
     output.parent.mkdir(parents=True, exist_ok=True)
     diagnostics, partial = Diagnostics(), output.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        # Without the byte order mark, Excel would take it for a code page.
-        with file.open("rb") as source, partial.open("w", encoding="utf-8-sig", newline="") as csv:
-            chapters = read_manuscript(source, file.name, _reading(reading), Book(), diagnostics)
-            rows = write_csv(chapters, csv, diagnostics)
+        with (
+            file.open("rb") as source,
+            read_manuscript(source, file.name, _reading(reading), diagnostics) as manuscript,
+            # Without the byte order mark, Excel would take it for a code page.
+            partial.open("w", encoding="utf-8-sig", newline="") as csv,
+        ):
+            rows = write_csv(picked(manuscript, reading["chapters"]), csv, diagnostics)
         if diagnostics.errors or not rows:
             has = (
                 counted(diagnostics.error_count, "fault")

@@ -1,14 +1,16 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the flags that follow from a request's fields."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import click
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 
-from configs.devices import DEVICE_TYPES
-from models.audio.formats import BookFormat, Master
+from rhapsode_schema.options import Flag, flag_of, takes_files
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -25,6 +27,7 @@ class _Text(click.ParamType[str]):
 
 
 TEXT = _Text()
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def pairs(_ctx: click.Context, option: click.Parameter, entries: tuple[str, ...]) -> dict[str, str]:
@@ -62,7 +65,7 @@ def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
 
 config = click.option(
     "--config",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=EXISTING_FILE,
     envvar="RHAPSODE_CONFIG",
     help="A YAML file of settings.",
 )
@@ -82,80 +85,42 @@ workers = click.option(
     metavar="N",
     help="How many local workers to start.  [default: one for each usable core]",
 )
-ref_text = click.option(
-    "--ref-text", type=TEXT, help="What the clip says. Without it, Whisper listens."
-)
-ref_language = click.option(
-    "--ref-language", type=TEXT, help="The language of what the clip says, such as de."
-)
-extra_params = click.option(
-    "--extra-param",
-    "extra_params",
-    multiple=True,
-    type=TEXT,
-    metavar="NAME=VALUE",
-    callback=pairs,
-    help="One of the engine's own parameters, such as effort=quick.",
-)
-reading = _together(
-    click.option("--chapters", type=TEXT, metavar="3-5", help="Only these chapters."),
-    click.option(
-        "--keep",
-        type=TEXT,
-        metavar="KIND,...",
-        help="Speak what would be left out, such as title-page,notes.",
-    ),
-    click.option(
-        "--column",
-        multiple=True,
-        type=TEXT,
-        metavar="NAME=HEADER",
-        callback=pairs,
-        help="Where a table has one of our columns, such as text=Body or text=2.",
-    ),
-    click.option("--sheet", type=TEXT, help="The sheet of a workbook."),
-    click.option("--encoding", type=TEXT, help="That of a text file, such as windows-1250."),
-)
-delivery = _together(
-    click.option(
-        "--format",
-        type=click.Choice(get_args(BookFormat)),
-        help="The kind of file.  [default: wav, or mp3 for --master acx]",
-    ),
-    click.option(
-        "--master", type=click.Choice(get_args(Master)), help="Meet these technical limits."
-    ),
-    click.option("--subtitles", is_flag=True, help="Also write SRT, WebVTT and timings as JSON."),
-    click.option("--title", type=TEXT, help="In place of the book's own."),
-    click.option("--author", type=TEXT, help="In place of the book's own."),
-    click.option("--narrator", type=TEXT, help="A name for the files' tags."),
-    click.option(
-        "--cover",
-        type=click.Path(exists=True, dir_okay=False, path_type=Path),
-        help="A picture for the M4B, in place of the book's own.",
-    ),
-)
-job = _together(
-    click.option("--voice", type=TEXT, help="Such as en_GB-cori-high. It implies its model."),
-    click.option("--model", type=TEXT, help="The engine, such as piper."),
-    click.option("--ref-audio", metavar="FILE|URL", help="Speak in the voice of this clip."),
-    ref_text,
-    ref_language,
-    extra_params,
-    click.option(
-        "--lexicon",
-        type=click.Path(exists=True, dir_okay=False, path_type=Path),
-        help="How names are said, as CSV or PLS.",
-    ),
-    click.option("--speed", type=float, help="From 0.25 to 4, where 1 is normal."),
-    click.option("--language", type=TEXT, help="A code such as en or pt-BR."),
-    click.option("--instructions", type=TEXT, help="How to speak, for engines that follow them."),
-    click.option("--seed", type=int, help="Another seed gives another reading."),
-    click.option(
-        "--proof/--no-proof",
-        default=None,
-        help="Have Whisper listen to each take.  [default: for models that can lose their place]",
-    ),
-    click.option("--device", type=click.Choice(DEVICE_TYPES), help="Use only this device type."),
-    click.option("--priority", type=int, help="From -100 to 100. Higher goes first."),
-)
+
+
+def of(model: type[BaseModel], *names: str) -> Callable[[F], F]:
+    """Add a flag for each of a request's fields, or for those named."""
+    fields = {name: model.model_fields[name] for name in names or model.model_fields}
+    return _together(
+        *(_flag(name, field) for name, field in fields.items() if not flag_of(field).is_hidden)
+    )
+
+
+def _flag(name: str, field: FieldInfo) -> Callable[[F], F]:
+    flag, types = flag_of(field), list(_types_in(field.annotation))
+    spelling = flag.name or f"--{name.replace('_', '-')}"
+    option = partial(click.option, help=field.description, metavar=flag.metavar)
+    if bool in types:
+        both = f"{spelling}/--no-{spelling[2:]}" if field.default is None else spelling
+        return option(both, name, is_flag=True, default=field.default)
+    if field.default in ([], {}):
+        metavar = flag.metavar or "NAME=VALUE"
+        return option(spelling, name, type=TEXT, multiple=True, callback=pairs, metavar=metavar)
+    kind: Any = next((each for each in (float, int) if each in types), TEXT)
+    if choices := [each for each in types if isinstance(each, str)]:
+        kind = click.Choice(choices)
+    elif takes_files(field.annotation):
+        kind = str if flag.takes_urls else EXISTING_FILE
+    return option(spelling, name, type=kind, multiple=True, callback=partial(_combine, flag))
+
+
+def _types_in(annotation: Any) -> Iterator[Any]:
+    """Yield the types within a union, and the values of a literal."""
+    yield annotation
+    for each in get_args(annotation):
+        yield from _types_in(each)
+
+
+def _combine(
+    flag: Flag, _ctx: click.Context, option: click.Parameter, values: tuple[Any, ...]
+) -> Any:
+    return values[-1] if values else None

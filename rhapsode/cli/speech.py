@@ -9,10 +9,10 @@ import click
 
 from books.formatting import counted
 from configs.importing import quick_imports
-from models.audio.formats import ChapterFormat
 from rhapsode.cli import options
 from rhapsode.cli.dry_run import print_script
 from rhapsode.cli.terminal import note, warn
+from rhapsode_schema.options import BookOptions, ChapterFormat, SpeechOptions
 
 if TYPE_CHECKING:
     from rhapsode.answers import Job
@@ -30,25 +30,7 @@ _CHAPTER_FILE = rf"\d{{2,}}(-.*)?\.({'|'.join(FORMATS)}|m4a|srt|vtt)"
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder for the audio.",
 )
-@click.option(
-    "--cast",
-    multiple=True,
-    type=options.TEXT,
-    metavar="NAME=VOICE",
-    callback=options.pairs,
-    help="A speaker's voice. Repeat it for each.",
-)
-@options.job
-@options.reading
-@click.option(
-    "--book",
-    type=options.TEXT,
-    metavar="NAME",
-    help="What choices made in review are kept under.  [default: the file's stem]",
-)
-@options.delivery
-@click.option("--per-row", is_flag=True, help="Write a file for each row, named by its id.")
-@click.option("--speak-titles", is_flag=True, help="Say each chapter's title before it.")
+@options.of(BookOptions)
 @click.option("--dry-run", is_flag=True, help="Check the book and show its script. Say nothing.")
 @options.as_json
 @options.workers
@@ -108,7 +90,7 @@ def render(
     type=click.Path(dir_okay=False, path_type=Path),
     help="The file to write. Its extension sets the format.",
 )
-@options.job
+@options.of(SpeechOptions)
 @options.as_json
 @options.service
 def say(

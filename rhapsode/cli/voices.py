@@ -9,6 +9,7 @@ import click
 from rhapsode.cli import options
 from rhapsode.cli.groups import Subcommands, connect
 from rhapsode.cli.terminal import note
+from rhapsode_schema.options import JobOptions
 
 if TYPE_CHECKING:
     from rhapsode.answers import Voice
@@ -42,11 +43,10 @@ def list_(as_json: bool, **service: Any) -> None:
 @click.option(
     "--consent", required=True, type=options.TEXT, help="Who agreed to this voice being cloned."
 )
-@options.ref_text
-@options.ref_language
+@options.of(JobOptions, "ref_text", "ref_language")
 @click.option("--speaker-description", type=options.TEXT, help="A note of your own.")
 @click.option("--model", type=options.TEXT, help="By default, the best that clones.")
-@options.extra_params
+@options.of(JobOptions, "extra_params")
 @options.as_json
 @options.service
 def add(as_json: bool, server: str | None, config: Path | None, **voice: Any) -> None:
@@ -57,7 +57,7 @@ def add(as_json: bool, server: str | None, config: Path | None, **voice: Any) ->
 @voices.command()
 @click.argument("name", type=options.TEXT)
 @click.argument("ref_text", metavar="TEXT", type=options.TEXT)
-@options.ref_language
+@options.of(JobOptions, "ref_language")
 @options.as_json
 @options.service
 def correct(as_json: bool, server: str | None, config: Path | None, **correction: Any) -> None:

@@ -7,7 +7,8 @@ from typing import Literal
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, Field
 
-from configs.devices import CPU, DeviceType
+from configs.devices import CPU
+from rhapsode_schema.options import DeviceType
 from service.api.context import Caller, CallerParam
 from service.api.job_responses import missing_worker, worker_command
 from store import workers

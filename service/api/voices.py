@@ -12,8 +12,8 @@ from books.submission import submit_voice
 from models.catalog import VoiceRequest
 from models.errors import ModelUnavailableError
 from models.references.transcripts import tidy_transcript
-from models.text.cleaning import clean
 from rhapsode_schema import responses
+from rhapsode_schema.text import clean
 from service.api.context import Caller, CallerParam, refuse_repeated_fields
 from service.api.requests import VoiceCorrection, VoiceUpload
 from store.cache.voices import NewVoice, StoredVoice, delete_voice, find_voice, list_voices
@@ -40,8 +40,10 @@ def add(
             "ref_language is that of ref_text, which is missing. Send both, or let Whisper tell.",
             param="ref_language",
         )
+    sample = upload.audio_sample
+    source = sample if isinstance(sample, str) else sample.file
     clip = Clip(
-        lambda: read_clip(upload.audio_sample, "audio_sample", backends.settings),
+        lambda: read_clip(source, "audio_sample", backends.settings),
         upload.ref_text,
         upload.ref_language,
         "audio_sample",

@@ -9,12 +9,12 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from pydantic import AfterValidator, BaseModel, Field
 
 from books.formatting import counted
-from models.text.cleaning import clean
 from rhapsode_schema import responses
+from rhapsode_schema.fields import Priority
+from rhapsode_schema.text import clean
 from service.api import audio
 from service.api.context import Caller, CallerParam, JobId
 from service.api.job_responses import present
-from service.api.requests import Priority
 from service.dashboard.rendering import render
 from store.errors import ConflictError, JobNotFoundError
 from store.jobs import controls

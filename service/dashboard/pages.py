@@ -5,8 +5,8 @@ from typing import Literal, get_args
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from models.audio.formats import BookFormat, ChapterFormat
 from models.text.languages import family
+from rhapsode_schema.options import BookFormat, ChapterFormat
 from service.api import voices
 from service.api.context import CallerParam
 from service.api.queues import Span, list_queues, list_workers

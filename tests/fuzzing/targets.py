@@ -4,10 +4,10 @@ import io
 import json
 import random
 import warnings
+from dataclasses import replace
 
 from books.errors import InvalidRequestError
 from books.lexicons import read_lexicon
-from books.manuscripts.book import Book
 from books.manuscripts.reader import ReadOptions, read_manuscript
 from books.manuscripts.transforms import per_row, with_titles
 from models.audio.covers import decode_cover
@@ -40,8 +40,9 @@ def is_accepted(kind, name, content):
 
 
 def _manuscript(name, content):
-    book, diagnostics, stored = Book(), Diagnostics(), []
-    script = read_manuscript(io.BytesIO(content), name, ReadOptions(), book, diagnostics)
+    diagnostics, stored = Diagnostics(), []
+    with read_manuscript(io.BytesIO(content), name, ReadOptions(), diagnostics) as manuscript:
+        book, script = manuscript.book, [replace(c, lines=list(c.lines)) for c in manuscript]
     for chapter in per_row(script, diagnostics) if len(content) % 2 else with_titles(script):
         stored += chapter.title, chapter.file_stem
         for line in chapter.lines:

@@ -9,12 +9,10 @@ import pytest
 from sqlalchemy import delete, func, select, text
 
 from books import gil
-from books.planning import segments
-from books.planning.planner import Order
+from books.spec import SpeechSpec
 from books.submission import submit
+from books.uploads import Uploads
 from migrations.schema import ensure_schema, migrate
-from models.catalog import VoiceRequest
-from models.text.script import Chapter, Line
 from store import tables
 from store.database import Database
 from store.jobs import submissions
@@ -37,9 +35,7 @@ def use_unprivileged_postgres(environment, postgres):
 
 
 def submit_lines(backends, count):
-    script = [Chapter("", [Line(line) for line in lines(count)])]
-    order = Order("local", "speech", "", lambda _: script, VoiceRequest(), None, 0, {})
-    return submit(backends, order, None)
+    return submit(backends, "local", SpeechSpec(input="\n\n".join(lines(count))), Uploads())
 
 
 def count(db, table):
@@ -115,15 +111,6 @@ def test_half_a_book_is_removed_by_its_writer_or_after_its_death(service, monkey
     service.backdate(tables.jobs.c.queued_at)
     sweep_hidden_jobs(service.db)
     assert count(service.db, tables.segments) == count(service.db, tables.jobs) == 0
-
-
-def test_a_book_gives_way_at_each_segment_and_a_short_job_never(backends, monkeypatch):
-    calls = []
-    monkeypatch.setattr(segments, "yield_gil", lambda: calls.append(None))
-    submit_lines(backends, segments.URGENT_SEGMENTS)
-    assert not calls
-    submit_lines(backends, segments.URGENT_SEGMENTS + 30)
-    assert len(calls) == 30
 
 
 @pytest.mark.parametrize(("busy_for", "naps"), [(0, 0), (3, 3), (1000, gil.MAX_NAPS)])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from books.manuscripts.book import Book
 from books.manuscripts.reader import ReadOptions, read_manuscript
+from books.manuscripts.transforms import picked
 from models.text.script import Diagnostics
 
 METADATA = "<dc:title>The Marsh</dc:title><dc:creator>Zoë Finch</dc:creator>"
@@ -32,9 +33,10 @@ class Result:
 
 def read(content, name, **reading):
     file = io.BytesIO(content.encode() if isinstance(content, str) else content)
-    book, diagnostics = Book(), Diagnostics()
-    script = read_manuscript(file, name, ReadOptions(**reading), book, diagnostics)
-    return Result([(chapter.title, list(chapter.lines)) for chapter in script], book, diagnostics)
+    diagnostics, options = Diagnostics(), ReadOptions(**reading)
+    with read_manuscript(file, name, options, diagnostics) as manuscript:
+        chapters = [(each.title, list(each.lines)) for each in picked(manuscript, options.chapters)]
+    return Result(chapters, manuscript.book, diagnostics)
 
 
 def zipped(files):

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 import psutil
 from sqlalchemy import text
 
-from books.planning.planner import Order
+from books.spec import SpeechSpec
 from books.submission import submit
-from models.catalog import VoiceRequest
-from models.text.script import Chapter, Line
+from books.uploads import Uploads
 from store.cache.audio import StoredTake
 from store.database import Database
 from store.jobs.controls import delete_job
@@ -53,9 +52,8 @@ def everyday_steps(backends: Backends, polled: int) -> dict[str, Callable[[], ob
         release(db, claimed.lease)
 
     def sentence() -> None:
-        script = [Chapter("", [Line(f"Sentence {next(numbers)}.")])]
-        order = Order("newcomer", "speech", "", lambda _: script, VoiceRequest(), None, 0, {})
-        delete_job(db, order.owner, submit(backends, order, None))
+        spec = SpeechSpec(input=f"Sentence {next(numbers)}.")
+        delete_job(db, "newcomer", submit(backends, "newcomer", spec, Uploads()))
 
     return {
         "Claim and finish a batch": lambda: run_batch(db, 4),

@@ -16,8 +16,8 @@ from books.manuscripts.markup.parser import (
     short_text_of,
 )
 from configs.limits import MAX_COVER_BYTES, MB
-from models.text.cleaning import clean
 from models.text.script import Diagnostics
+from rhapsode_schema.text import clean
 
 _COVER_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp", "image/svg+xml")
 

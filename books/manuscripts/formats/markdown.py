@@ -25,8 +25,8 @@ from books.manuscripts.prose.chapters import build_script, leave_out_boilerplate
 from books.manuscripts.prose.headings import parse_heading_number
 from books.manuscripts.titles import reads_as_sentence
 from configs.limits import MAX_ELEMENTS, MAX_MARKDOWN_DEPTH, MAX_MARKDOWN_MARKS
-from models.text.cleaning import clean
 from models.text.script import Diagnostics, Script
+from rhapsode_schema.text import clean
 
 SAMPLE_CHARACTERS = 200_000
 NAME = "the Markdown"

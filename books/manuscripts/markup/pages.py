@@ -5,13 +5,14 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from xml.etree.ElementTree import Element
 
+from books.budget import check_length
 from books.manuscripts.markup.element_roles import ElementRoles, is_internal_link
 from books.manuscripts.markup.parser import short_text_of, text_of
 from books.manuscripts.prose.blocks import Block, Blocks, OmissionKind, Role, SectionKind, unwrap
 from books.manuscripts.prose.headings import join_heading_lines, parse_heading_number
-from books.planning.size_limits import check_length
 from configs.limits import MAX_ROWS
-from models.text.cleaning import clean, has_words
+from models.text.cleaning import has_words
+from rhapsode_schema.text import clean
 
 SCENE_BREAK = "* * *"
 

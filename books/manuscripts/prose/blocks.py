@@ -5,10 +5,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
-from books.budget import Budget
+from books.budget import SPLIT, Budget, check_length
 from books.manuscripts.spool import Spool
 from books.manuscripts.titles import count_words
-from books.planning.size_limits import SPLIT, check_length
 from configs.limits import MAX_CHARACTERS, MAX_ROWS
 from models.text.cleaning import paragraphs
 from models.text.hyphens import dehyphenate

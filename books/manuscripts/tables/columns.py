@@ -10,8 +10,8 @@ from itertools import islice
 from books.errors import InvalidRequestError, invalid_manuscript
 from books.manuscripts.titles import fold_case, match_key
 from configs.limits import MAX_COLUMNS
-from models.text.cleaning import clean
 from models.text.script import Diagnostics, ScriptError
+from rhapsode_schema.text import clean
 
 HEADER_WITHIN_ROWS = 50
 SHOWN_CHARACTERS = 40

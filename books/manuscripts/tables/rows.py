@@ -8,10 +8,10 @@ from typing import TypeVar
 from books.manuscripts.tables.columns import Header, Row, check_header, quote_cell
 from books.manuscripts.tables.formula_escaping import is_spreadsheet_error, unescape_formula
 from books.manuscripts.titles import fold_case, is_same_title, reads_as_sentence
-from configs.limits import MAX_NOTE_CHARACTERS, MAX_PAUSE_SECONDS
-from models.text.cleaning import clean
-from models.text.languages import as_code
+from configs.limits import MAX_PAUSE_SECONDS
 from models.text.script import Chapter, Diagnostics, Line, Script
+from rhapsode_schema.fields import MAX_NOTE_CHARACTERS
+from rhapsode_schema.text import as_code, clean
 
 _OF_ANY_LENGTH = ("text", "ref_audio")
 _NUMBER = r"\+?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d\d?)?"

@@ -6,13 +6,13 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat
 
-from configs.devices import DeviceType
 from configs.errors import SetupError
 from configs.settings import EngineSettings, HttpUrl, Section
 from models.catalog.entry import About, Entry, Voice
 from models.hub import Report, whole_model
 from models.text.languages import family
 from models.utterance import Manner, Utterance
+from rhapsode_schema.options import DeviceType
 
 AUTOMATIC_VOICE = "default"
 MAX_INSTRUCTION_CHARACTERS = 500

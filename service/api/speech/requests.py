@@ -2,10 +2,12 @@
 
 from typing import Annotated, Literal
 
+from fastapi import UploadFile
 from pydantic import BeforeValidator, Field, model_validator
 
-from models.audio.formats import FormatName
-from service.api.requests import JobOptions, Name, SpeechRequest
+from rhapsode_schema.fields import Name
+from rhapsode_schema.options import FormatName, JobOptions
+from service.api.requests import SpeechRequest
 
 MAX_BATCH_ITEMS = 32
 # vLLM-Omni has these at the top level. Here they belong to the engines that take them.
@@ -24,7 +26,7 @@ def _name_of(voice: object) -> object:
     return voice["id"] if isinstance(voice, dict) and list(voice) == ["id"] else voice
 
 
-class SpeechOptions(JobOptions, frozen=True):
+class SpeechOptions(JobOptions[UploadFile], frozen=True):
     voice: Annotated[Name | None, BeforeValidator(_name_of)] = Field(
         None, description="One of ours or of OpenAI's. Also as `speaker`.", examples=["alloy"]
     )

@@ -1,16 +1,17 @@
-"""Turns a request in OpenAI's or vLLM-Omni's terms into an order in ours."""
+"""Turns a request in OpenAI's or vLLM-Omni's terms into a spec."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from books.errors import InvalidRequestError
-from books.planning.planner import Order
+from books.spec import SpeechSpec
 from books.submission import submit
+from books.uploads import Uploads
 from models.audio.formats import FORMATS, PCM_SAMPLE_RATE, Delivery
 from service.api.context import Caller
 from service.api.speech.requests import ENGINE_FIELDS, Speech
-from service.api.speech_jobs import speech_order
+from service.api.submission import to_spec
 from store.cache.voices import find_voice
 from store.jobs.status import get_job
 
@@ -25,10 +26,10 @@ class SubmittedSpeech:
 
 
 def place(speech: Speech, caller: Caller, *, is_streamed: bool) -> SubmittedSpeech:
-    order = replace(_order(speech, caller), is_streamed=is_streamed)
+    spec = _spec(speech, caller, is_streamed=is_streamed)
     backends, warnings = caller.backends, []
     try:
-        job_id = submit(backends, order, None)
+        job_id = submit(backends, caller.owner, spec, Uploads())
     except InvalidRequestError as error:
         if error.param == "extra_params":
             named = (
@@ -37,20 +38,20 @@ def place(speech: Speech, caller: Caller, *, is_streamed: bool) -> SubmittedSpee
             error.param = next(named, error.param)
         if error.param != "instructions" or not backends.settings.openai.drop_instructions:
             raise
-        plain = replace(order, direction=replace(order.direction, instructions=None))
-        job_id = submit(backends, plain, None)
+        plain = spec.model_copy(update={"instructions": None})
+        job_id = submit(backends, caller.owner, plain, Uploads())
         warnings.append("The instructions were dropped, since the model cannot follow them.")
     backends.wake_for(job_id)
     warnings += get_job(backends.db, caller.owner, job_id).warnings
-    return SubmittedSpeech(job_id, order.delivery, warnings)
+    return SubmittedSpeech(job_id, spec.delivery, warnings)
 
 
-def _order(speech: Speech, caller: Caller) -> Order:
+def _spec(speech: Speech, caller: Caller, *, is_streamed: bool) -> SpeechSpec:
     models = caller.backends.settings.openai.models
     alias = _SNAPSHOT_DATE.sub("", (speech.model or "").lower())
     is_alias = alias in models and caller.backends.catalog.find(alias) is None
     model, voice = _resolve_voice(speech, models[alias] if is_alias else speech.model, caller)
-    ours = {
+    ours: dict[str, Any] = {
         "model": model,
         "voice": voice,
         "language": None if (speech.language or "").lower() == "auto" else speech.language,
@@ -58,9 +59,9 @@ def _order(speech: Speech, caller: Caller) -> Order:
     }
     # Whoever asks for one of OpenAI's models may take its rate for granted.
     rate = _checked_rate(speech) or (PCM_SAMPLE_RATE if is_alias else None)
-    order = speech_order(speech.model_copy(update=ours), caller)
-    delivery = Delivery(speech.response_format, rate, as_streamed=True)
-    return replace(order, delivery=delivery, proof=bool(speech.proof))  # A client is waiting.
+    ours |= {"sample_rate": rate, "proof": bool(speech.proof)}  # A client is waiting.
+    spec, _ = to_spec(speech.model_copy(update=ours), SpeechSpec)
+    return spec.model_copy(update={"as_streamed": True, "is_streamed": is_streamed})
 
 
 def _resolve_voice(

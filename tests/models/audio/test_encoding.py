@@ -8,10 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from models.audio.encoding import CLONE_TAG, StreamEncoder, tags_for, write_file
-from models.audio.formats import Delivery, FormatName
+from models.audio.formats import Delivery
 from models.audio.postprocessing import apply_gain
 from models.audio.samples import resample
 from models.audio.stitching import Stitcher
+from rhapsode_schema.options import FormatName
 from tests.support.decoding import decode
 
 RATES = st.sampled_from([8000, 16_000, 22_050, 24_000, 44_100, 48_000])

@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from models.references.transcripts import recase
-from models.text.cleaning import clean, has_words
+from models.text.cleaning import has_words
 from models.text.lexicon import Lexicon, Pronunciation
 from models.text.pipeline import TextPipeline
+from rhapsode_schema.text import clean
 
 FRAGMENTS = [
     *'.,:;!?"“”\'()[]—…。-–/$£%°&*_#+=^x½Ⅸ²🎉雨', " ", " ", " ", "\n\n", "0", "1", "12", "1864",

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from models.text.cleaning import clean
 from models.text.segmentation import segment
+from rhapsode_schema.text import clean
 
 PROSE = st.lists(
     st.sampled_from(

@@ -9,6 +9,7 @@ import pytest
 from configs import limits
 from configs.limits import MB
 from configs.loading import load_settings
+from rhapsode_schema import fields
 from service.api import body_limit
 from service.api.app import create_app
 from tests.support.commands import ROOT
@@ -47,7 +48,11 @@ JSON = {"Content-Type": "application/json"}
 
 def test_the_table_in_the_docs_has_every_limit_with_its_value():
     settings = load_settings(environ={}).limits.model_dump()
-    values = {name[4:]: value for name, value in vars(limits).items() if name.startswith("MAX_")}
+    values = {
+        name[4:]: value
+        for name, value in (vars(limits) | vars(fields)).items()
+        if name.startswith("MAX_")
+    }
     values |= {name: value * MB ** name.endswith("_mb") for name, value in settings.items()}
     page = (ROOT / "docs/reference/limits.md").read_text()
     rows = re.findall(r"^\| (.+?) \| (\d.*?) \|(.*?)\| .+ \|$", page, re.MULTILINE)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from books.errors import InvalidRequestError
-from models.text.cleaning import clean
+from rhapsode_schema.text import clean
 from tests.support.manuscripts import read as read_book
 
 ROWS = [

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from books.errors import InvalidRequestError
 from books.manuscripts.tables.csv_writer import write_csv
-from models.text.cleaning import clean
 from models.text.script import Chapter, Diagnostics, Line
+from rhapsode_schema.text import clean
 from tests.support.manuscripts import read, zipped
 
 

@@ -1,17 +1,15 @@
-from fastapi import UploadFile
-
 from books.errors import InvalidRequestError
 from books.manuscripts.book import Cover
+from books.uploads import StoredFile, Uploads
 from configs.limits import MAX_COVER_BYTES, MAX_COVER_PIXELS, MB
 from models.audio.covers import IMAGE_FORMATS, decode_cover
 
 
-def read_cover(upload: UploadFile | None) -> Cover | None:
+def read_cover(upload: StoredFile | None, uploads: Uploads) -> Cover | None:
     # A browser's form sends an empty part where no file was chosen.
     if upload is None or not (upload.filename or upload.size):
         return None
-    upload.file.seek(0)
-    content = upload.file.read(MAX_COVER_BYTES + 1)
+    content = uploads.open(upload).read(MAX_COVER_BYTES + 1)
     picture = decode_cover(content) if len(content) <= MAX_COVER_BYTES else None
     if picture is None:
         raise InvalidRequestError(

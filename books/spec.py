@@ -1,0 +1,133 @@
+"""A request as plain data, which any process can turn into a job."""
+
+from pathlib import PureWindowsPath
+from typing import ClassVar
+
+from books.errors import InvalidRequestError
+from books.uploads import StoredFile
+from models.audio.formats import Delivery
+from models.catalog import VoiceRequest
+from models.keys import digest, without_unused
+from rhapsode_schema.fields import MAX_NAME_CHARACTERS
+from rhapsode_schema.options import BookOptions, JobOptions, SpeechOptions
+from rhapsode_schema.text import clean
+from store.jobs.submissions import JobKind
+
+TITLE_CHARACTERS = 80
+_ORIGINAL_FIELDS = {
+    "model", "voice", "speed", "seed", "language", "instructions", "ref_audio", "ref_text",
+    "ref_language", "lexicon", "extra_params", "device", "proof", "priority", "webhook_url",
+    "metadata", "input", "response_format", "file", "format", "master", "subtitles", "cast",
+    "column", "sheet", "encoding", "chapters", "keep", "title", "author", "book", "narrator",
+    "cover", "clips", "per_row", "speak_titles",
+}  # fmt: skip
+
+
+class SpeechSpec(SpeechOptions[StoredFile], frozen=True):
+    kind: ClassVar[JobKind] = "speech"
+    input: str
+    # Only OpenAI's routes set these three.
+    sample_rate: int | None = None
+    as_streamed: bool = False
+    is_streamed: bool = False
+
+    @property
+    def name(self) -> str:
+        return _short(self.input)
+
+    @property
+    def delivery(self) -> Delivery:
+        return Delivery(self.response_format, self.sample_rate, self.as_streamed)
+
+
+class BookSpec(BookOptions[StoredFile], frozen=True):
+    kind: ClassVar[JobKind] = "book"
+    file: StoredFile
+
+    @property
+    def name(self) -> str:
+        """The job's title, if neither the options nor the manuscript give one."""
+        return _short(self._stem)
+
+    @property
+    def book_name(self) -> str:
+        return self.book or self._stem[:MAX_NAME_CHARACTERS] or "book"
+
+    @property
+    def delivery(self) -> Delivery:
+        format_ = self.format or ("mp3" if self.master == "acx" else "wav")
+        return Delivery(format_, master=self.master, subtitles=self.subtitles)
+
+    @property
+    def _stem(self) -> str:
+        # This flavour of path knows both kinds of slash.
+        return clean(PureWindowsPath(self.file.filename).stem)
+
+
+Spec = SpeechSpec | BookSpec
+
+
+def check_spec(spec: Spec) -> None:
+    """Refuse options that contradict each other."""
+    has_transcript = bool((spec.ref_text or "").strip())
+    book = spec if isinstance(spec, BookSpec) else None
+    for is_wrong, param, message in (
+        (
+            book and book.per_row and book.speak_titles,
+            "speak_titles",
+            "With per_row no file holds a chapter, so titles are not spoken. Leave one out.",
+        ),
+        (
+            spec.ref_language and not has_transcript,
+            "ref_language",
+            "ref_language is that of ref_text, which is missing. Send both, or let Whisper tell.",
+        ),
+        (
+            spec.ref_audio is None and has_transcript,
+            "ref_text",
+            "ref_text is the transcript of ref_audio, which is missing. Send both, or neither.",
+        ),
+        (
+            spec.ref_audio is not None and spec.voice,
+            "voice",
+            "Both voice and ref_audio say who speaks. Send one of them.",
+        ),
+        (
+            book and book.per_row and book.format == "m4b",
+            "format",
+            "An M4B is one file, and per_row makes many. Leave one out.",
+        ),
+    ):
+        if is_wrong:
+            raise InvalidRequestError(message, param=param)
+
+
+def voice_request(options: JobOptions[StoredFile]) -> VoiceRequest:
+    return VoiceRequest(
+        model=options.model or None,
+        voice=options.voice or None,
+        speed=options.speed,
+        seed=options.seed,
+        language=options.language or None,
+        instructions=options.instructions,
+        extra_params=options.extra_params,
+    )
+
+
+def request_digest(spec: Spec) -> str:
+    """Return the hash by which a repeated request is recognised."""
+    defaults = {name: field.default for name, field in type(spec).model_fields.items()}
+    used = without_unused(dict(spec), defaults, _ORIGINAL_FIELDS)
+    if isinstance(spec, BookSpec):
+        used["dry_run"] = False  # The first release hashed it with the options.
+    return digest([spec.name, {name: _comparable(value) for name, value in used.items()}])
+
+
+def _comparable(value: object) -> object:
+    if isinstance(value, list):
+        return [_comparable(each) for each in value]
+    return [value.filename, value.sha256] if isinstance(value, StoredFile) else value
+
+
+def _short(text: str) -> str:
+    return clean(text.lstrip()[: 100 * TITLE_CHARACTERS])[:TITLE_CHARACTERS]

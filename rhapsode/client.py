@@ -3,7 +3,7 @@ import json
 import os
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Annotated, Any, Self
@@ -77,24 +77,37 @@ class Client:
         """A book's title and author, and all that was left out of it."""
         return Book(**self._connection.call("GET", f"/v1/books/{_segment(job_id)}"))
 
-    def job(self, job_id: str, *, wait: float = 0) -> Job:
-        """With `wait`, the answer comes when the job ends or after that many seconds."""
-        return Job(**self._connection.call("GET", _job_path(job_id), params={"wait": wait}))
+    def job(self, job_id: str, *, wait: float = 0, outputs: bool = True) -> Job:
+        """With `wait`, the response comes when the job ends or after that many seconds."""
+        params = {"wait": wait, "outputs": outputs}
+        return Job(**self._connection.call("GET", _job_path(job_id), params=params))
+
+    def poll(self, job_id: str, *, wait: float = 0) -> Job:
+        """Get the job with its `outputs` if it has ended, and quickly without them if not."""
+        job = self.job(job_id, wait=wait, outputs=False)
+        return self.job(job_id) if job.has_ended and job.output_count else job
+
+    def outputs(self, job_id: str, *, since: int = 0) -> Iterator[Output]:
+        """Yield the job's finished files, or only those newer than an `outputs_version`."""
+        pages = self._paged(f"{_job_path(job_id)}/outputs", {"since": since})
+        return (Output(**output) for output in pages)
 
     def wait(self, job_id: str, *, timeout: float | None = None) -> Job:
         """The job once it has ended, however it ended. Raises `TimeoutError` if it does not."""
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        fetch: Callable[..., Job] = self.job  # A short job then takes a single request.
         while True:
             left = max(0, deadline - time.monotonic())
-            job = self.job(job_id, wait=min(LONG_POLL_SECONDS, left))
+            job, fetch = fetch(job_id, wait=min(LONG_POLL_SECONDS, left)), self.poll
             if job.has_ended:
                 return job
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"Job {job_id} is still {job.status} after {timeout} seconds.")
 
-    def jobs(self, *, status: Status | None = None) -> Iterator[Job]:
-        """Newest first. Pages are fetched as they are needed."""
-        return (Job(**job) for job in self._paged("/v1/jobs", {"status": status} if status else {}))
+    def jobs(self, *, status: Status | None = None, outputs: bool = True) -> Iterator[Job]:
+        """Yield jobs, newest first. Pages are fetched as they are needed."""
+        params = {"outputs": outputs, **({"status": status} if status else {})}
+        return (Job(**job) for job in self._paged("/v1/jobs", params))
 
     def cancel(self, job_id: str) -> Job:
         return Job(**self._connection.call("POST", f"{_job_path(job_id)}/cancel"))
@@ -200,7 +213,7 @@ class Client:
     def delete_voice(self, name: str) -> None:
         self._connection.call("DELETE", f"{VOICES}/{_segment(name)}")
 
-    def _paged(self, path: str, params: dict[str, str]) -> Iterator[Any]:
+    def _paged(self, path: str, params: dict[str, Any]) -> Iterator[Any]:
         while True:
             page = self._connection.call("GET", path, params=params)
             yield from page["data"]

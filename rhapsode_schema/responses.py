@@ -132,7 +132,13 @@ class Job(Response, frozen=True):
     error: Error | None
     warnings: list[str]
     reference: Reference | None = Field(description="Its cloned voice, or the first of several.")
-    outputs: list[Output] = Field(description="Finished files, in order, even if others failed.")
+    outputs: list[Output] = Field(
+        description="Finished files, in order, even if others failed. Empty with `outputs=false`."
+    )
+    output_count: int = Field(0, description="How many files are finished, listed here or not.")
+    outputs_version: int = Field(
+        0, description="Rises whenever its files change. Pass it to `/outputs` as `since`."
+    )
     webhook: Webhook | None = Field(description="Once a job with a `webhook_url` has ended.")
     device: str | None
     priority: int
@@ -149,6 +155,11 @@ class Job(Response, frozen=True):
 class JobPage(Response, frozen=True):
     data: list[Job]
     next_cursor: str | None = Field(description="Pass it as `cursor` for the next, older page.")
+
+
+class OutputPage(Response, frozen=True):
+    data: list[Output]
+    next_cursor: str | None = Field(description="Pass it as `cursor` for the next page.")
 
 
 class LeftOut(Response, frozen=True):

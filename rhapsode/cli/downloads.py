@@ -1,7 +1,7 @@
 """Follows a job to its end, and saves its files as they finish."""
 
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from rhapsode.answers import Job, Output
 from rhapsode.cli.progress import JobBar
 from rhapsode.cli.terminal import handle_interrupts, note, warn
 from rhapsode.client import Client
-from rhapsode.errors import RhapsodeError
+from rhapsode.errors import RhapsodeError, UnreachableError
 
 POLL_SECONDS = 1
 REPORT_NAME = "report.csv"
@@ -26,8 +26,16 @@ def in_folder(folder: Path) -> Placer:
 
 
 def follow(client: Client, job: Job, place: Placer) -> Job:
-    saved: set[str] = set()
+    saved: dict[str, str] = {}  # This maps each file's name to its hash.
     warned: set[str] = set()
+
+    def save(outputs: Iterable[Output]) -> None:
+        for output in outputs:
+            if saved.get(output.name) != output.sha256:
+                client.download_output(job, output, place(output))
+                saved[output.name] = output.sha256
+
+    version = 0
     with closing(JobBar()) as display:
         while True:
             for warning in job.warnings:
@@ -35,15 +43,20 @@ def follow(client: Client, job: Job, place: Placer) -> Job:
                     warn(warning)
             warned.update(job.warnings)
             display.show(job)
-            for output in job.outputs:
-                # An M4B's chapters are kept only if the book cannot be bound.
-                is_wanted = job.has_ended or not output.name.endswith(".m4a")
-                if is_wanted and output.name not in saved:
-                    client.download_output(job, output, place(output))
-                    saved.add(output.name)
-            if job.has_ended:
-                return job
-            job = client.job(job.id, wait=POLL_SECONDS)
+            try:
+                if job.has_ended:
+                    save(job.outputs)
+                    return job
+                if job.outputs_version != version:
+                    # An M4B's chapters are kept only if the book cannot be bound.
+                    new = client.outputs(job.id, since=version)
+                    save(output for output in new if not output.name.endswith(".m4a"))
+                    version = job.outputs_version
+            except RhapsodeError as error:
+                # A correction may have withdrawn or replaced the file since it was listed.
+                if isinstance(error, UnreachableError) or not _has_changed(client, job):
+                    raise
+            job = client.poll(job.id, wait=POLL_SECONDS)
 
 
 def run_job(
@@ -96,6 +109,10 @@ def conclude(job: Job, where: Path, *, as_json: bool) -> None:
         is_met = all(limit.passed for limit in limits)
         note(f"The audio {'meets' if is_met else 'does not meet all'} the technical limits.")
     job.raise_for_status()
+
+
+def _has_changed(client: Client, job: Job) -> bool:
+    return client.job(job.id, outputs=False).outputs_version != job.outputs_version
 
 
 @contextmanager

@@ -35,7 +35,7 @@ def _about_a_job(function: Callable[..., None]) -> click.Command:
 def list_(status: Any, limit: int, as_json: bool, **service: Any) -> None:
     """List jobs, newest first."""
     with connect(**service) as client:
-        found = list(islice(client.jobs(status=status), limit))
+        found = list(islice(client.jobs(status=status, outputs=as_json), limit))
     if as_json:
         click.echo(json.dumps([job.model_dump(mode="json") for job in found], indent=2))
     elif found:

@@ -39,7 +39,7 @@ Job: &job
   error: null
   warnings: []
   reference: null
-  outputs:
+  outputs: &outputs
     - name: 01-one.mp3
       title: One
       url: /v1/jobs/job_0668e4d21c3a409f1b7e52c8d0a6e3/outputs/01-one.mp3
@@ -48,6 +48,8 @@ Job: &job
       size_bytes: 14210
       sha256: &hash 5d41c0a7e93b48f6a2c1d07e6b9f3a584e2d7c10b6a9f8e3d4c5b2a1908f7e6d
       limits: []
+  output_count: 1
+  outputs_version: 1
   webhook: null
   device: cpu
   priority: 0
@@ -56,6 +58,7 @@ Job: &job
   started_at: *time
   ended_at: "2027-03-04T21:00:02Z"
 JobPage: {data: [*job], next_cursor: null}
+OutputPage: {data: *outputs, next_cursor: null}
 BookDetails: &book
   title: The Last Crossing
   author: Anonymous

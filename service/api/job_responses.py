@@ -14,8 +14,9 @@ from store.scheduling.job_state import MAX_LISTED_ERRORS
 from store.states import ACTIVE, JobStatus
 
 
-def show_job(caller: Caller, job_id: str) -> responses.Job:
-    return present(caller, get_job(caller.backends.db, caller.owner, job_id))
+def show_job(caller: Caller, job_id: str, *, with_outputs: bool = True) -> responses.Job:
+    job = get_job(caller.backends.db, caller.owner, job_id, with_outputs=with_outputs)
+    return present(caller, job)
 
 
 def present(caller: Caller, job: Job) -> responses.Job:
@@ -42,7 +43,9 @@ def present(caller: Caller, job: Job) -> responses.Job:
         reference=responses.Reference(transcript=use.transcript, cache_hit=use.cache_hit)
         if use
         else None,
-        outputs=[_output(caller, job, output) for output in job.outputs],
+        outputs=[present_output(caller, job.id, output) for output in job.outputs],
+        output_count=job.output_count,
+        outputs_version=job.outputs_version,
         webhook=job.webhook and responses.Webhook.model_validate(job.webhook, from_attributes=True),
         device=job.device,
         priority=job.priority,
@@ -122,13 +125,13 @@ def _error(job: Job) -> responses.Error | None:
     )
 
 
-def _output(caller: Caller, job: Job, output: Output) -> responses.Output:
+def present_output(caller: Caller, job_id: str, output: Output) -> responses.Output:
     audio, media_type = output.audio, media_type_of(output.name)
     link = caller.backends.blobs.link(audio.blob, output.name, media_type)
     return responses.Output(
         name=output.name,
         title=output.title,
-        url=link or f"{caller.base_url}/v1/jobs/{job.id}/outputs/{quote(output.name)}",
+        url=link or f"{caller.base_url}/v1/jobs/{job_id}/outputs/{quote(output.name)}",
         media_type=media_type,
         seconds=round(audio.seconds, 3),
         size_bytes=audio.size,

@@ -1,25 +1,32 @@
 """The routes that list, follow and control jobs."""
 
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
+from books.errors import InvalidRequestError
 from rhapsode_schema import responses
 from service.api.concurrency_limits import LIMIT_OPEN_REQUESTS, hold_open
 from service.api.context import CallerParam, JobId
-from service.api.job_responses import present, show_job
+from service.api.job_responses import present, present_output, show_job
 from service.api.requests import JobChange
 from store.errors import JobNotFoundError, StoreUnavailableError
 from store.jobs import controls
+from store.jobs.outputs import list_outputs
 from store.jobs.status import is_active, list_jobs
 from store.jobs.submissions import JobKind
 from store.states import ACTIVE, JobStatus
 
 MAX_WAIT_SECONDS = 300
 EVENT_SECONDS = 0.5
+
+WithOutputs = Annotated[
+    bool, Query(description="With `false`, `outputs` is empty, which is quicker for many files.")
+]
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 
@@ -31,10 +38,17 @@ def list_page(
     kind: JobKind | None = None,
     limit: Annotated[int, Query(ge=1, le=200)] = 20,
     cursor: Annotated[str | None, Query(pattern=r"^job_[0-9a-f]+$")] = None,
+    outputs: WithOutputs = True,
 ) -> responses.JobPage:
     """List jobs, newest first."""
     jobs = list_jobs(
-        caller.backends.db, caller.owner, limit=limit + 1, before=cursor, statuses=status, kind=kind
+        caller.backends.db,
+        caller.owner,
+        limit=limit + 1,
+        before=cursor,
+        statuses=status,
+        kind=kind,
+        with_outputs=outputs,
     )
     return responses.JobPage(
         data=[present(caller, job) for job in jobs[:limit]],
@@ -50,15 +64,41 @@ async def poll(
     wait: Annotated[
         float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for the job to end.")
     ] = 0,
+    outputs: WithOutputs = True,
 ) -> responses.Job:
     if wait and await run_in_threadpool(is_active, caller.backends.db, caller.owner, job_id):
         await hold_open(request, caller.watcher.until_ended(job_id, wait))
-    return await run_in_threadpool(show_job, caller, job_id)
+    return await run_in_threadpool(show_job, caller, job_id, with_outputs=outputs)
 
 
-def _existing_job(job_id: JobId, caller: CallerParam) -> responses.Job:
+@router.get("/{job_id}/outputs", name="list_outputs")
+def output_page(
+    job_id: JobId,
+    caller: CallerParam,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 1000,
+    cursor: str | None = None,
+    since: Annotated[
+        int, Query(ge=0, lt=2**31, description="Only files newer than this `outputs_version`.")
+    ] = 0,
+) -> responses.OutputPage:
+    """List the job's finished files, in the order of its `outputs`."""
+    found = list_outputs(
+        caller.backends.db, caller.owner, job_id, limit=limit + 1, after=cursor, since=since
+    )
+    if found is None:
+        raise InvalidRequestError(
+            "The cursor is not one of this job's. Pass the last page's `next_cursor`.",
+            param="cursor",
+        )
+    return responses.OutputPage(
+        data=[present_output(caller, job_id, output) for output in found[:limit]],
+        next_cursor=found[limit - 1].name if len(found) > limit else None,
+    )
+
+
+def _existing_job(job_id: JobId, caller: CallerParam, outputs: WithOutputs = True) -> responses.Job:
     """This is a dependency so that a missing job gets a 404 and not a broken stream."""
-    return show_job(caller, job_id)
+    return show_job(caller, job_id, with_outputs=outputs)
 
 
 @router.get(
@@ -68,35 +108,39 @@ def _existing_job(job_id: JobId, caller: CallerParam) -> responses.Job:
     dependencies=[LIMIT_OPEN_REQUESTS],
 )
 async def events(
-    job: Annotated[responses.Job, Depends(_existing_job)], caller: CallerParam
+    job: Annotated[responses.Job, Depends(_existing_job)],
+    caller: CallerParam,
+    outputs: WithOutputs = True,
 ) -> AsyncIterator[ServerSentEvent]:
     """Send the job each time it changes. Events are named `progress`, and the last by status."""
-    sent = None
+
+    def show_if_changed(sent: responses.Job) -> responses.Job | None:
+        latest = show_job(caller, sent.id, with_outputs=False)
+        if _state(latest) == _state(sent):
+            return None
+        return show_job(caller, sent.id) if outputs and latest.output_count else latest
+
     while job.status in ACTIVE:
-        state = (
-            job.stage,
-            job.progress.done,
-            job.proof,
-            len(job.outputs),
-            job.waiting_for,
-            job.activity,
-            job.status,
-            job.reference,
-        )
-        if state != sent:
-            yield ServerSentEvent(event="progress", data=job)
-            sent = state
-        await caller.watcher.until_ended(job.id, EVENT_SECONDS)
-        if caller.watcher.closing:
-            return
-        try:
-            job = await run_in_threadpool(show_job, caller, job.id)
-        except JobNotFoundError:
-            yield ServerSentEvent(event="deleted", data={"id": job.id})
-            return
-        except StoreUnavailableError:
-            continue
+        yield ServerSentEvent(event="progress", data=job)
+        changed = None
+        while changed is None:
+            await caller.watcher.until_ended(job.id, EVENT_SECONDS)
+            if caller.watcher.closing:
+                return
+            try:
+                with suppress(StoreUnavailableError):
+                    changed = await run_in_threadpool(show_if_changed, job)
+            except JobNotFoundError:
+                yield ServerSentEvent(event="deleted", data={"id": job.id})
+                return
+        job = changed
     yield ServerSentEvent(event=job.status, data=job)
+
+
+def _state(job: responses.Job) -> object:
+    """A change to any of this is worth an event."""
+    work = job.stage, job.progress.done, job.proof, job.activity, job.reference
+    return job.status, job.waiting_for, job.outputs_version, work
 
 
 @router.patch("/{job_id}", name="reprioritise_job")

@@ -15,7 +15,8 @@ from botocore.handlers import add_expect_header
 
 from configs.errors import SetupError
 from configs.settings import S3
-from store.blobs.protocol import CHUNK_BYTES, attachment
+from store.blobs.presigning import LinkSigner
+from store.blobs.protocol import CHUNK_BYTES
 from store.errors import BlobMissingError, StoreUnavailableError
 
 _CLIENT_CONFIG = Config(
@@ -101,21 +102,16 @@ class S3Blobs:
                     yield item["Key"].removeprefix(root), item["LastModified"]
 
     def link(self, name: str, file_name: str, media_type: str) -> str:
-        parameters = self._address(name) | {
-            "ResponseContentDisposition": attachment(file_name),
-            "ResponseContentType": media_type,
-        }
         with self._translating():
-            return str(
-                self._signer.generate_presigned_url("get_object", parameters, self._link_seconds)
-            )
+            return self._signer.link(self._address(name)["Key"], file_name, media_type)
 
     @cached_property
-    def _signer(self) -> Any:
-        """The client whose region and host links are signed for, once `prepare` has run."""
-        return self._session.client(
+    def _signer(self) -> LinkSigner:
+        """Links are signed for the bucket's region, which is known once `prepare` has run."""
+        client = self._session.client(
             "s3", self._region, endpoint_url=self._public_endpoint, config=_CLIENT_CONFIG
         )
+        return LinkSigner(client, self._session.get_credentials(), self._bucket, self._link_seconds)
 
     def _note_region(self, http_response: Any, context: dict[str, Any], **_event: object) -> None:
         """botocore follows a redirect to the bucket's region, but a link cannot follow one."""

@@ -1,16 +1,56 @@
-"""Reads a job's finished files."""
+"""Reads and counts a job's finished files."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import CompoundSelect, Connection, bindparam, literal, select, union_all
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Integer,
+    bindparam,
+    func,
+    literal,
+    select,
+    tuple_,
+    union_all,
+)
 
 from store.cache.audio import StoredAudio, audio_columns
 from store.database import AnyRow, Database
 from store.errors import JobNotFoundError
+from store.query_hints import any_row
+from store.scheduling.progress import UPDATE_JOB
 from store.tables import BINDING, HAS_FILE, chapters, jobs, outputs, sidecars
+
+_COLUMNS = (
+    *audio_columns(outputs),
+    *outputs.c["limits", "checksums"],
+    *chapters.c["title", "position"],
+)
+_OF_CHAPTER = (sidecars.c.job_id == chapters.c.job_id) & (sidecars.c.chapter == chapters.c.position)
+_AUDIO = (
+    select(*_COLUMNS, *chapters.c["job_id", "name"], literal(0).label("is_sidecar"))
+    .select_from(chapters.join(outputs))
+    .where(HAS_FILE)
+)
+_SIDECARS = (
+    select(*_COLUMNS, *sidecars.c["job_id", "name"], literal(1))
+    .select_from(sidecars.join(outputs).join(chapters, _OF_CHAPTER))
+    .where(HAS_FILE)
+)
+_FILES = union_all(_AUDIO, _SIDECARS).subquery()
+_OF_JOBS = (
+    select(_FILES)
+    .where(_FILES.c.job_id.in_(bindparam("jobs", expanding=True)))
+    .order_by(_FILES.c.is_sidecar, _FILES.c.position, _FILES.c.name)
+)
+_UPDATE_COUNT = UPDATE_JOB.values(
+    output_count=func.coalesce(bindparam("count", type_=Integer), jobs.c.output_count)
+    + bindparam("added"),
+    outputs_version=jobs.c.outputs_version + 1,
+).returning(jobs.c.outputs_version)
 
 
 @dataclass(frozen=True)
@@ -34,10 +74,39 @@ def select_outputs(tx: Connection, job_ids: Sequence[str]) -> dict[str, list[Out
     return by_job
 
 
+def list_outputs(
+    db: Database, owner: str, job_id: str, *, limit: int, after: str | None, since: int = 0
+) -> list[Output] | None:
+    """Return a page of `select_outputs`, or None if the job has no file with the name `after`.
+
+    With `since`, only the files that were added after that `outputs_version` are listed.
+    """
+    with db.read() as tx:
+        _check_owner(tx, owner, job_id)
+        wanted = _is_listed(tx, job_id)
+        if since:
+            wanted &= chapters.c.outputs_version > since
+        audio = _AUDIO.where(wanted).order_by(chapters.c.position)
+        order = sidecars.c["chapter", "name"]
+        beside = _SIDECARS.where(wanted, sidecars.c.job_id == job_id).order_by(*order)
+        queries = [audio, beside]
+        if after is not None:
+            named = {"job_id": job_id, "name": after.replace("\0", "/")}  # No name holds either.
+            if last := tx.execute(select(chapters.c.position).filter_by(**named)).first():
+                queries = [audio.where(chapters.c.position > last.position), beside]
+            elif key := tx.execute(select(*order).filter_by(**named)).first():
+                queries = [beside.where(tuple_(*order) > tuple(key))]
+            else:
+                return None
+        rows: list[AnyRow] = []
+        for query in queries:
+            rows += tx.execute(query.limit(limit - len(rows)))
+    return list(map(_output, rows))
+
+
 def find_output(db: Database, owner: str, job_id: str, name: str) -> Output | None:
     with db.read() as tx:
-        if not tx.scalar(select(jobs.c.id).where(jobs.c.owner == owner, jobs.c.id == job_id)):
-            raise JobNotFoundError(job_id)
+        _check_owner(tx, owner, job_id)
         if "\0" in name:  # PostgreSQL cannot even look for one.
             return None
         row = tx.execute(
@@ -59,33 +128,32 @@ def limits_by_file(db: Database, job_id: str) -> dict[str, list[Any]]:
         return {out.name: out.limits for out in select_outputs(tx, [job_id])[job_id] if out.limits}
 
 
-def _files() -> CompoundSelect[Any]:
-    shared = (
-        *audio_columns(outputs),
-        outputs.c.limits,
-        outputs.c.checksums,
-        chapters.c.title,
-        chapters.c.position,
-    )
-    audio = select(*shared, *chapters.c["job_id", "name"], literal(0).label("is_sidecar"))
-    beside = select(*shared, *sidecars.c["job_id", "name"], literal(1))
-    of_chapter = (sidecars.c.job_id == chapters.c.job_id) & (
-        sidecars.c.chapter == chapters.c.position
-    )
-    return union_all(
-        audio.select_from(chapters.join(outputs)).where(HAS_FILE),
-        beside.select_from(sidecars.join(outputs).join(chapters, of_chapter)).where(HAS_FILE),
+def record_outputs(tx: Connection, job_id: str, position: int, new_files: int) -> int:
+    """Count a chapter that is being committed, and return the job's new `outputs_version`."""
+    start = 0 if position == BINDING and new_files else None  # The book replaces its chapters.
+    return int(tx.scalar(_UPDATE_COUNT, {"job": job_id, "count": start, "added": new_files}))
+
+
+def recount_outputs(tx: Connection, job_id: str) -> None:
+    """Call this after taking files from a locked job's chapters."""
+    listed = _is_listed(tx, job_id)
+    parts = (_AUDIO.where(listed), _SIDECARS.where(listed))
+    count = sum(tx.execute(part.with_only_columns(func.count())).scalar_one() for part in parts)
+    tx.execute(_UPDATE_COUNT, {"job": job_id, "count": count, "added": 0})
+
+
+def _is_listed(tx: Connection, job_id: str) -> ColumnElement[bool]:
+    of_job, is_binding = chapters.c.job_id == job_id, chapters.c.position == BINDING
+    return (
+        of_job & is_binding if tx.scalar(select(any_row(of_job, is_binding, HAS_FILE))) else of_job
     )
 
 
-_FILES = _files().subquery()
-_OF_JOBS = (
-    select(_FILES)
-    .where(_FILES.c.job_id.in_(bindparam("jobs", expanding=True)))
-    .order_by(_FILES.c.is_sidecar, _FILES.c.position, _FILES.c.name)
-)
+def _check_owner(tx: Connection, owner: str, job_id: str) -> None:
+    if not tx.scalar(select(jobs.c.id).where(jobs.c.owner == owner, jobs.c.id == job_id)):
+        raise JobNotFoundError(job_id)
 
 
 def _output(row: AnyRow) -> Output:
-    audio = StoredAudio(*row[: len(audio_columns(outputs))])
-    return Output(row.name, row.title, audio, row.limits, row.checksums, row.position)
+    *audio, limits, checksums, title, position, _job_id, name, _is_sidecar = row
+    return Output(name, title, StoredAudio(*audio), limits, checksums, position)

@@ -19,8 +19,6 @@ from store.scheduling.blocked_work import Blocker, select_blockers
 from store.scheduling.leases import Activity
 from store.states import ACTIVE, UNFINISHED, JobStatus, WorkState
 from store.tables import (
-    HAS_FILE,
-    chapters,
     jobs,
     leases,
     load_failures,
@@ -42,7 +40,6 @@ def _has(table: Table, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
 # These spare a poll the queries that would find nothing.
 _JOBS = select(
     jobs,
-    _has(chapters, HAS_FILE).label("has_outputs"),
     _has(preparations).label("has_references"),
     (_has(routes, routes.c.is_proofed) | _has(proofs)).label("has_proofs"),
     (_has(leases, leases.c.activity.is_not(None)) | _has(load_failures)).label("has_activity"),
@@ -86,6 +83,8 @@ class Job:
     started_at: datetime | None
     ended_at: datetime | None
     outputs: list[Output]
+    output_count: int
+    outputs_version: int
     activity: Activity | None
     blockers: list[Blocker]
     references: list[ReferenceUse]
@@ -152,7 +151,7 @@ def _load(db: Database, query: Select[Any], with_outputs: bool, **parameters: st
         # The jobs are read first, so that nothing read later is older than their status.
         rows = tx.execute(query, parameters).all()
         active = [row for row in rows if row.status in ACTIVE]
-        outputs = _by_job(tx, select_outputs, (r for r in rows if r.has_outputs and with_outputs))
+        outputs = _by_job(tx, select_outputs, (r for r in rows if r.output_count and with_outputs))
         busy = (row for row in active if row.has_activity or row.has_references)
         activities = _by_job(tx, _activities, busy)
         blockers = _by_job(tx, select_blockers, active)

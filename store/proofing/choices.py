@@ -9,6 +9,7 @@ from configs.settings import Quota
 from store.database import AnyRow, Database, now, upsert
 from store.errors import ConflictError
 from store.jobs.controls import needs_deleted_voice, owned_job
+from store.jobs.outputs import recount_outputs
 from store.jobs.quotas import refuse_if_over_quota
 from store.proofing.results import ReportedSegment
 from store.scheduling.job_state import advance_job
@@ -146,4 +147,5 @@ def _reopen(tx: Connection, job: AnyRow, positions: set[int]) -> None:
             .values(generating_since=None, served_at=None, ended_at=None)
         )
     recount(tx, job.id)
+    recount_outputs(tx, job.id)
     advance_job(tx, job.id)

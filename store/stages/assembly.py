@@ -15,6 +15,7 @@ from store.cache.audio import (
     drop_takes,
 )
 from store.database import Database, upsert
+from store.jobs.outputs import record_outputs, recount_outputs
 from store.retention_lock import keep_cache
 from store.scheduling.claims import ChapterClaim
 from store.scheduling.job_state import advance_job
@@ -123,12 +124,15 @@ def finish_chapter(
         if keys - set(tx.scalars(select(outputs.c.key).where(outputs.c.key.in_(keys)))):
             requeue_leased(tx, lease.job_id, lease.id, None)
             return FollowUp({lease.queue}, unused)
-        name = tx.execute(
+        before = select(chapters.c.name, chapters.c.output_key).where(_is_claimed(claim))
+        name, old_key = tx.execute(before).one()
+        version = record_outputs(tx, lease.job_id, claim.position, 0 if old_key else len(files))
+        tx.execute(
             update(chapters)
             .where(_is_claimed(claim))
-            .values(state=WorkState.DONE, lease_id=None, output_key=audio.stored.key)
-            .returning(chapters.c.name)
-        ).scalar_one()
+            .values(state=WorkState.DONE, lease_id=None)
+            .values(output_key=audio.stored.key, outputs_version=version)
+        )
         for sidecar, file in sidecar_files.items():
             own = {"chapter": claim.position, "output_key": file.stored.key}
             upsert(tx, sidecars, {"job_id": lease.job_id, "name": sidecar, **own})
@@ -239,4 +243,5 @@ def reassemble(
         tx.execute(
             waiting.where(chapters.c.position == BINDING, chapters.c.state == WorkState.QUEUED)
         )
+        recount_outputs(tx, job_id)
         return advance_job(tx, job_id)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Column, Double, ForeignKey, Integer, Table, Text
+from sqlalchemy import JSON, BigInteger, Column, Double, ForeignKey, Index, Integer, Table, Text
 
 from store.tables.columns import UtcTime, blob_column, job_id_column, metadata
 
@@ -76,6 +76,7 @@ sidecars = Table(
     Column("name", Text, primary_key=True),
     Column("chapter", Integer, nullable=False),
     Column("output_key", Text, ForeignKey("outputs.key"), nullable=False, index=True),
+    Index(None, "job_id", "chapter", "name"),
 )
 
 # A reviewer's choice for one sentence of a book outlives the job that it was made in.

@@ -54,3 +54,7 @@ def flag_column(name: str) -> Column[bool]:
 def blob_column(name: str, *, nullable: bool = False) -> Column[str]:
     """Garbage collection removes every blob that no such column names."""
     return Column(name, Text, nullable=nullable, index=True, info={"names_a_blob": True})
+
+
+def counter_column(name: str) -> Column[int]:
+    return Column(name, Integer, nullable=False, server_default="0")

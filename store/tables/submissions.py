@@ -2,7 +2,7 @@
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, Table, Text
 
-from store.tables.columns import UtcTime, blob_column, job_id_column, metadata
+from store.tables.columns import UtcTime, blob_column, counter_column, job_id_column, metadata
 
 jobs = Table(
     "jobs",
@@ -37,6 +37,8 @@ jobs = Table(
     Column("segments_cached", Integer, nullable=False, default=0),
     Column("segments_generated", Integer, nullable=False, default=0),  # It counts every run.
     Column("characters_left", BigInteger, nullable=False),
+    counter_column("output_count"),
+    counter_column("outputs_version"),  # It rises whenever a file is added, replaced or removed.
     # These two give the job's speed.
     Column("characters_generated", BigInteger, nullable=False, default=0),
     Column("generating_since", UtcTime),

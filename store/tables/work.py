@@ -16,7 +16,14 @@ from sqlalchemy import (
     Text,
 )
 
-from store.tables.columns import SERIAL, UtcTime, flag_column, job_id_column, metadata
+from store.tables.columns import (
+    SERIAL,
+    UtcTime,
+    counter_column,
+    flag_column,
+    job_id_column,
+    metadata,
+)
 
 
 def _work_columns() -> list[Column[Any]]:
@@ -84,6 +91,7 @@ chapters = Table(
     Column("tags", JSON, nullable=False, default={}),
     Column("queue", Text, nullable=False),
     Column("output_key", Text, ForeignKey("outputs.key"), index=True),
+    counter_column("outputs_version"),  # This is the job's version that added the chapter's files.
     Index(None, "job_id", "state", "queue", "position"),
     Index(None, "name", "job_id"),
     Index(None, "job_id", "output_key"),

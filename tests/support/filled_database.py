@@ -80,6 +80,7 @@ def _add_jobs(tx: Connection, jobs: Jobs, first: int) -> None:
         "status": jobs.status, "metadata": {}, "delivery": {}, "plan_digest": _id("", number),
         "segments_total": jobs.segments, "segments_done": jobs.done,
         "characters_total": jobs.segments * CHARACTERS, "characters_left": left * CHARACTERS,
+        "output_count": 0 if jobs.status == "queued" else jobs.chapters,
         "estimated_seconds": jobs.segments * 6, "ended_at": None if left else _BLANKS["DATETIME"],
     })  # fmt: skip
     _add(tx, tables.routes, {

@@ -1,3 +1,4 @@
+import threading
 import time
 
 # Only there to end a test that hangs. No test passes or fails on speed.
@@ -10,3 +11,15 @@ def until(condition):
         assert time.monotonic() < deadline, f"Gave up waiting for {condition}"
         time.sleep(0.05)
     return result
+
+
+def when_watched(service, action):
+    """Acts once a request is waiting on the job."""
+
+    def run():
+        until(lambda: service.http.app.state.watcher._waiters)
+        action()
+
+    thread = threading.Thread(target=run)
+    thread.start()
+    return thread

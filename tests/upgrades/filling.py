@@ -67,6 +67,8 @@ def check(service, notes, tone):
     for path, then in notes["answers"].items():
         assert _cut_to(http.get(path).json(), then) == _cut_to(then, then), path
     assert {job_id: _hashes(service, job_id) for job_id in notes["files"]} == notes["files"]
+    for job in http.get("/v1/jobs").json()["data"]:
+        assert job["output_count"] == len(job["outputs"])
     assert http.post("/v1/jobs", **ONCE).json()["id"] == jobs["once"]
     assert claim_due_webhook(service.db, 60, []).job_id == jobs["cancelled"]
 

@@ -1,6 +1,5 @@
 import hashlib
 import json
-import threading
 from datetime import UTC, datetime
 
 import httpx2
@@ -9,19 +8,7 @@ import pytest
 from rhapsode import Job
 from store import tables
 from tests.support.harness import LONG_AGO, book_of, lines, samples_of
-from tests.support.waiting import until
-
-
-def when_watched(service, action):
-    """Acts once a request is waiting on the job."""
-
-    def run():
-        until(lambda: service.http.app.state.watcher._waiters)
-        action()
-
-    thread = threading.Thread(target=run)
-    thread.start()
-    return thread
+from tests.support.waiting import until, when_watched
 
 
 def test_a_job_is_accepted_then_polled_then_fetched(service):

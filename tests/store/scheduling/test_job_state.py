@@ -120,6 +120,9 @@ class LifeCycle(RuleBasedStateMachine):
             left = [s for s in segments if s.job_id == job.id and s.state != WorkState.DONE]
             assert job.segments_cached <= job.segments_done == job.segments_total - len(left)
             assert job.characters_left == sum(len(segment.text) for segment in left)
+            assert job.output_count == sum(
+                bool(c.output_key) for c in chapters if c.job_id == job.id
+            )
         in_hand = {unit.lease_id for unit in segments + chapters if unit.state == WorkState.LEASED}
         assert in_hand == {lease.id for lease in self.service.rows(tables.leases)}
 

@@ -1,9 +1,10 @@
 """Reads a lexicon from CSV or from the W3C's PLS."""
 
 import io
+import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from xml.etree.ElementTree import Element, ParseError
 
@@ -23,6 +24,7 @@ from models.text.typography import normalise_letters
 from rhapsode_schema.fields import MAX_NOTE_CHARACTERS
 from rhapsode_schema.text import as_code, clean
 
+MAX_LEXICONS = 20
 MAX_RESPELLING_CHARACTERS = 200
 LISTED_FAULTS = 10
 HEADER_WITHIN_ROWS = 10
@@ -44,9 +46,38 @@ _LOOKS_LIKE_IPA = re.compile("^/.+/$|[ɐ-ɘɚ-ʯˈˌː]")
 _Entry = tuple[str, Mapping[str, str]]  # Its place, and its values by column.
 
 
-def read_lexicon(content: bytes | None, diagnostics: Diagnostics) -> Lexicon:
-    if content is None:
-        return Lexicon()
+def read_lexicons(files: Sequence[tuple[str, bytes]], diagnostics: Diagnostics) -> Lexicon:
+    """Merge lexicons, each given with its name. Where two say a word, the later wins."""
+    if len(files) == 1:
+        return read_lexicon(files[0][1], diagnostics)
+    if len(files) > MAX_LEXICONS:
+        raise _invalid(f"There are more than {MAX_LEXICONS} of them. Join some.")
+    if sum(len(content) for _, content in files) > MAX_LEXICON_BYTES:
+        raise _invalid(f"Together, they are over {MAX_LEXICON_BYTES // MB} MB. {_FEWER}")
+    merged = Lexicon()
+    for name, content in files:
+        own = Diagnostics()
+        try:
+            merged = merged.overridden_by(read_lexicon(content, own))
+        except InvalidRequestError as error:
+            raise InvalidRequestError(
+                f"{name}: {error}", param=error.param, code=error.code
+            ) from error
+        for warning in own.warnings:
+            diagnostics.warn(f"{name}: {warning}")
+    return merged
+
+
+def pack_lexicon(lexicon: Lexicon) -> bytes:
+    """Return the form in which a job keeps its lexicon, for the corrections made in review."""
+    return json.dumps([vars(entry) for entry in lexicon]).encode()
+
+
+def unpack_lexicon(content: bytes) -> Lexicon:
+    return Lexicon(Pronunciation(**entry) for entry in json.loads(content))
+
+
+def read_lexicon(content: bytes, diagnostics: Diagnostics) -> Lexicon:
     if len(content) > MAX_LEXICON_BYTES:
         raise _invalid(f"It is over {MAX_LEXICON_BYTES // MB} MB. {_FEWER}")
     is_xml = content[:200].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")[:1] == b"<"

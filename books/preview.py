@@ -47,8 +47,15 @@ def _describe(context: Context, plan: Plan, lines: list[PlannedLine]) -> BookScr
         }
         for outline, chapter in zip(plan.outlines, plan.files.chapters, strict=True)
     ]
+    seen: Counter[str] = Counter()
     for each in lines:
-        chapters[min(each.chapter, len(chapters) - 1)]["lines"].append(_show_line(each))
+        spoken = []
+        for key, speech in zip(each.line_keys, each.narration.speeches, strict=True):
+            spoken.append(plan.corrections.get((key, seen[key]), speech.phrase.spoken))
+            seen[key] += 1
+        chapters[min(each.chapter, len(chapters) - 1)]["lines"].append(
+            _show_line(each, " ".join(spoken))
+        )
     script = {
         **{
             name: value
@@ -83,12 +90,12 @@ def _render_seconds(context: Context, plan: Plan, takes: set[_Take]) -> float | 
     return round(max(known, default=0), 1) if known == times else None
 
 
-def _show_line(planned_line: PlannedLine) -> dict[str, Any]:
+def _show_line(planned_line: PlannedLine, spoken: str) -> dict[str, Any]:
     line, narration = planned_line.line, planned_line.narration
     return {
         "row": line.row,
         "text": line.text,
-        "spoken": " ".join(speech.phrase.spoken for speech in narration.speeches),
+        "spoken": spoken,
         "speaker": line.speaker,
         "voice": narration.casting.voice.name,
     }

@@ -1,21 +1,26 @@
 """Turns what a reviewer asks into choices, and applies the kept ones when a book is planned."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from books.context import Context
 from books.errors import InvalidRequestError
+from books.lexicons import unpack_lexicon
 from configs.settings import Quota
+from models.catalog.entry import Entry
 from models.errors import MarkupError
 from models.proofing.retakes import retake_key
+from models.text.lexicon import Lexicon
 from models.text.pipeline import TextPipeline
 from models.text.script import Diagnostics
 from models.text.segmentation import speaking_length
 from models.utterance import Manner, Utterance
 from store.errors import ConflictError
 from store.jobs.submissions import NewSegment
-from store.proofing.choices import Decision, KeptChoice, decide, forget
+from store.proofing.choices import ANY_TITLE, Decision, KeptChoice, decide, forget, lexicon_blob_of
 from store.proofing.results import ReportedSegment, segments_of_row
 from store.stages.streams import is_streamed
 from store.states import Choice
@@ -56,8 +61,8 @@ def review(
             raise ConflictError("line_busy", f"{where} is still being made. Wait for its take.")
         if segment.has_failed and choice == Choice.ACCEPT:
             raise ConflictError("line_failed", f"{where} failed. Retake it, or correct its text.")
-        spoken = segment.text if text is None else _spoken(context, segment, text)
-        decisions.append(_decision(owner, segment, choice, spoken))
+        spoken = segment.text if text is None else _spoken(context, job_id, segment, text)
+        decisions.append(_decision(owner, segment, choice, spoken, text))
     decide(context.db, owner, job_id, decisions, quota)
 
 
@@ -66,32 +71,68 @@ def forget_choices(context: Context, owner: str, job_id: str, where: Address) ->
     forget(context.db, owner, job_id, positions)
 
 
-def as_chosen(
-    segments: Iterable[NewSegment],
-    owner: str,
-    choices: Mapping[tuple[str, int], KeptChoice],
-    diagnostics: Diagnostics,
-) -> Iterator[NewSegment]:
-    keys = {line_key for line_key, _ in choices}
-    seen: Counter[str] = Counter()
-    for new in segments:
-        if (key := new["line_key"]) in keys:
-            if kept := choices.get((key, seen[key])):
-                _apply(kept, new, owner, diagnostics)
-            seen[key] += 1
-        yield new
+class KeptReview:
+    """Applies the choices that are kept under a book's name to the segments of a new render.
 
+    Many manuscripts have the same file name. So unless the request names its book, only the choices
+    that were made in a book of the same title apply.
+    """
 
-def _apply(kept: KeptChoice, new: NewSegment, owner: str, diagnostics: Diagnostics) -> None:
-    if kept.corrected_text is not None:
-        new["text"], new["choice"] = kept.corrected_text, Choice.CORRECT
-        diagnostics.warn("said as it was corrected in review.", new["row"])
-    utterance = Utterance(new["text"], Manner(**new["manner"]))
-    # In another voice or at another speed, it is not the take that the reviewer heard.
-    if retake_key(owner, new["engine"], utterance, 0) == kept.take_key:
-        new["choice"] = kept.choice
-        new["retake"] = new["first_retake"] = kept.first_retake
-    new["take_key"] = retake_key(owner, new["engine"], utterance, new["retake"])
+    def __init__(
+        self,
+        choices: Mapping[tuple[str, int], Sequence[KeptChoice]],
+        title: str,
+        lexicon: Lexicon,
+        diagnostics: Diagnostics,
+        *,
+        is_named: bool,
+    ) -> None:
+        self.corrections: dict[tuple[str, int], str] = {}
+        self._choices = choices
+        self._title = title.casefold()
+        self._lexicon = lexicon
+        self._diagnostics = diagnostics
+        self._is_named = is_named
+
+    def apply(
+        self, segments: Iterable[NewSegment], owner: str, engines: Mapping[str, Entry[Any]]
+    ) -> Iterator[NewSegment]:
+        keys = {line_key for line_key, _ in self._choices}
+        seen: Counter[str] = Counter()
+        for new in segments:
+            if (key := new["line_key"]) in keys:
+                if kept := self._own_choice(self._choices.get((key, seen[key]), ()), new["row"]):
+                    self._apply(kept, new, (key, seen[key]), owner, engines[new["engine"]])
+                seen[key] += 1
+            yield new
+
+    def _own_choice(self, alike: Sequence[KeptChoice], row: int | None) -> KeptChoice | None:
+        by_title = {choice.title: choice for choice in alike}
+        own = by_title.get(self._title) or by_title.get(ANY_TITLE)
+        if own or not alike or self._is_named:
+            return own or next(iter(alike), None)
+        self._diagnostics.warn(
+            f"a choice made in review of {alike[0].title!r}, whose file has the same name, is not "
+            "used. If this is that book, give the file's name without its extension as --book.",
+            row,
+        )
+        return None
+
+    def _apply(
+        self, kept: KeptChoice, new: NewSegment, key: tuple[str, int], owner: str, entry: Entry[Any]
+    ) -> None:
+        warn = partial(self._diagnostics.warn, row=new["row"])
+        if kept.corrected_text is not None:
+            spoken = _speak(kept.corrected_text, entry, new["language"], self._lexicon, warn)
+            new["text"] = self.corrections[key] = spoken or kept.corrected_text
+            new["choice"] = Choice.CORRECT
+            warn(f"said as it was corrected in review: {new['text']!r}")
+        utterance = Utterance(new["text"], Manner(**new["manner"]))
+        # In another voice or at another speed, it is not the take that the reviewer heard.
+        if retake_key(owner, new["engine"], utterance, 0) == kept.take_key:
+            new["choice"] = kept.choice
+            new["retake"] = new["first_retake"] = kept.first_retake
+        new["take_key"] = retake_key(owner, new["engine"], utterance, new["retake"])
 
 
 def _find(context: Context, job_id: str, where: Address) -> Sequence[ReportedSegment]:
@@ -108,7 +149,9 @@ def _find(context: Context, job_id: str, where: Address) -> Sequence[ReportedSeg
     return [found[where.segment - 1]]
 
 
-def _decision(owner: str, segment: ReportedSegment, choice: Choice, text: str) -> Decision:
+def _decision(
+    owner: str, segment: ReportedSegment, choice: Choice, text: str, typed: str | None
+) -> Decision:
     utterance = Utterance(text, Manner(**segment.manner))
     retake = {
         Choice.ACCEPT: segment.retake,
@@ -116,10 +159,10 @@ def _decision(owner: str, segment: ReportedSegment, choice: Choice, text: str) -
         Choice.CORRECT: 0,
     }[choice]
     first, key = (retake_key(owner, segment.engine, utterance, each) for each in (0, retake))
-    return Decision(segment, choice, text, first, retake, key)
+    return Decision(segment, choice, text, typed, first, retake, key)
 
 
-def _spoken(context: Context, segment: ReportedSegment, text: str) -> str:
+def _spoken(context: Context, job_id: str, segment: ReportedSegment, text: str) -> str:
     entry = context.catalog.entries.get(segment.engine)
     if entry is None or segment.manner["turns"]:
         raise ConflictError(
@@ -129,18 +172,9 @@ def _spoken(context: Context, segment: ReportedSegment, text: str) -> str:
     def refuse(message: str) -> None:
         raise InvalidRequestError(f"text: {message}", param="text")
 
-    pipeline = TextPipeline(
-        segment.language,
-        entry.max_characters,
-        takes_phonemes=entry.takes_phonemes,
-        tags=entry.tags,
-        normalises=entry.settings.normalise,
-        warn=refuse,
-    )
-    try:
-        spoken = " ".join(phrase.spoken for phrase in pipeline.phrases(text) if phrase.spoken)
-    except MarkupError as error:
-        raise InvalidRequestError(f"text: {error}", param="text") from error
+    blob = lexicon_blob_of(context.db, job_id)
+    lexicon = unpack_lexicon(b"".join(context.blobs.read(blob))) if blob else Lexicon()
+    spoken = _speak(text, entry, segment.language, lexicon, refuse)
     if not spoken:
         refuse("it has no words. To drop a line, take it out of the manuscript.")
     if spoken == segment.text:
@@ -151,3 +185,27 @@ def _spoken(context: Context, segment: ReportedSegment, text: str) -> str:
             "Make a longer change in the manuscript."
         )
     return spoken
+
+
+def _speak(
+    text: str,
+    entry: Entry[Any],
+    language: str | None,
+    lexicon: Lexicon,
+    warn: Callable[[str], None],
+) -> str:
+    """Return what the engine is given for a reviewer's text."""
+    pipeline = TextPipeline(
+        language,
+        entry.max_characters,
+        lexicon,
+        takes_phonemes=entry.takes_phonemes,
+        tags=entry.tags,
+        normalises=entry.settings.normalise,
+        warn=warn,
+    )
+    try:
+        return " ".join(phrase.spoken for phrase in pipeline.phrases(text) if phrase.spoken)
+    except MarkupError as error:
+        warn(str(error))
+        return ""

@@ -1,26 +1,28 @@
 """From a spec to a queued job: read, then plan, then commit."""
 
+import hashlib
 import io
 import logging
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from books.context import Context
 from books.errors import InvalidRequestError, refusal
 from books.fetching.fetch import check_webhook_url
-from books.manuscripts.book import Book, Cover
+from books.lexicons import pack_lexicon
+from books.manuscripts.book import Book
 from books.manuscripts.reader import ReadOptions, read_manuscript
 from books.planning.planner import Plan, Planner
 from books.planning.proofing import proofed_engines
 from books.planning.references import References
-from books.spec import Spec, SpeechSpec, request_digest
+from books.spec import BookSpec, Spec, SpeechSpec, request_digest
 from books.uploads import Uploads
 from models.catalog import VoiceRequest
 from models.catalog.entry import Clone, Entry
 from models.errors import RefusedError
-from models.keys import cover_blob, digest, keyed_fields
+from models.keys import cover_blob, digest, keyed_fields, upload_blob
 from models.text.script import Diagnostics
 from store.cache.references import StoredReference
 from store.cache.voices import NewVoice
@@ -75,6 +77,13 @@ def commit(context: Context, plan: Plan, key: IdempotencyKey | None) -> str:
         book and keyed_fields(book, _ORIGINAL_BOOK_FIELDS),
         spec.webhook_url,
     ]
+    files, lexicon_blob = {}, None
+    if plan.book and plan.book.cover:
+        files[cover_blob(plan.owner, plan.book.cover.content)] = plan.book.cover.content
+    if plan.lexicon:
+        packed = pack_lexicon(plan.lexicon)
+        lexicon_blob = upload_blob(plan.owner, hashlib.sha256(packed).hexdigest())
+        files[lexicon_blob] = packed
     job = NewJob(
         owner=plan.owner,
         kind=spec.kind,
@@ -91,6 +100,8 @@ def commit(context: Context, plan: Plan, key: IdempotencyKey | None) -> str:
         delivery=spec.delivery.as_json(),
         is_streamed=isinstance(spec, SpeechSpec) and spec.is_streamed,
         book=book_name,
+        is_book_named=isinstance(spec, BookSpec) and bool(spec.book),
+        lexicon_blob=lexicon_blob,
     )
     work = Work(
         queues,
@@ -101,8 +112,7 @@ def commit(context: Context, plan: Plan, key: IdempotencyKey | None) -> str:
         book=book,
         binding=plan.files.binding,
     )
-    cover = plan.book.cover if plan.book else None
-    return _store(context, plan.references, job, work, key, cover)
+    return _store(context, plan.references, job, work, key, files)
 
 
 def submit_voice(
@@ -139,7 +149,9 @@ def submit_voice(
         characters_total=0,
         estimated_seconds=0,
     )
-    return _store(context, references, job, Work(queues, references=[reference], voice=voice))
+    return _store(
+        context, references, job, Work(queues, references=[reference], voice=voice), None, {}
+    )
 
 
 def _stored_book(book: Book, owner: str) -> StoredBook:
@@ -155,28 +167,25 @@ def _store(
     references: References,
     job: NewJob,
     work: Work,
-    key: IdempotencyKey | None = None,
-    cover: Cover | None = None,
+    key: IdempotencyKey | None,
+    files: Mapping[str, bytes],
 ) -> str:
     """Store the blobs and then the rows, so that no row names a blob that is not there."""
 
     def is_lost(blob: str | None) -> bool:
         return bool(blob) and context.blobs.size(str(blob)) is None
 
-    def store_cover() -> None:
-        if cover is not None:
-            context.blobs.put(cover_blob(job.owner, cover.content), io.BytesIO(cover.content))
-
     def confirm_blobs(new_references: Sequence[StoredReference]) -> None:
         """They are named by their content, so `gc` may have taken ours for an older, unused one."""
-        if work.book and is_lost(work.book.cover_blob):
-            store_cover()
+        for name in filter(is_lost, files):
+            context.blobs.put(name, io.BytesIO(files[name]))
         lost = [reference for reference in new_references if is_lost(reference.clip_blob)]
         references.store_clips(lost)
         if any(is_lost(reference.clip_blob) for reference in lost):
             raise ConflictError("voice_deleted", "The voice has just been deleted. Use another.")
 
-    store_cover()
+    for name, content in files.items():
+        context.blobs.put(name, io.BytesIO(content))
     references.store_clips(work.references)
     keys = {reference.key for reference in work.references}
     work = replace(

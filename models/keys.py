@@ -43,3 +43,7 @@ def _defaults(kind: Any) -> dict[str, Any]:
 def cover_blob(owner: str, content: bytes) -> str:
     """Name a cover by its content, so that a damaged one can be recognised."""
     return f"covers/{digest([owner, hashlib.sha256(content).hexdigest()])}"
+
+
+def upload_blob(owner: str, sha256: str) -> str:
+    return f"uploads/{digest([owner, sha256])}"

@@ -22,6 +22,10 @@ LONG_POLL_SECONDS = 30
 VOICES = "/v1/audio/voices"
 
 
+class _Repeated(list[Path]):
+    """Files that are each sent as a part of their own, under one name."""
+
+
 class Client:
     """Talks to a Rhapsode service. Threads may share one.
 
@@ -224,8 +228,11 @@ class Client:
     def _post_job(self, path: str, fields: Mapping[str, Any], key: str | None) -> Any:
         fields = dict(fields)
         for name, field in BookOptions.model_fields.items():
-            if isinstance(fields.get(name), str | os.PathLike) and takes_files(field.annotation):
-                fields[name] = (_clip if flag_of(field).takes_urls else Path)(fields[name])
+            value, flag = fields.get(name), flag_of(field)
+            if isinstance(value, str | os.PathLike) and takes_files(field.annotation):
+                fields[name] = _clip(value) if flag.takes_urls else Path(value)
+            elif isinstance(value, list | tuple) and flag.is_repeatable:
+                fields[name] = _Repeated(map(Path, value))
         return self._post_form(path, fields, {"Idempotency-Key": key or str(uuid.uuid4())})
 
     def _post_form(
@@ -235,7 +242,11 @@ class Client:
         fields = {name: value for name, value in fields.items() if value is not None}
         clips = fields.pop("clips", {})
         with ExitStack() as files:
-            parts = [(name, _part(value, files)) for name, value in fields.items()]
+            parts = [
+                (name, _part(each, files))
+                for name, value in fields.items()
+                for each in (value if isinstance(value, _Repeated) else [value])
+            ]
             for name, clip in clips.items():
                 parts.append(("clips", (quote(name), Path(clip).read_bytes())))
             return self._connection.call("POST", path, files=parts, headers=headers)

@@ -41,6 +41,7 @@ class Flag:
     metavar: str | None = None
     is_hidden: bool = False  # The command works it out.
     takes_urls: bool = False  # As well as files.
+    is_repeatable: bool = False
     is_comma_list: bool = False  # Repeating it adds to the list.
 
 
@@ -87,7 +88,11 @@ class JobOptions(Request, Generic[F], frozen=True):
     ref_language: Language | None = Field(
         None, description="The language of what the clip says, if it is not the job's."
     )
-    lexicon: F | Text | None = Field(None, description="How names are said, as CSV or PLS.")
+    lexicon: Annotated[
+        F | Text | list[F | Text] | None,
+        BeforeValidator(only_one),
+        Flag(is_repeatable=True),
+    ] = Field(None, description="How names are said, as CSV or PLS. Of several, the later wins.")
     extra_params: Annotated[JsonObject, Flag("--extra-param")] = Field(
         {}, description="The engine's own parameters, such as effort=quick."
     )

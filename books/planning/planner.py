@@ -1,7 +1,7 @@
 """Turns a spec and its script into a plan: the segments and files of a job."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +13,7 @@ from books.context import Context
 from books.covers import read_cover
 from books.errors import InvalidRequestError, invalid_manuscript
 from books.formatting import counted
-from books.lexicons import read_lexicon
+from books.lexicons import read_lexicons
 from books.manuscripts.book import Book
 from books.manuscripts.manuscript import Manuscript
 from books.manuscripts.transforms import per_row, picked, with_titles
@@ -24,12 +24,13 @@ from books.planning.output_names import OutputFiles, book_files, speech_files
 from books.planning.podcasts import read_podcast
 from books.planning.references import Clip, References
 from books.planning.segments import ChapterOutline, PlannedLine, Segmenter, SegmentList
-from books.review import as_chosen
+from books.review import KeptReview
 from books.spec import BookSpec, Spec, SpeechSpec, check_spec, voice_request
 from books.uploads import Uploads
 from configs.limits import MAX_LEXICON_BYTES
 from models.catalog import VoiceRequest
 from models.catalog.entry import Entry
+from models.text.lexicon import Lexicon
 from models.text.script import Chapter, Diagnostics, Line, Script
 from store.jobs.submissions import NewSegment
 from store.proofing.choices import choices_for
@@ -45,6 +46,8 @@ class Plan:
     files: OutputFiles
     engines: Mapping[str, Entry[Any]]
     references: References
+    lexicon: Lexicon
+    corrections: Mapping[tuple[str, int], str]  # What is said, by line key and occurrence.
     estimated_seconds: float
     diagnostics: Diagnostics
 
@@ -61,7 +64,7 @@ class Planner:
         owner: str,
         spec: Spec,
         uploads: Uploads,
-        on_line: Callable[[PlannedLine], None] = lambda _line: None,
+        on_line: Callable[[PlannedLine], None] | None = None,
     ) -> None:
         check_spec(spec)
         self.diagnostics = Diagnostics()
@@ -69,6 +72,7 @@ class Planner:
         self._on_line = on_line
         self._spools = ExitStack()
         self._references = References(context, owner, self.diagnostics)
+        self._corrections: Mapping[tuple[str, int], str] = {}
         self._podcast_lines: list[Line] | None = None
         cast, find_clip, self._cover = {}, None, None
         if isinstance(spec, BookSpec):
@@ -78,7 +82,7 @@ class Planner:
         self._resolver = VoiceResolver(
             context.catalog, self._references, self._job_voice(), cast, self.diagnostics, find_clip
         )
-        self._lexicon = read_lexicon(self._lexicon_content(), self.diagnostics)
+        self._lexicon = read_lexicons(list(self._lexicon_files()), self.diagnostics)
 
     def __enter__(self) -> Self:
         return self
@@ -109,11 +113,16 @@ class Planner:
         script = per_row(script, self.diagnostics) if spec.per_row else script
         segmenter = self._segment(with_titles(script) if spec.speak_titles else script)
         self._refuse_unfit_book(segmenter)
-        segments = self._arranged(segmenter)
-        if choices := choices_for(self._context.db, self._owner, spec.book_name):
-            chosen = as_chosen(segments, self._owner, choices, self.diagnostics)
-            segments = self._revised(segments, chosen)
-        own = manuscript.book
+        segments, own = self._arranged(segmenter), manuscript.book
+        title = spec.title or own.title or spec.name
+        if kept := choices_for(self._context.db, self._owner, spec.book_name):
+            review = KeptReview(
+                kept, title, self._lexicon, self.diagnostics, is_named=bool(spec.book)
+            )
+            segments = self._revised(
+                segments, review.apply(segments, self._owner, segmenter.engines)
+            )
+            self._corrections = review.corrections
         left_out = [*own.left_out, *segmenter.unspoken]
         if segmenter.unspoken:
             left_out.sort(key=lambda each: each["row"] or math.inf)
@@ -144,10 +153,14 @@ class Planner:
         clip = Clip(lambda: read(self._uploads.resolve(source)), spec.ref_text, language)
         return replace(request, voice=self._references.inline(clip))
 
-    def _lexicon_content(self) -> bytes | None:
-        if (source := self._spec.lexicon) is None or isinstance(source, str):
-            return None if source is None else source.encode()
-        return self._uploads.open(source).read(MAX_LEXICON_BYTES + 1)
+    def _lexicon_files(self) -> Iterator[tuple[str, bytes]]:
+        given = self._spec.lexicon
+        for number, source in enumerate(given if isinstance(given, list) else [given], start=1):
+            if isinstance(source, str):
+                yield f"Lexicon {number}", source.encode()
+            # A browser's form sends an empty part where no file was chosen.
+            elif source is not None and (source.filename or source.size):
+                yield source.filename, self._uploads.open(source).read(MAX_LEXICON_BYTES + 1)
 
     def _segment(self, script: Script) -> Segmenter:
         narrator = Narrator(self._resolver, self._lexicon, self.diagnostics)
@@ -209,6 +222,8 @@ class Planner:
             files=files,
             engines=segmenter.engines,
             references=self._references,
+            lexicon=self._lexicon,
+            corrections=self._corrections,
             estimated_seconds=segmenter.estimated_seconds,
             diagnostics=self.diagnostics,
         )

@@ -38,6 +38,7 @@ class PlannedLine:
     chapter: int
     line: Line
     narration: Narration
+    line_keys: Sequence[str]  # One for each of its speeches.
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ class Segmenter:
         narrator: Narrator,
         pauses: Pauses,
         diagnostics: Diagnostics,
-        on_line: Callable[[PlannedLine], None],
+        on_line: Callable[[PlannedLine], None] | None,
     ) -> None:
         self.segments = SegmentList()
         self.outlines: list[ChapterOutline] = []
@@ -139,7 +140,7 @@ class Segmenter:
         gap, previous = _Gap(), None
         for line in takewhile(lambda _: not self._diagnostics.is_full, chapter.lines):
             first_row = first_row or line.row
-            for step in self._narrate(line):
+            for step in self._narrate(chapter, line):
                 if not isinstance(step, Speech):
                     gap.ask(step)
                     continue
@@ -171,11 +172,13 @@ class Segmenter:
             ChapterOutline(number, chapter.title, chapter.file_stem, first_row, lead_in_ms, seconds)
         )
 
-    def _narrate(self, line: Line) -> list[Speech | float]:
+    def _narrate(self, chapter: Chapter, line: Line) -> list[Speech | float]:
         narration = self._narrator.narrate(line)
         if narration is None:
             return []
-        self._on_line(PlannedLine(len(self.outlines), line, narration))
+        if self._on_line is not None:
+            keys = [_line_key(chapter, line, each.phrase.source) for each in narration.speeches]
+            self._on_line(PlannedLine(len(self.outlines), line, narration, keys))
         return narration.steps
 
     def _new_segment(self, chapter: Chapter, line: Line, speech: Speech) -> NewSegment:

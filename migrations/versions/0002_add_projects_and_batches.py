@@ -10,6 +10,7 @@ down_revision = "0001"
 def upgrade() -> None:
     _flag_shared_batches()
     _count_outputs()
+    _keep_choices_by_title()
 
 
 def _flag_shared_batches() -> None:
@@ -39,6 +40,28 @@ def _count_outputs() -> None:
 
 def _counter(name: str) -> sa.Column[int]:
     return sa.Column(name, sa.Integer, nullable=False, server_default="0")
+
+
+def _keep_choices_by_title() -> None:
+    """A choice gets the title of the first job that has it, or none if that job is gone."""
+    op.add_column("jobs", _flag("is_book_named"))
+    op.add_column("jobs", sa.Column("lexicon_blob", sa.Text))
+    op.create_index("ix_jobs_lexicon_blob", "jobs", ["lexicon_blob"])
+    op.add_column("choices", sa.Column("title", sa.Text))
+    op.execute(
+        """
+        UPDATE choices SET title = coalesce((
+            SELECT jobs.folded_title FROM jobs JOIN segments ON segments.job_id = jobs.id
+            WHERE jobs.owner = choices.owner AND jobs.book = choices.book
+              AND segments.line_key = choices.line_key AND segments.choice IS NOT NULL
+            ORDER BY jobs.id LIMIT 1
+        ), '')
+        """
+    )
+    with op.batch_alter_table("choices") as table:
+        table.alter_column("title", nullable=False)
+        table.drop_constraint("pk_choices", type_="primary")
+        table.create_primary_key("pk_choices", ["owner", "book", "line_key", "occurrence", "title"])
 
 
 def _flag(name: str) -> sa.Column[bool]:

@@ -1,7 +1,7 @@
 """Finds the words for which a user has given a pronunciation."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,6 +34,21 @@ class Lexicon:
 
     def __bool__(self) -> bool:
         return bool(self._entries)
+
+    def __iter__(self) -> Iterator[Pronunciation]:
+        return (entry for alike in self._entries.values() for entry in alike)
+
+    def overridden_by(self, later: "Lexicon") -> "Lexicon":
+        """Return both lexicons' entries, without those of this one that the later one covers."""
+
+        def is_covered(entry: Pronunciation) -> bool:
+            return any(
+                (other.word == entry.word or other.word.islower())
+                and _family(other) in (None, _family(entry))
+                for other in later._entries.get(_folded(entry.word), ())
+            )
+
+        return Lexicon([*later, *(entry for entry in self if not is_covered(entry))])
 
     def serves(self, language: str | None) -> bool:
         return language is None or not self._families.isdisjoint((None, family(language)))

@@ -10,6 +10,7 @@ import click
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from rhapsode.cli.terminal import warn
 from rhapsode_schema.options import Flag, flag_of, takes_files
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -123,4 +124,12 @@ def _types_in(annotation: Any) -> Iterator[Any]:
 def _combine(
     flag: Flag, _ctx: click.Context, option: click.Parameter, values: tuple[Any, ...]
 ) -> Any:
-    return values[-1] if values else None
+    """Merge the values of a flag that is repeated, or else keep the last and say so."""
+    if len(set(values)) < 2:
+        return values[0] if values else None
+    if flag.is_repeatable:
+        return list(values)
+    if flag.is_comma_list:
+        return ",".join(values)
+    warn(f"{option.opts[0]} is given {len(values)} times. The last, {values[-1]}, is used.")
+    return values[-1]

@@ -8,11 +8,16 @@ from fastapi import Depends, Path, Request
 from fastapi.security import HTTPBearer
 
 from books.errors import InvalidRequestError
+from rhapsode_schema.options import BookOptions, flag_of
 from service.api.job_watcher import JobWatcher
 from store.errors import JobNotFoundError
 from tasks.backends import Backends
 
-REPEATABLE_FIELDS = ("cast", "column", "clips")
+REPEATABLE_FIELDS = {
+    name
+    for name, field in BookOptions.model_fields.items()
+    if field.default == [] or flag_of(field).is_repeatable
+}
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ NAMES_PER_PAGE = 500
 MARKS = "databases"
 # Whatever else shares the bucket is not ours to judge. Every writer gives a blob a new name,
 # except in the second kind of folder, where a name that was garbage can come into use again.
-UNIQUELY_NAMED, NAMED_BY_CONTENT = ("takes", "outputs"), ("clips", "covers")
+UNIQUELY_NAMED, NAMED_BY_CONTENT = ("takes", "outputs"), ("clips", "covers", "uploads")
 
 _BLOB_COLUMNS = [
     column

@@ -89,6 +89,8 @@ class NewJob:
     is_streamed: bool = False
     webhook_url: str | None = None
     book: str | None = None
+    is_book_named: bool = False
+    lexicon_blob: str | None = None
 
 
 @dataclass(frozen=True)

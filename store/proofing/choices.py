@@ -1,12 +1,13 @@
 """Applies a reviewer's choices to a job, and keeps them for later renders of the book."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, delete, exists, func, select, update
+from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
 from configs.settings import Quota
-from store.database import AnyRow, Database, now, upsert
+from store.database import AnyRow, Database, now
 from store.errors import ConflictError
 from store.jobs.controls import needs_deleted_voice, owned_job
 from store.jobs.outputs import recount_outputs
@@ -18,9 +19,13 @@ from store.scheduling.progress import recount
 from store.states import ACTIVE, Choice, JobStatus, WorkState
 from store.tables import BINDING, chapters, choices, jobs, proofs, segments
 
+# The first release kept no title with a choice, and its job may be gone.
+ANY_TITLE = ""
+
 
 @dataclass(frozen=True)
 class KeptChoice:
+    title: str
     corrected_text: str | None
     take_key: str  # This was the key of the segment's first take when the choice was made.
     choice: str
@@ -32,20 +37,30 @@ class Decision:
     segment: ReportedSegment  # This is the segment as the reviewer saw it.
     choice: Choice
     text: str
+    typed: str | None  # A correction as it was typed, which each render puts through its lexicon.
     first_take_key: str
     retake: int
     take_key: str
 
 
-def choices_for(db: Database, owner: str, book: str) -> dict[tuple[str, int], KeptChoice]:
-    """Return the book's choices by line key and occurrence."""
+def choices_for(db: Database, owner: str, book: str) -> dict[tuple[str, int], list[KeptChoice]]:
+    """Return the choices kept under this name, by line key and occurrence: one for each title."""
+    found = defaultdict(list)
     with db.read() as tx:
-        rows = tx.execute(
-            select(*choices.c["line_key", "occurrence"])
+        for line_key, occurrence, *kept in tx.execute(
+            select(*choices.c["line_key", "occurrence", "title"])
             .add_columns(*choices.c["corrected_text", "take_key", "choice", "first_retake"])
             .where(choices.c.owner == owner, choices.c.book == book)
-        )
-        return {(row.line_key, row.occurrence): KeptChoice(*row[2:]) for row in rows}
+            .order_by(choices.c.title)
+        ):
+            found[line_key, occurrence].append(KeptChoice(*kept))
+    return dict(found)
+
+
+def lexicon_blob_of(db: Database, job_id: str) -> str | None:
+    with db.read() as tx:
+        blob: str | None = tx.scalar(select(jobs.c.lexicon_blob).where(jobs.c.id == job_id))
+        return blob
 
 
 def decide(
@@ -69,7 +84,7 @@ def forget(db: Database, owner: str, job_id: str, positions: Sequence[int]) -> N
     with owned_job(db, owner, job_id) as (tx, job):
         for position in positions:
             if key := _key_of(tx, job, position):
-                tx.execute(delete(choices).filter_by(**key))
+                _remove(tx, job, key)
 
 
 def _apply_if_unchanged(tx: Connection, job_id: str, decision: Decision) -> None:
@@ -102,25 +117,33 @@ def _apply_if_unchanged(tx: Connection, job_id: str, decision: Decision) -> None
 
 def _keep(tx: Connection, job: AnyRow, decision: Decision) -> None:
     if key := _key_of(tx, job, decision.segment.position):
-        kept = {
-            "take_key": decision.first_take_key,
-            "choice": decision.choice,
-            "first_retake": decision.retake,
-        }
-        if decision.choice == Choice.CORRECT:
-            kept["corrected_text"] = decision.text
-        upsert(tx, choices, key | kept)
+        before = _remove(tx, job, key)
+        tx.execute(
+            insert(choices)
+            .values(**key, take_key=decision.first_take_key, choice=decision.choice)
+            .values(first_retake=decision.retake, corrected_text=decision.typed or before)
+        )
+
+
+def _remove(tx: Connection, job: AnyRow, key: dict[str, object]) -> str | None:
+    """Delete every choice that could apply to this line, and return the correction that did."""
+    removing = delete(choices).filter_by(**{k: v for k, v in key.items() if k != "title"})
+    if not tx.scalar(select(jobs.c.is_book_named).where(jobs.c.id == job.id)):
+        removing = removing.where(choices.c.title.in_([key["title"], ANY_TITLE]))
+    texts = dict(tx.execute(removing.returning(choices.c.title, choices.c.corrected_text)).all())
+    return texts[min(texts, key=lambda title: (title != key["title"], title))] if texts else None
 
 
 def _key_of(tx: Connection, job: AnyRow, position: int) -> dict[str, object] | None:
     """Return the primary key of a segment's choice, or None if the job is not a book."""
-    book = tx.scalar(select(jobs.c.book).where(jobs.c.id == job.id))
+    book, title = tx.execute(select(*jobs.c["book", "folded_title"]).filter_by(id=job.id)).one()
     if book is None:
         return None
     line_key = tx.scalar(select(segments.c.line_key).filter_by(job_id=job.id, position=position))
     alike = select(func.count()).where(segments.c.job_id == job.id, segments.c.line_key == line_key)
     occurrence = tx.scalar(alike.where(segments.c.position < position))
-    return {"owner": job.owner, "book": book, "line_key": line_key, "occurrence": occurrence}
+    line = {"line_key": line_key, "occurrence": occurrence}
+    return {"owner": job.owner, "book": book, "title": title, **line}
 
 
 def _reopen(tx: Connection, job: AnyRow, positions: set[int]) -> None:

@@ -87,6 +87,7 @@ choices = Table(
     Column("book", Text, primary_key=True),
     Column("line_key", Text, primary_key=True),
     Column("occurrence", Integer, primary_key=True),  # It tells repeats of a line key apart.
+    Column("title", Text, primary_key=True),  # The job's, with its case folded.
     Column("corrected_text", Text),
     # The columns below apply only while the sentence's first take would have this key.
     Column("take_key", Text, nullable=False),

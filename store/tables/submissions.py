@@ -2,7 +2,14 @@
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, Table, Text
 
-from store.tables.columns import UtcTime, blob_column, counter_column, job_id_column, metadata
+from store.tables.columns import (
+    UtcTime,
+    blob_column,
+    counter_column,
+    flag_column,
+    job_id_column,
+    metadata,
+)
 
 jobs = Table(
     "jobs",
@@ -15,6 +22,8 @@ jobs = Table(
     Column("folded_title", Text, nullable=False),
     # A reviewer's choices are kept under this name.
     Column("book", Text),
+    flag_column("is_book_named"),  # The request gave that name, so it is not just the file's.
+    blob_column("lexicon_blob", nullable=True),
     Column("status", Text, nullable=False),
     Column("parked", Boolean, nullable=False, default=False),
     # It is true while a job that has succeeded runs again to repair a lost output.

@@ -68,3 +68,44 @@ def test_a_fault_is_refused_with_its_place(content, cause):
     with pytest.raises(InvalidRequestError, match=cause) as raised:
         readings(content.encode())
     assert raised.value.param == "lexicon"
+
+
+def spoken_with(service, *lexicons, text="Ann met Bo and Cy."):
+    files = [("file", ("book.csv", f"text\n{text}\n"))]
+    files += [("lexicon", (f"{number}.csv", each)) for number, each in enumerate(lexicons)]
+    script = service.http.post("/v1/books", files=files, data={"dry_run": True}).json()
+    return script["chapters"][0]["lines"][0]["spoken"], script["warnings"]
+
+
+def test_several_lexicons_are_merged_and_the_later_wins(service, tone):
+    series, book = (
+        "word,respelling\nAnn,An\nBo,Boh\nCy,Sigh\n",
+        "word,respelling\nBo,Beau\ncy,See\n",
+    )
+    assert spoken_with(service, series, book) == ("An met Beau and See.", [])
+    assert spoken_with(service, book, series) == ("An met Boh and Sigh.", [])
+    service.say("Ann met Bo.", lexicon=[series, book])
+    service.finish_everything()
+    assert tone.spoken == ["An met Beau."]
+
+
+@pytest.mark.parametrize("empty", ["", "\n \n", "word,respelling\n", "<lexicon/>"])
+def test_an_empty_lexicon_warns_by_its_name(service, empty):
+    assert spoken_with(service, empty)[1] == ["The lexicon has no entries."]
+    spoken, warnings = spoken_with(service, "word,respelling\nAnn,An\n", empty)
+    assert (spoken, warnings) == ("An met Bo and Cy.", ["1.csv: The lexicon has no entries."])
+
+
+def test_the_command_merges_repeated_lists_and_warns_of_other_repeats(shell):
+    book = shell.write("book.csv", "chapter,text\nOne,Ann.\nTwo,Cy.\nThree,Bo.\n")
+    first = shell.write("first.csv", "word,respelling\nAnn,An\nBo,Boh\n")
+    second = shell.write("second.csv", "word,respelling\nBo,Beau\n")
+    options = f"--lexicon {first} --lexicon {second} --chapters 1 --chapters 3"
+    options += " --voice low --voice high --dry-run --json"
+    command = shell.run("render", book, *options.split())
+    lines = [line for chapter in command.json["chapters"] for line in chapter["lines"]]
+    assert [(line["spoken"], line["voice"]) for line in lines] == [
+        ("An.", "high"),
+        ("Beau.", "high"),
+    ]
+    assert "--voice is given 2 times. The last, high, is used." in command.stderr

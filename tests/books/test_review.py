@@ -7,6 +7,7 @@ from zipfile import ZipFile
 import pytest
 
 from store import tables
+from store.garbage.blobs import delete_if_unnamed
 from tests.support.ear import Ear
 from tests.support.harness import book_of, samples_of
 
@@ -121,7 +122,7 @@ def test_in_another_voice_a_correction_holds_and_an_acceptance_does_not(service)
     assert flagged(service, again) == [(3, 2)]
     row = report(service, again)["rows"][2]
     assert (row["text"], row["spoken"]) == (f"Sit down. {KETTLE}", "Sit down. Boil the water.")
-    assert "Row 4: said as it was corrected in review." in service.job(again)["warnings"]
+    assert f"Row 4: {SAID}'Boil the water.'" in service.job(again)["warnings"]
 
 
 def test_correcting_a_row_that_failed_finishes_its_job(service):
@@ -203,3 +204,53 @@ def test_the_review_page_plays_a_flagged_line_beside_its_diff(service, ear, tone
     assert service.http.post(f"/admin/jobs/{job_id}/review", data=form).status_code == 200
     assert "Nothing is flagged" in service.http.get(f"/admin/jobs/{job_id}/review").text
     assert "Accepted" in service.http.get(f"/admin/jobs/{job_id}/review?show=reviewed").text
+
+
+NAMES = "word,respelling\nMarta,Mahrtah\n"
+SAID = "said as it was corrected in review: "
+
+
+def spoken_in(service, content, **fields):
+    script = service.post_book(content, dry_run=True, **fields).json()
+    lines = [line["spoken"] for chapter in script["chapters"] for line in chapter["lines"]]
+    return lines, script["warnings"]
+
+
+@pytest.mark.parametrize("backend", ["embedded", "postgres"], indirect=True)
+def test_a_choice_does_not_cross_to_another_title_unless_the_book_is_named(service):
+    book = book_of("Chapter one")
+    ferry = rendered(service, book, title="The Ferry")
+    choose(service, ferry, "correct", row=2, text="The Ferry, part one").raise_for_status()
+    corrected = ["The Ferry, part one"], [f"Row 2: {SAID}'The Ferry, part one'"]
+
+    assert spoken_in(service, book, title="THE FERRY") == corrected
+    assert spoken_in(service, book, title="The Lamp", book="book") == corrected
+    lines, [warning] = spoken_in(service, book, title="The Lamp")
+    assert lines == ["Chapter one"]
+    assert "'the ferry'" in warning
+    assert "--book" in warning
+
+    lamp = rendered(service, book, title="The Lamp")
+    choose(service, lamp, "correct", row=2, text="The Lamp, part one").raise_for_status()
+    assert spoken_in(service, book, title="The Ferry") == corrected
+    choose(service, lamp, "forget", row=2).raise_for_status()
+    assert spoken_in(service, book, title="The Ferry") == corrected
+
+    renamed = rendered(service, book, title="The Night Ferry", book="book")
+    choose(service, renamed, "forget", row=2).raise_for_status()
+    assert spoken_in(service, book, title="The Ferry") == (["Chapter one"], [])
+
+
+def test_a_correction_goes_through_the_lexicon_now_and_in_later_renders(service, tone):
+    book = book_of("Sit down. Put the cattle on Marta.")
+    job_id = rendered(service, book, lexicon=NAMES)
+    delete_if_unnamed(
+        service.db, service.backends.blobs, [service.rows(tables.jobs)[0].lexicon_blob]
+    )
+    choose(service, job_id, "correct", row=2, segment=2, text=KETTLE).raise_for_status()
+    service.finish_proofing()
+    assert tone.spoken[-1] == "Put the kettle on Mahrtah."
+
+    lines, warnings = spoken_in(service, book, lexicon=NAMES.replace("Mahrtah", "Murta"))
+    assert lines == ["Sit down. Put the kettle on Murta."]
+    assert warnings == [f"Row 2: {SAID}'Put the kettle on Murta.'"]

@@ -7,7 +7,7 @@ import warnings
 from dataclasses import replace
 
 from books.errors import InvalidRequestError
-from books.lexicons import read_lexicon
+from books.lexicons import read_lexicons
 from books.manuscripts.reader import ReadOptions, read_manuscript
 from books.manuscripts.transforms import per_row, with_titles
 from models.audio.covers import decode_cover
@@ -53,7 +53,11 @@ def _manuscript(name, content):
 
 
 def _say(text, lexicon):
-    pipeline = TextPipeline("en", lexicon=read_lexicon(lexicon, Diagnostics()), takes_phonemes=True)
+    pipeline = TextPipeline(
+        "en",
+        lexicon=read_lexicons([("", lexicon)] * (lexicon is not None), Diagnostics()),
+        takes_phonemes=True,
+    )
     for span in parse_ssml(text, None, lambda _warning: None):
         _check_storable([vars(phrase) for phrase in pipeline.phrases(*span.parts)])
     return True

@@ -5,6 +5,7 @@ import io
 
 from PIL import Image
 
+from store import tables
 from store.api_keys import create_key, find_valid_key, revoke_key, sign_in
 from store.webhooks import claim_due_webhook
 from tests.support.clips import babble, wav_of
@@ -70,6 +71,7 @@ def check(service, notes, tone):
     for job in http.get("/v1/jobs").json()["data"]:
         assert job["output_count"] == len(job["outputs"])
     assert http.post("/v1/jobs", **ONCE).json()["id"] == jobs["once"]
+    assert {choice.title for choice in service.rows(tables.choices)} == {OPTIONS["title"].lower()}
     assert claim_due_webhook(service.db, 60, []).job_id == jobs["cancelled"]
 
     spoken = len(tone.spoken)

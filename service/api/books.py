@@ -31,7 +31,7 @@ def submit_book(
     idempotency_key: KeyHeader = None,
 ) -> responses.Job | Response:
     """Queue a book. Every fault in it comes back at once, before any work is queued."""
-    spec, uploads = to_spec(request, BookSpec)
+    spec, uploads = to_spec(caller, request, BookSpec)
     if request.dry_run:
         script = preview(caller.backends, caller.owner, spec, uploads)
         return Response(script.model_dump_json(), media_type="application/json")

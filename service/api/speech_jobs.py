@@ -24,7 +24,7 @@ def submit_speech(
     idempotency_key: KeyHeader = None,
 ) -> responses.Job:
     """Queue one text. To upload `ref_audio`, send the same fields as a multipart form."""
-    return accept(caller, *to_spec(request, SpeechSpec), response, idempotency_key)
+    return accept(caller, *to_spec(caller, request, SpeechSpec), response, idempotency_key)
 
 
 def submit_speech_form(

@@ -23,9 +23,9 @@ KeyHeader = Annotated[
 ]
 
 
-def to_spec(request: BaseModel, kind: type[S]) -> tuple[S, Uploads]:
+def to_spec(caller: Caller, request: BaseModel, kind: type[S]) -> tuple[S, Uploads]:
     """Return the request's fields, with each upload replaced by its hash."""
-    uploads = Uploads()
+    uploads = Uploads(caller.backends, caller.owner)
 
     def stored(value: object) -> object:
         if isinstance(value, list):

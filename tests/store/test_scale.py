@@ -35,7 +35,9 @@ def use_unprivileged_postgres(environment, postgres):
 
 
 def submit_lines(backends, count):
-    return submit(backends, "local", SpeechSpec(input="\n\n".join(lines(count))), Uploads())
+    return submit(
+        backends, "local", SpeechSpec(input="\n\n".join(lines(count))), Uploads(backends, "local")
+    )
 
 
 def count(db, table):

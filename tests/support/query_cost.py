@@ -53,7 +53,9 @@ def everyday_steps(backends: Backends, polled: int) -> dict[str, Callable[[], ob
 
     def sentence() -> None:
         spec = SpeechSpec(input=f"Sentence {next(numbers)}.")
-        delete_job(db, "newcomer", submit(backends, "newcomer", spec, Uploads()))
+        delete_job(
+            db, "newcomer", submit(backends, "newcomer", spec, Uploads(backends, "newcomer"))
+        )
 
     return {
         "Claim and finish a batch": lambda: run_batch(db, 4),

@@ -29,7 +29,7 @@ def place(speech: Speech, caller: Caller, *, is_streamed: bool) -> SubmittedSpee
     spec = _spec(speech, caller, is_streamed=is_streamed)
     backends, warnings = caller.backends, []
     try:
-        job_id = submit(backends, caller.owner, spec, Uploads())
+        job_id = submit(backends, caller.owner, spec, Uploads(backends, caller.owner))
     except InvalidRequestError as error:
         if error.param == "extra_params":
             named = (
@@ -39,7 +39,7 @@ def place(speech: Speech, caller: Caller, *, is_streamed: bool) -> SubmittedSpee
         if error.param != "instructions" or not backends.settings.openai.drop_instructions:
             raise
         plain = spec.model_copy(update={"instructions": None})
-        job_id = submit(backends, caller.owner, plain, Uploads())
+        job_id = submit(backends, caller.owner, plain, Uploads(backends, caller.owner))
         warnings.append("The instructions were dropped, since the model cannot follow them.")
     backends.wake_for(job_id)
     warnings += get_job(backends.db, caller.owner, job_id).warnings
@@ -60,7 +60,7 @@ def _spec(speech: Speech, caller: Caller, *, is_streamed: bool) -> SpeechSpec:
     # Whoever asks for one of OpenAI's models may take its rate for granted.
     rate = _checked_rate(speech) or (PCM_SAMPLE_RATE if is_alias else None)
     ours |= {"sample_rate": rate, "proof": bool(speech.proof)}  # A client is waiting.
-    spec, _ = to_spec(speech.model_copy(update=ours), SpeechSpec)
+    spec, _ = to_spec(caller, speech.model_copy(update=ours), SpeechSpec)
     return spec.model_copy(update={"as_streamed": True, "is_streamed": is_streamed})
 
 

@@ -21,10 +21,11 @@ class WorkerRecord:
     device: str
     queue: str
     engines: Sequence[str]
+    slot_id: str | None = None  # A pool gives the same one to each process that replaces this one.
 
 
 _LIVE = select(*(workers.c[field.name] for field in fields(WorkerRecord))).where(
-    workers.c.expires_at > bindparam("moment"), ~workers.c.is_draining
+    workers.c.expires_at > bindparam("moment"), workers.c.is_draining == bindparam("draining")
 )
 _BEATING = (
     update(workers).where(workers.c.id == bindparam("worker")).returning(workers.c.is_draining)
@@ -49,8 +50,13 @@ def record_heartbeat(
         }
         is_draining = tx.scalar(_BEATING, {"worker": worker.id, **beat})
         if is_draining is None:
+            is_draining = _take_over_slot(tx, worker)
             tx.execute(delete(workers).where(workers.c.expires_at < moment - KEEP_DEAD_WORKERS))
-            tx.execute(insert(workers).values(started_at=moment, **beat, **asdict(worker)))
+            tx.execute(
+                insert(workers).values(
+                    started_at=moment, is_draining=is_draining, **beat, **asdict(worker)
+                )
+            )
         return bool(is_draining)
 
 
@@ -65,8 +71,11 @@ def mark_dead(db: Database, worker_ids: Collection[str]) -> None:
 
 
 def deregister(db: Database, worker_id: str) -> None:
+    """A drained worker's row stays, unlisted, so that its replacement starts drained too."""
+    is_this = workers.c.id == worker_id
     with db.write() as tx:
-        tx.execute(delete(workers).where(workers.c.id == worker_id))
+        tx.execute(update(workers).where(is_this).values(has_stopped=True, expires_at=now(tx)))
+        tx.execute(delete(workers).where(is_this, ~workers.c.is_draining))
 
 
 def processes_on(db: Database, machine: str) -> list[tuple[str, int]]:
@@ -78,11 +87,20 @@ def processes_on(db: Database, machine: str) -> list[tuple[str, int]]:
         return [(row.id, row.pid) for row in rows]
 
 
-def live_workers(db: Database) -> list[WorkerRecord]:
+def live_workers(db: Database, *, draining: bool = False) -> list[WorkerRecord]:
     with db.read() as tx:
-        return select_live_workers(tx)
+        return select_live_workers(tx, draining=draining)
 
 
-def select_live_workers(tx: Connection) -> list[WorkerRecord]:
-    """Those that take work."""
-    return [WorkerRecord(*row) for row in tx.execute(_LIVE, {"moment": now(tx)})]
+def select_live_workers(tx: Connection, *, draining: bool = False) -> list[WorkerRecord]:
+    """Return the workers that take work, or else those that have been asked to drain."""
+    rows = tx.execute(_LIVE, {"moment": now(tx), "draining": draining})
+    return [WorkerRecord(*row) for row in rows]
+
+
+def _take_over_slot(tx: Connection, worker: WorkerRecord) -> bool:
+    """Return whether the process that this one replaces had been asked to drain."""
+    if worker.slot_id is None:
+        return False
+    vacating = update(workers).where(workers.c.slot_id == worker.slot_id).values(slot_id=None)
+    return any(tx.scalars(vacating.returning(workers.c.is_draining)).all())

@@ -11,6 +11,7 @@ def upgrade() -> None:
     _flag_shared_batches()
     _count_outputs()
     _keep_choices_by_title()
+    _let_drains_outlast_processes()
 
 
 def _flag_shared_batches() -> None:
@@ -62,6 +63,11 @@ def _keep_choices_by_title() -> None:
         table.alter_column("title", nullable=False)
         table.drop_constraint("pk_choices", type_="primary")
         table.create_primary_key("pk_choices", ["owner", "book", "line_key", "occurrence", "title"])
+
+
+def _let_drains_outlast_processes() -> None:
+    op.add_column("workers", sa.Column("slot_id", sa.Text))
+    op.add_column("workers", _flag("has_stopped"))
 
 
 def _flag(name: str) -> sa.Column[bool]:

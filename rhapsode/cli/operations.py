@@ -156,7 +156,9 @@ def _check_workers(settings: "Settings") -> None:
     from store.workers import live_workers
 
     with open_database(settings) as db:
-        here = [worker for worker in live_workers(db) if worker.host == socket.gethostname()]
+        # A drained worker counts, or a supervisor would restart it undrained.
+        live = live_workers(db) + live_workers(db, draining=True)
+    here = [worker for worker in live if worker.host == socket.gethostname()]
     if not here:
         raise SetupError("This machine has no live worker. Start one with `rhapsode worker`.")
     note(f"This machine has {counted(len(here), 'live worker')}.")

@@ -92,6 +92,8 @@ def _waiting_for(job: Job) -> str | None:
 def _describe_blocker(blocker: Blocker) -> str:
     if blocker.is_paused:
         return f"an operator to resume the {device_type_of(blocker.queue)} queue"
+    if blocker.drained_worker:
+        return missing_worker(blocker)
     return f"{missing_worker(blocker)} (start one with `{worker_command(blocker)}`)"
 
 
@@ -102,7 +104,8 @@ def missing_worker(blocker: Blocker) -> str:
         task = f"prepares voices for {blocker.engine}" if blocker.engine else "transcribes clips"
     else:
         task = f"serves {blocker.engine}" if blocker.engine else "assembles chapters"
-    return f"a {device_type_of(blocker.queue)} worker that {task}"
+    which = "an operator to resume a drained" if blocker.drained_worker else "a"
+    return f"{which} {device_type_of(blocker.queue)} worker that {task}"
 
 
 def worker_command(blocker: Blocker) -> str:

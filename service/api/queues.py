@@ -30,6 +30,7 @@ router = APIRouter(prefix="/v1", tags=["operating"])
 class Alarm(BaseModel):
     message: str
     command: str = Field(description="It starts the worker that is missing.")
+    drained_worker: str | None = Field(description="Resuming this worker would do instead.")
 
 
 class History(BaseModel):
@@ -184,7 +185,9 @@ def _queue(queue: queues.Queue, periods: list[Period], minutes: int) -> Queue:
         generated_audio_seconds=round(sum(total.audio_seconds for total in queue.totals), 3),
         alarms=[
             Alarm(
-                message=f"Work is waiting for {missing_worker(need)}.", command=worker_command(need)
+                message=f"Work is waiting for {missing_worker(need)}.",
+                command=worker_command(need),
+                drained_worker=need.drained_worker,
             )
             for need in queue.needs
             if not need.is_paused

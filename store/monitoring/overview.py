@@ -19,6 +19,7 @@ from store.tables import (
     voice_references,
     workers,
 )
+from store.workers import KEEP_DEAD_WORKERS
 
 RECENT_JOBS = 1000
 BYTES_PER_FRAME = 2
@@ -69,6 +70,7 @@ def list_workers(db: Database) -> list[WorkerStatus]:
             select(workers, leases.c.job_id, leases.c.activity, jobs.c.title)
             .select_from(workers.outerjoin(leases, leases.c.worker_id == workers.c.id))
             .outerjoin(jobs, jobs.c.id == leases.c.job_id)
+            .where(workers.c.expires_at > moment - KEEP_DEAD_WORKERS, ~workers.c.has_stopped)
             .order_by(workers.c.queue, workers.c.host, workers.c.started_at)
         )
         found = {row.id: _worker(row, moment) for row in rows}

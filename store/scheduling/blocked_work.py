@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Select, bindparam, select
 from configs.devices import device_type_of
 from store.scheduling.ready_queue import distinct_values
 from store.tables import paused_queues, queue_entries
-from store.workers import select_live_workers
+from store.workers import WorkerRecord, select_live_workers
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Blocker:
     queue: str
     engine: str | None  # It is None for work that needs no engine.
     is_paused: bool
+    drained_worker: str | None  # This is the id of a worker that could do it if it were resumed.
 
 
 def select_blockers(tx: Connection, job_ids: Collection[str]) -> dict[str, list[Blocker]]:
@@ -43,16 +44,18 @@ def _find_blockers(
     if not wanted:
         return {}
     paused = set(tx.scalars(_PAUSED))
-    served = {
-        (worker.queue, engine)
-        for worker in select_live_workers(tx)
-        for engine in (*worker.engines, None)
-    }
+    served = _by_work(select_live_workers(tx))
+    blocked = {work for work in wanted if work not in served or device_type_of(work[0]) in paused}
+    drained = _by_work(select_live_workers(tx, draining=True)) if blocked else {}
     return {
-        (queue, engine): Blocker(queue, engine, device_type_of(queue) in paused)
-        for queue, engine in wanted
-        if (queue, engine) not in served or device_type_of(queue) in paused
+        work: Blocker(*work, device_type_of(work[0]) in paused, drained.get(work))
+        for work in blocked
     }
+
+
+def _by_work(workers: list[WorkerRecord]) -> dict[tuple[str, str | None], str]:
+    """Return the id of one of these workers for each queue and engine that they serve."""
+    return {(each.queue, engine): each.id for each in workers for engine in (*each.engines, None)}
 
 
 def _of_queue() -> Select[str | None]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Integer, Table, Text
 
-from store.tables.columns import UtcTime, metadata
+from store.tables.columns import UtcTime, flag_column, metadata
 
 
 def _pace_columns() -> list[Column[Any]]:
@@ -28,6 +28,8 @@ workers = Table(
     Column("heartbeat_at", UtcTime, nullable=False),
     Column("expires_at", UtcTime, nullable=False),
     Column("is_draining", Boolean, nullable=False, default=False),
+    Column("slot_id", Text),
+    flag_column("has_stopped"),
     Column("models", JSON, nullable=False),
     Column("memory_bytes", BigInteger, nullable=False),
     *_pace_columns(),

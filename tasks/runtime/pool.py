@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import secrets
 import signal
 import subprocess
 import sys
@@ -87,9 +88,9 @@ class WorkerPool:
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGHUP])
         if call := self._calls.get(slot.queue):
             call.wait()
-        has_started = False
+        has_started, slot_id = False, secrets.token_hex(8)
         while process := self._spawn(slot):
-            verdict = self._attend(process, slot)
+            verdict = self._attend(process, slot, slot_id)
             if self._stopping.is_set():
                 return
             is_ready = verdict == "\n"
@@ -121,14 +122,16 @@ class WorkerPool:
             self._processes.add(process)
             return process
 
-    def _attend(self, process: subprocess.Popen[bytes], slot: Slot) -> str:
+    def _attend(self, process: subprocess.Popen[bytes], slot: Slot, slot_id: str) -> str:
         """Give the worker its orders and wait for its end. Returns its word on starting."""
         assert process.stdin is not None
         assert process.stdout is not None
         with process:
             # Not as arguments: settings hold passwords, and anyone can read a command line.
             hint = self._hint and asdict(self._hint)
-            orders = json.dumps({"settings": self._settings, "slot": asdict(slot), "hint": hint})
+            orders = json.dumps(
+                {"settings": self._settings, "slot": asdict(slot), "slot_id": slot_id, "hint": hint}
+            )
             with suppress(BrokenPipeError):
                 process.stdin.write(orders.encode() + b"\n")
             verdict = process.stdout.readline().decode()

@@ -47,7 +47,7 @@ def main() -> int:
     slot = Slot(**orders["slot"])
     try:
         backends = open_backends(Settings.model_validate(orders["settings"]))
-        worker = Worker(backends, _describe(slot, backends))
+        worker = Worker(backends, _describe(slot, orders["slot_id"], backends))
         worker.warm_up()
         if orders["hint"] and not slot.is_lane:
             preload_voice(backends.settings, worker.models, PreloadHint(**orders["hint"]))
@@ -76,7 +76,7 @@ def main() -> int:
     return os.EX_OK
 
 
-def _describe(slot: Slot, backends: Backends) -> WorkerRecord:
+def _describe(slot: Slot, slot_id: str, backends: Backends) -> WorkerRecord:
     host, pid = socket.gethostname(), os.getpid()
     engines = slot.serves(backends.settings, backends.catalog)
     return WorkerRecord(
@@ -87,6 +87,7 @@ def _describe(slot: Slot, backends: Backends) -> WorkerRecord:
         slot.device,
         slot.queue,
         engines,
+        slot_id,
     )
 
 

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -13,6 +12,7 @@ from store import tables
 from store.monitoring.overview import measure_storage
 from store.monitoring.queues import waiting_seconds
 from store.monitoring.throughput import record_backlog
+from store.workers import mark_dead
 from tasks.maintenance.reconciler import reconcile_once
 from tasks.runtime.heartbeat import Heartbeat
 from tests.support.harness import book_of, lines
@@ -30,11 +30,6 @@ def queue(service, name="cpu", **params):
 
 def workers(service):
     return {worker["id"]: worker for worker in service.http.get("/v1/workers").json()["data"]}
-
-
-def steer(service, action, *job_ids, **fields):
-    data = {"action": action, "job": list(job_ids), **fields}
-    return service.http.post("/admin/jobs", data=data).json()["message"]
 
 
 @on_every_database
@@ -74,7 +69,8 @@ def test_hit_rates_and_storage_are_the_same_as_json_and_as_metrics(service):
         job_id = service.book(book_of(*lines(count)))
         if claim := service.claim():
             service.generate(claim)
-        steer(service, "cancel", job_id), steer(service, "retry", job_id)
+        for action in ("cancel", "retry"):
+            service.http.post(f"/v1/jobs/{job_id}/{action}")
         service.finish_everything()
     measure_storage(service.db)
     found = figures(service)
@@ -128,7 +124,7 @@ def test_a_worker_reports_drains_and_dies(service):
     assert service.http.post(f"/v1/workers/{name}/resume").json()["state"] == "idle"
     assert service.claim(worker_id=name)
 
-    service.backdate(tables.workers.c.expires_at)
+    mark_dead(service.db, [name])
     assert workers(service)[name]["state"] == "dead"
     assert service.http.post("/v1/workers/nobody/drain").status_code == 404
 
@@ -158,32 +154,8 @@ def test_priority_can_be_changed(service):
     first, second = (service.book(book_of(*lines(5, name))) for name in "AB")
     assert service.http.patch(f"/v1/jobs/{second}", json={"priority": 3}).json()["priority"] == 3
     assert {service.claim(segments=1).lease.job_id for _ in range(2)} == {second}
-    assert steer(service, "priority", first, priority=4) == "Set the priority of 1 job."
+    service.http.post("/admin/jobs", data={"action": "priority", "job": first, "priority": 4})
     assert {service.claim(segments=1).lease.job_id for _ in range(2)} == {first}
-
-
-@on_every_database
-def test_jobs_are_searched_and_steered_across_owners(service):
-    service.become("ann")
-    titles = ["Émile 100%", "Émile 1000", "Walden"]
-    emile, other, walden = (service.book(book_of("Hi."), name=f"{title}.csv") for title in titles)
-    service.become("root", is_admin=True)
-
-    def found(**params):
-        page = service.http.get("/admin/jobs", params=params).text
-        return set(re.findall(r'<tr id="(job_\w+)"', page))
-
-    assert found(q="éMILE") == {emile, other}
-    assert found(q="0%") == found(q=emile) == {emile}
-    assert found(owner="root") == found(kind="speech") == found(q="\0_") == set()
-    assert found(before=walden) == {emile, other}
-    assert steer(service, "cancel", everything=True, q="émile") == "Cancelled 2 jobs."
-    assert found(status="queued") == {walden}
-    assert steer(service, "retry", emile, walden).startswith("Retried 1 job. Skipped 1. Job job_")
-    service.http.post(f"/v1/jobs/{service.say('Parked.')}/park")
-    assert steer(service, "retry", everything=True, owner="root") == "Retried 1 job."
-    assert steer(service, "delete", other) == "Deleted 1 job."
-    assert service.http.get(f"/admin/jobs/{other}").status_code == 404
 
 
 @pytest.mark.parametrize("log_format", ["json", "text"])

@@ -22,10 +22,10 @@ def test_an_outage_is_sat_out_once_another_worker_has_started(settings, monkeypa
     def start(command, **options):
         return popen(["sh", "-c", scripts[command[-1]].pop(0)], **options)
 
-    def attend(pool, process, slot, attend=WorkerPool._attend):
+    def attend(pool, process, slot, slot_id, attend=WorkerPool._attend):
         if slot.queue == "cpu.slow":
             until(lambda: pool._stores_have_answered)
-        return attend(pool, process, slot)
+        return attend(pool, process, slot, slot_id)
 
     monkeypatch.setattr("tasks.runtime.pool.subprocess.Popen", start)
     monkeypatch.setattr("tasks.runtime.pool.RESTART_AFTER_FAILED_START_SECONDS", 0)

@@ -23,13 +23,14 @@ from store.jobs.submissions import NewSegment
 from store.proofing.choices import ANY_TITLE, Decision, KeptChoice, decide, forget, lexicon_blob_of
 from store.proofing.results import ReportedSegment, segments_of_row
 from store.stages.streams import is_streamed
-from store.states import Choice
+from store.states import KEEPS_THE_TAKE, Choice
 
 
 @dataclass(frozen=True)
 class Address:
     row: int | None  # None in a job of one text.
     segment: int | None  # Within the row, from 1. None is those that are flagged, or else all.
+    take: str | None = None  # This is the key of the take that the reviewer heard.
 
     def __str__(self) -> str:
         return "The text" if self.row is None else f"Row {self.row}"
@@ -50,7 +51,13 @@ def review(
     if (choice == Choice.CORRECT) != (text is not None):
         raise InvalidRequestError("Send text to correct a line, and not otherwise.", param="text")
     found = _find(context, job_id, where)
-    chosen = [segment for segment in found if segment.is_flagged or segment.has_failed] or found
+    chosen = _targets(found, choice)
+    if where.take is not None and where.take not in (segment.take_key for segment in chosen):
+        raise ConflictError("line_changed", f"{where} has another take now. Listen to it again.")
+    if not chosen:
+        raise ConflictError(
+            "line_passed", f"{where} has no flag to put back. Retake or correct it."
+        )
     if text is not None and len(chosen) > 1:
         raise InvalidRequestError(
             f"{where} has {len(found)} segments. Say which to correct.", param="segment"
@@ -59,7 +66,7 @@ def review(
     for segment in chosen:
         if not (segment.is_finished or segment.has_failed):
             raise ConflictError("line_busy", f"{where} is still being made. Wait for its take.")
-        if segment.has_failed and choice == Choice.ACCEPT:
+        if segment.has_failed and choice in KEEPS_THE_TAKE:
             raise ConflictError("line_failed", f"{where} failed. Retake it, or correct its text.")
         spoken = segment.text if text is None else _spoken(context, job_id, segment, text)
         decisions.append(_decision(owner, segment, choice, spoken, text))
@@ -149,12 +156,22 @@ def _find(context: Context, job_id: str, where: Address) -> Sequence[ReportedSeg
     return [found[where.segment - 1]]
 
 
+def _targets(found: Sequence[ReportedSegment], choice: Choice) -> Sequence[ReportedSegment]:
+    """Return the segments of a row that a choice is for. Accepting twice finds the same ones."""
+    if choice == Choice.FLAG:
+        return [each for each in found if each.flaws]
+    flagged = [each for each in found if each.is_flagged or each.has_failed]
+    accepted = [each for each in found if each.choice == choice == Choice.ACCEPT]
+    return flagged or accepted or found
+
+
 def _decision(
     owner: str, segment: ReportedSegment, choice: Choice, text: str, typed: str | None
 ) -> Decision:
     utterance = Utterance(text, Manner(**segment.manner))
     retake = {
         Choice.ACCEPT: segment.retake,
+        Choice.FLAG: segment.retake,
         Choice.RETAKE: max(segment.retake, segment.retakes or 0) + 1,
         Choice.CORRECT: 0,
     }[choice]

@@ -171,9 +171,15 @@ class Client:
         row: int | None = None,
         segment: int | None = None,
         text: str | None = None,
+        take: str | None = None,
     ) -> Job:
-        """After `retake` or `correct`, the job runs again for that line and its chapter."""
+        """After `retake` or `correct`, the job runs again for that line and its chapter.
+
+        With the `take` of the segment that was heard, the choice is refused if that has changed.
+        """
         body = {"action": action, "row": row, "segment": segment, "text": text}
+        if take is not None:  # An older service does not know the field.
+            body["take"] = take
         return Job(**self._connection.call("POST", f"{_job_path(job_id)}/review", json=body))
 
     def add_voice(

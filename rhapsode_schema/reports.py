@@ -7,7 +7,7 @@ from typing_extensions import TypedDict  # Pydantic needs this one before Python
 
 from rhapsode_schema.responses import LeftOut, Response, one_of
 
-Action = Literal["accept", "retake", "correct", "forget"]
+Action = Literal["accept", "retake", "correct", "flag", "forget"]
 WORST_FIRST = ("failed", "flagged", "pending", "accepted", "not_listened", "passed")
 
 
@@ -49,7 +49,7 @@ class ReportSegment(_Said, frozen=True):
     diff: list[Change] = Field(
         description="If it has flaws: same, misheard or wrong, and the words."
     )
-    choice: Annotated[str, one_of("accept", "retake", "correct")] | None = Field(
+    choice: Annotated[str, one_of("accept", "retake", "correct", "flag")] | None = Field(
         description="What a reviewer last chose."
     )
     take: str = Field(description="The key of the take that is kept.")

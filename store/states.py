@@ -51,3 +51,7 @@ class Choice(StrEnum):
     ACCEPT = "accept"
     RETAKE = "retake"
     CORRECT = "correct"
+    FLAG = "flag"
+
+
+KEEPS_THE_TAKE = (Choice.ACCEPT, Choice.FLAG)

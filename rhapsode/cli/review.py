@@ -33,6 +33,7 @@ LINE = _Line()
 @click.command()
 @click.argument("job_id", metavar="ID")
 @click.option("--accept", multiple=True, type=LINE, help="Keep its take, and lift the flag.")
+@click.option("--flag", multiple=True, type=LINE, help="Put back the flag that --accept lifted.")
 @click.option("--retake", multiple=True, type=LINE, help="Have it said again.")
 @click.option(
     "--correct",
@@ -58,7 +59,7 @@ def review(
     config: Path | None,
     **chosen: Any,
 ) -> None:
-    """List a job's flagged lines, or accept, retake or correct some.
+    """List a job's flagged lines, or accept, flag, retake or correct some.
 
     A LINE is a row, as in 12, or a segment of it, as in 12.3. A choice holds for every later
     render of the book.
@@ -66,7 +67,7 @@ def review(
     from rhapsode.cli.connection import connect
     from rhapsode.cli.downloads import conclude, download_report, follow, in_folder
 
-    plain: tuple[Action, ...] = ("forget", "accept", "retake")
+    plain: tuple[Action, ...] = ("forget", "accept", "flag", "retake")
     choices: list[tuple[Action, Line, str | None]] = [
         (action, line, None) for action in plain for line in chosen[action]
     ]

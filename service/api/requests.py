@@ -16,10 +16,7 @@ from rhapsode_schema.fields import (
     ShortText,
     Text,
 )
-from rhapsode_schema.options import (
-    BookOptions,
-    SpeechOptions,
-)
+from rhapsode_schema.options import BookOptions, SpeechOptions
 from rhapsode_schema.text import clean
 
 MAX_VOICE_CHARACTERS = 64
@@ -59,12 +56,15 @@ class JobChange(Request, frozen=True):
 
 
 class Review(Request, frozen=True):
-    action: Literal["accept", "retake", "correct", "forget"]
+    action: Literal["accept", "retake", "correct", "flag", "forget"]
     row: int | None = Field(None, ge=1, le=MAX_ROW, description="A job of one text has none.")
     segment: int | None = Field(
         None, ge=1, description="Within the row. Unset: those that are flagged, or else all."
     )
     text: ShortText | None = Field(None, description="For `correct`: what is to be said instead.")
+    take: Name | None = Field(
+        None, description="The `take` heard. If it has changed, that is a 409."
+    )
 
 
 class VoiceUpload(Request, frozen=True):

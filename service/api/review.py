@@ -82,8 +82,8 @@ def list_segments(
 
 @router.post("/review", name="review_line")
 def choose(job_id: JobId, request: Review, caller: CallerParam) -> responses.Job:
-    """Accept a line, retake it or correct its text. After the last two the job runs again, for
-    that line and its chapter. The choice holds for later renders of the book, until `forget`."""
+    """Accept a line, flag it again, retake it or correct its text. After the last two the job runs
+    again, for that line and its chapter. The choice holds for later renders, until `forget`."""
     apply_review(caller, job_id, request, caller.backends.settings.quota_of(caller.owner))
     return show_job(caller, job_id)
 
@@ -91,7 +91,8 @@ def choose(job_id: JobId, request: Review, caller: CallerParam) -> responses.Job
 def apply_review(caller: Caller, job_id: str, request: Review, quota: Quota | None) -> None:
     """An operator's review is held to no quota."""
     _owned(caller, job_id)
-    backends, owner, where = caller.backends, caller.owner, Address(request.row, request.segment)
+    backends, owner = caller.backends, caller.owner
+    where = Address(request.row, request.segment, request.take)
     if request.action == "forget":
         forget_choices(backends, owner, job_id, where)
     else:

@@ -16,7 +16,7 @@ from store.proofing.results import ReportedSegment
 from store.scheduling.job_state import advance_job
 from store.scheduling.leases import revoke_leases
 from store.scheduling.progress import recount
-from store.states import ACTIVE, Choice, JobStatus, WorkState
+from store.states import ACTIVE, KEEPS_THE_TAKE, Choice, JobStatus, WorkState
 from store.tables import BINDING, chapters, choices, jobs, proofs, segments
 
 # The first release kept no title with a choice, and its job may be gone.
@@ -73,7 +73,7 @@ def decide(
         for decision in decisions:
             _apply_if_unchanged(tx, job_id, decision)
             _keep(tx, job, decision)
-        if changed := {d.segment.chapter for d in decisions if d.choice != Choice.ACCEPT}:
+        if changed := {d.segment.chapter for d in decisions if d.choice not in KEEPS_THE_TAKE}:
             _reopen(tx, job, changed)
             if quota is not None and job.status not in ACTIVE:
                 refuse_if_over_quota(tx, owner, job_id, quota)
@@ -90,8 +90,8 @@ def forget(db: Database, owner: str, job_id: str, positions: Sequence[int]) -> N
 def _apply_if_unchanged(tx: Connection, job_id: str, decision: Decision) -> None:
     seen = decision.segment
     changes = {"choice": decision.choice, "first_retake": decision.retake}
-    found: dict[str, object] = {"is_flagged": False}
-    if decision.choice != Choice.ACCEPT:
+    found: dict[str, object] = {"is_flagged": decision.choice == Choice.FLAG}
+    if decision.choice not in KEEPS_THE_TAKE:
         is_cloned = tx.scalar(
             select(segments.c.reference_key).filter_by(job_id=job_id, position=seen.position)
         )

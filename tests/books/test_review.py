@@ -80,6 +80,34 @@ def test_a_choice_changes_one_line_and_follows_it_into_the_next_render(service, 
     assert tone.spoken[spoken:] == [*said, "A new line."]
 
 
+@pytest.mark.parametrize("backend", ["embedded", "postgres"], indirect=True)
+def test_an_accepted_line_can_be_flagged_again_and_keeps_its_take(service, ear, tone):
+    ear.slips[KETTLE] = dict.fromkeys(range(9), "Put on.") | {4: "Put the kettle on."}
+    job_id = rendered(service)
+    choose(service, job_id, "retake", row=4)
+    service.finish_proofing()
+    files, spoken = service.files(job_id), len(tone.spoken)
+    for action, flags in (("accept", [(3, 2)]), ("flag", [(3, 2), (4, 2)])):
+        for _ in range(2):
+            assert choose(service, job_id, action, row=4).json()["status"] == "succeeded"
+            assert flagged(service, job_id) == flags
+            row = report(service, job_id)["rows"][2]
+            assert [each["choice"] for each in row["segments"]] == [None, action]
+    again = rendered(service)
+    assert (flagged(service, again), service.files(again)) == ([(3, 2), (4, 2)], files)
+    assert len(tone.spoken) == spoken
+    assert choose(service, job_id, "flag", row=2).json()["error"]["code"] == "line_passed"
+
+
+def test_a_choice_that_names_its_take_is_made_once(service):
+    job_id = rendered(service)
+    heard = {"row": 3, "take": report(service, job_id)["rows"][1]["segments"][1]["take"]}
+    assert choose(service, job_id, "retake", **heard).status_code == 200
+    service.finish_proofing()
+    for action in ("retake", "accept"):
+        assert choose(service, job_id, action, **heard).json()["error"]["code"] == "line_changed"
+
+
 def test_a_choice_belongs_to_one_owners_book_until_it_is_forgotten(service):
     service.become("ann")
     job_id = rendered(service)

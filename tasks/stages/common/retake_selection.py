@@ -9,13 +9,13 @@ from models.utterance import Manner, Utterance
 from store.cache.audio import StoredAudio
 from store.proofing.stage import KnownTake, ProofResult, TakeChoice, Unplayable
 from store.scheduling.claims import ProofClaim, ProofSegment
-from store.states import Choice
+from store.states import KEEPS_THE_TAKE, Choice
 
 
 def candidate_keys(claim: ProofClaim, segment: ProofSegment, retakes: int) -> dict[int, str]:
     """Return the key of each take that the segment may have, by the retake's number."""
     utterance = Utterance(segment.text, Manner(**segment.manner))
-    more = 0 if segment.choice == Choice.ACCEPT or claim.is_streamed else retakes
+    more = 0 if segment.choice in KEEPS_THE_TAKE or claim.is_streamed else retakes
     return {
         retake: retake_key(claim.lease.owner, segment.engine, utterance, retake)
         for retake in range(segment.first_retake, segment.first_retake + more + 1)

@@ -193,6 +193,7 @@ class Client:
         speaker_description: str | None = None,
         model: str | None = None,
         extra_params: Mapping[str, Any] | None = None,
+        replace: bool = True,
     ) -> Voice:
         """`audio_sample` is a file or a URL. To see the voice prepared, wait for its `job_id`."""
         fields = {
@@ -204,6 +205,7 @@ class Client:
             "model": model,
             "extra_params": extra_params,
             "audio_sample": _clip(audio_sample),
+            "replace": None if replace else False,  # An older service does not know the field.
         }
         return Voice(**self._post_form(VOICES, fields)["voice"])
 
@@ -219,6 +221,11 @@ class Client:
         return Voice(
             **self._connection.call("PATCH", f"{VOICES}/{_segment(name)}", json=body)["voice"]
         )
+
+    def withdraw_voice(self, name: str) -> Voice:
+        """Withdraw a replacement or a correction that is not ready, and return the original."""
+        path = f"{VOICES}/{_segment(name)}/replacement"
+        return Voice(**self._connection.call("DELETE", path)["voice"])
 
     def delete_voice(self, name: str) -> None:
         self._connection.call("DELETE", f"{VOICES}/{_segment(name)}")

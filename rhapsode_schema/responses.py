@@ -230,6 +230,13 @@ class Voice(Response, frozen=True):
         description="The job that prepares it, with its progress and faults."
     )
     created_at: datetime
+    error: str | None = Field(default=None, description="Why it has failed.")
+    is_replacement: bool = Field(
+        default=False, description="The voice that it replaces is kept until it is ready."
+    )
+    replacement_error: str | None = Field(
+        default=None, description="Why a newer upload or correction did not replace it."
+    )
 
 
 class StockVoice(Response, frozen=True):

@@ -72,6 +72,8 @@ class References:
         if name.lower() in self.speakers:
             return self.speakers[name.lower()]
         voice = find_voice(self._context.db, self._owner, name)
+        if voice is not None and voice.has_no_speech:
+            raise RefusedError(voice=f"Voice {voice.name!r} cannot be used. {voice.error}")
         return None if voice is None else self.stored(voice.name, voice.reference)
 
     def corrected(self, voice: StoredVoice, transcript: str, language: str | None) -> Clone:

@@ -12,6 +12,7 @@ def upgrade() -> None:
     _count_outputs()
     _keep_choices_by_title()
     _let_drains_outlast_processes()
+    _keep_voices_with_no_speech()
 
 
 def _flag_shared_batches() -> None:
@@ -68,6 +69,10 @@ def _keep_choices_by_title() -> None:
 def _let_drains_outlast_processes() -> None:
     op.add_column("workers", sa.Column("slot_id", sa.Text))
     op.add_column("workers", _flag("has_stopped"))
+
+
+def _keep_voices_with_no_speech() -> None:
+    op.add_column("voices", sa.Column("no_speech_error", sa.Text))
 
 
 def _flag(name: str) -> sa.Column[bool]:

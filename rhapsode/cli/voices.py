@@ -47,6 +47,7 @@ def list_(as_json: bool, **service: Any) -> None:
 @click.option("--speaker-description", type=options.TEXT, help="A note of your own.")
 @click.option("--model", type=options.TEXT, help="By default, the best that clones.")
 @options.of(JobOptions, "extra_params")
+@click.option("--replace/--no-replace", default=True, help="Whether a name may be taken already.")
 @options.as_json
 @options.service
 def add(as_json: bool, server: str | None, config: Path | None, **voice: Any) -> None:
@@ -75,6 +76,16 @@ def show(name: str, as_json: bool, **service: Any) -> None:
     """Show an uploaded voice."""
     with connect(**service) as client:
         _print(client.voice(name), as_json)
+
+
+@voices.command()
+@click.argument("name", type=options.TEXT)
+@options.as_json
+@options.service
+def withdraw(name: str, as_json: bool, **service: Any) -> None:
+    """Withdraw a replacement or a correction that is not ready, and keep the original."""
+    with connect(**service) as client:
+        _print(client.withdraw_voice(name), as_json)
 
 
 @voices.command()

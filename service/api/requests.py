@@ -78,6 +78,7 @@ class VoiceUpload(Request, frozen=True):
     speaker_description: Note | None = None
     model: Name | None = Field(None, description="By default, the best that clones.")
     extra_params: JsonObject = Field({}, description="The encoder's own parameters.")
+    replace: bool = Field(True, description="If false, a name that is taken is a 409.")
 
 
 class VoiceCorrection(Request, frozen=True):

@@ -16,7 +16,15 @@ from rhapsode_schema import responses
 from rhapsode_schema.text import clean
 from service.api.context import Caller, CallerParam, refuse_repeated_fields
 from service.api.requests import VoiceCorrection, VoiceUpload
-from store.cache.voices import NewVoice, StoredVoice, delete_voice, find_voice, list_voices
+from store.cache.voices import (
+    NewVoice,
+    StoredVoice,
+    delete_voice,
+    find_voice,
+    list_voices,
+    refuse_unwanted_replacement,
+    withdraw_replacement,
+)
 from store.errors import StoreUnavailableError, VoiceNotFoundError
 from tasks.maintenance.garbage_collection import erase_deleted_voices
 
@@ -42,6 +50,11 @@ def add(
         )
     sample = upload.audio_sample
     source = sample if isinstance(sample, str) else sample.file
+    voice = NewVoice(
+        upload.name, upload.consent, upload.speaker_description, may_replace=upload.replace
+    )
+    # The commit checks again. This spares preparing and storing a clip that will be refused.
+    refuse_unwanted_replacement(voice, find_voice(backends.db, caller.owner, voice.name))
     clip = Clip(
         lambda: read_clip(source, "audio_sample", backends.settings),
         upload.ref_text,
@@ -51,7 +64,7 @@ def add(
     job_id = submit_voice(
         backends,
         caller.owner,
-        NewVoice(upload.name, upload.consent, upload.speaker_description),
+        voice,
         VoiceRequest(
             model=upload.model, language=upload.ref_language, extra_params=upload.extra_params
         ),
@@ -97,13 +110,26 @@ def correct(name: str, correction: VoiceCorrection, caller: CallerParam) -> resp
     return responses.VoiceSaved(voice=show(name, caller))
 
 
+@router.delete("/{name}/replacement", name="withdraw_voice_replacement")
+def withdraw(name: str, caller: CallerParam) -> responses.VoiceSaved:
+    """Stop preparing a replacement or a correction, or forget a failed one. The original stays."""
+    withdraw_replacement(caller.backends.db, caller.owner, clean(name))
+    _erase_unused(caller)
+    return responses.VoiceSaved(voice=show(name, caller))
+
+
 @router.delete("/{name}", name="delete_voice")
 def delete(name: str, caller: CallerParam) -> responses.Success:
-    """Its clip, tokens, transcript and takes are erased once the jobs that use it have ended."""
+    """Delete a voice with any replacement of it, and stop preparing them. Their clips, tokens,
+    transcripts and takes are erased once the jobs that use them have ended."""
     delete_voice(caller.backends.db, caller.owner, clean(name))
+    _erase_unused(caller)
+    return responses.Success()
+
+
+def _erase_unused(caller: Caller) -> None:
     with suppress(StoreUnavailableError):  # A chore tries again.
         erase_deleted_voices(caller.backends)
-    return responses.Success()
 
 
 def _find(caller: Caller, name: str) -> StoredVoice:
@@ -127,4 +153,7 @@ def _present(voice: StoredVoice) -> responses.Voice:
         extra_params=reference.params,
         job_id=voice.job_id,
         created_at=voice.created_at,
+        error=voice.error,
+        is_replacement=voice.is_replacement,
+        replacement_error=voice.replacement_error,
     )

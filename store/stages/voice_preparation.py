@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, Connection, Update, select, update
 
 from store.cache.references import KEY_SEPARATOR, set_if_null
-from store.cache.voices import drop_replaced_voices, drop_voices_made_from
+from store.cache.voices import drop_replaced_voices, record_no_speech
 from store.database import Database
 from store.scheduling.claims import BatchClaim, VoiceClaim
 from store.scheduling.job_state import IS_PREPARED_ELSEWHERE, advance_job
@@ -83,10 +83,7 @@ def postpone_or_fail_preparation(
 
 
 def refuse_reference(db: Database, claim: VoiceClaim, message: str, *, is_speech: bool) -> None:
-    """Fail every job that waits for a reference from which no voice can be made.
-
-    A voice whose clip is speech stays listed, since correcting its transcript may fix it.
-    """
+    """Fail every job that waits for a reference from which no voice can be made."""
     lease, key = claim.lease, claim.reference_key
     # The other jobs fail first, since none can start on the clip while this lease lasts.
     for job_id in _jobs_with(db, _is_queued_for(key)):
@@ -98,7 +95,7 @@ def refuse_reference(db: Database, claim: VoiceClaim, message: str, *, is_speech
             requeue_leased(tx, lease.job_id, lease.id, None)
             _fail(tx, lease.job_id, key, message)
         if not is_speech:
-            drop_voices_made_from(tx, key)
+            record_no_speech(tx, key, message)
 
 
 def release_waiting_jobs(db: Database) -> None:

@@ -53,6 +53,7 @@ voices = Table(
     Column("reference_key", Text, ForeignKey("voice_references.key"), nullable=False, index=True),
     Column("job_id", Text, ForeignKey("jobs.id", ondelete="SET NULL"), index=True),
     Column("created_at", UtcTime, nullable=False),
+    Column("no_speech_error", Text),
     Index(None, "owner", "folded_name"),
     sqlite_autoincrement=True,
 )

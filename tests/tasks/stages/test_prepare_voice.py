@@ -227,7 +227,7 @@ def test_a_voice_is_kept_corrected_replaced_and_deleted(service, whisper, tone):
 
 
 @on_every_database
-def test_a_clip_with_no_speech_stores_no_voice_and_loses_no_older_one(service, whisper):
+def test_a_clip_with_no_speech_fails_its_voice_and_loses_no_older_one(service, whisper):
     upload(service, "Ann")
     service.finish_everything()
     whisper.text = None
@@ -238,12 +238,12 @@ def test_a_clip_with_no_speech_stores_no_voice_and_loses_no_older_one(service, w
     for job in map(service.job, job_ids):
         assert (job["status"], "no speech" in job["error"]["message"]) == ("failed", True)
     assert len(whisper.heard) == 2
-    [voice] = service.http.get(VOICES).json()["uploaded_voices"]
-    assert (voice["name"], voice["transcript"]) == ("Ann", "Guten Tag.")
+    ann, bob = service.http.get(VOICES).json()["uploaded_voices"]
+    assert (ann["transcript"], bob["status"]) == ("Guten Tag.", "failed")
 
     upload(service, "Ann", OTHER_CLIP, ref_text="Hello.")
     service.finish_everything()
-    assert len(service.rows(tables.voices)) == 1
+    assert [voice.name for voice in service.rows(tables.voices)] == ["Bob", "Ann"]
 
 
 def test_a_cancelled_replacement_leaves_the_old_voice(service):

@@ -11,6 +11,7 @@ from service.access.errors import AccessError
 
 CSRF_HEADER = "X-CSRF-Token"
 SAFE_METHODS = ("GET", "HEAD")
+API_PATHS = ("/v1/", "/metrics/", "/openapi.json/", "/healthz/", "/readyz/")
 
 
 def require_this_machine(request: Request) -> None:
@@ -43,8 +44,14 @@ def require_same_origin(request: Request) -> None:
         raise _cross_origin()
 
 
-def csrf_token(cookie: str) -> str:
-    return hashlib.sha256(f"csrf {cookie}".encode()).hexdigest()
+def wants_page(request: Request) -> bool:
+    """Tell a person's browser from a program. The API's own routes give JSON to both."""
+    is_api = f"{request.scope['path']}/".startswith(API_PATHS)
+    return "text/html" in request.headers.get("Accept", "") and not is_api
+
+
+def csrf_token(cookie: str | None) -> str:
+    return hashlib.sha256(f"csrf {cookie}".encode()).hexdigest() if cookie else ""
 
 
 def require_csrf_token(request: Request, cookie: str) -> None:

@@ -20,7 +20,6 @@ COOKIE = "rhapsode_sign_in"
 LOGIN_PATH = "/admin/login"
 HEALTH_PATHS = ("/healthz", "/readyz")
 ADMIN_PATHS = ("/admin/", "/v1/queues/", "/v1/workers/", "/metrics/")
-PAGE_PATHS = ("/admin/", "/docs/")
 
 
 @dataclass(frozen=True)
@@ -102,9 +101,8 @@ class Gate:
 
 
 async def _refusal(request: Request, error: Exception) -> Response:
-    wants_page = request.method == "GET" and "text/html" in request.headers.get("Accept", "")
     needs_key = isinstance(error, AccessError) and error.status == 401
-    if needs_key and wants_page and _is_under(request, PAGE_PATHS):
+    if needs_key and request.method == "GET" and browsers.wants_page(request):
         path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
         back = urlencode({"next": f"{path}?{query}" if query else path})
         return RedirectResponse(f"{LOGIN_PATH}?{back}", 303)

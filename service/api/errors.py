@@ -1,12 +1,12 @@
-"""Every failure, ours or the framework's, leaves in OpenAI's error shape."""
+"""Every failure, ours or the framework's, leaves in OpenAI's error shape, or as a page."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
@@ -15,7 +15,9 @@ from books.errors import InvalidRequestError
 from models.errors import ModelUnavailableError
 from models.text.script import ScriptError, abridged
 from rhapsode_schema.responses import Error, ErrorResponse, RowError
+from service.access.browsers import wants_page
 from service.access.errors import AccessError
+from service.dashboard.rendering import error_page
 from store.errors import (
     BlobMissingError,
     ConflictError,
@@ -51,50 +53,67 @@ def handle_errors(app: FastAPI) -> None:
         app.add_exception_handler(kind, respond_to)
 
 
-async def respond_to(request: Request, error: Exception) -> JSONResponse:
+@dataclass(frozen=True)
+class _Failure:
+    status: int
+    error: Error
+    headers: Mapping[str, str]
+
+
+async def respond_to(request: Request, error: Exception) -> Response:
+    failure = _describe(request, error)
+    if not wants_page(request):
+        body = ErrorResponse(error=failure.error).model_dump()
+        return JSONResponse(body, failure.status, failure.headers)
+    page = error_page(request, failure.status, failure.error.code, failure.error.message)
+    page.headers.update(failure.headers)
+    return page
+
+
+def _describe(request: Request, error: Exception) -> _Failure:
     if obstacle := lack_of_room(error):  # The framework may have wrapped it.
         error = (
             error if isinstance(error, StoreUnavailableError) else StoreUnavailableError(obstacle)
         )
     match error:
         case InvalidRequestError():
-            return _response(400, str(error), error.code, error.param, error.faults)
+            return _failure(400, str(error), error.code, error.param, error.faults)
         case RequestValidationError():
             params, messages = zip(*map(_explain, error.errors()[:LISTED_FIELDS]), strict=True)
-            return _response(400, " ".join(dict.fromkeys(messages)), "invalid_value", params[0])
+            return _failure(400, " ".join(dict.fromkeys(messages)), "invalid_value", params[0])
         case JobNotFoundError():
-            return _response(404, str(error), "job_not_found")
+            return _failure(404, str(error), "job_not_found")
         case VoiceNotFoundError():
-            return _response(404, str(error), "voice_not_found")
+            return _failure(404, str(error), "voice_not_found")
         case ConflictError():
-            return _response(409, str(error), error.code)
+            return _failure(409, str(error), error.code)
         case AccessError():
             headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
-            return _response(error.status, str(error), error.code, headers=headers)
+            return _failure(error.status, str(error), error.code, headers=headers)
         case QuotaExceededError():
             headers = {"Retry-After": str(math.ceil(error.retry_seconds))}
-            return _response(429, str(error), error.code, headers=headers)
+            return _failure(429, str(error), error.code, headers=headers)
         case BlobMissingError():
             message = (
                 f"{error} is missing from storage, or damaged. Check RHAPSODE_STORAGE_URL, or "
                 "submit the job again: only what was lost is made again."
             )
-            return _response(410, message, "audio_lost")
+            return _failure(410, message, "audio_lost")
         case StoreUnavailableError():
             headers = {"Retry-After": str(RETRY_AFTER_SECONDS)}
-            return _response(503, str(error), "store_unavailable", headers=headers)
+            return _failure(503, str(error), "store_unavailable", headers=headers)
         case ModelUnavailableError():
-            return _response(503, str(error), "model_unavailable")
+            return _failure(503, str(error), "model_unavailable")
         case HTTPException(__cause__=QuotaExceededError() as cause):
-            return await respond_to(request, cause)
+            return _describe(request, cause)
         case HTTPException():
             status, message = HTTPStatus(error.status_code), error.detail
             if message == status.phrase:
                 message = f"{message}: {request.method} {request.url.path}. See /docs for routes."
             elif message.startswith(("Too many fields.", "Too many files.")):
                 message += " Send a long `cast` as one JSON object, or split the book."
-            return _response(status, message, status.name.lower(), headers=error.headers)
-    return _response(500, "The service failed. Its log has the cause.", "internal_error")
+            return _failure(status, message, status.name.lower(), headers=error.headers)
+    return _failure(500, "The service failed. Its log has the cause.", "internal_error")
 
 
 def _explain(fault: Mapping[str, Any]) -> tuple[str | None, str]:
@@ -123,14 +142,14 @@ def _explain(fault: Mapping[str, Any]) -> tuple[str | None, str]:
     return name, f"Invalid {name}: {fault['msg'].removeprefix('Value error, ')}."
 
 
-def _response(
+def _failure(
     status: int,
     message: str,
     code: str,
     param: str | None = None,
     faults: Sequence[ScriptError] = (),
     headers: Mapping[str, str] | None = None,
-) -> JSONResponse:
+) -> _Failure:
     error = Error(
         message=abridged(message),
         type="server_error" if status >= 500 else _TYPES.get(status, "invalid_request_error"),
@@ -138,4 +157,4 @@ def _response(
         code=code,
         errors=[RowError(**asdict(fault)) for fault in faults],
     )
-    return JSONResponse(ErrorResponse(error=error).model_dump(), status, headers)
+    return _Failure(status, error, headers or {})

@@ -1,5 +1,6 @@
 """The routes of a job's report, and of reviewing its lines."""
 
+from collections.abc import Collection
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
@@ -67,12 +68,24 @@ def list_segments(
 ) -> ReviewPage:
     """The segments that are flagged, or those that have been reviewed."""
     _owned(caller, job_id)
+    return review_page(caller, job_id, show, cursor, limit)
+
+
+def review_page(
+    caller: Caller,
+    job_id: str,
+    show: str,
+    cursor: str | None,
+    limit: int,
+    also: Collection[int] = (),
+) -> ReviewPage:
     found = list_for_review(
         caller.backends.db,
         job_id,
         reviewed=show == "reviewed",
         start=int(cursor or 0),
         limit=limit + 1,
+        also=also,
     )
     return ReviewPage(
         data=[report.show_segment(*each) for each in found[:limit]],

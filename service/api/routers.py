@@ -27,7 +27,7 @@ RESOURCES = (
     "service.api.queues",
     "service.api.metrics",
     "service.api.health",
-    "service.dashboard",
+    "service.dashboard.pages",
 )
 
 

@@ -1,34 +1,29 @@
-"""The pages of jobs. Unlike the API, they show and steer every owner's."""
+"""The pages of jobs. Unlike the API, they show every owner's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import AfterValidator, BaseModel, Field
 
-from books.formatting import counted
 from rhapsode_schema import responses
-from rhapsode_schema.fields import Priority
 from rhapsode_schema.text import clean
 from service.api import audio
 from service.api.context import Caller, CallerParam, JobId
 from service.api.job_responses import present
 from service.dashboard.rendering import render
-from store.errors import ConflictError, JobNotFoundError
-from store.jobs import controls
 from store.jobs.details import list_chapters, list_failed_rows
 from store.jobs.outputs import bound_outputs
-from store.jobs.status import Job, get_job, list_jobs, owner_of
+from store.jobs.status import Job, get_job, get_jobs, owner_of
 from store.jobs.submissions import JobKind
-from store.monitoring.overview import count_jobs
-from store.scheduling.fair_share import queues_with_work
-from store.states import ACTIVE, JobStatus
+from store.monitoring.job_search import JobSearch, JobState, count_by_state, find_jobs
 
 JOBS_PER_PAGE = 50
 ROWS_PER_PAGE = 100
-MAX_BULK_JOBS = 2000
+ALL_STATES: tuple[JobState, ...] = get_args(JobState)
+KIND_NAMES = {"book": "books", "speech": "texts", "voice": "voices"}
 
 Typed = Annotated[str, Field(max_length=200), AfterValidator(clean)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
@@ -36,38 +31,32 @@ Offset = Annotated[int, Query(ge=0, le=10**9)]
 router = APIRouter(prefix="/admin/jobs")
 
 
-class Filter(BaseModel, frozen=True):
+class JobFilter(BaseModel, frozen=True):
     q: Typed = ""
     owner: Typed = ""
-    status: JobStatus | Literal[""] = ""
+    status: JobState | Literal[""] = ""
     kind: JobKind | Literal[""] = ""
     before: Typed = ""
 
-    def find(self, caller: Caller, limit: int, among: Sequence[JobStatus] = ()) -> list[Job]:
-        if self.status and among and self.status not in among:
-            return []
-        return list_jobs(
-            caller.backends.db,
-            self.owner.lower() or None,
-            limit=limit,
-            before=self.before or None,
-            statuses=[self.status] if self.status else among,
-            kind=self.kind or None,
-            search=self.q,
-            with_outputs=False,
+    @property
+    def search(self) -> JobSearch:
+        return JobSearch(self.q, self.owner.lower(), self.kind or None)
+
+    @property
+    def states(self) -> Sequence[JobState]:
+        return [self.status] if self.status else ALL_STATES
+
+    @property
+    def description(self) -> str:
+        text, owner = (
+            self.q and f"“{self.q}” in the title or id",
+            self.owner and f"owner {self.owner}",
         )
+        return ", ".join(filter(None, [text, owner, KIND_NAMES.get(self.kind), self.status]))
 
     def link(self, **changes: str) -> str:
         fields = {name: str(value) for name, value in self if name != "before"} | changes
         return f"/admin/jobs?{urlencode({k: v for k, v in fields.items() if v})}".rstrip("?")
-
-
-class Bulk(Filter, frozen=True):
-    action: Literal["cancel", "retry", "priority", "delete"]
-    job: list[Typed] = []
-    # Instead of `job`: those that the filter finds.
-    everything: bool = False
-    priority: Priority = 0
 
 
 @dataclass(frozen=True)
@@ -82,37 +71,22 @@ def rows_of(caller: Caller, jobs: Sequence[Job]) -> list[Row]:
 
 
 @router.get("")
-def jobs_page(request: Request, caller: CallerParam, which: Annotated[Filter, Query()]) -> Response:
-    jobs = which.find(caller, JOBS_PER_PAGE + 1)
+def jobs_page(
+    request: Request, caller: CallerParam, which: Annotated[JobFilter, Query()]
+) -> Response:
+    db = caller.backends.db
+    found = find_jobs(db, which.search, which.states, JOBS_PER_PAGE + 1, before=which.before)
+    counts = count_by_state(db, which.search)
     return render(
         request,
         "jobs.html",
         filter=which,
-        counts=count_jobs(caller.backends.db),
-        rows=rows_of(caller, jobs[:JOBS_PER_PAGE]),
-        has_older=len(jobs) > JOBS_PER_PAGE,
+        kinds=KIND_NAMES,
+        counts=counts,
+        matches=sum(counts[state] for state in which.states),
+        rows=rows_of(caller, get_jobs(db, [job.id for job in found[:JOBS_PER_PAGE]])),
+        has_older=len(found) > JOBS_PER_PAGE,
     )
-
-
-@router.post("")
-def steer(bulk: Annotated[Bulk, Form()], caller: CallerParam) -> dict[str, str]:
-    db, job_ids = caller.backends.db, bulk.job
-    if bulk.everything:
-        fitting = {"retry": (JobStatus.FAILED, JobStatus.CANCELLED), "delete": ()}
-        found = bulk.find(caller, MAX_BULK_JOBS + 1, fitting.get(bulk.action, ACTIVE))
-        if bulk.action == "retry":
-            found += [job for job in bulk.find(caller, MAX_BULK_JOBS, ACTIVE) if job.parked]
-        job_ids = [job.id for job in found]
-    refusals = [_steer(caller, job_id, bulk) for job_id in job_ids[:MAX_BULK_JOBS]]
-    caller.backends.dispatcher.wake(queues_with_work(db))
-    verb = {"cancel": "Cancelled", "retry": "Retried", "delete": "Deleted"}
-    done, skipped = refusals.count(None), [refusal for refusal in refusals if refusal]
-    message = f"{verb.get(bulk.action, 'Set the priority of')} {counted(done, 'job')}."
-    if skipped:
-        message += f" Skipped {len(skipped):,}. {skipped[0]}"
-    if len(job_ids) > MAX_BULK_JOBS:
-        message += " More than these match: narrow the search, or do it again."
-    return {"message": message}
 
 
 @router.get("/{job_id}")
@@ -120,10 +94,7 @@ def job_page(
     request: Request, job_id: JobId, caller: CallerParam, chapter: Offset = 0, fault: Offset = 0
 ) -> Response:
     db = caller.backends.db
-    try:
-        job = get_job(db, owner_of(db, job_id), job_id, with_outputs=False)
-    except JobNotFoundError:
-        return render(request, "no_job.html", 404)
+    job = get_job(db, owner_of(db, job_id), job_id, with_outputs=False)
     return render(
         request,
         "job.html",
@@ -148,22 +119,3 @@ def all_audio(job_id: JobId, caller: CallerParam) -> Response:
 
 def as_owner(caller: Caller, job_id: str) -> Caller:
     return replace(caller, owner=owner_of(caller.backends.db, job_id))
-
-
-def _steer(caller: Caller, job_id: str, bulk: Bulk) -> str | None:
-    """Returns why it could not be done."""
-    db = caller.backends.db
-    try:
-        owner = owner_of(db, job_id)
-        match bulk.action:
-            case "cancel":
-                controls.cancel_job(db, owner, job_id)
-            case "retry":
-                controls.retry_job(db, owner, job_id)
-            case "delete":
-                controls.delete_job(db, owner, job_id)
-            case "priority":
-                controls.set_priority(db, owner, job_id, bulk.priority)
-    except (ConflictError, JobNotFoundError) as error:
-        return str(error)
-    return None

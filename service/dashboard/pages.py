@@ -1,4 +1,4 @@
-"""The pages that only show: their buttons call the API."""
+"""Gathers the dashboard's routes, and renders the pages whose buttons call the API directly."""
 
 from typing import Literal, get_args
 
@@ -10,7 +10,7 @@ from rhapsode_schema.options import BookFormat, ChapterFormat
 from service.api import voices
 from service.api.context import CallerParam
 from service.api.queues import Span, list_queues, list_workers
-from service.dashboard.jobs import rows_of
+from service.dashboard import job_actions, jobs, review, sign_in
 from service.dashboard.rendering import STRICT_HEADERS, asset, render
 from store.jobs.status import list_jobs
 from store.states import ACTIVE
@@ -18,9 +18,13 @@ from store.states import ACTIVE
 OVERVIEW_JOBS = 8
 MEDIA_TYPES = {"css": "text/css", "js": "text/javascript"}
 
-Asset = Literal["dashboard.css", "live.js", "actions.js", "new-job.js", "voices.js"]
+Asset = Literal[
+    "dashboard.css", "live.js", "api.js", "actions.js", "jobs.js", "new-job.js", "voices.js"
+]
 
-router = APIRouter()
+router = APIRouter(include_in_schema=False)
+for _module in (jobs, job_actions, review, sign_in):
+    router.include_router(_module.router)
 
 
 @router.get("/")
@@ -31,16 +35,16 @@ async def front_door() -> Response:
 @router.get("/admin")
 def overview(request: Request, caller: CallerParam, span: Span = "hour") -> Response:
     db = caller.backends.db
-    jobs = list_jobs(db, None, limit=OVERVIEW_JOBS, statuses=ACTIVE, with_outputs=False)
+    shown = list_jobs(db, None, limit=OVERVIEW_JOBS, statuses=ACTIVE, with_outputs=False)
     latest = list_jobs(db, None, limit=OVERVIEW_JOBS, with_outputs=False)
-    jobs += [job for job in latest if job.id not in {each.id for each in jobs}]
+    shown += [job for job in latest if job.id not in {each.id for each in shown}]
     return render(
         request,
         "overview.html",
         span=span,
         figures=list_queues(caller, span),
         workers=list_workers(caller).data,
-        rows=rows_of(caller, jobs[:OVERVIEW_JOBS]),
+        rows=jobs.rows_of(caller, shown[:OVERVIEW_JOBS]),
     )
 
 

@@ -4,6 +4,7 @@ import base64
 import hashlib
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from http import HTTPStatus
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +28,7 @@ STRICT_HEADERS = {
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
     identity = getattr(request.state, "identity", None)
-    token = csrf_token(identity.cookie) if identity and identity.cookie else ""
+    token = csrf_token(identity and identity.cookie)
     page = (
         _templates()
         .get_template(template)
@@ -35,6 +36,16 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
     )
     headers = {"Content-Security-Policy": _policy(), "Cache-Control": "no-store"}
     return HTMLResponse(page, status, STRICT_HEADERS | headers)
+
+
+def error_page(request: Request, status: int, code: str | None, message: str) -> HTMLResponse:
+    title, link = HTTPStatus(status).phrase.capitalize(), ("/admin", "Go to the dashboard")
+    if code == "job_not_found":
+        title, link = "There is no such job", ("/admin/jobs", "Show all jobs")
+        message = "It may have been deleted, or have expired."
+    elif message.startswith(HTTPStatus.NOT_FOUND.phrase):
+        title, message = "There is no such page", "Check the address for a typing error."
+    return render(request, "error.html", status, title=title, message=message, link=link)
 
 
 def compile_templates() -> None:

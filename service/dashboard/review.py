@@ -2,20 +2,23 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Form, Query, Request, Response
+from pydantic import Field
 
 from service.api import review
 from service.api.context import CallerParam, JobId
 from service.api.job_responses import present
-from service.api.requests import Review
+from service.api.requests import MAX_ROW, Review
 from service.dashboard.jobs import as_owner
 from service.dashboard.rendering import render
-from store.errors import JobNotFoundError
 from store.jobs.status import get_job
 
 SEGMENTS_PER_PAGE = 50
+MAX_KEPT = 1000
+Position = Annotated[int, Field(ge=0, le=MAX_ROW)]
 _DONE = {
     "accept": "Accepted.",
+    "flag": "It is flagged again.",
     "retake": "It will be said again, and its chapter rebuilt.",
     "correct": "Corrected. Its chapter will be rebuilt.",
     "forget": "Later renders will not use this choice.",
@@ -31,13 +34,12 @@ def review_page(
     caller: CallerParam,
     show: Literal["flagged", "reviewed"] = "flagged",
     cursor: review.Cursor = None,
+    keep: Annotated[tuple[Position, ...], Query(max_length=MAX_KEPT)] = (),
 ) -> Response:
-    try:
-        caller = as_owner(caller, job_id)
-        job = get_job(caller.backends.db, caller.owner, job_id, with_outputs=False)
-        page = review.list_segments(job_id, caller, show, cursor, SEGMENTS_PER_PAGE)
-    except JobNotFoundError:
-        return render(request, "no_job.html", 404)
+    """`keep` has the positions of lines that were decided on this page, which stay listed."""
+    caller = as_owner(caller, job_id)
+    job = get_job(caller.backends.db, caller.owner, job_id, with_outputs=False)
+    page = review.review_page(caller, job_id, show, cursor, SEGMENTS_PER_PAGE, keep)
     return render(
         request,
         "review.html",

@@ -2,18 +2,24 @@
 
 import re
 from typing import Annotated
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 
-from service.access.browsers import require_same_origin
+from service.access.browsers import csrf_token, require_same_origin, wants_page
+from service.access.errors import AccessError
 from service.access.gate import COOKIE, LOGIN_PATH
 from service.api.context import CallerParam
-from service.dashboard.rendering import render
+from service.dashboard.rendering import STRICT_HEADERS, render
 from store.api_keys import SIGN_IN_LASTS, find_valid_key, sign_in, sign_out
 
 MAX_FORM_BYTES = 4096
+REFUSALS = {
+    "invalid_api_key": "That key is unknown or revoked.",
+    "admin_only": "That key is not an admin key.",
+}
 
 Next = Annotated[str, Query(alias="next")]
 
@@ -21,10 +27,10 @@ router = APIRouter()
 
 
 @router.get(LOGIN_PATH)
-def login_page(request: Request, after: Next = "") -> Response:
+def login_page(request: Request, after: Next = "", error: str = "") -> Response:
     if request.state.identity is not None:  # No key exists, so there is nothing to sign in with.
         return RedirectResponse(_own_page(after), 303)
-    return render(request, "login.html", error=None)
+    return render(request, "login.html", error=REFUSALS.get(error))
 
 
 @router.post(LOGIN_PATH)
@@ -34,10 +40,10 @@ async def log_in(request: Request, after: Next = "") -> Response:
     # Anybody may send this form, so it gets no room for files.
     form = await request.form(max_files=0, max_fields=8, max_part_size=MAX_FORM_BYTES)
     key = await run_in_threadpool(find_valid_key, db, str(form.get("key", "")).strip())
-    if key is None:
-        return render(request, "login.html", 401, error="That key is unknown or revoked.")
-    if not key.is_admin:
-        return render(request, "login.html", 403, error="That key is not an admin key.")
+    if key is None or not key.is_admin:
+        return _refuse(request, after, "invalid_api_key" if key is None else "admin_only")
+    if replaced := request.cookies.get(COOKIE):
+        await run_in_threadpool(sign_out, db, replaced)
     response = RedirectResponse(_own_page(after), 303)
     # Behind a proxy that ends TLS, only the browser knows that it came over HTTPS.
     is_https = "https" in (request.url.scheme, request.headers.get("Origin", "").partition(":")[0])
@@ -52,11 +58,26 @@ async def log_in(request: Request, after: Next = "") -> Response:
     return response
 
 
+@router.get("/admin/session")
+def session(request: Request, response: Response) -> dict[str, str]:
+    """An open page asks for this when another tab may have signed in."""
+    identity = request.state.identity
+    response.headers.update(STRICT_HEADERS | {"Cache-Control": "no-store"})
+    return {"owner": identity.owner, "csrf_token": csrf_token(identity.cookie)}
+
+
 @router.post("/admin/logout", status_code=204)
 def log_out(request: Request, response: Response, caller: CallerParam) -> None:
     if cookie := request.state.identity.cookie:
         sign_out(caller.backends.db, cookie)
     response.delete_cookie(COOKIE)
+
+
+def _refuse(request: Request, after: str, code: str) -> Response:
+    """A browser is redirected, so that Back and reload do not ask to send the key again."""
+    if not wants_page(request):
+        raise AccessError(403 if code == "admin_only" else 401, code, REFUSALS[code])
+    return RedirectResponse(f"{LOGIN_PATH}?{urlencode({'next': after, 'error': code})}", 303)
 
 
 def _own_page(path: str) -> str:

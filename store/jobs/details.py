@@ -20,6 +20,7 @@ class ChapterStatus:
     segments_done: int
     seconds: float | None
     size: int | None
+    sha256: str | None
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def list_chapters(db: Database, job_id: str, first: int, limit: int) -> list[Cha
         select(*chapters.c["position", "title", "name", "state", "error"])
         .add_columns(count.scalar_subquery())
         .add_columns(count.where(segments.c.state == WorkState.DONE).scalar_subquery())
-        .add_columns(outputs.c.frames / outputs.c.sample_rate, outputs.c.size)
+        .add_columns(outputs.c.frames / outputs.c.sample_rate, outputs.c.size, outputs.c.sha256)
         .outerjoin(outputs)
         .where(chapters.c.job_id == job_id, chapters.c.position >= first)
         .order_by(chapters.c.position)

@@ -99,6 +99,13 @@ def get_job(db: Database, owner: str, job_id: str, *, with_outputs: bool = True)
     return found[0]
 
 
+def get_jobs(db: Database, job_ids: Collection[str]) -> list[Job]:
+    """Return these jobs of any owners, newest first and without their outputs."""
+    return _load(
+        db, _JOBS.where(jobs.c.id.in_(job_ids), IS_VISIBLE).order_by(jobs.c.id.desc()), False
+    )
+
+
 def owner_of(db: Database, job_id: str) -> str:
     with db.read() as tx:
         owner: str | None = tx.scalar(select(jobs.c.owner).where(jobs.c.id == job_id, IS_VISIBLE))
@@ -115,15 +122,11 @@ def list_jobs(
     before: str | None = None,
     statuses: Collection[JobStatus] = (),
     kind: JobKind | None = None,
-    search: str = "",
     with_outputs: bool = True,
 ) -> list[Job]:
-    """List one owner's jobs or all, newest first. `search` is part of a title, or a whole id."""
+    """List one owner's jobs or all, newest first."""
     whose = IS_VISIBLE if owner is None else jobs.c.owner == owner
     query = select(jobs.c.id).where(whose).order_by(jobs.c.id.desc()).limit(limit)
-    if search:
-        in_title = jobs.c.folded_title.contains(search.casefold(), autoescape=True)
-        query = query.where(in_title | (jobs.c.id == search))
     if before is not None:
         query = query.where(jobs.c.id < before)
     if statuses:

@@ -1,7 +1,7 @@
 """Reads what proofing found, for a job's status, its report and its review."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,10 +65,12 @@ def segments_of_row(db: Database, job_id: str, row: int | None) -> list[Reported
 
 
 def list_for_review(
-    db: Database, job_id: str, *, reviewed: bool, start: int, limit: int
+    db: Database, job_id: str, *, reviewed: bool, start: int, limit: int, also: Collection[int] = ()
 ) -> list[tuple[int, ReportedSegment]]:
     """List the flagged or the reviewed segments from `start`, each with its number in its row."""
     which = segments.c.choice.is_not(None) if reviewed else proofs.c.is_flagged == true()
+    if also:
+        which |= segments.c.position.in_(also)
     found = _read(db, _of(job_id, which & (segments.c.position >= start)).limit(limit))
     rows = {segment.row for segment in found}
     with db.read() as tx:

@@ -1,108 +1,102 @@
 // Makes the buttons and forms of every page work. Text only ever goes in through textContent.
+//
+// A form whose values belong to what the page lists needs autocomplete="off". Without it, Back and
+// Forward refill its fields by position, although other jobs or lines may be there by then.
 
-import { refresh } from "./live.js";
+import { filledFields, request, signOut } from "./api.js";
+import { leaveFor, liveUrl, refresh } from "./live.js";
 
 const TOAST_MS = 5000;
-const csrfToken = document.querySelector("meta[name=csrf-token]").content;
-const bulk = document.getElementById("bulk");
+const toastElement = document.getElementById("toast");
+const pending = new WeakSet();
 
 let toastTimer;
 
-export async function call(method, url, body, headers = {}) {
-  const options = { method, body, headers: { "X-CSRF-Token": csrfToken, ...headers } };
-  const response = await fetch(url, options).catch(() => {
-    throw new Error("The service did not answer, or the file has changed. Check, then try again.");
-  });
-  if (response.ok) return response;
-  const { error } = await response.json().catch(() => ({}));
-  const message = error?.message ?? `The service answered ${response.status}. Try again.`;
-  throw Object.assign(new Error(message), { rows: error?.errors });
-}
-
-export function filledFields(form, submitter) {
-  const fields = new FormData();
-  for (const [name, value] of new FormData(form, submitter)) {
-    if (value instanceof File ? value.name : value) fields.append(name, value);
-  }
-  return fields;
-}
-
-// An error stays until it is clicked or replaced, since it says what to do.
-export function toast(message, isError = false) {
-  const element = document.getElementById("toast");
-  element.textContent = message;
-  element.classList.toggle("bad", isError);
+// A toast with a tone ("warn" or "bad") stays until it is clicked or replaced.
+export function toast(message, tone = "") {
+  toastElement.textContent = message;
+  toastElement.className = `toast ${tone}`;
   clearTimeout(toastTimer);
-  if (!isError) toastTimer = setTimeout(() => (element.textContent = ""), TOAST_MS);
+  if (!tone) toastTimer = setTimeout(() => toast(""), TOAST_MS);
 }
 
-const pending = new WeakSet();
+export function toastError(error) {
+  toast(error.message, error.isOutage ? "bad outage" : "bad");
+}
 
-async function act(button, action) {
-  if (pending.has(button) || (button.dataset.confirm && !confirm(button.dataset.confirm))) return;
-  const then = button.dataset.then;
+// Runs what a button does, once at a time, and then brings the page up to date.
+export async function runAction(button, action) {
+  if (pending.has(button)) return;
   pending.add(button);
   button.setAttribute("aria-busy", "true");
-  try {
-    toast((await action()) ?? "");
-    if (then) location.assign(then);
-    else await refresh();
-  } catch (error) {
-    toast(error.message, true);
-  } finally {
-    pending.delete(button);
-    button.removeAttribute("aria-busy");
-  }
+  toast("");
+  await action().catch(toastError);
+  await refresh();
+  pending.delete(button);
+  button.removeAttribute("aria-busy");
+}
+
+export function onSubmit(selector, send) {
+  document.addEventListener("submit", (event) => {
+    const { target: form, submitter } = event;
+    if (!form.matches(selector)) return;
+    event.preventDefault();
+    runAction(submitter, () => send(filledFields(form, submitter), form, submitter));
+  });
+}
+
+async function callRoute(method, url, { confirm: question, done = "" }) {
+  if (question && !confirm(question)) return;
+  await request(method, url);
+  toast(done);
 }
 
 async function copy(button) {
   // The clipboard is closed to a page on plain HTTP, except on localhost.
   if (!navigator.clipboard) return getSelection().selectAllChildren(button.previousElementSibling);
   await navigator.clipboard.writeText(button.dataset.copy);
-  return "Copied.";
+  toast("Copied.");
 }
 
-function showSelection() {
-  if (!bulk) return;
-  const boxes = [...document.querySelectorAll("input[name=job]")];
-  const count = boxes.filter((box) => box.checked).length;
-  const all = document.querySelector("[data-pick-all]");
-  if (all) {
-    all.checked = count === boxes.length;
-    all.indeterminate = count > 0 && !all.checked;
-  }
-  if (!count) bulk.reset();
-  bulk.hidden = !count;
-  bulk.querySelector("output").value = bulk.elements.everything?.checked ? "All" : count;
-}
+// The second click of a double click may land on a button that the first one has put there.
+document.addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest("button")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  true,
+);
 
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("button");
-  const { post, delete: remove, copy: text } = button?.dataset ?? {};
-  if (post) act(button, async () => void (await call("POST", post)));
-  if (remove) act(button, async () => void (await call("DELETE", remove)));
-  if (text) act(button, () => copy(button));
+  const data = button?.dataset ?? {};
+  if (data.post) runAction(button, () => callRoute("POST", data.post, data));
+  if (data.delete) runAction(button, () => callRoute("DELETE", data.delete, data));
+  if (data.copy) runAction(button, () => copy(button));
+  if (target.id === "sign-out") runAction(button, () => signOut().then(() => leaveFor("/admin")));
   if (target.id === "toast") toast("");
 });
 
-document.addEventListener("submit", (event) => {
-  const { target: form, submitter } = event;
-  if (!form.dataset.action) return;
-  event.preventDefault();
-  act(submitter, async () => {
-    const response = await call("POST", form.dataset.action, filledFields(form, submitter));
-    if (form === bulk || "reset" in form.dataset) form.reset();
-    return form.dataset.done ?? (await response.json()).message;
-  });
+// A line stays where it is once it has been decided, so that the next never takes its place.
+onSubmit("[data-review]", async (fields, form) => {
+  const position = form.dataset.review;
+  if (!liveUrl.searchParams.has("keep", position)) liveUrl.searchParams.append("keep", position);
+  const response = await request("POST", location.pathname, fields);
+  form.reset();
+  toast((await response.json()).message);
 });
 
-document.addEventListener("change", ({ target }) => {
-  if (target.matches("[data-pick-all]")) {
-    for (const box of document.querySelectorAll("input[name=job]")) box.checked = target.checked;
-  }
-  showSelection();
+document.addEventListener("reconnected", () => {
+  if (!toastElement.matches(".outage")) return;
+  toast("The service is answering again. Check whether your last action took effect.");
 });
-document.addEventListener("refreshed", showSelection);
+
+// A page that the browser has kept whole comes back with a search that was typed but not applied.
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted) document.querySelector("form[role=search]")?.reset();
+});
 
 document.addEventListener("keydown", (event) => {
   const search = document.querySelector("[aria-keyshortcuts='/']");
@@ -113,7 +107,7 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-// One player at a time.
+// Only one player plays at a time.
 document.addEventListener(
   "play",
   ({ target }) => document.querySelectorAll("audio").forEach((a) => a === target || a.pause()),

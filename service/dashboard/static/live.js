@@ -4,17 +4,25 @@
 const INTERVAL_MS = 2000;
 const DAY = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short" });
 const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
+const offlineNotice = document.getElementById("offline");
 
-let latest = 0;
+// A page may add to the query, to change what the updates show without changing its own address.
+export const liveUrl = new URL(location.href);
+
+let latestRequest = 0;
+let isLeaving = false;
 
 export async function refresh() {
   const regions = document.querySelectorAll("[data-live]");
-  if (!regions.length) return;
-  const turn = ++latest;
-  const page = await fetchPage().catch(() => null);
-  if (turn !== latest) return;
-  document.getElementById("offline").hidden = page !== null;
-  if (page === null) return;
+  if (isLeaving || (!regions.length && offlineNotice.hidden)) return;
+  const thisRequest = ++latestRequest;
+  const { status, page } = await fetchPage().catch(() => ({}));
+  if (isLeaving || thisRequest !== latestRequest) return;
+  // The job is gone or the sign-in has changed, and the page that loads instead will say so.
+  if ([401, 403, 404].includes(status)) return location.reload();
+  setOffline(!page);
+  if (!page) return;
+  if (pageOwner(page) !== pageOwner(document)) return location.reload();
   showLocalTimes(page);
   for (const region of regions) {
     const fresh = page.getElementById(region.id);
@@ -23,13 +31,25 @@ export async function refresh() {
   document.dispatchEvent(new Event("refreshed"));
 }
 
+export function setOffline(isOffline) {
+  const hasReconnected = !isOffline && !offlineNotice.hidden;
+  offlineNotice.hidden = !isOffline;
+  if (hasReconnected) document.dispatchEvent(new Event("reconnected"));
+}
+
+export function pageOwner(page) {
+  return page.querySelector("meta[name=owner]")?.content;
+}
+
+export function leaveFor(url) {
+  isLeaving = true;
+  location.replace(url);
+}
+
 async function fetchPage() {
-  const response = await fetch(location.href, { signal: AbortSignal.timeout(15000) });
-  if (response.status === 401) location.reload();
-  if (!response.headers.get("Content-Type")?.startsWith("text/html") || response.status >= 500) {
-    return null;
-  }
-  return new DOMParser().parseFromString(await response.text(), "text/html");
+  const response = await fetch(liveUrl, { signal: AbortSignal.timeout(15000) });
+  const page = response.ok && new DOMParser().parseFromString(await response.text(), "text/html");
+  return { status: response.status, page };
 }
 
 function showLocalTimes(page) {

@@ -1,12 +1,13 @@
 // Shows a book's dry run each time that its form changes, and starts the job.
 
-import { call, filledFields } from "./actions.js";
+import { filledFields, request } from "./api.js";
 
 const LISTED_ROWS = 200;
 const byId = (id) => document.getElementById(id);
 const form = byId("new-job");
 const isBook = form.dataset.kind === "book";
-const cast = new Map();
+// Back and Forward refill the form, but not the cast's inputs, which this script makes.
+const cast = new Map(history.state?.cast);
 
 let latest = 0;
 let idempotencyKey = newKey();
@@ -34,6 +35,7 @@ function fields() {
 function showProblem(error) {
   const problem = byId("problem");
   problem.hidden = !error;
+  problem.classList.toggle("outage", Boolean(error?.isOutage));
   problem.querySelector("p").textContent = error?.message ?? "";
   const rows = (error?.rows ?? []).slice(0, LISTED_ROWS).map(({ row, column, message }) => {
     const place = [row && `Row ${row}`, column && `column ${column}`].filter(Boolean).join(", ");
@@ -96,7 +98,7 @@ async function preview() {
   if (!sent.has("file")) return;
   sent.append("dry_run", "true");
   byId("preview").setAttribute("aria-busy", "true");
-  const [script, error] = await call("POST", "/v1/books", sent)
+  const [script, error] = await request("POST", "/v1/books", sent)
     .then((response) => response.json())
     .then((answer) => [answer, null], (failure) => [null, failure]);
   if (turn !== latest) return;
@@ -116,6 +118,18 @@ form.addEventListener("change", ({ target }) => {
     byId("script").hidden = byId("start").disabled = true;
     byId("hint").hidden = false;
   }
+  history.replaceState({ cast: [...cast] }, "");
+  if (isBook) preview();
+});
+
+addEventListener("pageshow", () => {
+  idempotencyKey = newKey();
+  if (isBook) preview();
+});
+
+document.addEventListener("reconnected", () => {
+  if (!byId("problem").matches(".outage")) return;
+  showProblem(null);
   if (isBook) preview();
 });
 
@@ -132,7 +146,7 @@ form.addEventListener("submit", async (event) => {
   byId("start").setAttribute("aria-busy", "true");
   try {
     const headers = { "Idempotency-Key": idempotencyKey };
-    const response = await call("POST", isBook ? "/v1/books" : "/v1/jobs", fields(), headers);
+    const response = await request("POST", isBook ? "/v1/books" : "/v1/jobs", fields(), headers);
     location.assign(`/admin/jobs/${(await response.json()).id}`);
   } catch (error) {
     showProblem(error);

@@ -1,34 +1,57 @@
-// Auditions a voice with a job of its own, which is deleted afterwards. Its take stays cached.
+// Adds, auditions and finds voices.
 
-import { call, toast } from "./actions.js";
+import { onSubmit, toast, toastError } from "./actions.js";
+import { request } from "./api.js";
 
 const player = document.getElementById("player");
 const status = document.getElementById("auditioning");
 
 let latest = 0;
 
+onSubmit("#add-voice", async (fields, form) => {
+  const name = fields.get("name").trim();
+  const add = (replace) => {
+    fields.set("replace", replace);
+    return request("POST", "/v1/audio/voices", fields);
+  };
+  try {
+    await add(false);
+  } catch (error) {
+    if (error.code !== "voice_exists") throw error;
+    const question = `You have a voice named “${name}” already. Replace it?`;
+    if (!confirm(`${question}\n\nOnce the new one is ready, the old one cannot be had back.`)) return;
+    await add(true);
+  }
+  form.reset();
+  toast("The clip is uploaded. The list will show whether the voice can be prepared.");
+});
+
+// An audition is a job of its own, which is deleted afterwards. Its take stays cached.
 async function audition(voice) {
   const turn = ++latest;
   const fields = new FormData();
   fields.append("input", document.getElementById("sample").value);
   fields.append("voice", voice);
   status.textContent = `Preparing ${voice}…`;
-  let job = await (await call("POST", "/v1/jobs", fields)).json();
+  let job = await (await request("POST", "/v1/jobs", fields)).json();
   const url = `/v1/jobs/${job.id}`;
+  const deleteJob = () => request("DELETE", url);
+  addEventListener("pagehide", deleteJob);
   try {
     while (job.ended_at === null && turn === latest) {
       const doing = job.waiting_for ? `Waiting for ${job.waiting_for}` : job.activity?.description;
       status.textContent = `${doing ?? `Preparing ${voice}`}…`;
-      job = await (await call("GET", `${url}?wait=1`)).json();
+      job = await (await request("GET", `${url}?wait=1`)).json();
     }
     if (turn !== latest) return;
     if (job.status !== "succeeded") throw new Error(job.error?.message ?? "It was cancelled.");
     URL.revokeObjectURL(player.src);
-    player.src = URL.createObjectURL(await (await call("GET", `${url}/audio`)).blob());
+    player.src = URL.createObjectURL(await (await request("GET", `${url}/audio`)).blob());
     status.textContent = voice;
     player.play().catch(() => {}); // After a long wait, a browser may want a fresh click.
   } finally {
-    await call("DELETE", url);
+    removeEventListener("pagehide", deleteJob);
+    await deleteJob();
   }
 }
 
@@ -37,7 +60,7 @@ document.addEventListener("click", ({ target }) => {
   if (voice === undefined) return;
   audition(voice).catch((error) => {
     status.textContent = `${voice} could not be heard.`;
-    toast(error.message, true);
+    toastError(error);
   });
 });
 

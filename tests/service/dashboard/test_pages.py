@@ -1,25 +1,17 @@
-"""The dashboard in Chromium, against a real service and its workers."""
+"""A walk through the dashboard in Chromium, against `rhapsode serve` and its workers."""
 
 import os
+import re
 import signal
 
 import httpx2
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from store.api_keys import create_key
+from tests.support.browser import assert_fits_a_phone, assert_plays, button, press, sign_in, upload
 from tests.support.clips import babble, wav_of
-from tests.support.servers import program
-from tests.support.waiting import PATIENCE_SECONDS, until
+from tests.support.waiting import until
 
-# Chromium is to reach nothing but the service that the test started.
-FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
 MARKUP = "<img src=x onerror=alert(1)>'&amp;{{7*7}}"
 BOOK = f"""chapter,speaker,text
 {MARKUP},{MARKUP},A first line {MARKUP}
@@ -28,41 +20,13 @@ Three,,RAISE {MARKUP}
 """
 
 pytestmark = pytest.mark.usefixtures("use_mimic")
-expect.set_options(timeout=PATIENCE_SECONDS * 250)
 
 
 @pytest.fixture
-def page(shell, backends):
-    key = create_key(backends.db, "ann", is_admin=True)
-    server = shell.start("serve", "--port", "0", "--workers", "1")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=FLAGS)
-        page = browser.new_page(base_url=server.url)
-        page.set_default_timeout(PATIENCE_SECONDS * 250)
-        page.faults, page.server = [], server
-        page.api = httpx2.Client(base_url=server.url, headers={"Authorization": f"Bearer {key}"})
-        page.on("pageerror", page.faults.append)
-        page.on("dialog", lambda d: d.accept() if d.type == "confirm" else page.faults.append(d))
-        page.on("console", lambda m: "Security Policy" in m.text and page.faults.append(m.text))
-        page.on("request", lambda r: is_ours(r.url, server.url) or page.faults.append(r.url))
-        page.goto("/admin/new")
-        page.get_by_label("Admin key").fill("wrong")
-        page.keyboard.press("Enter")
-        expect(page.get_by_role("alert")).to_contain_text("unknown or revoked")
-        page.get_by_label("Admin key").fill(key)
-        page.keyboard.press("Enter")
-        expect(page.get_by_role("heading", name="New job")).to_be_visible()
-        with page.api:
-            yield page
-        assert page.faults == []
-
-
-def is_ours(url, server_url):
-    return url.removeprefix("blob:").startswith((server_url, "data:"))
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).click()
+def page(served_page):
+    served_page.goto("/admin/new")
+    sign_in(served_page, served_page.key)
+    return served_page
 
 
 def shows_markup_as_text(page, selector):
@@ -70,34 +34,19 @@ def shows_markup_as_text(page, selector):
     assert page.locator("img").count() == 0
 
 
-def fits_a_phone(page):
-    page.set_viewport_size({"width": 360, "height": 740})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360, page.url
-    page.set_viewport_size({"width": 1280, "height": 800})
-
-
-def plays(player):
-    until(lambda: player.evaluate("audio => audio.played.length || audio.error?.message"))
-    assert player.evaluate("audio => audio.error") is None
-
-
-def choose(page, label, name, content):
-    page.get_by_label(label).set_input_files({"name": name, "mimeType": "", "buffer": content})
-
-
 def test_a_book_from_upload_to_playing(page, tone):
     tone.gate.touch()
-    choose(page, "Manuscript", "bad.csv", f"text,speed\nHello.,{MARKUP}\n".encode())
+    upload(page, "Manuscript", "bad.csv", f"text,speed\nHello.,{MARKUP}\n".encode())
     expect(page.locator("#problem li")).to_contain_text("Row 2, column speed")
     expect(page.locator("#start")).to_be_disabled()
-    choose(page, "Manuscript", f"{MARKUP}.csv", BOOK.encode())
+    upload(page, "Manuscript", f"{MARKUP}.csv", BOOK.encode())
     expect(page.locator("#figure-chapters")).to_have_text("3")
     for place in ("#cast", "#chapter-list .title", "#chapter-list .muted", "#warnings"):
         shows_markup_as_text(page, place)
     page.get_by_label("Voice of").fill("high")
     page.keyboard.press("Enter")
     expect(page.locator("#warnings")).not_to_contain_text("No voice is cast")
-    fits_a_phone(page)
+    assert_fits_a_phone(page)
     press(page, "Start rendering")
 
     expect(page.locator("#status")).to_have_text("Running")
@@ -105,7 +54,7 @@ def test_a_book_from_upload_to_playing(page, tone):
     assert page.title() == f"{MARKUP} · Rhapsode"
     player = page.locator("#chapter-0 audio")
     player.evaluate("audio => audio.play()")
-    plays(player)
+    assert_plays(player)
     expect(page.locator("#summary")).to_contain_text("1 of 3 segments")
     press(page, "Cancel")
     expect(page.locator("#status")).to_have_text("Cancelled")
@@ -114,7 +63,7 @@ def test_a_book_from_upload_to_playing(page, tone):
     expect(page.locator("#status")).to_have_text("Failed")
     shows_markup_as_text(page, "#failed-rows")
     expect(page.locator("#failed-rows .reason")).to_contain_text("the reed split")
-    fits_a_phone(page)
+    assert_fits_a_phone(page)
     tone.mend()
     press(page, "Retry")
     expect(page.locator("#summary")).to_contain_text("3 of 3 segments")
@@ -127,7 +76,7 @@ def test_a_book_from_upload_to_playing(page, tone):
     for path in ("/admin", f"/admin/jobs?q={httpx2.QueryParams({'': MARKUP})}".replace("==", "=")):
         page.goto(path)
         shows_markup_as_text(page, ".title")
-        fits_a_phone(page)
+        assert_fits_a_phone(page)
     expect(page.get_by_label("Title or job id")).to_have_value(MARKUP)
     press(page, "Sign out")
     expect(page.get_by_label("Admin key")).to_be_visible()
@@ -137,10 +86,13 @@ def test_queues_workers_and_voices(page, tone):
     page.goto("/admin")
     press(page, "Pause the cpu queue")
     expect(page.locator("#queue-cpu .badge")).to_have_text("Paused")
-    expect(page.get_by_role("button", name="Resume the cpu queue")).to_be_focused()
+    page.keyboard.press("Tab")
     for number in range(2):
-        page.api.post("/v1/jobs", json={"input": f"Text {number}.", "device": "cuda"})
+        request = {"input": f"Text {number}.", "device": "cuda"}
+        headers = {"Authorization": f"Bearer {page.key}"}
+        httpx2.post(f"{page.server.url}/v1/jobs", json=request, headers=headers)
     expect(page.get_by_role("alert")).to_contain_text("rhapsode worker --device cuda")
+    expect(button(page, "Resume the cpu queue")).to_be_focused()
     page.goto("/admin/jobs")
     page.get_by_label("Select all on this page").check()
     press(page, "Cancel")
@@ -158,23 +110,28 @@ def test_queues_workers_and_voices(page, tone):
     page.goto("/admin/workers")
     worker = page.get_by_role("row").filter(has_text=f"process {pid}")
     shows_markup_as_text(page, "td.cut a")
-    fits_a_phone(page)
+    assert_fits_a_phone(page)
     press(page, f"Drain process {pid}")
     expect(worker.locator(".badge")).to_have_text("Draining")
     os.kill(pid, signal.SIGKILL)
     tone.gate.unlink()
     expect(worker.locator(".badge")).to_have_text("Dead")
+    for stop in (signal.SIGTERM, None):  # However its process ends, the next one is drained too.
+        drained = page.get_by_role("row").filter(has_text="Drained", has_not_text=f"process {pid}")
+        pid = int(re.search(r"process (\d+)", drained.inner_text())[1])
+        os.kill(pid, stop) if stop else press(drained, "Resume")
+    expect(page.locator(".badge.dead")).to_have_count(1)
 
     page.goto("/admin/voices")
     for label, value in (("Name", "Zoë O'Hara"), ("Consent", MARKUP), ("Transcript", MARKUP)):
         page.get_by_label(label, exact=True).fill(value)
-    choose(page, "Clip", "clip.wav", wav_of(babble(2)))
+    upload(page, "Clip", "clip.wav", wav_of(babble(2)))
     press(page, "Add the voice")
     expect(page.locator("#uploaded .badge")).to_have_text("Ready")
     shows_markup_as_text(page, "#uploaded .cut")
-    fits_a_phone(page)
+    assert_fits_a_phone(page)
     press(page, "Listen to Zoë O'Hara")
-    plays(page.locator("#player"))
+    assert_plays(page.locator("#player"))
     press(page, "Delete Zoë O'Hara")
     expect(page.locator("#uploaded")).to_contain_text("No voices of your own")
 

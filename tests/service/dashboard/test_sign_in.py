@@ -1,0 +1,55 @@
+"""Signing in and out, in a browser with several tabs."""
+
+from playwright.sync_api import expect
+
+from store import tables
+from store.api_keys import create_key
+from tests.support.browser import press, sign_in
+
+
+def sign_in_again(tab, key):
+    tab.goto("/admin/login")
+    sign_in(tab, key)
+
+
+def test_the_front_page_leads_to_a_form_that_survives_back_forward_and_reload(page, service):
+    key = create_key(service.db, "ann", is_admin=True)
+    page.goto("/")
+    page.get_by_label("Admin key").fill("wrong")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("unknown or revoked")
+    assert page.reload().request.method == "GET"
+    sign_in(page, key)
+    page.go_back()
+    expect(page.get_by_label("Admin key")).to_have_value("")
+    page.go_forward()
+    press(page, "Sign out")
+    expect(page.get_by_label("Admin key")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_label("Admin key")).to_be_visible()
+
+
+def test_buttons_and_sign_out_work_after_signing_in_again_in_another_tab(
+    admin_page, new_tab, service
+):
+    other = new_tab()
+    sign_in_again(other, admin_page.key)
+    press(admin_page, "Pause")
+    expect(admin_page.locator(".badge")).to_have_text("Paused")
+
+    admin_page.goto("/admin/new")
+    sign_in_again(other, create_key(service.db, "bob", is_admin=True))
+    other.goto("/admin/new")
+    for tab in (admin_page, other):  # The second finds itself signed out already.
+        press(tab, "Sign out")
+        expect(tab.get_by_label("Admin key")).to_be_visible()
+    assert service.rows(tables.sign_ins) == []
+
+
+def test_a_page_shown_to_one_owner_does_not_act_for_another(admin_page, new_tab, service):
+    admin_page.goto("/admin/new?kind=text")
+    admin_page.get_by_label("Text", exact=True).fill("Meant for Ann's account.")
+    sign_in_again(new_tab(), create_key(service.db, "bob", is_admin=True))
+    press(admin_page, "Say it")
+    expect(admin_page.locator("#problem")).to_contain_text("signed in as bob")
+    assert service.rows(tables.jobs) == []

@@ -1,0 +1,82 @@
+"""The page of voices."""
+
+import pytest
+from playwright.sync_api import expect
+
+from store import tables
+from tests.support.browser import assert_fits_a_phone, button, press, question_after, update, upload
+from tests.support.clips import babble, wav_of
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.usefixtures("use_mimic")
+
+
+def fill_in(page, name, pitch, transcript=""):
+    for label, value in (("Name", name), ("Consent", "Given"), ("Transcript", transcript)):
+        page.get_by_label(label, exact=True).fill(value)
+    upload(page, "Clip", "clip.wav", wav_of(babble(2, pitch)))
+
+
+def test_a_voice_is_replaced_only_after_a_question_and_can_be_kept_after_all(page, service):
+    page.goto("/admin/voices")
+    row = page.locator("#uploaded tbody tr")
+    fill_in(page, "Ann", 300, "The original.")
+    button(page, "Add the voice").dblclick()
+    expect(row).to_contain_text("Preparing")
+    service.finish_everything()
+    assert page.questions == []
+
+    page.says_yes = False
+    fill_in(page, "ANN", 500, "The replacement.")
+    assert "Replace" in question_after(page, "Add the voice")
+    expect(page.locator("[aria-busy]")).to_have_count(0)
+    assert len(service.rows(tables.voices)) == 1
+    page.says_yes = True
+    press(page, "Add the voice")
+    expect(row).to_contain_text("The replacement.")
+    expect(button(row, "Delete")).to_have_count(0)
+    assert_fits_a_phone(page)
+    press(row, "Withdraw")
+    expect(row).to_contain_text("The original.")
+    expect(row.locator(".badge")).to_have_text("Ready")
+    assert "“Ann”" in question_after(page, "Delete Ann")
+    expect(row).to_have_count(0)
+
+
+def test_a_clip_with_no_speech_stays_listed_with_the_reason(page, service, whisper):
+    whisper.transcribe = lambda _audio: None
+    page.goto("/admin/voices")
+    row = page.locator("#uploaded tbody tr")
+    for transcript, badge in (("", "Failed"), ("Words.", "Ready"), ("", "Ready")):
+        fill_in(page, "Ann", 300, transcript)
+        press(page, "Add the voice")
+        expect(row).to_contain_text("Preparing")
+        service.finish_everything()
+        update(page)
+        expect(row.locator(".badge")).to_have_text(badge)
+        assert ("hears no speech" in row.inner_text()) == (not transcript)
+    expect(row).to_contain_text("The replacement failed")
+
+
+def test_back_forward_and_reload_leave_no_half_filled_form(page, tmp_path):
+    (tmp_path / "clip.wav").write_bytes(wav_of(babble(2)))
+    page.goto("/admin")
+    page.goto("/admin/voices")
+    voices = page.locator("#stock li:visible")
+    count = voices.count()
+    for away, back in ((page.go_back, page.go_forward), (page.reload, lambda: None)):
+        page.get_by_label("Name", exact=True).fill("Ann")
+        page.get_by_label("Clip").set_input_files(tmp_path / "clip.wav")
+        page.get_by_label("Find a voice").fill("no such voice")
+        away(), back()
+        for label in ("Clip", "Find a voice"):
+            expect(page.get_by_label(label)).to_have_value("")
+        expect(voices).to_have_count(count)
+
+
+def test_leaving_during_an_audition_leaves_no_job(page, service):
+    page.goto("/admin/voices")
+    page.get_by_role("button", name="Listen").first.click()
+    expect(page.locator("#auditioning")).to_contain_text("Waiting for")
+    page.goto("/admin/workers")
+    until(lambda: not service.rows(tables.jobs))

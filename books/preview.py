@@ -26,11 +26,11 @@ class _Take(NamedTuple):
     characters: int
 
 
-def preview(context: Context, owner: str, spec: BookSpec, uploads: Uploads) -> BookScript:
-    """Plan the book and store nothing."""
+def preview(context: Context, owner: str, spec: BookSpec, uploads: Uploads) -> str:
+    """Plan the book, store nothing, and return its script as JSON."""
     lines: list[PlannedLine] = []
     with Planner(context, owner, spec, uploads, lines.append) as planner:
-        return _describe(context, read_and_plan(planner, spec, uploads), lines)
+        return _describe(context, read_and_plan(planner, spec, uploads), lines).model_dump_json()
 
 
 def _describe(context: Context, plan: Plan, lines: list[PlannedLine]) -> BookScript:

@@ -17,7 +17,7 @@ from books.manuscripts.reader import ReadOptions, read_manuscript
 from books.planning.planner import Plan, Planner
 from books.planning.proofing import proofed_engines
 from books.planning.references import References
-from books.spec import BookSpec, Spec, SpeechSpec, request_digest
+from books.spec import BookSpec, Spec, SpeechSpec
 from books.uploads import Uploads
 from models.catalog import VoiceRequest
 from models.catalog.entry import Clone, Entry
@@ -28,7 +28,7 @@ from store.cache.references import StoredReference
 from store.cache.voices import NewVoice
 from store.errors import ConflictError
 from store.jobs.books import StoredBook
-from store.jobs.submissions import IdempotencyKey, NewJob, Work, accept, find_replay
+from store.jobs.submissions import IdempotencyKey, NewJob, Work, accept
 from store.scheduling.routing import generation_queue, served_queues
 from store.workers import live_workers
 
@@ -40,16 +40,13 @@ log = logging.getLogger(__name__)
 
 
 def submit(
-    context: Context, owner: str, spec: Spec, uploads: Uploads, key: str | None = None
+    context: Context, owner: str, spec: Spec, uploads: Uploads, key: IdempotencyKey | None = None
 ) -> str:
     """Return the job's id once it is committed."""
-    idempotency = IdempotencyKey(owner, key, request_digest(spec)) if key else None
-    if idempotency and (job_id := find_replay(context.db, idempotency)):
-        return job_id
     if spec.webhook_url is not None:
         check_webhook_url(spec.webhook_url, context.settings.fetch)
     with Planner(context, owner, spec, uploads) as planner:
-        return commit(context, read_and_plan(planner, spec, uploads), idempotency)
+        return commit(context, read_and_plan(planner, spec, uploads), key)
 
 
 def read_and_plan(planner: Planner, spec: Spec, uploads: Uploads) -> Plan:

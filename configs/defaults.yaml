@@ -173,7 +173,8 @@ limits:
   reference_mb: 40
   # Long polls and streams that one owner may have open, in each API process.
   open_requests: 5000
-  # Books that each API process reads at a time. The others wait their turn.
+  # Books that each API process plans at a time, each in a process of its own, for requests that
+  # wait for the plan. The others wait their turn.
   books_at_once: 4
 
 # A key for the owner `admin`, which `rhapsode serve` stores, hashed, if it does not know it yet.

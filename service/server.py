@@ -10,6 +10,7 @@ import uvicorn
 
 from service.api.app import create_app
 from service.api.concurrency_limits import raise_open_file_limit
+from service.planners.pool import PlannerPool
 from tasks.backends import Backends
 from tasks.maintenance.reconciler import reconcile_until
 from tasks.maintenance.schedule import Chore, chores
@@ -43,6 +44,7 @@ class _HttpServer(uvicorn.Server):
 class Server:
     def __init__(self, backends: Backends) -> None:
         self._backends = backends
+        self.planners = PlannerPool(backends)
         self._closers = ExitStack()
         stop = threading.Event()
         for chore in (*chores(backends), Chore(WebhookSender(backends).send_due, POLL_SECONDS)):
@@ -53,7 +55,7 @@ class Server:
         self._closers.callback(stop.set)
 
     def serve(self, listener: socket.socket, *, is_private: bool) -> None:
-        app = create_app(self._backends, is_private=is_private)
+        app = create_app(self._backends, self.planners, is_private=is_private)
         if not is_private:
             from service.dashboard.rendering import compile_templates
 
@@ -79,4 +81,5 @@ class Server:
         self._closers.callback(stop)
 
     def close(self) -> None:
+        self.planners.close()  # First, so that no request is left waiting for a planner.
         self._closers.close()

@@ -5,8 +5,6 @@ from array import array
 from collections.abc import Iterator
 from typing import Generic, TypeVar
 
-from books.gil import yield_gil
-
 IN_MEMORY_BYTES = 1 << 20
 
 T = TypeVar("T")
@@ -26,13 +24,11 @@ class Spool(Generic[T]):
         return (self[index] for index in range(len(self)))
 
     def __getitem__(self, index: int) -> T:
-        yield_gil()  # Every pass over a book calls this.
         self._file.seek(self._offsets[index])
         item: T = pickle.load(self._file)
         return item
 
     def __setitem__(self, index: int, item: T) -> None:
-        yield_gil()
         self._offsets[index] = self._file.seek(0, os.SEEK_END)
         pickle.dump(item, self._file)
 

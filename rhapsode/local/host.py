@@ -58,6 +58,7 @@ class Host:
             self._pool.check()
 
     def serve(self, listener: socket.socket) -> None:
+        self._server.planners.use_processes()
         self._server.serve(listener, is_private=False)
 
     def close(self) -> None:

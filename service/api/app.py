@@ -12,10 +12,13 @@ from service.api.errors import handle_errors
 from service.api.job_watcher import JobWatcher
 from service.api.openapi import completed
 from service.api.routers import IncludeAtNeed, Resources
+from service.planners.pool import PlannerPool
 from tasks.backends import Backends
 
 
-def create_app(backends: Backends, *, is_private: bool = False) -> FastAPI:
+def create_app(
+    backends: Backends, planners: PlannerPool | None = None, *, is_private: bool = False
+) -> FastAPI:
     """`is_private` is for the socket that commands on this machine use."""
     app = FastAPIOffline(
         title="Rhapsode",
@@ -35,6 +38,7 @@ def create_app(backends: Backends, *, is_private: bool = False) -> FastAPI:
     )
     app.state.backends = backends
     app.state.concurrency_limits = ConcurrencyLimits(backends.settings.limits)
+    app.state.planners = planners or PlannerPool(backends)
     app.state.is_private = is_private
     app.state.watcher = JobWatcher(backends.db)
     app.add_middleware(BodyLimit, megabytes=backends.settings.limits.body_mb)

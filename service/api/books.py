@@ -1,17 +1,18 @@
 """The routes of books."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Form, HTTPException, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from books.preview import preview
 from books.spec import BookSpec
 from rhapsode_schema import responses
-from service.api.concurrency_limits import LIMIT_BOOK_READERS
 from service.api.context import CallerParam, JobId, refuse_repeated_fields
 from service.api.requests import BookRequest
-from service.api.submission import KeyHeader, accept, to_spec
+from service.api.submission import KeyHeader, accept, is_quick, run_planning, to_spec
 from store.jobs.books import get_book
 
 router = APIRouter(tags=["jobs"], dependencies=[Depends(refuse_repeated_fields)])
@@ -20,22 +21,22 @@ router = APIRouter(tags=["jobs"], dependencies=[Depends(refuse_repeated_fields)]
 @router.post(
     "/v1/books",
     status_code=202,
-    dependencies=[LIMIT_BOOK_READERS],
     response_model=responses.Job,
     responses={200: {"model": responses.BookScript, "description": "The script, for a dry run."}},
 )
-def submit_book(
+async def submit_book(
     request: Annotated[BookRequest, Form(media_type="multipart/form-data")],
     caller: CallerParam,
     response: Response,
     idempotency_key: KeyHeader = None,
 ) -> responses.Job | Response:
     """Queue a book. Every fault in it comes back at once, before any work is queued."""
-    spec, uploads = to_spec(caller, request, BookSpec)
+    spec, uploads = await run_in_threadpool(to_spec, caller, request, BookSpec)
     if request.dry_run:
-        script = preview(caller.backends, caller.owner, spec, uploads)
-        return Response(script.model_dump_json(), media_type="application/json")
-    return accept(caller, spec, uploads, response, idempotency_key)
+        work = partial(preview, spec=spec)
+        script = await run_planning(caller, work, uploads, is_quick=is_quick(spec, uploads))
+        return Response(script, media_type="application/json")
+    return await accept(caller, spec, uploads, response, idempotency_key)
 
 
 @router.get("/v1/books/{job_id}", name="get_book")

@@ -1,4 +1,4 @@
-"""Limits how many requests wait, stream or read a book at once, in one API process."""
+"""Limits how many requests wait or stream at once, in one API process."""
 
 import asyncio
 import resource
@@ -20,7 +20,6 @@ class ConcurrencyLimits:
     """Only the event loop uses this, so it needs no lock."""
 
     def __init__(self, limits: Limits) -> None:
-        self.reading = asyncio.Semaphore(limits.books_at_once)
         self._limit = limits.open_requests
         self._open: Counter[str] = Counter()
 
@@ -74,16 +73,9 @@ async def _count_open_request(request: Request) -> AsyncIterator[None]:
         yield
 
 
-async def _wait_for_reader_slot(request: Request) -> AsyncIterator[None]:
-    async with _limits_of(request).reading:
-        yield
-
-
 def _limits_of(request: Request) -> ConcurrencyLimits:
     limits: ConcurrencyLimits = request.app.state.concurrency_limits
     return limits
 
 
 LIMIT_OPEN_REQUESTS = Depends(_count_open_request)
-# A request waits for a slot without a thread, so polls never queue behind books.
-LIMIT_BOOK_READERS = Depends(_wait_for_reader_slot, scope="function")

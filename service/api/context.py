@@ -10,6 +10,7 @@ from fastapi.security import HTTPBearer
 from books.errors import InvalidRequestError
 from rhapsode_schema.options import BookOptions, flag_of
 from service.api.job_watcher import JobWatcher
+from service.planners.pool import PlannerPool
 from store.errors import JobNotFoundError
 from tasks.backends import Backends
 
@@ -26,6 +27,7 @@ class Caller:
     base_url: str
     backends: Backends
     watcher: JobWatcher
+    planners: PlannerPool
 
 
 # The gate has checked the key. This only puts it in the API's description.
@@ -36,7 +38,9 @@ async def _caller(request: Request, _key: Annotated[object, Depends(_DESCRIBED_K
     state = request.app.state
     # The private socket has no address that another program could use.
     base_url = "" if state.is_private else str(request.base_url).rstrip("/")
-    return Caller(request.state.identity.owner, base_url, state.backends, state.watcher)
+    return Caller(
+        request.state.identity.owner, base_url, state.backends, state.watcher, state.planners
+    )
 
 
 async def refuse_repeated_fields(request: Request) -> None:

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Form, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 from starlette.datastructures import Headers
 from starlette.routing import Match
@@ -17,23 +18,24 @@ from service.api.submission import KeyHeader, accept, to_spec
 router = APIRouter(tags=["jobs"], dependencies=[Depends(refuse_repeated_fields)])
 
 
-def submit_speech(
+async def submit_speech(
     request: SpeechRequest,
     caller: CallerParam,
     response: Response,
     idempotency_key: KeyHeader = None,
 ) -> responses.Job:
     """Queue one text. To upload `ref_audio`, send the same fields as a multipart form."""
-    return accept(caller, *to_spec(caller, request, SpeechSpec), response, idempotency_key)
+    spec, uploads = await run_in_threadpool(to_spec, caller, request, SpeechSpec)
+    return await accept(caller, spec, uploads, response, idempotency_key)
 
 
-def submit_speech_form(
+async def submit_speech_form(
     request: Annotated[SpeechRequest, Form()],
     caller: CallerParam,
     response: Response,
     idempotency_key: KeyHeader = None,
 ) -> responses.Job:
-    return submit_speech(request, caller, response, idempotency_key)
+    return await submit_speech(request, caller, response, idempotency_key)
 
 
 class _MultipartRoute(APIRoute):

@@ -2,13 +2,11 @@
 
 import uuid
 from contextlib import closing
-from types import SimpleNamespace
 
 import psycopg
 import pytest
 from sqlalchemy import delete, func, select, text
 
-from books import gil
 from books.spec import SpeechSpec
 from books.submission import submit
 from books.uploads import Uploads
@@ -113,18 +111,3 @@ def test_half_a_book_is_removed_by_its_writer_or_after_its_death(service, monkey
     service.backdate(tables.jobs.c.queued_at)
     sweep_hidden_jobs(service.db)
     assert count(service.db, tables.segments) == count(service.db, tables.jobs) == 0
-
-
-@pytest.mark.parametrize(("busy_for", "naps"), [(0, 0), (3, 3), (1000, gil.MAX_NAPS)])
-def test_giving_way_lasts_while_others_are_busy_and_not_for_ever(monkeypatch, busy_for, naps):
-    slept = []
-    clocks = SimpleNamespace(
-        thread_time=lambda: 1,
-        process_time=lambda: 1 + min(len(slept) + 1, busy_for) * gil.NAP_SECONDS,
-        sleep=slept.append,
-    )
-    monkeypatch.setattr(gil, "time", clocks)
-    monkeypatch.setattr(gil, "_turn", SimpleNamespace(began=0, others=0))
-    gil.yield_gil()
-    gil.yield_gil()  # Its turn has only just begun.
-    assert len(slept) == naps

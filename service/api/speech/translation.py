@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from books.errors import InvalidRequestError
@@ -11,7 +12,7 @@ from books.uploads import Uploads
 from models.audio.formats import FORMATS, PCM_SAMPLE_RATE, Delivery
 from service.api.context import Caller
 from service.api.speech.requests import ENGINE_FIELDS, Speech
-from service.api.submission import to_spec
+from service.api.submission import is_quick, to_spec
 from store.cache.voices import find_voice
 from store.jobs.status import get_job
 
@@ -29,7 +30,7 @@ def place(speech: Speech, caller: Caller, *, is_streamed: bool) -> SubmittedSpee
     spec = _spec(speech, caller, is_streamed=is_streamed)
     backends, warnings = caller.backends, []
     try:
-        job_id = submit(backends, caller.owner, spec, Uploads(backends, caller.owner))
+        job_id = _submit(caller, spec)
     except InvalidRequestError as error:
         if error.param == "extra_params":
             named = (
@@ -39,11 +40,18 @@ def place(speech: Speech, caller: Caller, *, is_streamed: bool) -> SubmittedSpee
         if error.param != "instructions" or not backends.settings.openai.drop_instructions:
             raise
         plain = spec.model_copy(update={"instructions": None})
-        job_id = submit(backends, caller.owner, plain, Uploads(backends, caller.owner))
+        job_id = _submit(caller, plain)
         warnings.append("The instructions were dropped, since the model cannot follow them.")
     backends.wake_for(job_id)
     warnings += get_job(backends.db, caller.owner, job_id).warnings
     return SubmittedSpeech(job_id, spec.delivery, warnings)
+
+
+def _submit(caller: Caller, spec: SpeechSpec) -> str:
+    uploads = Uploads(caller.backends, caller.owner)
+    if is_quick(spec, uploads):
+        return submit(caller.backends, caller.owner, spec, uploads)
+    return str(caller.planners.start(partial(submit, spec=spec), caller.owner, uploads).result())
 
 
 def _spec(speech: Speech, caller: Caller, *, is_streamed: bool) -> SpeechSpec:

@@ -16,7 +16,7 @@ from rhapsode_schema.reports import (
 )
 from store.database import Database
 from store.jobs.books import get_book
-from store.jobs.outputs import limits_by_file
+from store.jobs.outputs import all_outputs
 from store.jobs.status import Job
 from store.jobs.timings import Place, places_in
 from store.proofing.results import ReportedSegment, all_segments
@@ -88,8 +88,9 @@ def head_of(db: Database, job: Job, warnings: list[str]) -> Report:
             for each in (book.left_out if book else ())
         ],
         mastering=[
-            MasteredFile(file=name, limits=limits)
-            for name, limits in limits_by_file(db, job.id).items()
+            MasteredFile(file=output.name, limits=output.limits)
+            for output in all_outputs(db, job.owner, job.id)
+            if output.limits
         ],
         rows=[],
     )

@@ -5,7 +5,7 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
@@ -65,6 +65,14 @@ class Database:
         # A SQLite reader that turns writer fails at once, whatever the busy timeout.
         return self._transaction("BEGIN IMMEDIATE")
 
+    @contextmanager
+    def snapshot(self) -> Iterator["Database"]:
+        """Yield a view of the database whose reads all see the same instant."""
+        with self.read() as tx:
+            if not self.is_sqlite:  # SQLite's transactions always do.
+                tx.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield _Snapshot(self, tx)
+
     def check(self) -> None:
         with self.read() as tx:
             tx.scalar(func.abs(1))
@@ -113,6 +121,15 @@ class Database:
             yield connection
             for step, job_ids in last_steps.items():
                 step(connection, job_ids)
+
+
+class _Snapshot(Database):
+    def __init__(self, db: Database, tx: Connection) -> None:
+        vars(self).update(vars(db))
+        self._tx = tx
+
+    def read(self) -> AbstractContextManager[Connection]:
+        return nullcontext(self._tx)
 
 
 def before_commit(

@@ -89,6 +89,12 @@ def download_report(client: Client, job: Job, folder: Path) -> None:
                 path = path.with_stem(f"report-{job.id}")
                 warn(f"{REPORT_NAME} is not as Rhapsode wrote it, so the report is {path.name}.")
     client.download_report(job.id, path)
+    if _has_changed(client, job):
+        path.unlink()
+        raise RhapsodeError(
+            "The book was changed while it was being saved, so its files may be out of date. "
+            f"Save it again with `rhapsode jobs download {job.id} -o FOLDER`."
+        )
 
 
 def conclude(job: Job, where: Path, *, as_json: bool) -> None:

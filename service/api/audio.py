@@ -1,26 +1,24 @@
 """The routes that serve a job's files."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import chain
+from itertools import islice
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
-from fastapi.responses import StreamingResponse
 
-from books import report_csv
 from models.audio.formats import FORMATS, MEDIA_TYPES, media_type_of
 from service.api.context import Caller, CallerParam, JobId
-from service.api.job_responses import warnings_of
 from service.api.ranges import range_response
-from service.api.zip_stream import Member, zipped
+from service.api.snapshots import ArchiveContents
 from store.blobs import is_intact
 from store.blobs.checksums import read_checked
 from store.blobs.protocol import Blobs, attachment
+from store.database import Database
 from store.errors import BlobMissingError, ConflictError, StoreUnavailableError
 from store.jobs.output_repair import is_repairing, repair_output
-from store.jobs.outputs import Output, find_output
+from store.jobs.outputs import Output, all_outputs, find_output
 from store.jobs.status import Job, get_job
 from store.states import ACTIVE, JobStatus
 
@@ -44,7 +42,7 @@ router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["audio"])
 @router.get("/audio", name="download_audio", **_AUDIO)
 def only_output(job_id: JobId, caller: CallerParam, request: Request) -> Response:
     """Download the audio of a job that has one audio file."""
-    job = _complete_job(caller, job_id)
+    job = _complete_job(caller.backends.db, caller.owner, job_id, with_outputs=True)
     audio = [out for out in job.outputs if media_type_of(out.name).startswith("audio/")]
     if len(audio) > 1:
         raise ConflictError(
@@ -69,34 +67,37 @@ def named_output(job_id: JobId, name: str, caller: CallerParam, request: Request
     raise HTTPException(404, f"Job {job_id} has no finished file {name!r}. See its `outputs`.")
 
 
+@router.head("/zip", include_in_schema=False)
 @router.get(
     "/zip",
     name="download_all_outputs",
     response_class=Response,
-    responses={200: {"content": {ZIP: {}}}},
+    responses={
+        200: {"content": {ZIP: {}}},
+        206: {"content": {ZIP: {}}, "description": "The range asked for."},
+    },
 )
-def all_outputs(job_id: JobId, caller: CallerParam) -> Response:
+def download_zip(job_id: JobId, caller: CallerParam, request: Request) -> Response:
     """Download every file of a job that has succeeded, as one ZIP. A book's report is the last."""
-    job = _complete_job(caller, job_id)
-    for output in job.outputs[:CHECKED_BEFORE_ZIPPING]:
-        with _repairing(caller, job_id, output):
-            _check_size(caller.backends.blobs, output)
-    members = (
-        Member(out.name, out.audio.size, _read(caller, job_id, out, 0, out.audio.size))
-        for out in job.outputs
-    )
-    record = Member(
-        report_csv.FILE_NAME, 0, report_csv.as_csv(caller.backends.db, job, warnings_of(job))
-    )
-    headers = {"Content-Disposition": attachment(f"{job.id}.zip")}
-    return StreamingResponse(
-        zipped(chain(members, [record] * (job.kind == "book"))), 200, headers, ZIP
-    )
+    backends = caller.backends
+    with ExitStack() as resources:
+        contents = ArchiveContents(backends.settings, partial(_read, caller))
+        resources.callback(contents.close)
+        with backends.db.snapshot() as snapshot:
+            job = _complete_job(snapshot, caller.owner, job_id, with_outputs=False)
+            first = list(islice(all_outputs(snapshot, job.owner, job_id), CHECKED_BEFORE_ZIPPING))
+            contents.add_job(snapshot, job)
+        for output in first:
+            with _repairing(caller, job_id, output):
+                _check_size(backends.blobs, output)
+        archive = contents.as_zip()
+        headers = {"Content-Disposition": attachment(f"{job_id}.zip"), "Content-Type": ZIP}
+        return range_response(request, archive.size, archive.etag, archive.read, headers, resources)
 
 
-def _complete_job(caller: Caller, job_id: str) -> Job:
-    job = get_job(caller.backends.db, caller.owner, job_id)
-    if job.status in ACTIVE and is_repairing(caller.backends.db, job_id):
+def _complete_job(db: Database, owner: str, job_id: str, *, with_outputs: bool) -> Job:
+    job = get_job(db, owner, job_id, with_outputs=with_outputs)
+    if job.status in ACTIVE and is_repairing(db, job_id):
         raise _repair_in_progress(f"A file of job {job_id}")
     if job.status != JobStatus.SUCCEEDED:
         raise ConflictError(
@@ -104,7 +105,7 @@ def _complete_job(caller: Caller, job_id: str) -> Job:
             f"Job {job_id} has status {job.status}, so its audio is not complete. "
             + ("Poll it with ?wait=30." if job.status in ACTIVE else "Retry it, or see `outputs`."),
         )
-    if not job.outputs:
+    if not job.output_count:
         raise HTTPException(404, f"Job {job_id} only prepared a voice, and has no audio.")
     return job
 
@@ -127,7 +128,8 @@ def _serve(caller: Caller, job_id: str, output: Output, request: Request) -> Res
         "Content-Disposition": attachment(output.name),
         "Content-Type": media_type_of(output.name),
     }
-    return range_response(request, output.audio, partial(_read, caller, job_id, output), headers)
+    read = partial(_read, caller, job_id, output)
+    return range_response(request, output.audio.size, output.audio.sha256, read, headers)
 
 
 def _read(caller: Caller, job_id: str, output: Output, start: int, stop: int) -> Iterator[bytes]:

@@ -2,32 +2,47 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from itertools import chain
 
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
 
-from store.cache.audio import StoredAudio
+
+class _ClosingResponse(StreamingResponse):
+    """Releases its resources when it has been sent, has failed or has lost its client."""
+
+    resources: ExitStack
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self.resources:
+            await super().__call__(scope, receive, send)
 
 
 def range_response(
     request: Request,
-    audio: StoredAudio,
+    size: int,
+    digest: str,
     read: Callable[[int, int], Iterator[bytes]],
     headers: Mapping[str, str],
+    resources: ExitStack | None = None,
 ) -> Response:
-    etag = f'"{audio.sha256}"'
+    """`digest` identifies the content. The response closes the `resources` that `read` needs."""
+    etag = f'"{digest}"'
     is_current = request.headers.get("If-Range", etag) == etag
-    span = _span(request.headers.get("Range", ""), audio.size) if is_current else None
-    start, stop = span or (0, audio.size)
+    span = _span(request.headers.get("Range", ""), size) if is_current else None
+    start, stop = span or (0, size)
     own = {"Accept-Ranges": "bytes", "Content-Length": str(stop - start), "ETag": etag}
     if span:
-        own["Content-Range"] = f"bytes {start}-{stop - 1}/{audio.size}"
+        own["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
     content: Iterable[bytes] = ()
     if request.method == "GET":
         blocks = read(start, stop)
         content = chain([next(blocks, b"")], blocks)  # An early error still gets its own status.
-    return StreamingResponse(content, 206 if span else 200, {**headers, **own})
+    response = _ClosingResponse(content, 206 if span else 200, {**headers, **own})
+    response.resources = (resources or ExitStack()).pop_all()
+    return response
 
 
 def _span(header: str, size: int) -> tuple[int, int] | None:

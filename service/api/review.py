@@ -1,10 +1,11 @@
 """The routes of a job's report, and of reviewing its lines."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
+from contextlib import ExitStack, closing
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
-from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from books import report, report_csv
@@ -17,8 +18,10 @@ from service.api.context import Caller, CallerParam, JobId
 from service.api.job_responses import show_job, warnings_of
 from service.api.ranges import range_response
 from service.api.requests import MAX_ROW, Review
+from service.api.snapshots import ReportFile
 from store.blobs import read_verified
 from store.blobs.protocol import attachment
+from store.database import Database
 from store.jobs.status import Job, get_job
 from store.proofing.results import find_take, list_for_review
 from store.states import Choice
@@ -37,11 +40,11 @@ class ReviewPage(BaseModel):
 
 
 @router.get("/report", name="get_report", response_model=Report)
-def report_as_json(job_id: JobId, caller: CallerParam) -> Response:
+def report_as_json(job_id: JobId, caller: CallerParam, request: Request) -> Response:
     """What was written, said and heard in each row, and all that was left out."""
-    job = _owned(caller, job_id)
-    content = report.as_json(caller.backends.db, job, warnings_of(job))
-    return StreamingResponse(content, media_type="application/json")
+    return _send_report(
+        request, caller, job_id, report.as_json, {"Content-Type": "application/json"}
+    )
 
 
 @router.get(
@@ -50,12 +53,25 @@ def report_as_json(job_id: JobId, caller: CallerParam) -> Response:
     response_class=Response,
     responses={200: {"content": {CSV: {}}}},
 )
-def report_as_csv(job_id: JobId, caller: CallerParam) -> Response:
-    job = _owned(caller, job_id)
-    content = report_csv.as_csv(caller.backends.db, job, warnings_of(job))
-    return StreamingResponse(
-        content, 200, {"Content-Disposition": attachment(report_csv.FILE_NAME)}, CSV
-    )
+def report_as_csv(job_id: JobId, caller: CallerParam, request: Request) -> Response:
+    headers = {"Content-Disposition": attachment(report_csv.FILE_NAME), "Content-Type": CSV}
+    return _send_report(request, caller, job_id, report_csv.as_csv, headers)
+
+
+def _send_report(
+    request: Request,
+    caller: Caller,
+    job_id: str,
+    write: Callable[[Database, Job, list[str]], Iterable[bytes]],
+    headers: dict[str, str],
+) -> Response:
+    with ExitStack() as resources:
+        file = resources.enter_context(closing(ReportFile(caller.backends.settings)))
+        with caller.backends.db.snapshot() as snapshot:
+            job = get_job(snapshot, caller.owner, job_id, with_outputs=False)
+            saved = file.save(write(snapshot, job, warnings_of(job)))
+        read = partial(file.read, saved)
+        return range_response(request, saved.size, saved.sha256, read, headers, resources)
 
 
 @router.get("/review", name="list_segments_for_review")
@@ -131,7 +147,9 @@ def take_audio(
             404, f"The cache has no take for position {position}. Play its chapter."
         )
     headers = {"Cache-Control": "no-store", "Content-Type": MEDIA_TYPE}
-    return range_response(request, take, lambda start, stop: iter([wav[start:stop]]), headers)
+    return range_response(
+        request, take.size, take.sha256, lambda start, stop: iter([wav[start:stop]]), headers
+    )
 
 
 def _owned(caller: Caller, job_id: str) -> Job:

@@ -113,8 +113,8 @@ def chapter_audio(job_id: JobId, name: str, caller: CallerParam, request: Reques
 
 
 @router.get("/{job_id}/zip")
-def all_audio(job_id: JobId, caller: CallerParam) -> Response:
-    return audio.all_outputs(job_id, as_owner(caller, job_id))
+def all_audio(job_id: JobId, caller: CallerParam, request: Request) -> Response:
+    return audio.download_zip(job_id, as_owner(caller, job_id), request)
 
 
 def as_owner(caller: Caller, job_id: str) -> Caller:

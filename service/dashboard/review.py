@@ -64,5 +64,5 @@ def take_audio(
 
 
 @router.get("/report.csv")
-def report(job_id: JobId, caller: CallerParam) -> Response:
-    return review.report_as_csv(job_id, as_owner(caller, job_id))
+def report(job_id: JobId, caller: CallerParam, request: Request) -> Response:
+    return review.report_as_csv(job_id, as_owner(caller, job_id), request)

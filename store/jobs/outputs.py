@@ -1,7 +1,7 @@
 """Reads and counts a job's finished files."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,8 @@ from store.errors import JobNotFoundError
 from store.query_hints import any_row
 from store.scheduling.progress import UPDATE_JOB
 from store.tables import BINDING, HAS_FILE, chapters, jobs, outputs, sidecars
+
+OUTPUTS_PER_PAGE = 1000
 
 _COLUMNS = (
     *audio_columns(outputs),
@@ -122,10 +124,12 @@ def bound_outputs(db: Database, job_id: str) -> list[Output]:
         return list(map(_output, tx.execute(query.order_by(_FILES.c.is_sidecar, _FILES.c.name))))
 
 
-def limits_by_file(db: Database, job_id: str) -> dict[str, list[Any]]:
-    """Return the measured limits of each output that was mastered."""
-    with db.read() as tx:
-        return {out.name: out.limits for out in select_outputs(tx, [job_id])[job_id] if out.limits}
+def all_outputs(db: Database, owner: str, job_id: str) -> Iterator[Output]:
+    """Yield the job's outputs, holding only a page of them at a time."""
+    after = None
+    while page := list_outputs(db, owner, job_id, limit=OUTPUTS_PER_PAGE, after=after):
+        yield from page
+        after = page[-1].name
 
 
 def record_outputs(tx: Connection, job_id: str, position: int, new_files: int) -> int:

@@ -150,8 +150,7 @@ def characters_left(db: Database, job_ids: Collection[str]) -> dict[str, int]:
 
 
 def _load(db: Database, query: Select[Any], with_outputs: bool, **parameters: str) -> list[Job]:
-    with db.read() as tx:
-        # The jobs are read first, so that nothing read later is older than their status.
+    with db.snapshot() as snapshot, snapshot.read() as tx:
         rows = tx.execute(query, parameters).all()
         active = [row for row in rows if row.status in ACTIVE]
         outputs = _by_job(tx, select_outputs, (r for r in rows if r.output_count and with_outputs))

@@ -1,5 +1,6 @@
 import pytest
 
+from rhapsode import RhapsodeError
 from rhapsode.cli import downloads
 from rhapsode.cli.downloads import follow, in_folder
 
@@ -58,3 +59,13 @@ def test_a_chapter_that_is_corrected_meanwhile_is_saved_as_corrected(
     follow(client, client.job(job_id), in_folder(tmp_path / "out"))
     assert corrected
     assert saved_in(tmp_path / "out") == service.files(job_id)
+
+
+def test_a_report_that_is_newer_than_the_saved_audio_is_an_error(client_through, service, tmp_path):
+    job_id, client = service.book(BOOK), client_through()
+    service.finish_everything()
+    job = follow(client, client.job(job_id), in_folder(tmp_path / "out"))
+    correct(service, job_id)
+    with pytest.raises(RhapsodeError, match=f"changed while.*jobs download {job_id}"):
+        downloads.download_report(client, job, tmp_path / "out")
+    assert not (tmp_path / "out/report.csv").exists()

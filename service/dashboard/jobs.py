@@ -34,8 +34,8 @@ router = APIRouter(prefix="/admin/jobs")
 class JobFilter(BaseModel, frozen=True):
     q: Typed = ""
     owner: Typed = ""
-    status: JobState | Literal[""] = ""
-    kind: JobKind | Literal[""] = ""
+    status: Literal["", JobState] = ""
+    kind: Literal["", JobKind] = ""
     before: Typed = ""
 
     @property

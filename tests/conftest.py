@@ -31,7 +31,7 @@ from tests.support.commands import Shell
 from tests.support.families import REMOTE, Desk
 from tests.support.harness import Harness
 from tests.support.servers import AWS, PgBouncer, Postgres, Redis, SeaweedFS, missing
-from tests.support.tone import ToneControls
+from tests.support.tone import ToneControls, add_mimic, tone_environment
 from tests.support.vllm_omni import Server
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -163,30 +163,12 @@ def tone(tmp_path):
 
 @pytest.fixture
 def environment(tmp_path, tone):
-    engine = {
-        "entry": "tests.support.tone:ToneEntry",
-        "devices": ["cpu", "cuda"],
-        "normalise": False,
-        "options": {"folder": str(tone.folder)},
-    }
-    return {
-        "RHAPSODE_HOME": str(tmp_path / "home"),
-        "RHAPSODE_ENGINES__TONE": json.dumps(engine),
-        "RHAPSODE_ENGINES__PIPER__DEVICES": "[]",
-        "RHAPSODE_ENGINES__KOKORO__DEVICES": "[]",
-        "RHAPSODE_DEFAULT_MODEL": "tone",
-        # Stand-ins say no words, at a pace of their own.
-        "RHAPSODE_PROOF__MODE": "off",
-        "RHAPSODE_PROOF__MIN_LETTERS_PER_SECOND": "0.001",
-        "RHAPSODE_PROOF__MAX_LETTERS_PER_SECOND": "100000",
-    }
+    return tone_environment(tmp_path / "home", tone)
 
 
 @pytest.fixture
 def use_mimic(environment):
-    environment["RHAPSODE_ENGINES__MIMIC"] = environment["RHAPSODE_ENGINES__TONE"].replace(
-        "ToneEntry", "MimicEntry"
-    )
+    add_mimic(environment)
 
 
 @pytest.fixture

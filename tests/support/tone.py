@@ -1,5 +1,6 @@
 """A stand-in engine: a tone, 10 ms for each character. Words in capitals make it misbehave."""
 
+import json
 import os
 import signal
 import time
@@ -146,3 +147,28 @@ class ToneControls:
 
     def mend(self):
         (self.folder / "mended").touch()
+
+
+def tone_environment(home, tone):
+    engine = {
+        "entry": "tests.support.tone:ToneEntry",
+        "devices": ["cpu", "cuda"],
+        "normalise": False,
+        "options": {"folder": str(tone.folder)},
+    }
+    return {
+        "RHAPSODE_HOME": str(home),
+        "RHAPSODE_ENGINES__TONE": json.dumps(engine),
+        "RHAPSODE_ENGINES__PIPER__DEVICES": "[]",
+        "RHAPSODE_ENGINES__KOKORO__DEVICES": "[]",
+        "RHAPSODE_DEFAULT_MODEL": "tone",
+        # Stand-ins say no words, at a pace of their own.
+        "RHAPSODE_PROOF__MODE": "off",
+        "RHAPSODE_PROOF__MIN_LETTERS_PER_SECOND": "0.001",
+        "RHAPSODE_PROOF__MAX_LETTERS_PER_SECOND": "100000",
+    }
+
+
+def add_mimic(environment):
+    entry = environment["RHAPSODE_ENGINES__TONE"]
+    environment["RHAPSODE_ENGINES__MIMIC"] = entry.replace("ToneEntry", "MimicEntry")

@@ -13,7 +13,7 @@ def test_a_browser_gets_a_page_for_an_error_and_a_program_gets_json(admin_page, 
         ("/nothing", 404, "There is no such page"),
         ("/admin/jobs/job_0", 404, "There is no such job"),
         ("/admin/jobs/job_0/report.csv", 404, "There is no such job"),
-        ("/admin/jobs?status=<b>", 400, "Invalid status"),
+        ("/admin/jobs?status=<b>", 400, "Invalid status: Input should be '', 'queued', "),
         (f"/admin/jobs/{job_id}/zip", 409, "its audio is not complete"),
     ]:
         assert admin_page.goto(path).status == status
@@ -48,6 +48,7 @@ def test_did_not_answer_goes_when_the_service_is_back(page, new_tab, site):
     upload(form, "Manuscript", "book.csv", book_of("Hello.").encode())
     expect(page.locator("#toast")).to_contain_text("did not answer")
     expect(form.locator("#problem")).to_contain_text("did not answer")
+    expect(page.locator("#offline")).to_be_visible()
     site.start()
     update(page)
     expect(page.locator("#toast")).to_contain_text("answering again")

@@ -9,6 +9,7 @@ from service.dashboard import job_actions
 from service.dashboard import jobs as jobs_pages
 from store import tables
 from tests.support.browser import (
+    CHROMIUM_FLAGS,
     assert_fits_a_phone,
     assert_plays,
     button,
@@ -18,6 +19,8 @@ from tests.support.browser import (
     update,
 )
 from tests.support.harness import book_of
+from tests.support.servers import program
+from tests.support.waiting import until
 
 on_every_database = pytest.mark.parametrize("backend", ["embedded", "postgres"], indirect=True)
 
@@ -87,6 +90,35 @@ def test_the_filter_boxes_match_the_list_and_deleting_names_its_reach(admin_page
     assert "Filter: owner bob, texts" in question_after(page, "Delete")
     expect(page.locator("#toast")).to_contain_text("Deleted 4 jobs.")
     assert titles_left(service) == ["C1", "Late"]
+
+
+def test_a_page_from_the_back_forward_cache_drops_an_unapplied_filter(browser, site, service):
+    """Playwright switches that cache off, and cannot follow a page into it."""
+    service.say("Ticked")
+    with browser.browser_type.launch(
+        executable_path=program("chromium"),
+        args=CHROMIUM_FLAGS,
+        ignore_default_args=["--disable-back-forward-cache"],
+    ) as caching:
+        page = caching.new_page(base_url=site.url)
+        devtools = page.context.new_cdp_session(page)
+
+        def evaluate(script):
+            return devtools.send("Runtime.evaluate", {"expression": script})["result"].get("value")
+
+        page.goto("/admin/jobs")
+        evaluate("addEventListener('pageshow', (event) => (window.wasCached = event.persisted))")
+        page.get_by_label("Select Ticked").check()
+        page.get_by_label("Owner").fill("bob")
+        press(page, "Search")
+        expect(page.locator("#list")).to_contain_text("No job matches")
+        service.say("Arrived")
+        evaluate("history.back()")
+        until(lambda: evaluate("document.querySelectorAll('input[name=job]').length") == 2)
+        assert evaluate("document.querySelector('[role=search]').owner.value") == ""
+        # A page that has fetched an update is not cached, and comes back with no tick.
+        ticked = evaluate("document.querySelector('[name=job]:checked')?.ariaLabel")
+        assert ticked == ("Select Ticked" if evaluate("window.wasCached") else None)
 
 
 def test_a_tick_never_moves_to_another_job(page, service):

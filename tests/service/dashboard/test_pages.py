@@ -5,10 +5,9 @@ import re
 import signal
 
 import httpx2
-import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import assert_fits_a_phone, assert_plays, button, press, sign_in, upload
+from tests.support.browser import assert_fits_a_phone, assert_plays, button, press, upload
 from tests.support.clips import babble, wav_of
 from tests.support.waiting import until
 
@@ -19,22 +18,14 @@ Two,,Wait at the GATE.
 Three,,RAISE {MARKUP}
 """
 
-pytestmark = pytest.mark.usefixtures("use_mimic")
-
-
-@pytest.fixture
-def page(served_page):
-    served_page.goto("/admin/new")
-    sign_in(served_page, served_page.key)
-    return served_page
-
 
 def shows_markup_as_text(page, selector):
     expect(page.locator(selector).first).to_contain_text(MARKUP)
     assert page.locator("img").count() == 0
 
 
-def test_a_book_from_upload_to_playing(page, tone):
+def test_a_book_from_upload_to_playing(served_page, served):
+    page, tone = served_page, served.tone
     tone.gate.touch()
     upload(page, "Manuscript", "bad.csv", f"text,speed\nHello.,{MARKUP}\n".encode())
     expect(page.locator("#problem li")).to_contain_text("Row 2, column speed")
@@ -82,15 +73,14 @@ def test_a_book_from_upload_to_playing(page, tone):
     expect(page.get_by_label("Admin key")).to_be_visible()
 
 
-def test_queues_workers_and_voices(page, tone):
+def test_queues_workers_and_voices(served_page, served):
+    page, tone = served_page, served.tone
     page.goto("/admin")
     press(page, "Pause the cpu queue")
     expect(page.locator("#queue-cpu .badge")).to_have_text("Paused")
     page.keyboard.press("Tab")
     for number in range(2):
-        request = {"input": f"Text {number}.", "device": "cuda"}
-        headers = {"Authorization": f"Bearer {page.key}"}
-        httpx2.post(f"{page.server.url}/v1/jobs", json=request, headers=headers)
+        served.api.post("/v1/jobs", json={"input": f"Text {number}.", "device": "cuda"})
     expect(page.get_by_role("alert")).to_contain_text("rhapsode worker --device cuda")
     expect(button(page, "Resume the cpu queue")).to_be_focused()
     page.goto("/admin/jobs")
@@ -134,6 +124,3 @@ def test_queues_workers_and_voices(page, tone):
     assert_plays(page.locator("#player"))
     press(page, "Delete Zoë O'Hara")
     expect(page.locator("#uploaded")).to_contain_text("No voices of your own")
-
-    page.server.kill()
-    expect(page.locator("#offline")).to_be_visible()

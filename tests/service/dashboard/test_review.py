@@ -12,7 +12,6 @@ from tests.support.browser import (
     button,
     click_twice,
     press,
-    sign_in,
 )
 from tests.support.harness import book_of
 
@@ -72,8 +71,8 @@ def test_a_typed_correction_never_moves_to_another_line(page, service, job_id):
         assert texts == ["HUSH b.", "HUSH c."]
 
 
-def test_flagged_lines_are_settled_in_the_page_and_by_command(served_page, shell, tone):
-    page = served_page
+def test_flagged_lines_are_settled_in_the_page_and_by_command(served_page, served):
+    page, shell, tone = served_page, served.shell, served.tone
     book = shell.write("report.csv", "chapter,text\nA,Fine. HUSH a.\nB,HUSH b.\nB,HUSH c.\n")
     first = shell.run("render", book, "-o", ".", "--json", "--book", "<b>Tales")
     job_id = first.json["id"]
@@ -83,7 +82,6 @@ def test_flagged_lines_are_settled_in_the_page_and_by_command(served_page, shell
     assert "3 segments flagged" in shell.run("review", job_id, "--flag", "4").stderr
 
     page.goto(f"/admin/jobs/{job_id}")
-    sign_in(page, page.key)
     page.get_by_role("link", name="Review 3 flagged").click()
     expect(page.locator("#heading")).to_contain_text("<b>Tales")
     assert_fits_a_phone(page)

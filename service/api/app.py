@@ -5,7 +5,7 @@ from fastapi_offline import FastAPIOffline
 
 from configs.limits import MAX_FORM_PARTS, MB
 from rhapsode_schema.responses import ErrorResponse
-from service.access.gate import Gate
+from service.access.authentication import Gate
 from service.api.body_limit import BodyLimit
 from service.api.concurrency_limits import ConcurrencyLimits
 from service.api.errors import handle_errors

@@ -12,7 +12,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 from books import formatting
-from service.access.browsers import csrf_token
+from service.access.browser_checks import csrf_token
 from service.dashboard.charts import chart
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from service.access import browsers
+from service.access import browser_checks
 from service.access.errors import AccessError
 from service.access.rate_limits import RequestRates
 from service.api.errors import respond_to
@@ -56,7 +56,7 @@ class Gate:
         """None only for the login page."""
         self._is_keyed = self._is_keyed or has_ever_had_a_key(self._db)
         if not self._is_keyed:
-            browsers.require_this_machine(request)
+            browser_checks.require_this_machine(request)
             return LOCAL
         if request.scope["path"] == LOGIN_PATH:
             return None
@@ -94,15 +94,15 @@ class Gate:
         key = find_signed_in_key(self._db, cookie)
         if key is None:
             raise AccessError(401, "signed_out", f"You are signed out. Sign in at {LOGIN_PATH}.")
-        if request.method not in browsers.SAFE_METHODS:
-            browsers.require_same_origin(request)
-            browsers.require_csrf_token(request, cookie)
+        if request.method not in browser_checks.SAFE_METHODS:
+            browser_checks.require_same_origin(request)
+            browser_checks.require_csrf_token(request, cookie)
         return Identity(key.owner, key.is_admin, cookie)
 
 
 async def _refusal(request: Request, error: Exception) -> Response:
     needs_key = isinstance(error, AccessError) and error.status == 401
-    if needs_key and request.method == "GET" and browsers.wants_page(request):
+    if needs_key and request.method == "GET" and browser_checks.wants_page(request):
         path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
         back = urlencode({"next": f"{path}?{query}" if query else path})
         return RedirectResponse(f"{LOGIN_PATH}?{back}", 303)

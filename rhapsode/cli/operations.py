@@ -34,7 +34,7 @@ def serve(host: str, port: int, workers: int | None, config: Path | None) -> Non
     """Run the API and the dashboard, with local workers unless --workers is 0."""
     from configs.loading import load_settings
     from rhapsode.local.host import Host
-    from service.access.admin_key import set_up_keys
+    from service.access.authentication import set_up_keys
     from tasks.runtime.slots import plan_slots
 
     settings = load_settings(config)

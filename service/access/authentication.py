@@ -1,5 +1,8 @@
 """Every request passes here before any route sees it, so a new route is closed by default."""
 
+import threading
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
@@ -8,14 +11,21 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from configs.settings import Settings
+from migrations.schema import open_database
 from service.access import browser_checks
-from service.access.errors import AccessError
-from service.access.rate_limits import RequestRates
+from service.access.browser_checks import AccessError
 from service.api.errors import respond_to
-from store.api_keys import find_signed_in_key, find_valid_key, has_ever_had_a_key
+from store.api_keys import (
+    add_key_if_unknown,
+    find_signed_in_key,
+    find_valid_key,
+    has_ever_had_a_key,
+)
 from store.errors import QuotaExceededError, StoreUnavailableError
 from tasks.backends import Backends
 
+ADMIN_OWNER = "admin"
 COOKIE = "rhapsode_sign_in"
 LOGIN_PATH = "/admin/login"
 HEALTH_PATHS = ("/healthz", "/readyz")
@@ -30,6 +40,14 @@ class Identity:
 
 
 LOCAL = Identity("local", is_admin=True)
+
+
+def set_up_keys(settings: Settings) -> bool:
+    """Store the key in the settings, if there is one. Returns whether the service needs keys."""
+    with open_database(settings) as db:
+        if settings.admin_key is not None:
+            add_key_if_unknown(db, settings.admin_key, ADMIN_OWNER, is_admin=True)
+        return has_ever_had_a_key(db)
 
 
 class Gate:
@@ -98,6 +116,33 @@ class Gate:
             browser_checks.require_same_origin(request)
             browser_checks.require_csrf_token(request, cookie)
         return Identity(key.owner, key.is_admin, cookie)
+
+
+class RequestRates:
+    """A bucket for each owner, in this process, which holds a minute's requests."""
+
+    def __init__(self, settings: Settings, clock: Callable[[], float] = time.monotonic) -> None:
+        self._settings = settings
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._buckets: dict[str, tuple[float, float]] = {}
+
+    def count(self, owner: str) -> None:
+        limit = self._settings.quota_of(owner).requests_per_minute
+        if limit is None:
+            return
+        with self._lock:
+            moment = self._clock()
+            left, then = self._buckets.get(owner, (limit, moment))
+            left = min(limit, left + (moment - then) * limit / 60)
+            self._buckets[owner] = left - (left >= 1), moment
+        if left < 1:
+            raise QuotaExceededError(
+                "rate_limit_exceeded",
+                f"{owner} has sent more than {limit:,} requests a minute. Slow down, poll with "
+                "?wait=30, or have quota.requests_per_minute raised.",
+                (1 - left) * 60 / limit,
+            )
 
 
 async def _refusal(request: Request, error: Exception) -> Response:

@@ -3,15 +3,21 @@
 import hashlib
 import hmac
 from ipaddress import IPv6Address, ip_address
+from typing import Literal
 from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
-from service.access.errors import AccessError
-
 CSRF_HEADER = "X-CSRF-Token"
 SAFE_METHODS = ("GET", "HEAD")
 API_PATHS = ("/v1/", "/metrics/", "/openapi.json/", "/healthz/", "/readyz/")
+
+
+class AccessError(Exception):
+    def __init__(self, status: Literal[401, 403], code: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
 
 
 def require_this_machine(request: Request) -> None:

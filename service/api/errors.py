@@ -15,8 +15,7 @@ from books.errors import InvalidRequestError
 from models.errors import ModelUnavailableError
 from models.text.script import ScriptError, abridged
 from rhapsode_schema.responses import Error, ErrorResponse, RowError
-from service.access.browser_checks import wants_page
-from service.access.errors import AccessError
+from service.access.browser_checks import AccessError, wants_page
 from service.dashboard.rendering import error_page
 from store.errors import (
     BlobMissingError,

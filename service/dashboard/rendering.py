@@ -2,6 +2,8 @@
 
 import base64
 import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from http import HTTPStatus
@@ -13,11 +15,11 @@ from fastapi.responses import HTMLResponse
 
 from books import formatting
 from service.access.browser_checks import csrf_token
-from service.dashboard.charts import chart
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
+CHART_HEIGHT, CHART_HEADROOM, BAR_WIDTH = 100, 0.92, 0.72
 STRICT_HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
@@ -46,6 +48,28 @@ def error_page(request: Request, status: int, code: str | None, message: str) ->
     elif message.startswith(HTTPStatus.NOT_FOUND.phrase):
         title, message = "There is no such page", "Check the address for a typing error."
     return render(request, "error.html", status, title=title, message=message, link=link)
+
+
+@dataclass(frozen=True)
+class Chart:
+    width: int
+    peak: float
+    bars: str
+    line: str
+    area: str
+
+
+def chart(values: Sequence[float]) -> Chart:
+    """Draw SVG paths that are one unit wide for each period."""
+    peak = max(values)
+    tops = [round(CHART_HEIGHT * (1 - CHART_HEADROOM * value / (peak or 1)), 1) for value in values]
+    bars = "".join(
+        f"M{x},{CHART_HEIGHT}V{min(top, CHART_HEIGHT - 2)}h{BAR_WIDTH}V{CHART_HEIGHT}z"
+        for x, top in enumerate(tops)
+        if values[x]
+    )
+    line = f"M0,{tops[0]}" + "".join(f"V{top}H{x + 1}" for x, top in enumerate(tops))
+    return Chart(len(values), peak, bars, line, f"{line}V{CHART_HEIGHT}H0z")
 
 
 def compile_templates() -> None:

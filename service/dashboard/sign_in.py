@@ -9,8 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 
 from service.access.authentication import COOKIE, LOGIN_PATH
-from service.access.browser_checks import csrf_token, require_same_origin, wants_page
-from service.access.errors import AccessError
+from service.access.browser_checks import AccessError, csrf_token, require_same_origin, wants_page
 from service.api.context import CallerParam
 from service.dashboard.rendering import STRICT_HEADERS, render
 from store.api_keys import SIGN_IN_LASTS, find_valid_key, sign_in, sign_out

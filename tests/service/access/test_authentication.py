@@ -7,7 +7,7 @@ import pytest
 from fastapi.testclient import TestClient
 from starlette.routing import Mount
 
-from service.access.rate_limits import RequestRates
+from service.access.authentication import RequestRates
 from service.api.app import create_app
 from store import tables
 from store.api_keys import create_key, revoke_key

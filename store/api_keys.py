@@ -1,4 +1,4 @@
-"""API keys, and the browsers that have signed in with one. Only hashes of either are kept."""
+"""Keeps API keys and the dashboard's sessions, both only as hashes."""
 
 import hashlib
 import secrets
@@ -10,7 +10,7 @@ from sqlalchemy import bindparam, delete, func, insert, select, update
 from store.database import Database, insert_if_absent, now
 from store.tables import api_keys, sign_ins
 
-SIGN_IN_LASTS = timedelta(days=7)
+SIGN_IN_LIFETIME = timedelta(days=7)
 SHOWN_CHARACTERS = 4
 
 
@@ -32,14 +32,14 @@ _FIRST_KEY = select(func.min(api_keys.c.id))
 
 
 def create_key(db: Database, owner: str, *, is_admin: bool) -> str:
-    """Returns the secret, which cannot be had again."""
+    """Return the secret, which cannot be read back later."""
     secret = f"rh_{secrets.token_hex(24)}"
     add_key_if_unknown(db, secret, owner, is_admin=is_admin)
     return secret
 
 
 def add_key_if_unknown(db: Database, secret: str, owner: str, *, is_admin: bool) -> None:
-    """One that was revoked stays so."""
+    """A key that has been revoked stays revoked."""
     with db.write() as tx:
         tx.execute(
             insert_if_absent(tx, api_keys)
@@ -74,14 +74,14 @@ def find_valid_key(db: Database, secret: str) -> Key | None:
 
 
 def sign_in(db: Database, key: Key) -> str:
-    """Returns the token for the browser's cookie."""
+    """Return the token for the browser's cookie."""
     token = secrets.token_hex(32)
     with db.write() as tx:
         moment = now(tx)
         tx.execute(delete(sign_ins).where(sign_ins.c.expires_at <= moment))
         tx.execute(
             insert(sign_ins).values(
-                sha256=_hash(token), key_id=key.id, expires_at=moment + SIGN_IN_LASTS
+                sha256=_hash(token), key_id=key.id, expires_at=moment + SIGN_IN_LIFETIME
             )
         )
     return token
@@ -103,5 +103,5 @@ def find_signed_in_key(db: Database, token: str) -> Key | None:
 
 
 def _hash(secret: str) -> str:
-    # No salt or stretching: these are long and random, unlike passwords.
+    # These are long and random, unlike passwords, so they need no salt or stretching.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,4 +1,4 @@
-"""The register of workers, and the routes that follow from who is alive."""
+"""Registers workers, records their heartbeats, and drains them."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, fields
@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 from store.database import Database, now
 from store.tables import leases, workers
 
-KEEP_DEAD_WORKERS = timedelta(days=1)
+DEAD_WORKER_RETENTION = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,10 @@ class WorkerRecord:
     slot_id: str | None = None  # A pool gives the same one to each process that replaces this one.
 
 
-_LIVE = select(*(workers.c[field.name] for field in fields(WorkerRecord))).where(
+_LIVE_WORKERS = select(*(workers.c[field.name] for field in fields(WorkerRecord))).where(
     workers.c.expires_at > bindparam("moment"), workers.c.is_draining == bindparam("draining")
 )
-_BEATING = (
+_UPDATE_HEARTBEAT = (
     update(workers).where(workers.c.id == bindparam("worker")).returning(workers.c.is_draining)
 )
 
@@ -39,22 +39,22 @@ def record_heartbeat(
     models: Sequence[str] = (),
     memory_bytes: int = 0,
 ) -> bool:
-    """Returns whether the worker has been asked to drain."""
+    """Return whether the worker has been asked to drain."""
     with db.write() as tx:
         moment = now(tx)
-        beat = {
+        heartbeat = {
             "heartbeat_at": moment,
             "expires_at": moment + timedelta(seconds=alive_seconds),
             "models": list(models),
             "memory_bytes": memory_bytes,
         }
-        is_draining = tx.scalar(_BEATING, {"worker": worker.id, **beat})
+        is_draining = tx.scalar(_UPDATE_HEARTBEAT, {"worker": worker.id, **heartbeat})
         if is_draining is None:
             is_draining = _take_over_slot(tx, worker)
-            tx.execute(delete(workers).where(workers.c.expires_at < moment - KEEP_DEAD_WORKERS))
+            tx.execute(delete(workers).where(workers.c.expires_at < moment - DEAD_WORKER_RETENTION))
             tx.execute(
                 insert(workers).values(
-                    started_at=moment, is_draining=is_draining, **beat, **asdict(worker)
+                    started_at=moment, is_draining=is_draining, **heartbeat, **asdict(worker)
                 )
             )
         return bool(is_draining)
@@ -79,7 +79,7 @@ def deregister(db: Database, worker_id: str) -> None:
 
 
 def processes_on(db: Database, machine: str) -> list[tuple[str, int]]:
-    """The id and process id of each worker there that seems alive, or still holds work."""
+    """Return the id and pid of each worker there that seems alive, or still holds work."""
     holds_work = workers.c.id.in_(select(leases.c.worker_id))
     with db.read() as tx:
         known = select(workers.c.id, workers.c.pid).where(workers.c.machine == machine)
@@ -94,7 +94,7 @@ def live_workers(db: Database, *, draining: bool = False) -> list[WorkerRecord]:
 
 def select_live_workers(tx: Connection, *, draining: bool = False) -> list[WorkerRecord]:
     """Return the workers that take work, or else those that have been asked to drain."""
-    rows = tx.execute(_LIVE, {"moment": now(tx), "draining": draining})
+    rows = tx.execute(_LIVE_WORKERS, {"moment": now(tx), "draining": draining})
     return [WorkerRecord(*row) for row in rows]
 
 

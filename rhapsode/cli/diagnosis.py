@@ -86,7 +86,7 @@ def _database(settings: Settings) -> Iterator[Result]:
         for queue in list_queues(db):
             if queue.is_paused:
                 yield "warning", f"The {queue.name} queue is paused. Resume it at /admin."
-            for need in queue.needs:
+            for need in queue.blockers:
                 if not need.is_paused:
                     remedy = f"Start one with `{worker_command(need)}`."
                     yield "warning", f"Work is waiting for {missing_worker(need)}. {remedy}"

@@ -1,1 +1,1 @@
-"""Who gets in."""
+"""Decides who may use the service."""

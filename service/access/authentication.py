@@ -1,4 +1,4 @@
-"""Every request passes here before any route sees it, so a new route is closed by default."""
+"""Authenticates and rate-limits each request before routing, so a new route starts closed."""
 
 import threading
 import time
@@ -15,7 +15,7 @@ from configs.settings import Settings
 from migrations.schema import open_database
 from service.access import browser_checks
 from service.access.browser_checks import AccessError
-from service.api.errors import respond_to
+from service.api.errors import respond_with_error
 from store.api_keys import (
     add_key_if_unknown,
     find_signed_in_key,
@@ -43,54 +43,54 @@ LOCAL = Identity("local", is_admin=True)
 
 
 def set_up_keys(settings: Settings) -> bool:
-    """Store the key in the settings, if there is one. Returns whether the service needs keys."""
+    """Store the key in the settings, if there is one. Return whether the service needs keys."""
     with open_database(settings) as db:
         if settings.admin_key is not None:
             add_key_if_unknown(db, settings.admin_key, ADMIN_OWNER, is_admin=True)
         return has_ever_had_a_key(db)
 
 
-class Gate:
+class AuthenticationMiddleware:
     def __init__(self, app: ASGIApp, backends: Backends, *, is_private: bool) -> None:
         self._app = app
         self._db = backends.db
         self._is_private = is_private
-        self._rates = RequestRates(backends.settings)
-        self._is_keyed = False
+        self._rate_limiter = RateLimiter(backends.settings)
+        self._has_keys = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer = self._app
+        handler = self._app
         if scope["type"] == "http" and scope["path"] not in HEALTH_PATHS:
             request = Request(scope)
             try:
                 request.state.identity = (
-                    LOCAL if self._is_private else await run_in_threadpool(self._admit, request)
+                    LOCAL if self._is_private else await run_in_threadpool(self._identify, request)
                 )
             except (AccessError, QuotaExceededError, StoreUnavailableError) as error:
-                answer = await _refusal(request, error)
-        await answer(scope, receive, send)
+                handler = await _refusal(request, error)
+        await handler(scope, receive, send)
 
-    def _admit(self, request: Request) -> Identity | None:
-        """None only for the login page."""
-        self._is_keyed = self._is_keyed or has_ever_had_a_key(self._db)
-        if not self._is_keyed:
-            browser_checks.require_this_machine(request)
+    def _identify(self, request: Request) -> Identity | None:
+        """Return None for the login page, which needs no identity."""
+        self._has_keys = self._has_keys or has_ever_had_a_key(self._db)
+        if not self._has_keys:
+            browser_checks.require_localhost(request)
             return LOCAL
         if request.scope["path"] == LOGIN_PATH:
             return None
         if "Authorization" not in request.headers and COOKIE in request.cookies:
-            return self._signed_in(request, request.cookies[COOKIE])
-        identity = self._holder_of_key(request)
+            return self._identity_of_cookie(request, request.cookies[COOKIE])
+        identity = self._identity_of_key(request)
         if _is_under(request, ADMIN_PATHS) and not identity.is_admin:
             raise AccessError(
                 403,
                 "admin_only",
                 "This needs an admin key. Make one with `rhapsode keys create NAME --admin`.",
             )
-        self._rates.count(identity.owner)
+        self._rate_limiter.count(identity.owner)
         return identity
 
-    def _holder_of_key(self, request: Request) -> Identity:
+    def _identity_of_key(self, request: Request) -> Identity:
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             raise AccessError(
@@ -108,7 +108,7 @@ class Gate:
             )
         return Identity(key.owner, key.is_admin)
 
-    def _signed_in(self, request: Request, cookie: str) -> Identity:
+    def _identity_of_cookie(self, request: Request, cookie: str) -> Identity:
         key = find_signed_in_key(self._db, cookie)
         if key is None:
             raise AccessError(401, "signed_out", f"You are signed out. Sign in at {LOGIN_PATH}.")
@@ -118,8 +118,8 @@ class Gate:
         return Identity(key.owner, key.is_admin, cookie)
 
 
-class RequestRates:
-    """A bucket for each owner, in this process, which holds a minute's requests."""
+class RateLimiter:
+    """Keeps a token bucket for each owner in this process, which holds a minute's requests."""
 
     def __init__(self, settings: Settings, clock: Callable[[], float] = time.monotonic) -> None:
         self._settings = settings
@@ -133,15 +133,15 @@ class RequestRates:
             return
         with self._lock:
             moment = self._clock()
-            left, then = self._buckets.get(owner, (limit, moment))
-            left = min(limit, left + (moment - then) * limit / 60)
-            self._buckets[owner] = left - (left >= 1), moment
-        if left < 1:
+            tokens, updated_at = self._buckets.get(owner, (limit, moment))
+            tokens = min(limit, tokens + (moment - updated_at) * limit / 60)
+            self._buckets[owner] = tokens - (tokens >= 1), moment
+        if tokens < 1:
             raise QuotaExceededError(
                 "rate_limit_exceeded",
                 f"{owner} has sent more than {limit:,} requests a minute. Slow down, poll with "
                 "?wait=30, or have quota.requests_per_minute raised.",
-                (1 - left) * 60 / limit,
+                (1 - tokens) * 60 / limit,
             )
 
 
@@ -151,9 +151,9 @@ async def _refusal(request: Request, error: Exception) -> Response:
         path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
         back = urlencode({"next": f"{path}?{query}" if query else path})
         return RedirectResponse(f"{LOGIN_PATH}?{back}", 303)
-    return await respond_to(request, error)
+    return await respond_with_error(request, error)
 
 
 def _is_under(request: Request, paths: tuple[str, ...]) -> bool:
-    # Not `request.url`, which is put together from the Host header too.
+    # `request.url` is not used, since the Host header helps to build it.
     return f"{request.scope['path']}/".startswith(paths)

@@ -20,19 +20,19 @@ class AccessError(Exception):
         self.code = code
 
 
-def require_this_machine(request: Request) -> None:
-    """For a service with no key. The host's name matters: a site can point its own at 127.0.0.1."""
+def require_localhost(request: Request) -> None:
+    """Guard a service with no key. A site can point its own name at 127.0.0.1, so check Host."""
     host = request.headers.get("Host", "")
     origin = request.headers.get("Origin")
-    if not _names_this_machine(host) or (request.client and _is_remote(request.client.host)):
+    if not _is_localhost(host) or (request.client and _is_remote(request.client.host)):
         raise AccessError(
             403,
             "not_local",
             "This service has no key yet, so it answers only at localhost, on its own machine. "
             "Make a key with `rhapsode keys create NAME --admin`.",
         )
-    if origin is not None and not _is_own(origin, host):
-        raise _cross_origin()
+    if origin is not None and not _is_same_origin(origin, host):
+        raise _cross_origin_error()
     is_followed_link = (
         request.method in SAFE_METHODS and request.headers.get("Sec-Fetch-Dest") == "document"
     )
@@ -45,9 +45,9 @@ def require_same_origin(request: Request) -> None:
     site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
     if site is not None:
         if site not in ("same-origin", "none"):
-            raise _cross_origin()
-    elif origin is not None and not _is_own(origin, request.headers.get("Host", "")):
-        raise _cross_origin()
+            raise _cross_origin_error()
+    elif origin is not None and not _is_same_origin(origin, request.headers.get("Host", "")):
+        raise _cross_origin_error()
 
 
 def wants_page(request: Request) -> bool:
@@ -66,7 +66,7 @@ def require_csrf_token(request: Request, cookie: str) -> None:
         raise AccessError(403, "csrf_failed", "This page is out of date. Reload it, and try again.")
 
 
-def _names_this_machine(host: str) -> bool:
+def _is_localhost(host: str) -> bool:
     try:
         name = (urlsplit(f"//{host}").hostname or "").rstrip(".")
         return f".{name}".endswith(".localhost") or ip_address(name).is_loopback
@@ -75,7 +75,7 @@ def _names_this_machine(host: str) -> bool:
 
 
 def _is_remote(peer: str) -> bool:
-    """A proxy on this machine may say whom it speaks for."""
+    """A proxy on this machine may give the address of its own client."""
     try:
         address = ip_address(peer)
     except ValueError:
@@ -83,11 +83,11 @@ def _is_remote(peer: str) -> bool:
     return not ((isinstance(address, IPv6Address) and address.ipv4_mapped) or address).is_loopback
 
 
-def _is_own(origin: str, host: str) -> bool:
+def _is_same_origin(origin: str, host: str) -> bool:
     return origin.lower() in (f"http://{host.lower()}", f"https://{host.lower()}")
 
 
-def _cross_origin() -> AccessError:
+def _cross_origin_error() -> AccessError:
     return AccessError(
         403,
         "cross_origin",

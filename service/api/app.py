@@ -5,7 +5,7 @@ from fastapi_offline import FastAPIOffline
 
 from configs.limits import MAX_FORM_PARTS, MB
 from rhapsode_schema.responses import ErrorResponse
-from service.access.authentication import Gate
+from service.access.authentication import AuthenticationMiddleware
 from service.api.body_limit import BodyLimit
 from service.api.concurrency_limits import ConcurrencyLimits
 from service.api.errors import handle_errors
@@ -42,7 +42,7 @@ def create_app(
     app.state.is_private = is_private
     app.state.watcher = JobWatcher(backends.db)
     app.add_middleware(BodyLimit, megabytes=backends.settings.limits.body_mb)
-    app.add_middleware(Gate, backends=backends, is_private=is_private)
+    app.add_middleware(AuthenticationMiddleware, backends=backends, is_private=is_private)
     handle_errors(app)
     app.openapi = completed(app.openapi)  # type: ignore[method-assign]
     if is_private:

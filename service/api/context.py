@@ -30,7 +30,7 @@ class Caller:
     planners: PlannerPool
 
 
-# The gate has checked the key. This only puts it in the API's description.
+# The middleware has checked the key. This only puts it in the API's description.
 _DESCRIBED_KEY = HTTPBearer(scheme_name="API key", auto_error=False)
 
 

@@ -1,4 +1,4 @@
-"""Every failure, ours or the framework's, leaves in OpenAI's error shape, or as a page."""
+"""Turns every exception into a response: OpenAI's error shape, or a page for a browser."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -30,8 +30,8 @@ from store.errors import (
 RETRY_AFTER_SECONDS = 2
 LISTED_FIELDS = 20
 
-_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
-_HANDLED = (
+_ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+_HANDLED_ERRORS = (
     InvalidRequestError,
     RequestValidationError,
     HTTPException,
@@ -48,8 +48,8 @@ _HANDLED = (
 
 
 def handle_errors(app: FastAPI) -> None:
-    for kind in _HANDLED:
-        app.add_exception_handler(kind, respond_to)
+    for kind in _HANDLED_ERRORS:
+        app.add_exception_handler(kind, respond_with_error)
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class _Failure:
     headers: Mapping[str, str]
 
 
-async def respond_to(request: Request, error: Exception) -> Response:
+async def respond_with_error(request: Request, error: Exception) -> Response:
     failure = _describe(request, error)
     if not wants_page(request):
         body = ErrorResponse(error=failure.error).model_dump()
@@ -70,10 +70,9 @@ async def respond_to(request: Request, error: Exception) -> Response:
 
 
 def _describe(request: Request, error: Exception) -> _Failure:
-    if obstacle := lack_of_room(error):  # The framework may have wrapped it.
-        error = (
-            error if isinstance(error, StoreUnavailableError) else StoreUnavailableError(obstacle)
-        )
+    # The framework may have wrapped the error of a full disk.
+    if not isinstance(error, StoreUnavailableError) and (no_room := lack_of_room(error)):
+        error = StoreUnavailableError(no_room)
     match error:
         case InvalidRequestError():
             return _failure(400, str(error), error.code, error.param, error.faults)
@@ -115,30 +114,31 @@ def _describe(request: Request, error: Exception) -> _Failure:
     return _failure(500, "The service failed. Its log has the cause.", "internal_error")
 
 
-def _explain(fault: Mapping[str, Any]) -> tuple[str | None, str]:
-    names = [part for part in fault["loc"][1:] if isinstance(part, str)]
-    if fault["type"] == "json_invalid":
-        place = f"at character {fault['loc'][-1]}"
-        return None, f"The body is not valid JSON: {fault['ctx']['error']} {place}."
+def _explain(problem: Mapping[str, Any]) -> tuple[str | None, str]:
+    kind, path = problem["type"], problem["loc"]
+    names = [part for part in path[1:] if isinstance(part, str)]
+    if kind == "json_invalid":
+        place = f"at character {path[-1]}"
+        return None, f"The body is not valid JSON: {problem['ctx']['error']} {place}."
     if not names:
         return None, "Send a JSON object, with the header Content-Type: application/json."
     name = names[0]
-    if name == "items" and len(fault["loc"]) > 2:
-        param, message = _explain({**fault, "loc": fault["loc"][2:]})
-        return f"items[{fault['loc'][2]}].{param or 'input'}", f"Item {fault['loc'][2]}: {message}"
-    if fault["type"] == "missing":
+    if name == "items" and len(path) > 2:
+        param, message = _explain({**problem, "loc": path[2:]})
+        return f"items[{path[2]}].{param or 'input'}", f"Item {path[2]}: {message}"
+    if kind == "missing":
         return name, f"The field {name!r} is required."
-    if fault["type"] == "extra_forbidden":
+    if kind == "extra_forbidden":
         return name, f"The field {name!r} is not supported. Leave it out: /docs lists the fields."
-    if fault["type"] == "string_too_long":
-        limit = fault["ctx"]["max_length"]
+    if kind == "string_too_long":
+        limit = problem["ctx"]["max_length"]
         return name, f"The field {name!r} is longer than {limit:,} characters. Shorten it."
     if name == "file":
         return name, "Send 'file' as an uploaded file, in a multipart form."
     if name in ("ref_audio", "audio_sample"):
         several = ", or a list of up to 8 for a podcast" * (name == "ref_audio")
         return name, f"Send {name!r} as an upload, a data URI or an http(s) URL{several}."
-    return name, f"Invalid {name}: {fault['msg'].removeprefix('Value error, ')}."
+    return name, f"Invalid {name}: {problem['msg'].removeprefix('Value error, ')}."
 
 
 def _failure(
@@ -146,14 +146,14 @@ def _failure(
     message: str,
     code: str,
     param: str | None = None,
-    faults: Sequence[ScriptError] = (),
+    row_errors: Sequence[ScriptError] = (),
     headers: Mapping[str, str] | None = None,
 ) -> _Failure:
     error = Error(
         message=abridged(message),
-        type="server_error" if status >= 500 else _TYPES.get(status, "invalid_request_error"),
+        type="server_error" if status >= 500 else _ERROR_TYPES.get(status, "invalid_request_error"),
         param=param and abridged(param),
         code=code,
-        errors=[RowError(**asdict(fault)) for fault in faults],
+        errors=[RowError(**asdict(each)) for each in row_errors],
     )
     return _Failure(status, error, headers or {})

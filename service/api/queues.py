@@ -1,4 +1,4 @@
-"""The operator's routes: queues and workers. The gate lets only admins through."""
+"""Shows and controls the queues and the workers. Only admins may call these routes."""
 
 import logging
 from datetime import datetime
@@ -20,7 +20,7 @@ from store.states import JobStatus
 
 Span = Literal["hour", "day"]
 
-# How many periods, and the minutes in each.
+# Each span has a number of periods, and a number of minutes in each.
 SPANS: dict[Span, tuple[int, int]] = {"hour": (60, 1), "day": (96, 15)}
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class Alarm(BaseModel):
 
 
 class History(BaseModel):
-    """Oldest first, in seconds of audio. The last period is not over."""
+    """The values are seconds of audio, oldest first. The last period is not over."""
 
     period_seconds: int
     generated_audio_seconds: list[float]
@@ -49,7 +49,7 @@ class Queue(BaseModel):
     waiting_audio_seconds: float = Field(description="Estimated from the text.")
     oldest_wait_seconds: float | None = Field(description="Since its oldest job was queued.")
     drain_seconds: float | None = Field(description="Null while it has no pace to go by.")
-    generated_audio_seconds: float = Field(description="Ever.")
+    generated_audio_seconds: float = Field(description="The total of all time.")
     alarms: list[Alarm]
     history: History
 
@@ -96,17 +96,17 @@ class Workers(BaseModel):
 
 @router.get("/queues")
 def list_queues(caller: CallerParam, span: Span = "hour") -> Queues:
-    """Each device type that serves an engine or has work, with the caches and the storage."""
+    """List each device type that serves an engine or has work, with the caches and storage."""
     db, engines = caller.backends.db, caller.backends.settings.engines.values()
     served = {CPU, *(device for engine in engines for device in engine.devices)}
     return Queues(
         data=[
             queue
-            for queue in _queues(caller, span)
+            for queue in _all_queues(caller, span)
             if queue.name in served or queue.workers or queue.waiting_segments or queue.alarms
         ],
         jobs=overview.count_jobs(db),
-        caches={name: _cache(hits) for name, hits in overview.cache_hits(db).items()},
+        caches={name: _present_cache(hits) for name, hits in overview.cache_hits(db).items()},
         storage={
             kind: Stored(count=use.count, size_bytes=use.size)
             for kind, use in overview.storage_used(db).items()
@@ -116,7 +116,7 @@ def list_queues(caller: CallerParam, span: Span = "hour") -> Queues:
 
 @router.post("/queues/{name}/pause")
 def pause_queue(name: DeviceType, caller: CallerParam) -> Queue:
-    """Its workers finish what they hold and take no more. Jobs are still accepted."""
+    """Have its workers finish what they hold and take no more. Jobs are still accepted."""
     return _set_paused(caller, name, is_paused=True)
 
 
@@ -127,13 +127,13 @@ def resume_queue(name: DeviceType, caller: CallerParam) -> Queue:
 
 @router.get("/workers")
 def list_workers(caller: CallerParam) -> Workers:
-    """A dead one stays listed for a day."""
+    """List the workers. A dead one stays listed for a day."""
     return Workers(data=[Worker(**vars(w)) for w in overview.list_workers(caller.backends.db)])
 
 
 @router.post("/workers/{worker_id}/drain")
 def drain_worker(worker_id: str, caller: CallerParam) -> Worker:
-    """It finishes what it holds and takes no more. Once `drained`, it is safe to stop."""
+    """Have it finish what it holds and take no more. Once `drained`, it is safe to stop."""
     return _set_draining(caller, worker_id, is_draining=True)
 
 
@@ -148,7 +148,7 @@ def _set_paused(caller: Caller, name: str, *, is_paused: bool) -> Queue:
     action = "Paused" if is_paused else "Resumed"
     log.info("%s a queue.", action, extra={"queue": name, "owner": caller.owner})
     backends.dispatcher.wake(queues_with_work(backends.db))
-    return next(queue for queue in _queues(caller, "hour") if queue.name == name)
+    return next(queue for queue in _all_queues(caller, "hour") if queue.name == name)
 
 
 def _set_draining(caller: Caller, worker_id: str, *, is_draining: bool) -> Worker:
@@ -164,16 +164,16 @@ def _set_draining(caller: Caller, worker_id: str, *, is_draining: bool) -> Worke
     return find()
 
 
-def _queues(caller: Caller, span: Span) -> list[Queue]:
+def _all_queues(caller: Caller, span: Span) -> list[Queue]:
     count, minutes = SPANS[span]
-    past = history(caller.backends.db, count, minutes)
+    histories = history(caller.backends.db, count, minutes)
     return [
-        _queue(queue, past.get(queue.name, [Period()] * count), minutes)
+        _present_queue(queue, histories.get(queue.name, [Period()] * count), minutes)
         for queue in queues.list_queues(caller.backends.db)
     ]
 
 
-def _queue(queue: queues.Queue, periods: list[Period], minutes: int) -> Queue:
+def _present_queue(queue: queues.Queue, periods: list[Period], minutes: int) -> Queue:
     return Queue(
         name=queue.name,
         paused=queue.is_paused,
@@ -185,12 +185,12 @@ def _queue(queue: queues.Queue, periods: list[Period], minutes: int) -> Queue:
         generated_audio_seconds=round(sum(total.audio_seconds for total in queue.totals), 3),
         alarms=[
             Alarm(
-                message=f"Work is waiting for {missing_worker(need)}.",
-                command=worker_command(need),
-                drained_worker=need.drained_worker,
+                message=f"Work is waiting for {missing_worker(blocker)}.",
+                command=worker_command(blocker),
+                drained_worker=blocker.drained_worker,
             )
-            for need in queue.needs
-            if not need.is_paused
+            for blocker in queue.blockers
+            if not blocker.is_paused
         ],
         history=History(
             period_seconds=minutes * 60,
@@ -200,5 +200,5 @@ def _queue(queue: queues.Queue, periods: list[Period], minutes: int) -> Queue:
     )
 
 
-def _cache(count: HitCount) -> CacheHits:
+def _present_cache(count: HitCount) -> CacheHits:
     return CacheHits(hits=count.hits, lookups=count.lookups, hit_rate=count.rate)

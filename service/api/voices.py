@@ -1,4 +1,4 @@
-"""The routes that keep voices. Their fields are those of vLLM-Omni, with more."""
+"""Adds, lists, corrects and deletes voices. The fields extend those of vLLM-Omni."""
 
 from contextlib import suppress
 from typing import Annotated
@@ -76,7 +76,7 @@ def add(
 
 @router.get("", name="list_voices")
 def list_all(caller: CallerParam) -> responses.VoiceList:
-    """Your own voices, and the engines'."""
+    """List your own voices, and the engines'."""
     uploaded = [_present(voice) for voice in list_voices(caller.backends.db, caller.owner)]
     stock = [
         responses.StockVoice(name=voice.name, model=model, language=voice.language)

@@ -1,1 +1,1 @@
-"""The pages at /admin, rendered on the server from the same figures as the JSON routes."""
+"""Renders the pages at /admin on the server, from the same figures as the JSON routes."""

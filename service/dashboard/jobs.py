@@ -1,4 +1,4 @@
-"""The pages of jobs. Unlike the API, they show every owner's."""
+"""Renders the list of jobs and a job's page. Unlike the API, they show every owner's jobs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,18 +25,18 @@ ROWS_PER_PAGE = 100
 ALL_STATES: tuple[JobState, ...] = get_args(JobState)
 KIND_NAMES = {"book": "books", "speech": "texts", "voice": "voices"}
 
-Typed = Annotated[str, Field(max_length=200), AfterValidator(clean)]
+SearchText = Annotated[str, Field(max_length=200), AfterValidator(clean)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 
 router = APIRouter(prefix="/admin/jobs")
 
 
 class JobFilter(BaseModel, frozen=True):
-    q: Typed = ""
-    owner: Typed = ""
+    q: SearchText = ""
+    owner: SearchText = ""
     status: Literal["", JobState] = ""
     kind: Literal["", JobKind] = ""
-    before: Typed = ""
+    before: SearchText = ""
 
     @property
     def search(self) -> JobSearch:
@@ -48,10 +48,8 @@ class JobFilter(BaseModel, frozen=True):
 
     @property
     def description(self) -> str:
-        text, owner = (
-            self.q and f"“{self.q}” in the title or id",
-            self.owner and f"owner {self.owner}",
-        )
+        text = self.q and f"“{self.q}” in the title or id"
+        owner = self.owner and f"owner {self.owner}"
         return ", ".join(filter(None, [text, owner, KIND_NAMES.get(self.kind), self.status]))
 
     def link(self, **changes: str) -> str:
@@ -60,30 +58,30 @@ class JobFilter(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Row:
+class JobRow:
     job: responses.Job
     owner: str
     estimated_seconds: float
 
 
-def rows_of(caller: Caller, jobs: Sequence[Job]) -> list[Row]:
-    return [Row(present(caller, job), job.owner, job.estimated_seconds) for job in jobs]
+def rows_of(caller: Caller, jobs: Sequence[Job]) -> list[JobRow]:
+    return [JobRow(present(caller, job), job.owner, job.estimated_seconds) for job in jobs]
 
 
 @router.get("")
 def jobs_page(
-    request: Request, caller: CallerParam, which: Annotated[JobFilter, Query()]
+    request: Request, caller: CallerParam, filters: Annotated[JobFilter, Query()]
 ) -> Response:
     db = caller.backends.db
-    found = find_jobs(db, which.search, which.states, JOBS_PER_PAGE + 1, before=which.before)
-    counts = count_by_state(db, which.search)
+    found = find_jobs(db, filters.search, filters.states, JOBS_PER_PAGE + 1, before=filters.before)
+    counts = count_by_state(db, filters.search)
     return render(
         request,
         "jobs.html",
-        filter=which,
+        filter=filters,
         kinds=KIND_NAMES,
         counts=counts,
-        matches=sum(counts[state] for state in which.states),
+        matches=sum(counts[state] for state in filters.states),
         rows=rows_of(caller, get_jobs(db, [job.id for job in found[:JOBS_PER_PAGE]])),
         has_older=len(found) > JOBS_PER_PAGE,
     )
@@ -91,7 +89,7 @@ def jobs_page(
 
 @router.get("/{job_id}")
 def job_page(
-    request: Request, job_id: JobId, caller: CallerParam, chapter: Offset = 0, fault: Offset = 0
+    request: Request, job_id: JobId, caller: CallerParam, chapter: Offset = 0, failure: Offset = 0
 ) -> Response:
     db = caller.backends.db
     job = get_job(db, owner_of(db, job_id), job_id, with_outputs=False)
@@ -101,8 +99,8 @@ def job_page(
         row=rows_of(caller, [job])[0],
         bound=bound_outputs(db, job_id),
         chapters=list_chapters(db, job_id, chapter, ROWS_PER_PAGE + 1),
-        failed_rows=list_failed_rows(db, job_id, fault, ROWS_PER_PAGE + 1),
-        offsets={"chapter": chapter, "fault": fault},
+        failed_rows=list_failed_rows(db, job_id, failure, ROWS_PER_PAGE + 1),
+        offsets={"chapter": chapter, "failure": failure},
         per_page=ROWS_PER_PAGE,
     )
 

@@ -11,7 +11,7 @@ from service.api import voices
 from service.api.context import CallerParam
 from service.api.queues import Span, list_queues, list_workers
 from service.dashboard import job_actions, jobs, review, sign_in
-from service.dashboard.rendering import STRICT_HEADERS, asset, render
+from service.dashboard.rendering import SECURITY_HEADERS, asset, render
 from store.jobs.status import list_jobs
 from store.states import ACTIVE
 
@@ -28,7 +28,7 @@ for _module in (jobs, job_actions, review, sign_in):
 
 
 @router.get("/")
-async def front_door() -> Response:
+async def redirect_to_dashboard() -> Response:
     return RedirectResponse("/admin")
 
 
@@ -56,7 +56,7 @@ def workers(request: Request, caller: CallerParam) -> Response:
 @router.get("/admin/voices")
 def voices_page(request: Request, caller: CallerParam) -> Response:
     found = voices.list_all(caller)
-    # Of some two hundred, those in the dashboard's own language come first.
+    # There are some two hundred, so those in the dashboard's own language come first.
     found.stock_voices.sort(key=lambda voice: family(voice.language or "en") != "en")
     return render(request, "voices.html", voices=found)
 
@@ -78,5 +78,5 @@ def new_job(
 
 @router.get("/admin/static/{name}")
 def static(name: Asset) -> Response:
-    headers = STRICT_HEADERS | {"Cache-Control": "private, max-age=60"}
+    headers = SECURITY_HEADERS | {"Cache-Control": "private, max-age=60"}
     return Response(asset(name), 200, headers, MEDIA_TYPES[name.rpartition(".")[2]])

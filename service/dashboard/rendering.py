@@ -1,4 +1,4 @@
-"""Turns a template into a response that a browser will treat strictly."""
+"""Turns a template into a page with strict security headers."""
 
 import base64
 import hashlib
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 CHART_HEIGHT, CHART_HEADROOM, BAR_WIDTH = 100, 0.92, 0.72
-STRICT_HEADERS = {
+SECURITY_HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -36,8 +36,8 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
         .get_template(template)
         .render(request=request, identity=identity, csrf_token=token, **values)
     )
-    headers = {"Content-Security-Policy": _policy(), "Cache-Control": "no-store"}
-    return HTMLResponse(page, status, STRICT_HEADERS | headers)
+    headers = {"Content-Security-Policy": _content_security_policy(), "Cache-Control": "no-store"}
+    return HTMLResponse(page, status, SECURITY_HEADERS | headers)
 
 
 def error_page(request: Request, status: int, code: str | None, message: str) -> HTMLResponse:
@@ -73,7 +73,7 @@ def chart(values: Sequence[float]) -> Chart:
 
 
 def compile_templates() -> None:
-    """Ahead of the first visitor."""
+    """Compile them now, so that the first visitor does not wait."""
     for name in _templates().list_templates():
         _templates().get_template(name)
 
@@ -84,7 +84,7 @@ def asset(name: str) -> str:
 
 
 @cache
-def _policy() -> str:
+def _content_security_policy() -> str:
     # The login page has the styles inside it, since nothing else may be fetched without a key.
     styles = base64.b64encode(hashlib.sha256(asset("dashboard.css").encode()).digest()).decode()
     return (
@@ -96,7 +96,7 @@ def _policy() -> str:
 
 @cache
 def _templates() -> "Environment":
-    # Here, so that a command that only speaks does not wait for the import.
+    # The import is late, so that a command that only speaks does not wait for it.
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(

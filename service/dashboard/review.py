@@ -1,4 +1,4 @@
-"""The page on which flagged lines are heard, and accepted, retaken or corrected."""
+"""Renders the page on which flagged lines are heard, and accepted, retaken or corrected."""
 
 from typing import Annotated, Literal
 
@@ -16,7 +16,7 @@ from store.jobs.status import get_job
 SEGMENTS_PER_PAGE = 50
 MAX_KEPT = 1000
 Position = Annotated[int, Field(ge=0, le=MAX_ROW)]
-_DONE = {
+_MESSAGES = {
     "accept": "Accepted.",
     "flag": "It is flagged again.",
     "retake": "It will be said again, and its chapter rebuilt.",
@@ -41,19 +41,14 @@ def review_page(
     job = get_job(caller.backends.db, caller.owner, job_id, with_outputs=False)
     page = review.review_page(caller, job_id, show, cursor, SEGMENTS_PER_PAGE, keep)
     return render(
-        request,
-        "review.html",
-        job=present(caller, job),
-        page=page,
-        show=show,
-        cursor=cursor,
+        request, "review.html", job=present(caller, job), page=page, show=show, cursor=cursor
     )
 
 
 @router.post("/review")
 def choose(job_id: JobId, choice: Annotated[Review, Form()], caller: CallerParam) -> dict[str, str]:
     review.apply_review(as_owner(caller, job_id), job_id, choice, quota=None)
-    return {"message": _DONE[choice.action]}
+    return {"message": _MESSAGES[choice.action]}
 
 
 @router.get("/takes/{position}")

@@ -39,7 +39,7 @@ class NewVoice:
     name: str
     consent: str
     speaker_description: str | None
-    corrects: int | None = None  # The id of the row that its clip was read from.
+    corrects: int | None = None  # This is the id of the row that its clip was read from.
     may_replace: bool = True
 
 
@@ -75,7 +75,7 @@ def add_voice(tx: Connection, owner: str, voice: NewVoice, key: str, job_id: str
         )
         .values(created_at=now(tx))
     )
-    _trace(tx, owner, voice.name, key, is_deleted=False)
+    _link_reference(tx, owner, voice.name, key, is_deleted=False)
     if tx.scalar(select(HAS_TOKENS).where(voice_references.c.key == key)):
         drop_replaced_voices(tx, key)
 
@@ -88,11 +88,11 @@ def refuse_unwanted_replacement(new: NewVoice, current: StoredVoice | None) -> N
         )
 
 
-def trace_voices(tx: Connection, owner: str, uses: Iterable[tuple[str, str]]) -> None:
-    """A voice has another reference for each engine and setting that a job uses it with."""
+def link_references(tx: Connection, owner: str, uses: Iterable[tuple[str, str]]) -> None:
+    """Link each voice to the references that a job made of it, so that deleting finds them."""
     for name, key in sorted(uses):
         if tx.scalar(select(exists().where(_is_named(owner, name)))):
-            _trace(tx, owner, name, key, is_deleted=False)
+            _link_reference(tx, owner, name, key, is_deleted=False)
 
 
 def drop_replaced_voices(tx: Connection, ready_key: str) -> None:
@@ -128,11 +128,11 @@ def withdraw_replacement(db: Database, owner: str, name: str) -> None:
         tx.execute(delete(voices).where(voices.c.id.in_([row.id for row in withdrawn])))
         for row in withdrawn:
             if row.clip_blob != original.clip_blob:
-                _trace(tx, owner, name, row.key, is_deleted=True)
+                _link_reference(tx, owner, name, row.key, is_deleted=True)
 
 
 def delete_voice(db: Database, owner: str, name: str) -> None:
-    """What was made from it is marked, for housekeeping to erase."""
+    """Delete it, and mark what was made from it for housekeeping to erase."""
     with db.write() as tx:
         keep_cache(tx)
         _lock_name(tx, owner, name)
@@ -145,7 +145,7 @@ def delete_voice(db: Database, owner: str, name: str) -> None:
             .where(voice_traces.c.owner == owner, voice_traces.c.folded_name == name.casefold())
             .returning(voice_traces.c.reference_key)
         ).all():
-            _trace(tx, owner, name, key, is_deleted=True)
+            _link_reference(tx, owner, name, key, is_deleted=True)
 
 
 def find_voice(db: Database, owner: str, name: str) -> StoredVoice | None:
@@ -184,7 +184,7 @@ def _cancel(tx: Connection, job_ids: Iterable[str]) -> None:
         end_if_active(tx, job_id, JobStatus.CANCELLED)
 
 
-def _trace(tx: Connection, owner: str, name: str, key: str, *, is_deleted: bool) -> None:
+def _link_reference(tx: Connection, owner: str, name: str, key: str, *, is_deleted: bool) -> None:
     tx.execute(
         insert_if_absent(tx, voice_traces).values(
             reference_key=key, owner=owner, folded_name=name.casefold(), is_deleted=is_deleted

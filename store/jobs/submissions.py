@@ -11,7 +11,7 @@ from sqlalchemy import Connection, bindparam, insert, select, update
 
 from configs.settings import Quota
 from store.cache.references import KEY_SEPARATOR, StoredReference, add_references
-from store.cache.voices import NewVoice, add_voice, trace_voices
+from store.cache.voices import NewVoice, add_voice, link_references
 from store.database import Database, insert_if_absent, new_id, now
 from store.errors import ConflictError, StoreUnavailableError
 from store.jobs.books import StoredBook, add_book
@@ -221,7 +221,7 @@ def _begin_draft(tx: Connection, job: NewJob, work: Work) -> str:
         tx.execute(insert(chapters), {**work.binding, **place})
     if work.book is not None:
         add_book(tx, job_id, work.book)
-    trace_voices(tx, job.owner, work.voice_uses)
+    link_references(tx, job.owner, work.voice_uses)
     return job_id
 
 

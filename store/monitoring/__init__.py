@@ -1,1 +1,1 @@
-"""What operators see and set."""
+"""Reads the figures that operators see, and pauses queues."""

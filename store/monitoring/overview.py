@@ -1,4 +1,4 @@
-"""What an operator is shown of the workers, the jobs and the caches."""
+"""Summarises the workers, the jobs, the caches and the storage for an operator."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from store.tables import (
     voice_references,
     workers,
 )
-from store.workers import KEEP_DEAD_WORKERS
+from store.workers import DEAD_WORKER_RETENTION
 
 RECENT_JOBS = 1000
 BYTES_PER_FRAME = 2
@@ -63,14 +63,14 @@ class StorageUse:
 
 
 def list_workers(db: Database) -> list[WorkerStatus]:
-    """The living first. The dead stay listed for a day."""
+    """List the live workers, and then those that died in the last day."""
     with db.read() as tx:
         moment = now(tx)
         rows = tx.execute(
             select(workers, leases.c.job_id, leases.c.activity, jobs.c.title)
             .select_from(workers.outerjoin(leases, leases.c.worker_id == workers.c.id))
             .outerjoin(jobs, jobs.c.id == leases.c.job_id)
-            .where(workers.c.expires_at > moment - KEEP_DEAD_WORKERS, ~workers.c.has_stopped)
+            .where(workers.c.expires_at > moment - DEAD_WORKER_RETENTION, ~workers.c.has_stopped)
             .order_by(workers.c.queue, workers.c.host, workers.c.started_at)
         )
         found = {row.id: _worker(row, moment) for row in rows}
@@ -84,7 +84,7 @@ def count_jobs(db: Database) -> dict[JobStatus, int]:
 
 
 def cache_hits(db: Database) -> dict[str, HitCount]:
-    """Over the latest jobs, so that it shows how things stand now and costs the same at any age."""
+    """Count only the latest jobs, so that the rates are current and the cost is bounded."""
     hits = (jobs.c.segments_done - jobs.c.segments_generated).label("hits")
     latest = select(jobs.c.id, hits, jobs.c.segments_done)
     recent = latest.order_by(jobs.c.id.desc()).limit(RECENT_JOBS).subquery()
@@ -104,18 +104,18 @@ def cache_hits(db: Database) -> dict[str, HitCount]:
 
 
 def storage_used(db: Database) -> dict[str, StorageUse]:
-    """As last measured."""
+    """Return what `measure_storage` last found."""
     with db.read() as tx:
         rows = tx.execute(select(storage_use).order_by(storage_use.c.kind.desc()))
         return {kind: StorageUse(count, size) for kind, count, size in rows}
 
 
 def measure_storage(db: Database) -> None:
-    known = voice_references.c
+    frames, tokens = voice_references.c.frames, voice_references.c.tokens
     sizes = {
         "takes": takes.c.size,
         "outputs": outputs.c.size,
-        "references": known.frames * BYTES_PER_FRAME + func.coalesce(func.length(known.tokens), 0),
+        "references": frames * BYTES_PER_FRAME + func.coalesce(func.length(tokens), 0),
     }
     with db.read() as tx:
         found = {

@@ -1,4 +1,4 @@
-"""Each device type's queue in a publisher's units, and its pause."""
+"""Measures each device type's queue in seconds of audio, and pauses or resumes it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Queue:
     waiting_seconds: float
     oldest_wait_seconds: float | None
     drain_seconds: float | None
-    needs: Sequence[Blocker]
+    blockers: Sequence[Blocker]
     totals: Sequence[EngineTotal]
 
 
@@ -43,12 +43,12 @@ def set_paused(db: Database, queue: str, *, is_paused: bool) -> None:
 
 
 def list_queues(db: Database) -> list[Queue]:
-    """Every device type, best first."""
+    """List every device type's queue, best first."""
     with db.read() as tx:
         backlog = _backlog(tx)
         totals = tx.execute(select(engine_totals).order_by(engine_totals.c.engine)).all()
         paused = set(tx.scalars(select(paused_queues.c.queue)))
-        needs = select_all_blockers(tx)
+        blockers = select_all_blockers(tx)
         workers, moment = select_live_workers(tx), now(tx)
     return [
         _queue(
@@ -57,7 +57,7 @@ def list_queues(db: Database) -> list[Queue]:
             [row for row in backlog if row.queue == name],
             [row for row in totals if row.queue == name],
             [worker for worker in workers if worker.queue == name],
-            [need for need in needs if device_type_of(need.queue) == name],
+            [each for each in blockers if device_type_of(each.queue) == name],
             moment,
         )
         for name in DEVICE_TYPES
@@ -65,7 +65,7 @@ def list_queues(db: Database) -> list[Queue]:
 
 
 def waiting_seconds(db: Database) -> dict[str, float]:
-    """Of audio, for each queue that has work."""
+    """Return the seconds of audio still to make on each queue that has work."""
     with db.read() as tx:
         backlog = _backlog(tx)
     queues = {row.queue for row in backlog}
@@ -73,7 +73,7 @@ def waiting_seconds(db: Database) -> dict[str, float]:
 
 
 def seconds_to_generate(db: Database, queue: str, characters: Mapping[str, int]) -> float | None:
-    """For this much text by engine, at the recent pace of the queue's workers."""
+    """Estimate the time for this many characters of each engine, at the queue's recent pace."""
     with db.read() as tx:
         totals = tx.execute(select(engine_totals).where(engine_totals.c.queue == queue)).all()
         workers = [worker for worker in select_live_workers(tx) if worker.queue == queue]
@@ -103,7 +103,7 @@ def _queue(
     backlog: Sequence[AnyRow],
     totals: Sequence[AnyRow],
     workers: Sequence[WorkerRecord],
-    needs: Sequence[Blocker],
+    blockers: Sequence[Blocker],
     moment: datetime,
 ) -> Queue:
     characters = {row.engine: int(row.characters) for row in backlog}
@@ -119,7 +119,7 @@ def _queue(
         drain_seconds=None
         if is_paused and backlog
         else _seconds_to_generate(characters, totals, workers),
-        needs=needs,
+        blockers=blockers,
         totals=[EngineTotal(row.engine, row.segments, row.audio_seconds) for row in totals],
     )
 
@@ -127,7 +127,7 @@ def _queue(
 def _seconds_to_generate(
     characters: Mapping[str, int], totals: Sequence[AnyRow], workers: Sequence[WorkerRecord]
 ) -> float | None:
-    """None if an engine has no worker, or has never run here."""
+    """Return None if an engine has no worker, or has never run on this queue."""
     paces = {row.engine: row.recent_characters / row.recent_busy_seconds for row in totals}
     seconds = 0.0
     for engine, count in characters.items():

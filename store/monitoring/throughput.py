@@ -14,7 +14,7 @@ from store.tables import engine_totals, queue_history, workers
 
 KEPT_MINUTES = 25 * 60
 # A batch counts for half as much some fourteen batches later.
-FADE = 0.95
+DECAY = 0.95
 
 _PACE = ("recent_characters", "recent_audio_seconds", "recent_busy_seconds")
 
@@ -22,7 +22,7 @@ _PACE = ("recent_characters", "recent_audio_seconds", "recent_busy_seconds")
 @dataclass(frozen=True)
 class Period:
     generated_seconds: float = 0
-    waiting_seconds: float = 0  # At its most.
+    waiting_seconds: float = 0  # This is the period's peak.
 
 
 def record_batch(
@@ -33,25 +33,24 @@ def record_batch(
     characters: int,
     moment: datetime,
 ) -> None:
-    """Call it last: other jobs' workers wait for these rows."""
+    """Call this last in a transaction, since other jobs' workers wait for these rows."""
     seconds = sum(take.seconds for take in made)
     busy_seconds = max(0.001, (moment - lease.granted_at).total_seconds())
     pace = dict(zip(_PACE, (characters, seconds, busy_seconds), strict=True))
-    tx.execute(_PACING, {"worker": lease.worker_id} | {f"new_{k}": v for k, v in pace.items()})
+    tx.execute(_UPDATE_PACE, {"worker": lease.worker_id} | {f"new_{k}": v for k, v in pace.items()})
     totals = {
         "queue": lease.queue,
         "engine": engine,
         "segments": len(made),
         "audio_seconds": seconds,
     }
-    fading = dict.fromkeys(pace, _faded)
-    upsert(tx, engine_totals, totals | pace, segments=add, audio_seconds=add, **fading)
+    decaying = dict.fromkeys(pace, _decay)
+    upsert(tx, engine_totals, totals | pace, segments=add, audio_seconds=add, **decaying)
     period = {"minute": _minute(moment), "queue": lease.queue, "generated_seconds": seconds}
     upsert(tx, queue_history, period, generated_seconds=add)
 
 
 def record_backlog(db: Database, waiting_seconds: Mapping[str, float]) -> None:
-    """By queue."""
     with db.write() as tx:
         minute = _minute(now(tx))
         for queue, seconds in sorted(waiting_seconds.items()):
@@ -61,7 +60,7 @@ def record_backlog(db: Database, waiting_seconds: Mapping[str, float]) -> None:
 
 
 def history(db: Database, periods: int, minutes_each: int) -> dict[str, list[Period]]:
-    """By queue, oldest first. The last period ends with the present minute."""
+    """Return each queue's periods, oldest first. The last ends with the present minute."""
     with db.read() as tx:
         first = _minute(now(tx)) - periods * minutes_each + 1
         number = ((queue_history.c.minute - first) // minutes_each).label("number")
@@ -82,16 +81,16 @@ def _minute(moment: datetime) -> int:
     return int(moment.timestamp() // 60)
 
 
-def _faded(old: ColumnElement[float], new: ColumnElement[float]) -> ColumnElement[float]:
-    return old * FADE + new
+def _decay(old: ColumnElement[float], new: ColumnElement[float]) -> ColumnElement[float]:
+    return old * DECAY + new
 
 
 def _greater(old: ColumnElement[float], new: ColumnElement[float]) -> ColumnElement[float]:
     return case((old > new, old), else_=new)
 
 
-_PACING = (
+_UPDATE_PACE = (
     update(workers)
     .where(workers.c.id == bindparam("worker"))
-    .values({name: _faded(workers.c[name], bindparam(f"new_{name}")) for name in _PACE})
+    .values({name: _decay(workers.c[name], bindparam(f"new_{name}")) for name in _PACE})
 )

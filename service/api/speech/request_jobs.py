@@ -16,7 +16,7 @@ from starlette.types import Receive, Scope, Send
 from rhapsode_schema import responses
 from service.api.concurrency_limits import until_disconnected
 from service.api.context import Caller
-from service.api.errors import RETRY_AFTER_SECONDS, respond_to
+from service.api.errors import RETRY_AFTER_SECONDS, respond_with_error
 from service.api.job_responses import present
 from service.api.speech.requests import Speech
 from service.api.speech.translation import SubmittedSpeech, place
@@ -48,7 +48,7 @@ def retryable_error(message: str) -> HTTPException:
 
 async def error_body(request: Request, error: Exception) -> dict[str, Any]:
     """Return the error's JSON, for use inside a stream or a batch's results."""
-    response = await respond_to(request, error)
+    response = await respond_with_error(request, error)
     described: dict[str, Any] = json.loads(bytes(response.body))["error"]
     return described
 

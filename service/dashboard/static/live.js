@@ -1,9 +1,9 @@
 // Keeps each [data-live] region current by fetching the page again and patching what differs,
 // so that focus, ticks, typing and playing audio all survive.
 
-const INTERVAL_MS = 2000;
-const DAY = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short" });
-const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
+const REFRESH_MS = 2000;
+const DAY_FORMAT = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short" });
+const TIME_FORMAT = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
 const offlineNotice = document.getElementById("offline");
 
 // A page may add to the query, to change what the updates show without changing its own address.
@@ -56,48 +56,48 @@ function showLocalTimes(page) {
   for (const element of page.querySelectorAll("time[datetime]")) {
     const moment = new Date(element.dateTime);
     const isToday = moment.toDateString() === new Date().toDateString();
-    element.textContent = (isToday ? "" : `${DAY.format(moment)}, `) + TIME.format(moment);
+    element.textContent = (isToday ? "" : `${DAY_FORMAT.format(moment)}, `) + TIME_FORMAT.format(moment);
     element.title = moment.toLocaleString();
   }
 }
 
-function patch(old, fresh) {
-  if (old.nodeType !== Node.ELEMENT_NODE) {
-    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+function patch(current, fresh) {
+  if (current.nodeType !== Node.ELEMENT_NODE) {
+    if (current.nodeValue !== fresh.nodeValue) current.nodeValue = fresh.nodeValue;
     return;
   }
-  for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const name of current.getAttributeNames()) {
+    if (!fresh.hasAttribute(name)) current.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
-    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+    if (current.getAttribute(name) !== value) current.setAttribute(name, value);
   }
-  const pairs = pairChildren(old, fresh);
+  const pairs = pairChildren(current, fresh);
   const kept = new Set(pairs.map(([match]) => match));
   // Removing first means that what stays is seldom moved, and moving would cost it its focus.
-  for (const child of [...old.childNodes]) if (!kept.has(child)) child.remove();
-  let next = old.firstChild;
+  for (const child of [...current.childNodes]) if (!kept.has(child)) child.remove();
+  let next = current.firstChild;
   for (const [match, child] of pairs) {
     if (match) patch(match, child);
     if (match && match === next) next = next.nextSibling;
-    else old.insertBefore(match ?? document.importNode(child, true), next);
+    else current.insertBefore(match ?? document.importNode(child, true), next);
   }
 }
 
-// Each fresh child, with the old one of the same id, or else the next of the same kind.
-function pairChildren(old, fresh) {
+// Pairs each fresh child with the current one of the same id, or else the next of the same kind.
+function pairChildren(current, fresh) {
   const kind = (node) => `${node.nodeName}#${node.id ?? ""}`;
-  const spare = Map.groupBy([...old.childNodes], kind);
+  const unmatched = Map.groupBy([...current.childNodes], kind);
   const isBlank = (node) => node.nodeType === Node.TEXT_NODE && !node.nodeValue.trim();
   const hasKeyedChildren = fresh.querySelector(":scope > [id]") !== null;
   return [...fresh.childNodes]
     .filter((child) => !(hasKeyedChildren && isBlank(child)))
-    .map((child) => [spare.get(kind(child))?.shift(), child]);
+    .map((child) => [unmatched.get(kind(child))?.shift(), child]);
 }
 
 async function keepRefreshing() {
   for (;;) {
-    await new Promise((resolve) => setTimeout(resolve, INTERVAL_MS));
+    await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
     if (!document.hidden) await refresh();
   }
 }

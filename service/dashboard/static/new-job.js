@@ -9,7 +9,7 @@ const isBook = form.dataset.kind === "book";
 // Back and Forward refill the form, but not the cast's inputs, which this script makes.
 const cast = new Map(history.state?.cast);
 
-let latest = 0;
+let latestRequest = 0;
 let idempotencyKey = newKey();
 
 function newKey() {
@@ -81,7 +81,7 @@ function showScript(script) {
   byId("warnings").replaceChildren(
     ...script.warnings.map((text) => element("p", { className: "notice warn", textContent: text })),
   );
-  // Not while a voice is being typed, which rebuilding the table would interrupt.
+  // Rebuilding the table would interrupt someone who is typing a voice.
   if (!byId("cast").contains(document.activeElement)) {
     const speakers = [...Map.groupBy(script.cast, (part) => part.speaker)];
     byId("cast").tBodies[0].replaceChildren(...speakers.slice(0, LISTED_ROWS).map(castRow));
@@ -93,15 +93,15 @@ function showScript(script) {
 }
 
 async function preview() {
-  const turn = ++latest;
+  const thisRequest = ++latestRequest;
   const sent = fields();
   if (!sent.has("file")) return;
   sent.append("dry_run", "true");
   byId("preview").setAttribute("aria-busy", "true");
   const [script, error] = await request("POST", "/v1/books", sent)
     .then((response) => response.json())
-    .then((answer) => [answer, null], (failure) => [null, failure]);
-  if (turn !== latest) return;
+    .then((result) => [result, null], (failure) => [null, failure]);
+  if (thisRequest !== latestRequest) return;
   byId("preview").removeAttribute("aria-busy");
   byId("start").disabled = error !== null;
   showProblem(error);

@@ -6,7 +6,7 @@ import { request } from "./api.js";
 const player = document.getElementById("player");
 const status = document.getElementById("auditioning");
 
-let latest = 0;
+let latestRequest = 0;
 
 onSubmit("#add-voice", async (fields, form) => {
   const name = fields.get("name").trim();
@@ -28,7 +28,7 @@ onSubmit("#add-voice", async (fields, form) => {
 
 // An audition is a job of its own, which is deleted afterwards. Its take stays cached.
 async function audition(voice) {
-  const turn = ++latest;
+  const thisRequest = ++latestRequest;
   const fields = new FormData();
   fields.append("input", document.getElementById("sample").value);
   fields.append("voice", voice);
@@ -38,12 +38,12 @@ async function audition(voice) {
   const deleteJob = () => request("DELETE", url);
   addEventListener("pagehide", deleteJob);
   try {
-    while (job.ended_at === null && turn === latest) {
-      const doing = job.waiting_for ? `Waiting for ${job.waiting_for}` : job.activity?.description;
-      status.textContent = `${doing ?? `Preparing ${voice}`}…`;
+    while (job.ended_at === null && thisRequest === latestRequest) {
+      const activity = job.waiting_for ? `Waiting for ${job.waiting_for}` : job.activity?.description;
+      status.textContent = `${activity ?? `Preparing ${voice}`}…`;
       job = await (await request("GET", `${url}?wait=1`)).json();
     }
-    if (turn !== latest) return;
+    if (thisRequest !== latestRequest) return;
     if (job.status !== "succeeded") throw new Error(job.error?.message ?? "It was cancelled.");
     URL.revokeObjectURL(player.src);
     player.src = URL.createObjectURL(await (await request("GET", `${url}/audio`)).blob());

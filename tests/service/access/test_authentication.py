@@ -7,7 +7,7 @@ import pytest
 from fastapi.testclient import TestClient
 from starlette.routing import Mount
 
-from service.access.authentication import RequestRates
+from service.access.authentication import RateLimiter
 from service.api.app import create_app
 from store import tables
 from store.api_keys import create_key, revoke_key
@@ -214,7 +214,7 @@ class TestQuotas:
 
     def test_waiting_as_told_is_enough_however_often_one_was_refused(self, settings):
         moment = 0
-        rates = RequestRates(settings, lambda: moment)
+        rates = RateLimiter(settings, lambda: moment)
         rates.count("hasty"), rates.count("hasty")
         for _ in range(5):
             with pytest.raises(QuotaExceededError) as refusal:

@@ -89,6 +89,7 @@ def _database(settings: Settings) -> Iterator[Result]:
             for need in queue.blockers:
                 if not need.is_paused:
                     remedy = f"Start one with `{worker_command(need)}`."
+                    remedy = "Resume it at /admin." if need.drained_worker else remedy
                     yield "warning", f"Work is waiting for {missing_worker(need)}. {remedy}"
 
 

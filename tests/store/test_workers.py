@@ -63,7 +63,11 @@ def test_an_alarm_names_a_drained_worker_only_if_that_could_do_the_work(service)
     assert alarm() == (None, False)
 
 
-def test_a_drained_worker_passes_the_health_check_that_would_restart_it(service, shell):
+def test_a_drained_worker_passes_the_health_check_and_doctor_says_to_resume_it(service, shell):
     record_heartbeat(service.db, FIRST, 600)
     service.http.post("/v1/workers/first/drain")
     assert "1 live worker" in shell.run("worker", "--check").stderr
+    service.say("Hello.")
+    doctor = shell.start("doctor")
+    doctor.process.wait()
+    assert "drained cpu worker that serves tone. Resume it at /admin." in doctor.stdout

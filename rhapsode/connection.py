@@ -19,7 +19,7 @@ Failure = httpx2.Response | httpx2.TransportError
 
 FIRST_DELAY_SECONDS, LONGEST_DELAY_SECONDS = 0.1, 5
 
-_TEMPORARY_CODES = ("store_unavailable", "rate_limit_exceeded")
+_TEMPORARY_CODES = ("store_unavailable", "not_ready", "rate_limit_exceeded")
 # A proxy sends these when it has no response to pass on. Those from 520 up are Cloudflare's.
 _GATEWAY_STATUSES = (408, 502, 503, 504, *range(520, 525))
 _INTERRUPTIONS = (

@@ -5,6 +5,7 @@ import socket
 import threading
 from concurrent.futures import Future
 from contextlib import ExitStack
+from dataclasses import replace
 
 import uvicorn
 
@@ -15,6 +16,7 @@ from tasks.backends import Backends
 from tasks.maintenance.reconciler import reconcile_until
 from tasks.maintenance.schedule import Chore, chores
 from tasks.maintenance.webhooks import POLL_SECONDS, WebhookSender
+from tasks.membership import CHECK_SECONDS
 
 FINISH_REQUESTS_SECONDS = 10
 
@@ -47,7 +49,8 @@ class Server:
         self.planners = PlannerPool(backends)
         self._closers = ExitStack()
         stop = threading.Event()
-        for chore in (*chores(backends), Chore(WebhookSender(backends).send_due, POLL_SECONDS)):
+        own = (*chores(backends), Chore(WebhookSender(backends).send_due, POLL_SECONDS))
+        for chore in (Chore(backends.membership.check, CHECK_SECONDS), *map(self._if_member, own)):
             threading.Thread(target=chore.repeat_until, args=[stop], daemon=True).start()
         reconciler = threading.Thread(target=reconcile_until, args=[stop, backends], daemon=True)
         reconciler.start()
@@ -83,3 +86,6 @@ class Server:
     def close(self) -> None:
         self.planners.close()  # First, so that no request is left waiting for a planner.
         self._closers.close()
+
+    def _if_member(self, chore: Chore) -> Chore:
+        return replace(chore, run=lambda: self._backends.membership.problem or chore.run())

@@ -8,11 +8,11 @@ from models.catalog import Catalog
 from store.blobs import open_blobs
 from store.database import Database
 from store.errors import StoreUnavailableError
-from store.garbage.blobs import mark_storage
 from store.scheduling.fair_share import queues_with_work
 from store.scheduling.routing import assembly_queues
 from tasks.broker.celery_app import create_celery
 from tasks.broker.dispatcher import Dispatcher
+from tasks.membership import Membership, Role
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Backends(Context):
     """Everything that a process works with, whether it is the API or a worker."""
 
     dispatcher: Dispatcher
+    membership: Membership
 
     def wake_for(self, job_id: str) -> None:
         """Wake the workers of a job that has just gained work."""
@@ -28,11 +29,12 @@ class Backends(Context):
             self.dispatcher.wake(queues_with_work(self.db, job_id))
 
     def close(self) -> None:
+        self.membership.leave()
         self.dispatcher.close()
         self.db.close()
 
 
-def open_backends(settings: Settings) -> Backends:
+def open_backends(settings: Settings, role: Role = "api") -> Backends:
     """Checks the stores, so that a wrong setting fails now and not at the first job.
 
     The broker is not checked: jobs are accepted while it is down.
@@ -44,6 +46,8 @@ def open_backends(settings: Settings) -> Backends:
         ensure_schema(db)
         blobs = open_blobs(settings)
         blobs.prepare()
-        mark_storage(db, blobs)
+        membership = Membership(Context(settings, catalog, db, blobs), role)
+        on_failure.callback(membership.leave)
+        membership.check()
         on_failure.pop_all()
-    return Backends(settings, catalog, db, blobs, Dispatcher(create_celery(settings)))
+    return Backends(settings, catalog, db, blobs, Dispatcher(create_celery(settings)), membership)

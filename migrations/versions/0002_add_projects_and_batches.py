@@ -13,6 +13,7 @@ def upgrade() -> None:
     _keep_choices_by_title()
     _let_drains_outlast_processes()
     _keep_voices_with_no_speech()
+    _record_the_deployment()
 
 
 def _flag_shared_batches() -> None:
@@ -73,6 +74,31 @@ def _let_drains_outlast_processes() -> None:
 
 def _keep_voices_with_no_speech() -> None:
     op.add_column("voices", sa.Column("no_speech_error", sa.Text))
+
+
+def _record_the_deployment() -> None:
+    op.create_table(
+        "deployment",
+        sa.Column("only_row", sa.Boolean, nullable=False),
+        sa.Column("generation", sa.Integer, nullable=False),
+        sa.Column("storage_token", sa.Text, nullable=False),
+        sa.Column("token_issued_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("storage_location", sa.Text, nullable=False),
+        sa.Column("required", sa.JSON, nullable=False),
+        sa.PrimaryKeyConstraint("only_row", name="pk_deployment"),
+    )
+    op.create_table(
+        "processes",
+        *(
+            sa.Column(name, sa.Text, nullable=False)
+            for name in ("id", "database", "role", "host", "machine")
+        ),
+        sa.Column("pid", sa.Integer, nullable=False),
+        sa.Column("advised", sa.JSON, nullable=False),
+        *(sa.Column(name, sa.Text) for name in ("problem", "details", "token_to_confirm")),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_processes"),
+    )
 
 
 def _flag(name: str) -> sa.Column[bool]:

@@ -13,7 +13,7 @@ from rhapsode.cli.doctor import doctor
 from rhapsode.cli.jobs import jobs
 from rhapsode.cli.keys import keys
 from rhapsode.cli.manuscripts import script
-from rhapsode.cli.operations import gc, migrate, pull, serve, worker
+from rhapsode.cli.operations import adopt, gc, migrate, pull, serve, worker
 from rhapsode.cli.review import review
 from rhapsode.cli.speech import render, say
 from rhapsode.cli.terminal import handle_interrupts
@@ -62,6 +62,7 @@ for command in (
     keys,
     pull,
     migrate,
+    adopt,
     doctor,
     gc,
 ):

@@ -28,6 +28,7 @@ from service.api.job_responses import missing_worker, worker_command
 from store.blobs import open_blobs, read_verified
 from store.errors import StoreUnavailableError
 from store.monitoring.queues import list_queues
+from tasks.backends import open_backends
 from tasks.broker.celery_app import create_celery
 from tasks.broker.dispatcher import BrokerUnavailableError, Dispatcher
 from tasks.runtime.slots import cpu_workers
@@ -54,6 +55,7 @@ def diagnose(settings: Settings) -> Iterator[Finding]:
         "database": _database,
         "broker": _broker,
         "storage": _storage,
+        "deployment": _deployment,
         "devices": _devices,
         "models": _engines,
         "whisper": _whisper,
@@ -147,6 +149,27 @@ def _fetch_link(settings: Settings, link: str, content: bytes) -> Result:
         f"{host} answered a signed link with {response.status_code} and not with its file, so no "
         "output's `url` would work. Check s3.public_endpoint, AWS_REGION and the bucket's policy."
     )
+
+
+def _deployment(settings: Settings) -> Iterator[Result]:
+    try:
+        backends = open_backends(settings, "command")
+    except _FAULTS:
+        return  # Another check reports it.
+    with closing(backends):
+        membership = backends.membership
+        if problem := membership.problem:
+            yield "fault", f"This machine would take no work. {problem.summary} {problem.details}"
+        else:
+            yield "ok", "This machine has the deployment's storage, version and models."
+        for each in membership.refusals():
+            processes = counted(each.count, "worker" if each.role == "worker" else "API server")
+            yield "fault", f"{processes} on {each.host} can take no work. {each.message}"
+        if names := membership.differing_advised_settings():
+            yield (
+                "warning",
+                f"A running API process differs from this machine in {', '.join(names)}.",
+            )
 
 
 def _devices(settings: Settings) -> Iterator[Result]:

@@ -34,7 +34,7 @@ def doctor(engine: str | None, device: str | None, as_json: bool, config: Path |
         findings.append(finding)
         if not as_json:
             level = click.style(f"{finding.level:7}", fg=_COLOURS[finding.level])
-            click.echo(f"{level}  {finding.subject:8}  {finding.message}")
+            click.echo(f"{level}  {finding.subject:10}  {finding.message}")
     if as_json:
         click.echo(json.dumps([vars(finding) for finding in findings], indent=2))
     if faults := sum(finding.level == "fault" for finding in findings):

@@ -111,6 +111,28 @@ def migrate(config: Path | None) -> None:
 
 
 @click.command()
+@options.config
+def adopt(config: Path | None) -> None:
+    """Make this machine's storage, version and models the deployment's.
+
+    Use it after the storage is lost, or to switch over while old processes still run. Processes
+    that differ then take no work. Nothing is deleted.
+    """
+    from configs.loading import load_settings
+    from tasks.backends import open_backends
+
+    with closing(open_backends(load_settings(config), "command")) as backends:
+        has_the_audio = backends.membership.adopt()
+    note(f"The deployment now keeps its audio in {backends.blobs.location}.")
+    if not has_the_audio:
+        warn(
+            "It lacks audio that the database names. Takes and files are made again when they are "
+            "asked for, but voices must be added again from their clips. If this is the wrong "
+            "storage, run `rhapsode adopt` again with the right one."
+        )
+
+
+@click.command()
 @click.argument("voices", nargs=-1, metavar="[VOICE]...")
 @click.option("--device", type=click.Choice(DEVICE_TYPES), default="cpu", show_default=True)
 @options.config
@@ -136,7 +158,7 @@ def gc(as_json: bool, config: Path | None) -> None:
     from tasks.backends import open_backends
     from tasks.maintenance.garbage_collection import collect_garbage
 
-    with closing(open_backends(load_settings(config))) as backends:
+    with closing(open_backends(load_settings(config), "command")) as backends:
         removed = collect_garbage(backends)
     for warning in removed.warnings:
         warn(warning)
@@ -155,13 +177,21 @@ def _check_workers(settings: "Settings") -> None:
     from migrations.schema import open_database
     from store.workers import live_workers
 
+    host = socket.gethostname()
     with open_database(settings) as db:
         # A drained worker counts, or a supervisor would restart it undrained.
         live = live_workers(db) + live_workers(db, draining=True)
-    here = [worker for worker in live if worker.host == socket.gethostname()]
-    if not here:
-        raise SetupError("This machine has no live worker. Start one with `rhapsode worker`.")
-    note(f"This machine has {counted(len(here), 'live worker')}.")
+    here = [worker for worker in live if worker.host == host]
+    if here:
+        note(f"This machine has {counted(len(here), 'live worker')}.")
+        return
+    from tasks.backends import open_backends
+
+    with closing(open_backends(settings, "command")) as backends:
+        for refusal in backends.membership.refusals():
+            if (refusal.host, refusal.role) == (host, "worker"):
+                raise SetupError(f"This machine's workers take no work. {refusal.message}")
+    raise SetupError("This machine has no live worker. Start one with `rhapsode worker`.")
 
 
 def _listen(host: str, port: int, *, is_keyed: bool) -> socket.socket:

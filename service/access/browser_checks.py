@@ -14,7 +14,7 @@ API_PATHS = ("/v1/", "/metrics/", "/openapi.json/", "/healthz/", "/readyz/")
 
 
 class AccessError(Exception):
-    def __init__(self, status: Literal[401, 403], code: str, message: str) -> None:
+    def __init__(self, status: Literal[401, 403, 503], code: str, message: str) -> None:
         super().__init__(message)
         self.status = status
         self.code = code

@@ -10,6 +10,7 @@ from service.api.body_limit import BodyLimit
 from service.api.concurrency_limits import ConcurrencyLimits
 from service.api.errors import handle_errors
 from service.api.job_watcher import JobWatcher
+from service.api.membership import RequireMembership
 from service.api.openapi import completed
 from service.api.routers import IncludeAtNeed, Resources
 from service.planners.pool import PlannerPool
@@ -42,6 +43,7 @@ def create_app(
     app.state.is_private = is_private
     app.state.watcher = JobWatcher(backends.db)
     app.add_middleware(BodyLimit, megabytes=backends.settings.limits.body_mb)
+    app.add_middleware(RequireMembership, membership=backends.membership, is_private=is_private)
     app.add_middleware(AuthenticationMiddleware, backends=backends, is_private=is_private)
     handle_errors(app)
     app.openapi = completed(app.openapi)  # type: ignore[method-assign]

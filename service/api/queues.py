@@ -90,8 +90,18 @@ class Worker(BaseModel):
     heartbeat_at: datetime
 
 
+class Refused(BaseModel):
+    """Processes that take no work, because they differ from the deployment."""
+
+    host: str
+    role: str = Field(description="`api` or `worker`.")
+    count: int
+    message: str
+
+
 class Workers(BaseModel):
     data: list[Worker]
+    refused: list[Refused]
 
 
 @router.get("/queues")
@@ -128,7 +138,12 @@ def resume_queue(name: DeviceType, caller: CallerParam) -> Queue:
 @router.get("/workers")
 def list_workers(caller: CallerParam) -> Workers:
     """List the workers. A dead one stays listed for a day."""
-    return Workers(data=[Worker(**vars(w)) for w in overview.list_workers(caller.backends.db)])
+    found = [Worker(**vars(each)) for each in overview.list_workers(caller.backends.db)]
+    return Workers(data=found, refused=list_refused(caller))
+
+
+def list_refused(caller: Caller) -> list[Refused]:
+    return [Refused(**vars(each)) for each in caller.backends.membership.refusals()]
 
 
 @router.post("/workers/{worker_id}/drain")

@@ -9,7 +9,7 @@ from models.text.languages import family
 from rhapsode_schema.options import BookFormat, ChapterFormat
 from service.api import voices
 from service.api.context import CallerParam
-from service.api.queues import Span, list_queues, list_workers
+from service.api.queues import Span, list_queues, list_refused, list_workers
 from service.dashboard import job_actions, jobs, review, sign_in
 from service.dashboard.rendering import SECURITY_HEADERS, asset, render
 from store.jobs.status import list_jobs
@@ -45,12 +45,15 @@ def overview(request: Request, caller: CallerParam, span: Span = "hour") -> Resp
         figures=list_queues(caller, span),
         workers=list_workers(caller).data,
         rows=jobs.rows_of(caller, shown[:OVERVIEW_JOBS]),
+        refused=list_refused(caller),
     )
 
 
 @router.get("/admin/workers")
 def workers(request: Request, caller: CallerParam) -> Response:
-    return render(request, "workers.html", workers=list_workers(caller).data)
+    return render(
+        request, "workers.html", workers=list_workers(caller).data, refused=list_refused(caller)
+    )
 
 
 @router.get("/admin/voices")

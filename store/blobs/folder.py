@@ -1,6 +1,7 @@
 import os
 import secrets
 import shutil
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -17,6 +18,7 @@ _OPEN_FILES = Path("/proc/self/fd")
 class FolderBlobs:
     def __init__(self, root: Path) -> None:
         self._root = root
+        self.location = f"the folder {root.absolute()} on {socket.gethostname()}"
 
     def prepare(self) -> None:
         with self._translating():

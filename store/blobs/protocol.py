@@ -9,6 +9,9 @@ CHUNK_BYTES = 1 << 20
 class Blobs(Protocol):
     """Every method raises `StoreUnavailableError` while the storage does not work."""
 
+    location: str
+    """Where this process finds the storage. Two processes with one location share one storage."""
+
     def prepare(self) -> None:
         """Make the folder or bucket if it is missing."""
 

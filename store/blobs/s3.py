@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from http import HTTPStatus
 from typing import IO, Any
+from urllib.parse import urlsplit
 
 import boto3
 from boto3.exceptions import Boto3Error
@@ -50,6 +51,8 @@ class S3Blobs:
         self._client.meta.events.unregister("before-call.s3", add_expect_header)
         self._client.meta.events.register("after-call.s3.ListObjectsV2", self._note_region)
         self._region: str = self._client.meta.region_name
+        server = urlsplit(self._client.meta.endpoint_url).netloc.rpartition("@")[2]
+        self.location = f"s3://{bucket}/{self._prefix} at {server}"
 
     def prepare(self) -> None:
         with self._translating():

@@ -14,7 +14,7 @@ from sqlalchemy import Connection, select, text
 from store.blobs import Blobs
 from store.database import Database, insert_if_absent, now
 from store.retention_lock import removing
-from store.tables import identity, metadata
+from store.tables import BLOB_COLUMNS, identity
 
 NAMES_PER_PAGE = 500
 MARKS = "databases"
@@ -22,24 +22,16 @@ MARKS = "databases"
 # except in the second kind of folder, where a name that was garbage can come into use again.
 UNIQUELY_NAMED, NAMED_BY_CONTENT = ("takes", "outputs"), ("clips", "covers", "uploads")
 
-_BLOB_COLUMNS = [
-    column
-    for table in metadata.tables.values()
-    for column in table.columns
-    if column.info.get("names_a_blob")
-]
 
-
-def mark_storage(db: Database, blobs: Blobs) -> None:
+def mark_storage(blobs: Blobs, mark: str) -> None:
     """Leave word in the storage that this database uses it."""
-    mark = _own_mark(db)
     if blobs.size(mark) is None:
         blobs.put(mark, io.BytesIO(b"A Rhapsode database keeps its audio here.\n"))
 
 
 def other_databases(db: Database, blobs: Blobs) -> list[str]:
     """Their marks."""
-    own = _own_mark(db)
+    own = database_mark(db)
     return [name for name, _ in blobs.list_under(MARKS) if name != own and "/." not in name]
 
 
@@ -68,12 +60,12 @@ def delete_if_unnamed(db: Database, blobs: Blobs, names: Collection[str]) -> int
 
 def _unnamed(tx: Connection, names: Collection[str]) -> set[str]:
     unnamed = set(names)
-    for column in _BLOB_COLUMNS:
+    for column in BLOB_COLUMNS:
         unnamed -= set(tx.scalars(select(column).where(column.in_(unnamed))))
     return unnamed
 
 
-def _own_mark(db: Database) -> str:
+def database_mark(db: Database) -> str:
     """It covers where the database is, since a restored copy has the same id and fewer rows."""
     with db.read() as tx:
         known = tx.scalar(select(identity.c.id))

@@ -7,6 +7,7 @@ from store.tables.access import api_keys, sign_ins, webhook_secrets
 from store.tables.audio import choices, outputs, sidecars, take_transcriptions, take_voices, takes
 from store.tables.cloning import voice_references, voice_traces, voices
 from store.tables.columns import metadata
+from store.tables.deployment import processes
 from store.tables.monitoring import (
     engine_totals,
     identity,
@@ -31,3 +32,10 @@ from store.tables.work import (
     routes,
     segments,
 )
+
+BLOB_COLUMNS = [
+    column
+    for table in metadata.tables.values()
+    for column in table.columns
+    if column.info.get("names_a_blob")
+]

@@ -29,6 +29,7 @@ class Collection:
 
 
 def collect_garbage(backends: Backends) -> Collection:
+    backends.membership.require()  # With another storage, it would orphan every blob.
     db, retention = backends.db, backends.settings.retention
     jobs = Removed()
     if retention.job_days is not None:

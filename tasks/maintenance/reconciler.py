@@ -30,7 +30,8 @@ def reconcile_until(stop: threading.Event, backends: Backends) -> None:
     was_reachable = True
     while not stop.is_set():
         try:
-            reconcile_once(backends)
+            if backends.membership.problem is None:
+                reconcile_once(backends)
             was_reachable = True
         except StoreUnavailableError as error:
             if was_reachable:

@@ -12,8 +12,8 @@ import signal
 import socket
 import sys
 import threading
+import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from configs.errors import SetupError
@@ -25,6 +25,8 @@ from store.errors import StoreUnavailableError
 from store.workers import WorkerRecord
 from tasks.backends import Backends, open_backends
 from tasks.broker.celery_app import WORK_TASK, create_celery
+from tasks.maintenance.schedule import Chore
+from tasks.membership import CHECK_SECONDS, Membership, machine_id
 from tasks.runtime.heartbeat import Heartbeat, StalledError, exit_if_the_interpreter_hangs
 from tasks.runtime.pool import STOP_GRACE_SECONDS
 from tasks.runtime.preload import preload_voice
@@ -46,7 +48,9 @@ def main() -> int:
     threading.Thread(target=_stop_with_launcher, daemon=True).start()
     slot = Slot(**orders["slot"])
     try:
-        backends = open_backends(Settings.model_validate(orders["settings"]))
+        backends = open_backends(Settings.model_validate(orders["settings"]), "worker")
+        membership = backends.membership
+        _wait_to_match_the_deployment(membership)
         worker = Worker(backends, _describe(slot, orders["slot_id"], backends))
         worker.warm_up()
         if orders["hint"] and not slot.is_lane:
@@ -59,6 +63,8 @@ def main() -> int:
         print(" ".join(str(error).split()), file=verdict, flush=True)
         return os.EX_TEMPFAIL if isinstance(error, StoreUnavailableError) else os.EX_CONFIG
     threading.Thread(target=worker.look_for_work_until_stopped, daemon=True).start()
+    checks = Chore(membership.check, CHECK_SECONDS)
+    threading.Thread(target=checks.repeat_until, args=[stop], daemon=True).start()
     exit_if_the_interpreter_hangs(backends.settings.work.stall_seconds)
     # Celery is slow to start, and work that is claimed meanwhile needs its heartbeat.
     consumer = threading.Thread(target=_run_celery, args=[backends, worker], daemon=True)
@@ -67,12 +73,14 @@ def main() -> int:
         print(file=verdict)
     log.info("Worker %s is ready on queue %s.", worker.record.id, worker.record.queue)
     try:
-        while consumer.is_alive() and not stop.wait(TICK_SECONDS):
+        # If it no longer matches, it ends, and its replacement waits until it does.
+        while consumer.is_alive() and not stop.wait(TICK_SECONDS) and not membership.problem:
             heartbeat.tick()
             worker.unload_if_idle()
     except StalledError:
         return os.EX_SOFTWARE
     heartbeat.sign_off(STOP_GRACE_SECONDS)
+    membership.leave()
     return os.EX_OK
 
 
@@ -82,7 +90,7 @@ def _describe(slot: Slot, slot_id: str, backends: Backends) -> WorkerRecord:
     return WorkerRecord(
         f"{host}-{pid}-{secrets.token_hex(3)}",
         host,
-        _machine(),
+        machine_id(),
         pid,
         slot.device,
         slot.queue,
@@ -91,13 +99,18 @@ def _describe(slot: Slot, slot_id: str, backends: Backends) -> WorkerRecord:
     )
 
 
-def _machine() -> str:
-    """Containers and cloned machines may share a host name, and not their process ids."""
+def _wait_to_match_the_deployment(membership: Membership) -> None:
+    """The worker is not registered meanwhile, so no job is routed to it."""
+    if membership.problem is None:
+        return
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-        return f"{boot} {Path('/proc/self/ns/pid').readlink()}"
-    except OSError:
-        return socket.gethostname()
+        while not membership.may_work():
+            time.sleep(CHECK_SECONDS)
+    except KeyboardInterrupt:
+        membership.leave()
+        os._exit(os.EX_OK)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _run_celery(backends: Backends, worker: Worker) -> None:

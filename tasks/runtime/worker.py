@@ -75,6 +75,8 @@ class Worker:
             self._backends.dispatcher.wake([self.record.queue])
             while self.is_draining and not self._stopping.wait(DRAINED_LOOK_SECONDS):
                 pass
+        if not self._backends.membership.may_work():
+            return
         with self._working:
             if claim := self._claim():
                 self._backends.dispatcher.wake([self.record.queue])
@@ -105,7 +107,7 @@ class Worker:
             self._working.release()
 
     def _claim(self) -> Claim | None:
-        if self._stopping.is_set():
+        if self._stopping.is_set() or self._backends.membership.problem:
             return None
         claimant = Claimant(
             self.record.id,

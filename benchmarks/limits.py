@@ -12,6 +12,7 @@ import json
 import re
 import sys
 import tempfile
+import textwrap
 import time
 from collections.abc import Callable
 from itertools import cycle, islice
@@ -24,6 +25,7 @@ from benchmarks.common import describe_machine, in_home, listening
 from configs.limits import MB
 from tests.fuzzing.hostile import HOSTILE, Hostile, book, capped, speech
 from tests.fuzzing.samples import workbook
+from tests.support.documents import column, docx, paragraph, pdf
 from tests.support.manuscripts import epub
 
 CPU_SECONDS = 120
@@ -59,10 +61,26 @@ def ordinary(path: Path) -> dict[str, Callable[[], dict]]:
         }
         return epub(pages, [(title, f"{title}.xhtml") for title in chapters])
 
+    def as_docx() -> bytes:
+        return docx(
+            *(
+                paragraph(title, "H1") + "".join(paragraph(html.escape(text)) for text in body)
+                for title, body in chapters.items()
+            )
+        )
+
+    def as_pdf() -> bytes:
+        paragraphs = (text for title, body in chapters.items() for text in (title, *body))
+        lines = [line for text in paragraphs for line in (*textwrap.wrap(text, 70), "")]
+        pages = (column(lines[start : start + 50]) for start in range(0, len(lines), 50))
+        return pdf(*pages, is_packed=True)
+
     return {
         "The book as text": lambda: book("a.txt", prose("")),
         "The book as Markdown": lambda: book("a.md", prose("## ")),
         "The book as EPUB": lambda: book("a.epub", as_epub()),
+        "The book as DOCX": lambda: book("a.docx", as_docx()),
+        "The book as PDF": lambda: book("a.pdf", as_pdf()),
         "The book as CSV": lambda: book("a.csv", _as_csv(rows)),
         "The book as a workbook": lambda: book("a.xlsx", workbook(rows)),
         "The book as one paragraph of JSON": lambda: speech(" ".join(texts)),
@@ -80,10 +98,10 @@ def _as_csv(rows: list[list]) -> str:
 def send(http: httpx2.Client, pid: int, name: str, case: Hostile) -> bool:
     request, server = http.build_request("POST", **case.request()), psutil.Process(pid)
     Path(f"/proc/{pid}/clear_refs").write_text("5")  # The peak starts again from here.
-    memory, cpu, started = server.memory_info().rss, sum(server.cpu_times()[:2]), time.monotonic()
+    memory, cpu, started = server.memory_info().rss, sum(server.cpu_times()[:4]), time.monotonic()
     with capped(pid, CPU_SECONDS):
         response = http.send(request)
-    seconds, cpu = time.monotonic() - started, sum(server.cpu_times()[:2]) - cpu
+    seconds, cpu = time.monotonic() - started, sum(server.cpu_times()[:4]) - cpu
     status = Path(f"/proc/{pid}/status").read_text()
     peak = 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
     is_right = case.says in response.text and response.status_code < 500

@@ -77,7 +77,21 @@ def unpack_lexicon(content: bytes) -> Lexicon:
     return Lexicon(Pronunciation(**entry) for entry in json.loads(content))
 
 
-def read_lexicon(content: bytes, diagnostics: Diagnostics) -> Lexicon:
+def read_books_lexicon(content: bytes, name: str, diagnostics: Diagnostics) -> Lexicon:
+    """Read a lexicon that came inside a book. Its errors are only warnings."""
+    own, lexicon = Diagnostics(), Lexicon()
+    try:
+        lexicon = read_lexicon(content, own, skips_errors=True)
+    except InvalidRequestError as error:
+        own.warn(str(error))
+    for warning in own.warnings:
+        diagnostics.warn(f"{name}: {warning}")
+    return lexicon
+
+
+def read_lexicon(
+    content: bytes, diagnostics: Diagnostics, *, skips_errors: bool = False
+) -> Lexicon:
     if len(content) > MAX_LEXICON_BYTES:
         raise _invalid(f"It is over {MAX_LEXICON_BYTES // MB} MB. {_FEWER}")
     is_xml = content[:200].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")[:1] == b"<"
@@ -107,7 +121,10 @@ def read_lexicon(content: bytes, diagnostics: Diagnostics) -> Lexicon:
             )
     if faults:
         more = f" And {len(faults) - LISTED_FAULTS} more." * (len(faults) > LISTED_FAULTS)
-        raise _invalid(" ".join(faults[:LISTED_FAULTS]) + more)
+        listed = " ".join(faults[:LISTED_FAULTS]) + more
+        if not skips_errors:
+            raise _invalid(listed)
+        diagnostics.warn(f"These entries are skipped. {listed}")
     if unsaid:
         listed = ", ".join(unsaid[:LISTED_FAULTS]) + ", …" * (len(unsaid) > LISTED_FAULTS)
         diagnostics.warn(f"The lexicon gives no respelling or IPA for {listed}. Fill them in.")

@@ -38,6 +38,9 @@ _REASONS = {
     "line-numbers": "a line number",
     "pictures": "a picture's description",
     "ruby": "a reading aid",
+    "comments": "a comment",
+    "deletions": "deleted in a tracked change",
+    "running-heads": "a page's header or footer",
     "symbols": "only symbols, read as a pause",
 }
 

@@ -23,6 +23,8 @@ from rhapsode_schema.fields import (
 
 F = TypeVar("F")
 
+MANUSCRIPT_KINDS = "DOCX, ODT, EPUB, PDF, HTML, Markdown, text, CSV, XLSX, SRT or WebVTT"
+
 DeviceType = Literal["cuda", "rocm", "xpu", "mps", "remote", "cpu"]
 ChapterFormat = Literal["wav", "flac", "mp3", "opus"]
 BookFormat = Literal[ChapterFormat, "m4b"]

@@ -1,5 +1,6 @@
 """Tells what kind of manuscript a file is, and reads it as one."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -11,32 +12,42 @@ from books.errors import InvalidRequestError, invalid_manuscript
 from books.manuscripts.archives import Archive
 from books.manuscripts.book import Book
 from books.manuscripts.decoding import check_size, open_text
+from books.manuscripts.formats.docx import find_document, read_docx
 from books.manuscripts.formats.epub import read_epub
 from books.manuscripts.formats.epub_files import find_container
 from books.manuscripts.formats.markdown import looks_like_markdown, read_markdown
+from books.manuscripts.formats.odt import is_odt, read_odt
+from books.manuscripts.formats.pdf import read_pdf
 from books.manuscripts.formats.plain_text import read_plain_text
+from books.manuscripts.formats.subtitles import looks_like_subtitles, read_subtitles
+from books.manuscripts.formats.web_page import read_web_page
 from books.manuscripts.manuscript import Manuscript
 from books.manuscripts.prose.blocks import KEEPABLE
 from books.manuscripts.tables.columns import COLUMNS
 from books.manuscripts.tables.csv_reader import is_table, read_csv
 from books.manuscripts.transforms import picked
+from configs.limits import MAX_ROWS
 from models.text.script import Chapter, Diagnostics, Line, Script
-from rhapsode_schema.options import ReadingOptions
+from rhapsode_schema.options import MANUSCRIPT_KINDS, ReadingOptions
 
-Kind = Literal["csv", "xlsx", "epub", "markdown", "text"]
+Kind = Literal["csv", "xlsx", "epub", "docx", "odt", "pdf", "html", "markdown", "text", "subtitles"]
+_Source = Archive | IO[str] | None  # A PDF is read from the file itself.
 
-MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdown")
-PROSE_SUFFIXES = (".txt", ".text", *MARKDOWN_SUFFIXES)
+HEAD_BYTES = 1024
 
-_CONVERT = "Save it as EPUB, text, Markdown, CSV or .xlsx."
+_KINDS_BY_SUFFIX: dict[str, Kind] = {
+    **dict.fromkeys((".txt", ".text"), "text"),
+    **dict.fromkeys((".md", ".markdown", ".mdown"), "markdown"),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
+    **dict.fromkeys((".srt", ".vtt"), "subtitles"),
+}
+_TEXT_READERS = {"text": read_plain_text, "markdown": read_markdown, "html": read_web_page}
+_ARCHIVE_READERS = {"epub": read_epub, "docx": read_docx, "odt": read_odt}
+_WEB_PAGE = re.compile(r"\s*(?:<\?xml[^<>]*>\s*)?<(?:!doctype html|html)\b", re.IGNORECASE)
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old Office document, or one locked with a password",
-    b"%PDF": "a PDF",
     b"\x1f\x8b": "a gzip archive",
     b"{\\rtf": "an RTF document",
-    b"<!doctype html": "a web page",
-    b"<html": "a web page",
-    b"<?xml": "an XML document",
     b"<fulfillmentToken": "a ticket for a book with Adobe DRM",
     b"\xeaDRMION": "a Kindle book with DRM",
 }
@@ -44,13 +55,13 @@ _OTHER_FORMATS = {
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How a manuscript is to be read."""
+    """Says how a manuscript is to be read."""
 
-    columns: Mapping[str, str] = field(default_factory=dict)  # Its header or number, by our name.
+    columns: Mapping[str, str] = field(default_factory=dict)  # The values are headers or numbers.
     sheet: str | None = None
     encoding: str | None = None
     chapters: str | None = None
-    keep: str | None = None  # Kinds of passage that would be left out, with commas between.
+    keep: str | None = None  # It lists kinds of section to speak after all, with commas between.
 
     @classmethod
     def of(cls, options: ReadingOptions) -> Self:
@@ -111,50 +122,63 @@ def _parts(script: Script) -> Iterator[Chapter | Line]:
 
 def _open(
     file: IO[bytes], name: str, reading: ReadOptions, diagnostics: Diagnostics
-) -> tuple[Archive | IO[str], Kind]:
-    """The content decides where it can, and else the name."""
+) -> tuple[_Source, Kind]:
+    """Tell the file's kind from its content where that is possible, and else from its name."""
     file.seek(0)
-    head, suffix = file.read(100), PureWindowsPath(name).suffix.lower()
+    head, suffix = file.read(HEAD_BYTES), PureWindowsPath(name).suffix.lower()
     if head.startswith(b"PK\3\4"):
         archive = Archive(file)
         return archive, _kind_of_archive(archive)
+    if head.lstrip().startswith(b"%PDF-") or (suffix == ".pdf" and b"%PDF-" in head):
+        return None, "pdf"
     _refuse_other_formats(head, suffix)
     text = open_text(file, diagnostics, reading.encoding)
-    is_prose = suffix in PROSE_SUFFIXES and not reading.columns
-    check_size(text, is_prose=is_prose)
-    if not is_prose:
-        return text, "csv"
-    if suffix in MARKDOWN_SUFFIXES:
-        return text, "markdown"
-    return text, "csv" if is_table(text) else "markdown" if looks_like_markdown(text) else "text"
+    kind = "csv" if reading.columns else _kind_of_text(text.read(HEAD_BYTES), suffix)
+    check_size(text, is_prose=kind in ("markdown", "text"))
+    if kind == "text":
+        kind = "csv" if is_table(text) else "markdown" if looks_like_markdown(text) else "text"
+    return text, kind
 
 
 def _read(
     file: IO[bytes],
-    source: Archive | IO[str],
+    source: _Source,
     kind: Kind,
     reading: ReadOptions,
     book: Book,
     diagnostics: Diagnostics,
 ) -> Script:
-    for option, value, kinds in (
-        ("column", reading.columns, ("csv", "xlsx")),
-        ("sheet", reading.sheet, ("xlsx",)),
-        ("encoding", reading.encoding, ("csv", "markdown", "text")),
+    for option, value, is_used in (
+        ("column", reading.columns, kind in ("csv", "xlsx")),
+        ("sheet", reading.sheet, kind == "xlsx"),
+        ("encoding", reading.encoding, not isinstance(source, Archive | None)),
     ):
-        if value and kind not in kinds:
+        if value and not is_used:
             diagnostics.warn(f"--{option} is not for this kind of file, so it is not used.")
+    # A table that is past the row limit may still be rendered a few chapters at a time.
+    max_rows = None if reading.chapters else MAX_ROWS
+    if source is None:
+        return read_pdf(file, reading.kept, book, diagnostics)
     if not isinstance(source, Archive):
         if kind == "csv":
-            return read_csv(source, reading.columns, diagnostics)
-        read_prose = read_markdown if kind == "markdown" else read_plain_text
-        return read_prose(source, reading.kept, book, diagnostics)
-    if kind == "epub":
-        return read_epub(source, reading.kept, book, diagnostics)
+            return read_csv(source, reading.columns, max_rows, diagnostics)
+        if kind == "subtitles":
+            return read_subtitles(source, book, diagnostics)
+        return _TEXT_READERS[kind](source, reading.kept, book, diagnostics)
+    if kind != "xlsx":
+        return _ARCHIVE_READERS[kind](source, reading.kept, book, diagnostics)
     # Its library is slow to import, and every `render` would wait for it.
     from books.manuscripts.tables.xlsx_reader import read_xlsx
 
-    return read_xlsx(file, source, reading.columns, reading.sheet, diagnostics)
+    return read_xlsx(file, source, reading.columns, reading.sheet, max_rows, diagnostics)
+
+
+def _kind_of_text(head: str, suffix: str) -> Kind:
+    if _WEB_PAGE.match(head):
+        return "html"
+    if head.lstrip().startswith("<?xml") and _KINDS_BY_SUFFIX.get(suffix) != "html":
+        raise _unsupported("an XML document")
+    return "subtitles" if looks_like_subtitles(head) else _KINDS_BY_SUFFIX.get(suffix, "csv")
 
 
 def _kind_of_archive(archive: Archive) -> Kind:
@@ -162,23 +186,28 @@ def _kind_of_archive(archive: Archive) -> Kind:
         return "xlsx"
     if find_container(archive):
         return "epub"
-    other = "a ZIP archive, but neither an EPUB nor an Excel workbook"
-    if archive.find("word/document.xml"):
-        other = "a Word document"
-    elif archive.find("content.xml"):
-        other = "an OpenDocument file"
-    raise invalid_manuscript(f"The file is {other}. {_CONVERT}")
+    if find_document(archive):
+        return "docx"
+    if is_odt(archive):
+        return "odt"
+    if archive.find("content.xml"):
+        raise _unsupported("an OpenDocument file, but not a text document")
+    raise _unsupported("a ZIP archive that holds no book of a kind that can be read")
 
 
 def _refuse_other_formats(head: bytes, suffix: str) -> None:
     start = head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
-    kind = next((kind for m, kind in _OTHER_FORMATS.items() if start.startswith(m.lower())), None)
+    for signature, kind in _OTHER_FORMATS.items():
+        if start.startswith(signature.lower()):
+            raise _unsupported(kind)
     if head[60:68] == b"BOOKMOBI":
-        kind = "a Kindle book"
-    if kind:
-        raise invalid_manuscript(f"The file is {kind}. {_CONVERT}")
-    if suffix in (".epub", ".xlsx"):
+        raise _unsupported("a Kindle book")
+    if suffix in (".epub", ".xlsx", ".docx", ".odt", ".pdf"):
         raise invalid_manuscript(
-            f"The file's name ends with {suffix}, but it is no ZIP archive, as those are. "
+            f"The file's name ends with {suffix}, but its content is not of that kind. "
             "Download it again, or give it the right name."
         )
+
+
+def _unsupported(kind: str) -> InvalidRequestError:
+    return invalid_manuscript(f"The file is {kind}. Save it as {MANUSCRIPT_KINDS}.")

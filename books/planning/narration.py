@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
+from books.book_pronunciations import with_marked_words
 from books.planning.casting import VoiceResolver
 from books.planning.size_limits import SpokenExtent
 from models.catalog import ResolvedVoice
@@ -35,9 +36,15 @@ class Narration:
 
 
 class Narrator:
-    def __init__(self, resolver: VoiceResolver, lexicon: Lexicon, diagnostics: Diagnostics) -> None:
+    def __init__(
+        self,
+        resolver: VoiceResolver,
+        lexicon: Lexicon,
+        users_lexicon: Lexicon,
+        diagnostics: Diagnostics,
+    ) -> None:
         self._resolver = resolver
-        self._lexicon = lexicon
+        self._lexicon, self._users_lexicon = lexicon, users_lexicon
         self._diagnostics = diagnostics
         self._extent = SpokenExtent()
 
@@ -72,7 +79,9 @@ class Narrator:
                     warn,
                 )
                 phrases = []
-                for phrase in pipeline.phrases(*span.parts):
+                users, language = self._users_lexicon, pipeline.language
+                parts = with_marked_words(span.parts, line.marked_words, users, language)
+                for phrase in pipeline.phrases(*parts):
                     self._extent.say(phrase, line.row)
                     phrases.append(phrase)
                 if phrases and span is not last:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
+from books.book_pronunciations import with_books_lexicon
 from books.budget import check_script_size
 from books.clips import BookClips, read_clip
 from books.context import Context
@@ -82,7 +83,8 @@ class Planner:
         self._resolver = VoiceResolver(
             context.catalog, self._references, self._job_voice(), cast, self.diagnostics, find_clip
         )
-        self._lexicon = read_lexicons(list(self._lexicon_files()), self.diagnostics)
+        self._users_lexicon = read_lexicons(list(self._lexicon_files()), self.diagnostics)
+        self._lexicon = self._users_lexicon
 
     def __enter__(self) -> Self:
         return self
@@ -111,6 +113,8 @@ class Planner:
         check_script_size(picked(manuscript, spec.chapters))
         script = picked(manuscript, spec.chapters)
         script = per_row(script, self.diagnostics) if spec.per_row else script
+        if manuscript.book.lexicon:
+            self._lexicon = with_books_lexicon(self._users_lexicon, manuscript.book.lexicon)
         segmenter = self._segment(with_titles(script) if spec.speak_titles else script)
         self._refuse_unfit_book(segmenter)
         segments, own = self._arranged(segmenter), manuscript.book
@@ -163,7 +167,7 @@ class Planner:
                 yield source.filename, self._uploads.open(source).read(MAX_LEXICON_BYTES + 1)
 
     def _segment(self, script: Script) -> Segmenter:
-        narrator = Narrator(self._resolver, self._lexicon, self.diagnostics)
+        narrator = Narrator(self._resolver, self._lexicon, self._users_lexicon, self.diagnostics)
         pauses = self._context.settings.pauses
         segmenter = Segmenter(self._owner, narrator, pauses, self.diagnostics, self._on_line)
         self._spools.enter_context(closing(segmenter.segments))

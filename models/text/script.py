@@ -10,6 +10,15 @@ MESSAGE_CHARACTERS = 2000
 
 
 @dataclass(frozen=True)
+class MarkedWord:
+    """Holds the IPA that a manuscript gives for one occurrence of some words."""
+
+    before: str  # This is the text just before them, which tells the occurrences apart.
+    written: str
+    ipa: str
+
+
+@dataclass(frozen=True)
 class Line:
     """A line is a text with its own settings. A setting of None is left to the job."""
 
@@ -26,6 +35,7 @@ class Line:
     id: str | None = None
     ref_audio: str | None = None  # The name of a clip that came with the script, or a URL.
     ref_text: str | None = None
+    marked_words: tuple[MarkedWord, ...] = ()
 
 
 @dataclass(frozen=True)

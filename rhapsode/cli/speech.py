@@ -45,7 +45,9 @@ def render(
     config: Path | None,
     **book: Any,
 ) -> None:
-    """Render a book (CSV, .xlsx, EPUB, text or Markdown), as a file a chapter or one M4B.
+    """Render a book, as a file a chapter or one M4B.
+
+    It may be DOCX, ODT, EPUB, PDF, HTML, Markdown, text, CSV, XLSX, SRT or WebVTT.
 
     Ctrl-C parks the job, and the same command carries on from there.
     """

@@ -16,7 +16,7 @@ from rhapsode_schema.fields import (
     ShortText,
     Text,
 )
-from rhapsode_schema.options import BookOptions, SpeechOptions
+from rhapsode_schema.options import MANUSCRIPT_KINDS, BookOptions, SpeechOptions
 from rhapsode_schema.text import clean
 
 MAX_VOICE_CHARACTERS = 64
@@ -47,7 +47,7 @@ class SpeechRequest(SpeechOptions[UploadFile], frozen=True):
 
 
 class BookRequest(BookOptions[UploadFile], frozen=True):
-    file: UploadFile = Field(description="The book: CSV, .xlsx, EPUB, text or Markdown.")
+    file: UploadFile = Field(description=f"The book: {MANUSCRIPT_KINDS}.")
     dry_run: bool = Field(False, description="Respond with the script, and queue nothing.")
 
 

@@ -15,6 +15,7 @@ import soundfile
 
 from configs.limits import MB
 from tests.fuzzing.samples import SHEET, members, sharing, workbook
+from tests.support.documents import PROSE, column, docx, odt, paragraph, pdf
 from tests.support.manuscripts import epub, page, zipped
 
 SPARE_MEMORY_BYTES = 512 * MB
@@ -78,6 +79,14 @@ def _xlsx(part, old, new, text="Hello."):
     return book("a.xlsx", zipped(_padded(files)))
 
 
+def _docx(body, **parts):
+    return book("a.docx", docx(body, files=_padded({}), **parts))
+
+
+def _pdf(*pages, **details):
+    return book("a.pdf", pdf(*pages, is_packed=True, **details))
+
+
 def _png(side):
     def chunk(content):
         return (len(content) - 4).to_bytes(4) + content + zlib.crc32(content).to_bytes(4)
@@ -139,11 +148,11 @@ HOSTILE = {
     "A CSV of 10 million rows": Hostile(
         lambda: book("a.csv", "text\n" + "a\n" * 10**7), "1,000,000 lines"
     ),
-    "A CSV of 900,000 rows": _slow(
-        lambda: book("a.csv", "text\n" + "a\n" * 900_000), "250,000 rows"
+    "A CSV of 300,000 rows": Hostile(
+        lambda: book("a.csv", "text\n" + "a\n" * 300_000), "250,000 rows"
     ),
-    "A CSV of 900,000 faults": _slow(
-        lambda: book("a.csv", "text,pause\n" + "a,b\n" * 900_000), "more faults than the 10,000"
+    "A CSV of 200,000 errors": _slow(
+        lambda: book("a.csv", "text,pause\n" + "a,b\n" * 200_000), "more faults than the 10,000"
     ),
     "A cell of 40 MB": Hostile(lambda: book("a.csv", "text\n" + "a" * 40 * MB), "Row 2 has more"),
     "A row of 3 million cells": Hostile(
@@ -213,6 +222,48 @@ HOSTILE = {
     ),
     "A workbook with entities": Hostile(
         lambda: _xlsx(SHEET, "<worksheet", f"{_DOCTYPE}<worksheet"), "entities"
+    ),
+    "A workbook of 300,000 rows": Hostile(
+        lambda: book("a.xlsx", zipped(_padded(members(sharing("text", 300_000))))), "250,000 rows"
+    ),
+    "A DOCX that unpacks a thousandfold": Hostile(
+        lambda: book("a.docx", docx(" " * 20 * MB)), "unpacks to more than 16 MB"
+    ),
+    "A DOCX of 300,000 paragraphs": Hostile(
+        lambda: _docx(paragraph("Go.") * 300_000), "250,000 paragraphs"
+    ),
+    "A DOCX of 4 million elements": Hostile(
+        lambda: _docx(paragraph("<w:r/>" * 40_000) * 100), "3,000,000 XML elements"
+    ),
+    "A DOCX paragraph of 2 million runs": _slow(
+        lambda: _docx(paragraph("<w:r/>" * 2 * MB)), "500,000 XML elements at once"
+    ),
+    "A DOCX of 100 million characters": _slow(
+        lambda: _docx(paragraph("word " * 2000) * 10_000), "32,000,000 characters"
+    ),
+    "A DOCX 100,000 deep": Hostile(lambda: _docx("<w:sdt>" * 100_000), "250 deep"),
+    "A DOCX tag of 40 MB": _slow(lambda: _docx(f'<w:p a="{"a" * 40 * MB}"/>'), "never closes"),
+    "A DOCX with entities": Hostile(
+        lambda: book("a.docx", zipped({"word/document.xml": f"{_DOCTYPE}<p>&e9;</p>"})), "entities"
+    ),
+    "An ODT of 300,000 paragraphs": Hostile(
+        lambda: book("a.odt", odt("<text:p>Go.</text:p>" * 300_000)), "250,000 paragraphs"
+    ),
+    "An ODT with entities": Hostile(
+        lambda: book("a.odt", odt(files={"content.xml": f"{_DOCTYPE}<p>&e9;</p>"})), "entities"
+    ),
+    "HTML of 40 MB": Hostile(lambda: book("a.html", "a" * 40 * MB), "over 32 MB"),
+    "HTML of a million elements": Hostile(lambda: book("a.html", "<br>" * MB), "500,000 elements"),
+    "Subtitles of 300,000 cues": Hostile(
+        lambda: book("a.srt", "0:01 --> 0:02\nGo.\n\n" * 300_000), "250,000 cues"
+    ),
+    "A PDF of 30,000 pages": Hostile(lambda: _pdf("", copies=30_000), "10,000 pages"),
+    "A PDF page that unpacks to 600 MB": _slow(lambda: _pdf(bytes(600 * MB)), "512 MB"),
+    "A PDF page of 10 million letters": Hostile(
+        lambda: _pdf("BT /R 1 Tf " + "(ab) Tj " * 5 * MB), "512 MB"
+    ),
+    "A PDF that shows one long page 9,000 times": _slow(
+        lambda: _pdf(column(*[PROSE] * 14) + column(*[PROSE] * 14, x=380), copies=9000), "The PDF"
     ),
     "A cover of 256 megapixels": Hostile(
         lambda: book("a.csv", "text\nHi.", cover=_png(16_000)), "50 megapixels"

@@ -11,6 +11,7 @@ import soundfile
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 from PIL import Image
 
+from tests.support.documents import PROSE, SCAN, column, docx, line, odt, paragraph, pdf
 from tests.support.manuscripts import epub, zipped
 
 SHEET = "xl/worksheets/sheet1.xml"
@@ -78,6 +79,10 @@ Two
 [^1]: A note.
 [ref]: http://example.org "Title"
 """
+SRT = (
+    "1\n00:00:01,000 --> 00:00:02,000\n<i>Wet</i>\n{\\an8}mud.\n\n2\n00:00:03,000 --> 0:4\n- Go.\n"
+)
+VTT = "WEBVTT\nLanguage: en\n\nNOTE Why?\n\na\n00:01.000 --> 00:02.000\n<v Ann>Wet &amp; cold.\n"
 SSML = """<?xml version="1.0"?><speak xml:lang="en"><p><s>At <say-as interpret-as="date"
 format="dmy">1.2.1905</say-as> <break time="0.5s"/><voice name="low"><prosody rate="+20%">Dr
 <sub alias="Shawn 2">Sean</sub>'s</prosody></voice>!</s><![CDATA[a < b]]> &amp; [Sean](/ʃɔn/)
@@ -92,7 +97,8 @@ display: none !important } } .x { visibility: visible }"""
 _PAGE = """<link rel="stylesheet" href="a.css"/><style>i { speak: none }</style>
 <h1 id="a"><span>Chapter 1</span><span>Mud</span></h1><div class="poem"><p class="x">It was<br/>wet
 <a epub:type="noteref" href="#n">1</a>, 10<sup>3</sup> <ruby>葦<rt>あし</rt></ruby> <i>&#233;</i>
-<span class="pagenum">7</span><img alt="A boat"/></p></div><hr/><h2 id="b">Chapter 2</h2><pre>a
+<span class="pagenum">7</span><img alt="A boat"/><b ssml:ph="wɛt">wet</b></p>
+<svg><text y="1">a</text></svg></div><hr/><h2 id="b">Chapter 2</h2><pre>a
 b</pre><table><tr><td>1</td><td><math alttext="x"/></td></tr></table><aside id="n"
 epub:type="footnote"><p>A note.</p></aside>"""
 
@@ -103,10 +109,57 @@ def _epub(version):
         {"a.xhtml": _PAGE, "extra.xhtml": "<p>More.</p>"},
         [*contents, ("Copyright", "extra.xhtml")],
         version=version,
-        items='<item id="c" href="c.png" properties="cover-image" media-type="image/png"/>',
+        items='<item id="c" href="c.png" properties="cover-image" media-type="image/png"/>'
+        '<item id="l" href="l.pls" media-type="application/pls+xml"/>',
         guide='<reference type="colophon" href="extra.xhtml"/>',
-        files={"OPS/a.css": _CSS, "OPS/b.css": "b { display: none }", "OPS/c.png": picture("png")},
+        files={
+            "OPS/a.css": _CSS,
+            "OPS/b.css": "b { display: none }",
+            "OPS/c.png": picture("png"),
+            "OPS/l.pls": PLS,
+        },
     )
+
+
+def _docx():
+    numbered = '<w:numPr><w:ilvl w:val="0"/><w:numId w:val="1"/></w:numPr>'
+    runs = (
+        '<w:r><w:fldChar w:fldCharType="begin"/><w:instrText>TOC</w:instrText><w:t>Mud 1</w:t>'
+        '<w:fldChar w:fldCharType="end"/></w:r></w:p><w:p><w:del><w:delText>Dry</w:delText></w:del>'
+        '<w:r><w:t>Wet</w:t><w:br w:type="page"/><w:footnoteReference w:id="2"/></w:r>'
+        f"<w:txbxContent>{paragraph('Boxed', font='<w:b/>')}</w:txbxContent>"
+    )
+    return docx(
+        paragraph("The Marsh", "Titel") + paragraph("by Zoë Finch") + paragraph("ISBN 0306406152"),
+        paragraph("Mud", "H1", numbered) + paragraph(runs) + paragraph(PROSE),
+        paragraph("Reeds", font='<w:sz w:val="32"/>') + f"<w:tc>{paragraph(PROSE)}</w:tc>",
+        footnotes=f'<w:footnote w:id="2">{paragraph("A note.")}</w:footnote>',
+        numbering='<w:abstractNum w:abstractNumId="1"><w:lvl w:ilvl="0"><w:lvlText w:val="%1."/>'
+        '</w:lvl></w:abstractNum><w:num w:numId="1"><w:abstractNumId w:val="1"/></w:num>',
+        header1=paragraph("FINCH"),
+    )
+
+
+def _odt():
+    return odt(
+        '<text:h text:outline-level="1">Mud</text:h>'
+        '<text:p text:style-name="P">It<text:s text:c="2"/>'
+        "was <text:note><text:p>A note.</text:p></text:note>wet.</text:p><text:h>Reeds</text:h>",
+        f"<text:p>{PROSE}<office:annotation><text:p>Why?</text:p></office:annotation></text:p>",
+        automatic='<style name="P" family="paragraph" parent-style-name="P">'
+        '<a font-size="9pt"/></style>',
+        styles='<outline-level-style level="1" num-format="1" start-value="2" display-levels="2"/>',
+        meta='<dc:title>The Marsh</dc:title><user-defined name="Date">1905</user-defined>',
+    )
+
+
+def _pdf():
+    furniture = line("FINCH", 760) + line("1", 704, 372, 6) + line("1 A note.", 90, points=8)
+    pages = (
+        line(title, 730, points=16) + column(PROSE, PROSE) + furniture + line(str(number), 40)
+        for number, title in enumerate(("Mud", "Reeds"), start=1)
+    )
+    return pdf(*pages, SCAN, outline=[("Mud", 0, 750), ("Reeds", 1, 750)], info="/Title(Marsh)")
 
 
 def workbook(rows):
@@ -159,6 +212,8 @@ def samples():
         "csv": {"a.csv": CSV, "b.csv": TABBED, "list.csv": LIST},
         "text": {"a.txt": TEXT},
         "markdown": {"a.md": MARKDOWN},
+        "html": {"a.html": f'<html lang="en"><title>Marsh</title><nav>Home</nav>{_PAGE}'},
+        "subtitles": {"a.srt": SRT, "a.vtt": VTT},
         "ssml": {"a.xml": SSML, "b.txt": TEXT[150:]},
         "lexicon": {"a.csv": LEXICON, "a.pls": PLS},
     }
@@ -166,6 +221,9 @@ def samples():
         **{k: {name: text.encode() for name, text in v.items()} for k, v in texts.items()},
         "xlsx": {"a.xlsx": workbook(rows), "b.xlsx": sharing("Hi_x000D_ there.", 2)},
         "epub": {f"{version}.epub": _epub(version) for version in (2, 3)},
+        "docx": {"a.docx": _docx()},
+        "odt": {"a.odt": _odt()},
+        "pdf": {"a.pdf": _pdf()},
         "cover": {f"a.{kind}": picture(kind) for kind in ("png", "jpeg", "gif", "webp")},
         "clip": {f"a.{kind}": clip(kind) for kind in ("wav", "flac", "ogg", "mp3", "aiff")},
     }

@@ -48,7 +48,8 @@ def _manuscript(name, content):
         for line in chapter.lines:
             stored += line.speaker, line.id, line.instructions, line.ref_text, line.language
             line.text.encode()
-    _check_storable([*stored, book.title, book.author, book.language, book.left_out])
+    details = [value for value in vars(book).values() if isinstance(value, str)]
+    _check_storable([*stored, *details, book.left_out])
     return not diagnostics.errors
 
 

@@ -27,6 +27,10 @@ class Result:
         return [[line.text for line in lines] for _, lines in self.chapters]
 
     @property
+    def details(self):
+        return {name: value for name, value in vars(self.book).items() if isinstance(value, str)}
+
+    @property
     def left_out(self):
         return [(each["kind"], each["text"]) for each in self.book.left_out]
 

@@ -14,17 +14,16 @@ from books.manuscripts.markup.pages import add_page
 from books.manuscripts.prose.blocks import Blocks, ChapterStarts, SectionKind
 from books.manuscripts.prose.chapter_starts import find_chapter_starts
 from books.manuscripts.prose.chapters import MAX_OPENING_WORDS, build_script, leave_out_boilerplate
+from books.manuscripts.prose.front_matter import (
+    MAX_IMPRINT_WORDS,
+    SECTIONS_BY_TITLE,
+    leave_out_section,
+)
 from books.manuscripts.prose.headings import parse_heading_number
 from books.manuscripts.titles import match_key
 from models.text.script import Diagnostics, Script
 
-MAX_IMPRINT_WORDS = 500  # Anything longer under such a name is taken for a chapter.
 WHOLE_BOOK_SHARE = 0.8
-
-_SECTIONS_BY_TITLE: dict[str, SectionKind] = {
-    **dict.fromkeys(("copyright", "copyright_page", "imprint", "colophon"), "imprint"),
-    **dict.fromkeys(("title_page", "titlepage"), "title-page"),
-}
 
 BlockIndexes = dict[Target, int]
 
@@ -38,9 +37,9 @@ def read_epub(
     imprints = package.guide("copyright-page", "colophon", "imprint")
     targets = [*(entry.target for entry in _flatten(contents)), *imprints]
     with closing(Blocks(keep)) as blocks:
-        places = _read_pages(package, targets, blocks)
+        places = _read_pages(package, targets, blocks, diagnostics)
         listed = leave_out_boilerplate(blocks, book)
-        named = [(e.target, _SECTIONS_BY_TITLE.get(match_key(e.title))) for e in _flatten(contents)]
+        named = [(e.target, SECTIONS_BY_TITLE.get(match_key(e.title))) for e in _flatten(contents)]
         _leave_out_named(blocks, [*named, *((each, "imprint") for each in imprints)], places)
         starts = _ChapterFinder(blocks, places, diagnostics).starts(contents)
         if len(starts) < 2:
@@ -58,7 +57,9 @@ def _flatten(entries: Iterable[TocEntry]) -> Iterator[TocEntry]:
         yield from _flatten(entry.children)
 
 
-def _read_pages(package: Package, targets: list[Target], blocks: Blocks) -> BlockIndexes:
+def _read_pages(
+    package: Package, targets: list[Target], blocks: Blocks, diagnostics: Diagnostics
+) -> BlockIndexes:
     anchors = defaultdict(set)
     for target in targets:
         anchors[target.page].add(target.anchor)
@@ -66,7 +67,8 @@ def _read_pages(package: Package, targets: list[Target], blocks: Blocks) -> Bloc
     for name, is_linear in package.spine().items():
         places[Target(name, "")] = len(blocks)
         page = package.page(name)
-        found = add_page(page, blocks, anchors[name] - {""}, None if is_linear else "auxiliary")
+        kind: SectionKind | None = None if is_linear else "auxiliary"
+        found = add_page(page, blocks, diagnostics, anchors[name] - {""}, kind)
         places |= {Target(name, anchor): index for anchor, index in found.items()}
     return places
 
@@ -79,9 +81,7 @@ def _leave_out_named(
     for start, kind in kinds.items():
         stop = edges[min(bisect_right(edges, start), len(edges) - 1)]
         if blocks.words(start, stop) <= MAX_IMPRINT_WORDS:
-            for index, block in blocks.kept(start, stop):
-                if block.role != "epigraph":
-                    blocks.leave_out(index, index + 1, kind)
+            leave_out_section(blocks, start, stop, kind)
 
 
 def _by_page(blocks: Blocks, places: BlockIndexes) -> ChapterStarts:

@@ -1,11 +1,13 @@
 """Reads an EPUB's package file: its metadata, reading order and table of contents."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from xml.etree.ElementTree import Element
 
+from books.lexicons import read_books_lexicon
 from books.manuscripts.archives import Archive, damaged
 from books.manuscripts.book import Book, Cover
 from books.manuscripts.formats.epub_files import EpubFiles, Target
@@ -15,9 +17,11 @@ from books.manuscripts.markup.parser import (
     SHORT_ELEMENTS,
     short_text_of,
 )
-from configs.limits import MAX_COVER_BYTES, MB
+from configs.limits import MAX_COVER_BYTES, MAX_PAGE_BYTES, MB
 from models.text.script import Diagnostics
 from rhapsode_schema.text import clean
+
+MAX_OWN_LEXICONS = 4
 
 _COVER_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp", "image/svg+xml")
 
@@ -45,28 +49,15 @@ class Package:
         return page
 
     def read_details(self, book: Book) -> None:
-        refined = {
-            (meta.get("refines", "").lstrip("#"), meta.get("property")): _line_of(meta)
-            for meta in self._tree.iter("meta")
-        }
-
-        def values(tag: str, attribute: str = "", wanted: str = "") -> list[str]:
-            """Return the values whose attribute is the wanted one, or is not stated."""
-            return [
-                text
-                for each in self._tree.iter(tag)
-                if (text := _line_of(each)[:500])
-                and wanted
-                == refined.get(
-                    (each.get("id", "#"), attribute), each.get(f"opf:{attribute}", wanted)
-                )
-            ]
-
-        titles = values("title", "title-type", "main") or values("title", "title-type", "expanded")
-        book.title = book.title or next(iter(titles), None)
-        book.author = book.author or ", ".join(values("creator", "role", "aut")[:10]) or None
-        book.language = next(iter(values("language")), None)
+        book.add_details(_metadata(self._tree))
         book.cover = self._cover()
+        lexicons = (i for i in self._items.values() if i.get("media-type") == "application/pls+xml")
+        for name in islice(
+            dict.fromkeys(filter(None, map(self._file_of, lexicons))), MAX_OWN_LEXICONS
+        ):
+            content = self._archive.read(name, MAX_PAGE_BYTES)
+            lexicon = read_books_lexicon(content, name, self._diagnostics)
+            book.lexicon = lexicon.overridden_by(book.lexicon)
 
     def spine(self) -> dict[str, bool]:
         """Return each page in reading order, with whether it is part of the main text."""
@@ -142,6 +133,43 @@ class Package:
     def _file_of(self, item: Element) -> str | None:
         href = item.get("href")
         return self._files.resolve(href, self._name).page if href else None
+
+
+def _metadata(package: Element) -> Iterator[tuple[str, str | None]]:
+    """Yield the book's details by name, with the best value of each first."""
+    refinements: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for meta in package.iter("meta"):
+        key = meta.get("refines", "").lstrip("#"), meta.get("property", "")
+        refinements[key].append(_line_of(meta))
+
+    def refined(element: Element, name: str) -> list[str]:
+        """Return EPUB 3's refinements of the element, or else EPUB 2's attribute."""
+        stated = refinements.get((element.get("id", "#"), name))
+        return stated[:20] if stated else element.get(f"opf:{name}", "").split()
+
+    def values(tag: str, name: str, *wanted: str) -> list[str]:
+        """Return the values that are refined as wanted, where "" stands for not at all."""
+        found = (e for e in package.iter(tag) if {*(refined(e, name) or [""])} & {*wanted})
+        return list(islice(filter(None, map(_line_of, found)), 10))
+
+    for name, *title_types in (
+        ("title", "main", ""),
+        ("title", "expanded"),
+        ("subtitle", "subtitle"),
+    ):
+        yield from ((name, title) for title in values("title", "title-type", *title_types))
+    yield "author", ", ".join(values("creator", "role", "aut", ""))
+    yield from (("date", date) for date in values("date", "event", "publication", ""))
+    for tag in ("language", "publisher", "identifier", "description", "rights"):
+        yield from ((tag, _line_of(element)) for element in islice(package.iter(tag), 10))
+    for meta in package.iter("meta"):
+        is_collection = meta.get("property") == "belongs-to-collection" and not meta.get("refines")
+        if is_collection and "set" not in refined(meta, "collection-type"):
+            yield "series", _line_of(meta)
+            yield "series_number", next(iter(refined(meta, "group-position")), None)
+        elif meta.get("name", "").startswith("calibre:series"):
+            yield meta.get("name", ""), meta.get("content")
+    yield from (("series", title) for title in values("title", "title-type", "collection"))
 
 
 def _entry_title(elements: list[Element]) -> str:

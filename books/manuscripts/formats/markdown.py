@@ -20,8 +20,7 @@ from books.manuscripts.markup.css import Styles
 from books.manuscripts.markup.pages import BLOCK_TAGS, add_page
 from books.manuscripts.markup.parser import check_elements, count_elements, parse_markup
 from books.manuscripts.prose.blocks import Block, Blocks
-from books.manuscripts.prose.chapter_starts import find_chapter_starts
-from books.manuscripts.prose.chapters import build_script, leave_out_boilerplate
+from books.manuscripts.prose.chapters import script_from_blocks
 from books.manuscripts.prose.headings import parse_heading_number
 from books.manuscripts.titles import reads_as_sentence
 from configs.limits import MAX_ELEMENTS, MAX_MARKDOWN_DEPTH, MAX_MARKDOWN_MARKS
@@ -75,14 +74,8 @@ def read_markdown(
             source = source[front.end() :]
         page = parse_markup(_to_html(source), NAME, is_html=True)
         Styles(diagnostics).mark_hidden(page, NAME)
-        add_page(page, blocks)
-        listed = leave_out_boilerplate(blocks, book)
-        starts = find_chapter_starts(blocks, listed)
-        index, first = next(blocks.kept(), (0, Block("")))
-        if first.level and sum(b.level <= first.level for _, b in blocks.kept() if b.level) == 1:
-            book.title = book.title or first.text[:200]
-            starts.setdefault(index, first.text)
-        yield from build_script(blocks, starts, book, diagnostics)
+        add_page(page, blocks, diagnostics)
+        yield from script_from_blocks(blocks, book, diagnostics)
 
 
 def _read_front_matter(source: str, book: Book) -> bool:
@@ -96,16 +89,9 @@ def _read_front_matter(source: str, book: Book) -> bool:
             return False
     if not isinstance(fields, dict) or all(" " in name for name in fields):
         return False
-
-    def field(name: str) -> str | None:
-        value = fields.get(name) or fields.get(name.title())
+    for name, value in fields.items():
         values = value[:10] if isinstance(value, list) else [value]
-        text = clean(", ".join(each for each in values if isinstance(each, str)))
-        return text.encode(errors="replace").decode()[:500] or None
-
-    book.title = book.title or field("title")
-    book.author = book.author or field("author")
-    book.language = field("lang") or field("language")
+        book.add_details([(name, ", ".join(each for each in values if isinstance(each, str)))])
     return True
 
 

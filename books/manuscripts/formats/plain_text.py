@@ -8,11 +8,13 @@ from itertools import islice, pairwise
 from typing import IO
 
 from books.manuscripts.book import Book
-from books.manuscripts.prose.blocks import Block, Blocks, unwrap
-from books.manuscripts.prose.boilerplate import BYLINE, GUTENBERG_END, GUTENBERG_START
+from books.manuscripts.prose.blocks import Block, Blocks, OmissionKind, unwrap
+from books.manuscripts.prose.boilerplate import GUTENBERG_END, GUTENBERG_START
 from books.manuscripts.prose.chapter_starts import find_chapter_starts
 from books.manuscripts.prose.chapters import build_script, leave_out_boilerplate
+from books.manuscripts.prose.front_matter import BYLINE
 from books.manuscripts.prose.headings import (
+    LEADING_NUMERAL,
     is_contents_heading,
     is_unnumbered_chapter,
     join_heading_lines,
@@ -22,6 +24,7 @@ from books.manuscripts.titles import ends_sentence
 from models.text.script import Diagnostics, Script
 
 SAMPLE_LINES = 4000
+MIN_MEASURED_LINES = 10
 MIN_WRAP_WIDTH, MAX_WRAP_WIDTH = 40, 135
 MAX_JOINED_CHARACTERS = 5000  # A longer paragraph is not joined across pages.
 MAX_PARAGRAPH_LINES = 25  # Paragraphs between blank lines average fewer lines.
@@ -31,33 +34,40 @@ _UNDERLINE = re.compile(r"\s*(={3,}|-{3,})")
 
 
 @dataclass(frozen=True)
-class _Layout:
+class Layout:
     width: int | None  # It is None if lines are not wrapped.
-    is_double_spaced: bool
-    has_blank_lines: bool  # Blank lines separate its paragraphs.
+    is_double_spaced: bool = False
+    has_blank_lines: bool = True  # Blank lines separate its paragraphs.
+    share_running_on: float = 0  # This share of its lines stop in the middle of a sentence.
 
 
 def read_plain_text(
     text: IO[str], keep: Collection[str], book: Book, diagnostics: Diagnostics
 ) -> Script:
-    layout = _measure(list(islice(_lines(text), SAMPLE_LINES)))
+    layout = measure_layout(list(islice(_lines(text), SAMPLE_LINES)))
     with closing(Blocks(keep)) as blocks:
-        previous = ""
-        for lines, stands_apart in _groups(_lines(text), layout):
-            is_title_page = not previous and _is_title_page(lines)
-            listed = is_contents_heading(previous)
-            for paragraph in lines if is_title_page else _paragraphs(lines, layout, listed):
-                blocks.check_limits(paragraph)
-                previous = unwrap(paragraph)
-                blocks.append(Block(previous, stands_apart=stands_apart))
-                stands_apart = False
+        add_lines(blocks, map(Block, _lines(text)), layout)
         _leave_out_page_numbers(blocks)
-        yield from build_script(
-            blocks,
-            find_chapter_starts(blocks, leave_out_boilerplate(blocks, book)),
-            book,
-            diagnostics,
-        )
+        listed = leave_out_boilerplate(blocks, book)
+        yield from build_script(blocks, find_chapter_starts(blocks, listed), book, diagnostics)
+
+
+def add_lines(blocks: Blocks, lines: Iterable[Block], layout: Layout) -> None:
+    """Join lines into paragraphs, each of which is otherwise like the first of its group."""
+    previous = ""
+    for first, texts in _groups(lines, layout):
+        paragraphs: Iterable[str] = texts
+        if first.level:
+            paragraphs = [join_heading_lines(texts)]
+        elif first.left_out or not texts:
+            paragraphs = ["\n".join(texts)]
+        elif previous or not _is_title_page(texts):
+            paragraphs = _paragraphs(texts, layout, is_contents_heading(previous))
+        for paragraph in paragraphs:
+            blocks.check_limits(paragraph)
+            previous = unwrap(paragraph)
+            blocks.append(replace(first, text=previous))
+            first = replace(first, stands_apart=False, omissions=())
 
 
 def _lines(text: IO[str]) -> Iterator[str]:
@@ -67,7 +77,7 @@ def _lines(text: IO[str]) -> Iterator[str]:
             yield part.rstrip()
 
 
-def _measure(lines: list[str]) -> _Layout:
+def measure_layout(lines: list[str]) -> Layout:
     filled = [line for line in lines if line]
     lengths = sorted(map(len, filled)) or [0]
     width = lengths[len(lengths) * 95 // 100]
@@ -76,43 +86,57 @@ def _measure(lines: list[str]) -> _Layout:
     is_like_a_page = width <= MAX_WRAP_WIDTH and (width >= MIN_WRAP_WIDTH or runs_on > 0)
     is_wrapped = is_like_a_page and broken > 0.25 * len(filled)
     groups = sum(bool(b) and not a for a, b in pairwise(["", *lines]))
-    return _Layout(
+    return Layout(
         width=width if is_wrapped else None,
         is_double_spaced=is_wrapped and groups == len(filled) and runs_on > 0.25 * len(filled),
         has_blank_lines=groups > 1 and len(filled) < MAX_PARAGRAPH_LINES * groups,
+        share_running_on=runs_on / max(len(filled), MIN_MEASURED_LINES),
     )
 
 
-def _groups(lines: Iterable[str], layout: _Layout) -> Iterator[tuple[list[str], bool]]:
-    """Yield each run of lines between blank ones, and whether extra blank lines are above it."""
+def _groups(lines: Iterable[Block], layout: Layout) -> Iterator[tuple[Block, list[str]]]:
+    """Yield each run of like lines between blank ones, as its first line and all their texts."""
     usual = 1 + layout.is_double_spaced
-    group: list[str] = []
-    blanks, above = 0, usual + 1
+    first, group, omissions = Block(""), list[str](), list[tuple[OmissionKind, str]]()
+    blanks = usual + 1
     for line in lines:
-        if not line:
+        if line.text and group and (blanks >= usual or _ends_group(first, group, line, layout)):
+            yield replace(first, omissions=tuple(omissions)), group
+            group, omissions = [], []
+        omissions += line.omissions
+        if not line.text:
             blanks += 1
             continue
-        has_marker = group and group[-1].endswith("*") and GUTENBERG_START.search(group[0][:200])
-        is_alone = _is_page_number(line, layout) or (group and _is_page_number(group[0], layout))
-        if group and (blanks >= usual or has_marker or is_alone or GUTENBERG_END.match(line)):
-            yield group, above > usual
-            group, above = [], blanks
-        group.append(line)
+        if not group:
+            first = replace(line, stands_apart=line.stands_apart or blanks > usual)
+        group.append(line.text)
         blanks = 0
-    if group:
-        yield group, above > usual
+    if group or omissions:
+        yield replace(first, omissions=tuple(omissions)), group
 
 
-def _is_page_number(line: str, layout: _Layout) -> bool:
+def _ends_group(first: Block, group: list[str], line: Block, layout: Layout) -> bool:
+    return bool(
+        line.stands_apart
+        or (line.level, line.left_out, line.look) != (first.level, first.left_out, first.look)
+        or (group[-1].endswith("*") and GUTENBERG_START.search(group[0][:200]))
+        or GUTENBERG_END.match(line.text)
+        or _is_page_number(line.text, layout)
+        or _is_page_number(group[0], layout)
+    )
+
+
+def _is_page_number(line: str, layout: Layout) -> bool:
     """Recognise a page number that is set off from the text, and so ends no sentence."""
     is_set_off = line[0].isspace() or layout.is_double_spaced
     return is_set_off and len(line) < 200 and _PAGE_NUMBER.fullmatch(line.strip()) is not None
 
 
-def _paragraphs(lines: list[str], layout: _Layout, is_contents: bool) -> Iterator[str]:
+def _paragraphs(lines: list[str], layout: Layout, is_contents: bool) -> Iterator[str]:
     if is_contents or is_contents_heading(lines[0]) or _is_list(lines):
-        if not any(b.lstrip()[0].islower() for b in lines[1:3]):
-            yield from lines
+        is_numbered = any(_starts_entry(line) for line in lines[:2])
+        if is_numbered or not any(b.lstrip()[0].islower() for b in lines[1:3]):
+            yield from _entries(lines, layout) if is_numbered else lines
             return
     elif _is_whole_heading(lines, layout):
         yield join_heading_lines([line for line in lines if not _UNDERLINE.fullmatch(line)])
@@ -125,6 +149,22 @@ def _paragraphs(lines: list[str], layout: _Layout, is_contents: bool) -> Iterato
     yield "\n".join(lines[start:])
 
 
+def _entries(lines: list[str], layout: Layout) -> Iterator[str]:
+    """Split a numbered list into its entries, each with the lines that it wraps onto."""
+    start = 0
+    for index, (above, below) in enumerate(pairwise(lines), start=1):
+        is_full = len(above) + len(below.split()[0]) > 0.85 * (layout.width or MAX_WRAP_WIDTH)
+        wraps = below.lstrip()[0].islower() or (is_full and not above[-1].isdecimal())
+        if _starts_entry(below) or not wraps:
+            yield "\n".join(lines[start:index])
+            start = index
+    yield "\n".join(lines[start:])
+
+
+def _starts_entry(line: str) -> bool:
+    return bool(LEADING_NUMERAL.match(line.lstrip()) or parse_heading_number(line))
+
+
 def _is_title_page(lines: list[str]) -> bool:
     """Recognise short lines with a byline, which would otherwise pass for a wrapped sentence."""
     are_short = all(len(line.strip()) <= MIN_WRAP_WIDTH for line in lines)
@@ -135,7 +175,7 @@ def _is_list(lines: list[str]) -> bool:
     return len(lines) > 1 and all(map(parse_heading_number, lines))
 
 
-def _is_whole_heading(lines: list[str], layout: _Layout) -> bool:
+def _is_whole_heading(lines: list[str], layout: Layout) -> bool:
     """Recognise a number with its title on the next line, or a line that is underlined."""
     if len(lines) != 2 or len(lines[1]) > 80:
         return False
@@ -147,7 +187,7 @@ def _is_whole_heading(lines: list[str], layout: _Layout) -> bool:
     return bool(_UNDERLINE.fullmatch(lines[1]) or (has_title and is_title))
 
 
-def _is_break(above: str, below: str, above_is_first: bool, layout: _Layout) -> bool:
+def _is_break(above: str, below: str, above_is_first: bool, layout: Layout) -> bool:
     if layout.width is not None and len(above) > 0.85 * layout.width and below[0] not in " \t":
         return ends_sentence(above) and _is_heading(below)
     if below.lstrip()[0].islower() or re.search(r"\w-$", above[-2:]):

@@ -17,11 +17,15 @@ _SECTION_TYPES: dict[str, SectionKind] = {
         ("toc", "landmarks", "page-list", "pagelist", "loi", "lot", "index"), "contents"
     ),
     **dict.fromkeys(("imprint", "colophon", "copyright-page"), "imprint"),
+    **dict.fromkeys(("banner", "contentinfo"), "auxiliary"),
     **{f"{place}note{s}": "notes" for place in ("foot", "end", "rear") for s in ("", "s")},
 }
 _SECTION_CLASSES: dict[str, SectionKind] = {
     **{f"{place}note{s}": "notes" for place in ("foot", "end") for s in ("", "s")},
     **dict.fromkeys(("pg-boilerplate", "pgheader", "pgfooter"), "gutenberg"),
+    # Word and LibreOffice use these when they save as HTML.
+    **dict.fromkeys(("msofootnotetext", "msoendnotetext", "sdfootnote", "sdendnote"), "notes"),
+    **dict.fromkeys(("msotocheading", "msotoc1", "msotoc2", "msotoc3"), "contents"),
 }
 # These are types, roles or classes.
 _INLINE_OMISSIONS: dict[str, OmissionKind] = {
@@ -56,7 +60,8 @@ class ElementRoles:
     def section_kind(self) -> SectionKind | None:
         found = [_SECTION_TYPES[name] for name in self._types if name in _SECTION_TYPES]
         found += [_SECTION_CLASSES[name] for name in self._classes if name in _SECTION_CLASSES]
-        if "hidden" in self._element.attrib:
+        # The cases of an `epub:switch` are for readers that know their markup, unlike its default.
+        if "hidden" in self._element.attrib or self._element.tag == "case":
             found.append("hidden")
         return next(iter(found), None)
 

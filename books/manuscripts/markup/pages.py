@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from xml.etree.ElementTree import Element
 
@@ -11,10 +12,15 @@ from books.manuscripts.markup.parser import short_text_of, text_of
 from books.manuscripts.prose.blocks import Block, Blocks, OmissionKind, Role, SectionKind, unwrap
 from books.manuscripts.prose.headings import join_heading_lines, parse_heading_number
 from configs.limits import MAX_ROWS
+from models.errors import MarkupError
 from models.text.cleaning import has_words
+from models.text.inline_ipa import MAX_WORD_CHARACTERS, parse_ipa
+from models.text.script import Diagnostics, MarkedWord
 from rhapsode_schema.text import clean
 
 SCENE_BREAK = "* * *"
+CONTEXT_CHARACTERS = 30
+MAX_MARKED_WORDS = 200  # A paragraph may have this many words with `ssml:ph`.
 
 BLOCK_TAGS = frozenset((
     "address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details",
@@ -25,7 +31,7 @@ BLOCK_TAGS = frozenset((
 _NOT_TEXT = frozenset(("head", "script", "style", "annotation", "annotation-xml"))
 _LINE_BREAK = "\u2028"  # This stands for `<br>`, unlike a line end in the source.
 _BLANK_LINE = re.compile(rf"{_LINE_BREAK}\s*{_LINE_BREAK}")
-_RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
+RAISED_DIGITS = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
 _DROP_CAPITAL = re.compile(r"[\"'‘“]?[^\W\d]")
 
 
@@ -36,16 +42,18 @@ class _Context:
     left_out: SectionKind | None = None
     is_link: bool = False
     is_preformatted: bool = False
+    alphabet: str = "ipa"  # This is the phonetic alphabet of `ssml:ph`.
 
 
 def add_page(
     page: Element,
     blocks: Blocks,
+    diagnostics: Diagnostics,
     anchors: Collection[str] = (),
     left_out: SectionKind | None = None,
 ) -> dict[str, int]:
     """Append the page's blocks, and return the index of the block that each anchor is in."""
-    reader = _PageReader(blocks, anchors)
+    reader = _PageReader(blocks, anchors, diagnostics)
     context = _Context(left_out=left_out)
     reader.visit(page, context, in_verse=False)
     reader.end_block(context)
@@ -53,7 +61,8 @@ def add_page(
 
 
 class _PageReader:
-    def __init__(self, blocks: Blocks, anchors: Collection[str]) -> None:
+    def __init__(self, blocks: Blocks, anchors: Collection[str], diagnostics: Diagnostics) -> None:
+        self._diagnostics = diagnostics
         self.places: dict[str, int] = {}
         self._blocks = blocks
         self._anchors = anchors
@@ -61,6 +70,8 @@ class _PageReader:
         self._omissions: list[tuple[OmissionKind, str]] = []
         self._linked_characters = 0
         self._has_words = False
+        self._marked_words: list[MarkedWord] = []
+        self._baseline: str | None = None
 
     def visit(self, element: Element, outer: _Context, in_verse: bool) -> None:
         tag, roles = element.tag, ElementRoles(element)
@@ -82,6 +93,9 @@ class _PageReader:
         if is_block:
             self.end_block(outer)
         self._record_anchor(element, inner)
+        self._record_pronunciation(element, inner)
+        if tag in ("text", "tspan"):
+            self._begin_svg_text(element)
         if roles.is_numerator or roles.is_styled_as_block:
             self._parts.append(_LINE_BREAK if inner.level and not roles.is_numerator else " ")
         if roles.is_numerator or not self._add_special(element, inner):
@@ -100,6 +114,7 @@ class _PageReader:
         whole = "".join(self._parts).rstrip("\n").removesuffix(", ").strip()
         is_link = len(whole) < 300 and 2 * self._linked_characters > len("".join(whole.split()))
         self._parts, self._linked_characters, self._has_words = [], 0, False
+        marked_words, self._marked_words = self._marked_words, []
         if not (whole or self._omissions):
             return
         texts = [whole] if context.level else _BLANK_LINE.split(whole, MAX_ROWS)
@@ -109,8 +124,13 @@ class _PageReader:
             if context.level:
                 text = join_heading_lines([clean(line) for line in text.split(_LINE_BREAK)])
             text = unwrap(text.replace(_LINE_BREAK, "\n"))
+            # Each marked word goes to the first of the texts that has it.
+            words = tuple(word for word in marked_words if word.written in text)
+            marked_words = [word for word in marked_words if word.written not in text]
             omissions, self._omissions = tuple(self._omissions), []
-            self._blocks.append(Block(text, context.level, role, context.left_out, omissions))
+            self._blocks.append(
+                Block(text, context.level, role, context.left_out, omissions, marked_words=words)
+            )
 
     def _add(self, text: str | None, context: _Context) -> None:
         if text:
@@ -136,7 +156,7 @@ class _PageReader:
         elif tag == "math" and element.get("alttext"):
             self._add(element.get("alttext"), context)
         elif tag == "sup" and re.fullmatch(r"[+−-]?[0-9]+", short_text_of(element) or ""):
-            self._add(text_of(element).translate(_RAISED), context)  # Ten cubed is not 103.
+            self._add(text_of(element).translate(RAISED_DIGITS), context)  # Ten cubed is not 103.
         else:
             return False
         return True
@@ -160,6 +180,32 @@ class _PageReader:
         if text := clean(text):
             self._omissions.append((kind, text))
 
+    def _begin_svg_text(self, element: Element) -> None:
+        """Begin a line where the position moves, since SVG has no spaces or breaks for that."""
+        baseline = element.get("y", self._baseline)
+        is_shifted = re.search("[1-9]", element.get("dy", "")) and "x" in element.attrib
+        if baseline != self._baseline or is_shifted:
+            self._parts.append("\n")
+        elif element.tag == "text":
+            self._parts.append(" ")
+        self._baseline = baseline
+
+    def _record_pronunciation(self, element: Element, context: _Context) -> None:
+        if "ssml:ph" not in element.attrib or context.left_out:
+            return
+        written = clean(short_text_of(element) or "")
+        before = clean("".join(part[-CONTEXT_CHARACTERS:] for part in self._parts[-8:]) + "|")[:-1]
+        is_usable = context.alphabet.lower() == "ipa" and 0 < len(written) <= MAX_WORD_CHARACTERS
+        with suppress(MarkupError):
+            if is_usable and len(self._marked_words) < MAX_MARKED_WORDS:
+                ipa = parse_ipa(element.attrib["ssml:ph"])
+                self._marked_words.append(MarkedWord(before[-CONTEXT_CHARACTERS:], written, ipa))
+                return
+        self._diagnostics.warn(
+            f"The book's pronunciation of {written[:40]!r} is not used: it must be IPA, for up to "
+            f"{MAX_WORD_CHARACTERS} characters. Give it in a lexicon."
+        )
+
     def _record_anchor(self, element: Element, context: _Context) -> None:
         for name in (element.get("id"), element.get("name"), element.get("xml:id")):
             if name is not None and name in self._anchors and name not in self.places:
@@ -178,6 +224,7 @@ def _inner_context(element: Element, roles: ElementRoles, outer: _Context) -> _C
         left_out=None if role == "epigraph" and left_out == "title-page" else left_out,
         is_link=outer.is_link or is_internal_link(element),
         is_preformatted=outer.is_preformatted or tag == "pre",
+        alphabet=element.get("ssml:alphabet", outer.alphabet),
     )
 
 

@@ -18,6 +18,7 @@ CHUNK_CHARACTERS = 1 << 18
 MAX_TAG_CHARACTERS = 4 << 20  # A picture may be inside one.
 
 _VOID = frozenset(("br", "hr", "img", "meta", "link", "input", "col", "area", "base", "wbr"))
+_LEFT_OPEN = frozenset(("font", "b", "i", "u"))
 _CLOSED_BY_SAME_TAG = frozenset(("p", "li", "dt", "dd", "td", "th", "tr"))
 # In `x<y, he said.</p>`, the rest of the paragraph would otherwise pass for a tag.
 _LESS_THAN = re.compile(r'<(?=[A-Za-z][^<>"=]*<)')
@@ -92,8 +93,8 @@ class _Parser(HTMLParser):
         return self._tree.close()
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        tag = tag.rpartition(":")[2]
-        if self._is_html and tag in _CLOSED_BY_SAME_TAG and self._open[-1:] == [tag]:
+        tag = _local_name(tag)
+        if self._is_html and tag in _CLOSED_BY_SAME_TAG and self._open_block() == tag:
             self.handle_endtag(tag)
         if self._is_html and tag == "body":
             self.handle_endtag("head")
@@ -105,8 +106,12 @@ class _Parser(HTMLParser):
         if self._is_html and tag in _VOID:
             self.handle_endtag(tag)
 
+    def _open_block(self) -> str | None:
+        """Look past the inline tags that old pages leave open at a paragraph's end."""
+        return next((tag for tag in reversed(self._open) if tag not in _LEFT_OPEN), None)
+
     def handle_endtag(self, tag: str) -> None:
-        tag = tag.rpartition(":")[2]
+        tag = _local_name(tag)
         if tag in self._open:
             while (closed := self._open.pop()) != tag:
                 self._tree.end(closed)
@@ -119,6 +124,10 @@ class _Parser(HTMLParser):
     def unknown_decl(self, data: str) -> None:
         if data.startswith("CDATA["):
             self._tree.data(data.removeprefix("CDATA["))
+
+
+def _local_name(tag: str) -> str:
+    return "span" if tag == "o:p" else tag.rpartition(":")[2]  # Word's `<o:p>` is no paragraph.
 
 
 def _unreadable(name: str, cause: str) -> InvalidRequestError:

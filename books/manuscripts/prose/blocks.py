@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from books.budget import SPLIT, Budget, check_length
 from books.manuscripts.spool import Spool
@@ -11,7 +11,9 @@ from books.manuscripts.titles import count_words
 from configs.limits import MAX_CHARACTERS, MAX_ROWS
 from models.text.cleaning import paragraphs
 from models.text.hyphens import dehyphenate
+from models.text.script import MarkedWord
 
+LARGER = 1.08  # A font must be this many times the size of another to count as larger.
 SHORT_WORDS = 20  # A heading or a line of a title page has no more.
 OPENING_QUOTES = "\"'‘“«„「"
 
@@ -19,16 +21,37 @@ SectionKind = Literal[
     "title-page", "contents", "imprint", "notes", "gutenberg", "auxiliary", "hidden"
 ]
 OmissionKind = (
-    Literal["note-markers", "page-numbers", "line-numbers", "pictures", "ruby"] | SectionKind
+    Literal[
+        "note-markers",
+        "page-numbers",
+        "line-numbers",
+        "pictures",
+        "ruby",
+        "comments",
+        "deletions",
+        "running-heads",
+    ]
+    | SectionKind
 )
-Role = Literal["caption", "epigraph", "link"]
+Role = Literal[
+    "caption", "epigraph", "link", "cell", "book-title", "title", "subtitle", "author", "date"
+]
 
 KEEPABLE: tuple[str, ...] = get_args(SectionKind)
 
 ChapterStarts = dict[int, str]  # It maps the index of a chapter's first block to its title.
+Outline = dict[int, tuple[int, str]]  # It maps a block's index to a level and a title.
 
 _GAP_AFTER_HYPHEN = re.compile(r"(?<=-)[ \t]*\n\s*")
 _BROKEN_RANGE = re.compile(r"(?<=\d-)\n(?=\d)")
+
+
+class Look(NamedTuple):
+    """Says how most of a block is printed, which may be all that marks it as a heading."""
+
+    points: float
+    is_bold: bool
+    is_centred: bool
 
 
 @dataclass(frozen=True)
@@ -39,6 +62,9 @@ class Block:
     left_out: SectionKind | None = None
     omissions: tuple[tuple[OmissionKind, str], ...] = ()  # These were taken out of the text.
     stands_apart: bool = False  # More space is above it than above a paragraph.
+    marked_words: tuple[MarkedWord, ...] = ()
+    look: Look | None = None
+    place: tuple[int, float] | None = None  # In a PDF, it is the page and the height on it.
 
     @property
     def words(self) -> int:

@@ -1,7 +1,6 @@
 """Finds the unmarked parts of a book that nobody reads aloud, such as its contents list."""
 
 import re
-from collections import Counter
 from dataclasses import replace
 from itertools import islice
 
@@ -10,20 +9,19 @@ from books.manuscripts.prose.blocks import (
     OPENING_QUOTES,
     Block,
     Blocks,
-    ChapterStarts,
     OmissionKind,
     unwrap,
 )
 from books.manuscripts.prose.headings import (
+    LEADING_NUMERAL,
+    MAX_TITLE_CHARACTERS,
     is_contents_heading,
-    is_unnumbered_chapter,
     parse_heading_number,
 )
 from books.manuscripts.titles import ends_sentence, match_key
 
 MIN_ENTRIES = 3  # A contents list with no heading has at least this many.
 FRONT_WORDS = 3000
-MAX_TITLE_PAGE_WORDS = 100
 
 GUTENBERG_START = re.compile(
     r"\*{3} ?START OF (THE|THIS) (COPYRIGHTED )?PROJECT GUTENBERG|\*END\* ?THE SMALL PRINT", re.I
@@ -36,12 +34,11 @@ GUTENBERG_END = re.compile(
 _CREDIT = re.compile(
     r"(this )?(e-?(text|book) (was )?)?(produced|prepared|transcribed) (by|from) ", re.I
 )
-_HEADER_FIELD = r"\b{}: (.{{1,300}}?)(?= [A-Z][a-z]+(?: [Dd]ate)?: |$)"
-# A name has no small words but these, which tells it from "By Monday it was over."
-_NAME = r"[A-Z]\S*?(?: (?:[^\sa-z]\S*?|and|of|the|d[aeiu]|del|der|v[ao]n|l[ae]|d['’]\S+?)){0,10}"
-BYLINE = re.compile(rf"(?:[Bb]y|BY)(?: ({_NAME}))?\.?")
-_RIGHTS = re.compile(r"copyright\b|©|all rights reserved", re.I)
-_DEDICATION = re.compile(r"(to|for|in memory|dedicated)\b", re.I)
+_HEADER_FIELD = re.compile(
+    r"\b(Title|Author|Language): (.{1,300}?)(?= [A-Z][a-z]+(?: [a-z]+| Date){0,2}: |$)"
+)
+
+_PAGE_REFERENCE = re.compile(r"[\s.…·]\d{1,4}$")
 
 MAX_BRACKETED_PARAGRAPHS = 12
 
@@ -55,14 +52,13 @@ _NOTE_MARKER = re.compile(r"(?<=\S)\[(\d{1,3}|[A-Z])\]")
 
 
 def leave_out_gutenberg(blocks: Blocks, book: Book) -> None:
-    """Leave out each Gutenberg header and licence, and read the title and author there."""
+    """Leave out each Gutenberg header and licence, and read the details there."""
     outside: int | None = 0
     has_ended = False
     for index, block in enumerate(blocks):
         if outside is not None and GUTENBERG_START.search(block.text):
             for header in (blocks[i].text for i in range(outside, index + 1)):
-                book.title = book.title or _header_field("Title", header)
-                book.author = book.author or _header_field("Author", header)
+                book.add_details(_HEADER_FIELD.findall(header[:5000]))
             after, first = next(blocks.kept(index + 1), (index, block))
             has_credit = _CREDIT.match(first.text) and first.words < 80
             blocks.leave_out(outside, (after if has_credit else index) + 1, "gutenberg")
@@ -71,11 +67,6 @@ def leave_out_gutenberg(blocks: Blocks, book: Book) -> None:
             outside, has_ended = index, True
     if has_ended and outside is not None:
         blocks.leave_out(outside, len(blocks), "gutenberg")
-
-
-def _header_field(name: str, text: str) -> str | None:
-    match = re.search(_HEADER_FIELD.format(name), text)
-    return match[1] if match else None
 
 
 def leave_out_contents(blocks: Blocks) -> set[str]:
@@ -95,6 +86,9 @@ def leave_out_contents(blocks: Blocks) -> set[str]:
         is_numbered = words < FRONT_WORDS and parse_heading_number(block.text)
         if index < scanned or not (is_headed or is_numbered or block.role == "link"):
             continue
+        if is_headed and index + 1 < len(blocks) and blocks[index + 1].left_out == "contents":
+            blocks.leave_out(index, index + 1, "contents")
+            continue
         entries, scanned = _read_entries(blocks, index + is_headed, is_headed, last_uses)
         # `Part I`, `Chapter I` and `I` in a row are headings.
         numbers = {
@@ -113,14 +107,15 @@ def _read_entries(
     """Return the entries that lead to a heading, and the index at which the list ends."""
     entries: list[int] = []
     seen: set[str] = set()
-    run = []
+    run: list[tuple[int, set[str], bool]] = []
     for index, block in blocks.kept(start):
         names = _entry_keys(block) if _is_entry(block) else set()
         is_link = block.role == "link"
         recurs = any(last_uses.get(name, 0) > index for name in names)
         if not (is_link or (names and (is_headed or parse_heading_number(block.text)))):
             break
-        if not is_link and (block.level or (names & seen and not recurs)):
+        is_heading = names & seen and (not recurs or block.look != blocks[run[-1][0]].look)
+        if not is_link and (block.level or is_heading):
             break
         run.append((index, names, is_link))
         seen |= names
@@ -132,7 +127,7 @@ def _read_entries(
 
 
 def _is_entry(block: Block) -> bool:
-    if len(block.text) > 200 or block.text[0] in OPENING_QUOTES:
+    if len(block.text) > MAX_TITLE_CHARACTERS or block.text[0] in OPENING_QUOTES:
         return False
     return (
         block.words < 10 or not ends_sentence(block.text) or bool(parse_heading_number(block.text))
@@ -143,61 +138,15 @@ def _entry_keys(block: Block) -> set[str]:
     """Return the keys that an entry of the contents shares with its heading."""
     numbering = parse_heading_number(block.text)
     title = numbering.title if numbering else block.text
-    names = {match_key(title), match_key(re.sub(r"[\s.…·]\d{1,4}$", "", title))}
+    names = {match_key(title), match_key(_PAGE_REFERENCE.sub("", title))}
     if numbering and (numbering.is_chapter or numbering.is_part or not numbering.title):
         names.add(f"{numbering.word} {numbering.number}")
+    if not (numbering and (numbering.is_chapter or numbering.is_part)):
+        # A page number may pass for a heading's, and a numeral may have no full stop.
+        unpaged = _PAGE_REFERENCE.sub("", block.text)
+        numeral = LEADING_NUMERAL.match(unpaged)
+        names.add(match_key(unpaged[numeral.end() :] if numeral else unpaged))
     return names - {""}
-
-
-def leave_out_title_page(blocks: Blocks, starts: ChapterStarts, book: Book) -> None:
-    """Leave out the short lines that open a book, if its title or a byline is among them."""
-    page: list[tuple[int, Block]] = []
-    words, section_from = 0, None
-    levels = Counter(blocks[index].level for index in starts)
-    for index, block in blocks.kept():
-        if index in starts:
-            title = starts[index] or "-"
-            looks_like_rest = page and 2 * levels[block.level] > levels.total() - 1
-            is_chapter = (
-                looks_like_rest or parse_heading_number(title) or is_unnumbered_chapter(title)
-            )
-            if is_chapter and match_key(title) != match_key(book.title or ""):
-                break
-            section_from = len(page)
-        if block.role == "epigraph" or (page and _DEDICATION.match(block.text)):
-            continue
-        words += block.words
-        if not _is_display_line(block) or words > MAX_TITLE_PAGE_WORDS:
-            page = page[:section_from]  # A chapter with prose keeps its heading.
-            break
-        page.append((index, block))
-    else:
-        return  # Nothing would be left.
-    if starts and page and _read_title_and_author([block for _, block in page], book):
-        for index, _ in page:
-            blocks.leave_out(index, index + 1, "title-page")
-
-
-def _is_display_line(block: Block) -> bool:
-    return block.is_short and bool(
-        block.level
-        or block.role == "caption"
-        or block.text.isupper()
-        or not ends_sentence(block.text)
-        or _RIGHTS.match(block.text)
-        or BYLINE.fullmatch(block.text)
-    )
-
-
-def _read_title_and_author(page: list[Block], book: Book) -> bool:
-    """Tell whether the page names the book, and fill in a missing title or author from it."""
-    texts = [block.text for block in page]
-    for text, below in zip(texts[1:], [*texts[2:], None], strict=False):
-        if byline := BYLINE.fullmatch(text):
-            book.title = book.title or texts[0]
-            book.author = book.author or byline[1] or below
-            return True
-    return book.title is not None and match_key(book.title) in map(match_key, texts)
 
 
 def leave_out_transcriber_notes(blocks: Blocks) -> None:

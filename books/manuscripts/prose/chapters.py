@@ -1,19 +1,24 @@
 """Makes a script of a book's blocks, and lists what is not in it."""
 
-from collections.abc import Iterator
-from itertools import count, groupby, pairwise
+from collections.abc import Iterator, Sequence
+from itertools import count, groupby, islice, pairwise
 
 from books.errors import past_limit
 from books.manuscripts.book import Book
-from books.manuscripts.prose.blocks import Block, Blocks, ChapterStarts
+from books.manuscripts.prose.blocks import Block, Blocks, ChapterStarts, Outline
 from books.manuscripts.prose.boilerplate import (
     leave_out_contents,
     leave_out_gutenberg,
-    leave_out_title_page,
     leave_out_transcriber_notes,
 )
+from books.manuscripts.prose.chapter_starts import find_chapter_starts, starts_at_chapter_level
+from books.manuscripts.prose.front_matter import (
+    is_placeholder,
+    leave_out_front_matter,
+    read_title_lines,
+)
 from books.manuscripts.prose.headings import parse_heading_number
-from books.manuscripts.titles import is_same_title
+from books.manuscripts.titles import is_same_title, match_key
 from configs.limits import MAX_LEFT_OUT
 from models.text.cleaning import has_words
 from models.text.script import Chapter, Diagnostics, Line, Script
@@ -23,7 +28,36 @@ HEADING_PAUSE_SECONDS = 1.2
 MAX_OPENING_WORDS = 150  # Less than this before the first chapter is no chapter of its own.
 LONG_CHAPTER_WORDS = 20_000
 TITLE_CHARACTERS = 200
+OPENING_BLOCKS = 10
 FIRST_ROW = 2  # Lines are numbered as they would be in a CSV, below its header.
+
+
+def script_from_blocks(
+    blocks: Blocks,
+    book: Book,
+    diagnostics: Diagnostics,
+    properties: Sequence[tuple[str, str | None]] = (),
+    outline: Outline | None = None,
+) -> Script:
+    """Find a document's title and chapters. Its file's `properties` only fill in what it omits."""
+    listed = leave_out_boilerplate(blocks, book)
+    read_title_lines(blocks, book)
+    properties = [(name, value) for name, value in properties if not is_placeholder(value or "")]
+    opening = {match_key(block.text) for _, block in islice(blocks.kept(), OPENING_BLOCKS)}
+    book.add_details(each for each in properties if match_key(each[1] or "") in opening)
+    starts = starts_at_chapter_level(outline or {}) or find_chapter_starts(blocks, listed)
+    index, first = next(blocks.kept(), (0, Block("")))
+    if (
+        first.level
+        and not outline
+        and sum(b.level <= first.level for _, b in blocks.kept() if b.level) == 1
+    ):
+        numbering = parse_heading_number(first.text)
+        if not (numbering and numbering.is_chapter):
+            book.add_details([("title", first.text[:TITLE_CHARACTERS])])
+        starts.setdefault(index, first.text)
+    yield from build_script(blocks, starts, book, diagnostics)
+    book.add_details(properties)
 
 
 def leave_out_boilerplate(blocks: Blocks, book: Book) -> set[str]:
@@ -36,7 +70,7 @@ def leave_out_boilerplate(blocks: Blocks, book: Book) -> set[str]:
 def build_script(
     blocks: Blocks, starts: ChapterStarts, book: Book, diagnostics: Diagnostics
 ) -> Script:
-    leave_out_title_page(blocks, starts, book)
+    leave_out_front_matter(blocks, starts, book)
     chapters = _assign_chapters(blocks, starts, book)
     kept_words = sum(len(block.text.split()) for _, block in blocks.kept())
     if len(chapters) == 1 and kept_words > LONG_CHAPTER_WORDS:
@@ -100,7 +134,7 @@ def _lines(blocks: Blocks, chapters: ChapterStarts, book: Book) -> Iterator[tupl
         _list_omissions(block, row, book.left_out)
         if is_spoken:
             pause = HEADING_PAUSE_SECONDS if block.level else None
-            yield start, Line(block.text, row, pause_seconds=pause)
+            yield start, Line(block.text, row, pause_seconds=pause, marked_words=block.marked_words)
             row, has_begun = next(rows), True
         elif block.left_out is None and has_begun:
             scene_break = scene_break or block.text

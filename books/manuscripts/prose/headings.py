@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from books.manuscripts.titles import fold_case, match_key
 
 MAX_HEADING_CHARACTERS = 400
+MAX_TITLE_CHARACTERS = 250
+
+LEADING_NUMERAL = re.compile(r"(?:\d{1,3}|[IVXLC]{1,8})[.:)]? ")
 
 _CHAPTER_WORDS = (
     "chapter chap ch chapitre kapitel capítulo capitulo capitolo hoofdstuk rozdział kapitola "

@@ -21,7 +21,7 @@ from books.manuscripts.tables.csv_records import (
     read_records,
     seek_first_row,
 )
-from books.manuscripts.tables.rows import read_table
+from books.manuscripts.tables.rows import check_row_count, read_table
 from books.manuscripts.titles import count_words, ends_sentence
 from configs.limits import MAX_COLUMNS
 from models.text.cleaning import ends_with_stop
@@ -37,11 +37,18 @@ _LIST_NAME = re.compile(rf"(?=\S*[\d./_])\S+|{_CLIP_NAME.pattern}", re.IGNORECAS
 _THOUSANDS = re.compile(r"000|\d{3}[.!?]$|\d{3} (?!ms)[^\W\d]")
 
 
-def read_csv(text: IO[str], chosen: Mapping[str, str], diagnostics: Diagnostics) -> Script:
+def read_csv(
+    text: IO[str], chosen: Mapping[str, str], max_rows: int | None, diagnostics: Diagnostics
+) -> Script:
     """Read a table. `chosen` has the label or number of each column that the user mapped."""
     found = _find_header(text, chosen) or _find_list(text, chosen)
     delimiter, header = found or _by_position(text, chosen)
-    if header.number == 0 and delimiter in "|\t" and seek_first_row(text).read(1) != '"':
+    is_list = header.number == 0 and delimiter in "|\t" and seek_first_row(text).read(1) != '"'
+    # Counting lines is quickest, and counting rows is still far quicker than reading them.
+    if max_rows and sum(1 for _ in seek_first_row(text)) > max_rows:
+        rows = _list_rows(text, delimiter, header) if is_list else _rows(text, delimiter)
+        check_row_count(rows, header, max_rows)
+    if is_list:
         return read_table(_list_rows(text, delimiter, header), header, diagnostics)
     repair = _CsvRepair(header, delimiter, diagnostics)
     return read_table(

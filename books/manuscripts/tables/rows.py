@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import TypeVar
 
+from books.budget import SPLIT, Budget
 from books.manuscripts.tables.columns import Header, Row, check_header, quote_cell
 from books.manuscripts.tables.formula_escaping import is_spreadsheet_error, unescape_formula
 from books.manuscripts.titles import fold_case, is_same_title, reads_as_sentence
@@ -24,6 +25,13 @@ def read_table(rows: Iterable[Row], header: Header, diagnostics: Diagnostics) ->
     check_header(header, diagnostics)
     for title, lines in groupby(_read_lines(rows, header, diagnostics), lambda pair: pair[0]):
         yield Chapter(title, (line for _, line in lines))
+
+
+def check_row_count(rows: Iterable[Row], header: Header, max_rows: int) -> None:
+    budget = Budget(max_rows, "The text has more than {:,} rows", SPLIT)
+    for row in rows:
+        is_line = row.number > header.number and any(map(str.strip, row.cells))
+        budget.spend(is_line and row.cells != header.labels, row.number)
 
 
 def _read_lines(

@@ -15,7 +15,7 @@ from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import coordinate_to_tuple
 from openpyxl.utils.escape import unescape
 
-from books.budget import Budget
+from books.budget import SPLIT, Budget
 from books.errors import InvalidRequestError, past_limit
 from books.manuscripts.archives import Archive, damaged
 from books.manuscripts.markup.parser import count_elements
@@ -37,6 +37,8 @@ from models.text.script import Diagnostics, Script
 LAST_ROW = 1 << 20  # This is Excel's own limit.
 
 _AS_TEXT = "Format the cell as Text, and type it again."
+_WORKSHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
+_HAS_VALUE = re.compile(rb"[^>\s]</(?:\w+:)?[vt]>")
 _ONE_ROW_ONLY = ("text", "id", "pause")
 
 AS_CSV = "Save the one sheet as CSV, or split it."
@@ -57,14 +59,31 @@ def read_xlsx(
     archive: Archive,
     chosen: Mapping[str, str],
     sheet_name: str | None,
+    max_rows: int | None,
     diagnostics: Diagnostics,
 ) -> Script:
+    sheets = [e.filename for e in archive.entries if _WORKSHEET.fullmatch(e.filename)]
     with _library_errors_translated():
+        if len(sheets) == 1:  # Opening a long workbook is slow, so this is done first if it can be.
+            _check_row_count(archive.open(sheets[0]), max_rows)
         workbook = _open_workbook(file, archive)
     with closing(workbook):
         sheet, header = _choose_sheet(workbook.worksheets, chosen, sheet_name, diagnostics)
+        if len(sheets) != 1:
+            with _library_errors_translated():
+                _check_row_count(sheet._get_source(), max_rows)
         layout = _read_layout(sheet, diagnostics)
         yield from read_table(_rows_as_shown(sheet, header, layout), header, diagnostics)
+
+
+def _check_row_count(sheet: IO[bytes], max_rows: int | None) -> None:
+    """Count the rows that have a value without parsing. It may miss a few, but never adds any."""
+    rows = -HEADER_WITHIN_ROWS
+    with sheet:
+        while max_rows and (chunk := sheet.read(MB)):
+            rows += sum(_HAS_VALUE.search(row) is not None for row in chunk.split(b"row>")[:-1])
+            if rows > max_rows:
+                raise past_limit(f"The sheet has more than {max_rows:,} rows. {SPLIT}")
 
 
 @contextmanager

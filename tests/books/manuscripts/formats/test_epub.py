@@ -84,6 +84,9 @@ def test_contents_that_lead_nowhere_are_named_and_lose_nothing():
         ("<table><tr><td>Oak</td><td>12</td></tr></table>", ["Oak, 12"]),
         ('<div epub:type="pagebreak"><p>A whole page was put inside it.</p></div>',
          ["A whole page was put inside it."]),
+        ('<svg><text y="1">By the</text><text y="2">old har-<tspan x="0" dy="1em">bo</tspan>'
+         '<tspan x="9">ur</tspan></text><text y="2">wall.</text>'
+         '</svg>', ["By the old harbour wall."]),
         ("<script/><p>har&shy;bour</p><style>p {}</style>", ["harbour"]),
     ],
 )  # fmt: skip
@@ -198,6 +201,43 @@ def test_the_metadata_gives_the_title_author_and_cover():
     assert (book.cover.content, book.cover.media_type) == (b"picture", "image/png")
 
 
+@pytest.mark.parametrize(
+    "series",
+    [
+        '<meta property="belongs-to-collection" id="b">Best Books</meta>'
+        '<meta refines="#b" property="collection-type">set</meta>'
+        '<meta property="belongs-to-collection" id="f">Fenland</meta>'
+        '<meta refines="#f" property="group-position">2</meta>',
+        '<meta name="calibre:series" content="Fenland"/>'
+        '<meta name="calibre:series_index" content="2.0"/>',
+    ],
+)
+def test_the_metadata_gives_every_detail(series):
+    metadata = (
+        '<dc:title>The Marsh</dc:title><dc:title id="s">A Tale</dc:title>'
+        '<meta refines="#s" property="title-type">subtitle</meta>'
+        '<dc:creator id="a">Zoë</dc:creator>'
+        '<meta refines="#a" property="role">aut</meta><meta refines="#a" property="role">ill</meta>'
+        "<dc:identifier>1234567890</dc:identifier><dc:identifier>urn:isbn:9780306406157</dc:identifier>"
+        '<dc:date opf:event="modification">2024</dc:date><dc:date>2021-03-04T00:00:00Z</dc:date>'
+        "<dc:description>&lt;p>A boy.&lt;/p>&lt;p>A &lt;i>bird&lt;/i>.&lt;/p></dc:description>"
+        f"<dc:publisher>Reed Press</dc:publisher><dc:rights>© Zoë</dc:rights>{series}"
+    )
+    assert read_epub({"a.xhtml": "A."}, metadata=metadata).details == {
+        "title": "The Marsh", "subtitle": "A Tale", "author": "Zoë", "series": "Fenland",
+        "series_number": "2", "publisher": "Reed Press", "isbn": "9780306406157",
+        "date": "2021-03-04", "description": "A boy. A bird.", "copyright": "© Zoë",
+    }  # fmt: skip
+
+
+def test_only_the_fallback_of_a_switch_is_spoken():
+    result = read_body(
+        "<p>It is <epub:switch><epub:case><cml>H2O</cml></epub:case>"
+        "<epub:default>water</epub:default></epub:switch>.</p>"
+    )
+    assert (result.texts, result.left_out) == ([["It is water."]], [("hidden", "H2O")])
+
+
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1251"])
 def test_a_page_is_read_in_the_encoding_that_it_declares(encoding):
     content = page("Привет.").replace("?>", f' encoding="{encoding}"?>').encode(encoding)
@@ -234,8 +274,8 @@ def test_a_book_that_cannot_be_read_whole_is_refused_by_name(files, cause):
 
 
 def test_other_archives_and_cut_off_downloads_are_refused_by_name():
-    with pytest.raises(InvalidRequestError, match="a Word document"):
-        read(zipped({"word/document.xml": ""}), "a.docx")
+    with pytest.raises(InvalidRequestError, match="a ZIP archive that holds no book"):
+        read(zipped({"notes.txt": ""}), "a.zip")
     with pytest.raises(InvalidRequestError, match="damaged"):
         read(epub({"a.xhtml": "A."})[:-40], "a.epub")
 

@@ -118,6 +118,39 @@ def test_a_contents_list_is_left_out_and_starts_no_chapters(contents, headings):
     assert " ".join(text for _, text in result.left_out).split() == contents.split()
 
 
+@pytest.mark.parametrize("gap", ["\n", "\n\n"])
+@pytest.mark.parametrize("case", [str.upper, str.capitalize])
+def test_long_titles_may_wrap_in_the_contents_and_below_their_numbers(gap, case):
+    titles = {
+        "I": case(
+            "in which the boy is sent to watch the nets, and watches a bird all the morning " * 2
+        ),
+        "II": case("in which it rains"),
+        "III": case("wherein nobody at the house asks him where he has been, or why he is so wet"),
+    }
+    contents = gap.join(textwrap.fill(f"{number} {title}", 50) for number, title in titles.items())
+    body = "\n\n".join(wrapped())
+    chapters = (f"{n}\n\n{textwrap.fill(title, 50)}\n\n{body}" for n, title in titles.items())
+    result = read_text("\n\n".join(["Contents", contents, *chapters]))
+    assert result.titles == [f"{number}. {title.strip()}" for number, title in titles.items()]
+    assert (result.texts[0][0], len(result.left_out)) == ("I", 4)
+
+
+def test_a_copyright_page_is_left_out_and_prose_about_copyright_is_not():
+    notice = "© 1999 Zoë Finch\n\nNo part of this book may be copied.\n\nISBN 0-306-40615-2"
+    result = read_text(f"{notice}\n\n{book_with('Chapter 1')}")
+    assert (result.texts[0][0], result.book.isbn) == ("Chapter 1", "0306406152")
+    assert result.book.copyright == "© 1999 Zoë Finch"
+    assert read_text(f"Copyright law changed in 1911.\n\n{book_with('Chapter 1')}").left_out == []
+
+
+def test_front_matter_gives_any_detail():
+    source = "---\nSeries: Fenland\nseries_index: 2\nlang: French\nrights: CC0\n---\n\nA."
+    assert read(source, "a.md").details == {
+        "series": "Fenland", "series_number": "2", "language": "fr", "copyright": "CC0"
+    }  # fmt: skip
+
+
 def test_gutenbergs_header_names_the_book_and_is_left_out_with_its_licence():
     result = read_text(
         "A free book.\n\nTitle: The Marsh\n\nAuthor: Zoë Finch\n\n"

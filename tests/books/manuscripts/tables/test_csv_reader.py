@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from books.errors import InvalidRequestError
+from books.manuscripts import reader
 from rhapsode_schema.text import clean
 from tests.support.manuscripts import read as read_book
 
@@ -99,6 +100,14 @@ def test_any_bytes_give_lines_or_a_refusal(body):
     else:
         rows = [line.row for _, line in lines]
         assert rows == sorted(set(rows))
+
+
+def test_too_many_rows_are_refused_before_any_is_read(monkeypatch):
+    monkeypatch.setattr(reader, "MAX_ROWS", 3)
+    assert len(texts('A title\ntext\nA.\n\n"B\nb."\nC.\n,\n')) == 3
+    with pytest.raises(InvalidRequestError, match="more than 3 rows by row 5"):
+        read("text\n" + "A.\n" * 9)
+    assert len(texts("text\n" + "A.\n" * 9, chapters="1")) == 9
 
 
 def test_a_huge_cell_is_read():
@@ -262,7 +271,7 @@ def test_what_is_left_out_or_guessed_is_a_warning(content, warning):
     ("content", "cause"),
     [
         (b"PK\x03\x04....", "damaged"),
-        (b"%PDF-1.7", "a PDF"),
+        (b"{\\rtf1", "an RTF document"),
         ("Body\nGo.\n", "no column named 'text'. Its first row holds 'Body'"),
         (bytes(range(256)), "not text.*--encoding"),
     ],

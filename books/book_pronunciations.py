@@ -1,0 +1,45 @@
+"""Applies the pronunciations that came with a book, wherever the user's lexicon is silent."""
+
+from collections.abc import Iterator, Sequence
+
+from models.text.lexicon import Lexicon
+from models.text.script import MarkedWord
+from models.text.ssml import Hint
+
+SEARCHED_CHARACTERS = 20_000
+
+
+def with_books_lexicon(users: Lexicon, books: Lexicon) -> Lexicon:
+    """Add those of the book's entries in which the user's lexicon finds no word."""
+    return Lexicon([*users, *(each for each in books if not users.find(each.word, each.language))])
+
+
+def with_marked_words(
+    parts: Sequence[str | Hint], words: Sequence[MarkedWord], users: Lexicon, language: str | None
+) -> Iterator[str | Hint]:
+    """Turn each marked word into a hint, unless the user's lexicon has an entry that touches it."""
+    for part in parts:
+        if not (words and isinstance(part, str)):
+            yield part
+            continue
+        taken = {at for start, end, _ in users.find(part, language) for at in range(start, end)}
+        done = searched = 0
+        for word in words:
+            if (start := _locate(word, part, searched)) is None:
+                continue
+            searched = start + len(word.written)
+            if taken.isdisjoint(range(start, searched)):
+                yield part[done:start]
+                yield Hint(word.written, ipa=word.ipa)
+                done = searched
+        yield part[done:]
+
+
+def _locate(word: MarkedWord, text: str, start: int) -> int | None:
+    """Find the word by as much of its context as is left, since a line may be split or edited."""
+    for length in (len(word.before), 10, 3, 0):
+        before = word.before[max(0, len(word.before) - length) :]
+        window = max(0, start - len(before)), start + SEARCHED_CHARACTERS
+        if (at := text.find(before + word.written, *window)) >= 0:
+            return at + len(before)
+    return None

@@ -1,0 +1,93 @@
+"""Reads SRT and WebVTT subtitles as one chapter, with a line for each cue. Times are not kept."""
+
+import html
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from typing import IO
+
+from books.budget import SPLIT, Budget, check_length
+from books.errors import invalid_manuscript
+from books.manuscripts.book import Book
+from books.manuscripts.prose.blocks import unwrap
+from books.manuscripts.prose.chapters import FIRST_ROW
+from books.manuscripts.spool import Spool
+from configs.limits import MAX_ROWS
+from models.text.cleaning import has_words
+from models.text.script import Chapter, Diagnostics, Line, Script
+from rhapsode_schema.text import clean
+from store.jobs.books import LeftOut
+
+_TIMING = r"[^\S\n]*+\d++[:.]\d[\d:.,]*+[^\S\n]*+[-–—]{1,3} ?>"
+_OPENING = re.compile(rf"\s*+(?:WEBVTT\b|(?:\d++\s++)?{_TIMING})")
+_TIMING_LINE = re.compile(rf"^{_TIMING}.*$", re.MULTILINE)
+_NOT_A_CUE = re.compile(r"(NOTE|STYLE|REGION)(?:\s|$)")
+_VOICE = re.compile(r"<v(?:\.[^\s<>]*+)? ([^<>]{1,200})>")
+_FORMATTING = re.compile(
+    r"</?(?:[ibuscv]|font|lang|ruby|span)(?:[. ][^<>]{0,200})?>|<[\d:.]{5,14}>|<rt>[^<]*+</rt>"
+    r"|\{\\[^{}]{0,200}\}|\{/?[ibu]\}|^ ?[-–] ?(?=[^\d\s])",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def looks_like_subtitles(head: str) -> bool:
+    return _OPENING.match(head.lstrip("\ufeff").replace("\r", "\n")) is not None
+
+
+def read_subtitles(text: IO[str], book: Book, diagnostics: Diagnostics) -> Script:
+    text.seek(0)
+    source = text.read().lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    cues = Budget(MAX_ROWS, "The file has more than {:,} cues", SPLIT)
+    for _ in _TIMING_LINE.finditer(source):
+        cues.spend(1)
+    header, *bodies = _TIMING_LINE.split(source)
+    if not bodies:
+        raise invalid_manuscript(
+            "The file has no cues. Each needs a line of times, such as "
+            "00:00:01,000 --> 00:00:03,500. If it is prose, end its name with .txt."
+        )
+    is_vtt = header.lstrip().startswith("WEBVTT")
+    book.add_details(re.findall(r"(?m)^(\w+): (.+)", header[:2000]) if is_vtt else ())
+    with closing(Spool[Line]()) as lines:
+        for line in _lines(header, bodies, is_vtt, book):
+            lines.append(line)
+        if len(lines):
+            yield Chapter("", lines)
+        if book.left_out:
+            diagnostics.warn(book.summary(sum(len(line.text.split()) for line in lines)))
+
+
+def _lines(header: str, bodies: list[str], is_vtt: bool, book: Book) -> Iterator[Line]:
+    """Yield each cue. A body is all that lies between its times and those of the next cue."""
+    is_numbered, row = _without_number(header) != header, FIRST_ROW
+    for number, body in enumerate([header, *bodies]):
+        check_length(len(body), f"Cue {number:,}")
+        has_next = number < len(bodies)
+        if is_vtt:
+            cue, comments = _split_vtt_body(body, has_next=has_next)
+        else:
+            cue, comments = _without_number(body) if is_numbered and has_next else body, []
+        if number == 0 and not is_vtt:
+            comments.append(cue)
+        listed = filter(has_words, map(clean, comments))
+        book.left_out += [LeftOut(kind="comments", text=text, row=row) for text in listed]
+        voices = {clean(html.unescape(name)) for name in _VOICE.findall(cue)}
+        said = unwrap(html.unescape(_FORMATTING.sub("", re.sub(r"<br ?/?>|\\N", "\n", cue))))
+        if number and said:
+            yield Line(said, row, speaker=voices.pop() if len(voices) == 1 else None)
+            row += 1
+
+
+def _without_number(body: str) -> str:
+    rest, _, last = body.rstrip().rpartition("\n")
+    return rest if last.strip().isdecimal() else body
+
+
+def _split_vtt_body(body: str, *, has_next: bool) -> tuple[str, list[str]]:
+    """Return a cue's text and the comments after it, without styles or the next cue's name."""
+    first, *rest = re.split(r"\n[^\S\n]*+\n", body)
+    if has_next and rest and "\n" not in rest[-1].strip():
+        rest.pop()
+    texts = [part for part in rest if not _NOT_A_CUE.match(part.strip())]
+    comments = [part.strip()[4:] for part in rest if part.strip().startswith("NOTE")]
+    return "\n".join([first, *texts]), comments

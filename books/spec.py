@@ -1,10 +1,10 @@
 """A request as plain data, which any process can turn into a job."""
 
 from pathlib import PureWindowsPath
-from typing import ClassVar
+from typing import IO, ClassVar
 
 from books.errors import InvalidRequestError
-from books.uploads import StoredFile
+from books.uploads import StoredFile, Uploads
 from models.audio.formats import Delivery
 from models.catalog import VoiceRequest
 from models.keys import digest, without_unused
@@ -14,6 +14,7 @@ from rhapsode_schema.text import clean
 from store.jobs.submissions import JobKind
 
 TITLE_CHARACTERS = 80
+PACKED_EXPANSION = 4
 _ORIGINAL_FIELDS = {
     "model", "voice", "speed", "seed", "language", "instructions", "ref_audio", "ref_text",
     "ref_language", "lexicon", "extra_params", "device", "proof", "priority", "webhook_url",
@@ -50,6 +51,10 @@ class BookSpec(BookOptions[StoredFile], frozen=True):
         return _short(self._stem)
 
     @property
+    def is_planned_later(self) -> bool:
+        return self.background or self.batch is not None
+
+    @property
     def book_name(self) -> str:
         return self.book or self._stem[:MAX_NAME_CHARACTERS] or "book"
 
@@ -72,6 +77,11 @@ def check_spec(spec: Spec) -> None:
     has_transcript = bool((spec.ref_text or "").strip())
     book = spec if isinstance(spec, BookSpec) else None
     for is_wrong, param, message in (
+        (
+            spec.batch_entry and not spec.batch,
+            "batch_entry",
+            "batch_entry is a name within a batch, and batch is missing. Send both, or neither.",
+        ),
         (
             book and book.per_row and book.speak_titles,
             "speak_titles",
@@ -131,3 +141,17 @@ def _comparable(value: object) -> object:
 
 def _short(text: str) -> str:
     return clean(text.lstrip()[: 100 * TITLE_CHARACTERS])[:TITLE_CHARACTERS]
+
+
+def text_bytes(spec: Spec, uploads: Uploads) -> int:
+    """Estimate how much text planning has to get through, without reading it."""
+    lexicons = spec.lexicon if isinstance(spec.lexicon, list) else [spec.lexicon or ""]
+    size = sum(len(each) if isinstance(each, str) else each.size for each in lexicons)
+    if isinstance(spec, SpeechSpec):
+        return size + len(spec.input)
+    expansion = PACKED_EXPANSION if is_compressed(uploads.open(spec.file)) else 1
+    return size + spec.file.size * expansion
+
+
+def is_compressed(file: IO[bytes]) -> bool:
+    return file.read(4) in (b"PK\3\4", b"%PDF")

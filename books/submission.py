@@ -3,9 +3,9 @@
 import hashlib
 import io
 import logging
-import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from books.context import Context
@@ -17,19 +17,22 @@ from books.manuscripts.reader import ReadOptions, read_manuscript
 from books.planning.planner import Plan, Planner
 from books.planning.proofing import proofed_engines
 from books.planning.references import References
-from books.spec import BookSpec, Spec, SpeechSpec
+from books.spec import BookSpec, Spec, SpeechSpec, check_spec, text_bytes
 from books.uploads import Uploads
 from models.catalog import VoiceRequest
 from models.catalog.entry import Clone, Entry
 from models.errors import RefusedError
 from models.keys import cover_blob, digest, keyed_fields, upload_blob
 from models.text.script import Diagnostics
+from store.batches.membership import has_batch
 from store.cache.references import StoredReference
 from store.cache.voices import NewVoice
-from store.errors import ConflictError
+from store.errors import BatchNotFoundError, ConflictError
+from store.jobs.background import Unplanned, accept_unplanned, store_plan
 from store.jobs.books import StoredBook
 from store.jobs.submissions import IdempotencyKey, NewJob, Work, accept
-from store.scheduling.routing import generation_queue, served_queues
+from store.scheduling.leases import Lease
+from store.scheduling.routing import generation_queue, planning_queue, served_queues
 from store.workers import live_workers
 
 _ORIGINAL_BOOK_FIELDS = {
@@ -43,10 +46,67 @@ def submit(
     context: Context, owner: str, spec: Spec, uploads: Uploads, key: IdempotencyKey | None = None
 ) -> str:
     """Return the job's id once it is committed."""
+    _check_destinations(context, owner, spec)
+    if isinstance(spec, BookSpec) and spec.is_planned_later:
+        return _accept_unplanned(context, owner, spec, uploads, key)
+    with Planner(context, owner, spec, uploads) as planner:
+        job, work = _prepare(context, read_and_plan(planner, spec, uploads))
+        return _logged(job, accept(context.db, job, work, key))
+
+
+def plan_accepted(
+    context: Context, lease: Lease, spec: BookSpec, on_progress: Callable[[], None]
+) -> None:
+    """Do for a book that was accepted in the background what `submit` does for any other."""
+    with (
+        Uploads(context, lease.owner) as uploads,
+        Planner(context, lease.owner, spec, uploads, on_progress=on_progress) as planner,
+    ):
+        store_plan(context.db, lease, *_prepare(context, read_and_plan(planner, spec, uploads)))
+
+
+def _check_destinations(context: Context, owner: str, spec: Spec) -> None:
     if spec.webhook_url is not None:
         check_webhook_url(spec.webhook_url, context.settings.fetch)
-    with Planner(context, owner, spec, uploads) as planner:
-        return commit(context, read_and_plan(planner, spec, uploads), key)
+    if spec.batch is not None and not has_batch(context.db, owner, spec.batch):
+        raise BatchNotFoundError(spec.batch)
+
+
+def _accept_unplanned(
+    context: Context, owner: str, spec: BookSpec, uploads: Uploads, key: IdempotencyKey | None
+) -> str:
+    check_spec(spec)
+    uploads.store(spec)
+    book = Book(title=spec.title, author=spec.author, narrator=spec.narrator)
+    unplanned = Unplanned(
+        spec.model_dump(mode="json", exclude_defaults=True),
+        planning_queue(text_bytes(spec, uploads)),
+        _stored_book(book, owner),
+        partial(uploads.store, spec, only_lost=True),
+    )
+    job, quota = _new_job(owner, spec, spec.title), context.settings.quota_of(owner)
+    return _logged(job, accept_unplanned(context.db, job, unplanned, quota, key))
+
+
+def _new_job(owner: str, spec: Spec, title: str | None) -> NewJob:
+    """Return the job as far as its options describe it."""
+    job = NewJob(
+        owner=owner,
+        kind=spec.kind,
+        title=title or spec.name,
+        priority=spec.priority,
+        device=spec.device,
+        metadata=spec.metadata,
+        webhook_url=spec.webhook_url,
+        delivery=spec.delivery.as_json(),
+        batch_id=spec.batch,
+        batch_entry=spec.batch_entry,
+    )
+    if isinstance(spec, SpeechSpec):
+        return replace(job, is_streamed=spec.is_streamed, upload_bytes=len(spec.input))
+    return replace(
+        job, book=spec.book_name, is_book_named=bool(spec.book), upload_bytes=spec.file.size
+    )
 
 
 def read_and_plan(planner: Planner, spec: Spec, uploads: Uploads) -> Plan:
@@ -57,7 +117,8 @@ def read_and_plan(planner: Planner, spec: Spec, uploads: Uploads) -> Plan:
         return planner.plan_book(spec, manuscript)
 
 
-def commit(context: Context, plan: Plan, key: IdempotencyKey | None) -> str:
+def _prepare(context: Context, plan: Plan) -> tuple[NewJob, Work]:
+    """Store the blobs that the plan names, and return the rows to commit."""
     spec, diagnostics = plan.spec, plan.diagnostics
     queues = _route(context, plan.engines.values(), spec.device, diagnostics)
     proofed = proofed_engines(context, plan.engines.values(), spec.proof, diagnostics)
@@ -81,23 +142,13 @@ def commit(context: Context, plan: Plan, key: IdempotencyKey | None) -> str:
         packed = pack_lexicon(plan.lexicon)
         lexicon_blob = upload_blob(plan.owner, hashlib.sha256(packed).hexdigest())
         files[lexicon_blob] = packed
-    job = NewJob(
-        owner=plan.owner,
-        kind=spec.kind,
-        title=(book and book.title) or spec.name,
-        priority=spec.priority,
-        device=spec.device,
+    job = replace(
+        _new_job(plan.owner, spec, book.title if book else None),
         plan_digest=digest(identity),
-        metadata=spec.metadata,
         warnings=diagnostics.warnings,
         segments_total=len(plan.segments),
         characters_total=plan.segments.characters,
         estimated_seconds=plan.estimated_seconds,
-        webhook_url=spec.webhook_url,
-        delivery=spec.delivery.as_json(),
-        is_streamed=isinstance(spec, SpeechSpec) and spec.is_streamed,
-        book=book_name,
-        is_book_named=isinstance(spec, BookSpec) and bool(spec.book),
         lexicon_blob=lexicon_blob,
     )
     work = Work(
@@ -109,7 +160,7 @@ def commit(context: Context, plan: Plan, key: IdempotencyKey | None) -> str:
         book=book,
         binding=plan.files.binding,
     )
-    return _store(context, plan.references, job, work, key, files)
+    return job, _with_blobs(context, plan.references, job, work, files)
 
 
 def submit_voice(
@@ -133,22 +184,9 @@ def submit_voice(
         )
     reference = references.references[resolved.voice.fingerprint]
     queues = _route(context, [resolved.entry], None, diagnostics)
-    job = NewJob(
-        owner=owner,
-        kind="voice",
-        title=voice.name,
-        priority=0,
-        device=None,
-        plan_digest=uuid.uuid4().hex,  # It must resume no parked job, since it carries the voice.
-        metadata={},
-        warnings=diagnostics.warnings,
-        segments_total=0,
-        characters_total=0,
-        estimated_seconds=0,
-    )
-    return _store(
-        context, references, job, Work(queues, references=[reference], voice=voice), None, {}
-    )
+    job = NewJob(owner=owner, kind="voice", title=voice.name, warnings=diagnostics.warnings)
+    work = Work(queues, references=[reference], voice=voice)
+    return _logged(job, accept(context.db, job, _with_blobs(context, references, job, work, {})))
 
 
 def _stored_book(book: Book, owner: str) -> StoredBook:
@@ -159,15 +197,14 @@ def _stored_book(book: Book, owner: str) -> StoredBook:
     )
 
 
-def _store(
+def _with_blobs(
     context: Context,
     references: References,
     job: NewJob,
     work: Work,
-    key: IdempotencyKey | None,
     files: Mapping[str, bytes],
-) -> str:
-    """Store the blobs and then the rows, so that no row names a blob that is not there."""
+) -> Work:
+    """Store the blobs before the rows are committed, so that no row names a missing blob."""
 
     def is_lost(blob: str | None) -> bool:
         return bool(blob) and context.blobs.size(str(blob)) is None
@@ -185,14 +222,16 @@ def _store(
         context.blobs.put(name, io.BytesIO(content))
     references.store_clips(work.references)
     keys = {reference.key for reference in work.references}
-    work = replace(
+    return replace(
         work,
         transcribe_on=context.settings.asr.device,
         voice_uses=[use for use in references.uses if use[1] in keys],
         confirm_blobs=confirm_blobs,
         quota=context.settings.quota_of(job.owner),
     )
-    job_id = accept(context.db, job, work, key)
+
+
+def _logged(job: NewJob, job_id: str) -> str:
     facts = {"owner": job.owner, "kind": job.kind, "segments": job.segments_total}
     log.info("Accepted a job.", extra={"job": job_id, **facts})
     return job_id

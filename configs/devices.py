@@ -8,6 +8,8 @@ DEVICE_TYPES: tuple[DeviceType, ...] = get_args(DeviceType)
 # Each device type has a queue of its own name. Work that would hold up generation has slow lanes.
 CPU = "cpu"
 CPU_SLOW = "cpu.slow"  # Assembles long chapters.
+# These plan the books that were accepted in the background. A short one never waits for a long one.
+CPU_PLAN, CPU_PLAN_SLOW = "cpu.plan", "cpu.plan-slow"
 VOICES_LANE = ".voices"  # After a device type's name: prepares voices, and proof-listens.
 
 TRANSCRIBER = "whisper"

@@ -13,6 +13,7 @@ from rhapsode_schema.fields import (
     JsonObject,
     Language,
     Name,
+    Note,
     Pairs,
     Priority,
     Request,
@@ -109,6 +110,12 @@ class JobOptions(Request, Generic[F], frozen=True):
     priority: Priority = 0
     webhook_url: ShortText | None = Field(None, description="It is told when the job ends.")
     metadata: JsonObject = Field({}, description="Your own values, which come back with the job.")
+    batch: Annotated[Name | None, Flag(is_hidden=True)] = Field(
+        None, description="The id of a batch to join. A book is then planned in the background."
+    )
+    batch_entry: Annotated[Note | None, Flag(is_hidden=True)] = Field(
+        None, description="A name within the batch. The job replaces an earlier one of that name."
+    )
 
 
 class SpeechOptions(JobOptions[F], Generic[F], frozen=True):
@@ -170,6 +177,9 @@ class BookOptions(ReadingOptions, JobOptions[F], Generic[F], frozen=True):
     )
     per_row: bool = Field(False, description="Write a file for each row, named by its id.")
     speak_titles: bool = Field(False, description="Say each chapter's title before it.")
+    background: Annotated[bool, Flag(is_hidden=True)] = Field(
+        False, description="Respond once the upload is stored. Errors in it then fail the job."
+    )
 
     @property
     def voices_by_speaker(self) -> dict[str, str]:

@@ -15,7 +15,9 @@ def one_of(*values: str) -> Any:
     return Field(json_schema_extra={"enum": list(values)})
 
 
-Stage = Annotated[str, one_of("preparing_voice", "generating", "proofing", "assembling")]
+Stage = Annotated[
+    str, one_of("planning", "preparing_voice", "generating", "proofing", "assembling")
+]
 
 
 class Response(
@@ -122,6 +124,7 @@ class Job(Response, frozen=True):
     kind: Annotated[str, one_of("speech", "book", "voice")]
     title: str
     book: str | None = Field(description="What choices made in review are kept under.")
+    batch: str | None = Field(None, description="The id of the batch that it belongs to.")
     status: Status
     stage: Stage | None = Field(description="Null once it has ended.")
     parked: bool

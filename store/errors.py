@@ -52,3 +52,15 @@ class VoiceNotFoundError(Exception):
             f"There is no uploaded voice {name!r}. "
             "List voices with GET /v1/audio/voices or `rhapsode voices list`."
         )
+
+
+class BatchNotFoundError(Exception):
+    def __init__(self, batch_id: str) -> None:
+        super().__init__(
+            f"There is no batch {batch_id!r}. "
+            "List batches with GET /v1/batches or `rhapsode batch list`."
+        )
+
+
+class LeaseLostError(Exception):
+    """The work has gone to another attempt, or its job has been stopped."""

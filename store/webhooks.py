@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Any, Literal
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
@@ -51,12 +51,18 @@ def enqueue_webhook(tx: Connection, job: AnyRow) -> None:
         return
     data = {name: getattr(job, name) for name in ("id", "kind", "title", "status", "metadata")}
     data["error"] = job.faults[0]["message"][:MAX_ERROR_CHARACTERS] if job.faults else None
-    event = {"type": f"job.{job.status}", "timestamp": job.ended_at.isoformat(), "data": data}
+    enqueue_event(tx, job.owner, job.webhook_url, f"job.{job.status}", data, job.ended_at)
+
+
+def enqueue_event(
+    tx: Connection, owner: str, url: str, kind: str, data: dict[str, Any], moment: datetime
+) -> None:
+    """The `id` in its data is that of a job or of a batch."""
+    event = {"type": kind, "timestamp": moment.isoformat(), "data": data}
     tx.execute(
         insert(webhooks)
-        .values(id=new_id("evt"), job_id=job.id, owner=job.owner, url=job.webhook_url)
-        .values(body=json.dumps(event, ensure_ascii=False))
-        .values(created_at=job.ended_at, due_at=job.ended_at)
+        .values(id=new_id("evt"), job_id=data["id"], owner=owner, url=url)
+        .values(body=json.dumps(event, ensure_ascii=False), created_at=moment, due_at=moment)
     )
 
 

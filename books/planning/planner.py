@@ -66,11 +66,12 @@ class Planner:
         spec: Spec,
         uploads: Uploads,
         on_line: Callable[[PlannedLine], None] | None = None,
+        on_progress: Callable[[], None] = lambda: None,
     ) -> None:
         check_spec(spec)
         self.diagnostics = Diagnostics()
         self._context, self._owner, self._spec, self._uploads = context, owner, spec, uploads
-        self._on_line = on_line
+        self._on_line, self._on_progress = on_line, on_progress
         self._spools = ExitStack()
         self._references = References(context, owner, self.diagnostics)
         self._corrections: Mapping[tuple[str, int], str] = {}
@@ -171,7 +172,7 @@ class Planner:
         pauses = self._context.settings.pauses
         segmenter = Segmenter(self._owner, narrator, pauses, self.diagnostics, self._on_line)
         self._spools.enter_context(closing(segmenter.segments))
-        segmenter.add(script)
+        segmenter.add(script, self._on_progress)
         self._resolver.finish()
         return segmenter
 

@@ -129,16 +129,17 @@ class Segmenter:
         self._diagnostics = diagnostics
         self._on_line = on_line
 
-    def add(self, script: Script) -> None:
+    def add(self, script: Script, on_progress: Callable[[], None]) -> None:
         for chapter in script:
             if not self._diagnostics.is_full:
-                self._add_chapter(chapter)
+                self._add_chapter(chapter, on_progress)
 
-    def _add_chapter(self, chapter: Chapter) -> None:
+    def _add_chapter(self, chapter: Chapter, on_progress: Callable[[], None]) -> None:
         seconds_before = self.estimated_seconds
         first_row, lead_in_ms = None, 0
         gap, previous = _Gap(), None
         for line in takewhile(lambda _: not self._diagnostics.is_full, chapter.lines):
+            on_progress()
             first_row = first_row or line.row
             for step in self._narrate(chapter, line):
                 if not isinstance(step, Speech):

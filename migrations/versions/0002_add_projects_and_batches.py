@@ -14,6 +14,8 @@ def upgrade() -> None:
     _let_drains_outlast_processes()
     _keep_voices_with_no_speech()
     _record_the_deployment()
+    _add_batches()
+    _add_plannings()
 
 
 def _flag_shared_batches() -> None:
@@ -99,6 +101,73 @@ def _record_the_deployment() -> None:
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_processes"),
     )
+
+
+def _add_batches() -> None:
+    op.create_table(
+        "batches",
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("owner", sa.Text, nullable=False),
+        sa.Column("title", sa.Text, nullable=False),
+        sa.Column("metadata", sa.JSON, nullable=False),
+        sa.Column("webhook_url", sa.Text),
+        sa.Column("idempotency_key", sa.Text),
+        sa.Column("request_digest", sa.Text, nullable=False),
+        sa.Column("size", sa.Integer),
+        sa.Column("jobs_added", sa.Integer, nullable=False),
+        _flag("is_unannounced"),
+        sa.Column("characters_per_second", sa.Double),
+        sa.Column("sampled_characters", sa.BigInteger, nullable=False),
+        sa.Column("sampled_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("added_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_batches"),
+    )
+    op.create_index("ix_batches_owner_id", "batches", ["owner", "id"])
+    op.create_index(
+        "ix_batches_owner_idempotency_key", "batches", ["owner", "idempotency_key"], unique=True
+    )
+    op.create_index("ix_batches_is_unannounced", "batches", ["is_unannounced"])
+    op.add_column("jobs", sa.Column("batch_id", sa.Text))
+    op.add_column("jobs", sa.Column("batch_entry", sa.Text))
+    op.add_column(
+        "jobs", sa.Column("upload_bytes", sa.BigInteger, nullable=False, server_default="0")
+    )
+    op.add_column("jobs", sa.Column("audio_seconds", sa.Double, nullable=False, server_default="0"))
+    op.create_index("ix_jobs_batch_id_id", "jobs", ["batch_id", "id"])
+    op.create_index("ix_jobs_batch_id_batch_entry", "jobs", ["batch_id", "batch_entry"])
+    op.add_column("tickets", sa.Column("batch_id", sa.Text))
+
+
+def _add_plannings() -> None:
+    def keyed_by_job(table: str) -> list[sa.schema.SchemaItem]:
+        return [
+            sa.Column("job_id", sa.Text, nullable=False),
+            sa.Column("position", sa.Integer, nullable=False),
+            sa.PrimaryKeyConstraint("job_id", "position", name=f"pk_{table}"),
+            sa.ForeignKeyConstraint(
+                ["job_id"], ["jobs.id"], name=f"fk_{table}_job_id", ondelete="CASCADE"
+            ),
+        ]
+
+    op.add_column("jobs", _flag("is_unplanned"))
+    op.create_table(
+        "plannings",
+        *keyed_by_job("plannings"),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("lease_id", sa.BigInteger),
+        sa.Column("attempt", sa.Integer, nullable=False),
+        sa.Column("failures", sa.Integer, nullable=False),
+        sa.Column("error", sa.Text),
+        sa.Column("queue", sa.Text, nullable=False),
+        sa.Column("spec", sa.JSON, nullable=False),
+    )
+    op.create_table(
+        "planning_files",
+        *keyed_by_job("planning_files"),
+        sa.Column("blob", sa.Text, nullable=False),
+    )
+    op.create_index("ix_planning_files_blob", "planning_files", ["blob"])
 
 
 def _flag(name: str) -> sa.Column[bool]:

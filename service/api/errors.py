@@ -18,6 +18,7 @@ from rhapsode_schema.responses import Error, ErrorResponse, RowError
 from service.access.browser_checks import AccessError, wants_page
 from service.dashboard.rendering import error_page
 from store.errors import (
+    BatchNotFoundError,
     BlobMissingError,
     ConflictError,
     JobNotFoundError,
@@ -36,6 +37,7 @@ _HANDLED_ERRORS = (
     RequestValidationError,
     HTTPException,
     JobNotFoundError,
+    BatchNotFoundError,
     VoiceNotFoundError,
     ConflictError,
     QuotaExceededError,
@@ -81,6 +83,8 @@ def _describe(request: Request, error: Exception) -> _Failure:
             return _failure(400, " ".join(dict.fromkeys(messages)), "invalid_value", params[0])
         case JobNotFoundError():
             return _failure(404, str(error), "job_not_found")
+        case BatchNotFoundError():
+            return _failure(404, str(error), "batch_not_found")
         case VoiceNotFoundError():
             return _failure(404, str(error), "voice_not_found")
         case ConflictError():

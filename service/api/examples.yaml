@@ -29,6 +29,7 @@ Job: &job
   kind: book
   title: ferry
   book: ferry
+  batch: null
   status: succeeded
   stage: null
   parked: false
@@ -57,6 +58,24 @@ Job: &job
   created_at: &time "2027-03-04T21:00:00Z"
   started_at: *time
   ended_at: "2027-03-04T21:00:02Z"
+BatchRequest: {title: Spring list, size: 40}
+BatchChange: {size: 41}
+JobBatch: &batch
+  id: batch_0668e4d21c3a409f1b7e52c8d0a6e3
+  title: Spring list
+  status: running
+  size: 40
+  counts: {total: 40, queued: 27, running: 1, succeeded: 11, failed: 1, cancelled: 0}
+  fraction: 0.31
+  audio_seconds: 351200
+  eta_seconds: 9400
+  finishes_at: "2026-03-02T05:10:00Z"
+  waiting_for: null
+  webhook: null
+  metadata: {}
+  created_at: "2026-03-02T01:20:00Z"
+  ended_at: null
+JobBatchPage: {data: [*batch], next_cursor: null}
 JobPage: {data: [*job], next_cursor: null}
 OutputPage: {data: *outputs, next_cursor: null}
 BookDetails: &book

@@ -2,7 +2,7 @@
 
 from urllib.parse import quote
 
-from configs.devices import TRANSCRIBER, VOICES_LANE, device_type_of
+from configs.devices import CPU_PLAN, CPU_PLAN_SLOW, TRANSCRIBER, VOICES_LANE, device_type_of
 from models.audio.formats import media_type_of
 from rhapsode_schema import responses
 from service.api.context import Caller
@@ -26,6 +26,7 @@ def present(caller: Caller, job: Job) -> responses.Job:
         kind=job.kind,
         title=job.title,
         book=job.book,
+        batch=job.batch_id,
         status=job.status,
         stage=_stage(job),
         parked=job.parked,
@@ -74,6 +75,8 @@ def warnings_of(job: Job) -> list[str]:
 def _stage(job: Job) -> responses.Stage | None:
     if job.status not in ACTIVE:
         return None
+    if job.is_unplanned:
+        return "planning"
     if any(use.is_pending for use in job.references):
         return "preparing_voice"
     if job.segments_done < job.segments_total:
@@ -102,6 +105,8 @@ def missing_worker(blocker: Blocker) -> str:
         task = "has Whisper to proof-listen"
     elif blocker.queue.endswith(VOICES_LANE):
         task = f"prepares voices for {blocker.engine}" if blocker.engine else "transcribes clips"
+    elif blocker.queue in (CPU_PLAN, CPU_PLAN_SLOW):
+        task = "plans books"
     else:
         task = f"serves {blocker.engine}" if blocker.engine else "assembles chapters"
     which = "an operator to resume a drained" if blocker.drained_worker else "a"
@@ -123,7 +128,7 @@ def _error(job: Job) -> responses.Error | None:
     return responses.Error(
         message=first.message if first.row is None else f"{place} failed. {first.message}",
         type="job_error",
-        code="render_failed",
+        code=job.errors[0].get("code", "render_failed"),
         errors=[error for error in errors if error.row is not None],
     )
 

@@ -36,6 +36,7 @@ def list_page(
     caller: CallerParam,
     status: Annotated[list[JobStatus], Query(default_factory=list)],
     kind: JobKind | None = None,
+    batch: Annotated[str | None, Query(pattern=r"^batch_[0-9a-f]+$")] = None,
     limit: Annotated[int, Query(ge=1, le=200)] = 20,
     cursor: Annotated[str | None, Query(pattern=r"^job_[0-9a-f]+$")] = None,
     outputs: WithOutputs = True,
@@ -48,6 +49,7 @@ def list_page(
         before=cursor,
         statuses=status,
         kind=kind,
+        batch_id=batch,
         with_outputs=outputs,
     )
     return responses.JobPage(

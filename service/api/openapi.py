@@ -14,6 +14,7 @@ JSON, FORM = "application/json", "multipart/form-data"
 _SCHEMAS = "#/components/schemas/"
 _TAGS = {
     "jobs": "Submit a text or a book, then follow and steer its job.",
+    "batches": "Many jobs that are handed in together, and finish in order.",
     "audio": "A job's files.",
     "proofing": "What was said and heard in each row, and what to do about a flagged one.",
     "voices": "Voices cloned from your clips, and the engines' own.",
@@ -36,6 +37,8 @@ def completed(describe: Callable[[], Node]) -> Callable[[], Node]:
                 operation["summary"] = operation["summary"].capitalize()
                 _complete_responses(operation["responses"])
                 for media_type, body in operation.get("requestBody", {}).get("content", {}).items():
+                    # An optional body is left out, and not sent as null.
+                    body["schema"] = body["schema"].get("anyOf", [body["schema"]])[0]
                     _narrow(body["schema"], media_type, schemas)
         examples = yaml.safe_load(files(__package__).joinpath("examples.yaml").read_bytes())
         for name, example in examples.items():

@@ -18,6 +18,7 @@ RESOURCES = (
     "service.api.jobs",
     "service.api.audio",
     "service.api.books",
+    "service.api.batches",
     "service.api.review",
     "service.api.voices",
     "service.api.speech.single",

@@ -11,7 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 from starlette.datastructures import UploadFile
 
-from books.spec import BookSpec, Spec, request_digest
+from books.spec import BookSpec, Spec, is_compressed, request_digest, text_bytes
 from books.submission import submit
 from books.uploads import Uploads
 from rhapsode_schema import responses
@@ -20,7 +20,6 @@ from service.api.job_responses import show_job
 from store.jobs.submissions import IdempotencyKey, find_replay
 
 QUICK_BYTES = 8192  # About 50 ms of planning.
-_PACKED = (b"PK\3\4", b"%PDF")  # These may hold far more than their size shows.
 
 T = TypeVar("T")
 S = TypeVar("S", bound=BaseModel)
@@ -69,27 +68,29 @@ async def run_planning(
 
 def is_quick(spec: Spec, uploads: Uploads) -> bool:
     """Whether planning it takes too little time to be worth another process."""
-    lexicons = spec.lexicon if isinstance(spec.lexicon, list) else [spec.lexicon or ""]
-    texts = [spec.file if isinstance(spec, BookSpec) else spec.input, *lexicons]
-    if sum(len(each) if isinstance(each, str) else each.size for each in texts) > QUICK_BYTES:
-        return False
-    return not isinstance(spec, BookSpec) or uploads.open(spec.file).read(4) not in _PACKED
+    if isinstance(spec, BookSpec) and (
+        spec.file.size > QUICK_BYTES or is_compressed(uploads.open(spec.file))
+    ):
+        return False  # Even a small archive may hold a great deal.
+    return text_bytes(spec, uploads) <= QUICK_BYTES
+
+
+def key_in(header: str | None) -> str | None:
+    """The standard puts an idempotency key in quotes, and many clients do not."""
+    return (header or "").strip('"') or None
 
 
 async def accept(
     caller: Caller, spec: Spec, uploads: Uploads, response: Response, header: str | None
 ) -> responses.Job:
     key = None
-    if name := (header or "").strip(
-        '"'
-    ):  # The standard puts it in quotes, and many clients do not.
+    if name := key_in(header):
         key = IdempotencyKey(caller.owner, name, await run_in_threadpool(request_digest, spec))
     job_id = await run_in_threadpool(find_replay, caller.backends.db, key) if key else None
     if job_id is None:
         work = partial(submit, spec=spec, key=key)
-        job_id = await run_planning(
-            caller, work, uploads, is_quick=is_quick(spec, uploads), key=key
-        )
+        is_brief = (isinstance(spec, BookSpec) and spec.is_planned_later) or is_quick(spec, uploads)
+        job_id = await run_planning(caller, work, uploads, is_quick=is_brief, key=key)
     response.headers["Location"] = f"/v1/jobs/{job_id}"
     return await run_in_threadpool(_wake_and_show, caller, job_id)
 

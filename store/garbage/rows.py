@@ -12,6 +12,7 @@ from store.jobs.drafts import DRAFT
 from store.retention_lock import removing
 from store.states import ACTIVE
 from store.tables import (
+    batches,
     chapters,
     jobs,
     outputs,
@@ -79,8 +80,16 @@ def expire_jobs(db: Database, age: timedelta) -> Removed:
         return Removed(tx.execute(delete(jobs).where(jobs.c.id.in_(page), is_expired)).rowcount)
 
 
+def expire_batches(db: Database, age: timedelta) -> None:
+    """A batch goes with the last of its jobs."""
+    with db.write() as tx:
+        is_empty = ~exists().where(jobs.c.batch_id == batches.c.id)
+        tx.execute(delete(batches).where(batches.c.added_at <= now(tx) - age, is_empty))
+
+
 def forget_webhooks(db: Database) -> None:
     is_orphan = ~exists().where(jobs.c.id == webhooks.c.job_id)
+    is_orphan &= ~exists().where(batches.c.id == webhooks.c.job_id)
     with db.write() as tx:
         tx.execute(delete(webhooks).where(webhooks.c.due_at.is_(None), is_orphan))
 

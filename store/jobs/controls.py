@@ -16,7 +16,7 @@ from store.scheduling.job_state import advance_job, end_if_active
 from store.scheduling.leases import revoke_leases
 from store.scheduling.progress import HAS_TAKE, lock_job, mark_cached_segments_done
 from store.states import ACTIVE, JobStatus, WorkState
-from store.tables import chapters, jobs, load_failures, preparations, proofs, segments
+from store.tables import chapters, jobs, load_failures, plannings, preparations, proofs, segments
 
 _IS_UNASSEMBLED = exists().where(
     chapters.c.job_id == segments.c.job_id,
@@ -76,6 +76,7 @@ def requeue(tx: Connection, job_id: str) -> None:
     is_cloned = segments.c.reference_key.is_not(None)
     unstarted = case((is_cloned, WorkState.WAITING.value), else_=WorkState.QUEUED.value)
     for table, state, also in (
+        (plannings, WorkState.QUEUED, false()),
         (preparations, WorkState.QUEUED, false()),
         (segments, unstarted, _HAS_LEFT_THE_CACHE),
         (proofs, WorkState.QUEUED, false()),

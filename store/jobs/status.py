@@ -67,6 +67,8 @@ class Job:
     kind: JobKind
     title: str
     book: str | None
+    batch_id: str | None
+    is_unplanned: bool
     status: JobStatus
     parked: bool
     priority: int
@@ -122,6 +124,7 @@ def list_jobs(
     before: str | None = None,
     statuses: Collection[JobStatus] = (),
     kind: JobKind | None = None,
+    batch_id: str | None = None,
     with_outputs: bool = True,
 ) -> list[Job]:
     """List one owner's jobs or all, newest first."""
@@ -131,6 +134,8 @@ def list_jobs(
         query = query.where(jobs.c.id < before)
     if statuses:
         query = query.where(jobs.c.status.in_(statuses))
+    if batch_id is not None:
+        query = query.where(jobs.c.batch_id == batch_id)
     if kind is not None:
         query = query.where(jobs.c.kind == kind)
     page = _JOBS.where(jobs.c.id.in_(query)).order_by(jobs.c.id.desc())

@@ -1,5 +1,6 @@
 """Stores a new job with its segments and chapters, completely or not at all."""
 
+import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -10,6 +11,7 @@ from typing import Any, Literal, TypedDict
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from configs.settings import Quota
+from store.batches.membership import join_batch
 from store.cache.references import KEY_SEPARATOR, StoredReference, add_references
 from store.cache.voices import NewVoice, add_voice, link_references
 from store.database import Database, insert_if_absent, new_id, now
@@ -77,20 +79,24 @@ class NewJob:
     owner: str
     kind: JobKind
     title: str
-    priority: int
-    device: str | None
-    plan_digest: str
-    metadata: dict[str, Any]
-    warnings: list[str]
-    segments_total: int
-    characters_total: int
-    estimated_seconds: float
+    priority: int = 0
+    device: str | None = None
+    # A job with no plan of its own to compare must never be taken for a parked one.
+    plan_digest: str = field(default_factory=lambda: uuid.uuid4().hex)
+    metadata: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    segments_total: int = 0
+    characters_total: int = 0
+    estimated_seconds: float = 0
     delivery: dict[str, Any] = field(default_factory=dict)
     is_streamed: bool = False
     webhook_url: str | None = None
     book: str | None = None
     is_book_named: bool = False
     lexicon_blob: str | None = None
+    batch_id: str | None = None
+    batch_entry: str | None = None
+    upload_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -140,8 +146,13 @@ def find_replay(db: Database, key: IdempotencyKey) -> str | None:
 
 def accept(db: Database, job: NewJob, work: Work, key: IdempotencyKey | None = None) -> str:
     """Store the job, or resume a parked one with the same plan."""
+    return once(db, key, partial(_store, db, job, work, key))
+
+
+def once(db: Database, key: IdempotencyKey | None, store: Callable[[], str]) -> str:
+    """Return the job that `store` makes, or that of a request with the same key that was first."""
     try:
-        return _store(db, job, work, key)
+        return store()
     except _KeyTakenError:
         if key is not None and (winner := find_replay(db, key)):
             return winner
@@ -153,12 +164,11 @@ def accept(db: Database, job: NewJob, work: Work, key: IdempotencyKey | None = N
 def _store(db: Database, job: NewJob, work: Work, key: IdempotencyKey | None) -> str:
     with db.write() as tx:
         keep_cache(tx)
-        if resumed := _resume_parked(tx, job):
-            _take_key(tx, key, resumed)
+        if job.batch_id is None and (resumed := _resume_parked(tx, job)):
+            use_key(tx, key, resumed)
             return resumed
-        job_id = _begin_draft(tx, job, work)
-        ready = _ready_voices(tx, job_id) if work.references else set()
-        pages = _pages_of_work(job_id, work.segments, work.chapters, ready)
+        job_id = add_job(tx, job, owner=NOBODY, status=DRAFT)
+        pages = add_work(tx, job_id, job, work)
         if job.segments_total <= ROWS_PER_PAGE:
             for write_page in pages:
                 write_page(tx)
@@ -193,13 +203,21 @@ def _resume_parked(tx: Connection, job: NewJob) -> str | None:
     return job_id
 
 
-def _begin_draft(tx: Connection, job: NewJob, work: Work) -> str:
-    """Store all but the segments and chapters. From here on, `gc` keeps what the job needs."""
+def add_job(tx: Connection, job: NewJob, **columns: object) -> str:
     job_id, moment = new_id("job"), now(tx)
-    hidden = {"id": job_id, "owner": NOBODY, "status": DRAFT}
     derived = {"folded_title": job.title.casefold(), "characters_left": job.characters_total}
     times = {"created_at": moment, "queued_at": moment}
-    tx.execute(insert(jobs), vars(job) | hidden | derived | times)
+    tx.execute(insert(jobs), vars(job) | {"id": job_id} | columns | derived | times)
+    return job_id
+
+
+def add_work(
+    tx: Connection, job_id: str, job: NewJob, work: Work
+) -> Iterator[Callable[[Connection], object]]:
+    """Store all but the segments and chapters, and return a function to write each page of those.
+
+    From here on, `gc` keeps what the job needs.
+    """
     tx.execute(
         insert(routes),
         [
@@ -222,7 +240,8 @@ def _begin_draft(tx: Connection, job: NewJob, work: Work) -> str:
     if work.book is not None:
         add_book(tx, job_id, work.book)
     link_references(tx, job.owner, work.voice_uses)
-    return job_id
+    ready = _ready_voices(tx, job_id) if work.references else set()
+    return _pages_of_work(job_id, work.segments, work.chapters, ready)
 
 
 def _ready_voices(tx: Connection, job_id: str) -> set[str]:
@@ -238,12 +257,14 @@ def _publish(
     tx.execute(update(jobs).where(jobs.c.id == job_id).values(shown))
     if work.voice is not None:
         add_voice(tx, job.owner, work.voice, work.references[0].key, job_id)
+    use_key(tx, key, job_id)
+    if job.batch_id is not None:
+        join_batch(tx, job.owner, job_id, job.batch_id, job.batch_entry)
     advance_job(tx, job_id)
-    _take_key(tx, key, job_id)
     refuse_if_over_quota(tx, job.owner, job_id, work.quota)
 
 
-def _take_key(tx: Connection, key: IdempotencyKey | None, job_id: str) -> None:
+def use_key(tx: Connection, key: IdempotencyKey | None, job_id: str) -> None:
     if key is not None:
         taking = insert_if_absent(tx, idempotency_keys).values(job_id=job_id, **asdict(key))
         if tx.scalar(taking.returning(idempotency_keys.c.job_id)) is None:

@@ -24,7 +24,7 @@ from store.scheduling.progress import HAS_TAKE, UPDATE_JOB, lock_job, mark_done
 from store.scheduling.ready_queue import Stage
 from store.scheduling.routing import PREPARATION_QUEUE
 from store.states import ACTIVE, JobStatus, WorkState
-from store.tables import chapters, jobs, preparations, proofs, reservations, segments
+from store.tables import chapters, jobs, plannings, preparations, proofs, reservations, segments
 from store.tables.columns import UtcTime
 
 LOOK_AHEAD_SEGMENTS, LOOK_AHEAD_BATCHES = 32, 4
@@ -77,6 +77,7 @@ class BatchClaim:
     segments: Sequence[Segment]
     is_streamed: bool = False
     free_slots: int = 0  # Other jobs' segments may fill these.
+    batch_id: str | None = None  # This is the batch of jobs that its job belongs to.
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,14 @@ class ProofClaim:
     is_streamed: bool  # A streamed job's takes have been played already.
 
 
-Claim = BatchClaim | ChapterClaim | VoiceClaim | ProofClaim
+@dataclass(frozen=True)
+class PlanClaim:
+    stage: ClassVar[str] = "planning"
+    lease: Lease
+    spec: dict[str, Any]
+
+
+Claim = PlanClaim | BatchClaim | ChapterClaim | VoiceClaim | ProofClaim
 
 
 def claim_next(db: Database, claimant: Claimant) -> Claim | None:
@@ -131,7 +139,8 @@ def claim_next(db: Database, claimant: Claimant) -> Claim | None:
             if job is None or not work or job.status not in ACTIVE or job.parked:
                 continue
             if claim := _claim(tx, job, work, claimant, moment):
-                record_served(tx, job.owner, claimant.queue, moment)
+                for served in filter(None, (job.owner, job.batch_id)):
+                    record_served(tx, served, claimant.queue, moment)
                 return claim
     return None
 
@@ -141,6 +150,8 @@ def _claim(
 ) -> Claim | None:
     if work.keys() == {Stage.GENERATE}:
         return claim_batch(tx, job, work[Stage.GENERATE], claimant, moment)
+    if Stage.PLAN in work:
+        return _claim_planning(tx, job, claimant)
     tx.execute(_MARK_SERVED, {"job": job.id, "moment": moment})
     if Stage.PREPARE in work or Stage.TRANSCRIBE in work:
         return _claim_voice(tx, job, claimant)
@@ -148,6 +159,14 @@ def _claim(
         return _claim_chapter(tx, job, claimant)
     stage = Stage.LISTEN if Stage.LISTEN in work else Stage.CHECK
     return _claim_proofs(tx, job, claimant, work[stage], listens=stage == Stage.LISTEN)
+
+
+def _claim_planning(tx: Connection, job: AnyRow, claimant: Claimant) -> PlanClaim:
+    """The job stays queued, since a batch's books are planned long before their turn comes."""
+    lease = _grant(tx, job, claimant)
+    _mark_leased(tx, plannings, lease, [0])
+    spec = tx.execute(select(plannings.c.spec).where(plannings.c.job_id == job.id)).scalar_one()
+    return PlanClaim(lease, spec)
 
 
 def _claim_voice(tx: Connection, job: AnyRow, claimant: Claimant) -> VoiceClaim | None:
@@ -237,7 +256,14 @@ def claim_batch(
     first = chosen[0]
     free_slots = limit.segments - len(batch) if limit.is_parallel and not first.is_suspect else 0
     return BatchClaim(
-        lease, engine, first.voice, first.reference_key, batch, job.is_streamed, free_slots
+        lease,
+        engine,
+        first.voice,
+        first.reference_key,
+        batch,
+        job.is_streamed,
+        free_slots,
+        job.batch_id,
     )
 
 

@@ -61,7 +61,7 @@ def _candidate_jobs(db: Database, claim: BatchClaim) -> Sequence[str]:
     waiting = (
         select(*queue_entries.c[ENTRY_ORDER])
         .where(queue_entries.c.queue == lease.queue, queue_entries.c.job_id != lease.job_id)
-        .where(queue_entries.c.line == generation_group(claim.engine, lease.owner))
+        .where(queue_entries.c.line == generation_group(claim.engine, lease.owner, claim.batch_id))
         .order_by(*queue_entries.c[ENTRY_ORDER])
         .limit(JOBS_PER_SLOT * claim.free_slots)
         .subquery()

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, select, true
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, func, select, true
 
 from configs.devices import TRANSCRIBER, device_type_of
 from store.database import Database, now, upsert
@@ -152,16 +152,21 @@ def _next_job() -> Select[str]:
     )
     is_head = (head.c.id == firsts.c.id) & _is_served(head.c.needs)
     of_owner = (last_served.c.owner == head.c.owner) & (last_served.c.queue == head.c.queue)
+    # A batch takes turns with its owner's other jobs as if it were one of them.
+    batch_served = last_served.alias("batch_served")
+    of_batch = (batch_served.c.owner == head.c.batch_id) & (batch_served.c.queue == head.c.queue)
+    heads = firsts.outerjoin(head, is_head).outerjoin(last_served, of_owner)
     return (
         select(head.c.job_id)
         # Outer joins stop the query planner from starting with a scan of all entries.
-        .select_from(firsts.outerjoin(head, is_head).outerjoin(last_served, of_owner))
+        .select_from(heads.outerjoin(batch_served, of_batch))
         .where(~any_row(paused_queues.c.queue == bindparam("device_type")))
         .where(~any_row(workers.c.id == bindparam("worker"), workers.c.is_draining))
         .order_by(
             (head.c.stage == Stage.LISTEN).nulls_last(), last_served.c.served_at.nulls_first()
         )
-        .order_by(*head.c[ENTRY_ORDER])
+        .order_by(head.c.rank, func.coalesce(batch_served.c.served_at, head.c.served_at))
+        .order_by(head.c.characters_left, head.c.job_id)
         .limit(1)
     )
 

@@ -14,6 +14,7 @@ from sqlalchemy import (
     Update,
     bindparam,
     case,
+    func,
     select,
     update,
 )
@@ -23,7 +24,18 @@ from store.database import now
 from store.query_hints import any_row, unindexed
 from store.scheduling.progress import UPDATE_JOB
 from store.states import ACTIVE, UNFINISHED, JobStatus, WorkState
-from store.tables import BINDING, chapters, jobs, preparations, proofs, segments, voice_references
+from store.tables import (
+    BINDING,
+    batches,
+    chapters,
+    jobs,
+    outputs,
+    plannings,
+    preparations,
+    proofs,
+    segments,
+    voice_references,
+)
 from store.webhooks import enqueue_webhook
 
 MAX_LISTED_ERRORS = 1000
@@ -34,6 +46,13 @@ IS_PREPARED_ELSEWHERE = (preparations.c.state == WorkState.QUEUED) & any_row(
 )
 _JOB = bindparam("job", type_=Text)
 _END_JOB = UPDATE_JOB.where(jobs.c.status.in_(ACTIVE)).returning(jobs)
+_PLANNING = select(plannings.c.state, plannings.c.error).where(plannings.c.job_id == _JOB)
+_MEASURE_AUDIO = UPDATE_JOB.values(
+    audio_seconds=select(func.coalesce(func.sum(outputs.c.frames / outputs.c.sample_rate), 0))
+    .select_from(chapters.join(outputs))
+    .where(chapters.c.job_id == _JOB, chapters.c.position != BINDING)
+    .scalar_subquery()
+)
 _VOICE_ERRORS = select(preparations.c.error).where(
     preparations.c.job_id == _JOB, preparations.c.state == WorkState.FAILED
 )
@@ -45,6 +64,11 @@ def advance_job(tx: Connection, job_id: str, touched: Collection[int] | None = N
     """Queue the work whose wait is over, and end the job if nothing is left. `touched` narrows the
     search to those chapters. Return the queues that now have a chapter to assemble."""
     if touched is None:
+        if planning := tx.execute(_PLANNING, {"job": job_id}).first():
+            if planning.state == WorkState.FAILED:
+                error = {"row": None, "column": None, "message": planning.error}
+                end_if_active(tx, job_id, JobStatus.FAILED, [error])
+            return set()
         _advance_voices(tx, job_id)
         unblocked = tx.execute(_unblock_chapters(only_touched=False), {"job": job_id}).all()
     else:
@@ -75,6 +99,10 @@ def end_if_active(
     # A job that only repaired an output has announced its success already.
     if not ended.is_mending or status == JobStatus.FAILED:
         enqueue_webhook(tx, ended)
+        if ended.batch_id is not None:
+            tx.execute(_MEASURE_AUDIO, {"job": job_id})
+            announced = update(batches).filter_by(id=ended.batch_id, is_unannounced=False)
+            tx.execute(announced.values(is_unannounced=True))
 
 
 @cache  # Building a statement takes several times as long as running it.

@@ -23,7 +23,7 @@ from store.database import Database, now
 from store.scheduling.job_state import advance_job
 from store.scheduling.progress import lock_job
 from store.states import UNFINISHED, WorkState
-from store.tables import chapters, leases, preparations, proofs, segments
+from store.tables import chapters, leases, plannings, preparations, proofs, segments
 
 FAILED_ROWS_OF_BROKEN_VOICE = 8
 
@@ -117,7 +117,7 @@ def revoke_leases(tx: Connection, job_id: str) -> None:
 
 def requeue_leased(tx: Connection, job_id: str, lease_id: int, failure: Failure | None) -> None:
     """Queue an ended lease's work again. A failure counts only against work that was alone."""
-    for table in (preparations, segments, proofs, chapters):
+    for table in (plannings, preparations, segments, proofs, chapters):
         is_shared = table.c.get("is_in_shared_batch", false())
         returned = tx.execute(
             update(table)

@@ -30,7 +30,7 @@ _NEEDS_PROOF = any_row(
     routes.c.job_id == segments.c.job_id, routes.c.engine == segments.c.engine, routes.c.is_proofed
 ) | HAS_TAKE.where(takes.c.flaws != "")
 _LOCK_JOB = (
-    select(*jobs.c["id", "owner", "status", "parked", "is_streamed"])
+    select(*jobs.c["id", "owner", "status", "parked", "is_streamed", "batch_id"])
     .add_columns(jobs.c.started_at, jobs.c.generating_since)
     .where(jobs.c.id == bindparam("job"))
     .with_for_update(key_share=True)

@@ -2,7 +2,8 @@
 
 Entries are derived from the other tables, and rewritten by every transaction that locks their job.
 Those of one stage, engine and owner on one queue form a group, which an index keeps in order. So
-finding work takes one step for each group, however many jobs wait.
+finding work takes one step for each group, however many jobs wait. A batch's jobs form groups of
+their own.
 """
 
 from collections.abc import Collection
@@ -33,10 +34,20 @@ from configs.devices import CPU, CPU_SLOW, TRANSCRIBER
 from store.query_hints import any_row
 from store.scheduling.routing import PREPARATION_QUEUE, PROOF_QUEUE
 from store.states import ACTIVE, WorkState
-from store.tables import chapters, jobs, preparations, proofs, queue_entries, routes, segments
+from store.tables import (
+    chapters,
+    jobs,
+    plannings,
+    preparations,
+    proofs,
+    queue_entries,
+    routes,
+    segments,
+)
 
 
 class Stage(StrEnum):
+    PLAN = "plan"
     PREPARE = "prepare"
     TRANSCRIBE = "transcribe"  # A clip is transcribed away from its job's device.
     GENERATE = "generate"
@@ -72,8 +83,8 @@ def refresh_ready_queue(tx: Connection, job_ids: Collection[str]) -> None:
     tx.execute(_INSERT_ENTRIES, each)
 
 
-def generation_group(engine: str, owner: str) -> str:
-    return f"{Stage.GENERATE} {engine} {owner}"
+def generation_group(engine: str, owner: str, batch_id: str | None) -> str:
+    return f"{Stage.GENERATE} {engine} {batch_id or owner}"
 
 
 def distinct_values(column: Column[str], *among: ColumnElement[bool]) -> CTE:
@@ -106,6 +117,9 @@ def _insert_entries() -> Insert:
     )
     has_chapter = any_row(chapters.c.job_id == _JOB, chapters.c.state == WorkState.QUEUED)
     kinds = union(
+        _kind(Stage.PLAN.value, plannings.c.queue, is_routed=False).where(
+            plannings.c.job_id == _JOB, plannings.c.state == WorkState.QUEUED
+        ),
         _kind(
             PREPARATION_STAGE,
             PREPARATION_QUEUE,
@@ -124,17 +138,22 @@ def _insert_entries() -> Insert:
             for queue in (CPU, CPU_SLOW)
         ),
     ).subquery()
+    is_batched, never = jobs.c.batch_id.is_not(None), literal(NEVER, jobs.c.served_at.type)
+    whose = func.coalesce(jobs.c.batch_id, jobs.c.owner)
     values = {
         **{name: kinds.c[name] for name in ("stage", "queue", "needs", "engine")},
         "job_id": jobs.c.id,
         "owner": jobs.c.owner,
-        "line": kinds.c.stage + " " + func.coalesce(kinds.c.engine, "") + " " + jobs.c.owner,
+        "line": kinds.c.stage + " " + func.coalesce(kinds.c.engine, "") + " " + whose,
+        "batch_id": jobs.c.batch_id,
         "movable_from": case((jobs.c.device.is_(None), kinds.c.route)),
         "rank": -jobs.c.priority,
-        "served_at": func.coalesce(jobs.c.served_at, literal(NEVER, jobs.c.served_at.type)),
-        "characters_left": jobs.c.characters_left,
+        # These two are the same for all of a batch's jobs, which leaves them in order of their ids.
+        "served_at": case((is_batched, never), else_=func.coalesce(jobs.c.served_at, never)),
+        "characters_left": case((is_batched, 0), else_=jobs.c.characters_left),
     }
-    entries = select(*values.values()).join_from(jobs, kinds, jobs.c.id == _JOB).where(IS_RUNNABLE)
+    entries = select(*values.values()).join_from(jobs, kinds, jobs.c.id == _JOB)
+    entries = entries.where(IS_RUNNABLE, ~jobs.c.is_unplanned | (kinds.c.stage == Stage.PLAN))
     return insert(queue_entries).from_select(list(values), entries)
 
 

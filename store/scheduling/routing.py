@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Text, case, func, select
 
-from configs.devices import CPU, CPU_SLOW, DEVICE_TYPES, VOICES_LANE
+from configs.devices import CPU, CPU_PLAN, CPU_PLAN_SLOW, CPU_SLOW, DEVICE_TYPES, VOICES_LANE
 from store.database import Database
 from store.tables import chapters, preparations, routes
 from store.workers import WorkerRecord
 
 # Assembling this much audio, by encoding or by copying, takes less time than a batch.
 ENCODED_SECONDS, COPIED_SECONDS = 120, 1800
+QUICKLY_PLANNED_BYTES = 100_000  # This much text takes about half a second.
 
 PREPARATION_QUEUE = func.coalesce(preparations.c.device, routes.c.queue) + VOICES_LANE
 
@@ -34,6 +35,10 @@ def generation_queue(
 ) -> str:
     """With no live worker, the job waits on its engine's first device type until one appears."""
     return asked or (served_queues(engine, workers) or devices)[0]
+
+
+def planning_queue(text_bytes: int) -> str:
+    return CPU_PLAN if text_bytes <= QUICKLY_PLANNED_BYTES else CPU_PLAN_SLOW
 
 
 def assembly_queue(audio_seconds: float, *, is_copied: bool) -> str:

@@ -5,6 +5,7 @@
 
 from store.tables.access import api_keys, sign_ins, webhook_secrets
 from store.tables.audio import choices, outputs, sidecars, take_transcriptions, take_voices, takes
+from store.tables.background import batches, planning_files, plannings
 from store.tables.cloning import voice_references, voice_traces, voices
 from store.tables.columns import metadata
 from store.tables.deployment import processes

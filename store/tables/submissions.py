@@ -24,6 +24,12 @@ jobs = Table(
     Column("book", Text),
     flag_column("is_book_named"),  # The request gave that name, so it is not just the file's.
     blob_column("lexicon_blob", nullable=True),
+    Column("batch_id", Text),
+    Column("batch_entry", Text),  # A later job of the batch with the same entry replaces it.
+    flag_column("is_unplanned"),  # It has a row in `plannings`.
+    # These two serve a batch's figures: the manuscript's size, and the audio's length at the end.
+    Column("upload_bytes", BigInteger, nullable=False, server_default="0"),
+    Column("audio_seconds", Double, nullable=False, server_default="0"),
     Column("status", Text, nullable=False),
     Column("parked", Boolean, nullable=False, default=False),
     # It is true while a job that has succeeded runs again to repair a lost output.
@@ -59,6 +65,8 @@ jobs = Table(
     Column("ended_at", UtcTime),
     Index(None, "owner", "id"),
     Index(None, "status", "id"),
+    Index(None, "batch_id", "id"),
+    Index(None, "batch_id", "batch_entry"),
     Index(None, "owner", "status", "estimated_seconds", "id"),
     Index(None, "owner", "plan_digest", "parked"),
     # A search reads this index, and not the wide rows.

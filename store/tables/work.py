@@ -26,7 +26,7 @@ from store.tables.columns import (
 )
 
 
-def _work_columns() -> list[Column[Any]]:
+def work_columns() -> list[Column[Any]]:
     return [
         job_id_column(primary_key=True),
         Column("position", Integer, primary_key=True),
@@ -69,7 +69,7 @@ load_failures = Table(
 preparations = Table(
     "preparations",
     metadata,
-    *_work_columns(),
+    *work_columns(),
     Column("reference_key", Text, ForeignKey("voice_references.key"), nullable=False, index=True),
     Column("engine", Text, nullable=False),
     # This is the device type for the next step, if it differs from the route's.
@@ -83,7 +83,7 @@ BINDING = -1
 chapters = Table(
     "chapters",
     metadata,
-    *_work_columns(),
+    *work_columns(),
     Column("title", Text, nullable=False),
     Column("name", Text, nullable=False),
     Column("row", Integer),
@@ -101,7 +101,7 @@ HAS_FILE = chapters.c.output_key > ""  # SQLite uses no index for IS NOT NULL.
 segments = Table(
     "segments",
     metadata,
-    *_work_columns(),
+    *work_columns(),
     Column("chapter", Integer, nullable=False),
     Column("row", Integer),
     Column("engine", Text, nullable=False),
@@ -135,7 +135,7 @@ segments = Table(
 proofs = Table(
     "proofs",
     metadata,
-    *_work_columns(),
+    *work_columns(),
     Column("chapter", Integer, nullable=False),
     Column("row", Integer),
     Column("engine", Text, nullable=False),
@@ -164,6 +164,7 @@ queue_entries = Table(
     Column("stage", Text, nullable=False),
     Column("engine", Text),
     Column("owner", Text, nullable=False),
+    Column("batch_id", Text),
     # A worker must serve this to do the work: the engine, the transcriber or nothing.
     Column("needs", Text),
     # This is the route's queue, or null if the job names its device and cannot be rerouted.

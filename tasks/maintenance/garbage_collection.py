@@ -35,6 +35,7 @@ def collect_garbage(backends: Backends) -> Collection:
     if retention.job_days is not None:
         age = timedelta(days=retention.job_days)
         jobs = _exhaust(backends, lambda: rows.expire_jobs(db, age))
+        rows.expire_batches(db, age)
     sweep_hidden_jobs(db)
     rows.forget_webhooks(db)
     outputs = _exhaust(backends, lambda: rows.remove_unused_outputs(db))

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from store.batches.status import follow_batches
 from store.errors import StoreUnavailableError
 from store.jobs.drafts import sweep_hidden_jobs
 from store.monitoring.overview import measure_storage
@@ -49,6 +50,7 @@ def chores(backends: Backends) -> list[Chore]:
 
     found = [
         Chore(LeaseExpiry(backends).check, CHECK_SECONDS),
+        Chore(lambda: follow_batches(backends.db), CHECK_SECONDS, rest_factor=20),
         Chore(sample_backlog, SURVEY_SECONDS, rest_factor=10),
         Chore(lambda: measure_storage(backends.db), SURVEY_SECONDS, rest_factor=200),
         Chore(lambda: erase_deleted_voices(backends), SURVEY_SECONDS),

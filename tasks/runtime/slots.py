@@ -11,7 +11,15 @@ from typing import Any
 
 import psutil
 
-from configs.devices import CPU, CPU_SLOW, DEVICE_TYPES, TRANSCRIBER, VOICES_LANE
+from configs.devices import (
+    CPU,
+    CPU_PLAN,
+    CPU_PLAN_SLOW,
+    CPU_SLOW,
+    DEVICE_TYPES,
+    TRANSCRIBER,
+    VOICES_LANE,
+)
 from configs.errors import SetupError
 from configs.settings import Settings
 from models.asr.checkpoint import can_proof
@@ -85,14 +93,14 @@ def plan_slots(
             workers.setdefault(REMOTE, min(count or usual[REMOTE], usual[REMOTE]))
     slots = [Slot(each, type_of(each)) for each in Counter(workers).elements()]
     for slot, copies in Counter(slots).items():
-        lanes = [Slot(slot.device, CPU_SLOW)] if slot.queue == CPU else []
+        lanes = [Slot(slot.device, lane) for lane in (CPU_SLOW, CPU_PLAN_SLOW) if slot.queue == CPU]
         voices = Slot(slot.device, slot.queue + VOICES_LANE)
         asr = settings.asr
         transcribes = asr.mode != "off" and asr.device == slot.queue
         if voices.serves(settings, catalog) or transcribes or asr.mode == "eager":
             lanes.append(voices)
         slots += lanes * math.ceil(copies / WORKERS_PER_SLOW_LANE)
-    return slots
+    return slots + [Slot(CPU, CPU_PLAN)] * (CPU in workers)
 
 
 def cpu_workers(settings: Settings) -> int:

@@ -11,7 +11,7 @@ from configs.logs import about_job
 from models.hub import quietly
 from store.blobs import probe
 from store.errors import StoreUnavailableError, lack_of_room
-from store.scheduling.claims import BatchClaim, Claim, ProofClaim, VoiceClaim, claim_next
+from store.scheduling.claims import BatchClaim, Claim, PlanClaim, ProofClaim, VoiceClaim, claim_next
 from store.scheduling.fair_share import Claimant
 from store.scheduling.leases import Failure, Lease, release, release_held_by, renew_if_held
 from store.scheduling.load_failures import record_worker_problem
@@ -137,8 +137,12 @@ class Worker:
         try:
             if isinstance(claim, BatchClaim):
                 self._generation.run(claim, attempt)
+            # Most workers never need the next three, which are slow to import.
+            elif isinstance(claim, PlanClaim):
+                from tasks.stages.plan import plan
+
+                plan(self._backends, claim, attempt)
             elif isinstance(claim, VoiceClaim):
-                # Most workers never need these two, which are slow to import.
                 from tasks.stages.prepare_voice import Preparation
 
                 Preparation(self._backends, self.models, claim, attempt).run()

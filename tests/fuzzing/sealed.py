@@ -74,7 +74,7 @@ def _refuse_to_go_out(event, _arguments):
 
 def _work_whatever_is_asked(service):
     """A request that waits for a parked job, a paused queue or a drained worker would hang."""
-    workers = [service.worker(queue) for queue in ("cpu.voices", "cpu", "cpu.slow")]
+    workers = [service.worker(queue) for queue in ("cpu.plan", "cpu.voices", "cpu", "cpu.slow")]
     woken = threading.Event()
     service.backends.dispatcher.wake = lambda _queues: woken.set()
     parent = os.getppid()

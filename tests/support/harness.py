@@ -12,7 +12,7 @@ from sqlalchemy import true, update
 from service.api.app import create_app
 from store.api_keys import create_key
 from store.scheduling.claims import claim_next
-from store.scheduling.fair_share import BatchLimit, Claimant, next_job
+from store.scheduling.fair_share import BatchLimit, Claimant, next_job, queues_with_work
 from store.scheduling.leases import release_where
 from store.workers import WorkerRecord, record_heartbeat
 from tasks.maintenance.lease_expiry import crash_failure
@@ -78,9 +78,14 @@ class Harness:
 
     def finish_everything(self):
         workers = [self.worker(queue) for queue in ("cpu.voices", "cpu", "cpu.slow")]
+        self.plan_everything()
         for worker in workers:
             worker.work()
         return workers
+
+    def plan_everything(self):
+        for queue in queues_with_work(self.db) & {"cpu.plan", "cpu.plan-slow"}:
+            self.worker(queue).work()
 
     def finish_proofing(self):
         """Work goes to and fro between the queues, once for each retake."""

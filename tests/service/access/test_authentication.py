@@ -21,6 +21,7 @@ on_every_database = pytest.mark.parametrize("backend", ["embedded", "postgres"],
 OPEN = {"/healthz", "/readyz", "/admin/login"}
 FOR_ADMINS = ("/admin", "/metrics", "/v1/queues", "/v1/workers")
 BODIES = {
+    ("PATCH", "/v1/batches/{batch_id}"): {"size": 2},
     ("POST", "/v1/jobs/{job_id}/review"): {"action": "retake", "row": 2},
     ("PATCH", "/v1/jobs/{job_id}"): {"priority": 5},
     ("PATCH", "/v1/audio/voices/{name}"): {"ref_text": "Other words."},
@@ -72,7 +73,8 @@ def test_every_route_refuses_a_request_without_a_valid_key(service, authorizatio
 @on_every_database
 def test_every_route_hides_what_another_owner_has(service):
     ann = service.become("ann")
-    job_id = service.book(book_of("A secret."), name="Hermit.csv")
+    batch_id = service.http.post("/v1/batches").json()["id"]
+    job_id = service.book(book_of("A secret."), name="Hermit.csv", batch=batch_id)
     voice = {"name": "Hermit", "consent": "Given", "ref_text": "A secret."}
     clip = {"audio_sample": ("a.wav", wav_of(babble(2)))}
     assert service.http.post("/v1/audio/voices", data=voice, files=clip).status_code == 200
@@ -84,14 +86,14 @@ def test_every_route_hides_what_another_owner_has(service):
     service.become("bob")
     for method, path in every_route(service.http.app):
         url = path.format(job_id=job_id, name=file_name if "job_id" in path else "Hermit",
-                          worker_id="w0", model="tone", position=0)  # fmt: skip
+                          batch_id=batch_id, worker_id="w0", model="tone", position=0)  # fmt: skip
         response = service.http.request(method, url, json=BODIES.get((method, path)))
         if path.startswith(FOR_ADMINS) and path not in OPEN:
             assert response.status_code == 403, (method, path)
-        elif "{job_id}" in path or "{name}" in path:
+        elif "{job_id}" in path or "{name}" in path or "{batch_id}" in path:
             assert response.status_code == 404, (method, path)
         else:
-            for private in (job_id, '"Hermit"', webhook_secret):
+            for private in (job_id, batch_id, '"Hermit"', webhook_secret):
                 assert private not in response.text, (method, path)
     assert service.http.post("/v1/jobs", json={"input": "Hi", "voice": "Hermit"}).status_code == 400
 

@@ -40,9 +40,14 @@ def test_workers_fit_the_containers_limits(tmp_path, monkeypatch, membership, fi
     ("device", "count", "alone", "expected"),
     [
         ("cpu", 0, False, {}),
-        ("cpu", 2, False, {"cpu": 2, "cpu.slow": 1}),
-        ("cpu", 9, True, {"cpu": 9, "cpu.slow": 3}),
-        ("cuda:1", None, False, {"cuda": 1, "cpu": 1, "cpu.slow": 1}),
+        ("cpu", 2, False, {"cpu": 2, "cpu.slow": 1, "cpu.plan-slow": 1, "cpu.plan": 1}),
+        ("cpu", 9, True, {"cpu": 9, "cpu.slow": 3, "cpu.plan-slow": 3, "cpu.plan": 1}),
+        (
+            "cuda:1",
+            None,
+            False,
+            {"cuda": 1, "cpu": 1, "cpu.slow": 1, "cpu.plan-slow": 1, "cpu.plan": 1},
+        ),
         ("cuda:1", None, True, {"cuda": 1}),
     ],
 )

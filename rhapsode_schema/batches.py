@@ -1,0 +1,61 @@
+"""What the routes of batches take and give."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from rhapsode_schema.fields import JsonObject, Name, Request, ShortText
+from rhapsode_schema.responses import Response, Status, Webhook
+
+Size = Annotated[
+    int,
+    Field(ge=1, le=10**6, description="How many jobs it will have. It does not end with fewer."),
+]
+
+
+class BatchRequest(Request, frozen=True):
+    title: Name = ""
+    size: Size | None = None
+    webhook_url: ShortText | None = Field(None, description="It is told when every job has ended.")
+    metadata: JsonObject = Field({}, description="Your own values, which come back with it.")
+
+
+class BatchChange(Request, frozen=True):
+    title: Name | None = None
+    size: Size | None = None
+
+
+class JobCounts(Response, frozen=True):
+    total: int
+    queued: int
+    running: int
+    succeeded: int
+    failed: int
+    cancelled: int
+
+
+class JobBatch(Response, frozen=True):
+    id: str
+    title: str
+    status: Status = Field(description="It has failed if any job has, once all have ended.")
+    size: int | None = Field(description="How many jobs it was said to have.")
+    counts: JobCounts
+    fraction: float = Field(description="How much of its text is done, from 0 to 1.")
+    audio_seconds: float = Field(description="Made so far. That of running jobs is an estimate.")
+    eta_seconds: float | None = Field(description="Null until its pace is known, or if it waits.")
+    finishes_at: datetime | None = Field(description="When it is expected to end.")
+    waiting_for: str | None = Field(description="Why it cannot move or end, if it cannot.")
+    webhook: Webhook | None
+    metadata: dict[str, Any]
+    created_at: datetime
+    ended_at: datetime | None
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class JobBatchPage(Response, frozen=True):
+    data: list[JobBatch]
+    next_cursor: str | None = Field(description="Pass it as `cursor` for the next, older page.")

@@ -1,0 +1,80 @@
+"""Creates a batch, and adds jobs to it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, select, update
+
+from store.database import Database, insert_if_absent, new_id, now
+from store.errors import BatchNotFoundError, ConflictError
+from store.scheduling.job_state import end_if_active
+from store.scheduling.leases import revoke_leases
+from store.scheduling.progress import lock_job
+from store.states import JobStatus
+from store.tables import batches, jobs
+
+
+@dataclass(frozen=True)
+class NewBatch:
+    owner: str
+    title: str
+    metadata: dict[str, Any]
+    webhook_url: str | None
+    size: int | None
+    idempotency_key: str | None
+    request_digest: str
+
+
+def create_batch(db: Database, batch: NewBatch) -> str:
+    """Return its id, or that of the batch that the same request with the same key has made."""
+    with db.write() as tx:
+        moment = now(tx)
+        times = {"created_at": moment, "added_at": moment, "sampled_at": moment}
+        row = (
+            vars(batch) | times | {"id": new_id("batch"), "jobs_added": 0, "sampled_characters": 0}
+        )
+        if batch_id := tx.scalar(insert_if_absent(tx, batches).returning(batches.c.id), row):
+            return str(batch_id)
+        same_key = select(batches).filter_by(
+            owner=batch.owner, idempotency_key=batch.idempotency_key
+        )
+        known = tx.execute(same_key).one()
+    if known.request_digest != batch.request_digest:
+        raise ConflictError(
+            "idempotency_key_reused",
+            f"Idempotency-Key {batch.idempotency_key!r} already made batch {known.id} from a "
+            "different request. Use a new key for a new request.",
+        )
+    return str(known.id)
+
+
+def has_batch(db: Database, owner: str, batch_id: str) -> bool:
+    with db.read() as tx:
+        return tx.scalar(select(batches.c.id).filter_by(owner=owner, id=batch_id)) is not None
+
+
+def change_batch(db: Database, owner: str, batch_id: str, **values: object) -> None:
+    with db.write() as tx:
+        _update_own(tx, owner, batch_id, **values)
+
+
+def join_batch(tx: Connection, owner: str, job_id: str, batch_id: str, entry: str | None) -> None:
+    """Count a new job into its batch. An earlier job of the same `entry` leaves the batch.
+
+    That one is cancelled if it is unfinished, and can still be found among the owner's jobs.
+    """
+    same_entry = select(jobs.c.id).filter_by(owner=owner, batch_id=batch_id, batch_entry=entry)
+    replaced = tx.scalars(same_entry.where(jobs.c.id != job_id)).all() if entry else []
+    # Jobs are always locked before their batch.
+    for earlier in replaced:
+        lock_job(tx, earlier)
+        tx.execute(update(jobs).filter_by(id=earlier).values(batch_id=None, batch_entry=None))
+        revoke_leases(tx, earlier)
+        end_if_active(tx, earlier, JobStatus.CANCELLED)
+    added = batches.c.jobs_added + (0 if replaced else 1)
+    _update_own(tx, owner, batch_id, jobs_added=added, added_at=now(tx), is_unannounced=True)
+
+
+def _update_own(tx: Connection, owner: str, batch_id: str, **values: object) -> None:
+    if not tx.execute(update(batches).filter_by(owner=owner, id=batch_id).values(values)).rowcount:
+        raise BatchNotFoundError(batch_id)

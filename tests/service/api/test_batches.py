@@ -1,0 +1,182 @@
+import json
+from datetime import timedelta
+from itertools import groupby
+
+import pytest
+import time_machine
+
+from store import tables
+from store.batches.status import follow_batches
+from store.garbage.rows import expire_batches, expire_jobs
+from tests.support.harness import book_of, lines
+
+on_every_database = pytest.mark.parametrize("backend", ["embedded", "postgres"], indirect=True)
+UNHEARD_URL = "http://127.0.0.1:9/hook"  # Nothing here sends webhooks.
+
+
+@pytest.fixture
+def environment(environment):
+    return environment | {"RHAPSODE_FETCH__ALLOW": '["127.0.0.1/32"]'}
+
+
+def new_batch(service, **fields):
+    response = service.http.post("/v1/batches", json=fields)
+    assert response.status_code == 201, response.text
+    return response.json()["id"]
+
+
+def show(service, batch_id):
+    return service.http.get(f"/v1/batches/{batch_id}").json()
+
+
+def events(service):
+    follow_batches(service.db)
+    return [json.loads(row.body) for row in service.rows(tables.webhooks)]
+
+
+def add_books(service, batch_id, *sizes):
+    return [
+        service.book(book_of(*lines(size, f"Book {number}")), batch=batch_id)
+        for number, size in enumerate(sizes)
+    ]
+
+
+@on_every_database
+def test_a_bad_book_fails_alone_and_the_batch_announces_its_end_once(service):
+    batch_id = new_batch(service, title="Spring", size=3, webhook_url=UNHEARD_URL)
+    good = service.book(book_of("Fine."), batch=batch_id)
+    bad = service.book("text,speed\nFast.,9\n", batch=batch_id)
+    service.finish_everything()
+    batch = show(service, batch_id)
+    assert (batch["status"], batch["waiting_for"]) == ("running", "1 more job to be sent")
+    assert events(service) == []
+
+    text = service.say("A short text.", batch=batch_id)
+    service.say("No part of it.")
+    service.finish_everything()
+    listed = service.http.get("/v1/jobs", params={"batch": batch_id}).json()["data"]
+    assert [(job["id"], job["batch"]) for job in listed] == [
+        (j, batch_id) for j in (text, bad, good)
+    ]
+    batch = show(service, batch_id)
+    assert (batch["status"], batch["fraction"], batch["waiting_for"]) == ("failed", 1, None)
+    assert batch["counts"] | {"total": 3, "succeeded": 2, "failed": 1} == batch["counts"]
+    seconds = sum(output["seconds"] for job in listed for output in job["outputs"])
+    assert batch["audio_seconds"] == pytest.approx(seconds, abs=0.05)
+    assert events(service) == events(service)
+    [event] = events(service)
+    assert (event["type"], event["data"]["counts"]) == ("batch.failed", batch["counts"])
+    assert show(service, batch_id)["webhook"]["status"] == "pending"
+
+
+def test_a_batch_of_no_stated_size_waits_a_moment_for_more_jobs(service):
+    batch_id = new_batch(service, webhook_url=UNHEARD_URL)
+    service.say("The first.", batch=batch_id)
+    service.finish_everything()
+    assert (show(service, batch_id)["status"], events(service)) == ("succeeded", [])
+    service.backdate(tables.batches.c.added_at)
+    assert [event["type"] for event in events(service)] == ["batch.succeeded"]
+
+
+@on_every_database
+def test_its_books_go_in_order_and_it_takes_turns_as_one_job(service):
+    first, second, third = add_books(service, new_batch(service), 3, 1, 2)
+    alone = service.book(book_of(*lines(9)))
+    service.plan_everything()
+    # No claim is finished, so this is also what several workers at once would be given.
+    order = [service.claim(1).lease.job_id for _ in range(12)]
+    assert [job for job in order if job != alone] == [first] * 3 + [second] + [third] * 2
+    assert len(list(groupby(job == alone for job in order))) == 12
+
+
+@on_every_database
+def test_cancelling_and_retrying_keep_what_is_finished(service, tone):
+    batch_id = new_batch(service, size=9, webhook_url=UNHEARD_URL)
+    add_books(service, batch_id, 1)
+    service.finish_everything()
+    service.book(book_of("Planned."), batch=batch_id)
+    service.plan_everything()
+    service.book(book_of("Unplanned."), batch=batch_id)
+    cancelled = service.http.post(f"/v1/batches/{batch_id}/cancel").json()
+    assert (cancelled["status"], cancelled["counts"]["cancelled"]) == ("cancelled", 2)
+    assert len(events(service)) == 1
+
+    assert service.http.post(f"/v1/batches/{batch_id}/retry").json()["counts"]["queued"] == 2
+    service.finish_everything()
+    assert tone.spoken == ["Book 0 0.", "Planned.", "Unplanned."]
+    assert [event["type"] for event in events(service)] == ["batch.cancelled", "batch.succeeded"]
+
+
+@on_every_database
+def test_a_job_replaces_the_earlier_one_of_its_entry(service):
+    batch_id = new_batch(service, size=1)
+    old, new = (
+        service.book(book_of(text), batch=batch_id, batch_entry="ferry.csv")
+        for text in ("Old.", "New.")
+    )
+    service.finish_everything()
+    assert [(job["batch"], job["status"]) for job in map(service.job, (old, new))] == [
+        (None, "cancelled"),
+        (batch_id, "succeeded"),
+    ]
+    assert show(service, batch_id)["status"] == "succeeded"
+
+
+def test_the_finish_time_follows_the_pace_and_counts_books_that_are_not_planned(service):
+    with time_machine.travel(0, tick=False) as clock:
+        batch_id = new_batch(service)
+        add_books(service, batch_id, 10)
+        service.plan_everything()
+        clock.shift(1)
+        service.book(book_of(*lines(10, "Book 1")), batch=batch_id)
+        for seconds in (500, 10, 10, 3600):  # A long wait, two segments' work, and a pause.
+            clock.shift(seconds)
+            service.generate(service.claim(1))
+            follow_batches(service.db)
+        assert "cpu worker" in show(service, batch_id)["waiting_for"]
+        assert show(service, batch_id)["eta_seconds"] is None
+        service.worker()
+        batch = show(service, batch_id)
+    assert (batch["fraction"], batch["eta_seconds"]) == (0.2, 160)
+
+
+def test_a_key_makes_one_batch_and_batches_are_listed_in_pages(service):
+    def post(title, key):
+        return service.http.post(
+            "/v1/batches", json={"title": title}, headers={"Idempotency-Key": key}
+        )
+
+    first, again, second = post("A", "1"), post("A", "1"), post("B", "2")
+    assert (first.json()["id"], post("B", "1").status_code) == (again.json()["id"], 409)
+    page = service.http.get("/v1/batches", params={"limit": 1}).json()
+    rest = service.http.get("/v1/batches", params={"cursor": page["next_cursor"]}).json()
+    assert [each["id"] for each in page["data"] + rest["data"]] == [
+        second.json()["id"],
+        first.json()["id"],
+    ]
+
+
+def test_a_job_cannot_join_another_owners_batch(service):
+    service.become("ann")
+    batch_id = new_batch(service)
+    service.become("bob")
+    for response in (
+        service.post_book(book_of("Hi."), batch=batch_id),
+        service.http.post("/v1/jobs", json={"input": "Hi.", "batch": batch_id}),
+    ):
+        assert (response.status_code, response.json()["error"]["code"]) == (404, "batch_not_found")
+    assert service.rows(tables.jobs) == []
+
+
+def test_a_batch_is_deleted_with_its_jobs_and_expires_after_them(service):
+    deleted, expiring = new_batch(service), new_batch(service)
+    for batch_id in (deleted, expiring):
+        add_books(service, batch_id, 1)
+    assert service.http.delete(f"/v1/batches/{deleted}").status_code == 204
+    expire_batches(service.db, timedelta(0))
+    assert [job.batch_id for job in service.rows(tables.jobs)] == [expiring]
+    assert [batch.id for batch in service.rows(tables.batches)] == [expiring]
+    service.finish_everything()
+    expire_jobs(service.db, timedelta(0))
+    expire_batches(service.db, timedelta(0))
+    assert service.rows(tables.batches) == []

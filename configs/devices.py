@@ -10,10 +10,11 @@ CPU = "cpu"
 CPU_SLOW = "cpu.slow"  # Assembles long chapters.
 # These plan the books that were accepted in the background. A short one never waits for a long one.
 CPU_PLAN, CPU_PLAN_SLOW = "cpu.plan", "cpu.plan-slow"
-VOICES_LANE = ".voices"  # After a device type's name: prepares voices, and proof-listens.
+VOICES_LANE = ".voices"  # After a device type's name, this lane prepares voices.
+PROOFS_LANE = ".proofs"  # This one proof-listens, so that proofing never waits for a voice's fit.
 
 TRANSCRIBER = "whisper"
-"""Listed among the engines of a worker that proof-listens."""
+"""A proofing lane lists this among its engines, as does the voices lane that can start one."""
 
 
 def device_type_of(queue: str) -> str:

@@ -42,7 +42,7 @@ class Stack:
         """The service's URL and its processes by role, once every worker is there."""
         slots = plan_slots(load_settings(environ=self.env), count=workers)
         with listening(self.env, "--workers", str(workers)) as (url, server):
-            while len(live_workers(self.db)) < len(slots):
+            while len(live_workers(self.db)) < sum(not slot.is_for_proofs for slot in slots):
                 time.sleep(0.2)
             yield url, {"API": [psutil.Process(server.pid)], **workers_by_role(self.db)}
 

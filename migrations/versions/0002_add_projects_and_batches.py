@@ -10,6 +10,7 @@ down_revision = "0001"
 def upgrade() -> None:
     _flag_shared_batches()
     _count_outputs()
+    _move_proofs_to_their_lane()
     _keep_choices_by_title()
     _let_drains_outlast_processes()
     _keep_voices_with_no_speech()
@@ -41,6 +42,12 @@ def _count_outputs() -> None:
             ) AS finished
         )
     """)
+
+
+def _move_proofs_to_their_lane() -> None:
+    op.execute(
+        "UPDATE tickets SET queue = replace(queue, '.voices', '.proofs') WHERE stage = 'listen'"
+    )
 
 
 def _counter(name: str) -> sa.Column[int]:

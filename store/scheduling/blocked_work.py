@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, Select, bindparam, select
 
-from configs.devices import device_type_of
+from configs.devices import PROOFS_LANE, VOICES_LANE, device_type_of
 from store.scheduling.ready_queue import distinct_values
 from store.tables import paused_queues, queue_entries
 from store.workers import WorkerRecord, select_live_workers
@@ -45,12 +45,17 @@ def _find_blockers(
         return {}
     paused = set(tx.scalars(_PAUSED))
     served = _by_work(select_live_workers(tx))
-    blocked = {work for work in wanted if work not in served or device_type_of(work[0]) in paused}
-    drained = _by_work(select_live_workers(tx, draining=True)) if blocked else {}
-    return {
-        work: Blocker(*work, device_type_of(work[0]) in paused, drained.get(work))
-        for work in blocked
-    }
+    unserved = {work for work in wanted if work not in served or device_type_of(work[0]) in paused}
+    drained = _by_work(select_live_workers(tx, draining=True)) if unserved else {}
+    blockers = {}
+    for work in unserved:
+        queue, engine = work
+        # A proofing lane that has not started yet is started by its machine's voices lane.
+        starter = queue.replace(PROOFS_LANE, VOICES_LANE), engine
+        is_paused = device_type_of(queue) in paused
+        if is_paused or work in drained or starter not in served:
+            blockers[work] = Blocker(*work, is_paused, drained.get(work) or drained.get(starter))
+    return blockers
 
 
 def _by_work(workers: list[WorkerRecord]) -> dict[tuple[str, str | None], str]:

@@ -102,7 +102,7 @@ def proof_queues(tx: Connection, job_id: str) -> set[str]:
 
 def next_job(db: Database, claimant: Claimant) -> str | None:
     """Choose the owner that has waited longest, and then its job by priority, longest wait and
-    smallest size. On a slow lane, preparing any voice goes before all proofing."""
+    smallest size."""
     with db.read() as tx:
         parameters = {
             "device_type": device_type_of(claimant.queue),
@@ -162,9 +162,7 @@ def _next_job() -> Select[str]:
         .select_from(heads.outerjoin(batch_served, of_batch))
         .where(~any_row(paused_queues.c.queue == bindparam("device_type")))
         .where(~any_row(workers.c.id == bindparam("worker"), workers.c.is_draining))
-        .order_by(
-            (head.c.stage == Stage.LISTEN).nulls_last(), last_served.c.served_at.nulls_first()
-        )
+        .order_by(head.c.id.is_(None), last_served.c.served_at.nulls_first())
         .order_by(head.c.rank, func.coalesce(batch_served.c.served_at, head.c.served_at))
         .order_by(head.c.characters_left, head.c.job_id)
         .limit(1)

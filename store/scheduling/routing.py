@@ -4,7 +4,15 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Text, case, func, select
 
-from configs.devices import CPU, CPU_PLAN, CPU_PLAN_SLOW, CPU_SLOW, DEVICE_TYPES, VOICES_LANE
+from configs.devices import (
+    CPU,
+    CPU_PLAN,
+    CPU_PLAN_SLOW,
+    CPU_SLOW,
+    DEVICE_TYPES,
+    PROOFS_LANE,
+    VOICES_LANE,
+)
 from store.database import Database
 from store.tables import chapters, preparations, routes
 from store.workers import WorkerRecord
@@ -20,7 +28,7 @@ PREPARATION_QUEUE = func.coalesce(preparations.c.device, routes.c.queue) + VOICE
 PROOF_QUEUE = case(
     (~routes.c.is_proofed, CPU),
     else_=func.coalesce(routes.c.proofed_on, func.nullif(routes.c.queue, "remote"), CPU, type_=Text)
-    + VOICES_LANE,
+    + PROOFS_LANE,
 )
 
 

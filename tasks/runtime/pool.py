@@ -14,6 +14,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import IO
 
+from configs.devices import PROOFS_LANE
 from configs.errors import SetupError
 from configs.settings import Settings
 from tasks.runtime.slots import PreloadHint, Slot
@@ -36,10 +37,11 @@ class WorkerPool:
         log_file: IO[bytes] | None = None,
         hint: PreloadHint | None = None,
     ) -> None:
-        """With a `hint`, which a command gives, a slow lane starts only once it is called for."""
+        """A proofing lane starts only once it is called for, and with a `hint`, which a command
+        gives, so does every other lane."""
         self._hint = hint
-        is_on_call = hint is not None and settings.asr.mode != "eager"
-        self._calls = {s.queue: threading.Event() for s in slots if s.is_lane and is_on_call}
+        on_call = [slot for slot in slots if slot.is_for_proofs or (slot.is_lane and hint)]
+        self._calls = {s.queue: threading.Event() for s in on_call if settings.asr.mode != "eager"}
         self._settings = settings.model_dump(mode="json")
         self._log_file = log_file
         self._stopping = threading.Event()
@@ -59,9 +61,10 @@ class WorkerPool:
             raise SetupError(self._failure)
 
     def call_for(self, queues: Collection[str] | None = None) -> None:
-        """Start the lanes of these queues, or all."""
+        """Start the lanes of these queues, or else all that no other lane will call for."""
         for queue, call in self._calls.items():
-            if queues is None or queue in queues:
+            is_wanted = not queue.endswith(PROOFS_LANE) if queues is None else queue in queues
+            if is_wanted:
                 call.set()
 
     def ask_to_stop(self) -> None:
@@ -69,7 +72,7 @@ class WorkerPool:
             self._stopping.set()
             for process in self._processes:
                 process.terminate()
-        self.call_for()  # So that their keepers end.
+        self.call_for(self._calls)  # So that their keepers end.
 
     def close(self) -> None:
         self.ask_to_stop()
@@ -136,6 +139,7 @@ class WorkerPool:
                 process.stdin.write(orders.encode() + b"\n")
             verdict = process.stdout.readline().decode()
             self._stores_have_answered |= verdict == "\n"
+            self.call_for(process.stdout.readline().decode().split())
             process.wait()
         with self._lock:
             self._processes.discard(process)

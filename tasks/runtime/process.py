@@ -14,14 +14,16 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from typing import Any
+from typing import IO, Any
 
+from configs.devices import PROOFS_LANE, TRANSCRIBER, VOICES_LANE, device_type_of
 from configs.errors import SetupError
 from configs.importing import quick_imports
 from configs.logs import start_logging
 from configs.settings import Settings
 from models.errors import ModelUnavailableError
 from store.errors import StoreUnavailableError
+from store.scheduling.fair_share import queues_with_work
 from store.workers import WorkerRecord
 from tasks.backends import Backends, open_backends
 from tasks.broker.celery_app import WORK_TASK, create_celery
@@ -34,6 +36,7 @@ from tasks.runtime.slots import PreloadHint, Slot
 from tasks.runtime.worker import Worker
 
 TICK_SECONDS = 0.25
+PROOFS_CHECK_SECONDS = 1
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +44,7 @@ log = logging.getLogger(__name__)
 def main() -> int:
     stop = threading.Event()
     # The pool reads one line from this: empty once we are ready, or else why we cannot start.
+    # A second line may name a lane for it to start.
     verdict = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     orders = json.loads(sys.stdin.readline())
@@ -69,8 +73,7 @@ def main() -> int:
     # Celery is slow to start, and work that is claimed meanwhile needs its heartbeat.
     consumer = threading.Thread(target=_run_celery, args=[backends, worker], daemon=True)
     consumer.start()
-    with suppress(BrokenPipeError), verdict:
-        print(file=verdict)
+    threading.Thread(target=_report_to_pool, args=[verdict, backends, worker], daemon=True).start()
     log.info("Worker %s is ready on queue %s.", worker.record.id, worker.record.queue)
     try:
         # If it no longer matches, it ends, and its replacement waits until it does.
@@ -82,6 +85,23 @@ def main() -> int:
     heartbeat.sign_off(STOP_GRACE_SECONDS)
     membership.leave()
     return os.EX_OK
+
+
+def _report_to_pool(pipe: IO[str], backends: Backends, worker: Worker) -> None:
+    """Report that we are ready. A voices lane then waits to call for the proofing lane, which
+    costs its machine no process until there is something to proof."""
+    queue = worker.record.queue
+    with suppress(BrokenPipeError), pipe:
+        print(file=pipe, flush=True)
+        if not (queue.endswith(VOICES_LANE) and TRANSCRIBER in worker.record.engines):
+            return
+        lane = device_type_of(queue) + PROOFS_LANE
+        while True:
+            with suppress(StoreUnavailableError):
+                if not worker.is_draining and lane in queues_with_work(backends.db):
+                    break
+            time.sleep(PROOFS_CHECK_SECONDS)
+        print(lane, file=pipe)
 
 
 def _describe(slot: Slot, slot_id: str, backends: Backends) -> WorkerRecord:

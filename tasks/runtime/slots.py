@@ -17,6 +17,7 @@ from configs.devices import (
     CPU_PLAN_SLOW,
     CPU_SLOW,
     DEVICE_TYPES,
+    PROOFS_LANE,
     TRANSCRIBER,
     VOICES_LANE,
 )
@@ -42,6 +43,10 @@ class Slot:
     def is_lane(self) -> bool:
         return self.queue not in DEVICE_TYPES
 
+    @property
+    def is_for_proofs(self) -> bool:
+        return self.queue.endswith(PROOFS_LANE)
+
     def entries(self, catalog: Catalog) -> list[Entry[Any]]:
         """The engines that a worker in this slot serves."""
         if self.queue.endswith(VOICES_LANE):
@@ -50,9 +55,10 @@ class Slot:
         return catalog.served_on(self.queue)
 
     def serves(self, settings: Settings, catalog: Catalog) -> list[str]:
-        """The names of its engines, with Whisper's if it proof-listens."""
-        lane = f"{settings.asr.device or type_of(self.device)}{VOICES_LANE}"
-        listens = self.queue == lane and self.device != REMOTE and can_proof(settings)
+        """The names of its engines, with Whisper's if it or its machine can proof-listen."""
+        asr_device = settings.asr.device or type_of(self.device)
+        lanes = (asr_device + VOICES_LANE, asr_device + PROOFS_LANE)
+        listens = self.queue in lanes and self.device != REMOTE and can_proof(settings)
         return [entry.name for entry in self.entries(catalog)] + [TRANSCRIBER] * listens
 
 
@@ -99,6 +105,9 @@ def plan_slots(
         transcribes = asr.mode != "off" and asr.device == slot.queue
         if voices.serves(settings, catalog) or transcribes or asr.mode == "eager":
             lanes.append(voices)
+        proofs = Slot(slot.device, slot.queue + PROOFS_LANE)
+        if proofs.serves(settings, catalog):
+            lanes.append(proofs)
         slots += lanes * math.ceil(copies / WORKERS_PER_SLOW_LANE)
     return slots + [Slot(CPU, CPU_PLAN)] * (CPU in workers)
 

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from contextlib import suppress
 
-from configs.devices import TRANSCRIBER, VOICES_LANE, device_type_of
+from configs.devices import PROOFS_LANE, TRANSCRIBER, VOICES_LANE, device_type_of
 from configs.logs import about_job
 from models.hub import quietly
 from store.blobs import probe
@@ -43,6 +43,7 @@ class Worker:
         self._stopping = threading.Event()
         self._working = threading.Lock()
         self._worked_at = time.monotonic()
+        self._uses_whisper = record.queue.endswith((VOICES_LANE, PROOFS_LANE))
         self.models = LoadedModels(backends, record.device)
         engines = [name for name in record.engines if name != TRANSCRIBER]
         self._generation = Generation(backends, self.models, engines)
@@ -50,7 +51,7 @@ class Worker:
     def warm_up(self) -> None:
         """Load now what should not wait for a job, and find a wrong setting before one does."""
         asr = self._backends.settings.asr
-        if not self.record.queue.endswith(VOICES_LANE):
+        if not self._uses_whisper:
             self.models.preload(self.record.engines)
         elif asr.mode != "off" and asr.device in (None, device_type_of(self.record.queue)):
             if asr.model is not None:
@@ -61,10 +62,9 @@ class Worker:
 
     def unload_if_idle(self) -> None:
         idle_seconds = time.monotonic() - self._worked_at
-        is_lane = self.record.queue.endswith(VOICES_LANE)
         if self._working.acquire(blocking=False):
             try:
-                self.models.unload_unneeded(idle_seconds, is_voices_lane=is_lane)
+                self.models.unload_unneeded(idle_seconds, uses_whisper=self._uses_whisper)
             finally:
                 self._working.release()
 

@@ -7,7 +7,7 @@ import soundfile
 
 from rhapsode import Client
 from tests.support.clips import data_uri
-from tests.support.waiting import PATIENCE_SECONDS
+from tests.support.waiting import PATIENCE_SECONDS, until
 
 LOADED, TRANSCRIBED = "Loaded openai/whisper-tiny", "Transcribed a clip"
 
@@ -89,3 +89,20 @@ def test_after_pull_kokoro_clones_a_clip_offline_with_no_transcript(
     with soundfile.SoundFile(shell.folder / "out.wav") as sound:
         assert (sound.samplerate, "cloned voice" in sound.comment) == (24000, True)
         assert 1 < sound.frames / sound.samplerate < 4
+
+
+def test_the_proofing_lane_starts_when_it_is_needed_and_works_during_a_fit(
+    use_mimic, shell, tone, recording
+):
+    shell.env |= {"RHAPSODE_PROOF__MODE": "auto", "RHAPSODE_PROOF__RETAKES": "0"}
+    url = shell.start("serve", "--port", "0", "--workers", "0").url
+    machine = shell.start("worker", "--workers", "1")
+    machine.says("ready on queue cpu.voices")
+    with Client(url) as client:
+        finished(client, client.submit("This is not proofed."))
+        assert not [each for each in machine.survivors() if "cpu.proofs" in each.cmdline()]
+        tone.gate.touch()
+        fit = client.submit("Hello.", ref_audio=data_uri(recording), ref_text="Words.")
+        until(lambda: client.job(fit.id).activity)
+        assert finished(client, client.submit("This is.", proof=True)).proof.listens
+        assert client.job(fit.id).stage == "preparing_voice"

@@ -19,7 +19,6 @@ from service.server import Server
 from store.errors import ConflictError, JobNotFoundError
 from store.jobs import controls
 from store.jobs.status import list_jobs
-from store.monitoring import queues
 from store.states import ACTIVE
 from store.workers import set_draining
 from tasks.backends import open_backends
@@ -74,7 +73,8 @@ def _refuse_to_go_out(event, _arguments):
 
 def _work_whatever_is_asked(service):
     """A request that waits for a parked job, a paused queue or a drained worker would hang."""
-    workers = [service.worker(queue) for queue in ("cpu.plan", "cpu.voices", "cpu", "cpu.slow")]
+    queues = ("cpu.plan", "cpu.voices", "cpu.proofs", "cpu", "cpu.slow")
+    workers = [service.worker(queue) for queue in queues]
     woken = threading.Event()
     service.backends.dispatcher.wake = lambda _queues: woken.set()
     parent = os.getppid()

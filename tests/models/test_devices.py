@@ -200,7 +200,7 @@ def test_models_are_unloaded_when_memory_is_short_or_they_are_idle(desk, monkeyp
         (False, 900, ["tone"]),
     ]:
         monkeypatch.setattr(devices, "is_short_of_memory", lambda _, is_short=is_short: is_short)
-        models.unload_unneeded(idle_seconds, is_voices_lane=False)
+        models.unload_unneeded(idle_seconds, uses_whisper=False)
         assert models.names == left
 
 

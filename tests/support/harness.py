@@ -77,7 +77,7 @@ class Harness:
         return Worker(self.backends, record)
 
     def finish_everything(self):
-        workers = [self.worker(queue) for queue in ("cpu.voices", "cpu", "cpu.slow")]
+        workers = [self.worker(queue) for queue in ("cpu.voices", "cpu.proofs", "cpu", "cpu.slow")]
         self.plan_everything()
         for worker in workers:
             worker.work()

@@ -10,7 +10,7 @@ from service.server import Server
 
 
 @contextmanager
-def openai_client(service, queues=("cpu", "cpu.voices")):
+def openai_client(service, queues=("cpu", "cpu.voices", "cpu.proofs")):
     stop, woken = threading.Event(), threading.Event()
     service.backends.dispatcher.wake = lambda _queues: woken.set()
     workers = [service.worker(queue) for queue in queues]

@@ -3,10 +3,13 @@
 from contextlib import closing
 
 import pytest
+from sqlalchemy import text
 
 from migrations.schema import HEAD, migrate
 from store.blobs import open_blobs
 from store.database import Database
+from store.scheduling.claims import claim_next
+from store.scheduling.fair_share import Claimant
 from tests.upgrades import archives, filling, resending
 
 
@@ -42,3 +45,19 @@ def test_a_released_format_opens_whole(ear, notes, service, tone):
 @each_release_in(archives.REQUESTS)
 def test_a_request_from_before_the_upgrade_finds_its_job_and_its_files(ear, notes, service, tone):
     resending.check(service, notes, tone)
+
+
+@pytest.mark.parametrize("backend", ["embedded", "empty_postgres"], indirect=True)
+def test_proofs_that_the_first_release_queued_are_found_on_their_new_lane(settings):
+    with closing(Database(settings)) as db:
+        notes = archives.load(archives.FORMATS / "0001.zip", db, open_blobs(settings))
+        with db.write() as tx:
+            for statement in (
+                "UPDATE proofs SET state = 'queued' WHERE job_id = :job",
+                "UPDATE jobs SET status = 'running' WHERE id = :job",
+                "UPDATE tickets SET job_id = :job, queue = 'cpu.voices', stage = 'listen', "
+                "line = 'listen tone ann', needs = 'whisper'",
+            ):
+                tx.execute(text(statement), {"job": notes["jobs"]["book"]})
+        migrate(db)
+        assert claim_next(db, Claimant("w", "cpu.proofs", 600, {}, listens=True)).listens

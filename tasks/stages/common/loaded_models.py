@@ -102,13 +102,13 @@ class LoadedModels:
         self._unload(others, "to make room")
         return had_others
 
-    def unload_unneeded(self, idle_seconds: float, *, is_voices_lane: bool) -> None:
+    def unload_unneeded(self, idle_seconds: float, *, uses_whisper: bool) -> None:
         """Unload an idle worker's models. A slow lane gives up its memory to generation."""
         if idle_seconds < (min(MIN_IDLE_SECONDS, self._settings.asr.idle_seconds)) or not self:
             return
-        settings = self._settings.asr if is_voices_lane else self._settings.work
-        names = list(self._engines) if is_voices_lane else self._large_engines()
-        spare = names if is_voices_lane else names[:-1]
+        settings = self._settings.asr if uses_whisper else self._settings.work
+        names = list(self._engines) if uses_whisper else self._large_engines()
+        spare = names if uses_whisper else names[:-1]
         if idle_seconds >= settings.idle_seconds and (names or self._transcriber):
             self._unload(names, "while idle")
         elif (spare or self._transcriber) and devices.is_short_of_memory(self.device):

@@ -142,7 +142,7 @@ def test_a_reloading_worker_holds_no_work_that_another_could_do(
         held.append(len(service.rows(tables.leases)))
         load(*arguments)
 
-    gpu.models.unload_unneeded(10**6, is_voices_lane=False)
+    gpu.models.unload_unneeded(10**6, uses_whisper=False)
     other = replace(gpu.record, id="other")
     record_heartbeat(service.db, other, 600, ["tone"] * is_warm_elsewhere)
     monkeypatch.setattr(HungryEngine, "load", note_leases)

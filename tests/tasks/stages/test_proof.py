@@ -5,8 +5,9 @@ import pytest
 from store import tables
 from store.garbage.rows import evict_takes
 from store.proofing.stage import TakeChoice, finish_proofs
-from store.scheduling.claims import ProofClaim, VoiceClaim, claim_next
+from store.scheduling.claims import VoiceClaim, claim_next
 from store.scheduling.fair_share import BatchLimit, Claimant
+from store.workers import set_draining
 from tests.support.clips import babble, data_uri, wav_of
 from tests.support.ear import Ear
 from tests.support.harness import book_of, lines
@@ -42,7 +43,7 @@ def rows_of(service, job_id):
 
 
 def claim_on_the_lane(service):
-    claimant = Claimant("by-hand", "cpu.voices", 600, {"mimic": BatchLimit(1, 1)}, listens=True)
+    claimant = Claimant("by-hand", "cpu.proofs", 600, {}, listens=True)
     return claim_next(service.db, claimant)
 
 
@@ -91,17 +92,32 @@ def test_generation_goes_on_while_chapters_wait_for_a_worker_that_listens(servic
     assert (job["stage"], job["progress"]["done"], job["proof"]["waiting"]) == ("proofing", 20, 20)
     assert job["outputs"] == []
     assert "a cpu worker that has Whisper to proof-listen" in job["waiting_for"]
-    assert claim_next(service.db, Claimant("deaf", "cpu.voices", 600, {})) is None
+    assert claim_next(service.db, Claimant("deaf", "cpu.proofs", 600, {})) is None
     service.finish_proofing()
     assert service.job(job_id)["status"] == "succeeded"
 
 
-def test_a_voice_to_prepare_goes_before_proofing(use_mimic, service):
-    service.book(book_of(*lines(20)), proof=True, priority=100)
-    service.worker("cpu").work()
+def test_proofing_does_not_wait_for_a_voice_fit(use_mimic, service):
     service.say("Hello.", ref_audio=CLIP)
-    assert isinstance(claim_on_the_lane(service), VoiceClaim)
-    assert isinstance(claim_on_the_lane(service), ProofClaim)
+    lane = service.worker("cpu.voices").record
+    fitting = Claimant(lane.id, lane.queue, 600, {"mimic": BatchLimit(1, 1)})
+    assert isinstance(claim_next(service.db, fitting), VoiceClaim)
+    job_id = service.book(book_of(*lines(20)), proof=True)
+    for queue in ("cpu", "cpu.proofs", "cpu"):
+        service.worker(queue).work()
+    assert service.job(job_id)["status"] == "succeeded"
+
+
+def test_a_proofing_lane_that_is_on_call_is_not_reported_missing(service):
+    job_id = service.book(book_of("Hello."), proof=True)
+    service.worker("cpu").work()
+    voices = service.worker("cpu.voices").record
+    assert service.job(job_id)["waiting_for"] is None
+    set_draining(service.db, voices.id, is_draining=True)
+    assert "resume a drained cpu worker that has Whisper" in service.job(job_id)["waiting_for"]
+    set_draining(service.db, voices.id, is_draining=False)
+    set_draining(service.db, service.worker("cpu.proofs").record.id, is_draining=True)
+    assert "resume a drained cpu worker that has Whisper" in service.job(job_id)["waiting_for"]
 
 
 def test_a_late_finisher_changes_nothing(service):

@@ -65,7 +65,13 @@ class Progress(Response, frozen=True):
     done: int = Field(description="Segments that have their audio.")
     total: int
     cached: int = Field(description="Those of `done` that this run did not have to generate.")
-    eta_seconds: float | None
+    eta_seconds: float | None = Field(
+        description="Null until its pace is known, while it waits, and while only assembly is left."
+    )
+    fraction: float = Field(
+        0,
+        description="From 0 to 1, with proofing counted. It is 1 once the job has succeeded.",
+    )
 
 
 class Proof(Response, frozen=True):

@@ -17,6 +17,7 @@ def upgrade() -> None:
     _record_the_deployment()
     _add_batches()
     _add_plannings()
+    _measure_paces()
 
 
 def _flag_shared_batches() -> None:
@@ -175,6 +176,10 @@ def _add_plannings() -> None:
         sa.Column("blob", sa.Text, nullable=False),
     )
     op.create_index("ix_planning_files_blob", "planning_files", ["blob"])
+
+
+def _measure_paces() -> None:
+    op.add_column("jobs", sa.Column("paces", sa.JSON, nullable=False, server_default="{}"))
 
 
 def _flag(name: str) -> sa.Column[bool]:

@@ -51,8 +51,7 @@ class JobBar(Bar):
         self.report(text, fraction, topic)
 
     def _describe(self, job: Job) -> tuple[str, float, str]:
-        progress = job.progress
-        fraction = progress.done / max(progress.total, 1)
+        progress, fraction = job.progress, job.progress.fraction
         if job.waiting_for is None:
             self._moved_at = time.monotonic()
         elif time.monotonic() - self._moved_at >= EXPLAIN_WAIT_AFTER_SECONDS:
@@ -62,9 +61,13 @@ class JobBar(Bar):
             return activity.description, own_fraction, activity.description
         if job.stage == "preparing_voice" or job.kind == "voice":
             return "voice", float(job.has_ended), "Preparing the voice"
+        if job.stage == "planning":
+            return "planning", fraction, "Reading the book"
         text = f"{progress.done:,}/{progress.total:,} segments"
         if job.proof.listens and job.proof.waiting:
             text += f", {job.proof.waiting:,} to proof-listen"
+        if job.stage == "assembling":
+            text += ", assembling"
         if progress.eta_seconds and not job.has_ended:
             text += f", {duration(progress.eta_seconds)} left"
         return "segments", fraction, text

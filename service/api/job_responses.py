@@ -13,6 +13,8 @@ from store.scheduling.blocked_work import Blocker
 from store.scheduling.job_state import MAX_LISTED_ERRORS
 from store.states import ACTIVE, JobStatus
 
+MOST_BEFORE_THE_END = 0.99
+
 
 def show_job(caller: Caller, job_id: str, *, with_outputs: bool = True) -> responses.Job:
     job = get_job(caller.backends.db, caller.owner, job_id, with_outputs=with_outputs)
@@ -35,6 +37,7 @@ def present(caller: Caller, job: Job) -> responses.Job:
             total=job.segments_total,
             cached=job.segments_cached,
             eta_seconds=job.eta_seconds,
+            fraction=_fraction(job),
         ),
         proof=responses.Proof.model_validate(job.proof, from_attributes=True),
         waiting_for=_waiting_for(job),
@@ -70,6 +73,14 @@ def warnings_of(job: Job) -> list[str]:
         f"{place}{flagged} flagged, since no take passed the checks. The best was kept. "
         f"Listen in the dashboard, or see `rhapsode review {job.id}`.",
     ]
+
+
+def _fraction(job: Job) -> float:
+    """Count a segment that Whisper has yet to hear as half done."""
+    if job.status == JobStatus.SUCCEEDED:
+        return 1
+    done = job.segments_done - job.proof.waiting / 2
+    return round(min(MOST_BEFORE_THE_END, done / max(job.segments_total, 1)), 4)
 
 
 def _stage(job: Job) -> responses.Stage | None:

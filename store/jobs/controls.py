@@ -92,7 +92,7 @@ def requeue(tx: Connection, job_id: str) -> None:
         _updating(job_id)
         .values(status=JobStatus.QUEUED, parked=False, faults=[], characters_generated=0)
         .values(started_at=None, generating_since=None, served_at=None, ended_at=None)
-        .values(queued_at=now(tx))
+        .values(queued_at=now(tx), paces={})
     )
     mark_cached_segments_done(tx, job_id)
     advance_job(tx, job_id)

@@ -17,6 +17,7 @@ from store.proofing.results import ProofStatus, select_proof_status
 from store.query_hints import any_row
 from store.scheduling.blocked_work import Blocker, select_blockers
 from store.scheduling.leases import Activity
+from store.scheduling.pace import seconds_left
 from store.states import ACTIVE, UNFINISHED, JobStatus, WorkState
 from store.tables import (
     jobs,
@@ -165,13 +166,14 @@ def _load(db: Database, query: Select[Any], with_outputs: bool, **parameters: st
         webhooks = _by_job(tx, select_webhook_states, (row for row in rows if row.webhook_url))
         references = _by_job(tx, _references, (row for row in rows if row.has_references))
         proof = _by_job(tx, select_proof_status, (row for row in rows if row.has_proofs))
-        moment = now(tx)
     return [
         Job(
             **{name: value for name, value in row._asdict().items() if name in _PLAIN_FIELDS},
             status=JobStatus(row.status),
             errors=row.faults,
-            eta_seconds=None if row.id in blockers else _eta_seconds(row, moment),
+            eta_seconds=None
+            if row.id in blockers
+            else _eta_seconds(row, proof.get(row.id, _UNPROOFED)),
             outputs=outputs.get(row.id, []),
             activity=activities.get(row.id),
             blockers=blockers.get(row.id, []),
@@ -193,13 +195,13 @@ def _by_job(
 _PLAIN_FIELDS = set(Job.__annotations__) - {"status"}
 
 
-def _eta_seconds(job: AnyRow, moment: datetime) -> float | None:
+def _eta_seconds(job: AnyRow, proof: ProofStatus) -> float | None:
     if job.status == JobStatus.SUCCEEDED:
         return 0
-    if job.status != JobStatus.RUNNING or not job.characters_generated:
+    if job.status != JobStatus.RUNNING:
         return None
-    elapsed: float = (moment - (job.generating_since or job.started_at)).total_seconds()
-    return round(elapsed * int(job.characters_left) / int(job.characters_generated), 1)
+    unheard = job.segments_total - job.segments_done + proof.waiting if proof.listens else 0
+    return seconds_left(job.paces, {"generating": job.characters_left, "proofing": unheard})
 
 
 def _references(tx: Connection, job_ids: Sequence[str]) -> dict[str, list[ReferenceUse]]:

@@ -167,7 +167,7 @@ def _reopen(tx: Connection, job: AnyRow, positions: set[int]) -> None:
             update(jobs)
             .where(jobs.c.id == job.id)
             .values(status=JobStatus.QUEUED, faults=[], characters_generated=0, queued_at=now(tx))
-            .values(generating_since=None, served_at=None, ended_at=None)
+            .values(generating_since=None, served_at=None, ended_at=None, paces={})
         )
     recount(tx, job.id)
     recount_outputs(tx, job.id)

@@ -9,13 +9,14 @@ from sqlalchemy import Connection, Update, select, update
 from configs.devices import TRANSCRIBER
 from store.cache.audio import FollowUp, StoredAudio, audio_columns, drop_takes
 from store.cache.references import set_if_null
-from store.database import Database, insert_if_absent
+from store.database import Database, insert_if_absent, now
 from store.retention_lock import keep_cache
 from store.scheduling.claims import ProofClaim
 from store.scheduling.job_state import advance_job
 from store.scheduling.leases import Failure, end_if_held, requeue_leased
 from store.scheduling.load_failures import clear_load_failure, postpone
-from store.scheduling.progress import recount
+from store.scheduling.pace import record_pace
+from store.scheduling.progress import lock_job, recount
 from store.states import WorkState
 from store.tables import (
     jobs,
@@ -126,8 +127,11 @@ def finish_proofs(
     lease, job_id = claim.lease, claim.lease.job_id
     with db.write() as tx:
         keep_cache(tx)
-        if not end_if_held(tx, job_id, lease.id):
+        job = lock_job(tx, job_id)
+        if job is None or not end_if_held(tx, job_id, lease.id):
             return FollowUp(set(), [])
+        if claim.listens:
+            record_pace(tx, job, lease, "proofing", len(claim.segments), now(tx))
         clear_load_failure(tx, lease, TRANSCRIBER)
         still_held = select(proofs.c.position).where(
             proofs.c.job_id == job_id,

@@ -268,7 +268,8 @@ def claim_batch(
 
 
 def _grant(tx: Connection, job: AnyRow, claimant: Claimant) -> Lease:
-    return grant(tx, job.id, job.owner, claimant.worker_id, claimant.queue, claimant.lease_seconds)
+    lease = grant(tx, job.id, job.owner, claimant.worker_id, claimant.queue, claimant.lease_seconds)
+    return replace(lease, busy_seconds=claimant.busy_seconds)
 
 
 def _reserve(tx: Connection, lease: Lease, keys: Sequence[str]) -> set[str]:

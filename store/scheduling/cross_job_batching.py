@@ -37,7 +37,9 @@ def claim_from_other_jobs(
                     free_slots, math.inf, is_parallel=True, required_voice=voice
                 )
             }
-            claimant = Claimant(lease.worker_id, lease.queue, lease_seconds, limits)
+            claimant = Claimant(
+                lease.worker_id, lease.queue, lease_seconds, limits, busy_seconds=lease.busy_seconds
+            )
             with db.write() as tx:
                 job = lock_job(tx, job_id)
                 if job is None or job.status not in ACTIVE or job.parked:

@@ -85,6 +85,7 @@ class Claimant:
     lease_seconds: float
     limits: Mapping[str, BatchLimit]  # There is one for each engine that the worker serves.
     listens: bool = False  # It is true if the worker has a transcriber.
+    busy_seconds: float = 0  # The worker has had work for this long without a break.
 
     @property
     def serves(self) -> list[str]:

@@ -39,6 +39,7 @@ class Lease:
     worker_id: str
     queue: str
     granted_at: datetime
+    busy_seconds: float = 0  # The worker had been busy for this long when it was granted.
 
 
 @dataclass(frozen=True)

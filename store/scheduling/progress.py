@@ -31,7 +31,7 @@ _NEEDS_PROOF = any_row(
 ) | HAS_TAKE.where(takes.c.flaws != "")
 _LOCK_JOB = (
     select(*jobs.c["id", "owner", "status", "parked", "is_streamed", "batch_id"])
-    .add_columns(jobs.c.started_at, jobs.c.generating_since)
+    .add_columns(jobs.c.started_at, jobs.c.generating_since, jobs.c.paces)
     .where(jobs.c.id == bindparam("job"))
     .with_for_update(key_share=True)
 )

@@ -16,6 +16,7 @@ from store.scheduling.fair_share import proof_queues
 from store.scheduling.job_state import advance_job
 from store.scheduling.leases import Failure, count_segment_failure, end_if_held, requeue_leased
 from store.scheduling.load_failures import clear_load_failure, postpone
+from store.scheduling.pace import record_pace
 from store.scheduling.progress import lock_job, mark_done
 from store.states import WorkState
 from store.tables import segments, take_voices, takes, workers
@@ -37,10 +38,10 @@ def finish_batch(
     finished = [segment for segment in claim.segments if segment.take_key in keys]
     with db.write() as tx:
         keep_cache(tx)
-        lock_job(tx, lease.job_id)
+        job = lock_job(tx, lease.job_id)
         moment = now(tx)
         unused = save_takes(tx, claim, made)
-        if not end_if_held(tx, lease.job_id, lease.id):
+        if job is None or not end_if_held(tx, lease.job_id, lease.id):
             return FollowUp(set(), unused)
         clear_load_failure(tx, lease, claim.voice)
         mark_done(tx, lease.job_id, [segment.position for segment in finished], cached=False)
@@ -52,6 +53,7 @@ def finish_batch(
         if finished:
             queues |= proof_queues(tx, lease.job_id)
             characters = sum(len(segment.text) for segment in finished)
+            record_pace(tx, job, lease, "generating", characters, moment)
             busy = replace(lease, granted_at=moment - (moment - lease.granted_at) * share)
             record_batch(tx, busy, claim.engine, made, characters, moment)
         return FollowUp(queues, unused)

@@ -57,6 +57,7 @@ jobs = Table(
     # These two give the job's speed.
     Column("characters_generated", BigInteger, nullable=False, default=0),
     Column("generating_since", UtcTime),
+    Column("paces", JSON, nullable=False, server_default="{}"),
     Column("created_at", UtcTime, nullable=False),
     Column("queued_at", UtcTime, nullable=False),  # A retry resets it.
     Column("started_at", UtcTime),

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
+from dataclasses import replace
 
 from configs.devices import PROOFS_LANE, TRANSCRIBER, VOICES_LANE, device_type_of
 from configs.logs import about_job
@@ -78,12 +79,13 @@ class Worker:
         if not self._backends.membership.may_work():
             return
         with self._working:
-            if claim := self._claim():
+            busy_since = time.monotonic()
+            if claim := self._claim(0):
                 self._backends.dispatcher.wake([self.record.queue])
             while claim:
                 with about_job(claim.lease.job_id):
                     self._run(claim)
-                claim = self._claim()
+                claim = self._claim(time.monotonic() - busy_since)
 
     def look_for_work_until_stopped(self) -> None:
         """At once and then slowly, so that a broker which is down delays jobs and strands none."""
@@ -106,7 +108,7 @@ class Worker:
         if self._working.acquire(timeout=grace_seconds):
             self._working.release()
 
-    def _claim(self) -> Claim | None:
+    def _claim(self, busy_seconds: float) -> Claim | None:
         if self._stopping.is_set() or self._backends.membership.problem:
             return None
         claimant = Claimant(
@@ -115,6 +117,7 @@ class Worker:
             self._backends.settings.work.lease_seconds,
             self._generation.batch_limits(),
             listens=TRANSCRIBER in self.record.engines,
+            busy_seconds=busy_seconds,
         )
         try:
             return claim_next(self._backends.db, claimant)
@@ -124,7 +127,7 @@ class Worker:
         while not self._stopping.wait(OUTAGE_LOOK_SECONDS):
             with suppress(StoreUnavailableError):
                 release_held_by(self._backends.db, [self.record.id], None)
-                return claim_next(self._backends.db, claimant)
+                return claim_next(self._backends.db, replace(claimant, busy_seconds=0))
         return None
 
     def _run(self, claim: Claim) -> None:

@@ -1,13 +1,11 @@
 import hashlib
 import json
-from datetime import UTC, datetime
 
 import httpx2
 import pytest
 
 from rhapsode import Job
-from store import tables
-from tests.support.harness import LONG_AGO, book_of, lines, samples_of
+from tests.support.harness import book_of, lines, samples_of
 from tests.support.waiting import until, when_watched
 
 
@@ -68,15 +66,6 @@ def test_events_follow_a_job_to_its_end(service, ending):
     ]
     assert (events[0]["event"], events[-1]["event"]) == ("progress", ending)
     assert {json.loads(event["data"])["id"] for event in events} == {job_id}
-
-
-def test_the_time_left_follows_from_the_pace_so_far(service):
-    job_id = service.book(book_of(*lines(10)))
-    service.worker()
-    service.generate(service.claim(segments=5))
-    service.backdate(tables.jobs.c.generating_since)
-    elapsed = (datetime.now(UTC) - LONG_AGO).total_seconds()
-    assert service.job(job_id)["progress"]["eta_seconds"] == pytest.approx(elapsed)
 
 
 def test_pages_list_each_job_once_newest_first(service):

@@ -79,7 +79,7 @@ def test_an_edit_renders_one_line_and_one_chapter(service, tone):
     service.finish_everything()
     after = service.book(THREE_CHAPTERS.format("New words."))
     assert service.job(after)["progress"] == {
-        "done": 4, "total": 5, "cached": 4, "eta_seconds": None,
+        "done": 4, "total": 5, "cached": 4, "eta_seconds": None, "fraction": 0.8,
     }  # fmt: skip
     service.finish_everything()
     assert tone.spoken[5:] == ["New words."]
@@ -211,6 +211,7 @@ def test_deleting_a_running_job_leaves_no_rows(service):
         tables.takes,
         tables.last_served,
         tables.identity,
+        tables.deployment,
     }:
         assert service.rows(table) == []
 

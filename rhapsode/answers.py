@@ -2,6 +2,7 @@
 
 from rhapsode.errors import JobFailedError
 from rhapsode_schema import responses
+from rhapsode_schema.batches import JobBatch as Batch
 from rhapsode_schema.responses import (
     Activity,
     Error,
@@ -27,8 +28,8 @@ from rhapsode_schema.responses import BookScript as Script
 from rhapsode_schema.responses import Response as Answer
 
 __all__ = [
-    "Activity", "Answer", "Book", "Error", "Job", "LeftOut", "Limit", "Output", "Part", "Progress",
-    "Proof", "Reference", "RowError", "Script", "ScriptChapter", "ScriptLine", "Status",
+    "Activity", "Answer", "Batch", "Book", "Error", "Job", "LeftOut", "Limit", "Output", "Part",
+    "Progress", "Proof", "Reference", "RowError", "Script", "ScriptChapter", "ScriptLine", "Status",
     "StockVoice", "UnknownName", "Voice", "VoiceList", "Webhook",
 ]  # fmt: skip
 

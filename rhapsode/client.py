@@ -6,19 +6,23 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Annotated, Any, Self
+from typing import IO, Annotated, Any, ClassVar, Self
 from urllib.parse import quote
 
 import httpx2
 
-from rhapsode.answers import Book, Job, Output, Script, Status, Voice, VoiceList
+from rhapsode.answers import Batch, Book, Job, Output, Script, Status, Voice, VoiceList
 from rhapsode.connection import Connection
 from rhapsode.errors import RhapsodeError
 from rhapsode.reports import Action, Report, Segment
 from rhapsode.requests import StrPath
+from rhapsode_schema.batches import BatchChange, BatchRequest
 from rhapsode_schema.options import BookOptions, SpeechOptions, flag_of, takes_files
 
+DEFAULT_URL = "http://127.0.0.1:8000"
+PATIENCE_SECONDS = 120
 LONG_POLL_SECONDS = 30
+BATCH_POLL_SECONDS = 2
 VOICES = "/v1/audio/voices"
 
 
@@ -33,16 +37,19 @@ class Client:
     Submissions carry an idempotency key, so repeating one never makes a second job.
     """
 
+    # A public method that is added here also needs a line in `AsyncClient`.
+    _connection_class: ClassVar[type[Connection]] = Connection
+
     def __init__(
         self,
-        url: str = "http://127.0.0.1:8000",
+        url: str = DEFAULT_URL,
         api_key: str | None = None,
         *,
-        patience_seconds: float = 120,
+        patience_seconds: float = PATIENCE_SECONDS,
         transport: httpx2.BaseTransport | None = None,
     ) -> None:
         api_key = api_key or os.environ.get("RHAPSODE_API_KEY")
-        self._connection = Connection(url, api_key, patience_seconds, transport)
+        self._connection = self._connection_class(url, api_key, patience_seconds, transport)
 
     def __enter__(self) -> Self:
         return self
@@ -55,6 +62,7 @@ class Client:
 
     def submit(
         self,
+        /,
         text: str,
         *,
         idempotency_key: str | None = None,
@@ -64,6 +72,7 @@ class Client:
 
     def submit_book(
         self,
+        /,
         path: StrPath,
         *,
         idempotency_key: str | None = None,
@@ -71,7 +80,7 @@ class Client:
     ) -> Job:
         return Job(**self._post_job("/v1/books", {"file": Path(path), **options}, idempotency_key))
 
-    def preview_book(self, path: StrPath, **options: Annotated[Any, BookOptions]) -> Script:
+    def preview_book(self, /, path: StrPath, **options: Annotated[Any, BookOptions]) -> Script:
         """Check a book and get its script, without queueing it."""
         return Script(
             **self._post_job("/v1/books", {"file": Path(path), "dry_run": True, **options}, None)
@@ -108,9 +117,12 @@ class Client:
             if time.monotonic() >= deadline:
                 raise TimeoutError(f"Job {job_id} is still {job.status} after {timeout} seconds.")
 
-    def jobs(self, *, status: Status | None = None, outputs: bool = True) -> Iterator[Job]:
+    def jobs(
+        self, *, status: Status | None = None, batch: str | None = None, outputs: bool = True
+    ) -> Iterator[Job]:
         """Yield jobs, newest first. Pages are fetched as they are needed."""
-        params = {"outputs": outputs, **({"status": status} if status else {})}
+        filters = {"status": status, "batch": batch}
+        params = {"outputs": outputs, **{name: value for name, value in filters.items() if value}}
         return (Job(**job) for job in self._paged("/v1/jobs", params))
 
     def cancel(self, job_id: str) -> Job:
@@ -136,13 +148,13 @@ class Client:
         """Save one file. It appears whole, with its hash checked, or not at all."""
         path = Path(path)
         has_its_size = path.is_file() and path.stat().st_size == output.size_bytes
-        if has_its_size and _sha256(path) == output.sha256:
+        if has_its_size and self._sha256(path) == output.sha256:
             return path
         with _whole_or_not(path) as partial:
             self._connection.download(
                 f"{_job_path(job.id)}/outputs/{_segment(output.name)}", partial
             )
-            if _sha256(partial) != output.sha256:
+            if self._sha256(partial) != output.sha256:
                 raise RhapsodeError(
                     f"{output.name} did not match its hash, so it was not saved. "
                     "Try again, and if it happens twice, check the service's storage."
@@ -181,6 +193,45 @@ class Client:
         if take is not None:  # An older service does not know the field.
             body["take"] = take
         return Job(**self._connection.call("POST", f"{_job_path(job_id)}/review", json=body))
+
+    def create_batch(
+        self, /, *, idempotency_key: str | None = None, **fields: Annotated[Any, BatchRequest]
+    ) -> Batch:
+        """Start a batch. A book or a text joins it when it is submitted with `batch=batch.id`."""
+        key = {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
+        return Batch(**self._connection.call("POST", "/v1/batches", json=fields, headers=key))
+
+    def batch(self, batch_id: str) -> Batch:
+        return Batch(**self._connection.call("GET", _batch_path(batch_id)))
+
+    def batches(self) -> Iterator[Batch]:
+        """Yield batches, newest first."""
+        return (Batch(**batch) for batch in self._paged("/v1/batches", {}))
+
+    def wait_for_batch(self, batch_id: str, *, timeout: float | None = None) -> Batch:
+        """Return the batch once all its jobs have ended, or raise `TimeoutError`."""
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        while not (batch := self.batch(batch_id)).has_ended:
+            if (left := deadline - time.monotonic()) <= 0:
+                raise TimeoutError(
+                    f"Batch {batch_id} is still {batch.status} after {timeout} seconds."
+                )
+            self._connection.sleep(min(BATCH_POLL_SECONDS, left))
+        return batch
+
+    def change_batch(self, /, batch_id: str, **fields: Annotated[Any, BatchChange]) -> Batch:
+        return Batch(**self._connection.call("PATCH", _batch_path(batch_id), json=fields))
+
+    def cancel_batch(self, batch_id: str) -> Batch:
+        return Batch(**self._connection.call("POST", f"{_batch_path(batch_id)}/cancel"))
+
+    def retry_batch(self, batch_id: str) -> Batch:
+        """Queue again what its failed and cancelled jobs have not finished."""
+        return Batch(**self._connection.call("POST", f"{_batch_path(batch_id)}/retry"))
+
+    def delete_batch(self, batch_id: str) -> None:
+        """Delete the batch and all of its jobs."""
+        self._connection.call("DELETE", _batch_path(batch_id))
 
     def add_voice(
         self,
@@ -229,6 +280,9 @@ class Client:
 
     def delete_voice(self, name: str) -> None:
         self._connection.call("DELETE", f"{VOICES}/{_segment(name)}")
+
+    def _sha256(self, path: Path) -> str:
+        return self._connection.run_blocking(lambda: sha256_of(path))
 
     def _paged(self, path: str, params: dict[str, Any]) -> Iterator[Any]:
         while True:
@@ -293,12 +347,16 @@ def _job_path(job_id: str) -> str:
     return f"/v1/jobs/{_segment(job_id)}"
 
 
+def _batch_path(batch_id: str) -> str:
+    return f"/v1/batches/{_segment(batch_id)}"
+
+
 def _segment(name: str) -> str:
     if not name.strip("."):
         raise RhapsodeError(f"{name!r} is not a name. List jobs or voices to find the right one.")
     return quote(name, safe="", errors="replace")
 
 
-def _sha256(path: Path) -> str:
+def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,13 +1,10 @@
-"""HTTP for the client: it raises our own error types, and retries through a short outage.
-
-`retry_delay` and `explain` do no I/O, so that any kind of client can share them.
-"""
+"""HTTP for the client: it raises our own error types, and retries through a short outage."""
 
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, ClassVar, TypeVar
 
 import httpx2
 
@@ -94,12 +91,16 @@ def _may_have_arrived(failure: Failure) -> bool:
     return is_from_a_proxy or isinstance(failure, _INTERRUPTIONS)
 
 
-class _BadResponseError(Exception):
+class BadResponseError(Exception):
     def __init__(self, response: httpx2.Response) -> None:
         self.response = response
 
 
 class Connection:
+    """The asyncio client overrides the methods that wait, and shares the rest."""
+
+    _http_class: ClassVar[type[Any]] = httpx2.Client
+
     def __init__(
         self,
         url: str,
@@ -108,10 +109,10 @@ class Connection:
         transport: httpx2.BaseTransport | None,
     ) -> None:
         try:
-            self._http = httpx2.Client(
+            self._http = self._http_class(
                 base_url=url if "://" in url else f"http://{url}",
                 headers={"Authorization": f"Bearer {api_key.strip()}"} if api_key else None,
-                timeout=httpx2.Timeout(300, connect=10),
+                timeout=httpx2.Timeout(300, connect=10, pool=None),
                 transport=transport,
             )
         except (httpx2.InvalidURL, ValueError) as error:
@@ -124,25 +125,39 @@ class Connection:
     def close(self) -> None:
         self._http.close()
 
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def run_blocking(self, function: Callable[[], T]) -> T:
+        return function()
+
     def download(self, path: str, target: Path) -> None:
         def fetch() -> None:
-            with self._http.stream("GET", path) as response, target.open("wb") as file:
-                if not response.is_success:
-                    response.read()
-                    raise _BadResponseError(response)
-                file.writelines(response.iter_bytes())
+            with target.open("wb") as file:
+                self._save(path, file)
 
         self._retry("GET", fetch)
 
     def call(self, method: str, path: str, **request: Any) -> Any:
         def send() -> Any:
-            response = self._http.request(method, path, **request)
+            response = self._request(method, path, **request)
             if response.is_success:
                 with suppress(ValueError):
                     return response.json() if response.content else None
-            raise _BadResponseError(response)
+            raise BadResponseError(response)
 
         return self._retry(method, send)
+
+    def _request(self, method: str, path: str, **request: Any) -> httpx2.Response:
+        response: httpx2.Response = self._http.request(method, path, **request)
+        return response
+
+    def _save(self, path: str, file: IO[bytes]) -> None:
+        with self._http.stream("GET", path) as response:
+            if not response.is_success:
+                response.read()
+                raise BadResponseError(response)
+            file.writelines(response.iter_bytes())
 
     def _retry(self, method: str, attempt: Callable[[], T]) -> T | None:
         failures: list[Failure] = []
@@ -150,8 +165,8 @@ class Connection:
         while True:
             try:
                 result = attempt()
-            except (_BadResponseError, httpx2.TransportError) as error:
-                failures.append(error.response if isinstance(error, _BadResponseError) else error)
+            except (BadResponseError, httpx2.TransportError) as error:
+                failures.append(error.response if isinstance(error, BadResponseError) else error)
             else:
                 self._has_connected = True
                 return result
@@ -163,7 +178,7 @@ class Connection:
             )
             if delay is None:
                 break
-            time.sleep(delay)
+            self.sleep(delay)
         if final := explain(failures, method, self._http.base_url):
             raise final from (failures[-1] if isinstance(failures[-1], Exception) else None)
         return None

@@ -3,17 +3,8 @@
 import re
 
 from models.text.english.dates import MONTHS
-from models.text.english.rules import (
-    CAPITAL,
-    Match,
-    Rules,
-    after,
-    any_of,
-    before,
-    stop,
-    table,
-    word_before,
-)
+from models.text.english.grammar import stop
+from models.text.rules import CAPITAL, Match, Rules, after, any_of, before, table, word_before
 
 RULES = Rules()
 SYMBOLS = Rules(r"[^\w\s.,;:!?'\"‘’“”()—…-]|[α-ωΔΣΩ]")

@@ -3,15 +3,8 @@
 import re
 
 from models.text.english.dictionary import can_be_initials, is_word
-from models.text.english.rules import (
-    DETERMINERS,
-    SMALL_WORDS,
-    Match,
-    Rules,
-    starts_sentence,
-    word_before,
-    word_set,
-)
+from models.text.english.grammar import DETERMINERS, SMALL_WORDS
+from models.text.rules import Match, Rules, starts_sentence, word_before, word_set
 
 RULES = Rules("[A-ZÀ-Þ]{2}|I['’][A-Z]")
 

@@ -3,7 +3,7 @@
 import re
 
 from models.text.english.number_words import cardinal, digits
-from models.text.english.rules import Match, Rules, before, table
+from models.text.rules import Match, Rules, before, table
 
 WEB = Rules(r"[@/]|\.[a-z]{2}")
 NUMBERS = Rules("[0-9]")

@@ -3,21 +3,10 @@
 import re
 from functools import partial
 
+from models.text.english.grammar import DETERMINERS, is_plural, stop
 from models.text.english.measures import UNIT_FOLLOWS
 from models.text.english.number_words import START, cardinal, ordinal, pair, plural, year
-from models.text.english.rules import (
-    DETERMINERS,
-    Match,
-    Rules,
-    after,
-    any_of,
-    before,
-    is_plural,
-    stop,
-    word_after,
-    word_before,
-    word_set,
-)
+from models.text.rules import Match, Rules, after, any_of, before, word_after, word_before, word_set
 
 RULES = Rules("[0-9]")
 YEARS = Rules("[0-9]")

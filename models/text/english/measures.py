@@ -2,17 +2,9 @@
 
 import re
 
+from models.text.english.grammar import is_adjective, stop
 from models.text.english.number_words import DECIMAL, QUANTITY, START, cardinal, quantity
-from models.text.english.rules import (
-    Match,
-    Rules,
-    after,
-    any_of,
-    before,
-    is_adjective,
-    stop,
-    table,
-)
+from models.text.rules import Match, Rules, after, any_of, before, table
 
 RULES = Rules("[0-9]")
 

@@ -3,9 +3,10 @@
 import re
 from typing import NamedTuple
 
+from models.text.english.grammar import is_adjective, stop
 from models.text.english.measures import PER, per
 from models.text.english.number_words import DECIMAL, START, cardinal, quantity
-from models.text.english.rules import Match, Rules, any_of, is_adjective, stop, table, word_before
+from models.text.rules import Match, Rules, any_of, table, word_before
 
 RULES = Rules("[0-9]")
 

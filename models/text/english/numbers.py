@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from models.text.english.grammar import is_name
 from models.text.english.number_words import (
     DECIMAL,
     FRACTION,
@@ -15,16 +16,7 @@ from models.text.english.number_words import (
     quantity,
     year,
 )
-from models.text.english.rules import (
-    Match,
-    Rules,
-    after,
-    before,
-    is_name,
-    table,
-    word_after,
-    word_before,
-)
+from models.text.rules import Match, Rules, after, before, table, word_after, word_before
 
 TYPOGRAPHY = Rules(r"[^\x00-\x7f‘’“”—]")
 PREFIXES = Rules("[0-9]")

@@ -2,19 +2,9 @@
 
 import re
 
+from models.text.english.grammar import is_name, stop
 from models.text.english.number_words import START, digits, year
-from models.text.english.rules import (
-    NAME,
-    Match,
-    Rules,
-    any_of,
-    before,
-    is_name,
-    stop,
-    table,
-    word_after,
-    word_set,
-)
+from models.text.rules import NAME, Match, Rules, any_of, before, table, word_after, word_set
 
 NUMBERED = Rules("[0-9]")
 RULES = Rules(r"\b(?:S[tT]|D[rR]|Ave?|Rd|Blvd|Ln|Ct|Pl|Sq|Hwy|Pkwy|Ter)\b|, [A-Z]{2}\b")

@@ -4,8 +4,9 @@ import re
 import unicodedata
 
 from models.text.english.dictionary import is_word
+from models.text.english.grammar import is_name
 from models.text.english.number_words import cardinal, ordinal, year
-from models.text.english.rules import (
+from models.text.rules import (
     CAPITAL,
     NAME,
     Match,
@@ -13,7 +14,6 @@ from models.text.english.rules import (
     after,
     any_of,
     before,
-    is_name,
     starts_sentence,
     word_after,
     word_before,

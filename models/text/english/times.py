@@ -2,17 +2,9 @@
 
 import re
 
+from models.text.english.grammar import is_name, stop
 from models.text.english.number_words import START, cardinal, pair
-from models.text.english.rules import (
-    Match,
-    Rules,
-    after,
-    before,
-    is_name,
-    stop,
-    word_after,
-    word_before,
-)
+from models.text.rules import Match, Rules, after, before, word_after, word_before
 
 RULES = Rules("[0-9]")
 

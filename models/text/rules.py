@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from models.text.tracked_text import PRIVATE_USE, Replacer, TrackedText
 
@@ -12,6 +13,7 @@ NAME = rf"{CAPITAL}[\w'’-]{{0,30}}"
 OPENERS, CLOSERS = "\"'“‘(\\[", "\"'”’)\\]"
 
 _LETTERS = re.compile("[a-z]+")
+_ONLY_LETTERS = bytes(byte if b"a"[0] <= byte <= b"z"[0] else b" "[0] for byte in range(256))
 _WORD_BEFORE = re.compile(rf"([\w'’{PRIVATE_USE}]+)[ -]$")
 _WORD_AFTER = re.compile(rf"[ -]([\w'’{PRIVATE_USE}]+)")
 _AFTER_STOP = re.compile(rf"(?<![0-9 ](?:ft|lb|hr))[.!?][{CLOSERS}]* [{OPENERS}]*$")
@@ -51,10 +53,18 @@ class Rules:
     def apply(self, tracked: TrackedText) -> None:
         if not self._clue.search(tracked.text):
             return
-        present = set(_LETTERS.findall(tracked.text.lower()))
+        text = tracked.text
         for pattern, reading, needed in self._rules:
-            if not needed or needed & present:
+            if not needed or not needed.isdisjoint(words_in(text)):
                 tracked.rewrite(pattern, reading)
+
+
+@lru_cache(maxsize=8)
+def words_in(text: str) -> frozenset[str]:
+    """Return the runs of ASCII letters, in lower case. Several rules ask this of each text."""
+    return frozenset(
+        text.lower().encode(errors="replace").translate(_ONLY_LETTERS).decode().split()
+    )
 
 
 def before(match: Match, characters: int = 40) -> str:

@@ -1,11 +1,11 @@
 """Reads Roman numerals, which only their neighbours tell from words and initials."""
 
 import re
-import unicodedata
 
 from models.text.english.dictionary import is_word
 from models.text.english.grammar import is_name
 from models.text.english.number_words import cardinal, ordinal, year
+from models.text.roman import NUMERAL, value_of
 from models.text.rules import (
     CAPITAL,
     NAME,
@@ -22,10 +22,8 @@ from models.text.rules import (
 
 RULES = Rules(r"[\u2160-\u217f]|\b(?:[IVXLCDM]{2}|[VXLC]\b|[ivxl]+\b|WW)|\w\.? I\b|^I\b")
 
-_NUMERAL = "(?=[IVXLCDM])M{0,3}(?:C[MD]|D?C{0,3})(?:X[CL]|L?X{0,3})(?:I[XV]|V?I{0,3})"
 _SMALL = "(?=[IVXLC])C?(?:X[CL]|L?X{0,3})(?:I[XV]|V?I{0,3})"
 _END = r"(?<=[IVXLCDMivxlc])(?!\w|['’](?!s\b)\w|\.[A-Z]\.)"
-_VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000}
 _LABELS = word_set(
     "chapter book part act scene volume section canto stanza psalm sonnet letter article title "
     "appendix annex table figure plate page number war type phase stage class grade level tier "
@@ -57,13 +55,6 @@ _AFTER_PRONOUN = word_set(
 _ALSO_INITIALS = word_set("IV VI XI XX XXX XL LI LV LX CC CV CI CL CD DC DI MC MD MI MM CM ML MV")
 
 
-def value_of(numeral: str) -> int | None:
-    if not re.fullmatch(_NUMERAL, numeral := unicodedata.normalize("NFKC", numeral).upper()):
-        return None
-    values = [_VALUES[letter] for letter in numeral]
-    return sum(-v if v < after else v for v, after in zip(values, [*values[1:], 0], strict=True))
-
-
 def _value(numeral: str) -> int:
     return value_of(numeral) or 0
 
@@ -84,7 +75,8 @@ def _world_war(match: Match) -> str:
 
 @RULES.add(
     rf"\b(?P<label>(?ai:{any_of(_LABELS)}s?)) (?P<numeral>{_SMALL}|{_SMALL.lower()}){_END}"
-    rf"(?P<more>(?:(?:[-–]|, | and | to | or ){_SMALL}{_END}){{0,9}})"
+    rf"(?P<more>(?:(?:[-–]|, | and | to | or ){_SMALL}{_END}){{0,9}})",
+    words=[*_LABELS, *(f"{label}s" for label in _LABELS)],
 )
 def _labelled(match: Match) -> str | None:
     label, numeral = match["label"], match["numeral"]
@@ -158,7 +150,7 @@ def _heading(match: Match) -> str | None:
     return None if is_letter else cardinal(_value(match[1])).capitalize()
 
 
-@RULES.add(rf"\b({_NUMERAL})(?<=[IVXLCDM]{{2}})(th|st|nd|rd)?\b")
+@RULES.add(rf"\b({NUMERAL})(?<=[IVXLCDM]{{2}})(th|st|nd|rd)?\b")
 def _alone(match: Match) -> str | None:
     numeral, value = match[1], _value(match[1])
     if match[2] or word_after(match).lower() in ("century", "dynasty", "olympiad"):

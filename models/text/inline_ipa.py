@@ -7,6 +7,8 @@ from models.errors import MarkupError
 
 MAX_IPA_CHARACTERS = 150
 MAX_WORD_CHARACTERS = 100
+# A stress mark alone, which no user can type, asks for the usual sounds with emphasis.
+EMPHASIS = "ˈ"
 
 INLINE_IPA = re.compile(
     rf"\[(?P<word>[^\[\]]{{0,{MAX_WORD_CHARACTERS}}})\]\(/(?P<ipa>[^/()\[\]]{{1,300}})/\)"
@@ -52,3 +54,7 @@ def strip_ipa(text: str) -> str:
 def split_words(text: str) -> list[str]:
     """Split at spaces, but never within inline IPA."""
     return [word[0] for word in re.finditer(rf"(?:{INLINE_IPA.pattern}|\S)+", text)]
+
+
+def with_emphasis(word: str) -> str:
+    return with_ipa(word, EMPHASIS)

@@ -8,13 +8,13 @@ from difflib import SequenceMatcher
 from itertools import accumulate, pairwise
 from pathlib import Path
 
+from models.text.espeak import ipa_clauses, phonemise_with_ipa
 from models.text.inline_ipa import split_words, strip_ipa
-from models.text.phonemes import ipa_clauses, phonemise_with_ipa
+from models.text.languages import espeak_voice_for
 
 MAX_SYMBOLS = 510
 MARKS = ",;:.!?—…"
 STRESSES = "ˈˌ"
-ESPEAK_VOICES = {"en-US": "en-us", "en-GB": "en", "pt-BR": "pt-br"}
 
 # Each is a pattern in espeak-ng's IPA and Kokoro's symbol for it, applied in order.
 _EVERYWHERE = {"aɪ": "I", "aʊ": "W", "eɪ": "A", "oʊ": "O", "əʊ": "Q", "ɔɪ": "Y"}
@@ -56,7 +56,7 @@ class Phonemiser:
 
     def phonemise(self, text: str, language: str) -> str:
         """Return the text's symbols, or nothing if it has no sounds."""
-        voice = ESPEAK_VOICES.get(language, language)
+        voice = espeak_voice_for(language)
         ipa = "".join(phonemise_with_ipa(text, lambda plain: list(_ipa(plain, voice)), voice))
         for pattern, symbol in _RESPELLINGS.get(language, _EVERYWHERE).items():
             ipa = re.sub(pattern, symbol, ipa)

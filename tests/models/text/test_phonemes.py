@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from models.text.phonemes import PiperPhonemiser, ipa_clauses, phonemise_with_ipa
+from models.text.espeak import ipa_clauses, phonemise_with_ipa
+from models.text.phonemes import PiperPhonemiser
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,1 @@
+"""Fits and measures the model that chooses a heteronym's reading."""

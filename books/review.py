@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from books.context import Context
 from books.errors import InvalidRequestError
 from books.lexicons import unpack_lexicon
+from books.planning.narration import pipeline_for
 from configs.settings import Quota
 from models.catalog.entry import Entry
 from models.errors import MarkupError
 from models.proofing.retakes import retake_key
+from models.text.inline_ipa import strip_ipa
 from models.text.lexicon import Lexicon
 from models.text.pipeline import TextPipeline
 from models.text.script import Diagnostics
@@ -130,7 +132,8 @@ class KeptReview:
     ) -> None:
         warn = partial(self._diagnostics.warn, row=new["row"])
         if kept.corrected_text is not None:
-            spoken = _speak(kept.corrected_text, entry, new["language"], self._lexicon, warn)
+            pipeline = pipeline_for(entry, new["voice"], new["language"], self._lexicon)
+            spoken = _speak(kept.corrected_text, pipeline, warn)
             new["text"] = self.corrections[key] = spoken or kept.corrected_text
             new["choice"] = Choice.CORRECT
             warn(f"said as it was corrected in review: {new['text']!r}")
@@ -191,12 +194,12 @@ def _spoken(context: Context, job_id: str, segment: ReportedSegment, text: str) 
 
     blob = lexicon_blob_of(context.db, job_id)
     lexicon = unpack_lexicon(b"".join(context.blobs.read(blob))) if blob else Lexicon()
-    spoken = _speak(text, entry, segment.language, lexicon, refuse)
+    spoken = _speak(text, pipeline_for(entry, segment.voice, segment.language, lexicon), refuse)
     if not spoken:
         refuse("it has no words. To drop a line, take it out of the manuscript.")
     if spoken == segment.text:
         refuse("it is said so already. Change it, or ask for a retake.")
-    if speaking_length(spoken) > entry.max_characters:
+    if speaking_length(strip_ipa(spoken)) > entry.max_characters:
         refuse(
             f"{entry.name} says up to {entry.max_characters} characters at once. "
             "Make a longer change in the manuscript."
@@ -204,23 +207,9 @@ def _spoken(context: Context, job_id: str, segment: ReportedSegment, text: str) 
     return spoken
 
 
-def _speak(
-    text: str,
-    entry: Entry[Any],
-    language: str | None,
-    lexicon: Lexicon,
-    warn: Callable[[str], None],
-) -> str:
+def _speak(text: str, pipeline: TextPipeline, warn: Callable[[str], None]) -> str:
     """Return what the engine is given for a reviewer's text."""
-    pipeline = TextPipeline(
-        language,
-        entry.max_characters,
-        lexicon,
-        takes_phonemes=entry.takes_phonemes,
-        tags=entry.tags,
-        normalises=entry.settings.normalise,
-        warn=warn,
-    )
+    pipeline = replace(pipeline, warn=warn)
     try:
         return " ".join(phrase.spoken for phrase in pipeline.phrases(text) if phrase.spoken)
     except MarkupError as error:

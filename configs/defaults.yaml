@@ -143,6 +143,7 @@ fetch:
 # Silence between pieces of speech at speed 1, in seconds.
 pauses:
   clause: 0.1
+  line: 0.2  # At the end of a line of verse.
   sentence: 0.3
   paragraph: 0.7
   scene: 1.8

@@ -154,6 +154,7 @@ class Fetch(Section, frozen=True):
 
 class Pauses(Section, frozen=True):
     clause: Pause
+    line: Pause
     sentence: Pause
     paragraph: Pause
     scene: Pause

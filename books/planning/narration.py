@@ -3,14 +3,17 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
+from typing import Any
 
 from books.book_pronunciations import with_marked_words
 from books.planning.casting import VoiceResolver
 from books.planning.size_limits import SpokenExtent
 from models.catalog import ResolvedVoice
+from models.catalog.entry import Entry
 from models.errors import MarkupError
 from models.text.lexicon import Lexicon
+from models.text.neighbours import Neighbours
 from models.text.pipeline import Phrase, TextPipeline
 from models.text.script import Diagnostics, Line
 from models.text.ssml import Span, VoiceSettings, parse_ssml
@@ -44,44 +47,40 @@ class Narrator:
         diagnostics: Diagnostics,
     ) -> None:
         self._resolver = resolver
-        self._lexicon, self._users_lexicon = lexicon, users_lexicon
+        self._pipelines = lru_cache(maxsize=256)(partial(pipeline_for, lexicon=lexicon))
+        self._users_lexicon = users_lexicon
         self._diagnostics = diagnostics
         self._extent = SpokenExtent()
 
-    def narrate(self, line: Line) -> Narration | None:
+    def narrate(self, line: Line, neighbours: Neighbours) -> Narration | None:
         """None if the row is at fault, which is then among the findings."""
         casting = self._resolver.cast(line)
         if casting is None:
             return None
         self._extent.write(line)
         try:
-            steps = list(self._steps(line, casting))
+            steps = list(self._steps(line, casting, neighbours))
         except MarkupError as error:
             self._diagnostics.error(line.row, "text", str(error))
             return None
         self._extent.pause(line.pause_seconds or 0, line.row)
         return Narration(casting, steps)
 
-    def _steps(self, line: Line, own: ResolvedVoice) -> Iterator[Speech | float]:
+    def _steps(
+        self, line: Line, own: ResolvedVoice, neighbours: Neighbours
+    ) -> Iterator[Speech | float]:
         warn = partial(self._diagnostics.warn, row=line.row)
         spans = parse_ssml(line.text, own.entry.tags, warn)
         last = next((span for span in reversed(spans) if not span.is_blank), None)
         for span in spans:
             if not span.is_blank and (casting := self._recast(line, own, span.settings)):
-                entry = casting.entry
-                pipeline = TextPipeline(
-                    casting.manner.language or casting.voice.language,
-                    entry.max_characters,
-                    self._lexicon,
-                    entry.takes_phonemes,
-                    entry.tags,
-                    entry.settings.normalise,
-                    warn,
-                )
+                language = casting.manner.language or casting.voice.language
+                pipeline = self._pipelines(casting.entry, casting.voice.name, language)
+                pipeline = replace(pipeline, warn=warn)
                 phrases = []
-                users, language = self._users_lexicon, pipeline.language
+                users = self._users_lexicon
                 parts = with_marked_words(span.parts, line.marked_words, users, language)
-                for phrase in pipeline.phrases(*parts):
+                for phrase in pipeline.phrases(*parts, neighbours=neighbours):
                     self._extent.say(phrase, line.row)
                     phrases.append(phrase)
                 if phrases and span is not last:
@@ -121,6 +120,20 @@ class Narrator:
                 line.row,
             )
         return casting
+
+
+def pipeline_for(
+    entry: Entry[Any], voice: str, language: str | None, lexicon: Lexicon
+) -> TextPipeline:
+    return TextPipeline(
+        language,
+        entry.max_characters,
+        lexicon,
+        takes_phonemes=entry.takes_phonemes,
+        tags=entry.tags,
+        normalises=entry.settings.normalise,
+        espeak_voice=entry.espeak_voice(voice, language),
+    )
 
 
 def _within_line(phrase: Phrase, span: Span) -> Phrase:

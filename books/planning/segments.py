@@ -12,7 +12,9 @@ from books.planning.narration import Narration, Narrator, Speech
 from configs.settings import Pauses
 from models.catalog.entry import Entry
 from models.keys import digest
+from models.text.inline_ipa import strip_ipa
 from models.text.languages import foreign_scripts, looks_english
+from models.text.neighbours import Neighbours, with_neighbours
 from models.text.script import Chapter, Diagnostics, Line, Script
 from models.text.segmentation import speaking_length
 from models.utterance import Utterance, take_key
@@ -138,10 +140,11 @@ class Segmenter:
         seconds_before = self.estimated_seconds
         first_row, lead_in_ms = None, 0
         gap, previous = _Gap(), None
-        for line in takewhile(lambda _: not self._diagnostics.is_full, chapter.lines):
+        lines = takewhile(lambda _: not self._diagnostics.is_full, chapter.lines)
+        for line, neighbours in with_neighbours(lines, lambda line: line.text):
             on_progress()
             first_row = first_row or line.row
-            for step in self._narrate(chapter, line):
+            for step in self._narrate(chapter, line, neighbours):
                 if not isinstance(step, Speech):
                     gap.ask(step)
                     continue
@@ -173,8 +176,10 @@ class Segmenter:
             ChapterOutline(number, chapter.title, chapter.file_stem, first_row, lead_in_ms, seconds)
         )
 
-    def _narrate(self, chapter: Chapter, line: Line) -> list[Speech | float]:
-        narration = self._narrator.narrate(line)
+    def _narrate(
+        self, chapter: Chapter, line: Line, neighbours: Neighbours
+    ) -> list[Speech | float]:
+        narration = self._narrator.narrate(line, neighbours)
         if narration is None:
             return []
         if self._on_line is not None:
@@ -187,7 +192,8 @@ class Segmenter:
         engine = casting.entry.name
         self.engines[engine] = casting.entry
         pace = casting.voice.characters_per_second
-        seconds = len(spoken) / pace if pace else speaking_length(spoken) / CHARACTERS_PER_SECOND
+        words = strip_ipa(spoken)
+        seconds = len(words) / pace if pace else speaking_length(words) / CHARACTERS_PER_SECOND
         self.estimated_seconds += seconds / casting.manner.speed
         return NewSegment(
             chapter=len(self.outlines),
@@ -197,7 +203,7 @@ class Segmenter:
             source=speech.phrase.source,
             text=spoken,
             manner=casting.manner.as_json(),
-            language=casting.manner.language or casting.voice.language or self._guess(spoken),
+            language=casting.manner.language or casting.voice.language or self._guess(words),
             reference_key=casting.voice.fingerprint if casting.is_clone else None,
             take_key=take_key(self._owner, engine, Utterance(spoken, casting.manner)),
             retake=0,

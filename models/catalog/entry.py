@@ -146,6 +146,15 @@ class Entry(ABC, Generic[OptionsT]):
     def advise(self, unknown_voice: str) -> str:
         return f"Try {self.default_voice}."
 
+    def espeak_voice(
+        self, voice: str, language: str | None, *, exactly: bool = False
+    ) -> str | None:
+        """Return the voice of espeak-ng that turns its text into phonemes, if one does.
+
+        Nothing may be downloaded, and the accent may be a guess, unless `exactly` is set.
+        """
+        return None
+
     def read_language(self, language: str | None) -> str | None:
         """Return a language code, however the engine's users write the language."""
         return language

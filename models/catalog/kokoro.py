@@ -10,10 +10,11 @@ from typing import Literal
 from configs.settings import ExistingFolder, Section
 from models.catalog import kokoro_files
 from models.catalog.entry import About, Cloning, Entry, Voice
-from models.catalog.kokoro_packs import LANGUAGES, STOCK_PACKS
+from models.catalog.kokoro_packs import LANGUAGES, STOCK_PACKS, nearest_language
 from models.errors import RefusedError
 from models.hub import Report
 from models.keys import digest
+from models.text.languages import espeak_voice_for
 
 SAMPLE_RATE = 24_000
 FRAME_SAMPLES = 600  # Durations are counted in these frames.
@@ -119,6 +120,9 @@ class KokoroEntry(Entry[KokoroOptions]):
             weights[match[1]] = weights.get(match[1], 0) + weight
         order = sorted(weights, key=lambda pack: (-weights[pack], pack))
         return Blend({pack: weights[pack] / sum(weights.values()) for pack in order})
+
+    def espeak_voice(self, voice: str, language: str | None, *, exactly: bool = False) -> str:
+        return espeak_voice_for(nearest_language(language or "en") or "en")
 
     def stock_voices(self) -> list[Voice]:
         return [voice for name in self.packs.names() if (voice := self.find_voice(name))]

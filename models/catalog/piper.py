@@ -1,4 +1,5 @@
 import difflib
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -9,7 +10,8 @@ from configs.settings import ExistingFolder, Section
 from models.catalog.entry import About, Entry, Voice
 from models.catalog.piper_voices import PiperModel, PiperVoices
 from models.errors import ModelUnavailableError, RefusedError
-from models.hub import Report
+from models.hub import Report, quietly
+from models.text.languages import espeak_voice_for
 
 LISTED_SPEAKERS = 8
 
@@ -65,6 +67,18 @@ class PiperEntry(Entry[PiperOptions]):
             return Voice(model.name, model.fingerprint, model.language)
         number = _speaker_number(model, speaker)
         return Voice(f"{model.name}:#{number}", f"{model.fingerprint}:{number}", model.language)
+
+    def espeak_voice(
+        self, voice: str, language: str | None, *, exactly: bool = False
+    ) -> str | None:
+        model = self.voices.find(split_voice(voice)[0])
+        if model is None or not (exactly or model.commit is None):
+            return espeak_voice_for(language or "en")
+        config = json.loads(self.voices.fetch(model, model.config, quietly).read_bytes())
+        is_espeak = (
+            config.get("phoneme_type", "espeak").removeprefix("PhonemeType.").lower() == "espeak"
+        )
+        return str(config["espeak"]["voice"]) if is_espeak else None
 
     def stock_voices(self) -> list[Voice]:
         with suppress(ModelUnavailableError):  # Offline, what is known is still worth listing.

@@ -5,7 +5,7 @@ leaves sounds out, adds some, or says quite different ones.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
@@ -14,6 +14,7 @@ from rapidfuzz.distance import Levenshtein
 
 from models.proofing.defects import Defect
 from models.proofing.words import Word, spoken_words
+from models.text.heteronyms.readings import readings_of
 
 # All in sounds, of which a word has about four.
 MISSING_SOUNDS = 3
@@ -53,6 +54,7 @@ def compare(
     """`clip_text` is what the reference of a cloned voice says. `presence` is other evidence of
     whether each word of the text was said, which settles small disputes."""
     meant, said = spoken_words(text, language), spoken_words(heard, language)
+    said = _with_expected_readings(said, meant)
     score = Levenshtein.normalized_similarity(_sounds(meant), _sounds(said))
     matcher = SequenceMatcher(None, [w.sounds for w in meant], [w.sounds for w in said], False)
     known = presence if len(presence) == len(meant) else [None] * len(meant)
@@ -71,6 +73,10 @@ def compare(
             and False in known[start:stop]
         ):
             defect = defect or Defect.WORDS_MISSING
+        if ours and all(word.is_noise for word in ours):
+            defect = None
+        elif len(ours) == 1 and _sounds(theirs) in ours[0].misreadings:
+            defect = Defect.WORDS_WRONG
         if defect:
             defects[defect] = None
         kind: Kind = "same" if _sounds(ours) == _sounds(theirs) else "misheard"
@@ -82,13 +88,26 @@ def transcript_fits(transcript: str, heard: str, language: str | None) -> bool:
     return compare(transcript, heard, language).score >= FITTING_SCORE
 
 
+def _with_expected_readings(said: list[Word], meant: Sequence[Word]) -> list[Word]:
+    """A transcript's "read" can be either reading, so it is taken for the one that was meant."""
+    if any(readings_of(word.text) for word in meant):
+        ours, theirs = ([word.text.lower() for word in words] for words in (meant, said))
+        matcher = SequenceMatcher(None, ours, theirs, autojunk=False)
+        for first, second, size in matcher.get_matching_blocks():
+            for step in range(size):
+                said[second + step] = replace(
+                    said[second + step], sounds=meant[first + step].sounds
+                )
+    return said
+
+
 def _classify(
     meant: Sequence[Word], said: Sequence[Word], *, is_last: bool, is_garble: bool
 ) -> Defect | None:
     ours, theirs = _sounds(meant), _sounds(said)
     if ours == theirs or (meant and any(word.is_figure for word in said) and not is_garble):
         return None
-    has_name = any(word.is_name for word in meant)
+    has_name = any(word.is_name or word.is_noise for word in meant)
     lost, leeway = len(ours) - len(theirs), NAME_SOUNDS * has_name
     if not said or (len(said) < len(meant) and lost >= MISSING_SOUNDS + leeway):
         return Defect.END_LOST if is_last else Defect.WORDS_MISSING

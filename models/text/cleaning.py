@@ -15,8 +15,15 @@ _SOFT_WRAP = re.compile(
 
 def paragraphs(text: str) -> list[str]:
     """Split at blank lines. A single line break is only wrapping."""
-    parts = _BLANK_LINE.split(text)
-    return [paragraph for part in parts if (paragraph := clean(_SOFT_WRAP.sub("", part)))]
+    return [paragraph for part in raw_paragraphs(text) if (paragraph := unwrap(part))]
+
+
+def raw_paragraphs(text: str) -> list[str]:
+    return _BLANK_LINE.split(text)
+
+
+def unwrap(paragraph: str) -> str:
+    return clean(_SOFT_WRAP.sub("", paragraph))
 
 
 def ends_with_stop(text: str) -> bool:

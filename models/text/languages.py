@@ -54,6 +54,14 @@ def family(language: str) -> str:
     return language.replace("_", "-").partition("-")[0].lower()
 
 
+def espeak_voice_for(language: str) -> str:
+    """Return espeak-ng's name for a language. Its plain `en` is British."""
+    code = language.replace("_", "-").lower()
+    if family(code) == "en":
+        return "en-us" if code in ("en", "en-us", "en-ca") else "en"
+    return "pt-br" if code == "pt-br" else family(code)
+
+
 def foreign_scripts(text: str, language: str) -> set[str]:
     """Return the scripts in the text that a voice of this language cannot read."""
     scripts = {_script(letter) for run in _BEYOND_LATIN.findall(text) for letter in run}

@@ -2,26 +2,42 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from models.text import english, typography
-from models.text.cleaning import has_words, paragraphs
-from models.text.english.roman import value_of
+from models.text import english, layout, typography
+from models.text.cleaning import has_words
 from models.text.english.say_as import say_as
+from models.text.english.sounds import mark_sounds
+from models.text.heteronyms.guesses import Guess
 from models.text.hyphens import dehyphenate
 from models.text.inline_ipa import INLINE_IPA, parse_ipa, with_ipa, with_possessive
 from models.text.languages import family, foreign_scripts, looks_english
 from models.text.lexicon import Lexicon
+from models.text.marking import Marker
+from models.text.multilingual import normaliser_for
+from models.text.neighbours import NO_NEIGHBOURS, Neighbours, with_neighbours
+from models.text.roman import value_of
 from models.text.segmentation import Boundary, in_parts, segment
-from models.text.ssml import Hint
-from models.text.tracked_text import PLACEHOLDER, PRIVATE_USE, Override, Overrides, TrackedText
+from models.text.ssml import Emphasised, Hint
+from models.text.tracked_text import (
+    EMPHASIS_END,
+    EMPHASIS_START,
+    PLACEHOLDER,
+    PRIVATE_USE,
+    Override,
+    Overrides,
+    TrackedText,
+)
 
 # A longer paragraph is read in parts, which bounds what any rule can cost in time and memory.
 REWRITTEN_CHARACTERS = 10_000
 
 _POSSESSIVE = re.compile(rf"([{PRIVATE_USE}])['’][sS]\b")
-_NUMERALS = re.compile("[\u2160-\u217f]+")
+_WORDS = re.compile(r"\w(?:[\w'’]*\w)?")
+_EMPHASIS_ENDS = re.compile(f"[{EMPHASIS_START}{EMPHASIS_END}]")
+_PAUSING = ",;:.!?…—–\"”’'，、。"
+_NUMERALS = re.compile("[\u2160-\u217f][\u2160-\u217f]*")
 
 
 @dataclass(frozen=True)
@@ -29,6 +45,7 @@ class Phrase:
     source: str  # The author's own words, without SSML's tags.
     spoken: str  # Empty for a paragraph of nothing but symbols.
     ends: Boundary
+    guesses: tuple[Guess, ...] = ()  # One for each heteronym, with its offset in `source`.
 
 
 @dataclass(frozen=True)
@@ -42,25 +59,50 @@ class TextPipeline:
     tags: str | None = None
     normalises: bool = True
     warn: Callable[[str], None] = lambda _message: None
+    # It is set for Piper and Kokoro, which get inline IPA where this voice would go wrong.
+    espeak_voice: str | None = None
 
-    def phrases(self, *parts: str | Hint) -> Iterator[Phrase]:
-        """Normalise the text and cut it into phrases. Bad inline IPA raises `MarkupError`."""
+    def phrases(
+        self, *parts: str | Hint, neighbours: Neighbours = NO_NEIGHBOURS
+    ) -> Iterator[Phrase]:
+        """Normalise the text and cut it into phrases. Bad inline IPA raises `MarkupError`.
+
+        `neighbours` show the tense of the story, and whether a sentence goes on in the next line.
+        """
         overrides = Overrides()
-        text = "".join(
-            PLACEHOLDER.sub("\ufffd", p) if isinstance(p, str) else self._hinted(p, overrides)
-            for p in parts
-        )
+        text = "".join(self._with_placeholders(part, overrides) for part in parts)
         text = dehyphenate(text, may_be_english=family(self.language or "en") == "en")
-        for paragraph in paragraphs(text):
-            for part in in_parts(paragraph, self.language or "en", REWRITTEN_CHARACTERS):
-                tracked = TrackedText(part.text)
-                self._apply_overrides(tracked, overrides)
-                if has_words(tracked.text) or PLACEHOLDER.search(tracked.text):
-                    self._normalise(tracked)
-                yield from self._cut(tracked, overrides, part.ends)
+        pieces = [
+            replace(piece, ends=block.ends) if piece.ends == "paragraph" else piece
+            for block in layout.blocks(text)
+            for piece in in_parts(block.text, self.language or "en", REWRITTEN_CHARACTERS)
+        ]
+        if pieces:
+            ends = layout.ending_before(overrides.written(pieces[-1].text), neighbours.after)
+            pieces[-1] = replace(pieces[-1], ends=ends)
+        texts = (piece.text for piece in pieces)
+        for piece, (_, around) in zip(pieces, with_neighbours(texts, str, neighbours), strict=True):
+            tracked = TrackedText(piece.text)
+            self._apply_overrides(tracked, overrides)
+            if has_words(tracked.text) or PLACEHOLDER.search(tracked.text):
+                self._normalise(tracked)
+            yield from self._cut(tracked, overrides, piece.ends, around)
+
+    def _with_placeholders(self, part: str | Hint, overrides: Overrides) -> str:
+        if isinstance(part, Hint):
+            return self._hinted(part, overrides)
+        text = PLACEHOLDER.sub("\ufffd", part)
+        if not isinstance(part, Emphasised):
+            return text
+        return _WORDS.sub(lambda words: f"{EMPHASIS_START}{words[0]}{EMPHASIS_END}", text)
 
     def _is_english(self, text: str) -> bool:
         return family(self.language) == "en" if self.language else looks_english(text)
+
+    def _english_voice(self, text: str) -> str | None:
+        """Return espeak-ng's voice, if it is to read this text as English."""
+        is_english = self.normalises and (self.espeak_voice or "").startswith("en")
+        return self.espeak_voice if is_english and self._is_english(text) else None
 
     def _hinted(self, hint: Hint, overrides: Overrides) -> str:
         written = PLACEHOLDER.sub("\ufffd", hint.written)
@@ -70,7 +112,8 @@ class TextPipeline:
         if family(self.language or "en") == "en":
             spoken = say_as(hint.kind, hint.format, written)
         elif hint.kind in ("characters", "digits", "telephone"):
-            spoken = " ".join(filter(str.isalnum, written))
+            spoken = ", ".join(filter(str.isalnum, written))
+            spoken = self._normalised(spoken).replace(",", "")
         else:
             spoken = written if hint.kind == "cardinal" else None
         if spoken is None or not has_words(spoken):
@@ -85,10 +128,14 @@ class TextPipeline:
         if not respelling:
             self.warn("this model takes no IPA, so the word is read as spelt. Give a respelling.")
             return None
-        tracked = TrackedText(PLACEHOLDER.sub("", respelling))
-        if re.search(r"\d", respelling):
+        return Override(written, self._normalised(PLACEHOLDER.sub("", respelling)) or respelling)
+
+    def _normalised(self, reading: str) -> str:
+        """Write out the numbers in a reading that the author gave."""
+        tracked = TrackedText(reading)
+        if re.search(r"\d", reading):
             self._normalise(tracked)
-        return Override(written, tracked.text or respelling)
+        return tracked.text
 
     def _apply_overrides(self, tracked: TrackedText, overrides: Overrides) -> None:
         def fix(written: str, respelling: str | None, ipa: str | None) -> str:
@@ -108,7 +155,11 @@ class TextPipeline:
             written = overrides.written(match[0])
             return spoken and overrides.add(Override(written, spoken, is_markup=True))
 
-        tracked.rewrite(INLINE_IPA, typed_ipa)
+        if EMPHASIS_START in tracked.text or EMPHASIS_END in tracked.text:
+            tracked.rewrite(_EMPHASIS_ENDS, "")
+        layout.remove_markdown(tracked)
+        if "](/" in tracked.text:
+            tracked.rewrite(INLINE_IPA, typed_ipa)
         if self.tags:
             tracked.rewrite(re.compile(self.tags), tag)
         typography.normalise_letters(tracked)
@@ -121,16 +172,22 @@ class TextPipeline:
         )
         if self.takes_phonemes:
             tracked.rewrite(_POSSESSIVE, possessive)
+        for placeholder in typography.remove_template_tags(tracked):
+            self.warn(f"{placeholder} looks like a placeholder or a tag. Fill it in or remove it.")
+        if voice := self._english_voice(tracked.text):
+            mark_sounds(tracked, voice, lambda written, ipa: fix(written, None, ipa))
 
     def _normalise(self, tracked: TrackedText) -> None:
         is_english = self.normalises and self._is_english(tracked.text)
         if is_english:
-            english.read_web_addresses(tracked)
+            english.read_before_typography(tracked, self.language or "en")
         typography.normalise_punctuation(tracked)
         if is_english:
             english.normalise(tracked, self.language or "en")
         # Engines would name these characters by their code points.
         tracked.rewrite(_NUMERALS, lambda match: str(value_of(match[0]) or match[0]))
+        if self.normalises and (normaliser := normaliser_for(self.language or "")):
+            normaliser.normalise(tracked)
         if removed := typography.remove_symbols(tracked):
             self.warn(f"left out, since no voice can say it: {typography.describe(removed)}.")
         for script in sorted(foreign_scripts(tracked.text, self.language) if self.language else ()):
@@ -139,7 +196,9 @@ class TextPipeline:
                 "them. Give these rows a voice of their language, or a respelling in the lexicon."
             )
 
-    def _cut(self, tracked: TrackedText, overrides: Overrides, final: Boundary) -> Iterator[Phrase]:
+    def _cut(
+        self, tracked: TrackedText, overrides: Overrides, final: Boundary, neighbours: Neighbours
+    ) -> Iterator[Phrase]:
         masked = PLACEHOLDER.sub(lambda match: _mask(overrides[match[0]]), tracked.text)
         tracked.rewrite(PLACEHOLDER, lambda match: overrides[match[0]].spoken)
         spans: list[tuple[int, int, Boundary]] = []
@@ -152,10 +211,17 @@ class TextPipeline:
         if not spans:
             yield Phrase(overrides.written(tracked.source), "", "paragraph")
             return
+        voice = self._english_voice(neighbours.before + tracked.text + neighbours.after)
+        marker = Marker(tracked, overrides, neighbours, voice) if voice else None
         cuts = [0, *(tracked.source_cut(a[1], b[0]) for a, b in pairwise(spans)), None]
         for (start, end, ends), (first, last) in zip(spans, pairwise(cuts), strict=True):
             source = overrides.written(tracked.source[first:last]).strip()
-            yield Phrase(source, tracked.text[start:end], final if last is None else ends)
+            spoken, guesses = (
+                marker.mark(start, end, first or 0) if marker else (tracked.text[start:end], ())
+            )
+            if last is None and final == "line" and tracked.text[end - 1] not in _PAUSING:
+                spoken += ","  # Or the voice would fall, as at the end of a sentence.
+            yield Phrase(source, spoken, final if last is None else ends, guesses)
 
 
 def _padded(text: str, start: int, end: int, reading: str) -> str:

@@ -11,7 +11,7 @@ import sentencex
 
 from models.text.languages import family
 
-Boundary = Literal["clause", "sentence", "paragraph"]
+Boundary = Literal["clause", "line", "sentence", "paragraph"]
 
 # The splitter takes quadratic time over quotes that never close, so it sees this much at once.
 WINDOW_CHARACTERS = 4000

@@ -15,9 +15,21 @@ from rhapsode_schema.fields import MAX_NOTE_CHARACTERS
 from rhapsode_schema.text import clean
 
 _HINTS = ("sub", "say-as", "phoneme")
-_STRUCTURE = ("speak", "p", "s", "w", "token", "voice", "lang", "prosody", "break", "mark")
+_STRUCTURE = (
+    "speak",
+    "p",
+    "s",
+    "w",
+    "token",
+    "voice",
+    "lang",
+    "prosody",
+    "break",
+    "mark",
+    "emphasis",
+)
 _UNSPOKEN = ("desc", "metadata")
-_KNOWN = "|".join([*_HINTS, *_STRUCTURE, *_UNSPOKEN, "emphasis", "audio", r"\w+:[\w-]+"])
+_KNOWN = "|".join([*_HINTS, *_STRUCTURE, *_UNSPOKEN, "audio", r"\w+:[\w-]+"])
 _DOCUMENT = re.compile(
     r"\s*(?:<\?xml[^<>]*>\s*)?(?:<!--[^<>]*-->\s*)?(?:<speak[\s>]|<!DOCTYPE speak)"
 )
@@ -25,6 +37,13 @@ _HAS_TAG = re.compile(
     r"<(?:break(?:\s*/?>|\s+[\w:]+\s*=)|emphasis>|speak[\s>]"
     r"|(?:sub|say-as|phoneme|voice|prosody|lang|emphasis)\s+[\w:-]+\s*=)"
 )
+# Other speech tools write a break as [pause:1.5s], [pause 500ms], [2s pause] or [long pause].
+_PAUSE_TAG = re.compile(
+    r"(?i)(?:\[\[?|<) ?(?:(?P<size>short|long) |(?P<first>[0-9.,]{1,8} ?[a-z]{1,12})[ -])?"
+    r"(?:pause|silence|slnc|(?<!<)break)(?:(?: for|[:=_])? ?(?P<time>[0-9.,]{1,8} ?[a-z]{0,12}))?"
+    r" ?(?:\]\]?|/?>)(?!\()"
+)
+_PAUSE_SIZES = {"short": "weak", "": "strong", "long": "x-strong"}
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufeff\ufffe\uffff]")
 _CLOSING_MARKS = re.compile(r"[.,;:!?…”’)。、！？」]+")
 
@@ -44,6 +63,10 @@ _KINDS = {
     }.items()
     for name in names.split()
 }
+
+
+class Emphasised(str):
+    """The author asked for this text to be stressed."""
 
 
 @dataclass(frozen=True)
@@ -142,6 +165,8 @@ class Span:
 
 def parse_ssml(text: str, engine_tags: str | None, warn: Callable[[str], None]) -> list[Span]:
     """Split a text into spans, or raise `MarkupError`. Text without SSML is one span."""
+    if "[" in text or "<" in text:
+        text = _PAUSE_TAG.sub(lambda tag: _as_break(tag, engine_tags), text)
     if "<" not in text or not (_DOCUMENT.match(text) or _HAS_TAG.search(text)):
         return [Span([text])]
     if re.search("<!(?:DOCTYPE|ENTITY)", text):
@@ -169,6 +194,18 @@ def parse_ssml(text: str, engine_tags: str | None, warn: Callable[[str], None]) 
             "Close each tag that you open, and put its values in quotes."
         ) from error
     return builder.spans
+
+
+def _as_break(tag: re.Match[str], engine_tags: str | None) -> str:
+    typed = (tag["time"] or tag["first"] or "").lower()
+    if not typed:
+        is_engines = engine_tags and re.fullmatch(engine_tags, tag[0])
+        strength = _PAUSE_SIZES[(tag["size"] or "").lower()]
+        return tag[0] if is_engines else f'<break strength="{strength}"/>'
+    time = re.sub(" ?sec(?:ond)?s?$", "s", re.sub(" ?millisec(?:ond)?s?$", "ms", typed))
+    if time[-1].isdecimal():  # No pause is as long as a hundred seconds.
+        time += "ms" if re.fullmatch("[0-9]{3,}", time) else "s"
+    return f'<break time="{time}"/>'
 
 
 def _as_xml(text: str, engine_tags: str | None) -> str:
@@ -202,6 +239,7 @@ class _Builder:
         self.spans = [Span()]
         self.open: list[tuple[str, VoiceSettings]] = []
         self._warn = warn
+        self._emphases: list[bool] = []  # For each open <emphasis>, whether it asks for more.
         # An element whose text is gathered whole: its name, attributes and text.
         self._gathering: tuple[str, dict[str, str], list[str]] | None = None
 
@@ -228,6 +266,8 @@ class _Builder:
             )
             for ignored in sorted(attributes.keys() - {"rate"}):
                 self._warn(f"SSML <prosody {ignored[:20]}> has no effect: only rate does.")
+        elif name == "emphasis":
+            self._emphases.append(attributes.get("level") not in ("none", "reduced"))
         elif name not in _STRUCTURE:
             self._warn(f"SSML <{name[:40]}> has no effect. Its text is read as usual.")
         if language := attributes.get("xml:lang", "").strip():
@@ -237,6 +277,8 @@ class _Builder:
 
     def end(self, name: str) -> None:
         self.open.pop()
+        if name == "emphasis":
+            self._emphases.pop()
         if self._gathering:
             _, attributes, texts = self._gathering
             self._gathering = None
@@ -255,7 +297,7 @@ class _Builder:
             self.spans[-1].parts.append(marks[0])
             text = text[marks.end() :]
         if text.strip():
-            self._add(text)
+            self._add(Emphasised(text) if self._emphases and self._emphases[-1] else text)
         else:
             self.spans[-1].parts.append(text)
 

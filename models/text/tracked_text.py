@@ -1,6 +1,7 @@
 """Rewrites text for speech, and tracks where each character came from in the source."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from models.errors import MarkupError
 
 _FIRST, _LAST = 0xF0000, 0x10FFFD  # Two planes for private use.
 PRIVATE_USE = f"{chr(_FIRST)}-{chr(_LAST)}"
+EMPHASIS_START, EMPHASIS_END = chr(_FIRST), chr(_FIRST + 1)
 PLACEHOLDER = re.compile(f"[{PRIVATE_USE}]")
 
 Replacer = Callable[[re.Match[str]], str | None]
@@ -28,7 +30,7 @@ class Overrides:
 
     def __init__(self) -> None:
         self._characters: dict[Override, str] = {}
-        self._values: list[Override] = []
+        self._values = [Override("", "")] * 2  # The ends of an emphasis are not written or said.
 
     def __getitem__(self, placeholder: str) -> Override:
         return self._values[ord(placeholder) - _FIRST]
@@ -76,6 +78,17 @@ class TrackedText:
         if parts:
             origins += self._origins[done:]
             self.text, self._origins = "".join(parts) + self.text[done:], origins
+
+    def origin(self, start: int, end: int) -> int | None:
+        """Return where a part of the text begins in the source, or None if a rule wrote it."""
+        first = self._origins[start]
+        is_authors = self._origins[end - 1] - first == end - 1 - start
+        written = self.source[first : first + end - start]
+        return first if is_authors and written.lower() == self.text[start:end].lower() else None
+
+    def place_of(self, origin: int) -> int:
+        """Return where in the text a place in the source has come to be."""
+        return bisect_left(self._origins, origin)
 
     def source_cut(self, end: int, start: int) -> int:
         """Return where to cut the source, between a piece with this end and one with this start.

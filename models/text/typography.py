@@ -9,16 +9,28 @@ from rhapsode_schema.text import clean
 
 # Ligatures, the long s, full-width letters and digits, and the letters of "fancy text".
 _VARIANTS = re.compile("[\ufb00-\ufb06ſĲĳ０-９Ａ-Ｚａ-ｚ＄％￡￥\U0001d400-\U0001d7ff]")
+# People type accents, primes and opening quotes for an apostrophe.
+_STRAY_APOSTROPHE = re.compile(
+    r"(?<=[^\W\d])(?:[`‘′‛＇ʹ](?=[^\W\d])|[´ʼ])|(?<![^\s\"“(])[´ʼ](?=[^\W\d])"
+)
+_UNUSUAL = re.compile("[^\x00-\xff‘’“”—]")
 _HYPHENS = re.compile("[\u2010\u2011]")
 # Marks of direction, and selectors of an emoji's look.
 _UNSEEN = re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069\ufe00-\ufe0f\u20e3]+")
 # What subtitles and exports from the web carry.
 _HTML_STYLE = re.compile(r"</?(?:[ibu]|em|strong)>|(<br ?/?>)", re.IGNORECASE)
 _HTML_ENTITY = re.compile(r"&(?:[A-Za-z]{2,12}\d{0,2}|#\d{2,6}|#[xX][0-9A-Fa-f]{2,5});")
+# What a template or a game's script leaves behind: {name}, ${name}, %d and <color=red>.
+_TEMPLATE = re.compile(
+    r"\$?\{\{? ?(?:[A-Za-z_][\w.]{0,40}|[0-9]) ?\}\}?"
+    r"|(?<![\w%])%(?:\(\w{1,40}\)|[0-9]\$|\.?[0-9])?[sdif]\b"
+    r"|(?P<tag></?(?:colou?r|size|font|span|style|sprite|material|link)\b(?:[= ][^<>]{0,100})?>)"
+)
 _EMPHASIS = re.compile(r"[*_`]+|~~")
 _ELLIPSIS = re.compile(r" ?(?:\.(?: ?\.){2,}|[…⋯](?: ?[…⋯.])*)")
 _DASH = re.compile("--+|[—―⸺⸻]+")
 _ODD = re.compile(rf"(?:[^\w\s.,;:!?'\"‘’“”()\[\]—–…\-/{PRIVATE_USE}]|_)+")
+_NOT_PLAIN = re.compile("[^a-zA-Z .,;:!?'\"‘’“”()—-]")
 _SPACES = re.compile(r"^ +| +$| {2,}")
 
 _DECORATIONS = frozenset("*_#^~|\\<>{}`•‣⁃†‡¶※⁂")
@@ -30,10 +42,25 @@ def normalise_letters(tracked: TrackedText) -> None:
     if "<" in tracked.text or "&" in tracked.text:
         tracked.rewrite(_HTML_STYLE, lambda tag: " " if tag[1] else "")
         tracked.rewrite(_HTML_ENTITY, _character_of)
-    if not tracked.text.isascii():
+    if any(mark in tracked.text for mark in "`‘′‛＇ʹ´ʼ"):
+        tracked.rewrite(_STRAY_APOSTROPHE, "'")
+    if _UNUSUAL.search(tracked.text):
         tracked.rewrite(_VARIANTS, lambda match: unicodedata.normalize("NFKC", match[0]))
         tracked.rewrite(_HYPHENS, "-")
         tracked.rewrite(_UNSEEN, "")
+
+
+def remove_template_tags(tracked: TrackedText) -> list[str]:
+    """Return the placeholders and styling tags. A placeholder's name is kept, to be heard."""
+    found: list[str] = []
+
+    def note(match: re.Match[str]) -> str | None:
+        found.extend([match[0][:50]] * (not match[0].startswith("</")))
+        return "" if match["tag"] else match[0].strip("${} ")
+
+    if any(clue in tracked.text for clue in "{%<"):
+        tracked.rewrite(_TEMPLATE, note)
+    return found
 
 
 def normalise_punctuation(tracked: TrackedText) -> None:
@@ -59,7 +86,8 @@ def remove_symbols(tracked: TrackedText) -> list[str]:
         follows = match.string[match.end() : match.end() + 1]
         return kept + " " * follows.isalnum()
 
-    tracked.rewrite(_ODD, keep_sayable)
+    if _NOT_PLAIN.search(tracked.text):
+        tracked.rewrite(_ODD, keep_sayable)
     if "  " in f" {tracked.text} ":
         tracked.rewrite(
             _SPACES, lambda match: " " * (0 < match.start() < match.end() < match.endpos)
@@ -92,8 +120,6 @@ def _character_of(entity: re.Match[str]) -> str | None:
 def _without_emphasis(match: re.Match[str]) -> str | None:
     before = match.string[match.start() - 1 : match.start()]
     after = match.string[match.end() : match.end() + 1]
-    if match[0] == "`" and before.isalpha() and after.isalpha():
-        return "'"
     is_inside, is_alone = before.isalnum() and after.isalnum(), not (before + after).strip()
     if "*" in match[0] and (is_alone or (is_inside and (before + after).isdigit())):
         return None  # A product, or an ornament.

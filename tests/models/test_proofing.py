@@ -167,3 +167,23 @@ def test_a_take_in_halves_keeps_its_words_times():
     whole = join([half, half])
     assert [word.start_seconds for word in whole.words] == [0.25, 1.35]
     assert whole.samples[round(1.1 * RATE) - 1 :][:2].tolist() == [0, 1]
+
+
+def test_the_chosen_reading_of_a_heteronym_is_expected():
+    text = "She [read](/ɹˈɛd/) the letter."
+    for heard in ("She read the letter.", "She red the letter."):
+        assert (compare(text, heard, "en").score, compare(text, heard, "en").defects) == (1, [])
+    assert compare(text, "She reed the letter.", "en").defects == [Defect.WORDS_WRONG]
+    assert compare("She had read it.", "She had red it.", "en").score == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "heard"),
+    [("[W](/wə/)-what was it?", "What was it?"), ("[Grrr](/ɡɹˈɜː/).", "Gah!")],
+)
+def test_a_transcript_may_leave_out_or_respell_a_stammer_or_an_interjection(text, heard):
+    assert compare(text, heard, "en").defects == []
+
+
+def test_a_transcripts_digits_are_read_in_its_language():
+    assert compare("Il a quarante sacs.", "Il a 40 sacs.", "fr").score == 1

@@ -7,9 +7,12 @@ from models.text.english import (
     capitals,
     codes,
     dates,
+    dialect,
+    keypad,
     measures,
     money,
     numbers,
+    old_print,
     places,
     roman,
     times,
@@ -17,15 +20,18 @@ from models.text.english import (
 from models.text.tracked_text import TrackedText
 
 
-def read_web_addresses(tracked: TrackedText) -> None:
-    """This runs before the typography rules, which would take underscores for emphasis."""
+def read_before_typography(tracked: TrackedText, language: str) -> None:
+    """Read web addresses and keys, whose `_` and `*` would next be taken for emphasis."""
     codes.WEB.apply(tracked)
+    keypad.read_keys(tracked, language)
 
 
 def normalise(tracked: TrackedText, language: str) -> None:
     """Apply the rules from the most specific to the most general: a date before its numbers."""
     for rules in (
         numbers.TYPOGRAPHY,
+        old_print.RULES,
+        dialect.RULES,
         abbreviations.RULES,
         dates.IN_FIGURES["day" if _puts_day_first(language) else "month"],
         places.NUMBERED,

@@ -44,7 +44,7 @@ _SYMBOLS = table(
     "& and, @ at, % percent, + plus, = equals, × times, ÷ divided by, ± plus or minus, − minus, "
     "≈ approximately, ≠ is not equal to, ≤ less than or equal to, ≥ greater than or equal to, "
     "∞ infinity, √ the square root of, ° degrees, § section, §§ sections, © copyright, "
-    "№ number, $ dollar, £ pound, € euro, ¥ yen, ¢ cent"
+    "℗ production copyright, № number, $ dollar, £ pound, € euro, ¥ yen, ¢ cent"
 )
 _GREEK = table(
     "α alpha, β beta, γ gamma, δ delta, Δ delta, ε epsilon, θ theta, λ lambda, μ mu, π pi, "

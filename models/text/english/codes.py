@@ -64,5 +64,7 @@ def _version(match: Match) -> str:
 @NUMBERS.add(r"(?<![\w.,$£€])[0-9]{3,20}(?![\w]|[.,][0-9])")
 def _code(match: Match) -> str | None:
     named = r"\b(?:code|pin|zip|extension|ext\.|isbn|(?:phone|account|serial) number)(?: is|:)? $"
-    dialled = match[0] in ("911", "999", "112") and r"\b(?:call|dial)(?:l?ed|l?ing|s)? $"
+    dialled = (
+        match[0] in ("911", "999", "112") and r"\b(?:call|dial)(?:l?ed|l?ing|s)? (?:\w+ or )?$"
+    )
     return digits(match[0]) if re.search(dialled or named, before(match).lower()) else None

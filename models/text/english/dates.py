@@ -118,15 +118,24 @@ def _month_and_year(match: Match) -> str:
     return _month(match) + _year(match)
 
 
-@RULES.add(rf"{START}([0-9]{{1,4}})(?:[-–]([0-9]{{1,4}}))? ?({_ERA})")
+@RULES.add(
+    rf"{START}([0-9]{{1,4}} ?{_ERA}) ?[-–] ?(?=[0-9]|{_ERA} [0-9]|circa )",
+    rf"{START}([0-9]{{1,4}}) ?[-–] ?(?={_ERA} [0-9]|circa [0-9]|present\b)",
+)
+def _span_across_eras(match: Match) -> str:
+    return f"{match[1]} {'and' if word_before(match).lower() == 'between' else 'to'} "
+
+
+@RULES.add(rf"{START}([0-9]{{1,4}})(?: ?[-–] ?([0-9]{{1,4}}))? ?({_ERA})")
 def _era_after(match: Match) -> str:
     years = " to ".join(year(each) for each in match.group(1, 2) if each)
     return f"{years} {re.sub('[. ]', '', match[3])}{stop(match)}"
 
 
-@RULES.add(rf"\bA\.? ?D\.? ([0-9]{{1,4}}){_END}")
+@RULES.add(rf"\b(A\.? ?D|C\.?E|B\.? ?C)\.? ([0-9]{{1,4}})(?: ?[-–] ?([0-9]{{1,4}}))?{_END}")
 def _era_before(match: Match) -> str:
-    return f"AD {year(match[1])}"
+    years = " to ".join(year(each) for each in match.group(2, 3) if each)
+    return f"{re.sub('[. ]', '', match[1])} {years}"
 
 
 @RULES.add(rf"{START}([1-4])Q ?([0-9]{{4}}|[0-9]{{2}}){_END}")

@@ -49,7 +49,7 @@ _UNITS = {
     "wks week, mo month, mph mile per hour, kph kilometer per hour, kmh kilometer per hour, "
     "mpg mile per gallon, kn knot, kt knot, rpm revolution per minute, bpm beat per minute, "
     "fps frame per second, psi pound per square inch, ppm part per million, dpi dot per inch, "
-    "gm gram, ltr liter, "
+    "gm gram, ltr liter, ℔ pound, ℔s pound, ℥ ounce, "
     "hp horsepower, dB decibel, atm atmosphere, px pixel, Nm newton meter, "
     "mmHg millimeter of mercury, % percent, ‰ per mille, ° degree, °C degree Celsius, "
     "°F degree Fahrenheit, °K degree Kelvin, °N degree north, °S degree south, °E degree east, "
@@ -89,7 +89,7 @@ _PLURALS = table("foot feet, inch inches, percent percent, per per, horsepower h
 _SYMBOL = rf"(?:{any_of(_UNITS)}|(?ai:{any_of(_IN_ANY_CASE)}))"
 _POWERS = {"2": "square ", "²": "square ", "sq": "square ", "3": "cubic ", "³": "cubic "}
 _POWERS |= {"cu": "cubic "}
-_ENDS_WORD = r"(?:(?<=[%‰°])|(?![^\W²³]|['’&]\w))"
+_ENDS_WORD = r"(?:(?<=[%‰°℔℥])|(?![^\W²³]|['’&]\w))"
 UNIT_FOLLOWS = re.compile(rf" ?(?!in\b|s\b){_SYMBOL}{_ENDS_WORD}")
 PER = (
     rf"(?:(?: ?/ ?| per )(?P<per>{any_of(_PERIODS)}|{_SYMBOL}|sq\.? ?(?:ft|mi|km|m))"

@@ -62,6 +62,7 @@ _SHILLINGS, _PENCE = r"(?P<s>[0-9]{1,2})s\b\.?", r"(?P<d>[0-9]{1,2})d\b\.?"
 
 @RULES.add(
     rf"£ ?(?P<l>{DECIMAL}),? {_SHILLINGS}(?:,? {_PENCE})?",
+    rf"{START}(?P<l>[1-9][0-9,]{{1,12}})l\.(?:,? {_SHILLINGS}(?:,? {_PENCE})?)?",
     rf"{START}{_SHILLINGS},? {_PENCE}",
     rf"{START}(?<!in )(?<!took )(?<!after )(?<!the )(?P<s>1?[0-9])s\.",
     rf"{START}(?P<d>[14-9]|1[01])d\.",

@@ -16,7 +16,7 @@ from models.text.english.number_words import (
     quantity,
     year,
 )
-from models.text.rules import Match, Rules, after, before, table, word_after, word_before
+from models.text.rules import Match, Rules, after, before, table, word_after, word_before, word_set
 
 TYPOGRAPHY = Rules(r"[^\x00-\x7f‘’“”—]")
 PREFIXES = Rules("[0-9]")
@@ -34,7 +34,13 @@ _IDIOMS = table(
     "24/7 twenty-four seven, 24-7 twenty-four seven, 9/11 nine eleven, 50/50 fifty-fifty, "
     "50-50 fifty-fifty, 20/20 twenty-twenty, 401(k) four oh one k, 401k four oh one k"
 )
-_DECIMAL_COMMA = r"([0-9]{1,3}(?:\.[0-9]{3}){1,6}|[0-9]{1,9}),([0-9]{1,2})(?![0-9]|[.,][0-9])"
+_DECIMAL_COMMA = (
+    r"([0-9]{1,3}(?:\.[0-9]{3}){1,6}|[0-9]{1,9})"
+    r",([0-9]{1,2}|[0-9]{4,9}|(?<=\b0,)[0-9]{3})(?![0-9]|[.,][0-9])"
+)
+_LISTED = word_set(
+    "pages chapters verses lines numbers items rooms figures tables steps rows columns sections"
+)
 _SHORT_UNIT = r"(?:%|°[CF]?|s|st|nd|rd|th| ?(?:[kcm]?[mg]|ft|lbs?|[KMGT]B))"
 
 
@@ -59,12 +65,13 @@ def _grouped_by_spaces(match: Match) -> str | None:
     return None if is_two_numbers else match[0].replace(" ", ",")
 
 
-@PREFIXES.add(
-    rf"(?<=[$£€]){_DECIMAL_COMMA}", rf"{START}{_DECIMAL_COMMA}(?= ?(?:[€%°]|[kcm]?[mg]\b))"
-)
-def _decimal_comma(match: Match) -> str:
-    """Read a decimal comma in a price or a measure, where it cannot be a list."""
-    return f"{match[1].replace('.', ',')}.{match[2]}"
+@PREFIXES.add(rf"{START}{_DECIMAL_COMMA}")
+def _decimal_comma(match: Match) -> str | None:
+    """A comma that cannot part thousands is a decimal point, unless the numbers are a list."""
+    is_amount = before(match, 1) in ("$", "£", "€") or re.match(r" ?[€%°]", after(match))
+    is_list = word_before(match).lower() in _LISTED
+    is_list |= bool(re.match(r",? (?:and|or) [0-9]+(?![0-9]|[.,][0-9])", after(match)))
+    return None if is_list and not is_amount else f"{match[1].replace('.', ',')}.{match[2]}"
 
 
 @SIGNS.add(rf"{START}([0-9](?:\.[0-9]+)?)[eE]\+?(-?[0-9]{{1,3}})\b")

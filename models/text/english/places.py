@@ -4,7 +4,7 @@ import re
 
 from models.text.english.grammar import is_name, stop
 from models.text.english.number_words import START, digits, year
-from models.text.rules import NAME, Match, Rules, any_of, before, table, word_after, word_set
+from models.text.rules import NAME, Match, Rules, after, any_of, before, table, word_after, word_set
 
 NUMBERED = Rules("[0-9]")
 RULES = Rules(r"\b(?:S[tT]|D[rR]|Ave?|Rd|Blvd|Ln|Ct|Pl|Sq|Hwy|Pkwy|Ter)\b|, [A-Z]{2}\b")
@@ -16,6 +16,7 @@ _STREETS = table(
 _SIDES = table(
     "N North, S South, E East, W West, NE Northeast, NW Northwest, SE Southeast, SW Southwest"
 )
+_TITLES = word_set("Mister Missus Miss Lord Lady Sir Doctor Captain Madame")
 _STATES = table(
     "AL Alabama, AK Alaska, AZ Arizona, AR Arkansas, CA California, CO Colorado, CT Connecticut, "
     "DE Delaware, FL Florida, GA Georgia, HI Hawaii, ID Idaho, IL Illinois, IN Indiana, IA Iowa, "
@@ -66,7 +67,8 @@ def _street_or_title(match: Match) -> str | None:
     is_before_name = is_name(word_after(match))
     if short in ("St", "Dr"):
         is_on_it = named and short == "St" and named[1] in ("on", "down", "along", "up", "onto")
-        if is_before_name and not (is_after_name and is_on_it):
+        is_broken_off = short == "St" and named and named[1] in _TITLES and after(match, 1) == "—"
+        if is_broken_off or (is_before_name and not (is_after_name and is_on_it)):
             return "Saint" if short == "St" else "Doctor"
         if not is_after_name and short == "Dr" and match["kind"] != "DR":
             return "Doctor" + stop(match)

@@ -4,7 +4,7 @@ import re
 
 from models.text.english.dates import MONTHS, say_date
 from models.text.english.number_words import DECIMAL, WHOLE, digits, ordinal, quantity, year
-from models.text.english.roman import value_of
+from models.text.roman import value_of
 
 
 def say_as(kind: str, order: str, text: str) -> str | None:

@@ -4,12 +4,21 @@ import re
 
 from models.text.english.grammar import is_name, stop
 from models.text.english.number_words import START, cardinal, pair
-from models.text.rules import Match, Rules, after, before, word_after, word_before
+from models.text.rules import Match, Rules, after, before, word_after, word_before, word_set
 
 RULES = Rules("[0-9]")
 
 HALF_OF_DAY = r"(?:[AaPp]\. ?[Mm]\b\.?|[AaPp][Mm]\b)"
 _ZONE = r"(?ai:[ecmp][sd]?t|gmt|utc|bst|cet|ist)\b"
+_BEFORE_TIMES = word_set("at until till since before by from around between")
+_AFTER_DATE = re.compile(
+    r"\b(?:(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.?"
+    r"(?:,? (?:[0-9]+|[a-z-]+(?:teen|ty|st|nd|rd|th)\b|two thousand)[a-z0-9, -]{0,25})?"
+    r"|[A-Z]\w+day),? $"
+)
+_BEFORE_DURATION = re.compile(
+    r"(?i)\b(?:took|takes?|lasted|lasts|in|for|of|duration|length|elapsed|runtime)(?: is| was|:)? $"
+)
 _HOUR = r"(2[0-4]|[01]?[0-9])"
 _CLOCK = rf"{_HOUR}(?:[:.][0-5][0-9])?"
 
@@ -34,7 +43,15 @@ def _with_half_of_day(match: Match) -> str:
 
 
 @RULES.add(rf"{START}(?<!:)([0-9]{{1,3}}):([0-5][0-9]):([0-5][0-9])(?![0-9]|:[0-9])(?:\.([0-9]+))?")
-def _duration(match: Match) -> str:
+def _with_seconds(match: Match) -> str:
+    zone = re.match(rf" {_ZONE}|Z\b", after(match))
+    is_dated = _AFTER_DATE.search(before(match, 60))
+    is_cued = zone or is_dated or word_before(match).lower() in _BEFORE_TIMES
+    looks_like_time = len(match[1]) == 2 and int(match[1]) >= 5 and not match[4]
+    is_timed = _BEFORE_DURATION.search(before(match))
+    if int(match[1]) <= 24 and (is_cued or looks_like_time) and not is_timed:
+        rest = f" and {_counted(match[3], 'second')}" if match[3] != "00" else ""
+        return "at " * bool(is_dated and not before(match).endswith("at ")) + _clock(match) + rest
     seconds = f"{int(match[3])}.{match[4]} seconds" if match[4] else _counted(match[3], "second")
     return f"{_counted(match[1], 'hour')} {_counted(match[2], 'minute')} and {seconds}"
 

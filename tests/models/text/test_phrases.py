@@ -13,6 +13,7 @@ from rhapsode_schema.text import clean
 FRAGMENTS = [
     *'.,:;!?"“”\'()[]—…。-–/$£%°&*_#+=^x½Ⅸ²🎉雨', " ", " ", " ", "\n\n", "0", "1", "12", "1864",
     "000", "th", "s", "km", "in", "p.m.", "May", "Mr.", "St.", "No.", "Chapter", "Henry", "I", "IV",
+    "h", "e", "z. B.", "M.", "er", "Uhr", "siècle", "XIV", "º", "Juni", "mai",
     "STOP", "Ann", "[sigh]", "www.a.com", "AD", "\U000f0000",
 ]  # fmt: skip
 MESSY = st.lists(st.sampled_from(FRAGMENTS), max_size=40).map("".join)
@@ -27,14 +28,18 @@ def read(text, language="en", **options):
 
 
 @settings(max_examples=300)
-@given(MESSY | st.text(), st.integers(8, 80), st.sampled_from(["en", "de", "ja", None]))
+@given(
+    MESSY | st.text(),
+    st.integers(8, 80),
+    st.sampled_from(["en", "de", "fr", "es", "it", "pt", "ja", None]),
+)
 def test_the_sources_of_the_phrases_are_the_whole_text_in_order(text, limit, language):
     phrases = list(TextPipeline(language, limit, LEXICON, tags=TAGS).phrases(text))
     sources = "".join(phrase.source for phrase in phrases)
     expected = re.sub("[\U000f0000-\U0010fffd]", "\ufffd", clean(text))
     assert sources.replace(" ", "") == expected.replace(" ", "")
     assert all(len(phrase.spoken) <= limit for phrase in phrases)
-    if language == "en":
+    if language not in ("ja", None):
         assert not any(re.search("[0-9]", phrase.spoken) for phrase in phrases if "[" not in text)
 
 
@@ -90,7 +95,7 @@ def test_emoji_and_ornaments_are_left_out_with_a_warning(written):
     assert "emoji" in warning
 
 
-@pytest.mark.parametrize("language", ["de", None])
+@pytest.mark.parametrize("language", ["nl", None])
 def test_other_languages_get_clean_ups_and_no_english_words(language):
     text = "Das _ist_ Kapitel Ⅸ... Dr. Kern zahlte 1864 nur 2,75 € & 5 %."
     spoken = "Das ist Kapitel 9… Dr. Kern zahlte 1864 nur 2,75 € & 5 %."

@@ -39,7 +39,8 @@ def test_readings(written, spoken):
 
 
 def test_say_as_gives_no_english_words_to_another_language():
-    assert say(say_as("digits", "120"), "de") == ("1 2 0", [])
+    assert say(say_as("digits", "120"), "nl") == ("1 2 0", [])
+    assert say(say_as("digits", "120"), "de") == ("eins zwei null", [])
 
 
 def test_text_that_only_mentions_a_tag_is_not_ssml():
@@ -58,12 +59,10 @@ def test_settings_nest_and_a_stop_stays_with_its_word():
 
 
 def test_what_has_no_effect_is_reported_and_its_text_is_spoken():
-    spoken, warnings = say(
-        '<speak><emphasis>Go</emphasis> <prosody pitch="low">on</prosody></speak>'
-    )
+    spoken, warnings = say('<speak><audio>Go</audio> <prosody pitch="low">on</prosody></speak>')
     assert spoken == "Go on"
     assert [warning.split(" has")[0] for warning in warnings] == [
-        "SSML <emphasis>",
+        "SSML <audio>",
         "SSML <prosody pitch>",
     ]
 

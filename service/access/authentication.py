@@ -30,6 +30,11 @@ COOKIE = "rhapsode_sign_in"
 LOGIN_PATH = "/admin/login"
 HEALTH_PATHS = ("/healthz", "/readyz")
 ADMIN_PATHS = ("/admin/", "/v1/queues/", "/v1/workers/", "/metrics/")
+# Every other page needs an admin key. These must show only `Caller.visible_owner`'s work.
+OWNER_PAGES = tuple(
+    f"/admin/{name}/"
+    for name in ("projects", "batches", "jobs", "voices", "new", "static", "session", "logout")
+)
 
 
 @dataclass(frozen=True)
@@ -79,15 +84,18 @@ class AuthenticationMiddleware:
         if request.scope["path"] == LOGIN_PATH:
             return None
         if "Authorization" not in request.headers and COOKIE in request.cookies:
-            return self._identity_of_cookie(request, request.cookies[COOKIE])
-        identity = self._identity_of_key(request)
-        if _is_under(request, ADMIN_PATHS) and not identity.is_admin:
+            identity = self._identity_of_cookie(request, request.cookies[COOKIE])
+        else:
+            identity = self._identity_of_key(request)
+        if _needs_admin(request) and not identity.is_admin:
+            request.state.identity = identity  # The error page keeps this owner's navigation.
             raise AccessError(
                 403,
                 "admin_only",
                 "This needs an admin key. Make one with `rhapsode keys create NAME --admin`.",
             )
-        self._rate_limiter.count(identity.owner)
+        if not (identity.is_admin and identity.cookie):
+            self._rate_limiter.count(identity.owner)
         return identity
 
     def _identity_of_key(self, request: Request) -> Identity:
@@ -152,6 +160,11 @@ async def _refusal(request: Request, error: Exception) -> Response:
         back = urlencode({"next": f"{path}?{query}" if query else path})
         return RedirectResponse(f"{LOGIN_PATH}?{back}", 303)
     return await respond_with_error(request, error)
+
+
+def _needs_admin(request: Request) -> bool:
+    is_owner_page = request.scope["path"] == "/admin" or _is_under(request, OWNER_PAGES)
+    return _is_under(request, ADMIN_PATHS) and not is_owner_page
 
 
 def _is_under(request: Request, paths: tuple[str, ...]) -> bool:

@@ -8,6 +8,7 @@ from fastapi import Depends, Path, Request
 from fastapi.security import HTTPBearer
 
 from books.errors import InvalidRequestError
+from configs.settings import Quota
 from rhapsode_schema.options import BookOptions, flag_of
 from service.api.job_watcher import JobWatcher
 from service.planners.pool import PlannerPool
@@ -28,6 +29,17 @@ class Caller:
     backends: Backends
     watcher: JobWatcher
     planners: PlannerPool
+    is_admin: bool
+
+    @property
+    def visible_owner(self) -> str | None:
+        """Return whose work the dashboard may show. None means everyone's, for an admin."""
+        return None if self.is_admin else self.owner
+
+    @property
+    def dashboard_quota(self) -> Quota | None:
+        """An admin who acts in the dashboard is held to no quota."""
+        return None if self.is_admin else self.backends.settings.quota_of(self.owner)
 
 
 # The middleware has checked the key. This only puts it in the API's description.
@@ -38,8 +50,9 @@ async def _caller(request: Request, _key: Annotated[object, Depends(_DESCRIBED_K
     state = request.app.state
     # The private socket has no address that another program could use.
     base_url = "" if state.is_private else str(request.base_url).rstrip("/")
+    identity = request.state.identity
     return Caller(
-        request.state.identity.owner, base_url, state.backends, state.watcher, state.planners
+        identity.owner, base_url, state.backends, state.watcher, state.planners, identity.is_admin
     )
 
 

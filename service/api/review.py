@@ -118,7 +118,6 @@ def choose(job_id: JobId, request: Review, caller: CallerParam) -> responses.Job
 
 
 def apply_review(caller: Caller, job_id: str, request: Review, quota: Quota | None) -> None:
-    """An operator's review is held to no quota."""
     _owned(caller, job_id)
     backends, owner = caller.backends, caller.owner
     where = Address(request.row, request.segment, request.take)

@@ -1,4 +1,4 @@
-"""Cancels, retries, reprioritises or deletes a selection of any owners' jobs."""
+"""Cancels, retries, reprioritises or deletes a selection of the jobs that the caller may see."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -12,10 +12,10 @@ from books.errors import InvalidRequestError
 from books.formatting import counted
 from rhapsode_schema.fields import Priority
 from rhapsode_schema.text import clean
-from service.api.context import CallerParam
+from service.api.context import Caller, CallerParam
 from service.dashboard.jobs import ALL_STATES, JobFilter
 from store.database import Database
-from store.errors import ConflictError, JobNotFoundError
+from store.errors import ConflictError, JobNotFoundError, QuotaExceededError
 from store.jobs import controls
 from store.monitoring.job_search import (
     UNFINISHED_STATES,
@@ -74,11 +74,11 @@ class Selection:
 @router.post("/admin/jobs")
 def act_on_jobs(bulk: Annotated[BulkRequest, Form()], caller: CallerParam) -> dict[str, object]:
     """A dry run gives the question to ask, and the ids to send back if the answer is yes."""
-    db, action = caller.backends.db, ACTIONS[bulk.action]
+    db, action, bulk = caller.backends.db, ACTIONS[bulk.action], bulk.limited_to(caller)
     selection = _select_matches(db, bulk) if bulk.everything else _select_named(db, bulk)
     if bulk.dry_run and selection.jobs:
         return {"question": _question(bulk, selection), "jobs": [job.id for job in selection.jobs]}
-    errors = [error for job in selection.jobs if (error := _apply(db, job, bulk))]
+    errors = [error for job in selection.jobs if (error := _apply(caller, job, bulk))]
     skipped = selection.skipped + [f"Skipped {len(errors):,}. {error}" for error in errors[:1]]
     if not (done := len(selection.jobs) - len(errors)):
         reasons = skipped or [f"None of those selected is {' or '.join(action.states)}."]
@@ -138,18 +138,19 @@ def _first_few(names: Iterable[str], count: int) -> str:
     return ", ".join(islice(names, LISTED_NAMES)) + more
 
 
-def _apply(db: Database, job: FoundJob, bulk: BulkRequest) -> str | None:
+def _apply(caller: Caller, job: FoundJob, bulk: BulkRequest) -> str | None:
     """Return why the action could not be taken, or None if it was."""
+    db = caller.backends.db
     try:
         match bulk.action:
             case "cancel":
                 controls.cancel_job(db, job.owner, job.id)
             case "retry":
-                controls.retry_job(db, job.owner, job.id)
+                controls.retry_job(db, job.owner, job.id, caller.dashboard_quota)
             case "delete":
                 controls.delete_job(db, job.owner, job.id)
             case "priority":
                 controls.set_priority(db, job.owner, job.id, bulk.priority)
-    except (ConflictError, JobNotFoundError) as error:
+    except (ConflictError, JobNotFoundError, QuotaExceededError) as error:
         return str(error)
     return None

@@ -1,8 +1,8 @@
-"""Renders the list of jobs and a job's page. Unlike the API, they show every owner's jobs."""
+"""Renders the list of jobs and a job's page. An admin sees every owner's jobs there."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, Self, get_args
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Request, Response
@@ -14,6 +14,7 @@ from service.api import audio
 from service.api.context import Caller, CallerParam, JobId
 from service.api.job_responses import present
 from service.dashboard.rendering import render
+from store.errors import JobNotFoundError
 from store.jobs.details import list_chapters, list_failed_rows
 from store.jobs.outputs import bound_outputs
 from store.jobs.status import Job, get_job, get_jobs, owner_of
@@ -37,6 +38,10 @@ class JobFilter(BaseModel, frozen=True):
     status: Literal["", JobState] = ""
     kind: Literal["", JobKind] = ""
     before: SearchText = ""
+
+    def limited_to(self, caller: Caller) -> Self:
+        """Whatever owner an ordinary key asks for, it gets its own."""
+        return self.model_copy(update={"owner": caller.visible_owner or self.owner})
 
     @property
     def search(self) -> JobSearch:
@@ -72,9 +77,9 @@ def rows_of(caller: Caller, jobs: Sequence[Job]) -> list[JobRow]:
 def jobs_page(
     request: Request, caller: CallerParam, filters: Annotated[JobFilter, Query()]
 ) -> Response:
-    db = caller.backends.db
-    found = find_jobs(db, filters.search, filters.states, JOBS_PER_PAGE + 1, before=filters.before)
-    counts = count_by_state(db, filters.search)
+    db, search = caller.backends.db, filters.limited_to(caller).search
+    found = find_jobs(db, search, filters.states, JOBS_PER_PAGE + 1, before=filters.before)
+    counts = count_by_state(db, search)
     return render(
         request,
         "jobs.html",
@@ -92,7 +97,7 @@ def job_page(
     request: Request, job_id: JobId, caller: CallerParam, chapter: Offset = 0, failure: Offset = 0
 ) -> Response:
     db = caller.backends.db
-    job = get_job(db, owner_of(db, job_id), job_id, with_outputs=False)
+    job = get_job(db, as_owner(caller, job_id).owner, job_id, with_outputs=False)
     return render(
         request,
         "job.html",
@@ -116,4 +121,8 @@ def all_audio(job_id: JobId, caller: CallerParam, request: Request) -> Response:
 
 
 def as_owner(caller: Caller, job_id: str) -> Caller:
-    return replace(caller, owner=owner_of(caller.backends.db, job_id))
+    """An admin acts as the job's owner. To any other owner, the job does not exist."""
+    owner = owner_of(caller.backends.db, job_id)
+    if caller.visible_owner not in (None, owner):
+        raise JobNotFoundError(job_id)
+    return replace(caller, owner=owner)

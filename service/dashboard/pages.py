@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
 from models.text.languages import family
@@ -11,16 +11,12 @@ from service.api import voices
 from service.api.context import CallerParam
 from service.api.queues import Span, list_queues, list_refused, list_workers
 from service.dashboard import job_actions, jobs, review, sign_in
-from service.dashboard.rendering import SECURITY_HEADERS, asset, render
+from service.dashboard.rendering import SECURITY_HEADERS, assets, render
 from store.jobs.status import list_jobs
 from store.states import ACTIVE
 
 OVERVIEW_JOBS = 8
 MEDIA_TYPES = {"css": "text/css", "js": "text/javascript"}
-
-Asset = Literal[
-    "dashboard.css", "live.js", "api.js", "actions.js", "jobs.js", "new-job.js", "voices.js"
-]
 
 router = APIRouter(include_in_schema=False)
 for _module in (jobs, job_actions, review, sign_in):
@@ -34,6 +30,8 @@ async def redirect_to_dashboard() -> Response:
 
 @router.get("/admin")
 def overview(request: Request, caller: CallerParam, span: Span = "hour") -> Response:
+    if not caller.is_admin:
+        return RedirectResponse("/admin/jobs")
     db = caller.backends.db
     shown = list_jobs(db, None, limit=OVERVIEW_JOBS, statuses=ACTIVE, with_outputs=False)
     latest = list_jobs(db, None, limit=OVERVIEW_JOBS, with_outputs=False)
@@ -79,7 +77,9 @@ def new_job(
     )
 
 
-@router.get("/admin/static/{name}")
-def static(name: Asset) -> Response:
+@router.get("/admin/static/{asset:path}")
+def static(asset: str) -> Response:
+    if asset not in assets():
+        raise HTTPException(404)
     headers = SECURITY_HEADERS | {"Cache-Control": "private, max-age=60"}
-    return Response(asset(name), 200, headers, MEDIA_TYPES[name.rpartition(".")[2]])
+    return Response(assets()[asset], 200, headers, MEDIA_TYPES[asset.rpartition(".")[2]])

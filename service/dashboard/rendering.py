@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from http import HTTPStatus
-from importlib.resources import files
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fastapi import Request
@@ -45,6 +45,8 @@ def error_page(request: Request, status: int, code: str | None, message: str) ->
     if code == "job_not_found":
         title, link = "There is no such job", ("/admin/jobs", "Show all jobs")
         message = "It may have been deleted, or have expired."
+    elif code == "admin_only":
+        title, message = "This page is for admins", "Your key opens your own work only."
     elif message.startswith(HTTPStatus.NOT_FOUND.phrase):
         title, message = "There is no such page", "Check the address for a typing error."
     return render(request, "error.html", status, title=title, message=message, link=link)
@@ -79,14 +81,19 @@ def compile_templates() -> None:
 
 
 @cache
-def asset(name: str) -> str:
-    return files(__package__).joinpath("static", name).read_text(encoding="utf-8")
+def assets() -> dict[str, str]:
+    """Read every script and style sheet, by its path under static/."""
+    folder = Path(__file__).with_name("static")
+    return {
+        path.relative_to(folder).as_posix(): path.read_text(encoding="utf-8")
+        for path in folder.rglob("*.*")
+    }
 
 
 @cache
 def _content_security_policy() -> str:
     # The login page has the styles inside it, since nothing else may be fetched without a key.
-    styles = base64.b64encode(hashlib.sha256(asset("dashboard.css").encode()).digest()).decode()
+    styles = base64.b64encode(hashlib.sha256(assets()["dashboard.css"].encode()).digest()).decode()
     return (
         f"default-src 'none'; script-src 'self'; style-src 'self' 'sha256-{styles}'; "
         "img-src 'self' data:; media-src 'self' blob:; connect-src 'self'; form-action 'self'; "
@@ -117,5 +124,5 @@ def _templates() -> "Environment":
         "size": formatting.size,
         "times": formatting.times,
     }
-    environment.globals |= {"asset": asset, "chart": chart}
+    environment.globals |= {"assets": assets(), "chart": chart}
     return environment

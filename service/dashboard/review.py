@@ -47,7 +47,7 @@ def review_page(
 
 @router.post("/review")
 def choose(job_id: JobId, choice: Annotated[Review, Form()], caller: CallerParam) -> dict[str, str]:
-    review.apply_review(as_owner(caller, job_id), job_id, choice, quota=None)
+    review.apply_review(as_owner(caller, job_id), job_id, choice, caller.dashboard_quota)
     return {"message": _MESSAGES[choice.action]}
 
 

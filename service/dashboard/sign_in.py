@@ -1,4 +1,4 @@
-"""Exchanges an admin key for a session cookie, which stops working when the key is revoked."""
+"""Exchanges a key for a session cookie, which stops working when the key is revoked."""
 
 import re
 from typing import Annotated
@@ -15,10 +15,7 @@ from service.dashboard.rendering import SECURITY_HEADERS, render
 from store.api_keys import SIGN_IN_LIFETIME, find_valid_key, sign_in, sign_out
 
 MAX_FORM_BYTES = 4096
-REFUSALS = {
-    "invalid_api_key": "That key is unknown or revoked.",
-    "admin_only": "That key is not an admin key.",
-}
+REFUSALS = {"invalid_api_key": "That key is unknown or revoked."}
 
 NextPage = Annotated[str, Query(alias="next")]
 
@@ -39,8 +36,8 @@ async def log_in(request: Request, next_page: NextPage = "") -> Response:
     # Anybody may send this form, so it may hold no files.
     form = await request.form(max_files=0, max_fields=8, max_part_size=MAX_FORM_BYTES)
     key = await run_in_threadpool(find_valid_key, db, str(form.get("key", "")).strip())
-    if key is None or not key.is_admin:
-        return _refuse(request, next_page, "invalid_api_key" if key is None else "admin_only")
+    if key is None:
+        return _refuse(request, next_page, "invalid_api_key")
     if replaced := request.cookies.get(COOKIE):
         await run_in_threadpool(sign_out, db, replaced)
     response = RedirectResponse(_safe_redirect(next_page), 303)
@@ -75,7 +72,7 @@ def log_out(request: Request, response: Response, caller: CallerParam) -> None:
 def _refuse(request: Request, next_page: str, code: str) -> Response:
     """A browser is redirected, so that Back and reload do not ask to send the key again."""
     if not wants_page(request):
-        raise AccessError(403 if code == "admin_only" else 401, code, REFUSALS[code])
+        raise AccessError(401, code, REFUSALS[code])
     return RedirectResponse(f"{LOGIN_PATH}?{urlencode({'next': next_page, 'error': code})}", 303)
 
 

@@ -69,7 +69,7 @@ def open_tab(context, url, problems):
 
 
 def sign_in(page, key):
-    page.get_by_label("Admin key").fill(key)
+    page.get_by_label("Key", exact=True).fill(key)
     page.keyboard.press("Enter")
     expect(page.get_by_role("button", name="Sign out")).to_be_visible()
 

@@ -19,13 +19,14 @@ pytestmark = pytest.mark.usefixtures("use_mimic")
 on_every_database = pytest.mark.parametrize("backend", ["embedded", "postgres"], indirect=True)
 
 OPEN = {"/healthz", "/readyz", "/admin/login"}
-FOR_ADMINS = ("/admin", "/metrics", "/v1/queues", "/v1/workers")
+FOR_ADMINS = ("/admin/workers", "/metrics", "/v1/queues", "/v1/workers")
 BODIES = {
     ("PATCH", "/v1/batches/{batch_id}"): {"size": 2},
     ("POST", "/v1/jobs/{job_id}/review"): {"action": "retake", "row": 2},
     ("PATCH", "/v1/jobs/{job_id}"): {"priority": 5},
     ("PATCH", "/v1/audio/voices/{name}"): {"ref_text": "Other words."},
 }
+FORMS = {("POST", "/admin/jobs/{job_id}/review"): {"action": "retake", "row": 2}}
 
 
 def every_route(app):
@@ -52,7 +53,7 @@ def sign_in(service, key, **options):
 
 
 def token_of(browser):
-    return re.search(r'name="csrf-token" content="(\w+)"', browser.get("/admin").text)[1]
+    return re.search(r'name="csrf-token" content="(\w+)"', browser.get("/admin/jobs").text)[1]
 
 
 @pytest.mark.parametrize("authorization", [None, "Bearer rh_wrong", "Basic eDp5", "revoked"])
@@ -71,7 +72,8 @@ def test_every_route_refuses_a_request_without_a_valid_key(service, authorizatio
 
 
 @on_every_database
-def test_every_route_hides_what_another_owner_has(service):
+@pytest.mark.parametrize("credential", ["key", "cookie"])
+def test_every_route_hides_what_another_owner_has(service, credential):
     ann = service.become("ann")
     batch_id = service.http.post("/v1/batches").json()["id"]
     job_id = service.book(book_of("A secret."), name="Hermit.csv", batch=batch_id)
@@ -83,18 +85,30 @@ def test_every_route_hides_what_another_owner_has(service):
     before = service.job(job_id), service.http.get("/v1/audio/voices").json()
     webhook_secret = service.http.get("/v1/webhooks/secret").json()["secret"]
 
-    service.become("bob")
+    key, bob = service.become("bob"), service.http
+    if credential == "cookie":
+        bob = sign_in(service, key)[0]
+        bob.headers["X-CSRF-Token"] = token_of(bob)
     for method, path in every_route(service.http.app):
+        if path == "/admin/logout":
+            continue
         url = path.format(job_id=job_id, name=file_name if "job_id" in path else "Hermit",
-                          batch_id=batch_id, worker_id="w0", model="tone", position=0)  # fmt: skip
-        response = service.http.request(method, url, json=BODIES.get((method, path)))
-        if path.startswith(FOR_ADMINS) and path not in OPEN:
-            assert response.status_code == 403, (method, path)
+                          batch_id=batch_id, worker_id="w0", model="tone", position=0,
+                          asset="api.js")  # fmt: skip
+        route = method, path
+        response = bob.request(method, url, json=BODIES.get(route), data=FORMS.get(route))
+        if path.startswith(FOR_ADMINS):
+            assert response.status_code == 403, route
         elif "{job_id}" in path or "{name}" in path or "{batch_id}" in path:
-            assert response.status_code == 404, (method, path)
+            assert response.status_code == 404, route
         else:
-            for private in (job_id, batch_id, '"Hermit"', webhook_secret):
-                assert private not in response.text, (method, path)
+            assert response.status_code != 403, route
+            for private in (job_id, batch_id, "Hermit", webhook_secret):
+                assert private not in response.text, route
+    for wanted in ({"job": job_id}, {"everything": True}, {"everything": True, "owner": "ann"}):
+        assert bob.post("/admin/jobs", data={"action": "delete"} | wanted).status_code == 409
+    assert "Hermit" not in bob.get("/admin/jobs", params={"owner": "ann"}).text
+    assert bob.get("/admin/a-page-that-is-added-later").status_code == 403
     assert service.http.post("/v1/jobs", json={"input": "Hi", "voice": "Hermit"}).status_code == 400
 
     service.http.headers["Authorization"] = f"Bearer {ann}"
@@ -146,9 +160,8 @@ def test_with_no_key_a_proxy_cannot_let_others_in(service):
     assert proxied.get("/v1/jobs").status_code == 403
 
 
-def test_signing_in_takes_an_admin_key_and_gives_a_safe_cookie(service):
-    assert sign_in(service, create_key(service.db, "bob", is_admin=False))[1].status_code == 403
-    key = create_key(service.db, "ann", is_admin=True)
+def test_signing_in_gives_a_safe_cookie(service):
+    key = create_key(service.db, "ann", is_admin=False)
     assert sign_in(service, key, headers={"Origin": "http://other.test"})[1].status_code == 403
     cookie = sign_in(service, key, headers={"Origin": "https://books.test"})[1].headers[
         "Set-Cookie"
@@ -213,6 +226,18 @@ class TestQuotas:
         assert service.http.get("/v1/jobs").json()["error"]["code"] == "rate_limit_exceeded"
         service.become("ann")
         assert service.http.get("/v1/jobs").status_code == 200
+
+    def test_the_dashboard_is_no_way_round_them(self, service):
+        key = service.become("ann")
+        cancelled = service.say("Cancelled.")
+        service.http.post(f"/v1/jobs/{cancelled}/cancel")
+        service.say("One."), service.say("Two.")
+        browser = sign_in(service, key)[0]
+        browser.headers["X-CSRF-Token"] = token_of(browser)
+        retry = browser.post("/admin/jobs", data={"action": "retry", "job": cancelled})
+        assert (retry.status_code, service.job(cancelled)["status"]) == (409, "cancelled")
+        browser = sign_in(service, service.become("hasty"))[0]
+        assert [browser.get("/v1/jobs").status_code for _ in range(3)] == [200, 200, 429]
 
     def test_waiting_as_told_is_enough_however_often_one_was_refused(self, settings):
         moment = 0

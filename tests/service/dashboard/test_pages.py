@@ -70,7 +70,7 @@ def test_a_book_from_upload_to_playing(served_page, served):
         assert_fits_a_phone(page)
     expect(page.get_by_label("Title or job id")).to_have_value(MARKUP)
     press(page, "Sign out")
-    expect(page.get_by_label("Admin key")).to_be_visible()
+    expect(page.get_by_label("Key", exact=True)).to_be_visible()
 
 
 def test_queues_workers_and_voices(served_page, served):

@@ -15,18 +15,18 @@ def sign_in_again(tab, key):
 def test_the_front_page_leads_to_a_form_that_survives_back_forward_and_reload(page, service):
     key = create_key(service.db, "ann", is_admin=True)
     page.goto("/")
-    page.get_by_label("Admin key").fill("wrong")
+    page.get_by_label("Key", exact=True).fill("wrong")
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("unknown or revoked")
     assert page.reload().request.method == "GET"
     sign_in(page, key)
     page.go_back()
-    expect(page.get_by_label("Admin key")).to_have_value("")
+    expect(page.get_by_label("Key", exact=True)).to_have_value("")
     page.go_forward()
     press(page, "Sign out")
-    expect(page.get_by_label("Admin key")).to_be_visible()
+    expect(page.get_by_label("Key", exact=True)).to_be_visible()
     page.go_back()
-    expect(page.get_by_label("Admin key")).to_be_visible()
+    expect(page.get_by_label("Key", exact=True)).to_be_visible()
 
 
 def test_buttons_and_sign_out_work_after_signing_in_again_in_another_tab(
@@ -42,7 +42,7 @@ def test_buttons_and_sign_out_work_after_signing_in_again_in_another_tab(
     other.goto("/admin/new")
     for tab in (admin_page, other):  # The second finds itself signed out already.
         press(tab, "Sign out")
-        expect(tab.get_by_label("Admin key")).to_be_visible()
+        expect(tab.get_by_label("Key", exact=True)).to_be_visible()
     assert service.rows(tables.sign_ins) == []
 
 
@@ -53,3 +53,20 @@ def test_a_page_shown_to_one_owner_does_not_act_for_another(admin_page, new_tab,
     press(admin_page, "Say it")
     expect(admin_page.locator("#problem")).to_contain_text("signed in as bob")
     assert service.rows(tables.jobs) == []
+
+
+def test_an_ordinary_key_opens_its_own_work_and_no_queue_or_worker(page, service):
+    service.become("ann")
+    service.say("Ann's secret.")
+    key = service.become("bob")
+    service.say("Bob's words.")
+    page.goto("/admin/jobs")
+    sign_in(page, key)
+    expect(page.locator("tbody .title")).to_have_text(["Bob's words."])
+    for name in ("Queues", "Workers"):
+        expect(page.get_by_role("link", name=name)).to_have_count(0)
+    page.goto("/admin/workers")
+    expect(page.get_by_role("alert")).to_contain_text("This page is for admins")
+    page.get_by_role("link", name="Go to the dashboard").click()
+    press(page, "Sign out")
+    expect(page.get_by_label("Key", exact=True)).to_be_visible()

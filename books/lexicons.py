@@ -63,8 +63,7 @@ def read_lexicons(files: Sequence[tuple[str, bytes]], diagnostics: Diagnostics) 
             raise InvalidRequestError(
                 f"{name}: {error}", param=error.param, code=error.code
             ) from error
-        for warning in own.warnings:
-            diagnostics.warn(f"{name}: {warning}")
+        diagnostics.include(own, name)
     return merged
 
 
@@ -84,8 +83,7 @@ def read_books_lexicon(content: bytes, name: str, diagnostics: Diagnostics) -> L
         lexicon = read_lexicon(content, own, skips_errors=True)
     except InvalidRequestError as error:
         own.warn(str(error))
-    for warning in own.warnings:
-        diagnostics.warn(f"{name}: {warning}")
+    diagnostics.include(own, name)
     return lexicon
 
 
@@ -182,8 +180,7 @@ def _decoded(content: bytes, diagnostics: Diagnostics) -> str:
         text = open_text(io.BytesIO(content), own).read()
     except InvalidRequestError as error:
         raise _invalid(str(error)) from error
-    for warning in own.warnings:
-        diagnostics.warn(f"The lexicon: {warning}")
+    diagnostics.include(own, "The lexicon")
     return text
 
 

@@ -159,6 +159,7 @@ def _prepare(context: Context, plan: Plan) -> tuple[NewJob, Work]:
         proofed=proofed,
         book=book,
         binding=plan.files.binding,
+        attention=diagnostics.attention,
     )
     return job, _with_blobs(context, plan.references, job, work, files)
 

@@ -12,6 +12,7 @@ from rhapsode_schema.responses import (
     Part,
     Progress,
     Proof,
+    Reason,
     Reference,
     RowError,
     ScriptChapter,
@@ -29,8 +30,8 @@ from rhapsode_schema.responses import Response as Answer
 
 __all__ = [
     "Activity", "Answer", "Batch", "Book", "Error", "Job", "LeftOut", "Limit", "Output", "Part",
-    "Progress", "Proof", "Reference", "RowError", "Script", "ScriptChapter", "ScriptLine", "Status",
-    "StockVoice", "UnknownName", "Voice", "VoiceList", "Webhook",
+    "Progress", "Proof", "Reason", "Reference", "RowError", "Script", "ScriptChapter", "ScriptLine",
+    "Status", "StockVoice", "UnknownName", "Voice", "VoiceList", "Webhook",
 ]  # fmt: skip
 
 

@@ -105,6 +105,7 @@ class AsyncClient:
     outputs = _iterated(Client.outputs)
     wait = _awaited(Client.wait)
     jobs = _iterated(Client.jobs)
+    dismiss = _awaited(Client.dismiss)
     cancel = _awaited(Client.cancel)
     park = _awaited(Client.park)
     retry = _awaited(Client.retry)

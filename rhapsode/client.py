@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from datetime import date
 from pathlib import Path
 from typing import IO, Annotated, Any, ClassVar, Self
 from urllib.parse import quote
@@ -118,12 +119,36 @@ class Client:
                 raise TimeoutError(f"Job {job_id} is still {job.status} after {timeout} seconds.")
 
     def jobs(
-        self, *, status: Status | None = None, batch: str | None = None, outputs: bool = True
+        self,
+        *,
+        status: Status | None = None,
+        outputs: bool = True,
+        batch: str | None = None,
+        attention: bool | None = None,
+        created_after: date | None = None,
+        created_before: date | None = None,
+        metadata: Mapping[str, str] | None = None,
     ) -> Iterator[Job]:
-        """Yield jobs, newest first. Pages are fetched as they are needed."""
-        filters = {"status": status, "batch": batch}
-        params = {"outputs": outputs, **{name: value for name, value in filters.items() if value}}
+        """Yield the jobs that match every filter, newest first. Pages are fetched as needed.
+
+        A date, or a time with no time zone, is taken to be in UTC.
+        """
+        given = {
+            "outputs": outputs,
+            "status": status,
+            "batch": batch,
+            "attention": attention,
+            "created_after": created_after and created_after.isoformat(),
+            "created_before": created_before and created_before.isoformat(),
+            "metadata": [f"{key}={value}" for key, value in (metadata or {}).items()],
+        }
+        params = {name: value for name, value in given.items() if value is not None}
         return (Job(**job) for job in self._paged("/v1/jobs", params))
+
+    def dismiss(self, job_id: str, code: str) -> Job:
+        """Take a reason off the job's `attention`, once a person has looked and is content."""
+        path = f"{_job_path(job_id)}/attention/{_segment(code)}"
+        return Job(**self._connection.call("DELETE", path))
 
     def cancel(self, job_id: str) -> Job:
         return Job(**self._connection.call("POST", f"{_job_path(job_id)}/cancel"))

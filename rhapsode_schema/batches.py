@@ -33,6 +33,7 @@ class JobCounts(Response, frozen=True):
     succeeded: int
     failed: int
     cancelled: int
+    attention: int = Field(description="Jobs of any status that have a reason in `attention`.")
 
 
 class JobBatch(Response, frozen=True):

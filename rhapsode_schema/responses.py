@@ -125,6 +125,13 @@ class Webhook(Response, frozen=True):
     error: str | None = Field(description="Why the latest attempt failed.")
 
 
+class Reason(Response, frozen=True):
+    """One reason why a person should look at a job before its audio is used."""
+
+    code: str = Field(description="Such as `failed`, `flagged_line` or `missed_limit`.")
+    message: str
+
+
 class Job(Response, frozen=True):
     id: str
     kind: Annotated[str, one_of("speech", "book", "voice")]
@@ -140,6 +147,7 @@ class Job(Response, frozen=True):
     activity: Activity | None = Field(description="A slow step in hand, such as a download.")
     error: Error | None
     warnings: list[str]
+    attention: list[Reason] = Field([], description="What a person should look at first.")
     reference: Reference | None = Field(description="Its cloned voice, or the first of several.")
     outputs: list[Output] = Field(
         description="Finished files, in order, even if others failed. Empty with `outputs=false`."

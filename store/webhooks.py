@@ -11,6 +11,7 @@ from typing import Any, Literal
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from store.database import AnyRow, Database, insert_if_absent, new_id, now
+from store.jobs.attention import select_reasons
 from store.tables import webhook_secrets, webhooks
 
 OLD_SECRET_LIFETIME = timedelta(days=1)
@@ -51,6 +52,7 @@ def enqueue_webhook(tx: Connection, job: AnyRow) -> None:
         return
     data = {name: getattr(job, name) for name in ("id", "kind", "title", "status", "metadata")}
     data["error"] = job.faults[0]["message"][:MAX_ERROR_CHARACTERS] if job.faults else None
+    data["attention"] = select_reasons(tx, [job.id]).get(job.id, [])
     enqueue_event(tx, job.owner, job.webhook_url, f"job.{job.status}", data, job.ended_at)
 
 

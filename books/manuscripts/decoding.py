@@ -39,9 +39,10 @@ def open_text(file: IO[bytes], diagnostics: Diagnostics, declared: str | None = 
     is_guess = not declared and not encoding.lower().startswith("utf") and not text.isascii()
     if is_guess and (word := _NON_ASCII_WORD.search(text)):
         line = text.count("\n", 0, word.start()) + 1
-        diagnostics.warn(
+        diagnostics.attend(
+            "guessed_encoding",
             f"The file is not UTF-8, so it was read as {encoding}, which gives {word[0]!r} in "
-            f"line {line}. If that is wrong: {REMEDY}"
+            f"line {line}. If that is wrong: {REMEDY}",
         )
     file.seek(0)
     return UploadedText(file, encoding, newline="")

@@ -75,10 +75,15 @@ class VoiceResolver:
 
     def finish(self) -> None:
         if self._uncast:
-            self._diagnostics.warn(
+            message = (
                 f"No voice is cast for {_some(self._uncast)}, so the default voice is used. "
                 "Give each one with --cast NAME=VOICE."
             )
+            # The default voice is the narrator's, so a narrator alone needs nobody to look.
+            if set(self._uncast) == {"narrator"}:
+                self._diagnostics.warn(message)
+            else:
+                self._diagnostics.attend("uncast_speaker", message)
         if self._unused:
             self._diagnostics.warn(
                 f"The cast names {_some(self._unused)}, but no row has that speaker. "

@@ -17,6 +17,7 @@ def upgrade() -> None:
     _record_the_deployment()
     _add_batches()
     _add_plannings()
+    _add_attention()
     _measure_paces()
 
 
@@ -176,6 +177,45 @@ def _add_plannings() -> None:
         sa.Column("blob", sa.Text, nullable=False),
     )
     op.create_index("ix_planning_files_blob", "planning_files", ["blob"])
+
+
+def _add_attention() -> None:
+    """Stored jobs get the reasons that their errors, flags and warnings show."""
+    attention = op.create_table(
+        "attention",
+        *(sa.Column(name, sa.Text, nullable=False) for name in ("job_id", "code", "message")),
+        sa.PrimaryKeyConstraint("job_id", "code", name="pk_attention"),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name="fk_attention_job_id", ondelete="CASCADE"
+        ),
+    )
+    op.add_column("chapters", sa.Column("misses", sa.Text))
+    op.execute("""
+        INSERT INTO attention (job_id, code, message)
+        SELECT job_id, 'flagged_line', 'Some lines are flagged. Listen to them in review.'
+        FROM proofs WHERE is_flagged GROUP BY job_id
+    """)
+    misses = " misses the technical limits: "
+    phrases = {
+        "missed_limit": misses,
+        "chapter_gap": "No heading was found for chapter ",
+        "uncast_speaker": "No voice is cast for ",
+        "guessed_encoding": "The file is not UTF-8, so it was read as ",
+    }
+    set_misses = sa.text("UPDATE chapters SET misses = :text WHERE job_id = :job AND name = :name")
+    noted = sa.text(
+        "SELECT id, faults, warnings FROM jobs "
+        "WHERE status = 'failed' OR CAST(warnings AS text) != '[]'"
+    ).columns(faults=sa.JSON, warnings=sa.JSON)
+    tx = op.get_bind()
+    for job_id, faults, warnings in tx.execute(noted).all():
+        found = {code: w for w in warnings[::-1] for code, text in phrases.items() if text in w}
+        if faults:
+            found["failed"] = faults[0]["message"]
+        for code, message in found.items():
+            tx.execute(attention.insert().values(job_id=job_id, code=code, message=message))
+        for name, _, text in (w.rpartition(misses) for w in warnings if misses in w):
+            tx.execute(set_misses, {"job": job_id, "name": name, "text": text.removesuffix(".")})
 
 
 def _measure_paces() -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from configs.limits import MAX_LISTED_FAULTS, MAX_LISTED_WARNINGS
 
 MAX_LISTED_ROWS = 20
+MAX_MESSAGES_PER_CODE = 3
 MESSAGE_CHARACTERS = 2000
 
 
@@ -66,6 +67,7 @@ class Diagnostics:
     error_count: int = 0
     _warnings: dict[str, tuple[list[int], int]] = field(default_factory=dict)
     _unlisted_warnings: int = 0
+    _codes: dict[str, str] = field(default_factory=dict)  # It is keyed by the warning's message.
 
     @property
     def is_full(self) -> bool:
@@ -90,6 +92,28 @@ class Diagnostics:
             else:
                 unlisted += 1
         self._warnings[message] = rows, unlisted
+
+    def attend(self, code: str, message: str, row: int | None = None) -> None:
+        """Warn, and make the warning a reason in the job's `attention`."""
+        if list(self._codes.values()).count(code) < MAX_MESSAGES_PER_CODE:
+            self._codes.setdefault(abridged(message), code)
+        self.warn(message, row)
+
+    def include(self, other: "Diagnostics", name: str) -> None:
+        """Take over the warnings and reasons that were found in another file."""
+        for warning in other.warnings:
+            self.warn(f"{name}: {warning}")
+        for code, message in other.attention.items():
+            self._codes.setdefault(f"{name}: {message}", code)
+
+    @property
+    def attention(self) -> dict[str, str]:
+        """Return one message for each code that was raised."""
+        messages: dict[str, list[str]] = {}
+        for message, code in self._codes.items():
+            place = _place(*self._warnings.get(message, ([], 0)))
+            messages.setdefault(code, []).append(place + message)
+        return {code: abridged(" ".join(own)) for code, own in messages.items()}
 
     @property
     def warnings(self) -> list[str]:

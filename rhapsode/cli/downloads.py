@@ -114,6 +114,9 @@ def conclude(job: Job, where: Path, *, as_json: bool) -> None:
     if limits := [limit for output in job.outputs for limit in output.limits]:
         is_met = all(limit.passed for limit in limits)
         note(f"The audio {'meets' if is_met else 'does not meet all'} the technical limits.")
+    if job.attention and job.status == "succeeded":
+        codes = ", ".join(reason.code for reason in job.attention)
+        warn(f"Check the audio before you use it: {codes}. See `rhapsode jobs show {job.id}`.")
     job.raise_for_status()
 
 

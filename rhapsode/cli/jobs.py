@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,13 @@ if TYPE_CHECKING:
     from rhapsode.answers import Job
 
 
+def _local_time(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text).astimezone()
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"write {text!r} as YEAR-MONTH-DAY, such as 2027-01-05.") from error
+
+
 @click.group(cls=Subcommands)
 def jobs() -> None:
     """List, follow and steer jobs. By itself, it lists them."""
@@ -29,17 +37,34 @@ def _about_a_job(function: Callable[..., None]) -> click.Command:
 
 @jobs.command("list")
 @click.option("--status", type=click.Choice([status.value for status in JobStatus]))
+@click.option("--attention", is_flag=True, help="Only jobs that a person should look at.")
+@click.option("--batch", metavar="ID", help="Only the jobs of this batch.")
+@click.option("--created-after", type=_local_time, metavar="DATE", help="Made then or later.")
+@click.option("--created-before", type=_local_time, metavar="DATE", help="Made earlier.")
+@click.option(
+    "--metadata",
+    type=options.TEXT,
+    multiple=True,
+    callback=options.pairs,
+    metavar="KEY=VALUE",
+    help="Only jobs whose metadata has this value.",
+)
 @click.option("--limit", type=click.IntRange(min=1), default=20, show_default=True)
 @options.as_json
 @options.service
-def list_(status: Any, limit: int, as_json: bool, **service: Any) -> None:
-    """List jobs, newest first."""
-    with connect(**service) as client:
-        found = list(islice(client.jobs(status=status, outputs=as_json), limit))
+def list_(
+    limit: int, as_json: bool, server: str | None, config: Path | None, **filters: Any
+) -> None:
+    """List jobs, newest first. A DATE is local, such as 2027-01-05 or "2027-01-05 18:30"."""
+    given = {name: value for name, value in filters.items() if value}
+    with connect(server=server, config=config) as client:
+        found = list(islice(client.jobs(outputs=as_json, **given), limit))
     if as_json:
         click.echo(json.dumps([job.model_dump(mode="json") for job in found], indent=2))
     elif found:
         click.echo("\n".join(map(_summary, found)))
+    elif given:
+        note("No job matches.")
     else:
         note("No jobs. Make one with `rhapsode render` or `rhapsode say`.")
 
@@ -53,7 +78,9 @@ def show(job_id: str, as_json: bool, **service: Any) -> None:
     if as_json:
         click.echo(job.model_dump_json(indent=2))
         return
-    lines = [_summary(job), *(f"Warning: {warning}" for warning in job.warnings)]
+    reasons = {reason.message: reason.code for reason in job.attention}
+    lines = [_summary(job), *(f"Attention ({code}): {text}" for text, code in reasons.items())]
+    lines += [f"Warning: {warning}" for warning in job.warnings if warning not in reasons]
     lines += [f"  {output.name}  {duration(output.seconds)}" for output in job.outputs]
     lines += [f"Waiting for {job.waiting_for}"] if job.waiting_for else []
     lines += [str(job.error)] if job.error else []
@@ -89,6 +116,16 @@ def retry(job_id: str, **service: Any) -> None:
     note(f"Collect it with `rhapsode jobs download {job_id} -o FOLDER`.")
 
 
+@jobs.command()
+@click.argument("job_id", metavar="ID")
+@click.argument("code", type=options.TEXT)
+@options.service
+def dismiss(job_id: str, code: str, **service: Any) -> None:
+    """Take a reason off a job's attention, once you have looked."""
+    with connect(**service) as client:
+        click.echo(_summary(client.dismiss(job_id, code)))
+
+
 @_about_a_job
 def delete(job_id: str, **service: Any) -> None:
     """Stop a job and forget it."""
@@ -101,4 +138,6 @@ def _summary(job: "Job") -> str:
     status = "parked" if job.parked else job.status
     progress = f"{job.progress.done}/{job.progress.total}"
     created = job.created_at.astimezone().strftime("%Y-%m-%d %H:%M")
-    return f"{job.id}  {created}  {status:9}  {progress:>11}  {job.title}"
+    codes = ", ".join(reason.code for reason in job.attention)
+    attention = f"  [needs attention: {codes}]" if codes else ""
+    return f"{job.id}  {created}  {status:9}  {progress:>11}  {job.title}{attention}"

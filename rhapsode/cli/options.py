@@ -35,8 +35,9 @@ def pairs(_ctx: click.Context, option: click.Parameter, entries: tuple[str, ...]
     """Reads an option that is repeated as NAME=VALUE."""
     values: dict[str, str] = {}
     for entry in entries:
-        # A speaker's name may hold the sign, and so may a header.
-        name, _, value = entry.partition("=") if option.name == "column" else entry.rpartition("=")
+        # A speaker's name may hold the sign, and so may a header or a value of metadata.
+        is_in_value = option.name in ("column", "metadata")
+        name, _, value = entry.partition("=") if is_in_value else entry.rpartition("=")
         if not (name and value):
             raise click.BadParameter(f"write {entry!r} as {option.metavar}.")
         if values.setdefault(name, value) != value:

@@ -6,11 +6,10 @@ from configs.devices import CPU_PLAN, CPU_PLAN_SLOW, TRANSCRIBER, VOICES_LANE, d
 from models.audio.formats import media_type_of
 from rhapsode_schema import responses
 from service.api.context import Caller
+from store.jobs.attention import describe_failure, describe_flags
 from store.jobs.outputs import Output
 from store.jobs.status import Job, get_job
-from store.proofing.results import LISTED_ROWS
 from store.scheduling.blocked_work import Blocker
-from store.scheduling.job_state import MAX_LISTED_ERRORS
 from store.states import ACTIVE, JobStatus
 
 MOST_BEFORE_THE_END = 0.99
@@ -44,6 +43,7 @@ def present(caller: Caller, job: Job) -> responses.Job:
         activity=activity and responses.Activity.model_validate(activity, from_attributes=True),
         error=_error(job),
         warnings=warnings_of(job),
+        attention=[responses.Reason(**reason) for reason in job.attention],
         reference=responses.Reference(transcript=use.transcript, cache_hit=use.cache_hit)
         if use
         else None,
@@ -65,14 +65,7 @@ def warnings_of(job: Job) -> list[str]:
     count, rows = job.proof.flagged, job.proof.first_flagged_rows
     if not count or job.status in ACTIVE:
         return job.warnings
-    listed = ", ".join(map(str, rows[:LISTED_ROWS])) + " and more" * (len(rows) > LISTED_ROWS)
-    place = f"Row{'s' * (len(rows) > 1)} {listed}: " if rows else ""
-    flagged = "1 segment is" if count == 1 else f"{count:,} segments are"
-    return [
-        *job.warnings,
-        f"{place}{flagged} flagged, since no take passed the checks. The best was kept. "
-        f"Listen in the dashboard, or see `rhapsode review {job.id}`.",
-    ]
+    return [*job.warnings, describe_flags(job.id, count, rows)]
 
 
 def _fraction(job: Job) -> float:
@@ -132,12 +125,8 @@ def _error(job: Job) -> responses.Error | None:
     if job.status != JobStatus.FAILED:
         return None
     errors = [responses.RowError(**error) for error in job.errors]
-    first = errors[0]
-    others = len({error.row for error in errors}) - 1
-    at_least = "at least " * (len(errors) >= MAX_LISTED_ERRORS)
-    place = f"Row {first.row} and {at_least}{others} more" if others else f"Row {first.row}"
     return responses.Error(
-        message=first.message if first.row is None else f"{place} failed. {first.message}",
+        message=describe_failure(job.errors),
         type="job_error",
         code=job.errors[0].get("code", "render_failed"),
         errors=[error for error in errors if error.row is not None],

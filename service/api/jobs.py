@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Depends, Path, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
@@ -12,14 +12,14 @@ from books.errors import InvalidRequestError
 from rhapsode_schema import responses
 from service.api.concurrency_limits import LIMIT_OPEN_REQUESTS, hold_open
 from service.api.context import CallerParam, JobId
+from service.api.job_filters import JobFilterParam
 from service.api.job_responses import present, present_output, show_job
 from service.api.requests import JobChange
 from store.errors import JobNotFoundError, StoreUnavailableError
 from store.jobs import controls
 from store.jobs.outputs import list_outputs
 from store.jobs.status import is_active, list_jobs
-from store.jobs.submissions import JobKind
-from store.states import ACTIVE, JobStatus
+from store.states import ACTIVE
 
 MAX_WAIT_SECONDS = 300
 EVENT_SECONDS = 0.5
@@ -34,9 +34,7 @@ router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 @router.get("", name="list_jobs")
 def list_page(
     caller: CallerParam,
-    status: Annotated[list[JobStatus], Query(default_factory=list)],
-    kind: JobKind | None = None,
-    batch: Annotated[str | None, Query(pattern=r"^batch_[0-9a-f]+$")] = None,
+    matching: JobFilterParam,
     limit: Annotated[int, Query(ge=1, le=200)] = 20,
     cursor: Annotated[str | None, Query(pattern=r"^job_[0-9a-f]+$")] = None,
     outputs: WithOutputs = True,
@@ -47,9 +45,7 @@ def list_page(
         caller.owner,
         limit=limit + 1,
         before=cursor,
-        statuses=status,
-        kind=kind,
-        batch_id=batch,
+        matching=matching,
         with_outputs=outputs,
     )
     return responses.JobPage(
@@ -141,7 +137,7 @@ async def events(
 
 def _state(job: responses.Job) -> object:
     """A change to any of this is worth an event."""
-    work = job.stage, job.progress.done, job.proof, job.activity, job.reference
+    work = job.stage, job.progress.done, job.proof, job.activity, job.reference, job.attention
     return job.status, job.waiting_for, job.outputs_version, work
 
 
@@ -171,6 +167,15 @@ def retry(job_id: JobId, caller: CallerParam) -> responses.Job:
     backends = caller.backends
     controls.retry_job(backends.db, caller.owner, job_id, backends.settings.quota_of(caller.owner))
     backends.wake_for(job_id)
+    return show_job(caller, job_id)
+
+
+@router.delete("/{job_id}/attention/{code}", name="dismiss_reason")
+def dismiss(
+    job_id: JobId, code: Annotated[str, Path(pattern=r"^[a-z0-9_]+$")], caller: CallerParam
+) -> responses.Job:
+    """Take a reason off the job's `attention`, once a person has looked. Its warning stays."""
+    controls.dismiss_reason(caller.backends.db, caller.owner, job_id, code)
     return show_job(caller, job_id)
 
 

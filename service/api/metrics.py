@@ -10,6 +10,7 @@ from fastapi.responses import PlainTextResponse
 
 from service.api.context import CallerParam
 from service.api.queues import Queues, Worker, list_queues, list_workers
+from store.jobs.attention import count_reasons
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
@@ -36,6 +37,8 @@ def metrics(caller: CallerParam) -> Response:
 
     figures, workers = list_queues(caller), list_workers(caller).data
     found = [*_queue_metrics(figures), *_worker_metrics(workers), *_store_metrics(figures)]
+    reasons = (({"code": code}, n) for code, n in count_reasons(caller.backends.db).items())
+    found.append(_metric("jobs_needing_attention", "Jobs by the code of each reason.", reasons))
     collector = SimpleNamespace(collect=lambda: found)
     return Response(generate_latest(collector), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 

@@ -12,6 +12,7 @@ from service.api.context import CallerParam
 from service.api.queues import Span, list_queues, list_refused, list_workers
 from service.dashboard import job_actions, jobs, review, sign_in
 from service.dashboard.rendering import SECURITY_HEADERS, assets, render
+from store.jobs.filters import JobFilter
 from store.jobs.status import list_jobs
 from store.states import ACTIVE
 
@@ -33,7 +34,7 @@ def overview(request: Request, caller: CallerParam, span: Span = "hour") -> Resp
     if not caller.is_admin:
         return RedirectResponse("/admin/jobs")
     db = caller.backends.db
-    shown = list_jobs(db, None, limit=OVERVIEW_JOBS, statuses=ACTIVE, with_outputs=False)
+    shown = list_jobs(db, None, limit=OVERVIEW_JOBS, matching=JobFilter(ACTIVE), with_outputs=False)
     latest = list_jobs(db, None, limit=OVERVIEW_JOBS, with_outputs=False)
     shown += [job for job in latest if job.id not in {each.id for each in shown}]
     return render(

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Select, case, delete, func, select, true, upd
 
 from store.database import AnyRow, Database, now
 from store.errors import BatchNotFoundError
+from store.jobs.attention import NEEDS_ATTENTION
 from store.states import ACTIVE, JobStatus
 from store.tables import batches, jobs, last_served
 from store.webhooks import WebhookState, enqueue_event, select_webhook_states
@@ -32,6 +33,7 @@ class Batch:
     status: JobStatus
     size: int | None
     counts: Counter[JobStatus]
+    needing_attention: int
     jobs_to_come: int
     first_unfinished: str | None
     fraction: float
@@ -105,6 +107,7 @@ def _totals(tx: Connection, rows: Sequence[AnyRow]) -> dict[str, list[AnyRow]]:
         .add_columns(func.sum(jobs.c.characters_total).label("characters"))
         .add_columns(func.sum(jobs.c.characters_left).label("left"))
         .add_columns(func.sum(jobs.c.characters_generated).label("generated"))
+        .add_columns(func.count(case((NEEDS_ATTENTION, 1))).label("needing_attention"))
         .where(jobs.c.batch_id.in_([row.id for row in rows]), jobs.c.status.in_(JobStatus))
         .group_by(*jobs.c["batch_id", "status", "is_unplanned"])
     )
@@ -136,6 +139,7 @@ def _batch(row: AnyRow, totals: Sequence[AnyRow], webhook: WebhookState | None) 
         status=status,
         size=row.size,
         counts=counts,
+        needing_attention=sum(each.needing_attention for each in totals),
         jobs_to_come=to_come,
         first_unfinished=min((each.first for each in active), default=None),
         fraction=1 if has_ended else min(0.99, done / max(1, done + left)),
@@ -189,7 +193,8 @@ def _announce_if_over(db: Database, batch_id: str) -> None:
 
 
 def counts_of(batch: Batch) -> dict[str, int]:
-    return {"total": batch.counts.total()} | {each.value: batch.counts[each] for each in JobStatus}
+    by_status = {each.value: batch.counts[each] for each in JobStatus}
+    return {"total": batch.counts.total(), **by_status, "attention": batch.needing_attention}
 
 
 def _next_pace(row: AnyRow, generated: int, moment: datetime) -> dict[str, object] | None:

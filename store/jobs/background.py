@@ -20,7 +20,17 @@ from store.scheduling.job_state import advance_job
 from store.scheduling.leases import Lease, end_if_held
 from store.scheduling.progress import lock_job
 from store.states import JobStatus, WorkState
-from store.tables import books, chapters, jobs, leases, preparations, proofs, routes, segments
+from store.tables import (
+    attention,
+    books,
+    chapters,
+    jobs,
+    leases,
+    preparations,
+    proofs,
+    routes,
+    segments,
+)
 from store.tables.background import planning_files, plannings
 
 # A person may have changed these since the job was accepted.
@@ -65,7 +75,7 @@ def store_plan(db: Database, lease: Lease, job: NewJob, work: Work) -> None:
     planned = {name: value for name, value in vars(job).items() if name not in _KEPT_WHEN_PLANNED}
     with _while_held(db, lease) as tx:
         # An earlier attempt may have stopped half-way.
-        for table in (proofs, segments, chapters, preparations, routes, books):
+        for table in (proofs, segments, chapters, preparations, routes, books, attention):
             tx.execute(delete(table).where(table.c.job_id == job_id))
         tx.execute(
             update(jobs)

@@ -9,6 +9,7 @@ from configs.settings import Quota
 from store.cache.references import KEY_SEPARATOR
 from store.database import AnyRow, Database, now
 from store.errors import ConflictError, JobNotFoundError
+from store.jobs.attention import FAILED, FLAGGED_LINE, MISSED_LIMIT, refresh_reasons
 from store.jobs.drafts import discard, purge
 from store.jobs.quotas import refuse_if_over_quota
 from store.retention_lock import keep_cache
@@ -16,7 +17,16 @@ from store.scheduling.job_state import advance_job, end_if_active
 from store.scheduling.leases import revoke_leases
 from store.scheduling.progress import HAS_TAKE, lock_job, mark_cached_segments_done
 from store.states import ACTIVE, JobStatus, WorkState
-from store.tables import chapters, jobs, load_failures, plannings, preparations, proofs, segments
+from store.tables import (
+    attention,
+    chapters,
+    jobs,
+    load_failures,
+    plannings,
+    preparations,
+    proofs,
+    segments,
+)
 
 _IS_UNASSEMBLED = exists().where(
     chapters.c.job_id == segments.c.job_id,
@@ -44,6 +54,21 @@ def park_job(db: Database, owner: str, job_id: str) -> None:
 def set_priority(db: Database, owner: str, job_id: str, priority: int) -> None:
     with owned_job(db, owner, job_id) as (tx, _):
         tx.execute(_updating(job_id).values(priority=priority))
+
+
+def dismiss_reason(db: Database, owner: str, job_id: str, code: str) -> None:
+    """Take a reason off the job's attention. One that is not there is already dismissed."""
+    remedies = {
+        FAILED: "A failure cannot be dismissed. Retry the job, correct its rows, or delete it.",
+        FLAGGED_LINE: "Flagged lines cannot be dismissed. Accept or retake each one in review.",
+    }
+    with owned_job(db, owner, job_id) as (tx, _):
+        if code in remedies:
+            raise ConflictError("not_dismissible", remedies[code])
+        tx.execute(delete(attention).filter_by(job_id=job_id, code=code))
+        if code == MISSED_LIMIT:
+            # Only a file that is made again can then bring the reason back.
+            tx.execute(update(chapters).filter_by(job_id=job_id).values(misses=None))
 
 
 def retry_job(db: Database, owner: str, job_id: str, quota: Quota | None = None) -> None:
@@ -95,6 +120,7 @@ def requeue(tx: Connection, job_id: str) -> None:
         .values(queued_at=now(tx), paces={})
     )
     mark_cached_segments_done(tx, job_id)
+    refresh_reasons(tx, job_id, [])
     advance_job(tx, job_id)
 
 

@@ -10,7 +10,9 @@ from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, null
 
 from store.database import AnyRow, Database, now
 from store.errors import JobNotFoundError
+from store.jobs.attention import NEEDS_ATTENTION, Reason, select_reasons
 from store.jobs.drafts import IS_VISIBLE
+from store.jobs.filters import JobFilter
 from store.jobs.outputs import Output, select_outputs
 from store.jobs.submissions import JobKind
 from store.proofing.results import ProofStatus, select_proof_status
@@ -41,6 +43,7 @@ def _has(table: Table, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
 # These spare a poll the queries that would find nothing.
 _JOBS = select(
     jobs,
+    NEEDS_ATTENTION.label("has_reasons"),
     _has(preparations).label("has_references"),
     (_has(routes, routes.c.is_proofed) | _has(proofs)).label("has_proofs"),
     (_has(leases, leases.c.activity.is_not(None)) | _has(load_failures)).label("has_activity"),
@@ -76,6 +79,7 @@ class Job:
     device: str | None
     metadata: dict[str, Any]
     warnings: list[str]
+    attention: list[Reason]
     errors: list[dict[str, Any]]
     segments_total: int
     segments_done: int
@@ -123,9 +127,7 @@ def list_jobs(
     *,
     limit: int,
     before: str | None = None,
-    statuses: Collection[JobStatus] = (),
-    kind: JobKind | None = None,
-    batch_id: str | None = None,
+    matching: JobFilter | None = None,
     with_outputs: bool = True,
 ) -> list[Job]:
     """List one owner's jobs or all, newest first."""
@@ -133,12 +135,8 @@ def list_jobs(
     query = select(jobs.c.id).where(whose).order_by(jobs.c.id.desc()).limit(limit)
     if before is not None:
         query = query.where(jobs.c.id < before)
-    if statuses:
-        query = query.where(jobs.c.status.in_(statuses))
-    if batch_id is not None:
-        query = query.where(jobs.c.batch_id == batch_id)
-    if kind is not None:
-        query = query.where(jobs.c.kind == kind)
+    if matching is not None:
+        query = query.where(*matching.conditions(is_sqlite=db.is_sqlite))
     page = _JOBS.where(jobs.c.id.in_(query)).order_by(jobs.c.id.desc())
     return _load(db, page, with_outputs)
 
@@ -166,11 +164,13 @@ def _load(db: Database, query: Select[Any], with_outputs: bool, **parameters: st
         webhooks = _by_job(tx, select_webhook_states, (row for row in rows if row.webhook_url))
         references = _by_job(tx, _references, (row for row in rows if row.has_references))
         proof = _by_job(tx, select_proof_status, (row for row in rows if row.has_proofs))
+        reasons = _by_job(tx, select_reasons, (row for row in rows if row.has_reasons))
     return [
         Job(
             **{name: value for name, value in row._asdict().items() if name in _PLAIN_FIELDS},
             status=JobStatus(row.status),
             errors=row.faults,
+            attention=reasons.get(row.id, []),
             eta_seconds=None
             if row.id in blockers
             else _eta_seconds(row, proof.get(row.id, _UNPROOFED)),

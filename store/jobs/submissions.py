@@ -16,6 +16,7 @@ from store.cache.references import KEY_SEPARATOR, StoredReference, add_reference
 from store.cache.voices import NewVoice, add_voice, link_references
 from store.database import Database, insert_if_absent, new_id, now
 from store.errors import ConflictError, StoreUnavailableError
+from store.jobs.attention import add_reasons
 from store.jobs.books import StoredBook, add_book
 from store.jobs.controls import requeue
 from store.jobs.drafts import (
@@ -111,6 +112,7 @@ class Work:
     book: StoredBook | None = None
     binding: NewChapter | None = None  # It joins all the chapters into one file.
     voice_uses: Collection[tuple[str, str]] = ()  # Each is a voice's name and a reference's key.
+    attention: Mapping[str, str] = field(default_factory=dict)  # It maps codes to messages.
     quota: Quota = field(default_factory=Quota)
     # It is called with the references that are new to the cache, while `gc` is locked out.
     confirm_blobs: Callable[[Sequence[StoredReference]], None] = lambda _references: None
@@ -239,6 +241,7 @@ def add_work(
         tx.execute(insert(chapters), {**work.binding, **place})
     if work.book is not None:
         add_book(tx, job_id, work.book)
+    add_reasons(tx, job_id, work.attention)
     link_references(tx, job.owner, work.voice_uses)
     ready = _ready_voices(tx, job_id) if work.references else set()
     return _pages_of_work(job_id, work.segments, work.chapters, ready)

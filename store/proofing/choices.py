@@ -9,6 +9,7 @@ from sqlalchemy import Connection, delete, exists, func, insert, select, update
 from configs.settings import Quota
 from store.database import AnyRow, Database, now
 from store.errors import ConflictError
+from store.jobs.attention import refresh_reasons
 from store.jobs.controls import needs_deleted_voice, owned_job
 from store.jobs.outputs import recount_outputs
 from store.jobs.quotas import refuse_if_over_quota
@@ -77,6 +78,8 @@ def decide(
             _reopen(tx, job, changed)
             if quota is not None and job.status not in ACTIVE:
                 refuse_if_over_quota(tx, owner, job_id, quota)
+        errors = tx.execute(select(jobs.c.faults).where(jobs.c.id == job_id)).scalar_one()
+        refresh_reasons(tx, job_id, errors)
 
 
 def forget(db: Database, owner: str, job_id: str, positions: Sequence[int]) -> None:

@@ -9,12 +9,12 @@ from sqlalchemy import ColumnElement, Connection, Select, func, select, true
 
 from store.cache.audio import StoredAudio, audio_columns
 from store.database import Database
+from store.jobs.attention import LISTED_ROWS
 from store.scheduling.job_state import PROOF_IS_DUE
 from store.states import WorkState
 from store.tables import chapters, proofs, routes, segments, takes
 
 SEGMENTS_PER_PAGE = 500
-LISTED_ROWS = 20
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from sqlalchemy import (
 
 from store.cache.references import KEY_SEPARATOR
 from store.database import now
+from store.jobs.attention import MAX_LISTED_ERRORS, refresh_reasons
 from store.query_hints import any_row, unindexed
 from store.scheduling.progress import UPDATE_JOB
 from store.states import ACTIVE, UNFINISHED, JobStatus, WorkState
@@ -37,8 +38,6 @@ from store.tables import (
     voice_references,
 )
 from store.webhooks import enqueue_webhook
-
-MAX_LISTED_ERRORS = 1000
 
 PROOF_IS_DUE = proofs.c.state.in_([WorkState.QUEUED, WorkState.LEASED])
 IS_PREPARED_ELSEWHERE = (preparations.c.state == WorkState.QUEUED) & any_row(
@@ -94,6 +93,7 @@ def end_if_active(
     if ended is None:
         return
     log.info("The job has ended.", extra={"job": job_id, "status": status})
+    refresh_reasons(tx, job_id, errors)
     if ended.is_mending:
         tx.execute(UPDATE_JOB, {"job": job_id, "is_mending": False})
     # A job that only repaired an output has announced its success already.

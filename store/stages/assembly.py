@@ -15,6 +15,7 @@ from store.cache.audio import (
     drop_takes,
 )
 from store.database import Database, upsert
+from store.jobs.attention import MISSES
 from store.jobs.outputs import record_outputs, recount_outputs
 from store.retention_lock import keep_cache
 from store.scheduling.claims import ChapterClaim
@@ -27,7 +28,6 @@ from store.tables import BINDING, books, chapters, jobs, outputs, segments, side
 PARTS_PER_PAGE = 1000
 MAX_LISTED_MISSES = 20
 
-_MISSES = " misses the technical limits: "
 _MORE_MISS = "More files miss the technical limits. See `limits` in the job's outputs."
 
 
@@ -131,7 +131,7 @@ def finish_chapter(
             update(chapters)
             .where(_is_claimed(claim))
             .values(state=WorkState.DONE, lease_id=None)
-            .values(output_key=audio.stored.key, outputs_version=version)
+            .values(output_key=audio.stored.key, outputs_version=version, misses=misses or None)
         )
         for sidecar, file in sidecar_files.items():
             own = {"chapter": claim.position, "output_key": file.stored.key}
@@ -179,9 +179,9 @@ def _replace(tx: Connection, lost: StoredAudio, new: StoredOutput) -> str:
 def _warn_of_missed_limits(tx: Connection, job_id: str, name: str, misses: str) -> None:
     """Replace any warning from the last time that the file was made."""
     before = tx.execute(select(jobs.c.warnings).where(jobs.c.id == job_id)).scalar_one()
-    warnings = [warning for warning in before if not warning.startswith(name + _MISSES)]
-    if misses and sum(_MISSES in warning for warning in warnings) < MAX_LISTED_MISSES:
-        warnings.append(f"{name}{_MISSES}{misses}.")
+    warnings = [warning for warning in before if not warning.startswith(name + MISSES)]
+    if misses and sum(MISSES in warning for warning in warnings) < MAX_LISTED_MISSES:
+        warnings.append(f"{name}{MISSES}{misses}.")
     elif misses and _MORE_MISS not in warnings:
         warnings.append(_MORE_MISS)
     if warnings != before:

@@ -6,7 +6,8 @@ from typing import Any
 from sqlalchemy import Connection, update
 
 from store.database import Database
-from store.scheduling.job_state import MAX_LISTED_ERRORS, end_if_active
+from store.jobs.attention import MAX_LISTED_ERRORS
+from store.scheduling.job_state import end_if_active
 from store.scheduling.leases import Lease, end_if_held
 from store.scheduling.load_failures import postpone
 from store.states import JobStatus, WorkState

@@ -18,7 +18,7 @@ from store.tables.monitoring import (
     storage_use,
     workers,
 )
-from store.tables.submissions import books, idempotency_keys, jobs, webhooks
+from store.tables.submissions import attention, books, idempotency_keys, jobs, webhooks
 from store.tables.work import (
     BINDING,
     HAS_FILE,

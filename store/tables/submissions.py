@@ -74,6 +74,15 @@ jobs = Table(
     Index(None, "id", "kind", "owner", "folded_title"),
 )
 
+# Each row is a reason why a person should look at a job.
+attention = Table(
+    "attention",
+    metadata,
+    job_id_column(primary_key=True),
+    Column("code", Text, primary_key=True),
+    Column("message", Text, nullable=False),
+)
+
 idempotency_keys = Table(
     "idempotency_keys",
     metadata,

@@ -91,6 +91,7 @@ chapters = Table(
     Column("tags", JSON, nullable=False, default={}),
     Column("queue", Text, nullable=False),
     Column("output_key", Text, ForeignKey("outputs.key"), index=True),
+    Column("misses", Text),  # It describes the mastering limits that the file has missed.
     counter_column("outputs_version"),  # This is the job's version that added the chapter's files.
     Index(None, "job_id", "state", "queue", "position"),
     Index(None, "name", "job_id"),

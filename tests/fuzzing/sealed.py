@@ -18,6 +18,7 @@ from configs.loading import load_settings
 from service.server import Server
 from store.errors import ConflictError, JobNotFoundError
 from store.jobs import controls
+from store.jobs.filters import JobFilter
 from store.jobs.status import list_jobs
 from store.states import ACTIVE
 from store.workers import set_draining
@@ -81,7 +82,7 @@ def _work_whatever_is_asked(service):
     while os.getppid() == parent:
         woken.wait(0.3)
         woken.clear()
-        if waiting := list_jobs(service.db, "local", limit=100, statuses=ACTIVE):
+        if waiting := list_jobs(service.db, "local", limit=100, matching=JobFilter(ACTIVE)):
             queues.set_paused(service.db, "cpu", is_paused=False)
             for job in waiting:
                 with suppress(ConflictError, JobNotFoundError):

@@ -70,6 +70,7 @@ def check(service, notes, tone):
     assert {job_id: _hashes(service, job_id) for job_id in notes["files"]} == notes["files"]
     for job in http.get("/v1/jobs").json()["data"]:
         assert job["output_count"] == len(job["outputs"])
+        assert [reason["code"] for reason in job["attention"]] == ["failed"] * bool(job["error"])
     assert http.post("/v1/jobs", **ONCE).json()["id"] == jobs["once"]
     assert {choice.title for choice in service.rows(tables.choices)} == {OPTIONS["title"].lower()}
     assert claim_due_webhook(service.db, 60, []).job_id == jobs["cancelled"]

@@ -71,8 +71,8 @@ class EpubFiles:
             text = open_text(io.BytesIO(content), diagnostics)
         except InvalidRequestError as error:
             raise damaged(f"{name} is not text in any encoding that can be told") from error
-        for warning in diagnostics.warnings:
-            self._diagnostics.warn(f"{name}: {warning.partition(' If that')[0]}")
+        for code, message in diagnostics.attention.items():
+            self._diagnostics.attend(code, f"{name}: {message.partition(' If that')[0]}")
         return parse_markup(text.read().replace("\r\n", "\n"), name, is_html=is_html)
 
     def content(self, name: str) -> bytes:

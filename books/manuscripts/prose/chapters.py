@@ -93,9 +93,10 @@ def _warn_of_gaps(chapters: ChapterStarts, diagnostics: Diagnostics) -> None:
     numberings = (parse_heading_number(title) for title in chapters.values())
     numbers = [numbering.number for numbering in numberings if numbering and numbering.is_chapter]
     if gaps := [str(a + 1) for a, b in pairwise(numbers) if b > a + 1]:
-        diagnostics.warn(
+        diagnostics.attend(
+            "chapter_gap",
             f"No heading was found for chapter {', '.join(gaps[:20])}. "
-            "If the book has it, it is read as part of the chapter before."
+            "If the book has it, it is read as part of the chapter before.",
         )
 
 

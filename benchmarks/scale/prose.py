@@ -28,18 +28,29 @@ def sentences_like(source: Path, seed: int = 0) -> Iterator[str]:
             sentence = []
 
 
-def write_prose(path: Path, source: Path, words: int, seed: int = 0) -> Path:
-    """As plain text or, with a paragraph to a row, as CSV. The path's suffix decides."""
-    rows, written, sentences = [], 0, sentences_like(source, seed)
+def rows_of(sentences: Iterator[str], words: int) -> list[dict[str, str]]:
+    """Return a paragraph to a row."""
+    rows, written = [], 0
     while written < words:
         paragraph: list[str] = []
         while len(paragraph) < PARAGRAPH_WORDS:
             paragraph += next(sentences).split()
         rows.append({"chapter": str(written // CHAPTER_WORDS + 1), "text": " ".join(paragraph)})
         written += len(paragraph)
+    return rows
+
+
+def as_plain_text(rows: list[dict[str, str]]) -> str:
+    return "".join(
+        "\n\n".join([f"CHAPTER {number}", *(row["text"] for row in chapter), "\n"])
+        for number, chapter in groupby(rows, itemgetter("chapter"))
+    )
+
+
+def write_prose(path: Path, source: Path, words: int, seed: int = 0) -> Path:
+    """Write plain text or CSV, as the path's suffix says."""
+    rows = rows_of(sentences_like(source, seed), words)
     if path.suffix == ".csv":
         return write_book(path, rows)
-    with path.open("w", encoding="utf-8") as file:
-        for number, chapter in groupby(rows, itemgetter("chapter")):
-            print(f"CHAPTER {number}", *(row["text"] for row in chapter), "", sep="\n\n", file=file)
+    path.write_text(as_plain_text(rows), encoding="utf-8")
     return path

@@ -131,6 +131,7 @@ class Campaign:
         unsent = "SELECT id FROM webhooks WHERE due_at IS NOT NULL"
         self._note("one event id", self._lasting(lambda: map(str, scene.rows(unsent))))
         self._note("one event id", checks.events(scene, visits))
+        self._note("one event id", self._lasting(partial(checks.batch_events, scene, visits)))
         self._note("no process left", self._lasting(partial(checks.processes, scene)))
         self._note("no file left", self._lasting(partial(checks.temporary_files, scene)))
         if not self.findings:  # Else the evidence is kept.

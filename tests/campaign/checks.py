@@ -12,13 +12,13 @@ from typing import Any
 import psutil
 
 from tests.campaign.scene import Scene
-from tests.campaign.visits import Job, Visit
+from tests.campaign.visits import ACTIVE, Job, Visit
 
 Files = Mapping[str, Mapping[str, bytes]]  # Of an undisturbed run: by order, then by name.
 
 _FAILURES = " UNION ALL ".join(
     f"SELECT job_id, failures FROM {table} WHERE failures > 0"
-    for table in ("preparations", "segments", "proofs", "chapters")
+    for table in ("plannings", "preparations", "segments", "proofs", "chapters")
 )
 _BLOBS = """
     SELECT blob FROM takes UNION SELECT blob FROM outputs
@@ -88,6 +88,17 @@ def events(scene: Scene, visits: Sequence[Visit]) -> Iterator[str]:
         statuses = list(heard[job.id].values())
         if len(statuses) != job.ends or not (job.is_deleted or job.shown["status"] in statuses):
             yield f"{job.id} ended {job.ends} time(s), and announced {heard[job.id]}"
+
+
+def batch_events(scene: Scene, visits: Sequence[Visit]) -> Iterator[str]:
+    """A batch ends when its jobs have, and says so."""
+    heard = set()
+    for body, _ in scene.stack.receiver.received:
+        with suppress(ValueError):
+            heard.add(json.loads(body)["data"]["id"])
+    for visit in visits:
+        if visit.batch and (visit.batch["status"] in ACTIVE or visit.batch["id"] not in heard):
+            yield f"{visit.batch['id']} is {visit.batch['status']}, or did not announce its end"
 
 
 def attempts(scene: Scene, visits: Sequence[Visit], max_attempts: int) -> Iterator[str]:

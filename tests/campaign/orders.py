@@ -17,6 +17,7 @@ class Order:
     fields: Mapping[str, str] = field(default_factory=dict)
     clip: bytes | None = None
     cause_of_failure: str | None = None  # Of its last row, which is a chapter of its own.
+    is_batched: bool = False  # Its editions are then sent as one batch.
 
     @property
     def second_edition(self) -> Self:
@@ -42,13 +43,15 @@ def _rows(chapters: int, each: int, voices: Sequence[str] = ("",), pause: float 
 
 PLAIN = Order("plain", _rows(2, 3, ("low", "high")), {"subtitles": "true"})
 CLONED = Order("cloned", _rows(2, 4), {"format": "flac", "proof": "true"}, wav_of(babble(2)))
-BOUND = Order("bound", _rows(3, 2), {"format": "m4b"})
+BOUND = Order("bound", _rows(3, 2), {"format": "m4b"}, is_batched=True)
 FEWEST_ORDERS = (PLAIN, CLONED, BOUND)  # That still pass through every stage.
 ORDERS = (
     *FEWEST_ORDERS,
     Order("of several blocks", _rows(1, 4, pause=45)),
     Order("for the slow lane", _rows(1, 4, pause=45), {"format": "flac"}),
     Order("cloned and bound", _rows(2, 2), {"format": "m4b"}, wav_of(babble(2, 500))),
+    Order("cloned in the background", _rows(2, 2), {"background": "true"}, wav_of(babble(2, 300))),
+    Order("in a batch", _rows(2, 3), is_batched=True),
     Order("proofed", _rows(2, 3), {"format": "opus", "proof": "true"}),
     Order("mastered", _rows(1, 4), {"format": "mp3", "master": "podcast"}),
 )

@@ -20,7 +20,7 @@ from tests.campaign.waiting import Waiting
 
 T = TypeVar("T")
 
-WORKERS_STAGES = ("prepare", "generate", "proof", "assemble", "bind")
+WORKERS_STAGES = ("plan", "prepare", "generate", "proof", "assemble", "bind")
 STAGES = (*WORKERS_STAGES, "webhook")
 AIM_SECONDS = 1  # How long a fault waits for the stages that it wants, before one more will do.
 LOOKS_BEFORE_MISSING = 40
@@ -28,6 +28,7 @@ LOOKS_BEFORE_MISSING = 40
 _UNDER_WAY = text("""
     SELECT held.stage, workers.pid, leases.id FROM (
         SELECT 'prepare' AS stage, lease_id FROM preparations WHERE state = 'leased'
+        UNION SELECT 'plan', lease_id FROM plannings WHERE state = 'leased'
         UNION SELECT 'generate', lease_id FROM segments WHERE state = 'leased'
         UNION SELECT 'proof', lease_id FROM proofs WHERE state = 'leased'
         UNION SELECT CASE WHEN position < 0 THEN 'bind' ELSE 'assemble' END, lease_id

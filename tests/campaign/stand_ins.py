@@ -31,7 +31,7 @@ RATE = 8000
 PITCHES = {"low": 120, "high": 200}
 REPOSITORY, FETCHED = "stand-ins/voices", "fetched-"
 SPEAK_SECONDS, LISTEN_SECONDS, ENCODE_SECONDS = 0.1, 0.6, 0.6
-ASSEMBLE_SECONDS, BIND_SECONDS = 0.2, 1.0
+PLAN_SECONDS, ASSEMBLE_SECONDS, BIND_SECONDS = 1.0, 0.2, 1.0
 CRASH, HANG, SEIZE = "CRASH", "HANG", "SEIZE"
 
 
@@ -133,6 +133,7 @@ class _Ear:
 def _rig_this_process(options: HumOptions) -> None:
     faulthandler.register(signal.SIGUSR1)
     if "rhapsode-worker" in sys.argv:
+        from books import submission
         from store.tables import BINDING
         from tasks.stages.common.loaded_models import LoadedModels
         from tasks.stages.common.output_writer import OutputWriter
@@ -150,6 +151,13 @@ def _rig_this_process(options: HumOptions) -> None:
             slowly(OutputWriter.find_or_make),
             slowly(OutputWriter.send),
         )
+        store_plan = submission.store_plan
+
+        def store_plan_slowly(*arguments: object) -> None:
+            time.sleep(PLAN_SECONDS * options.pace)
+            store_plan(*arguments)
+
+        submission.store_plan = store_plan_slowly
         LoadedModels.transcriber = lambda *_: _Ear(options.pace)
         threading.Thread(target=_keep_wrong_time, args=[options.controls], daemon=True).start()
     if options.sabotage:

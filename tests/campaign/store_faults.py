@@ -12,7 +12,7 @@ from tasks.broker.celery_app import WORK_TASK, create_celery
 from tests.campaign.orders import in_a_voice_to_download
 from tests.campaign.scene import MissedError, Strike, frozen
 
-QUEUES = ("cpu", "cpu.slow", "cpu.voices", "cpu.proofs")
+QUEUES = ("cpu", "cpu.slow", "cpu.plan", "cpu.plan-slow", "cpu.voices", "cpu.proofs")
 DUPLICATES = 10
 
 _voices = itertools.count(1)

@@ -38,6 +38,7 @@ class Visit:
     def __init__(self, stack: Stack, http: httpx2.Client, waiting: Waiting, order: Order) -> None:
         self.order, self.owner = order, f"owner-{next(self._numbers)}"
         self.jobs: list[Job] = []
+        self.batch: dict[str, Any] | None = None
         self.lock = threading.RLock()  # Hold it to steer or add jobs, while the visit `is_open`.
         self.is_open = True
         self.blows = 0  # Faults in its time that may rightly cost an attempt.
@@ -51,6 +52,9 @@ class Visit:
             create_key, self._stack.backends.db, self.owner, is_admin=False
         )
         self._headers = {"Authorization": f"Bearer {key}"}
+        if self.order.is_batched:
+            request = {"size": 2, "webhook_url": f"{self._stack.receiver.url}/slow"}
+            self.batch = self._create("/v1/batches", json=request)
         first = self.submit(self.order)
         if not is_hasty:
             self._follow(first, wait=5)
@@ -63,14 +67,19 @@ class Visit:
                 self.is_open = any(self._is_active(job, wait=0) for job in self.jobs)
         for job in self.jobs:
             self._fetch(job)
+        if self.batch:
+            self.batch = self.ask("GET", f"/v1/batches/{self.batch['id']}").json()
 
     def submit(self, order: Order) -> Job:
         fields = {**order.fields, "webhook_url": f"{self._stack.receiver.url}/slow"}
-        headers = {"Idempotency-Key": uuid.uuid4().hex}
-        answer = self.ask("POST", "/v1/books", headers, files=order.files, data=fields)
-        job = Job(order, answer.raise_for_status().json()["id"])
+        fields |= {"batch": self.batch["id"]} if self.batch else {}
+        job = Job(order, self._create("/v1/books", files=order.files, data=fields)["id"])
         self.jobs.append(job)
         return job
+
+    def _create(self, path: str, **request: Any) -> dict[str, Any]:
+        headers = {"Idempotency-Key": uuid.uuid4().hex}
+        return self.ask("POST", path, headers, **request).raise_for_status().json()
 
     def ask(
         self,
@@ -118,7 +127,7 @@ class Visit:
                 answer = self.ask("GET", path, span, partial(_note, job, name, start))
             if answer.is_success:
                 job.files[name] = answer.content
-        self._follow(job, wait=5)  # It may have been mending.
+        self._follow(job, wait=5)  # It may have been making a lost file again.
 
 
 def _note(job: Job, name: str, start: int, content: bytes) -> None:

@@ -22,7 +22,7 @@ class Budget:
         self._remedy = remedy
 
     def spend(self, amount: float, place: str | int | None = None) -> None:
-        """A number is a row's."""
+        """Use up some of the budget. A `place` that is a number means that row."""
         self.left -= amount
         if self.left < 0:
             place = f"row {place:,}" if isinstance(place, int) else place

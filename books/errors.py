@@ -5,7 +5,7 @@ from models.text.script import ScriptError
 
 
 class InvalidRequestError(Exception):
-    """Something that the sender can mend. Nothing was queued."""
+    """The sender can fix this. Nothing was queued."""
 
     def __init__(
         self,
@@ -26,7 +26,7 @@ def refusal(error: RefusedError) -> InvalidRequestError:
 
 
 def past_limit(message: str) -> InvalidRequestError:
-    """For a text or a manuscript. docs/reference/limits.md lists the limits."""
+    """Return the error for input that is past one of the limits in docs/reference/limits.md."""
     return InvalidRequestError(message, param="file", code="limit_exceeded")
 
 

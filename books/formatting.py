@@ -6,7 +6,7 @@ NOTHING = "–"
 
 
 def duration(seconds: float | None) -> str:
-    """To two units at most."""
+    """Write a length of time in two units at most."""
     if seconds is None:
         return NOTHING
     if 0 < seconds < 0.95:

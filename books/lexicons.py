@@ -185,7 +185,7 @@ def _decoded(content: bytes, diagnostics: Diagnostics) -> str:
 
 
 def _rows(text: str) -> list[list[str]]:
-    """By the delimiter that gives a header, or else the most rows of two cells."""
+    """Split by the delimiter that gives a header, or else the most rows of two cells."""
 
     def merit(delimiter: str) -> tuple[bool, int]:
         rows = islice(read_records(lines, delimiter), HEADER_WITHIN_ROWS)
@@ -216,7 +216,7 @@ def _pls_entries(content: bytes) -> Iterator[_Entry]:
     except DefusedXmlException as error:
         raise _invalid("It defines entities. Take out its DOCTYPE.") from error
     except (ParseError, LookupError, ValueError) as error:
-        raise _invalid(f"It is not well-formed XML: {error}. Mend it there.") from error
+        raise _invalid(f"It is not well-formed XML: {error}. Fix it there.") from error
     if root.tag.rpartition("}")[2] != "lexicon":
         raise _invalid("It is XML, but not PLS, whose root is <lexicon>. Send PLS or CSV.")
     language = root.get("{http://www.w3.org/XML/1998/namespace}lang", "")

@@ -76,7 +76,7 @@ def _describe(context: Context, plan: Plan, lines: list[PlannedLine]) -> BookScr
 
 
 def _render_seconds(context: Context, plan: Plan, takes: set[_Take]) -> float | None:
-    """None if some of the work has no worker, or none whose pace is known yet."""
+    """Estimate the time, unless some of the work has no worker whose pace is known."""
     workers = live_workers(context.db)
     queues = {
         name: generation_queue(name, entry.settings.devices, plan.spec.device, workers)

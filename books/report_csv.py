@@ -31,7 +31,7 @@ COLUMNS = [
 
 
 def as_csv(db: Database, job: Job, warnings: list[str]) -> Iterator[bytes]:
-    """With a byte order mark, without which Excel misreads UTF-8."""
+    """Yield the report with a byte order mark, without which Excel misreads UTF-8."""
     head = head_of(db, job, warnings)
     lines = chain(
         [dict(zip(COLUMNS, COLUMNS, strict=True))],

@@ -47,7 +47,7 @@ class BookSpec(BookOptions[StoredFile], frozen=True):
 
     @property
     def name(self) -> str:
-        """The job's title, if neither the options nor the manuscript give one."""
+        """Return the job's title for when neither the options nor the manuscript give one."""
         return _short(self._stem)
 
     @property

@@ -241,7 +241,7 @@ def _logged(job: NewJob, job_id: str) -> str:
 def _route(
     context: Context, entries: Iterable[Entry[Any]], device: str | None, diagnostics: Diagnostics
 ) -> dict[str, str]:
-    """Each engine's queue."""
+    """Return each engine's queue."""
     workers = live_workers(context.db)
     queues = {}
     for entry in entries:

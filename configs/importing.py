@@ -6,8 +6,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def quick_imports() -> Iterator[None]:
-    """Imports make many objects and little garbage. Searching them takes a fifth of the time of
-    a start, and most of that of an exit, so they are set aside."""
+    """Pause the garbage collector for imports, which make many objects and little garbage.
+
+    Searching those objects would take a fifth of the time of a start, and most of that of an exit.
+    """
     was_collecting, modules = gc.isenabled(), len(sys.modules)
     gc.disable()
     try:

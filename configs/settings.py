@@ -239,7 +239,7 @@ class Settings(Section, frozen=True):
         return self.quota.model_copy(update=own.model_dump(exclude_unset=True))
 
     def folder(self, name: Literal["data", "logs", "run", "scratch"]) -> Path:
-        """A folder in the home, made on first need and closed to other users."""
+        """Return a folder in the home, made on first need and closed to other users."""
         path = self.home / name
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         return path

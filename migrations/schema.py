@@ -38,7 +38,7 @@ _VERSION = Table(
 
 @contextmanager
 def open_database(settings: Settings) -> Iterator[Database]:
-    """For a command that needs no other store."""
+    """Open the database alone, for a command that needs no other store."""
     with closing(Database(settings)) as db:
         ensure_schema(db)
         yield db
@@ -81,7 +81,8 @@ def alembic_config(tx: Connection | None = None) -> "Config":
 
 
 def _create(tx: Connection) -> None:
-    """What the migrations come to, without the half second that Alembic takes to start."""
+    """Create the newest schema directly, which saves the half second that Alembic takes to
+    start."""
     metadata.create_all(tx, checkfirst=False)
     disable_statistics(tx)
     _VERSION.create(tx, checkfirst=True)
@@ -109,7 +110,7 @@ def _known_revision(db: Database, tx: Connection) -> str | None:
 
 @contextmanager
 def _exclusive(db: Database) -> Iterator[Connection]:
-    """One transaction, which no other process runs at the same time."""
+    """Open a transaction that no other process runs at the same time."""
     if not db.is_sqlite:
         with db.write() as tx:
             tx.execute(func.pg_advisory_xact_lock(_ADVISORY_LOCK))

@@ -140,7 +140,7 @@ def before_commit(
 
 
 def now(tx: Connection) -> datetime:
-    """The database's time, so that leases do not depend on any worker's clock."""
+    """Return the database's time, so that leases do not depend on any worker's clock."""
     if tx.dialect.name == "sqlite":
         return datetime.now(UTC)
     moment: datetime = tx.execute(func.clock_timestamp()).scalar_one()

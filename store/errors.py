@@ -4,7 +4,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def lack_of_room(error: BaseException | None) -> str | None:
-    """What to tell the user, if the error comes from a disk that takes no more."""
+    """Return a message for the user if the error comes from a full disk."""
     while error is not None:
         if getattr(error, "errno", None) in _NO_ROOM:
             cause = getattr(error, "strerror", error)

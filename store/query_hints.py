@@ -25,10 +25,10 @@ PLANNER_SETTINGS = dict.fromkeys(_SWITCHED_OFF, "off")
 
 
 def disable_statistics(tx: Connection) -> None:
-    """On the indexed columns of the tables that work is claimed from.
+    """Turn off statistics on the indexed columns of the tables that work is claimed from.
 
-    Those gathered already stay. So a migration that indexes an old column of these tables must
-    also alter it to its own type, which discards them.
+    Those gathered already stay. So a migration that indexes an old column of these tables must also
+    alter it to its own type, which discards them.
     """
     for table in () if tx.dialect.name == "sqlite" else (segments, chapters, proofs, queue_entries):
         names = sorted({column.name for index in table.indexes for column in index.columns})
@@ -42,5 +42,5 @@ def any_row(*conditions: ColumnElement[bool]) -> Exists:
 
 
 def unindexed(column: ColumnElement[str]) -> ColumnElement[str]:
-    """The same value, in a form that keeps the planner off its index and on a better one."""
+    """Return the same value in a form that keeps the planner off its index and on a better one."""
     return column + ""

@@ -25,7 +25,7 @@ def keep_cache(tx: Connection) -> None:
 
 @contextmanager
 def removing(db: Database) -> Iterator[Connection]:
-    """A transaction during which nothing new comes to need the cache. Keep it short."""
+    """Open a transaction during which nothing new can come to need the cache. Keep it short."""
     with db.write() as tx:
         while not (db.is_sqlite or _lock_unless_it_takes_long(tx)):
             time.sleep(RETRY_SECONDS)

@@ -93,7 +93,7 @@ def _up_to_first_words(lines: Iterator[Line]) -> list[Line]:
 
 
 def _safe_stem(name: str) -> str:
-    """One that every file system takes, and that no shell takes for an option."""
+    """Return a stem that every file system takes, and that no shell takes for an option."""
     if _AUDIO_SUFFIX.search(name):  # It is the path of a clip in a data set.
         name = _AUDIO_SUFFIX.sub("", re.split(r"[/\\]", name)[-1])
     runs: Iterable[tuple[bool, Iterator[str]]] = groupby(name, _is_safe)

@@ -28,14 +28,14 @@ class VoiceResolver:
     def __init__(
         self,
         catalog: Catalog,
-        clones: References,
-        direction: VoiceRequest,
+        references: References,
+        request: VoiceRequest,
         cast: Mapping[str, str],
         diagnostics: Diagnostics,
         find_clip: ClipFinder | None = None,
     ) -> None:
         self._catalog = catalog
-        self._clones = clones
+        self._references = references
         self._find_clip = find_clip
         self._clone_of = cache(self._clone_afresh)
         self._clips = Budget(
@@ -43,8 +43,8 @@ class VoiceResolver:
             "The rows name more than {:,} clips, counting one again for each other ref_text",
             "Give ref_text only what the clip says, or add the voices with `rhapsode voices add`.",
         )
-        self._uploaded = lru_cache(maxsize=256)(clones.uploaded)
-        self._direction = direction
+        self._uploaded = lru_cache(maxsize=256)(references.uploaded)
+        self._request = request
         self._diagnostics = diagnostics
         self._cast = {_identity(speaker): voice for speaker, voice in cast.items()}
         self._unused = {_identity(speaker): speaker for speaker in cast}
@@ -53,7 +53,7 @@ class VoiceResolver:
         self._check_job(cast)
 
     def cast(self, line: Line) -> ResolvedVoice | None:
-        """None if the row is at fault, which is then among the findings."""
+        """Return the line's voice, or None after adding the row's error to the diagnostics."""
         voice = self._voice_for(line)
         own = {name: getattr(line, name) for name in _ROW_FIELDS} | {"voice": voice}
         if line.ref_audio is not None:
@@ -108,7 +108,7 @@ class VoiceResolver:
                 raise RefusedError(ref_audio="Only a book's rows can name clips.")
             return self._find_clip(name)
 
-        clone = self._clones.inline(Clip(read, transcript, language or self._direction.language))
+        clone = self._references.inline(Clip(read, transcript, language or self._request.language))
 
         def voice_for(entry: Entry[Any], cloning: Cloning, params: dict[str, Any]) -> Voice:
             return replace(
@@ -120,7 +120,7 @@ class VoiceResolver:
     def _resolve_afresh(
         self, overrides: tuple[tuple[str, Any], ...]
     ) -> ResolvedVoice | dict[str, str]:
-        own, job = dict(overrides), self._direction
+        own, job = dict(overrides), self._request
         if isinstance(own.get("voice"), Clone):
             job = job if self._job_model_clones else replace(job, model=None)
         elif "voice" in own and own["voice"].casefold() != str(job.voice).casefold():
@@ -135,19 +135,19 @@ class VoiceResolver:
         ):
             job = replace(job, voice=None)
         try:
-            return self._cast_direction(replace(job, **own))
+            return self._resolve_request(replace(job, **own))
         except RefusedError as error:
             return error.reasons
 
-    def _cast_direction(self, direction: VoiceRequest) -> ResolvedVoice:
-        return self._catalog.cast(replace(direction, voice=self._look_up(direction.voice)))
+    def _resolve_request(self, request: VoiceRequest) -> ResolvedVoice:
+        return self._catalog.cast(replace(request, voice=self._look_up(request.voice)))
 
     def _look_up(self, voice: str | Clone | None) -> str | Clone | None:
         return (isinstance(voice, str) and self._uploaded(voice)) or voice
 
     def _check_job(self, cast: Mapping[str, str]) -> None:
-        """A wrong name among the job's options is one fault, not one in every row."""
-        job = self._direction
+        """A wrong name among the job's options is one error, not one in every row."""
+        job = self._request
         self._job_engine = None  # The one engine that has the job's voice. A clone has none.
         self._encoder_params: tuple[str, ...] = ()
         self._job_model_clones = False

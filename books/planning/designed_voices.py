@@ -22,10 +22,10 @@ OPENING_SEGMENTS = 20
 
 class VoiceDesigner:
     def __init__(
-        self, owner: str, clones: References, pauses: Pauses, diagnostics: Diagnostics
+        self, owner: str, references: References, pauses: Pauses, diagnostics: Diagnostics
     ) -> None:
         self._owner = owner
-        self._clones = clones
+        self._references = references
         self._diagnostics = diagnostics
         self._natural_pauses = (pauses.clause, pauses.sentence, pauses.paragraph)
         self._invented: dict[tuple[str, int, str | None], str] = {}
@@ -51,7 +51,7 @@ class VoiceDesigner:
         person = (entry.name, manner.seed, manner.instructions)
         if person not in self._invented:
             sample = self._sample(entry, new["voice"], manner, opening)
-            self._invented[person] = self._clones.invented(entry, entry.cloning, sample)
+            self._invented[person] = self._references.invented(entry, entry.cloning, sample)
         key = self._invented[person]
         return self._recast(new, replace(manner, voice_fingerprint=key, instructions=None))
 
@@ -71,7 +71,7 @@ class VoiceDesigner:
     def _conversations(
         self, segments: Iterable[NewSegment], engines: Mapping[str, Entry[Any]]
     ) -> Iterator[list[NewSegment]]:
-        """Each is one segment, or as many of a podcast's as its engine takes at once."""
+        """Group the segments: one alone, or as many of a podcast's as its engine takes at once."""
         run: list[NewSegment] = []
         for new in segments:
             length = sum(len(each["text"]) for each in [*run, new])

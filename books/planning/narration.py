@@ -53,7 +53,7 @@ class Narrator:
         self._extent = SpokenExtent()
 
     def narrate(self, line: Line, neighbours: Neighbours) -> Narration | None:
-        """None if the row is at fault, which is then among the findings."""
+        """Return None after adding the row's error to the diagnostics, if it has one."""
         casting = self._resolver.cast(line)
         if casting is None:
             return None

@@ -102,7 +102,7 @@ def _binding(excerpt: Sequence[ChapterOutline], book: Book, title: str) -> NewCh
 
 
 def _tags(book: Book, title: str | None, album: str | None, track: str | None) -> dict[str, str]:
-    """By FFmpeg's names. Audiobook players read the narrator from `composer`."""
+    """Return tags by FFmpeg's names. Audiobook players read the narrator from `composer`."""
     tags = {
         "title": title,
         "album": album,

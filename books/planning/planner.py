@@ -151,7 +151,7 @@ class Planner:
             readers = [partial(read, source) for source in spec.ref_audio]
             podcast = read_podcast(spec.input, readers, spec.ref_text, language)
             self._podcast_lines = podcast.lines
-            return podcast.seat(self._context.catalog, self._references, request)
+            return podcast.register_speakers(self._context.catalog, self._references, request)
         if spec.ref_audio is None or isinstance(spec.ref_audio, list):
             return request
         source = spec.ref_audio
@@ -183,7 +183,7 @@ class Planner:
             if diagnostics.is_full:
                 has = f"more faults than the {len(diagnostics.errors):,} that are listed"
             raise invalid_manuscript(
-                f"The file has {has}. Nothing was queued: mend it and send it again.",
+                f"The file has {has}. Nothing was queued: fix it and send it again.",
                 sorted(diagnostics.errors, key=lambda error: error.row or 0),
             )
         if not segmenter.outlines:

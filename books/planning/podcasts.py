@@ -18,19 +18,21 @@ class Podcast:
     clips: list[Clip]
     lines: list[Line]
 
-    def seat(self, catalog: Catalog, clones: References, direction: VoiceRequest) -> VoiceRequest:
-        """Make its speakers known as voices. Returns the direction for the job."""
-        params = direction.extra_params | {"podcast": True}
-        direction = replace(direction, model=_host(catalog, direction.model), extra_params=params)
+    def register_speakers(
+        self, catalog: Catalog, references: References, request: VoiceRequest
+    ) -> VoiceRequest:
+        """Make its speakers known as voices, and return the voice request for the job."""
+        params = request.extra_params | {"podcast": True}
+        request = replace(request, model=_host(catalog, request.model), extra_params=params)
         for number, clip in enumerate(self.clips, start=1):
-            clone = clones.speakers[_name(number)] = clones.inline(clip)
+            clone = references.speakers[_name(number)] = references.inline(clip)
             try:
-                catalog.cast(replace(direction, voice=clone))
+                catalog.cast(replace(request, voice=clone))
             except RefusedError as error:
                 field = next(iter(error.reasons))
                 whose = f"For {_name(number)}: " * (field in ("ref_audio", "ref_text"))
                 raise InvalidRequestError(f"{whose}{error}", param=field) from error
-        return replace(direction, voice=_name(1))
+        return replace(request, voice=_name(1))
 
 
 def read_podcast(

@@ -101,7 +101,7 @@ class References:
         return Clone(stored.engine, voice_for)
 
     def invented(self, entry: Entry[Any], cloning: Cloning, sample: Utterance) -> str:
-        """The key of the voice that the engine makes up when it says this sample."""
+        """Return the key of the voice that the engine makes up when it says this sample."""
         reference = StoredReference(
             key="",
             engine=entry.name,
@@ -121,7 +121,7 @@ class References:
         return reference.key
 
     def store_clips(self, references: Iterable[StoredReference]) -> None:
-        """Before the job is committed, so that no row names a blob that is not there."""
+        """Call this before the job is committed, so that no row names a missing blob."""
         blobs = self._context.blobs
         for name in {reference.clip_blob for reference in references} & set(self._wavs):
             blobs.put(name, io.BytesIO(self._wavs[name]))

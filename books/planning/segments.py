@@ -214,7 +214,10 @@ class Segmenter:
         )
 
     def _guess(self, spoken: str) -> str | None:
-        """Its language. A few words tell nothing, so they are taken to go on as the text before."""
+        """Guess the text's language.
+
+        A few words tell nothing, so they get that of the text before.
+        """
         if looks_english(spoken):
             self._language = "en"
         elif len(spoken.split()) >= TELLING_WORDS or foreign_scripts(spoken, "en"):

@@ -22,7 +22,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 @options.as_json
 @options.config
 def doctor(engine: str | None, device: str | None, as_json: bool, config: Path | None) -> None:
-    """Check the database, broker, storage, devices and models, and say how to mend each fault."""
+    """Check the database, broker, storage, devices and models, and say how to fix each fault."""
     from configs.loading import load_settings
     from rhapsode.cli.diagnosis import diagnose
 

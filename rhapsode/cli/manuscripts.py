@@ -78,7 +78,7 @@ def script(file: Path, output: Path, **reading: Any) -> None:
 
 
 def named_clips(file: Path, book: Mapping[str, Any]) -> dict[str, Path]:
-    """The audio files that a table's rows name. What is wrong is for the service to report."""
+    """Return the audio files that a table's rows name. The service reports any errors."""
     from books.errors import InvalidRequestError
     from books.manuscripts.reader import read_if_table
     from models.text.script import Diagnostics

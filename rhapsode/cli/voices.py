@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @click.group(cls=Subcommands)
 def voices() -> None:
-    """Add, list and mend voices. By itself, it lists them."""
+    """Add, list and correct voices. By itself, it lists them."""
 
 
 @voices.command("list")

@@ -36,7 +36,10 @@ class Home:
         self._held = ExitStack()
 
     def try_to_hold(self, role: Literal["service", "workers"]) -> bool:
-        """The two are apart, since a service may have been started with no workers."""
+        """Try to take the role's lock.
+
+        Each role has its own, since a service may have no workers.
+        """
         lock = FileLock(self._run / f"{role}.lock", thread_local=False)
         try:
             self._held.enter_context(lock.acquire(blocking=False))

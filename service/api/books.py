@@ -41,7 +41,7 @@ async def submit_book(
 
 @router.get("/v1/books/{job_id}", name="get_book")
 def show_book(job_id: JobId, caller: CallerParam) -> responses.BookDetails:
-    """What a book's job took from its manuscript, and what it left out."""
+    """Show what a book's job took from its manuscript, and what it left out."""
     book = get_book(caller.backends.db, caller.owner, job_id)
     return responses.BookDetails.model_validate(book, from_attributes=True)
 

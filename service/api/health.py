@@ -18,7 +18,7 @@ async def check_health() -> responses.Health:
 
 @router.get("/readyz", name="check_readiness", response_model_exclude_none=True)
 def check_readiness(request: Request) -> responses.Health:
-    """Gives 503 if this process cannot take jobs, and `degraded` if something else is wrong."""
+    """Return 503 if this process cannot take jobs, and `degraded` if something else is wrong."""
     backends: Backends = request.app.state.backends
     if problem := backends.membership.problem:
         raise HTTPException(503, f"This process takes no work. {problem.summary} {_ASK_DOCTOR}")

@@ -41,7 +41,7 @@ class ReviewPage(BaseModel):
 
 @router.get("/report", name="get_report", response_model=Report)
 def report_as_json(job_id: JobId, caller: CallerParam, request: Request) -> Response:
-    """What was written, said and heard in each row, and all that was left out."""
+    """Show what was written, said and heard in each row, and all that was left out."""
     return _send_report(
         request, caller, job_id, report.as_json, {"Content-Type": "application/json"}
     )
@@ -82,7 +82,7 @@ def list_segments(
     cursor: Cursor = None,
     limit: Annotated[int, Query(ge=1, le=500)] = 100,
 ) -> ReviewPage:
-    """The segments that are flagged, or those that have been reviewed."""
+    """List the segments that are flagged, or those that have been reviewed."""
     _owned(caller, job_id)
     return review_page(caller, job_id, show, cursor, limit)
 
@@ -137,7 +137,7 @@ def apply_review(caller: Caller, job_id: str, request: Review, quota: Quota | No
 def take_audio(
     job_id: JobId, position: Position, caller: CallerParam, request: Request
 ) -> Response:
-    """One segment's take, before mastering."""
+    """Download one segment's take, as it is before mastering."""
     _owned(caller, job_id)
     take = find_take(caller.backends.db, job_id, position)
     wav = read_verified(caller.backends.blobs, take.blob, take.sha256) if take else None

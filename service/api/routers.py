@@ -44,7 +44,7 @@ class Resources:
         return not self._left or Match.FULL in matches
 
     def include(self, scope: Scope | None = None) -> None:
-        """As many as that request needs, or else all."""
+        """Build as many routers as the request needs, or all of them if there is no request."""
         with self._lock, quick_imports():
             while self._left and not (scope and self.are_ready_for(scope)):
                 router = import_module(self._left[0]).router

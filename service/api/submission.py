@@ -67,7 +67,7 @@ async def run_planning(
 
 
 def is_quick(spec: Spec, uploads: Uploads) -> bool:
-    """Whether planning it takes too little time to be worth another process."""
+    """Return whether planning takes too little time to be worth another process."""
     if isinstance(spec, BookSpec) and (
         spec.file.size > QUICK_BYTES or is_compressed(uploads.open(spec.file))
     ):

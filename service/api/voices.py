@@ -68,7 +68,7 @@ def add(
         VoiceRequest(
             model=upload.model, language=upload.ref_language, extra_params=upload.extra_params
         ),
-        lambda clones: clones.inline(clip),
+        lambda references: references.inline(clip),
     )
     caller.backends.wake_for(job_id)
     return responses.VoiceSaved(voice=show(upload.name, caller))
@@ -104,7 +104,7 @@ def correct(name: str, correction: VoiceCorrection, caller: CallerParam) -> resp
         caller.owner,
         NewVoice(voice.name, voice.consent, voice.speaker_description, corrects=voice.id),
         VoiceRequest(language=correction.ref_language),
-        lambda clones: clones.corrected(voice, transcript, correction.ref_language),
+        lambda references: references.corrected(voice, transcript, correction.ref_language),
     )
     caller.backends.wake_for(job_id)
     return responses.VoiceSaved(voice=show(name, caller))

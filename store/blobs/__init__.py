@@ -31,7 +31,7 @@ def open_blobs(settings: Settings) -> Blobs:
 
 
 def read_verified(blobs: Blobs, name: str, sha256: str) -> bytes | None:
-    """A small blob, or None if it is missing or is not what was stored."""
+    """Read a small blob. Return None if it is missing or is not what was stored."""
     content = io.BytesIO()
     return content.getvalue() if is_intact(blobs, name, sha256, content) else None
 

@@ -24,20 +24,20 @@ class Blobs(Protocol):
         """Raises `BlobMissingError` when called, not when first iterated."""
 
     def size(self, name: str) -> int | None:
-        """None if there is no such blob."""
+        """Return the size in bytes, or None if there is no such blob."""
 
     def delete(self, name: str) -> None:
         """Deleting a missing blob succeeds."""
 
     def list_under(self, folder: str) -> Iterator[tuple[str, datetime]]:
-        """The name of each blob, and when it was written."""
+        """Yield the name of each blob, and when it was written."""
 
     def link(self, name: str, file_name: str, media_type: str) -> str | None:
-        """A fresh URL that needs no key, if this storage can make one."""
+        """Return a fresh URL that needs no key, if this storage can make one."""
 
 
 def attachment(file_name: str) -> str:
-    """A Content-Disposition value that is safe for any name."""
+    """Return a Content-Disposition value that is safe for any name."""
     encoded = quote(file_name, safe="")
     if encoded == file_name:
         return f'attachment; filename="{file_name}"'

@@ -212,7 +212,7 @@ def _select_rows(tx: Connection, which: ColumnElement[bool]) -> list[AnyRow]:
 
 
 def _current(rows: Sequence[AnyRow]) -> StoredVoice:
-    """Of one name's rows, choose the newest, unless that has failed and an older one has not."""
+    """Choose a name's newest row, unless that has failed and an older one has not."""
     usable = _usable(rows)
     row = (usable or rows)[-1]
     status = _status(row)

@@ -36,7 +36,7 @@ def other_databases(db: Database, blobs: Blobs) -> list[str]:
 
 
 def old_blobs(db: Database, blobs: Blobs, age: timedelta) -> Iterator[list[str]]:
-    """In pages."""
+    """Yield the names of blobs older than `age`, a page at a time."""
     with db.read() as tx:
         limit = now(tx) - age
     for folder in (*UNIQUELY_NAMED, *NAMED_BY_CONTENT):

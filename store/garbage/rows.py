@@ -106,7 +106,7 @@ def cache_size(db: Database) -> int:
 
 
 def evict_takes(db: Database, size: int) -> Removed:
-    """Those unused for longest, up to about this many bytes."""
+    """Remove the least recently used takes, up to about this many bytes."""
     with db.read() as tx:
         stalest = select(takes.c.key, takes.c.size).order_by(takes.c.used_at, takes.c.key)
         rows = tx.execute(stalest.where(~_IS_NEEDED_TAKE).limit(ROWS_PER_PAGE)).all()
@@ -166,7 +166,7 @@ def _keys(tx: Connection, table: Table, which: ColumnElement[bool]) -> Sequence[
 
 
 def _up_to(weighed: Sequence[Sequence[Any]], limit: int) -> list[str]:
-    """The first keys, until their weights reach the limit."""
+    """Return the first keys, until their weights reach the limit."""
     keys = []
     for key, weight in weighed:
         if limit <= 0:

@@ -14,7 +14,7 @@ from kombu import Connection
 from kombu.transport import virtual
 from kombu.utils.json import dumps, loads
 
-from tasks.broker.wakeup_pipe import listening, ring
+from tasks.broker.wakeup_pipe import listening, notify
 
 LOCK_WAIT_SECONDS = 2
 LOOK_UNASKED_SECONDS = 1
@@ -75,7 +75,7 @@ class Channel(virtual.Channel):  # type: ignore[misc]
 
     def _put(self, queue: str, message: dict[str, Any], **_options: object) -> None:
         self._run("INSERT INTO messages (queue, body) VALUES (?, ?)", queue, dumps(message))
-        ring(_bell(self.connection.client, queue))
+        notify(_pipe_path(self.connection.client, queue))
 
     def _get(self, queue: str, timeout: float | None = None) -> Any:
         # Look first, so that idle workers do not take turns at the write lock.
@@ -103,7 +103,7 @@ class Transport(virtual.Transport):  # type: ignore[misc]
 
     def drain_events(self, connection: object, timeout: float | None = None) -> None:
         """A worker has one queue."""
-        with listening(_bell(self.client, next(iter(self._callbacks)))) as wait:
+        with listening(_pipe_path(self.client, next(iter(self._callbacks)))) as wait:
             try:
                 super().drain_events(connection, 0)
             except TimeoutError:
@@ -115,5 +115,5 @@ def _path(client: Connection) -> Path:
     return Path(client.transport_options["path"])
 
 
-def _bell(client: Connection, queue: str) -> Path:
+def _pipe_path(client: Connection, queue: str) -> Path:
     return _path(client).with_name(f"{queue}.bell")

@@ -11,20 +11,22 @@ from pathlib import Path
 POLL_SECONDS = 0.05  # Where the file system has no pipes.
 
 
-def ring(bell: Path) -> None:
-    if (pipe := _open(bell)) is not None:
+def notify(pipe_path: Path) -> None:
+    if (pipe := _open(pipe_path)) is not None:
         with suppress(BlockingIOError):
             os.write(pipe, b"!")
         os.close(pipe)
 
 
 @contextmanager
-def listening(bell: Path) -> Iterator[Callable[[float], None]]:
-    """Gives a function that waits, for so many seconds at most. It hears any ring since this call,
-    so nothing is missed by looking first and waiting after."""
+def listening(pipe_path: Path) -> Iterator[Callable[[float], None]]:
+    """Yield a function that waits for a wake-up, for at most the given seconds.
+
+    It notices any wake-up since this call, so a caller can look for work first and wait afterwards.
+    """
     with suppress(OSError):
-        os.mkfifo(bell, 0o600)
-    if (pipe := _open(bell)) is None:
+        os.mkfifo(pipe_path, 0o600)
+    if (pipe := _open(pipe_path)) is None:
         yield lambda seconds: time.sleep(min(seconds, POLL_SECONDS))
         return
     try:
@@ -33,10 +35,10 @@ def listening(bell: Path) -> Iterator[Callable[[float], None]]:
         os.close(pipe)
 
 
-def _open(bell: Path) -> int | None:
+def _open(pipe_path: Path) -> int | None:
     try:
-        # Both ways, so that a ringer needs no listener, and a listener no ringer.
-        return os.open(bell, os.O_RDWR | os.O_NONBLOCK) if bell.is_fifo() else None
+        # It is opened both ways, so that neither a writer nor a reader waits for the other.
+        return os.open(pipe_path, os.O_RDWR | os.O_NONBLOCK) if pipe_path.is_fifo() else None
     except OSError:
         return None
 
@@ -44,4 +46,4 @@ def _open(bell: Path) -> int | None:
 def _wait(pipe: int, seconds: float) -> None:
     select.select([pipe], [], [], seconds)
     with suppress(BlockingIOError):
-        os.read(pipe, 1)  # Any other ring is for another listener.
+        os.read(pipe, 1)  # Any other byte is for another listener.

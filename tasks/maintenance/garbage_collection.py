@@ -66,7 +66,7 @@ def collect_and_log(backends: Backends) -> None:
 
 
 def erase_deleted_voices(backends: Backends) -> tuple[Removed, Removed]:
-    """The takes and the references of those that no unfinished job uses."""
+    """Remove the takes and references of deleted voices that no unfinished job uses."""
     db = backends.db
     return (
         _exhaust(backends, lambda: rows.erase_takes_of_deleted_voices(db)),

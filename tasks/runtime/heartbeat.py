@@ -57,7 +57,7 @@ class Heartbeat:
         self._is_in_outage = False
 
     def register(self) -> None:
-        """Also frees what dead workers on this machine held, without waiting for their leases."""
+        """Register the worker, and free at once the leases of this machine's dead workers."""
         me = self._worker.record
         for note in self._settings.folder("run").glob(f"*{_STOPPED}"):
             self._strike_off(note)

@@ -56,7 +56,7 @@ class WorkerPool:
             keeper.start()
 
     def check(self) -> None:
-        """Raises if a worker could not start at all, which waiting will not mend."""
+        """Raise if a worker could not start at all, which waiting will not fix."""
         if self._failure is not None:
             raise SetupError(self._failure)
 

@@ -14,8 +14,11 @@ log = logging.getLogger(__name__)
 
 
 def preload_voice(settings: Settings, models: LoadedModels, hint: PreloadHint) -> None:
-    """Only what is quick. A download or a large model waits for the job, which shows its progress
-    and may turn out to be cached."""
+    """Load the hinted voice if that is quick.
+
+    A download or a large model waits for the job, which shows its progress and may turn out to be
+    cached.
+    """
     try:
         with _offline():
             # A catalog of its own, so that the worker's does not remember the hub as out of reach.

@@ -48,14 +48,14 @@ class Slot:
         return self.queue.endswith(PROOFS_LANE)
 
     def entries(self, catalog: Catalog) -> list[Entry[Any]]:
-        """The engines that a worker in this slot serves."""
+        """Return the engines that a worker in this slot serves."""
         if self.queue.endswith(VOICES_LANE):
             served = catalog.served_on(self.queue.removesuffix(VOICES_LANE))
             return [entry for entry in served if entry.cloning]
         return catalog.served_on(self.queue)
 
     def serves(self, settings: Settings, catalog: Catalog) -> list[str]:
-        """The names of its engines, with Whisper's if it or its machine can proof-listen."""
+        """Name the slot's engines, and Whisper if it or its machine can proof-listen."""
         asr_device = settings.asr.device or type_of(self.device)
         lanes = (asr_device + VOICES_LANE, asr_device + PROOFS_LANE)
         listens = self.queue in lanes and self.device != REMOTE and can_proof(settings)
@@ -64,7 +64,7 @@ class Slot:
 
 @dataclass(frozen=True)
 class PreloadHint:
-    """What a command starts workers for. Its user is waiting, so they load no more than that."""
+    """Names the voice that a waiting command needs, so that its workers load only that."""
 
     model: str | None = None
     voice: str | None = None
@@ -73,11 +73,11 @@ class PreloadHint:
 def plan_slots(
     settings: Settings, device: str | None = None, count: int | None = None, *, alone: bool = False
 ) -> list[Slot]:
-    """`count` workers on the device and, unless `alone`, the others that jobs need to finish.
+    """Return `count` slots on the device and, unless `alone`, the others that jobs need.
 
-    `auto` is the CPU, which `count` is then for, and every accelerator that serves an engine.
-    None is the same, but looks for accelerators only if an engine lists one first: that takes
-    seconds.
+    The device `auto` means the CPU, which `count` is then for, and every accelerator that serves an
+    engine. None is the same, but looks for accelerators only if an engine lists one first, since
+    looking takes seconds.
     """
     if device not in (None, AUTO) and not re.fullmatch(_DEVICE, device or ""):
         raise SetupError(
@@ -113,7 +113,7 @@ def plan_slots(
 
 
 def cpu_workers(settings: Settings) -> int:
-    """Each holds its own copy of a large model."""
+    """Return how many CPU workers fit, when each holds its own copy of the largest model."""
     large = [entry.memory_mb for entry in Catalog(settings).served_on(CPU)]
     return usable_workers(max([settings.work.worker_memory_mb, *large]))
 
@@ -133,7 +133,7 @@ def _each_of(device: str, catalog: Catalog) -> list[str]:
 
 
 def unserved_asr_device(settings: Settings, slots: Sequence[Slot]) -> str | None:
-    """A warning, if these are to be a home's only workers and none of them may transcribe."""
+    """Return a warning if these are a home's only workers and none of them may transcribe."""
     asr = settings.asr
     is_served = any(slot.queue == f"{asr.device}{VOICES_LANE}" for slot in slots)
     if not slots or is_served or settings.broker_url or asr.device is None or asr.mode == "off":
@@ -145,7 +145,7 @@ def unserved_asr_device(settings: Settings, slots: Sequence[Slot]) -> str | None
 
 
 def usable_workers(worker_memory_mb: int, root: Path = Path("/")) -> int:
-    """One for each core that this process may use, as far as its memory allows."""
+    """Count one worker for each core that this process may use, as far as its memory allows."""
     cores = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()]
     memory = [psutil.virtual_memory().total]
     for group in _control_groups(root):
@@ -161,7 +161,7 @@ def usable_workers(worker_memory_mb: int, root: Path = Path("/")) -> int:
 
 
 def _control_groups(root: Path) -> Iterator[Path]:
-    """Our own groups and their parents, in either version of Linux's cgroups."""
+    """Yield this process's groups and their parents, in either version of Linux's cgroups."""
     try:
         memberships = (root / "proc/self/cgroup").read_text().splitlines()
     except OSError:
@@ -174,7 +174,7 @@ def _control_groups(root: Path) -> Iterator[Path]:
 
 
 def _numbers(group: Path, *names: str) -> list[int]:
-    """Empty where there is no limit, which is written as `max` or -1."""
+    """Read a cgroup's numbers. There are none where it has no limit, written as `max` or -1."""
     try:
         words = [word for name in names for word in (group / name).read_text().split()]
     except OSError:

@@ -29,7 +29,7 @@ LOOK_UNASKED_SECONDS = 10
 DRAINED_LOOK_SECONDS = 0.25
 OUTAGE_LOOK_SECONDS = 0.5
 STAND_ASIDE_SECONDS = 3
-LOGGED_TURNS = 2000
+LOGGED_STAGES = 2000
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class Worker:
         self.record = record
         self.attempt: Attempt | None = None
         self.is_draining = False
-        self._logged: deque[tuple[str, str]] = deque(maxlen=LOGGED_TURNS)
+        self._logged: deque[tuple[str, str]] = deque(maxlen=LOGGED_STAGES)
         self._backends = backends
         self._stopping = threading.Event()
         self._working = threading.Lock()
@@ -70,7 +70,7 @@ class Worker:
                 self._working.release()
 
     def work(self) -> None:
-        """The body of the Celery task. Each turn goes to whichever job is due, so it may go on."""
+        """Claim and do work until there is none. This is the body of the Celery task."""
         if self.is_draining:
             # Pass the message on, and hold this one so that the broker sends us no more.
             self._backends.dispatcher.wake([self.record.queue])
@@ -88,7 +88,7 @@ class Worker:
                 claim = self._claim(time.monotonic() - busy_since)
 
     def look_for_work_until_stopped(self) -> None:
-        """At once and then slowly, so that a broker which is down delays jobs and strands none."""
+        """Look now and then at intervals, so that a broker outage delays jobs but strands none."""
         while not self._stopping.is_set():
             if not self._working.locked():
                 try:
@@ -133,9 +133,9 @@ class Worker:
     def _run(self, claim: Claim) -> None:
         attempt = self.attempt = Attempt(claim.lease)
         # A book is thousands of batches, and one line for all says enough.
-        turn = claim.lease.job_id, claim.stage
-        if turn not in self._logged:
-            self._logged.append(turn)
+        stage = claim.lease.job_id, claim.stage
+        if stage not in self._logged:
+            self._logged.append(stage)
             log.info("Working on a job.", extra={"stage": claim.stage, "worker": self.record.id})
         try:
             if isinstance(claim, BatchClaim):

@@ -122,7 +122,7 @@ def test_the_certificate_of_redis_is_verified():
             wake(f"{redis.url}?ssl_cert_reqs=false")
 
 
-def test_an_idle_consumer_of_the_embedded_broker_is_rung(backends, settings, monkeypatch):
+def test_an_idle_consumer_of_the_embedded_broker_is_woken(backends, settings, monkeypatch):
     readable, select = [], wakeup_pipe.select.select
 
     def send_meanwhile(pipes, *others):
@@ -142,9 +142,9 @@ def test_an_idle_consumer_of_the_embedded_broker_is_rung(backends, settings, mon
     assert ([len(pipes) for pipes in readable], len(heard)) == ([0, 1], 1)
 
 
-def test_a_file_in_a_doorbells_place_is_polled_past_and_left_alone(tmp_path):
-    (bell := tmp_path / "cpu.bell").touch()
-    with wakeup_pipe.listening(bell) as wait:
-        wakeup_pipe.ring(bell)
+def test_a_file_in_a_pipes_place_is_polled_past_and_left_alone(tmp_path):
+    (pipe := tmp_path / "cpu.pipe").touch()
+    with wakeup_pipe.listening(pipe) as wait:
+        wakeup_pipe.notify(pipe)
         wait(10**6)
-    assert bell.read_bytes() == b""
+    assert pipe.read_bytes() == b""

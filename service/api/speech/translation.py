@@ -75,7 +75,7 @@ def _spec(speech: Speech, caller: Caller, *, is_streamed: bool) -> SpeechSpec:
 def _resolve_voice(
     speech: Speech, model: str | None, caller: Caller
 ) -> tuple[str | None, str | None]:
-    """The model and the voice. A real voice of the same name comes before an alias."""
+    """Return the model and the voice. A real voice comes before an alias of the same name."""
     backends, name = caller.backends, (speech.voice or "").lower()
     by_engine = (backends.settings.openai.voices | {"default": {}}).get(name)
     if by_engine is None:

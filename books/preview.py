@@ -62,6 +62,7 @@ def _describe(context: Context, plan: Plan, lines: list[PlannedLine]) -> BookScr
             for name, value in vars(plan.book).items()
             if name in BookScript.model_fields
         },
+        "language": plan.spec.language or plan.book.language,
         "cover_media_type": plan.book.cover and plan.book.cover.media_type,
         "chapters": chapters,
         "warnings": plan.diagnostics.warnings,

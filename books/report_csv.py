@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -70,8 +70,11 @@ def _limit_cells(file: str, limit: MeasuredLimit) -> dict[str, Any]:
 
 
 def _csv_line(cells: dict[str, Any]) -> str:
+    return csv_line(cells.get(name) for name in COLUMNS)
+
+
+def csv_line(values: Iterable[object]) -> str:
     line = io.StringIO()
-    values = (cells.get(name) for name in COLUMNS)
     # All in quotes: a spreadsheet that splits at semicolons must not find a formula after one.
     writer = csv.writer(line, quoting=csv.QUOTE_ALL)
     writer.writerow("" if value is None else escape_formula(str(value)) for value in values)

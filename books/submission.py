@@ -24,6 +24,7 @@ from models.catalog.entry import Clone, Entry
 from models.errors import RefusedError
 from models.keys import cover_blob, digest, keyed_fields, upload_blob
 from models.text.script import Diagnostics
+from rhapsode_schema.options import BOOK_DETAILS
 from store.batches.membership import has_batch
 from store.cache.references import StoredReference
 from store.cache.voices import NewVoice
@@ -77,7 +78,7 @@ def _accept_unplanned(
 ) -> str:
     check_spec(spec)
     uploads.store(spec)
-    book = Book(title=spec.title, author=spec.author, narrator=spec.narrator)
+    book = Book(**spec.details, language=spec.language)
     unplanned = Unplanned(
         spec.model_dump(mode="json", exclude_defaults=True),
         planning_queue(text_bytes(spec, uploads)),
@@ -157,7 +158,7 @@ def _prepare(context: Context, plan: Plan) -> tuple[NewJob, Work]:
         plan.segments,
         [plan.references.references[each] for each in plan.segments.reference_keys],
         proofed=proofed,
-        book=book,
+        book=book and _as_narrated(book, plan),
         binding=plan.files.binding,
         attention=diagnostics.attention,
     )
@@ -193,8 +194,17 @@ def submit_voice(
 def _stored_book(book: Book, owner: str) -> StoredBook:
     blob = cover_blob(owner, book.cover.content) if book.cover else None
     media_type = book.cover.media_type if book.cover else None
-    return StoredBook(
-        book.title, book.author, book.narrator, book.language, blob, media_type, book.left_out
+    details = {name: getattr(book, name) for name in (*BOOK_DETAILS, "language", "left_out")}
+    return StoredBook(**details, cover_blob=blob, cover_media_type=media_type)
+
+
+def _as_narrated(book: StoredBook, plan: Plan) -> StoredBook:
+    """Add what follows from the voices and options, which the plan's digest holds already."""
+    kept_voices = {key for _, key in plan.references.uses}
+    return replace(
+        book,
+        language=plan.spec.language or book.language,
+        has_consent=kept_voices.issuperset(plan.segments.reference_keys),
     )
 
 

@@ -5,12 +5,14 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
+from rhapsode_schema.details import as_date, as_isbn
 from rhapsode_schema.text import as_code, clean
 
 MAX_OBJECT_BYTES = 16_384
 MAX_OBJECT_DEPTH = 16
 MAX_NAME_CHARACTERS = 200
 MAX_NOTE_CHARACTERS = 2000
+MAX_DESCRIPTION_CHARACTERS = 4000
 MAX_CAST = 1000
 # Room for spaces and escapes, and for a cast.
 _JSON_FIELD_CHARACTERS = 16 * MAX_OBJECT_BYTES
@@ -24,6 +26,10 @@ def _is_unicode(text: str) -> str:
             f"character {error.start + 1} is half of a surrogate pair. Send valid Unicode"
         ) from error
     return text
+
+
+def _number_as_text(value: object) -> object:
+    return str(value).removesuffix(".0") if type(value) in (int, float) else value
 
 
 def only_one(values: object) -> object:
@@ -79,6 +85,10 @@ Priority = Annotated[
 ]
 ShortText = Annotated[str, Field(max_length=MAX_NOTE_CHARACTERS)]
 Note = Annotated[ShortText, AfterValidator(clean)]
+Description = Annotated[str, Field(max_length=MAX_DESCRIPTION_CHARACTERS), AfterValidator(clean)]
+Figure = Annotated[Name, BeforeValidator(_number_as_text)]
+Isbn = Annotated[Figure, AfterValidator(as_isbn)]
+Date = Annotated[Figure, AfterValidator(as_date)]
 
 Pairs = Annotated[list[ShortText], Field(max_length=MAX_CAST), BeforeValidator(_parse_pairs)]
 

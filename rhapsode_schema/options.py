@@ -10,6 +10,10 @@ from pydantic import BeforeValidator, Field, field_validator
 from pydantic.fields import FieldInfo
 
 from rhapsode_schema.fields import (
+    Date,
+    Description,
+    Figure,
+    Isbn,
     JsonObject,
     Language,
     Name,
@@ -25,6 +29,12 @@ from rhapsode_schema.fields import (
 F = TypeVar("F")
 
 MANUSCRIPT_KINDS = "DOCX, ODT, EPUB, PDF, HTML, Markdown, text, CSV, XLSX, SRT or WebVTT"
+
+# Each of these options replaces the manuscript's detail of the same name.
+BOOK_DETAILS = (
+    "title", "subtitle", "author", "narrator", "series", "series_number", "publisher", "isbn",
+    "date", "description", "copyright",
+)  # fmt: skip
 
 DeviceType = Literal["cuda", "rocm", "xpu", "mps", "remote", "cpu"]
 ChapterFormat = Literal["wav", "flac", "mp3", "opus"]
@@ -164,6 +174,14 @@ class BookOptions(ReadingOptions, JobOptions[F], Generic[F], frozen=True):
     title: Name | None = Field(None, description="In place of the book's own.")
     author: Name | None = Field(None, description="In place of the book's own.")
     narrator: Name | None = Field(None, description="A name for the files' tags.")
+    subtitle: Name | None = Field(None, description="The second part of the book's title.")
+    series: Name | None = Field(None, description="The series that the book belongs to.")
+    series_number: Figure | None = Field(None, description="Its place there, such as 2 or 2.5.")
+    publisher: Name | None = Field(None, description="In place of the book's own.")
+    isbn: Isbn | None = Field(None, description="The audiobook's ISBN, with or without hyphens.")
+    date: Date | None = Field(None, description="The publication date, as 2024 or 2024-03-31.")
+    description: Description | None = Field(None, description="What shops and players show.")
+    copyright: Note | None = Field(None, description="Such as: © 2024 Ida Finch.")
     cover: F | None = Field(
         None, description="A JPEG, PNG, GIF or WebP, in place of the book's own cover."
     )
@@ -180,6 +198,11 @@ class BookOptions(ReadingOptions, JobOptions[F], Generic[F], frozen=True):
     background: Annotated[bool, Flag(is_hidden=True)] = Field(
         False, description="Respond once the upload is stored. Errors in it then fail the job."
     )
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """Return those of the book's details that are given here."""
+        return {name: value for name in BOOK_DETAILS if (value := getattr(self, name))}
 
     @property
     def voices_by_speaker(self) -> dict[str, str]:

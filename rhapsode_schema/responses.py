@@ -189,6 +189,14 @@ class BookDetails(Response, frozen=True):
     title: str | None = None
     author: str | None = None
     narrator: str | None = None
+    subtitle: str | None = None
+    series: str | None = None
+    series_number: str | None = None
+    publisher: str | None = None
+    isbn: str | None = None
+    date: str | None = None
+    description: str | None = None
+    copyright: str | None = None
     language: str | None = None
     cover_media_type: str | None = Field(None, description="Null if the book has no cover.")
     left_out: list[LeftOut] = Field([], description="Every passage that is not spoken, in order.")

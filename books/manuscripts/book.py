@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from books.formatting import counted
 from books.manuscripts.titles import match_key
 from models.text.lexicon import Lexicon
+from rhapsode_schema.details import as_date, find_isbn
+from rhapsode_schema.fields import MAX_DESCRIPTION_CHARACTERS
 from rhapsode_schema.text import as_code, clean
 from store.jobs.books import LeftOut
 
 DETAIL_CHARACTERS = 500
-DESCRIPTION_CHARACTERS = 4000
 
 # Each detail is listed with the other names that files give it.
 _DETAILS = {
@@ -30,7 +31,6 @@ _DETAILS = {
     "copyright": "rights",
 }
 _DETAIL_BY_NAME = {name: own for own, names in _DETAILS.items() for name in (own, *names.split())}
-_ISBN = re.compile(r"(?<![\w-])(?:97[89][- ]?)?(?:\d[- ]?){9}[\dX](?![\w-])", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,8 @@ class Book:
         for name, value in stated:
             detail = _DETAIL_BY_NAME.get(re.sub("^(dc|dcterms|calibre)_", "", match_key(name)))
             if detail and value and getattr(self, detail) is None:
-                text = clean(value[: 5 * DESCRIPTION_CHARACTERS]).encode(errors="replace").decode()
+                text = clean(value[: 5 * MAX_DESCRIPTION_CHARACTERS])
+                text = text.encode(errors="replace").decode()
                 setattr(self, detail, _PARSERS.get(detail, _parse_text)(text) or None)
 
     def summary(self, kept_words: int) -> str:
@@ -81,33 +82,24 @@ def _parse_text(text: str) -> str:
     return text[:DETAIL_CHARACTERS]
 
 
-def _parse_isbn(text: str) -> str | None:
-    """Find an ISBN by its check digit, since an identifier may be any other number."""
-    for found in _ISBN.findall(re.sub("ISBN(-1[03])?", " ", text.upper())):
-        isbn = re.sub("[- ]", "", found)
-        digits = [10 if digit == "X" else int(digit) for digit in isbn]
-        if len(isbn) == 13 and (sum(digits[::2]) + 3 * sum(digits[1::2])) % 10 == 0:
-            return str(isbn)
-        if len(isbn) == 10 and sum(n * digit for n, digit in enumerate(digits, 1)) % 11 == 0:
-            return str(isbn)
-    return None
-
-
 def _parse_date(text: str) -> str | None:
     if text.startswith("0101-01-01"):  # This is how calibre says that there is none.
         return None
-    iso = re.match(r"\d{4}-\d\d-\d\d(?=[T ])", text)
-    return iso[0] if iso else _parse_text(text)
+    try:
+        return as_date(_parse_text(text))
+    except ValueError:
+        return _parse_text(text)
 
 
 def _parse_description(text: str) -> str:
     """Take out the HTML that shops' descriptions are written in."""
     text = re.sub(r"</?(?:p|br|div|li|h\d)\b[^<>]*>", " ", text)
-    return clean(html.unescape(re.sub(r"</?[a-z][^<>]*>", "", text)))[:DESCRIPTION_CHARACTERS]
+    text = html.unescape(re.sub(r"</?[a-z][^<>]*>", "", text))
+    return clean(text)[:MAX_DESCRIPTION_CHARACTERS]
 
 
 _PARSERS: dict[str, Callable[[str], str | None]] = {
-    "isbn": _parse_isbn,
+    "isbn": find_isbn,
     "date": _parse_date,
     "description": _parse_description,
     "language": lambda text: as_code(_parse_text(text)),

@@ -131,14 +131,7 @@ class Planner:
         left_out = [*own.left_out, *segmenter.unspoken]
         if segmenter.unspoken:
             left_out.sort(key=lambda each: each["row"] or math.inf)
-        book = replace(
-            own,
-            title=spec.title or own.title,
-            author=spec.author or own.author,
-            narrator=spec.narrator,
-            cover=self._cover or own.cover,
-            left_out=left_out,
-        )
+        book = replace(own, **spec.details, cover=self._cover or own.cover, left_out=left_out)
         settings = self._context.settings
         files = book_files(segmenter.outlines, book, spec, settings, self.diagnostics)
         return self._plan(segmenter, segments, files, book)

@@ -15,6 +15,7 @@ def upgrade() -> None:
     _let_drains_outlast_processes()
     _keep_voices_with_no_speech()
     _record_the_deployment()
+    _keep_book_details()
     _add_batches()
     _add_plannings()
     _add_attention()
@@ -85,6 +86,15 @@ def _let_drains_outlast_processes() -> None:
 
 def _keep_voices_with_no_speech() -> None:
     op.add_column("voices", sa.Column("no_speech_error", sa.Text))
+
+
+def _keep_book_details() -> None:
+    for name in (
+        "subtitle", "series", "series_number", "publisher", "isbn", "date", "description",
+        "copyright",
+    ):  # fmt: skip
+        op.add_column("books", sa.Column(name, sa.Text))
+    op.add_column("books", _flag("has_consent"))
 
 
 def _record_the_deployment() -> None:

@@ -9,11 +9,11 @@ import av
 from models.audio.formats import FORMATS, Delivery
 from models.audio.pipe import Pipe
 from models.audio.samples import Pcm
+from models.audio.tags import fitted_to
 from models.audio.wav import write_wav
 
 # Raise it when the same samples would give another file, so that cached ones are not reused.
 ENCODING_VERSION = 1
-CLONE_TAG = "Synthetic speech in a cloned voice, made with Rhapsode."
 
 # These are bits a second, for sample rates up to 24 kHz and for higher ones.
 _BIT_RATES = {
@@ -26,10 +26,6 @@ _ACX_BIT_RATE = 192_000
 _STREAMED_PAGE_MICROSECONDS = 100_000
 
 
-def tags_for(*, has_clone: bool) -> dict[str, str]:
-    return {"comment": CLONE_TAG} if has_clone else {}
-
-
 def write_file(
     file: IO[bytes],
     blocks: Iterable[Pcm],
@@ -39,6 +35,7 @@ def write_file(
     tags: Mapping[str, str],
 ) -> int:
     """Encode the blocks into the file, and return the number of frames written."""
+    tags = fitted_to(delivery.format, tags)
     if delivery.format == "wav":
         return write_wav(file, blocks, sample_rate, about_frames, tags)
     encoder = _Encoder(file, delivery, sample_rate, tags)

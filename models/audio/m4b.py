@@ -17,7 +17,13 @@ from av.stream import Disposition
 
 from models.audio.covers import CoverImage
 from models.audio.formats import AAC_PACKET_FRAMES, CD_SAMPLE_RATE, FORMATS
-from models.audio.mp4_index import PacketSizes, read_packets, rewrite_packet_table
+from models.audio.mp4_index import (
+    PacketSizes,
+    add_freeform_tags,
+    read_packets,
+    rewrite_packet_table,
+)
+from models.audio.tags import fitted_to
 
 # Raise it when the same chapters would give another book, so that cached ones are not reused.
 BINDING_VERSION = 1
@@ -27,6 +33,8 @@ PACKETS_PER_RUN = 512
 
 _FRAME = Fraction(1, CD_SAMPLE_RATE)
 _AUDIOBOOK = {"media_type": "2"}
+# MP4 has no field for these, so FFmpeg would drop them.
+_FREEFORM_TAGS = ("subtitle", "series", "series-part", "publisher", "isbn", "language")
 
 
 @dataclass(frozen=True)
@@ -55,7 +63,7 @@ def bind(
     edges = list(pairwise([0, *accumulate(mark.frames for mark in marks)]))
     runs: list[PacketSizes] = []
     with av.open(file, "w", FORMATS["m4b"].container, container_options=options) as book:
-        book.metadata.update({**tags, **_AUDIOBOOK})
+        book.metadata.update(fitted_to("m4b", tags) | _AUDIOBOOK)
         book.set_chapters(
             [
                 {
@@ -76,6 +84,7 @@ def bind(
             for run in _copy_packets(chapter, book, start, end):
                 runs.append(run)
                 on_progress()
+    add_freeform_tags(file, {name: tags[name] for name in _FREEFORM_TAGS if name in tags})
     rewrite_packet_table(file, runs)
 
 
@@ -118,6 +127,6 @@ def _index_bytes(
     """Overestimate the index's size. Reserving room saves writing the book a second time."""
     packets = sum(mark.frames for mark in marks) // AAC_PACKET_FRAMES
     runs = packets // PACKETS_PER_RUN + len(marks)
-    text = sum(len(value.encode()) for value in tags.values())
+    text = sum(2 * len(value.encode()) for value in tags.values())
     picture = len(cover.content) if cover else 0
     return 4 * packets + 32 * runs + 320 * len(marks) + text + picture + 8192

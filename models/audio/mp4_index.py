@@ -1,11 +1,12 @@
-"""Reads and rewrites an MP4's table of audio packets (ISO 14496-12).
+"""Reads and rewrites an MP4's table of audio packets (ISO 14496-12), and adds to its tags.
 
 FFmpeg's writer keeps 90 bytes in memory for every packet, which is 13 MB for each hour of a book.
 So it is given runs of packets as if each were one, and only this table is put right afterwards.
 """
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from models.audio.formats import AAC_PACKET_FRAMES
 PacketSizes = NDArray[np.uint16]
 
 _SAMPLE_TABLE_PATH = (b"moov", b"trak", b"mdia", b"minf", b"stbl")  # The audio is the first track.
+_TAG_LIST_PATH = (b"moov", b"udta", b"meta", b"ilst")
+_UTF8 = 1
 
 
 class _Box(NamedTuple):
@@ -27,7 +30,7 @@ class _Box(NamedTuple):
 
 def read_packets(file: IO[bytes]) -> tuple[int, PacketSizes]:
     """Return the offset of the first audio packet, and the size of each in bytes."""
-    table = _table(file, _path(file)[-1])
+    table = _table(file, _path(file, _SAMPLE_TABLE_PATH)[-1])
     file.seek(table[b"stsz"].body + 4)
     common_size, count = struct.unpack(">II", file.read(8))
     sizes = (
@@ -37,11 +40,9 @@ def read_packets(file: IO[bytes]) -> tuple[int, PacketSizes]:
 
 
 def rewrite_packet_table(file: IO[bytes], runs: Sequence[PacketSizes]) -> None:
-    """List every packet in the index, which grows into the free box that follows it."""
-    path = _path(file)
-    moov, stbl = path[0], path[-1]
-    table = _table(file, stbl)
-    free = next(_boxes(file, moov.end))
+    """List every packet in the index."""
+    path = _path(file, _SAMPLE_TABLE_PATH)
+    table = _table(file, path[-1])
     count = sum(map(len, runs))
     offsets = np.cumsum([_first_offset(file, table), *(int(run.sum()) for run in runs[:-1])])
     lengths = np.array([len(run) for run in runs])
@@ -59,16 +60,34 @@ def rewrite_packet_table(file: IO[bytes], runs: Sequence[PacketSizes]) -> None:
             _box(b"stsz", struct.pack(">II", 0, count), more_bytes=4 * count),
         ]
     )
-    growth = len(head) + 4 * count - (stbl.end - stbl.body)
+    sizes = (run.astype(">u4").tobytes() for run in runs)
+    _replace_body(file, path, chain([head], sizes), len(head) + 4 * count)
+
+
+def add_freeform_tags(file: IO[bytes], tags: Mapping[str, str]) -> None:
+    """Add tags under names of our choice, in the form that iTunes uses for its own."""
+    path = _path(file, _TAG_LIST_PATH)
+    items = _read(file, path[-1].body, path[-1].end)
+    for name, text in tags.items():
+        item = _box(b"mean", b"com.apple.iTunes") + _box(b"name", name.encode())
+        item += _box(b"data", bytes(4) + text.encode(), flags=_UTF8)
+        items += struct.pack(">I4s", 8 + len(item), b"----") + item
+    _replace_body(file, path, [items], len(items))
+
+
+def _replace_body(file: IO[bytes], path: list[_Box], body: Iterable[bytes], size: int) -> None:
+    """Rewrite the path's last box. The index grows into the free box that follows it."""
+    moov, last = path[0], path[-1]
+    free = next(_boxes(file, moov.end))
+    growth = size - (last.end - last.body)
     if free.kind != b"free" or growth > free.end - free.body:
         raise ValueError("the book's index does not fit the room that was left for it")
-    rest = _read(file, stbl.end, moov.end)
+    rest = _read(file, last.end, moov.end)
     for box in path:
         file.seek(box.start)
         file.write(struct.pack(">I", box.end - box.start + growth))
-    file.seek(stbl.body)
-    file.write(head)
-    file.writelines(run.astype(">u4").tobytes() for run in runs)
+    file.seek(last.body)
+    file.writelines(body)
     file.write(rest + struct.pack(">I4s", free.end - free.start - growth, b"free"))
 
 
@@ -77,13 +96,14 @@ def _boxes(file: IO[bytes], start: int, end: int | None = None) -> Iterator[_Box
         size, kind = struct.unpack(">I4s", header)
         if size == 1:
             (size,) = struct.unpack(">Q", file.read(8))
-        yield _Box(kind, start, file.tell(), start + size)
+        # Of the boxes that hold others, only this one begins with a version and flags.
+        yield _Box(kind, start, file.tell() + 4 * (kind == b"meta"), start + size)
         start += size
 
 
-def _path(file: IO[bytes]) -> list[_Box]:
+def _path(file: IO[bytes], kinds: Sequence[bytes]) -> list[_Box]:
     path: list[_Box] = []
-    for kind in _SAMPLE_TABLE_PATH:
+    for kind in kinds:
         within = _boxes(file, path[-1].body, path[-1].end) if path else _boxes(file, 0)
         path.append(next(box for box in within if box.kind == kind))
     return path
@@ -98,9 +118,9 @@ def _first_offset(file: IO[bytes], table: dict[bytes, _Box]) -> int:
     return int.from_bytes(_read(file, box.body + 8, box.body + 8 + width))
 
 
-def _box(kind: bytes, body: bytes, more_bytes: int = 0) -> bytes:
-    """Return a box of version 0 with no flags."""
-    return struct.pack(">I4sI", 12 + len(body) + more_bytes, kind, 0) + body
+def _box(kind: bytes, body: bytes, more_bytes: int = 0, flags: int = 0) -> bytes:
+    """Return a box of version 0."""
+    return struct.pack(">I4sI", 12 + len(body) + more_bytes, kind, flags) + body
 
 
 def _read(file: IO[bytes], start: int, end: int) -> bytes:

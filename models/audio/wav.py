@@ -23,6 +23,10 @@ _TAGS = {
     "genre": b"IGNR",
     "comment": b"ICMT",
     "track": b"ITRK",
+    "date": b"ICRD",
+    "language": b"ILNG",
+    "copyright": b"ICOP",
+    "isbn": b"ISBN",  # This one is not standard, and FFmpeg passes it on under its own name.
 }
 _SIZE = struct.Struct("<I")
 _LONG_SIZES = struct.Struct("<QQQI")  # It packs file bytes, audio bytes, frames and a zero.

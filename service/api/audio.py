@@ -8,6 +8,7 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
+from books.planning.output_names import file_name_words
 from models.audio.formats import FORMATS, MEDIA_TYPES, media_type_of
 from service.api.context import Caller, CallerParam, JobId
 from service.api.ranges import range_response
@@ -78,7 +79,10 @@ def named_output(job_id: JobId, name: str, caller: CallerParam, request: Request
     },
 )
 def download_zip(job_id: JobId, caller: CallerParam, request: Request) -> Response:
-    """Download every file of a job that has succeeded, as one ZIP. A book's report is the last."""
+    """Download every file of a job that has succeeded, as one ZIP.
+
+    A book's is named after it, and ends with its metadata sheet and its report.
+    """
     backends = caller.backends
     with ExitStack() as resources:
         contents = ArchiveContents(backends.settings, partial(_read, caller))
@@ -91,7 +95,8 @@ def download_zip(job_id: JobId, caller: CallerParam, request: Request) -> Respon
             with _repairing(caller, job_id, output):
                 _check_size(backends.blobs, output)
         archive = contents.as_zip()
-        headers = {"Content-Disposition": attachment(f"{job_id}.zip"), "Content-Type": ZIP}
+        stem = file_name_words(job.title).rstrip("-") if job.kind == "book" else ""
+        headers = {"Content-Disposition": attachment(f"{stem or job_id}.zip"), "Content-Type": ZIP}
         return range_response(request, archive.size, archive.etag, archive.read, headers, resources)
 
 

@@ -9,6 +9,7 @@ from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from books import report, report_csv
+from books.packaging import metadata_sheet
 from books.review import Address, forget_choices, review
 from configs.settings import Quota
 from models.audio.wav import MEDIA_TYPE
@@ -56,6 +57,20 @@ def report_as_json(job_id: JobId, caller: CallerParam, request: Request) -> Resp
 def report_as_csv(job_id: JobId, caller: CallerParam, request: Request) -> Response:
     headers = {"Content-Disposition": attachment(report_csv.FILE_NAME), "Content-Type": CSV}
     return _send_report(request, caller, job_id, report_csv.as_csv, headers)
+
+
+@router.get(
+    "/metadata.csv",
+    name="download_metadata_sheet",
+    response_class=Response,
+    responses={200: {"content": {CSV: {}}}},
+)
+def metadata_as_csv(job_id: JobId, caller: CallerParam, request: Request) -> Response:
+    """What shops' upload forms ask about a book, with its chapters and files so far."""
+    if _owned(caller, job_id).kind != "book":
+        raise HTTPException(404, f"Job {job_id} is not a book, so it has no metadata sheet.")
+    headers = {"Content-Disposition": attachment(metadata_sheet.FILE_NAME), "Content-Type": CSV}
+    return _send_report(request, caller, job_id, metadata_sheet.as_csv, headers)
 
 
 def _send_report(

@@ -14,6 +14,7 @@ from functools import partial
 
 from books import report_csv
 from books.manuscripts.spool import IN_MEMORY_BYTES, Spool
+from books.packaging import metadata_sheet
 from configs.settings import Settings
 from service.api.job_responses import warnings_of
 from service.api.zip_archive import Member, ZipArchive
@@ -73,8 +74,9 @@ class ArchiveContents:
         for output in all_outputs(snapshot, job.owner, job.id):
             self._files.append((prefix + output.name, job.id, output))
         if job.kind == "book":
-            report = self._reports.save(report_csv.as_csv(snapshot, job, warnings_of(job)))
-            self._files.append((prefix + report_csv.FILE_NAME, job.id, report))
+            for table in (metadata_sheet, report_csv):
+                saved = self._reports.save(table.as_csv(snapshot, job, warnings_of(job)))
+                self._files.append((prefix + table.FILE_NAME, job.id, saved))
 
     def as_zip(self) -> ZipArchive:
         return ZipArchive(lambda: (self._member(*file) for file in self._files))

@@ -132,6 +132,25 @@ def all_outputs(db: Database, owner: str, job_id: str) -> Iterator[Output]:
         after = page[-1].name
 
 
+def chapter_lengths(db: Database, job_id: str) -> Iterator[tuple[str, float]]:
+    """Yield the title and the seconds of each finished chapter, even if the book is bound."""
+    query = (
+        select(*chapters.c["position", "title"], *outputs.c["frames", "sample_rate"])
+        .select_from(chapters.join(outputs))
+        .where(chapters.c.job_id == job_id, chapters.c.position > bindparam("after"))
+        .order_by(chapters.c.position)
+        .limit(OUTPUTS_PER_PAGE)
+    )
+    after = BINDING
+    while True:
+        with db.read() as tx:
+            page = tx.execute(query, {"after": after}).all()
+        if not page:
+            return
+        yield from ((row.title, row.frames / row.sample_rate) for row in page)
+        after = page[-1].position
+
+
 def record_outputs(tx: Connection, job_id: str, position: int, new_files: int) -> int:
     """Count a chapter that is being committed, and return the job's new `outputs_version`."""
     start = 0 if position == BINDING and new_files else None  # The book replaces its chapters.

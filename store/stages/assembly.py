@@ -23,7 +23,7 @@ from store.scheduling.job_state import advance_job
 from store.scheduling.leases import Failure, end_if_held, requeue_leased
 from store.scheduling.progress import HAS_TAKE, lock_job, recount
 from store.states import WorkState
-from store.tables import BINDING, books, chapters, jobs, outputs, segments, sidecars, takes
+from store.tables import BINDING, chapters, jobs, outputs, segments, sidecars, takes
 
 PARTS_PER_PAGE = 1000
 MAX_LISTED_MISSES = 20
@@ -216,12 +216,10 @@ def chapters_to_bind(db: Database, job_id: str) -> list[BoundChapter]:
     return [BoundChapter(r.position, r.title, r.limits, StoredAudio(*r[3:])) for r in rows]
 
 
-def cover_and_clones(db: Database, job_id: str) -> tuple[str | None, bool]:
-    """Return the cover's blob, and whether any voice is a clone."""
+def has_clones(db: Database, job_id: str) -> bool:
     has_clone = exists().where(segments.c.job_id == job_id, segments.c.reference_key.is_not(None))
     with db.read() as tx:
-        cover = tx.scalar(select(books.c.cover_blob).where(books.c.job_id == job_id))
-        return cover, bool(tx.scalar(select(has_clone)))
+        return bool(tx.scalar(select(has_clone)))
 
 
 def reassemble(

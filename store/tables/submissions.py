@@ -104,6 +104,15 @@ books = Table(
     blob_column("cover_blob", nullable=True),
     Column("cover_media_type", Text),
     Column("left_out", JSON, nullable=False),
+    Column("subtitle", Text),
+    Column("series", Text),
+    Column("series_number", Text),
+    Column("publisher", Text),
+    Column("isbn", Text),
+    Column("date", Text),
+    Column("description", Text),
+    Column("copyright", Text),
+    flag_column("has_consent"),
 )
 
 # Each row announces a job's end. It outlives the job, which may be deleted before it is sent.

@@ -6,17 +6,20 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import IO
 
-from models.audio.encoding import ENCODING_VERSION, tags_for, write_file
+from books.packaging.tags import shared_tags
+from models.audio.encoding import ENCODING_VERSION, write_file
 from models.audio.formats import FORMATS, Delivery, Margins
 from models.audio.mastering import MASTERING_VERSION, Mastering
 from models.audio.postprocessing import MEASURED_TAKES, apply_gain, gain_to_match, speech_level
 from models.audio.samples import Pcm
 from models.audio.standards import STANDARDS
 from models.audio.stitching import STITCHING_VERSION, PlacedTake, Timeline
+from models.audio.tags import tags_for
 from models.audio.wav import read_wav
 from models.keys import digest
 from store.blobs import read_verified
 from store.cache.audio import StoredAudio
+from store.jobs.books import StoredBook, find_book
 from store.scheduling.claims import ChapterClaim
 from store.stages.assembly import (
     ChapterSpec,
@@ -41,8 +44,8 @@ class _VoiceLevel:
 class _Layout:
     """Works out a chapter's key, sample rate and length, part by part."""
 
-    def __init__(self, claim: ChapterClaim, spec: ChapterSpec) -> None:
-        self.spec = spec
+    def __init__(self, claim: ChapterClaim, spec: ChapterSpec, book: StoredBook | None) -> None:
+        self.spec, self.book = spec, book
         self.delivery = Delivery(**spec.delivery)
         versions = [STITCHING_VERSION, ENCODING_VERSION, self.delivery.master and MASTERING_VERSION]
         recipe = [versions, replace(self.delivery, subtitles=False).as_json(), spec.tags]
@@ -54,7 +57,18 @@ class _Layout:
 
     @property
     def key(self) -> str:
-        return self._hash.hexdigest()
+        if self.book is None or self.delivery.format == "m4b":
+            return self._hash.hexdigest()
+        return digest([self._hash.hexdigest(), self.tags])
+
+    @property
+    def tags(self) -> dict[str, str]:
+        if self.book is None:
+            return tags_for(has_clone=self.has_clone)
+        shared = shared_tags(self.book, has_clone=self.has_clone)
+        # Only the M4B itself has the details, so that changing one encodes nothing again.
+        is_part = self.delivery.format == "m4b"
+        return {"comment": shared["comment"]} if is_part else self.spec.tags | shared
 
     def add(self, part: Part) -> StoredAudio:
         if part.take is None:
@@ -112,7 +126,8 @@ class Assembly:
             last = page[-1].position
 
     def _lay_out(self, spec: ChapterSpec) -> _Layout:
-        layout = _Layout(self._claim, spec)
+        book = self._attempt.retry_on_outage(find_book, self._backends.db, self._claim.lease.job_id)
+        layout = _Layout(self._claim, spec, book)
         for part in self._parts():
             layout.add(part)
         if not layout.sample_rate:
@@ -132,7 +147,7 @@ class Assembly:
             delivery=delivery,
             sample_rate=rate,
             about_frames=round(layout.seconds * rate),
-            tags=spec.tags | tags_for(has_clone=layout.has_clone),
+            tags=layout.tags,
         )
         limits = []
         if standard is None:
@@ -157,7 +172,7 @@ class Assembly:
         return {name: gain_to_match(level, levels[lead]) for name, level in levels.items()}
 
     def _placed_takes(self, layout: _Layout) -> Iterator[PlacedTake]:
-        gains, written = self._gains(layout), _Layout(self._claim, layout.spec)
+        gains, written = self._gains(layout), _Layout(self._claim, layout.spec, layout.book)
         for part in self._parts():
             take = written.add(part)
             pcm = self._samples(take)

@@ -5,14 +5,15 @@ from functools import partial
 from itertools import accumulate
 from typing import IO
 
+from books.packaging.tags import shared_tags
 from models.audio.covers import CoverImage, decode_cover
-from models.audio.encoding import tags_for
 from models.audio.formats import CD_SAMPLE_RATE, Delivery
 from models.audio.m4b import BINDING_VERSION, ChapterMark, bind
 from models.audio.standards import worst_of
 from models.audio.subtitles import TimedText
 from models.keys import cover_blob, digest
 from store.errors import BlobMissingError
+from store.jobs.books import StoredBook, find_book
 from store.scheduling.claims import ChapterClaim
 from store.scheduling.leases import Failure, release
 from store.stages.assembly import (
@@ -20,8 +21,8 @@ from store.stages.assembly import (
     ChapterSpec,
     chapter_spec,
     chapters_to_bind,
-    cover_and_clones,
     find_stored_output,
+    has_clones,
     reassemble,
 )
 from tasks.backends import Backends
@@ -48,20 +49,23 @@ class Binding:
         db, lease = self._backends.db, self._claim.lease
         spec = self._retry_on_outage(chapter_spec, db, self._claim)
         chapters = self._retry_on_outage(chapters_to_bind, db, lease.job_id)
-        if spec is None or not chapters:
+        book = self._retry_on_outage(find_book, db, lease.job_id)
+        if spec is None or book is None or not chapters:
             raise AbandonedError  # The job has been deleted.
         try:
-            self._deliver(spec, chapters)
+            self._deliver(spec, book, chapters)
         except _ChapterLostError:
             self._reassemble(chapters)
         except _CoverLostError:
             message = "The cover is lost or damaged. Send the book again: its audio is cached."
             self._retry_on_outage(release, db, lease, Failure(message, max_attempts=1))
 
-    def _deliver(self, spec: ChapterSpec, chapters: Sequence[BoundChapter]) -> None:
-        lease = self._claim.lease
-        cover, has_clone = self._retry_on_outage(cover_and_clones, self._backends.db, lease.job_id)
-        tags = spec.tags | tags_for(has_clone=has_clone)
+    def _deliver(
+        self, spec: ChapterSpec, book: StoredBook, chapters: Sequence[BoundChapter]
+    ) -> None:
+        lease, cover = self._claim.lease, book.cover_blob
+        has_clone = self._retry_on_outage(has_clones, self._backends.db, lease.job_id)
+        tags = spec.tags | shared_tags(book, has_clone=has_clone)
         parts = [(chapter.title, chapter.audio.sha256) for chapter in chapters]
         key = digest([BINDING_VERSION, lease.owner, tags, cover, parts])
 
@@ -73,10 +77,10 @@ class Binding:
             frames = sum(mark.frames for mark in marks)
             return Written(CD_SAMPLE_RATE, frames, worst_of(each.limits for each in chapters))
 
-        book = self._writer.find_or_make(key, spec.name, write)
+        bound = self._writer.find_or_make(key, spec.name, write)
         if Delivery(**spec.delivery).subtitles:
-            self._writer.add_subtitles(spec.name, book.stored, self._texts(chapters))
-        self._writer.commit(book)
+            self._writer.add_subtitles(spec.name, bound.stored, self._texts(chapters))
+        self._writer.commit(bound)
 
     def _files(self, chapters: Sequence[BoundChapter]) -> Iterator[IO[bytes]]:
         for chapter in chapters:

@@ -15,6 +15,7 @@ from tests.support.waiting import PATIENCE_SECONDS, until
 
 ROOT = Path(__file__).parents[2]
 SCRIPTS = Path(sys.executable).parent
+TABLES = ("report.csv", "metadata.csv")
 
 
 class Command:
@@ -102,9 +103,9 @@ class Shell:
         return name
 
     def files(self, name):
-        """All but the report."""
+        """All but the report and the metadata sheet."""
         paths = sorted((self.folder / name).iterdir())
-        return {path.name: path.read_bytes() for path in paths if path.name != "report.csv"}
+        return {path.name: path.read_bytes() for path in paths if path.name not in TABLES}
 
     def close(self):
         for command in self._commands:

@@ -82,7 +82,7 @@ def check(service, notes, tone):
     service.finish_proofing()
     # No take, choice or voice has had to be made again.
     assert sorted(tone.spoken[spoken:]) == [*lines(6)[2:], "Something new."]
-    assert _hashes(service, again) == notes["files"][jobs["book"]]
+    assert _untagged(service, again) == _untagged(service, jobs["book"])
     assert service.job(in_the_clone)["status"] == "succeeded"
     assert service.files(jobs["unfinished"]) == service.files(_finished(service, lines(6)))
 
@@ -101,6 +101,11 @@ def _post_book(service, cover):
 
 def _hashes(service, job_id):
     return {name: hashlib.sha256(data).hexdigest() for name, data in service.files(job_id).items()}
+
+
+def _untagged(service, job_id):
+    """A later release may add tags to an M4B, which come before its audio."""
+    return {name: data.split(b"mdat", 1)[-1] for name, data in service.files(job_id).items()}
 
 
 def _cut_to(now, then):

@@ -64,7 +64,15 @@ def check(service, notes, tone):
         assert job_id != notes["keyed"][name]
         assert service.job(job_id)["status"] == "succeeded"
     assert tone.spoken == []
-    assert service.rows(tables.outputs) == files
+    # The first release did not tag a book's files as AI narration, so those are written again.
+    made = {row.sha256 for row in service.rows(tables.outputs) if row not in files}
+    books = [job for job in map(service.job, again.values()) if job["kind"] == "book"]
+    assert made <= {
+        output["sha256"]
+        for job in books
+        for output in job["outputs"]
+        if output["media_type"].startswith("audio/")
+    }
 
     assert _send_all(service, notes, seed="11") == notes["parked"]
 

@@ -7,9 +7,10 @@ from contextlib import suppress
 import numpy as np
 from fastapi.concurrency import run_in_threadpool
 
-from models.audio.encoding import StreamEncoder, tags_for
+from models.audio.encoding import StreamEncoder
 from models.audio.samples import Pcm
 from models.audio.stitching import Stitcher
+from models.audio.tags import tags_for
 from models.audio.wav import read_wav
 from service.api.speech.request_jobs import (
     CHECK_SECONDS,

@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models.audio.encoding import CLONE_TAG, StreamEncoder, tags_for, write_file
+from models.audio.encoding import StreamEncoder, write_file
 from models.audio.formats import Delivery
 from models.audio.postprocessing import apply_gain
 from models.audio.samples import resample
 from models.audio.stitching import Stitcher
+from models.audio.tags import CLONE_TAG, tags_for
 from rhapsode_schema.options import FormatName
 from tests.support.decoding import decode
 

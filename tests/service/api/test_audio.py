@@ -98,8 +98,8 @@ def test_a_zip_holds_every_file_or_is_refused(service):
     assert service.http.get(url).json()["error"]["code"] == "job_not_succeeded"
     service.finish_everything()
     with ZipFile(BytesIO(service.http.get(url).content)) as archive:
-        *names, last = archive.namelist()
-        assert (names, last) == (["01-one.flac", "02-zoë.flac"], "report.csv")
+        names = ["01-one.flac", "02-zoë.flac"]
+        assert archive.namelist() == [*names, "metadata.csv", "report.csv"]
         assert {name: archive.read(name) for name in names} == service.files(job_id)
     service.backends.blobs.delete(service.rows(tables.outputs)[-1].blob)
     assert not service.http.get(url).is_success

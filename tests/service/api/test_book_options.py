@@ -44,7 +44,7 @@ def test_a_job_keeps_its_books_title_author_cover_and_omissions(service):
             {"kind": "symbols", "text": "* * *", "row": 4},
         ],
     }
-    assert service.http.get(f"/v1/books/{job_id}").json() == details
+    assert service.http.get(f"/v1/books/{job_id}").json().items() >= details.items()
     assert script_of(service, NOVEL, author="Ida Finch").items() >= details.items()
     assert service.http.get(f"/v1/books/{job_id}/cover").content == b"picture"
     assert service.job(job_id)["title"] == "The Marsh"

@@ -104,8 +104,8 @@ def test_a_zip_is_resumed_from_any_byte(service, url):
         assert (rest.status_code, rest.content) == (206, whole.content[start:])
     with ZipFile(BytesIO(whole.content)) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
-    report_csv = service.http.get(f"{url}/report.csv").content
-    assert files == service.files(url.rpartition("/")[2]) | {"report.csv": report_csv}
+    tables = {n: service.http.get(f"{url}/{n}").content for n in ("metadata.csv", "report.csv")}
+    assert files == service.files(url.rpartition("/")[2]) | tables
 
 
 @pytest.mark.parametrize("action", ["correct", "accept"])

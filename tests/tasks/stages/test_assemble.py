@@ -195,7 +195,7 @@ def test_subtitles_have_the_authors_words_when_they_are_heard(render, service):
     )
     url = f"/v1/jobs/{job['id']}"
     assert service.http.get(f"{url}/audio").content == audio.read_bytes()
-    assert len(ZipFile(BytesIO(service.http.get(f"{url}/zip").content)).namelist()) == 5
+    assert len(ZipFile(BytesIO(service.http.get(f"{url}/zip").content)).namelist()) == 6
 
 
 @on_every_backend

@@ -8,7 +8,7 @@ import openai
 import pytest
 
 from configs.loading import load_settings
-from models.audio.encoding import CLONE_TAG
+from models.audio.tags import CLONE_TAG
 from models.catalog import Catalog
 from service.api.speech.batch import BatchResult
 from store import tables

@@ -1,0 +1,28 @@
+import pytest
+
+from tests.support.servers import program
+
+
+@pytest.fixture
+def environment(environment):
+    tone = environment["RHAPSODE_ENGINES__TONE"]
+    environment["RHAPSODE_ENGINES__TONE"] = tone.replace("tone:ToneEntry", "chant:ChantEntry")
+    return environment
+
+
+@pytest.fixture
+def render(service, tmp_path):
+    """Renders a book, and returns its job and its files by name."""
+    program("ffmpeg")
+
+    def render(content, name="book.csv", **fields):
+        job_id = service.book(content, name=name, **fields)
+        service.finish_everything()
+        job = service.job(job_id)
+        assert job["status"] == "succeeded", job["error"]
+        (folder := tmp_path / job_id).mkdir()
+        for name, content in service.files(job_id).items():
+            (folder / name).write_bytes(content)
+        return job, {output["name"]: folder / output["name"] for output in job["outputs"]}
+
+    return render

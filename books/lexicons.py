@@ -37,7 +37,8 @@ _COLUMNS = {
         "respelling": "respelling alias say sayas spoken pronunciation replacement to",
         "ipa": "ipa phoneme phonemes",
         "language": "language lang",
-        "note": "note notes comment comments count",
+        "note": "note notes comment comments count example",
+        "guess": "guessedipa",
     }.items()
     for name in names.split()
 }
@@ -106,7 +107,8 @@ def read_lexicon(
             faults.append(f"{place}: {error}")
             continue
         if not (entry.respelling or entry.ipa):
-            unsaid.append(repr(entry.word))
+            if "guess" not in values:  # `rhapsode names` lists many words that need nothing.
+                unsaid.append(repr(entry.word))
             continue
         first_place, first = entries.setdefault((entry.word, entry.language), (place, entry))
         if first != entry:

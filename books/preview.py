@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 from books.context import Context
 from books.planning.planner import Plan, Planner
 from books.planning.segments import PlannedLine
+from books.pronunciation import Phonemes, close_guesses, unknown_words
 from books.spec import BookSpec
 from books.submission import read_and_plan
 from books.uploads import Uploads
-from models.text.languages import family
-from models.text.unknown_words import UnknownNames
 from rhapsode_schema.responses import BookScript
 from store.cache.audio import find_takes
 from store.monitoring.queues import seconds_to_generate
@@ -26,14 +25,30 @@ class _Take(NamedTuple):
     characters: int
 
 
-def preview(context: Context, owner: str, spec: BookSpec, uploads: Uploads) -> str:
+def preview(
+    context: Context,
+    owner: str,
+    spec: BookSpec,
+    uploads: Uploads,
+    *,
+    phonemes: bool = False,
+    names: bool = False,
+) -> str:
     """Plan the book, store nothing, and return its script as JSON."""
     lines: list[PlannedLine] = []
     with Planner(context, owner, spec, uploads, lines.append) as planner:
-        return _describe(context, read_and_plan(planner, spec, uploads), lines).model_dump_json()
+        plan = read_and_plan(planner, spec, uploads)
+        return _describe(context, plan, lines, phonemes=phonemes, names=names).model_dump_json()
 
 
-def _describe(context: Context, plan: Plan, lines: list[PlannedLine]) -> BookScript:
+def _describe(
+    context: Context,
+    plan: Plan,
+    lines: list[PlannedLine],
+    *,
+    phonemes: bool = False,
+    names: bool = False,
+) -> BookScript:
     assert plan.book is not None
     takes = [_Take(new["take_key"], new["engine"], len(new["text"])) for new in plan.segments]
     stored = find_takes(context.db, (take.key for take in takes))
@@ -48,6 +63,7 @@ def _describe(context: Context, plan: Plan, lines: list[PlannedLine]) -> BookScr
         for outline, chapter in zip(plan.outlines, plan.files.chapters, strict=True)
     ]
     seen: Counter[str] = Counter()
+    sounds = Phonemes(plan.diagnostics)
     for each in lines:
         spoken = []
         for key, speech in zip(each.line_keys, each.narration.speeches, strict=True):
@@ -55,7 +71,10 @@ def _describe(context: Context, plan: Plan, lines: list[PlannedLine]) -> BookScr
             seen[key] += 1
         chapters[min(each.chapter, len(chapters) - 1)]["lines"].append(
             _show_line(each, " ".join(spoken))
+            | {"phonemes": sounds.of_line(each, spoken) if phonemes else None}
         )
+    unknown = unknown_words(lines, sounds if names else None)
+    frequent = [{"name": each.word, "count": each.count} for each in unknown if each.is_name]
     script = {
         **{
             name: value
@@ -71,7 +90,9 @@ def _describe(context: Context, plan: Plan, lines: list[PlannedLine]) -> BookScr
         "segments": len(takes),
         "cached_segments": len(takes) - len(missing),
         "render_seconds": _render_seconds(context, plan, set(missing)),
-        "unknown_names": _unknown_names(lines),
+        "unknown_names": frequent[:LISTED_NAMES],
+        "unknown_words": unknown if names else [],
+        "close_guesses": close_guesses(lines),
     }
     return BookScript.model_validate(script)
 
@@ -112,12 +133,3 @@ def _cast(lines: list[PlannedLine]) -> list[dict[str, Any]]:
         {"speaker": speaker, "voice": voice, "lines": count}
         for (speaker, voice), count in parts.most_common()
     ]
-
-
-def _unknown_names(lines: list[PlannedLine]) -> list[dict[str, Any]]:
-    names = UnknownNames()
-    for each in lines:
-        for speech in each.narration.speeches:
-            if family(speech.casting.language) == "en":
-                names.add(speech.phrase.source, speech.phrase.spoken)
-    return [{"name": name, "count": count} for name, count in names.most_frequent(LISTED_NAMES)]

@@ -33,6 +33,16 @@ engines:
     devices: [cpu]
     # The most segments in one batch.
     batch_size: 8
+    # The voice for a book, job or row that has a language and names no voice. A language with its
+    # region wins over the language alone. Without an entry, default_voice is used.
+    language_voices:
+      de: de_DE-thorsten-medium
+      es: es_ES-davefx-medium
+      es-MX: es_MX-ald-medium
+      fr: fr_FR-siwis-medium
+      it: it_IT-paola-medium
+      pt: pt_BR-faber-medium
+      pt-PT: pt_PT-tugão-medium
     options:
       default_voice: en_US-ljspeech-medium
       # The Hugging Face repository that voices come from.
@@ -79,6 +89,7 @@ engines:
     entry: models.catalog.kokoro:KokoroEntry
     devices: [cpu, cuda, rocm, xpu, mps]
     batch_size: 8
+    language_voices: {es: ef_dora, fr: ff_siwis, hi: hf_alpha, it: if_sara, pt: pf_dora}
     options:
       default_voice: af_heart
       # A folder of voice packs, each named like af_heart.bin. It is searched first.

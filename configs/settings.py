@@ -115,6 +115,7 @@ class EngineSettings(Section, frozen=True):
     devices: tuple[DeviceType, ...] = ("cpu",)
     batch_size: PositiveInt = 8
     normalise: bool = True  # False leaves numbers, abbreviations and capitals to the engine.
+    language_voices: dict[str, str | None] = Field(default_factory=dict)
     options: dict[str, Any] = Field(default_factory=dict)
     platforms: dict[DeviceType, Platform] = Field(default_factory=dict)
 

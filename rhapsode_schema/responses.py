@@ -208,6 +208,9 @@ class ScriptLine(Response, frozen=True):
     spoken: str
     speaker: str | None
     voice: str
+    phonemes: str | None = Field(
+        None, description="With `phonemes`: what its engine is given, in IPA, unless it takes text."
+    )
 
 
 class ScriptChapter(Response, frozen=True):
@@ -228,6 +231,33 @@ class UnknownName(Response, frozen=True):
     count: int
 
 
+class UnknownWord(Response, frozen=True):
+    word: str
+    count: int
+    is_name: bool = Field(description="It always has a capital.")
+    row: int | None = Field(description="The first that has it.")
+    example: str
+    guessed_ipa: str | None = Field(description="Null for an engine that takes text.")
+
+
+class WordReading(Response, frozen=True):
+    name: str = Field(description="Such as noun, past or metal.")
+    ipa: str
+
+
+class GuessedReading(Response, frozen=True):
+    """A word that has several readings, such as `read` or `bow`."""
+
+    row: int | None
+    word: str
+    sentence: str
+    offset: int = Field(description="Where the word begins in `sentence`, in characters.")
+    chosen: WordReading
+    others: list[WordReading]
+    probability: float = Field(description="That the chosen reading is right.")
+    is_close: bool
+
+
 class BookScript(BookDetails, frozen=True):
     chapters: list[ScriptChapter]
     warnings: list[str]
@@ -237,6 +267,8 @@ class BookScript(BookDetails, frozen=True):
     cached_segments: int = Field(description="Those of `segments` that have their audio already.")
     render_seconds: float | None = Field(description="For the rest, if the workers' pace is known.")
     unknown_names: list[UnknownName] = Field(description="Candidates for the lexicon.")
+    unknown_words: list[UnknownWord] = Field([], description="With `names`: every one of them.")
+    close_guesses: list[GuessedReading] = Field([], description="Readings for a person to check.")
 
 
 class Voice(Response, frozen=True):

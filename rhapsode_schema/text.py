@@ -35,3 +35,9 @@ def clean(text: str) -> str:
 def as_code(language: str) -> str:
     """Return the code of a language's name, such as `de` for `German`, or else the argument."""
     return _CODES.get(language.lower(), language)
+
+
+def language_name(code: str) -> str:
+    """Return a language's English name, such as `German` for `de-AT`, or else its code."""
+    wanted = re.split("[-_]", code.lower())[0]
+    return next((name.title() for name, each in _CODES.items() if each == wanted), code)

@@ -167,6 +167,12 @@ def environment(tmp_path, tone):
 
 
 @pytest.fixture
+def use_kokoro(environment):
+    """Switch Kokoro on for planning, which needs none of its files."""
+    environment["RHAPSODE_ENGINES__KOKORO__DEVICES"] = '["cpu"]'
+
+
+@pytest.fixture
 def use_mimic(environment):
     add_mimic(environment)
 

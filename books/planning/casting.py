@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
@@ -13,6 +14,7 @@ from configs.limits import MAX_CLIPS
 from models.catalog import Catalog, ResolvedVoice, VoiceRequest
 from models.catalog.entry import Clone, Cloning, Entry, Voice
 from models.errors import RefusedError
+from models.text.languages import family
 from models.text.script import Diagnostics, Line
 from rhapsode_schema.text import clean
 
@@ -50,7 +52,13 @@ class VoiceResolver:
         self._unused = {_identity(speaker): speaker for speaker in cast}
         self._uncast: dict[str, str] = {}
         self._resolve = lru_cache(maxsize=256)(self._resolve_afresh)
+        self._book_language: str | None = None
         self._check_job(cast)
+
+    def prefer_language(self, language: str | None) -> None:
+        """Use a book's own language wherever the job and the row give none, and it can be used."""
+        self._book_language = language
+        self._resolve.cache_clear()
 
     def cast(self, line: Line) -> ResolvedVoice | None:
         """Return the line's voice, or None after adding the row's error to the diagnostics."""
@@ -140,7 +148,14 @@ class VoiceResolver:
             return error.reasons
 
     def _resolve_request(self, request: VoiceRequest) -> ResolvedVoice:
-        return self._catalog.cast(replace(request, voice=self._look_up(request.voice)))
+        request = replace(request, voice=self._look_up(request.voice))
+        if self._book_language and not request.language:
+            with suppress(RefusedError):
+                found = self._catalog.cast(replace(request, language=self._book_language))
+                # A voice of any language reads English unasked, and so keeps its cached takes.
+                if found.voice.language or family(self._book_language) != "en":
+                    return found
+        return self._catalog.cast(request)
 
     def _look_up(self, voice: str | Clone | None) -> str | Clone | None:
         return (isinstance(voice, str) and self._uploaded(voice)) or voice

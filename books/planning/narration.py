@@ -8,6 +8,7 @@ from typing import Any
 
 from books.book_pronunciations import with_marked_words
 from books.planning.casting import VoiceResolver
+from books.planning.languages import check_language
 from books.planning.size_limits import SpokenExtent
 from models.catalog import ResolvedVoice
 from models.catalog.entry import Entry
@@ -18,6 +19,8 @@ from models.text.pipeline import Phrase, TextPipeline
 from models.text.script import Diagnostics, Line
 from models.text.ssml import Span, VoiceSettings, parse_ssml
 from rhapsode_schema.options import MAX_SPEED, MIN_SPEED
+
+LISTED_GUESSES = 20
 
 _ENDS_SENTENCE = re.compile(r"[.!?…。！？।؟]\W*$")
 
@@ -51,6 +54,8 @@ class Narrator:
         self._users_lexicon = users_lexicon
         self._diagnostics = diagnostics
         self._extent = SpokenExtent()
+        self._close_guesses = 0
+        self._listed_guesses: list[str] = []
 
     def narrate(self, line: Line, neighbours: Neighbours) -> Narration | None:
         """Return None after adding the row's error to the diagnostics, if it has one."""
@@ -65,6 +70,22 @@ class Narrator:
             return None
         self._extent.pause(line.pause_seconds or 0, line.row)
         return Narration(casting, steps)
+
+    def finish(self) -> None:
+        if self._close_guesses:
+            more = self._close_guesses - len(self._listed_guesses)
+            self._diagnostics.warn(
+                f"Check these close guesses between a word's readings: "
+                f"{', '.join(self._listed_guesses)}{f' and {more:,} more' * bool(more)}. A dry run "
+                "lists the other readings. Type one as in [read](/ɹɛd/)."
+            )
+
+    def _note_close_guesses(self, phrase: Phrase, row: int | None) -> None:
+        for guess in phrase.guesses:
+            self._close_guesses += guess.is_close
+            if guess.is_close and self._close_guesses <= LISTED_GUESSES:
+                place = f" in row {row}" * (row is not None)
+                self._listed_guesses.append(f"{guess.word!r} ({guess.reading.name}){place}")
 
     def _steps(
         self, line: Line, own: ResolvedVoice, neighbours: Neighbours
@@ -82,7 +103,10 @@ class Narrator:
                 parts = with_marked_words(span.parts, line.marked_words, users, language)
                 for phrase in pipeline.phrases(*parts, neighbours=neighbours):
                     self._extent.say(phrase, line.row)
+                    self._note_close_guesses(phrase, line.row)
                     phrases.append(phrase)
+                text = " ".join(part for part in span.parts if isinstance(part, str))
+                check_language(text, casting, line.row, self._diagnostics)
                 if phrases and span is not last:
                     phrases[-1] = _within_line(phrases[-1], span)
                 for phrase in phrases:

@@ -20,6 +20,7 @@ from books.manuscripts.manuscript import Manuscript
 from books.manuscripts.transforms import per_row, picked, with_titles
 from books.planning.casting import VoiceResolver
 from books.planning.designed_voices import VoiceDesigner
+from books.planning.languages import declared_language
 from books.planning.narration import Narrator
 from books.planning.output_names import OutputFiles, book_files, speech_files
 from books.planning.podcasts import read_podcast
@@ -114,6 +115,8 @@ class Planner:
         check_script_size(picked(manuscript, spec.chapters))
         script = picked(manuscript, spec.chapters)
         script = per_row(script, self.diagnostics) if spec.per_row else script
+        if not spec.language:
+            self._resolver.prefer_language(declared_language(manuscript, self.diagnostics))
         if manuscript.book.lexicon:
             self._lexicon = with_books_lexicon(self._users_lexicon, manuscript.book.lexicon)
         segmenter = self._segment(with_titles(script) if spec.speak_titles else script)
@@ -167,6 +170,7 @@ class Planner:
         self._spools.enter_context(closing(segmenter.segments))
         segmenter.add(script, self._on_progress)
         self._resolver.finish()
+        narrator.finish()
         return segmenter
 
     def _refuse_unfit_book(self, segmenter: Segmenter) -> None:

@@ -107,7 +107,7 @@ class Catalog:
             voice = wanted.voice_for(entry, cloning, for_encoder)
             reasons = _refuse_language(entry, cloning, language)
         else:
-            entry, voice = self.choose_voice(request.model, wanted)
+            entry, voice = self.choose_voice(request.model, wanted, request.language)
             params, language = _read_params(entry, given), entry.read_language(request.language)
             reasons = _refuse_cloning_params(entry, given)
         if language and not voice.speaks(language):
@@ -162,14 +162,16 @@ class Catalog:
             ref_audio="No model that is served can clone. Switch one on in `engines`."
         )
 
-    def choose_voice(self, model: str | None, name: str | None) -> tuple[Entry[Any], Voice]:
+    def choose_voice(
+        self, model: str | None, name: str | None, language: str | None = None
+    ) -> tuple[Entry[Any], Voice]:
         if model is not None:
             candidates = [self.named(model)]
         elif name is None:
             candidates = [self._default]
         else:
             candidates = sorted(self.entries.values(), key=lambda entry: entry is not self._default)
-        name = name or candidates[0].default_voice
+        name = name or candidates[0].default_voice_for(language)
         for entry in candidates:
             if voice := entry.find_voice(name):
                 return entry, voice

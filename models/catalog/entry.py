@@ -14,6 +14,7 @@ from models.hub import Report
 from models.text.languages import family
 from models.utterance import Manner
 from rhapsode_schema.options import DeviceType
+from rhapsode_schema.text import as_code
 
 OptionsT = TypeVar("OptionsT", bound=BaseModel)
 
@@ -133,6 +134,17 @@ class Entry(ABC, Generic[OptionsT]):
     @abstractmethod
     def default_voice(self) -> str: ...
 
+    def default_voice_for(self, language: str | None) -> str:
+        """Return the voice that the settings give this language, unless the default suits it."""
+        voices = {_code(code): voice for code, voice in self.settings.language_voices.items()}
+        code = _code(language or "")
+        chosen = voices.get(code) or voices.get(family(code))
+        default = self.find_voice(self.default_voice) if chosen else None
+        if default and default.speaks(code):
+            is_other_region = "-" in code and code != _code(default.language or code)
+            chosen = voices.get(code) if is_other_region else None
+        return chosen or self.default_voice
+
     @abstractmethod
     def find_voice(self, name: str) -> Voice | None:
         """Return None if the voice is not this engine's."""
@@ -179,3 +191,7 @@ class Clone:
 
     engine: str | None  # The recording was uploaded for this engine.
     voice_for: Callable[[Entry[Any], Cloning, dict[str, Any]], Voice]
+
+
+def _code(language: str) -> str:
+    return as_code(language).replace("_", "-").lower()

@@ -80,7 +80,7 @@ def ipa_of(text: str, espeak_voice: str) -> str:
 def transcribe(text: str, espeak_voice: str) -> str:
     """Return the IPA that an engine gets for a text, which may hold inline IPA."""
     phonemes = phonemise_with_ipa(text, lambda plain: [*ipa_of(plain, espeak_voice)], espeak_voice)
-    return unicodedata.normalize("NFC", " ".join("".join(phonemes).replace("ˈˈ", "ˈ").split()))
+    return unicodedata.normalize("NFC", " ".join("".join(phonemes).split()))
 
 
 def without_double_brackets(text: str) -> str:

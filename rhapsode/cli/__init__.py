@@ -13,6 +13,7 @@ from rhapsode.cli.doctor import doctor
 from rhapsode.cli.jobs import jobs
 from rhapsode.cli.keys import keys
 from rhapsode.cli.manuscripts import script
+from rhapsode.cli.names import names
 from rhapsode.cli.operations import adopt, gc, migrate, pull, serve, worker
 from rhapsode.cli.review import review
 from rhapsode.cli.speech import render, say
@@ -55,6 +56,7 @@ for command in (
     review,
     say,
     script,
+    names,
     serve,
     worker,
     jobs,

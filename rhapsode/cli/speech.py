@@ -32,6 +32,7 @@ _CHAPTER_FILE = rf"\d{{2,}}(-.*)?\.({'|'.join(FORMATS)}|m4a|srt|vtt)"
 )
 @options.of(BookOptions)
 @click.option("--dry-run", is_flag=True, help="Check the book and show its script. Say nothing.")
+@click.option("--phonemes", is_flag=True, help="Do a dry run that shows each line in IPA.")
 @options.as_json
 @options.workers
 @options.service
@@ -39,6 +40,7 @@ def render(
     file: Path,
     output: Path | None,
     dry_run: bool,
+    phonemes: bool,
     as_json: bool,
     workers: int | None,
     server: str | None,
@@ -55,10 +57,11 @@ def render(
         from rhapsode.cli.connection import connect
         from rhapsode.cli.manuscripts import named_clips
 
-    if dry_run:
+    if dry_run or phonemes:
         book["clips"] = named_clips(file, book)
         with connect(server, config) as client:
-            print_script(client.preview_book(file, **book), as_json=as_json)
+            script = client.preview_book(file, phonemes=phonemes or None, **book)
+        print_script(script, as_json=as_json, with_phonemes=phonemes)
         return
     if output is None:
         raise click.UsageError("Name a folder for the audio with -o, or use --dry-run.")

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends, Form, HTTPException, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
+from books.errors import InvalidRequestError
 from books.preview import preview
 from books.spec import BookSpec
 from rhapsode_schema import responses
@@ -31,9 +32,14 @@ async def submit_book(
     idempotency_key: KeyHeader = None,
 ) -> responses.Job | Response:
     """Queue a book. Every fault in it comes back at once, before any work is queued."""
+    for option in ("phonemes", "names"):
+        if getattr(request, option) and not request.dry_run:
+            raise InvalidRequestError(
+                f"{option} is part of a dry run. Send dry_run=true, or leave it out.", param=option
+            )
     spec, uploads = await run_in_threadpool(to_spec, caller, request, BookSpec)
     if request.dry_run:
-        work = partial(preview, spec=spec)
+        work = partial(preview, spec=spec, phonemes=request.phonemes, names=request.names)
         script = await run_planning(caller, work, uploads, is_quick=is_quick(spec, uploads))
         return Response(script, media_type="application/json")
     return await accept(caller, spec, uploads, response, idempotency_key)

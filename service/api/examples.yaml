@@ -92,7 +92,7 @@ BookScript:
       title: One
       estimated_seconds: 1.7
       lines:
-        - {row: 2, text: &text The ferry left at 6., spoken: &spoken The ferry left at six., speaker: null, voice: &stock en_US-ljspeech-medium}
+        - {row: 2, text: &text The ferry left at 6., spoken: &spoken The ferry left at six., speaker: null, voice: &stock en_US-ljspeech-medium, phonemes: null}
   warnings: []
   estimated_seconds: 1.7
   cast: [{speaker: null, voice: *stock, lines: 1}]
@@ -100,6 +100,8 @@ BookScript:
   cached_segments: 0
   render_seconds: 0.1
   unknown_names: []
+  unknown_words: []
+  close_guesses: []
 ReportSegment: &segment
   <<: &said
     row: 2

@@ -49,6 +49,10 @@ class SpeechRequest(SpeechOptions[UploadFile], frozen=True):
 class BookRequest(BookOptions[UploadFile], frozen=True):
     file: UploadFile = Field(description=f"The book: {MANUSCRIPT_KINDS}.")
     dry_run: bool = Field(False, description="Respond with the script, and queue nothing.")
+    phonemes: bool = Field(False, description="In a dry run, give each line's IPA.")
+    names: bool = Field(
+        False, description="In a dry run, list every unknown word, with its guessed sound."
+    )
 
 
 class JobChange(Request, frozen=True):

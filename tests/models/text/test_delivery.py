@@ -147,7 +147,7 @@ def test_a_row_that_ends_in_mid_sentence_gets_its_punctuations_pause(row, follow
 @pytest.mark.parametrize("marked", ["_you_", "*you*", "<i>you</i>", "<emphasis>you</emphasis>"])
 def test_an_emphasised_word_gets_a_stress(marked):
     assert "juː" in transcribe("If you say so.", "en-us")
-    assert "jˈuː" in transcribe(spoken(f"If {marked} say so."), "en-us")
+    assert "jˈˈuː" in transcribe(spoken(f"If {marked} say so."), "en-us")
 
 
 def test_a_title_in_italics_is_not_stressed():

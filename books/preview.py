@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 from books.context import Context
+from books.planning.casting import speaker_identity
 from books.planning.planner import Plan, Planner
 from books.planning.segments import PlannedLine
 from books.pronunciation import Phonemes, close_guesses, unknown_words
@@ -124,12 +125,16 @@ def _show_line(planned_line: PlannedLine, spoken: str) -> dict[str, Any]:
 
 
 def _cast(lines: list[PlannedLine]) -> list[dict[str, Any]]:
-    parts = Counter(
-        (each.line.speaker, voice)
-        for each in lines
-        for voice in dict.fromkeys(speech.casting.voice.name for speech in each.narration.speeches)
-    )
+    """A speaker whose name is typed in several ways is listed once, as it is first typed."""
+    names: dict[str, str] = {}
+    parts: Counter[tuple[str | None, str, bool]] = Counter()
+    for each in lines:
+        line, speeches = each.line, each.narration.speeches
+        speaker = line.speaker and names.setdefault(speaker_identity(line.speaker), line.speaker)
+        is_set = bool(line.voice or line.ref_audio)
+        for voice in dict.fromkeys(speech.casting.voice.name for speech in speeches):
+            parts[speaker, voice, is_set] += 1
     return [
-        {"speaker": speaker, "voice": voice, "lines": count}
-        for (speaker, voice), count in parts.most_common()
+        {"speaker": speaker, "voice": voice, "lines": count, "is_set_by_rows": is_set}
+        for (speaker, voice, is_set), count in parts.most_common()
     ]

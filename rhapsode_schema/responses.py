@@ -224,6 +224,7 @@ class Part(Response, frozen=True):
     speaker: str | None
     voice: str
     lines: int
+    is_set_by_rows: bool = Field(False, description="Its rows name the voice, so `cast` does not.")
 
 
 class UnknownName(Response, frozen=True):

@@ -41,3 +41,8 @@ def language_name(code: str) -> str:
     """Return a language's English name, such as `German` for `de-AT`, or else its code."""
     wanted = re.split("[-_]", code.lower())[0]
     return next((name.title() for name, each in _CODES.items() if each == wanted), code)
+
+
+def names_of_language(code: str) -> list[str]:
+    """Return every name that `as_code` knows for a language, in lower case and English first."""
+    return [name for name, each in _CODES.items() if each == code]

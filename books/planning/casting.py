@@ -15,7 +15,7 @@ from models.catalog import Catalog, ResolvedVoice, VoiceRequest
 from models.catalog.entry import Clone, Cloning, Entry, Voice
 from models.errors import RefusedError
 from models.text.languages import family
-from models.text.script import Diagnostics, Line
+from models.text.script import Diagnostics, Line, Script
 from rhapsode_schema.text import clean
 
 LISTED_SPEAKERS = 20
@@ -48,8 +48,8 @@ class VoiceResolver:
         self._uploaded = lru_cache(maxsize=256)(references.uploaded)
         self._request = request
         self._diagnostics = diagnostics
-        self._cast = {_identity(speaker): voice for speaker, voice in cast.items()}
-        self._unused = {_identity(speaker): speaker for speaker in cast}
+        self._cast = {speaker_identity(speaker): voice for speaker, voice in cast.items()}
+        self._unused = {speaker_identity(speaker): speaker for speaker in cast}
         self._uncast: dict[str, str] = {}
         self._resolve = lru_cache(maxsize=256)(self._resolve_afresh)
         self._book_language: str | None = None
@@ -81,6 +81,12 @@ class VoiceResolver:
                 raise InvalidRequestError(reason, param=field)
         return None
 
+    def note_speakers(self, script: Script) -> None:
+        """Count these speakers as in use, although their lines may not be rendered."""
+        for chapter in script if self._unused else ():
+            for line in chapter.lines:
+                self._unused.pop(speaker_identity(line.speaker or ""), None)
+
     def finish(self) -> None:
         if self._uncast:
             message = (
@@ -101,7 +107,7 @@ class VoiceResolver:
     def _voice_for(self, line: Line) -> str | None:
         if line.speaker is None:
             return line.voice
-        identity = _identity(line.speaker)
+        identity = speaker_identity(line.speaker)
         self._unused.pop(identity, None)
         voice = line.voice or self._cast.get(identity)
         if voice is None and line.ref_audio is None:
@@ -183,7 +189,7 @@ class VoiceResolver:
                 raise InvalidRequestError(f"For {speaker!r}: {error}", param="cast") from error
 
 
-def _identity(speaker: str) -> str:
+def speaker_identity(speaker: str) -> str:
     """`ANN:` is how scripts are typed."""
     return unicodedata.normalize("NFKC", clean(speaker)).casefold().rstrip(".: ")
 

@@ -113,6 +113,8 @@ class Planner:
 
     def plan_book(self, spec: BookSpec, manuscript: Manuscript) -> Plan:
         check_script_size(picked(manuscript, spec.chapters))
+        if spec.chapters:
+            self._resolver.note_speakers(manuscript)
         script = picked(manuscript, spec.chapters)
         script = per_row(script, self.diagnostics) if spec.per_row else script
         if not spec.language:

@@ -15,11 +15,12 @@ from service.api.context import Caller, CallerParam, JobId
 from service.api.job_responses import present
 from service.dashboard.rendering import render
 from store.errors import JobNotFoundError
-from store.jobs.details import list_chapters, list_failed_rows
+from store.jobs.details import audio_seconds, list_chapters, list_failed_rows, sidecar_names
 from store.jobs.outputs import bound_outputs
 from store.jobs.status import Job, get_job, get_jobs, owner_of
 from store.jobs.submissions import JobKind
 from store.monitoring.job_search import JobSearch, JobState, count_by_state, find_jobs
+from store.states import JobStatus
 
 JOBS_PER_PAGE = 50
 ROWS_PER_PAGE = 100
@@ -67,10 +68,16 @@ class JobRow:
     job: responses.Job
     owner: str
     estimated_seconds: float
+    real_seconds: float | None  # It is known once the job has succeeded.
 
 
 def rows_of(caller: Caller, jobs: Sequence[Job]) -> list[JobRow]:
-    return [JobRow(present(caller, job), job.owner, job.estimated_seconds) for job in jobs]
+    succeeded = [job.id for job in jobs if job.status == JobStatus.SUCCEEDED]
+    real = audio_seconds(caller.backends.db, succeeded)
+    return [
+        JobRow(present(caller, job), job.owner, job.estimated_seconds, real.get(job.id))
+        for job in jobs
+    ]
 
 
 @router.get("")
@@ -104,6 +111,7 @@ def job_page(
         row=rows_of(caller, [job])[0],
         bound=bound_outputs(db, job_id),
         chapters=list_chapters(db, job_id, chapter, ROWS_PER_PAGE + 1),
+        sidecars=sidecar_names(db, job_id, chapter, ROWS_PER_PAGE),
         failed_rows=list_failed_rows(db, job_id, failure, ROWS_PER_PAGE + 1),
         offsets={"chapter": chapter, "failure": failure},
         per_page=ROWS_PER_PAGE,

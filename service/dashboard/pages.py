@@ -1,16 +1,15 @@
 """Gathers the dashboard's routes, and renders the pages whose buttons call the API directly."""
 
-from typing import Literal, get_args
-
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
 from models.text.languages import family
-from rhapsode_schema.options import BookFormat, ChapterFormat
+from rhapsode_schema.text import names_of_language
 from service.api import voices
 from service.api.context import CallerParam
 from service.api.queues import Span, list_queues, list_refused, list_workers
 from service.dashboard import job_actions, jobs, review, sign_in
+from service.dashboard.form_fields import Kind, form_sections
 from service.dashboard.rendering import SECURITY_HEADERS, assets, render
 from store.jobs.filters import JobFilter
 from store.jobs.status import list_jobs
@@ -60,13 +59,13 @@ def voices_page(request: Request, caller: CallerParam) -> Response:
     found = voices.list_all(caller)
     # There are some two hundred, so those in the dashboard's own language come first.
     found.stock_voices.sort(key=lambda voice: family(voice.language or "en") != "en")
-    return render(request, "voices.html", voices=found)
+    languages = {voice.language or "" for voice in found.stock_voices}
+    names = {code: names_of_language(family(code)) for code in languages}
+    return render(request, "voices.html", voices=found, language_names=names)
 
 
 @router.get("/admin/new")
-def new_job(
-    request: Request, caller: CallerParam, kind: Literal["book", "text"] = "book"
-) -> Response:
+def new_job(request: Request, caller: CallerParam, kind: Kind = "book") -> Response:
     settings = caller.backends.settings
     return render(
         request,
@@ -74,7 +73,7 @@ def new_job(
         kind=kind,
         voices=voices.list_all(caller),
         default_voice=caller.backends.catalog.entries[settings.default_model].default_voice,
-        formats=get_args(BookFormat if kind == "book" else ChapterFormat),
+        sections=form_sections(kind),
     )
 
 

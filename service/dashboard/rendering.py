@@ -103,8 +103,10 @@ def _content_security_policy() -> str:
 
 @cache
 def _templates() -> "Environment":
-    # The import is late, so that a command that only speaks does not wait for it.
+    # The imports are late, so that a command that only speaks does not wait for them.
     from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    from service.dashboard.form_fields import option_labels
 
     environment = Environment(
         loader=PackageLoader(__package__),
@@ -124,5 +126,5 @@ def _templates() -> "Environment":
         "size": formatting.size,
         "times": formatting.times,
     }
-    environment.globals |= {"assets": assets(), "chart": chart}
+    environment.globals |= {"assets": assets(), "chart": chart, "option_labels": option_labels()}
     return environment

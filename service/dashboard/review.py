@@ -12,6 +12,8 @@ from service.api.requests import MAX_ROW, Review
 from service.dashboard.jobs import as_owner
 from service.dashboard.rendering import render
 from store.jobs.status import get_job
+from store.proofing.choices import kept_positions
+from store.proofing.results import failed_positions
 
 SEGMENTS_PER_PAGE = 50
 MAX_KEPT = 1000
@@ -38,11 +40,13 @@ def review_page(
 ) -> Response:
     """`keep` has the positions of lines that were decided on this page, which stay listed."""
     caller = as_owner(caller, job_id)
-    job = get_job(caller.backends.db, caller.owner, job_id, with_outputs=False)
+    db = caller.backends.db
+    job = present(caller, get_job(db, caller.owner, job_id, with_outputs=False))
+    if show == "flagged":
+        keep += tuple(failed_positions(db, job_id, int(cursor or 0), SEGMENTS_PER_PAGE + 1))
     page = review.review_page(caller, job_id, show, cursor, SEGMENTS_PER_PAGE, keep)
-    return render(
-        request, "review.html", job=present(caller, job), page=page, show=show, cursor=cursor
-    )
+    kept = kept_positions(db, job_id, [each.position for each in page.data if each.choice])
+    return render(request, "review.html", job=job, page=page, kept=kept, show=show, cursor=cursor)
 
 
 @router.post("/review")

@@ -1,12 +1,14 @@
 """Reads a job's chapters and failed rows, a page at a time."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from sqlalchemy import func, select
 
 from store.database import Database
 from store.states import WorkState
-from store.tables import chapters, outputs, proofs, segments
+from store.tables import chapters, outputs, proofs, segments, sidecars
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,30 @@ def list_chapters(db: Database, job_id: str, first: int, limit: int) -> list[Cha
     )
     with db.read() as tx:
         return [ChapterStatus(*row) for row in tx.execute(query)]
+
+
+def sidecar_names(db: Database, job_id: str, first: int, limit: int) -> dict[int, list[str]]:
+    """Return the names of each chapter's subtitles and timings, by the chapter's position."""
+    names = defaultdict(list)
+    wanted = sidecars.c.job_id == job_id, sidecars.c.chapter.between(first, first + limit - 1)
+    with db.read() as tx:
+        query = select(*sidecars.c["chapter", "name"]).where(*wanted).order_by(sidecars.c.name)
+        for chapter, name in tx.execute(query):
+            names[chapter].append(name)
+    return names
+
+
+def audio_seconds(db: Database, job_ids: Collection[str]) -> dict[str, float]:
+    """Return the length of each job's finished chapters."""
+    seconds = func.sum(outputs.c.frames / outputs.c.sample_rate)
+    query = (
+        select(chapters.c.job_id, seconds)
+        .join(outputs)
+        .where(chapters.c.job_id.in_(job_ids), chapters.c.position >= 0)
+        .group_by(chapters.c.job_id)
+    )
+    with db.read() as tx:
+        return {job_id: float(total) for job_id, total in tx.execute(query)}
 
 
 def list_failed_rows(db: Database, job_id: str, skip: int, limit: int) -> list[FailedRow]:

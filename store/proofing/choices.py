@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, delete, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, select, update
 
 from configs.settings import Quota
 from store.database import AnyRow, Database, now
@@ -90,6 +90,18 @@ def forget(db: Database, owner: str, job_id: str, positions: Sequence[int]) -> N
                 _remove(tx, job, key)
 
 
+def kept_positions(db: Database, job_id: str, positions: Sequence[int]) -> set[int]:
+    """Return those of the positions whose choice will hold in later renders."""
+    with db.read() as tx:
+        job = tx.execute(select(*jobs.c["id", "owner"]).filter_by(id=job_id)).one()
+        keys = {position: _key_of(tx, job, position) for position in positions}
+        return {
+            position
+            for position, key in keys.items()
+            if key and tx.scalar(select(exists().where(*_applying(tx, job, key))))
+        }
+
+
 def _apply_if_unchanged(tx: Connection, job_id: str, decision: Decision) -> None:
     seen = decision.segment
     changes = {"choice": decision.choice, "first_retake": decision.retake}
@@ -130,11 +142,16 @@ def _keep(tx: Connection, job: AnyRow, decision: Decision) -> None:
 
 def _remove(tx: Connection, job: AnyRow, key: dict[str, object]) -> str | None:
     """Delete every choice that could apply to this line, and return the correction that did."""
-    removing = delete(choices).filter_by(**{k: v for k, v in key.items() if k != "title"})
-    if not tx.scalar(select(jobs.c.is_book_named).where(jobs.c.id == job.id)):
-        removing = removing.where(choices.c.title.in_([key["title"], ANY_TITLE]))
+    removing = delete(choices).where(*_applying(tx, job, key))
     texts = dict(tx.execute(removing.returning(choices.c.title, choices.c.corrected_text)).all())
     return texts[min(texts, key=lambda title: (title != key["title"], title))] if texts else None
+
+
+def _applying(tx: Connection, job: AnyRow, key: dict[str, object]) -> list[ColumnElement[bool]]:
+    conditions = [choices.c[name] == value for name, value in key.items() if name != "title"]
+    if not tx.scalar(select(jobs.c.is_book_named).where(jobs.c.id == job.id)):
+        conditions.append(choices.c.title.in_([key["title"], ANY_TITLE]))
+    return conditions
 
 
 def _key_of(tx: Connection, job: AnyRow, position: int) -> dict[str, object] | None:

@@ -84,6 +84,12 @@ def list_for_review(
     return [(each.position - first[each.row] + 1, each) for each in found if each.row in first]
 
 
+def failed_positions(db: Database, job_id: str, start: int, limit: int) -> list[int]:
+    has_failed = (segments.c.state == WorkState.FAILED) | (proofs.c.state == WorkState.FAILED)
+    found = _read(db, _of(job_id, has_failed & (segments.c.position >= start)).limit(limit))
+    return [segment.position for segment in found]
+
+
 def find_take(db: Database, job_id: str, position: int) -> StoredAudio | None:
     with db.read() as tx:
         row = tx.execute(

@@ -66,5 +66,5 @@ async function errorOf(response) {
   const { status } = response;
   const { error } = await response.json().catch(() => ({}));
   const message = error?.message ?? `The service responded with ${status}. Try again.`;
-  return Object.assign(new Error(message), { status, code: error?.code, rows: error?.errors });
+  return Object.assign(new Error(message), { status, code: error?.code, param: error?.param, rows: error?.errors });
 }

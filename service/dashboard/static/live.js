@@ -1,6 +1,8 @@
 // Keeps each [data-live] region current by fetching the page again and patching what differs,
 // so that focus, ticks, typing and playing audio all survive.
 
+import { withoutFlags } from "./wording.js";
+
 const REFRESH_MS = 2000;
 const DAY_FORMAT = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short" });
 const TIME_FORMAT = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
@@ -23,7 +25,7 @@ export async function refresh() {
   setOffline(!page);
   if (!page) return;
   if (pageOwner(page) !== pageOwner(document)) return location.reload();
-  showLocalTimes(page);
+  localise(page);
   for (const region of regions) {
     const fresh = page.getElementById(region.id);
     if (fresh) patch(region, fresh);
@@ -52,7 +54,11 @@ async function fetchPage() {
   return { status: response.status, page };
 }
 
-function showLocalTimes(page) {
+// Puts times into the reader's own zone, and messages into the pages' own terms.
+export function localise(page) {
+  for (const notice of page.querySelectorAll(".notice, .reason")) {
+    for (const node of notice.childNodes) if (node.nodeValue) node.nodeValue = withoutFlags(node.nodeValue);
+  }
   for (const element of page.querySelectorAll("time[datetime]")) {
     const moment = new Date(element.dateTime);
     const isToday = moment.toDateString() === new Date().toDateString();
@@ -102,6 +108,6 @@ async function keepRefreshing() {
   }
 }
 
-showLocalTimes(document);
+localise(document);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 keepRefreshing();

@@ -1,136 +1,163 @@
 // Shows a book's dry run each time that its form changes, and starts the job.
 
 import { filledFields, request } from "./api.js";
+import { showCast, showChapters, showErrorRows, showFigures } from "./book-preview.js";
+import { byId } from "./dom.js";
+import { withoutFlags } from "./wording.js";
 
-const LISTED_ROWS = 200;
-const byId = (id) => document.getElementById(id);
+// These narrow or recast a book. Its outline, which lists all that can be chosen, is without them.
+const NOT_IN_OUTLINE = ["chapters", "cast", "per_row"];
+
 const form = byId("new-job");
 const isBook = form.dataset.kind === "book";
 // Back and Forward refill the form, but not the cast's inputs, which this script makes.
 const cast = new Map(history.state?.cast);
 
+let outline = null;
+let ticked = new Set();
 let latestRequest = 0;
+let previewedFile;
 let idempotencyKey = newKey();
+let tryAgain = preview;
 
 function newKey() {
   return crypto.getRandomValues(new BigUint64Array(2)).join("-");
 }
 
-function duration(seconds) {
-  const minutes = Math.round(seconds / 60);
-  if (seconds < 90) return `${Math.ceil(seconds)} s`;
-  return minutes < 60 ? `${minutes} min` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
-}
-
-function element(tag, properties) {
-  return Object.assign(document.createElement(tag), properties);
-}
-
+// The cast outlives a manuscript, so only the speakers that this one has are sent.
 function fields() {
   const sent = filledFields(form);
-  if (cast.size) sent.append("cast", JSON.stringify(Object.fromEntries(cast)));
+  for (const { name, value } of form.querySelectorAll("[data-list]")) {
+    sent.delete(name);
+    for (const line of value.split("\n")) if (line.trim()) sent.append(name, line.trim());
+  }
+  const voices = (outline?.cast ?? []).map(({ speaker }) => [speaker, chosenVoice(speaker)]);
+  const chosen = voices.filter(([, voice]) => voice);
+  if (chosen.length) sent.append("cast", JSON.stringify(Object.fromEntries(chosen)));
   return sent;
 }
 
-function showProblem(error) {
+function chosenVoice(speaker) {
+  return cast.get(speaker?.toLowerCase());
+}
+
+function showProblem(error, retry = preview) {
   const problem = byId("problem");
+  tryAgain = retry;
   problem.hidden = !error;
   problem.classList.toggle("outage", Boolean(error?.isOutage));
-  problem.querySelector("p").textContent = error?.message ?? "";
-  const rows = (error?.rows ?? []).slice(0, LISTED_ROWS).map(({ row, column, message }) => {
-    const place = [row && `Row ${row}`, column && `column ${column}`].filter(Boolean).join(", ");
-    return element("li", { textContent: place ? `${place}: ${message}` : message });
-  });
-  problem.querySelector("ul").replaceChildren(...rows);
+  problem.querySelector("p").textContent = withoutFlags(error?.message ?? "");
+  showErrorRows(error?.rows ?? []);
+  byId("try-again").hidden = error?.status === 400;
+  form.querySelector("[aria-invalid]")?.removeAttribute("aria-invalid");
+  const field = error?.param && form.elements[error.param];
+  field?.setAttribute("aria-invalid", "true");
+  field?.closest("details")?.setAttribute("open", "");
 }
 
-function castRow([speaker, parts]) {
-  const row = byId("cast-row").content.cloneNode(true);
-  const [name, lines, voice] = row.querySelectorAll("td");
-  const voices = parts.map((part) => part.voice).join(", ");
-  name.textContent = speaker ?? "Lines with no speaker";
-  lines.textContent = parts.reduce((sum, part) => sum + part.lines, 0).toLocaleString();
-  if (speaker === null) {
-    voice.textContent = voices;
-    return row;
+async function dryRun(sent) {
+  sent.append("dry_run", "true");
+  return (await request("POST", "/v1/books", sent)).json();
+}
+
+async function readBook(isLatest) {
+  let whole = null;
+  if (!outline) {
+    const sent = fields();
+    for (const name of NOT_IN_OUTLINE) sent.delete(name);
+    whole = await dryRun(sent);
+    if (!isLatest()) return null;
+    outline = whole;
+    ticked = new Set(whole.chapters.map(({ number }) => number));
+    // Rebuilding the table would interrupt someone who is typing a voice.
+    if (!byId("cast").contains(document.activeElement)) showCast(whole.cast, chosenVoice);
+    showChapters(whole.chapters, (number) => ticked.has(number));
+    byId("script").hidden = false;
+    byId("hint").hidden = true;
   }
-  const input = element("input", { value: cast.get(speaker) ?? "", placeholder: voices });
-  input.setAttribute("list", "voice-names");
-  input.setAttribute("aria-label", `Voice of ${speaker}`);
-  input.dataset.speaker = speaker;
-  voice.append(input);
-  return row;
-}
-
-function chapterRow(chapter, index) {
-  const row = byId("chapter-row").content.cloneNode(true);
-  const [, lines, length] = row.querySelectorAll("td");
-  row.querySelector(".title").textContent = chapter.title || `Chapter ${index + 1}`;
-  row.querySelector(".muted").textContent = chapter.lines[0]?.text.slice(0, 200) ?? "";
-  lines.textContent = chapter.lines.length.toLocaleString();
-  length.textContent = duration(chapter.estimated_seconds);
-  return row;
-}
-
-function showScript(script) {
-  const render = script.render_seconds;
-  byId("figure-length").textContent = duration(script.estimated_seconds);
-  byId("figure-render").textContent = render == null ? "No pace yet" : duration(render);
-  byId("figure-chapters").textContent = script.chapters.length.toLocaleString();
-  byId("figure-cached").textContent = `${Math.floor((100 * script.cached_segments) / script.segments)}%`;
-  byId("warnings").replaceChildren(
-    ...script.warnings.map((text) => element("p", { className: "notice warn", textContent: text })),
-  );
-  // Rebuilding the table would interrupt someone who is typing a voice.
-  if (!byId("cast").contains(document.activeElement)) {
-    const speakers = [...Map.groupBy(script.cast, (part) => part.speaker)];
-    byId("cast").tBodies[0].replaceChildren(...speakers.slice(0, LISTED_ROWS).map(castRow));
-  }
-  const chapters = script.chapters.slice(0, LISTED_ROWS).map(chapterRow);
-  byId("chapter-list").tBodies[0].replaceChildren(...chapters);
-  byId("script").hidden = false;
-  byId("hint").hidden = true;
+  const sent = fields();
+  return whole && !NOT_IN_OUTLINE.some((name) => sent.has(name)) ? whole : dryRun(sent);
 }
 
 async function preview() {
   const thisRequest = ++latestRequest;
-  const sent = fields();
-  if (!sent.has("file")) return;
-  sent.append("dry_run", "true");
+  const isLatest = () => thisRequest === latestRequest;
+  previewedFile = form.elements.file?.files[0];
+  if (!previewedFile) return;
   byId("preview").setAttribute("aria-busy", "true");
-  const [script, error] = await request("POST", "/v1/books", sent)
-    .then((response) => response.json())
-    .then((result) => [result, null], (failure) => [null, failure]);
-  if (thisRequest !== latestRequest) return;
+  const [script, error] = await readBook(isLatest).then((result) => [result], (failure) => [null, failure]);
+  if (!isLatest()) return;
   byId("preview").removeAttribute("aria-busy");
-  byId("start").disabled = error !== null;
+  byId("start").disabled = error?.status === 400;
   showProblem(error);
-  if (script) showScript(script);
+  if (!script) return;
+  showFigures(script);
+  if (!form.elements.per_row.checked) showTicks(script.chapters.map(({ number }) => number));
+}
+
+function showTicks(numbers) {
+  ticked = new Set(numbers);
+  for (const box of form.querySelectorAll("[data-chapter]")) box.checked = ticked.has(Number(box.dataset.chapter));
+  byId("every-chapter").checked = ticked.size === outline.chapters.length;
+  byId("every-chapter").indeterminate = ticked.size > 0 && !byId("every-chapter").checked;
+}
+
+// Writes the ticked chapters into their field, as in 1-3,7.
+function tick(box) {
+  const all = outline.chapters.map(({ number }) => number);
+  const own = Number(box.dataset.chapter);
+  const numbers = all.filter((number) => (own && number !== own ? ticked.has(number) : box.checked));
+  showTicks(numbers);
+  const firsts = numbers.filter((number) => !ticked.has(number - 1));
+  const lasts = numbers.filter((number) => !ticked.has(number + 1));
+  const ranges = firsts.map((first, at) => (first === lasts[at] ? first : `${first}-${lasts[at]}`));
+  form.elements.chapters.value = numbers.length === all.length ? "" : ranges.join(",");
+}
+
+function refuseNoChapters() {
+  latestRequest++;
+  byId("preview").removeAttribute("aria-busy");
+  byId("start").disabled = true;
+  showProblem({ message: "No chapter is ticked. Tick those to render.", status: 400 });
 }
 
 form.addEventListener("change", ({ target }) => {
-  const { speaker } = target.dataset;
+  const speaker = target.dataset.speaker?.toLowerCase();
   idempotencyKey = newKey();
-  if (speaker !== undefined && target.value.trim()) cast.set(speaker, target.value.trim());
-  else cast.delete(speaker);
+  if (!isBook) return;
+  if (speaker !== undefined) {
+    cast.set(speaker, target.value.trim());
+    history.replaceState({ cast: [...cast] }, "");
+  } else if (target.closest("#chapter-list")) {
+    tick(target);
+    if (!ticked.size) return refuseNoChapters();
+  } else if (!NOT_IN_OUTLINE.includes(target.name)) {
+    outline = null;
+  }
   if (target.name === "file") {
-    cast.clear();
-    byId("script").hidden = byId("start").disabled = true;
+    byId("script").hidden = true;
     byId("hint").hidden = false;
   }
-  history.replaceState({ cast: [...cast] }, "");
-  if (isBook) preview();
+  preview();
 });
 
 addEventListener("pageshow", () => {
   idempotencyKey = newKey();
-  if (isBook) preview();
+  for (const section of form.querySelectorAll("details")) {
+    section.open ||= [...section.querySelectorAll("[name]:not([type=checkbox])")].some((each) => each.value);
+  }
+  preview();
 });
+
+// A browser may put a file back after the page has been shown, and sends no event when it does.
+setInterval(() => form.elements.file?.files[0] === previewedFile || preview(), 500);
+
+byId("try-again").addEventListener("click", () => tryAgain());
 
 document.addEventListener("reconnected", () => {
   if (!byId("problem").matches(".outage")) return;
   showProblem(null);
-  if (isBook) preview();
+  preview();
 });
 
 // In a book's form, Enter confirms a field. Only the button starts hours of work.
@@ -141,15 +168,19 @@ form.addEventListener("keydown", (event) => {
   }
 });
 
+// A browser cannot point to an invalid field in a section that is closed.
+form.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
+
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
   byId("start").setAttribute("aria-busy", "true");
   try {
+    if (isBook && !outline && cast.size) await readBook(() => true);
     const headers = { "Idempotency-Key": idempotencyKey };
     const response = await request("POST", isBook ? "/v1/books" : "/v1/jobs", fields(), headers);
     location.assign(`/admin/jobs/${(await response.json()).id}`);
   } catch (error) {
-    showProblem(error);
+    showProblem(error, () => form.requestSubmit());
   } finally {
     byId("start").removeAttribute("aria-busy");
   }

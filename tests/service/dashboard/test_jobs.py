@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from books.formatting import duration
 from service.dashboard import job_actions
 from service.dashboard import jobs as jobs_pages
 from store import tables
@@ -265,3 +266,14 @@ def test_more_matches_than_one_action_takes_are_said_to_be_left(service, monkeyp
     assert act(service, "delete", *job_ids)["error"]["param"] == "job"
     assert act(service, "delete", everything=True)["is_partial"]
     assert titles_left(service) == ["A"]
+
+
+def test_a_finished_job_shows_its_real_length_and_each_chapters_subtitles(page, service):
+    job_id = service.book("text,pause\nHello.,20\nAgain.,\n", subtitles=True)
+    service.finish_everything()
+    audio, *subtitles = service.job(job_id)["outputs"]
+    page.goto(f"/admin/jobs/{job_id}")
+    expect(page.locator("#summary")).to_contain_text(f"{duration(audio['seconds'])}of audio")
+    assert len(subtitles) == 3
+    for each in subtitles:
+        expect(page.get_by_role("link", name=f"Download {each['name']}")).to_be_visible()

@@ -103,3 +103,14 @@ def test_flagged_lines_are_settled_in_the_page_and_by_command(served_page, serve
         ("accepted", "HUSH b."),
         ("not_listened", "At last."),
     ]
+
+
+def test_a_failed_row_is_listed_and_a_forgotten_choice_says_so(page, service):
+    job_id = service.book(book_of("HUSH a.", "RAISE b."))
+    service.finish_proofing()
+    page.goto(f"/admin/jobs/{job_id}/review")
+    expect(page.locator("article .badge")).to_have_text(["Flagged", "Failed"])
+    press(page.locator("#segment-0"), "Accept")
+    press(page, "Forget the choice")
+    expect(page.locator("#segment-0")).to_contain_text("Forgotten")
+    expect(button(page, "Forget the choice")).to_have_count(0)

@@ -80,3 +80,17 @@ def test_leaving_during_an_audition_leaves_no_job(page, service):
     expect(page.locator("#auditioning")).to_contain_text("Waiting for")
     page.goto("/admin/workers")
     until(lambda: not service.rows(tables.jobs))
+
+
+@pytest.fixture
+def with_piper(environment):
+    del environment["RHAPSODE_ENGINES__PIPER__DEVICES"]
+
+
+def test_voices_are_found_by_the_name_of_their_language(with_piper, page):
+    page.goto("/admin/voices")
+    for name in ("German", "deutsch"):
+        page.get_by_label("Find a voice").fill(name)
+        shown = page.locator("#stock li:visible").all_inner_texts()
+        assert shown
+        assert all("German, de" in each for each in shown)

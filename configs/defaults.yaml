@@ -94,6 +94,8 @@ engines:
       default_voice: af_heart
       # A folder of voice packs, each named like af_heart.bin. It is searched first.
       voices_dir: null
+      # The precision of the decoder's convolutions on an accelerator. auto is float16.
+      dtype: auto
 
 # What OpenAI's names stand for at /v1/audio/speech.
 openai:

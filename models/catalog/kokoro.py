@@ -25,6 +25,7 @@ _PART = re.compile(r"\s*(\w+)\s*(?:\(\s*([0-9]{1,12}(?:\.[0-9]{1,4})?|\.[0-9]{1,
 class KokoroOptions(Section, frozen=True):
     default_voice: str
     voices_dir: ExistingFolder | None
+    dtype: Literal["auto", "float32", "float16", "bfloat16"] = "auto"
 
 
 class KokoroParams(Section, frozen=True):

@@ -1,17 +1,15 @@
 """The decoder turns phonemes, pitch and energy into sound."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from models.catalog.kokoro import FRAME_SAMPLES, SAMPLE_RATE
 from models.engines.kokoro.layers import Layers, Norm
-from models.engines.kokoro.prosody import repeat_by_frames
 
+# The catalog states these too. The model imports only torch and NumPy, so that it runs anywhere.
+SAMPLE_RATE, FRAME_SAMPLES = 24_000, 600
 CURVE_SAMPLES = FRAME_SAMPLES // 2  # Pitch and energy have a point every so many samples.
 VOICED_HERTZ = 10
 SINE_AMPLITUDE, VOICED_NOISE, UNVOICED_NOISE = 0.1, 0.003, 0.1 / 3
@@ -21,28 +19,24 @@ UPSAMPLING = (10, 6)
 TONES_HERTZ = dict.fromkeys(range(4000, 12001, 800), 6) | dict.fromkeys((0, 4800, 9600), 25)
 
 
-@dataclass(frozen=True)
-class DecoderInputs:
-    phonemes: Tensor  # [1, frames, 512]
-    pitch: Tensor  # [2 * frames]
-    energy: Tensor
-
-
-def encode_phonemes(layers: Layers, ids: Sequence[int], frames: Tensor) -> Tensor:
+def encode_phonemes(layers: Layers, ids: Tensor) -> Tensor:
     weights = layers.weights
-    x = weights["text_encoder.embedding.weight"][list(ids)][None]
+    x = weights["text_encoder.embedding.weight"][ids]
     for index in range(3):
         name = f"text_encoder.cnn.{index}"
         gain, shift = weights[f"{name}.1.gamma"], weights[f"{name}.1.beta"]
         x = functional.layer_norm(layers.conv(f"{name}.0", x), gain.shape, gain, shift)
         x = functional.leaky_relu(x, 0.2)
-    return repeat_by_frames(layers.lstm("text_encoder.lstm", x), frames)
+    return layers.lstm("text_encoder.lstm", x)
 
 
-def render(layers: Layers, inputs: DecoderInputs, norm: Norm, noise: np.random.Generator) -> Tensor:
-    features = decode(layers, inputs.phonemes, inputs.pitch[None], inputs.energy[None], norm)
-    excitations = excite(layers, source_spectrum(layers, inputs.pitch, noise), norm)
-    return generate(layers, features, excitations, norm)[0]
+def render(
+    layers: Layers, phonemes: Tensor, pitch: Tensor, energy: Tensor, norm: Norm, noise: Tensor
+) -> Tensor:
+    """Return samples, as [batch, time]. `noise` is standard normal, and has the same shape."""
+    features = decode(layers, phonemes, pitch, energy, norm)
+    excitations = excite(layers, source_spectrum(layers, pitch, noise), norm)
+    return generate(layers, features, excitations, norm)
 
 
 def decode(layers: Layers, phonemes: Tensor, pitch: Tensor, energy: Tensor, norm: Norm) -> Tensor:
@@ -60,25 +54,36 @@ def decode(layers: Layers, phonemes: Tensor, pitch: Tensor, energy: Tensor, norm
     return x
 
 
-def source_spectrum(layers: Layers, pitch: Tensor, noise: np.random.Generator) -> Tensor:
-    """Return the harmonic source's magnitudes and phases. They are made on the CPU."""
-    hertz = pitch.detach().cpu().numpy().astype(np.float64)
-    times = (np.arange(len(hertz) * CURVE_SAMPLES) + 0.5) / CURVE_SAMPLES - 0.5
-    cycles = np.interp(times, np.arange(len(hertz)), hertz.cumsum() * CURVE_SAMPLES / SAMPLE_RATE)
-    phases = (2 * np.pi * (cycles % 1)).astype(np.float32)
+def source_spectrum(layers: Layers, pitch: Tensor, noise: Tensor) -> Tensor:
+    """Return the magnitudes and phases of the harmonic source, which is a buzz at this pitch."""
+    hertz = layers.masked(pitch.detach())
     mixer = "generator.m_source.l_linear"
-    mix, bias = (layers.weights[f"{mixer}.{part}"].cpu().flatten() for part in ("weight", "bias"))
-    sines = mix @ torch.outer(torch.arange(1.0, len(mix) + 1), torch.from_numpy(phases)).sin_()
-    voiced = torch.from_numpy(np.repeat(hertz > VOICED_HERTZ, CURVE_SAMPLES))
+    mix, bias = (layers.weights[f"{mixer}.{part}"].flatten() for part in ("weight", "bias"))
+    harmonics = torch.arange(1.0, len(mix) + 1, device=hertz.device)
+    sines = (mix @ torch.outer(harmonics, _phases(hertz).flatten()).sin_()).view_as(noise)
+    voiced = (hertz > VOICED_HERTZ)[..., None].expand(-1, -1, CURVE_SAMPLES).flatten(1)
     # Without noise the phases are ill-defined, and the generator whistles at 4.8 and 9.6 kHz.
     # The makers give each harmonic its own, which adds up to this.
-    hiss = mix.norm() * torch.from_numpy(noise.standard_normal(len(sines), dtype=np.float32))
+    hiss = mix.norm() * noise
     wave = torch.where(voiced, SINE_AMPLITUDE * sines + VOICED_NOISE * hiss, UNVOICED_NOISE * hiss)
-    window = torch.hann_window(FFT_SIZE)
-    spectrum = torch.stft(
-        (wave + bias).tanh(), FFT_SIZE, FFT_HOP, window=window, return_complex=True
-    )
-    return layers.tensor(torch.cat([spectrum.abs(), spectrum.angle()]).T[None])
+    wave = layers.reflect_ends((wave + bias).tanh(), FFT_SIZE // 2)
+    window = torch.hann_window(FFT_SIZE, device=wave.device)
+    spectrum = torch.stft(wave, FFT_SIZE, FFT_HOP, window=window, center=False, return_complex=True)
+    return torch.cat([spectrum.abs(), spectrum.angle()], 1).transpose(1, 2)
+
+
+def _phases(hertz: Tensor) -> Tensor:
+    """Return the fundamental's phase at each sample, by interpolating its count of cycles."""
+    # Apple's GPUs and some of Intel's have no float64. The makers' own code uses float32.
+    dtype = torch.float64 if hertz.device.type in ("cpu", "cuda") else torch.float32
+    cycles = hertz.to(dtype).cumsum(1) * CURVE_SAMPLES / SAMPLE_RATE
+    last = hertz.shape[1] - 1
+    samples = torch.arange((last + 1) * CURVE_SAMPLES, dtype=dtype, device=hertz.device)
+    times = ((samples + 0.5) / CURVE_SAMPLES - 0.5).clamp(0, last)
+    before = times.long()
+    slopes = cycles.diff(append=cycles[:, -1:])
+    counts = slopes.index_select(1, before) * (times - before) + cycles.index_select(1, before)
+    return (2 * torch.pi * (counts % 1)).float()
 
 
 def excite(layers: Layers, source: Tensor, norm: Norm) -> list[Tensor]:
@@ -110,7 +115,7 @@ def generate(layers: Layers, x: Tensor, excitations: Sequence[Tensor], norm: Nor
     magnitude, phase = log_magnitude.exp(), phase.sin()
     spectrum = torch.complex(magnitude * phase.cos(), magnitude * phase.sin())
     window = torch.hann_window(FFT_SIZE, device=x.device)
-    return torch.istft(spectrum, FFT_SIZE, FFT_HOP, window=window)
+    return layers.inverse_stft(spectrum, window, FFT_HOP)
 
 
 def remove_tones(samples: Tensor) -> Tensor:

@@ -1,7 +1,8 @@
+from collections import OrderedDict, deque
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,32 +14,132 @@ from models.catalog import kokoro_files
 from models.catalog.kokoro import SAMPLE_RATE, KokoroEntry, KokoroParams
 from models.catalog.kokoro_packs import STOCK_PACKS, nearest_language
 from models.compiled.targets import usable_targets
+from models.devices import torch_name
+from models.engines.kokoro.batched.pipeline import BatchPipeline, Row, fastest_padded_layers
 from models.engines.kokoro.cloning.fitted_voice import FittedVoice
 from models.engines.kokoro.cloning.recipe import EFFORTS, clone_voice
 from models.engines.kokoro.layers import Layers
 from models.engines.kokoro.phonemes import Phonemiser, split_chunks
-from models.engines.kokoro.voices import LoadedVoice, StockVoice, read_pack
+from models.engines.kokoro.voices import LoadedVoice, Speech, StockVoice, read_pack
 from models.engines.kokoro.weights import load_weights
 from models.engines.kokoro.word_timing import time_words
+from models.engines.protocol import Outcome
+from models.engines.torch_tools import choose_dtype
 from models.errors import ModelUnavailableError, UnspeakableError
 from models.hub import Report
 from models.references.reference import Reference, Tokens
 from models.utterance import Utterance
 
-_Spans = list[tuple[str, int, int]]
+# Blends are endless, so only the latest are kept. Each takes half a megabyte.
+KEPT_VOICES = 128
+
+
+@dataclass(frozen=True)
+class _Model:
+    layers: Layers
+    phonemiser: Phonemiser
+    batches: BatchPipeline | None  # A CPU is fastest on one text at a time.
+
+
+@dataclass(frozen=True)
+class _Text:
+    utterance: Utterance
+    language: str
+    symbols: str
+    rows: list[Row]
 
 
 class KokoroEngine:
     def __init__(self, entry: KokoroEntry, device: str) -> None:
         self._entry = entry
-        self._device = torch.device(device.replace("rocm", "cuda"))
-        self._model: tuple[Layers, Phonemiser] | None = None
-        self._speaker: LoadedVoice | None = None
-        self._loaded: object = None  # This is the fingerprint or the tokens of the current voice.
+        self._device = torch.device(torch_name(device))
+        self._model: _Model | None = None
+        self._voice: LoadedVoice | None = None
+        self._tokens: Tokens | None = None  # The current voice came from these, if it is a clone.
+        self._stock_voices: OrderedDict[str, StockVoice] = OrderedDict()  # Keys are fingerprints.
 
     def load(self, voice: str, fingerprint: str, report: Report) -> None:
-        if isinstance(self._loaded, str) and self._loaded == fingerprint:
-            return
+        if fingerprint not in self._stock_voices:
+            self._stock_voices[fingerprint] = self._read_voice(voice, fingerprint, report)
+        self._stock_voices.move_to_end(fingerprint)
+        if len(self._stock_voices) > max(KEPT_VOICES, self._entry.batch_size):
+            self._stock_voices.popitem(last=False)
+        self._voice, self._tokens = self._stock_voices[fingerprint], None
+
+    def encode(self, reference: Reference, params: Mapping[str, Any], report: Report) -> Tokens:
+        effort = EFFORTS[KokoroParams(**params).effort]
+        model = self._load_model(report)
+        packs = {
+            name: read_pack(self._entry.packs.read_stock(name, report)) for name in STOCK_PACKS
+        }
+        with _deterministic():
+            voice = clone_voice(model.layers, model.phonemiser, packs, reference, effort, report)
+            return voice.to_tokens()
+
+    def load_clone(self, tokens: Tokens, report: Report) -> None:
+        if tokens is not self._tokens:
+            layers = self._load_model(report).layers
+            self._voice, self._tokens = FittedVoice.from_tokens(layers, tokens), tokens
+
+    def speak(self, utterances: Sequence[Utterance]) -> Iterator[Outcome]:
+        if self._model is None:
+            raise RuntimeError("Load a voice before speaking.")
+        if self._model.batches is None:
+            return self._speak_singly(utterances, self._model.phonemiser)
+        return _in_order(
+            self._speak_batched(utterances, self._model.phonemiser, self._model.batches)
+        )
+
+    def _speak_singly(
+        self, utterances: Sequence[Utterance], phonemiser: Phonemiser
+    ) -> Iterator[Audio]:
+        for utterance in utterances:
+            text = self._phonemise(utterance, phonemiser)
+            with _deterministic():
+                spoken = [row.voice.say(row.ids, row.speed, row.noise) for row in text.rows]
+            yield _audio(text, spoken, phonemiser)
+
+    def _speak_batched(
+        self, utterances: Sequence[Utterance], phonemiser: Phonemiser, batches: BatchPipeline
+    ) -> Iterator[tuple[int, Outcome]]:
+        """Yield each outcome with its number, longest first. The device draws texts as it goes."""
+        texts: deque[tuple[int, _Text]] = deque()
+        errors: list[tuple[int, Outcome]] = []
+
+        def rows() -> Iterator[Row]:
+            for number in sorted(range(len(utterances)), key=lambda n: -len(utterances[n].text)):
+                try:
+                    text = self._phonemise(utterances[number], phonemiser)
+                except UnspeakableError as error:
+                    errors.append((number, error))
+                else:
+                    texts.append((number, text))
+                    yield from text.rows
+
+        spoken = batches.say(rows())
+        for first in spoken:
+            number, text = texts.popleft()
+            yield number, _audio(text, [first, *islice(spoken, len(text.rows) - 1)], phonemiser)
+        yield from errors
+
+    def _phonemise(self, utterance: Utterance, phonemiser: Phonemiser) -> _Text:
+        manner, voice = utterance.manner, self._voice
+        if self._tokens is None:
+            voice = self._stock_voices.get(manner.voice_fingerprint, voice)
+        if voice is None:
+            raise RuntimeError("Load a voice before speaking.")
+        language = _choose_language(manner.language, voice.language)
+        symbols = phonemiser.phonemise(utterance.text, language)
+        if not symbols:
+            raise UnspeakableError(
+                "The voice has no sounds for this text. "
+                "Spell it out, or choose a voice of its language."
+            )
+        noise, chunks = utterance.random_generator(), split_chunks(symbols, manner.speed)
+        rows = [Row(voice, phonemiser.ids(chunk), manner.speed, noise) for chunk in chunks]
+        return _Text(utterance, language, symbols, rows)
+
+    def _read_voice(self, voice: str, fingerprint: str, report: Report) -> StockVoice:
         found, blend = self._entry.find_voice(voice), self._entry.find_blend(voice)
         if found is None or blend is None or found.fingerprint != fingerprint:
             raise ModelUnavailableError(
@@ -49,44 +150,19 @@ class KokoroEngine:
             float(share) * read_pack(self._entry.packs.read(name, report))
             for name, share in blend.shares.items()
         ]
-        layers, _ = self._load_model(report)
-        pack = layers.tensor(torch.stack(parts).sum(0))
-        self._speaker, self._loaded = StockVoice(layers, pack, blend.language), fingerprint
+        layers = self._load_model(report).layers
+        return StockVoice(layers, blend.language, layers.tensor(torch.stack(parts).sum(0)))
 
-    def encode(self, reference: Reference, params: Mapping[str, Any], report: Report) -> Tokens:
-        effort = EFFORTS[KokoroParams(**params).effort]
-        layers, phonemiser = self._load_model(report)
-        packs = {
-            name: read_pack(self._entry.packs.read_stock(name, report)) for name in STOCK_PACKS
-        }
-        with _deterministic():
-            return clone_voice(layers, phonemiser, packs, reference, effort, report).to_tokens()
-
-    def load_clone(self, tokens: Tokens, report: Report) -> None:
-        if tokens is not self._loaded:
-            layers, _ = self._load_model(report)
-            self._speaker, self._loaded = FittedVoice.from_tokens(layers, tokens), tokens
-
-    def speak(self, utterances: Sequence[Utterance]) -> Iterator[Audio]:
-        if self._model is None or self._speaker is None:
-            raise RuntimeError("Load a voice before speaking.")
-        speaker, (_, phonemiser) = self._speaker, self._model
-        # Phonemising takes the CPU, so an accelerator need not wait for any but the first.
-        with ThreadPoolExecutor(1) as ahead:
-            phonemised = ahead.map(partial(_phonemise, phonemiser, speaker.language), utterances)
-            for utterance, phonemes in zip(utterances, phonemised, strict=True):
-                with _deterministic():
-                    audio = _say(speaker, phonemiser, utterance, *phonemes)
-                yield audio
-
-    def _load_model(self, report: Report) -> tuple[Layers, Phonemiser]:
+    def _load_model(self, report: Report) -> _Model:
         if self._model is None:
-            phonemiser = Phonemiser.from_file(
-                kokoro_files.model_file(kokoro_files.VOCABULARY, report)
-            )
-            weights = load_weights(report)
+            vocabulary = kokoro_files.model_file(kokoro_files.VOCABULARY, report)
+            weights, device, batches = load_weights(report), self._device, None
             report("Loading Kokoro", None)
-            self._model = fastest_layers(weights, self._device), phonemiser
+            layers = fastest_layers(weights, device)
+            if device.type != "cpu":
+                dtype = choose_dtype(self._entry.options.dtype, device, torch.float16)
+                batches = BatchPipeline(fastest_padded_layers(layers.weights, device, dtype))
+            self._model = _Model(layers, Phonemiser.from_file(vocabulary), batches)
         return self._model
 
 
@@ -114,29 +190,21 @@ def _deterministic() -> Iterator[None]:
         torch.backends.cudnn.deterministic = was_deterministic
 
 
-def _phonemise(
-    phonemiser: Phonemiser, own_language: str, utterance: Utterance
-) -> tuple[str, _Spans]:
-    language = _choose_language(utterance.manner.language, own_language)
-    symbols = phonemiser.phonemise(utterance.text, language)
-    if not symbols:
-        raise UnspeakableError(
-            "The voice has no sounds for this text. "
-            "Spell it out, or choose a voice of its language."
-        )
-    return symbols, phonemiser.word_spans(utterance.text, symbols, language)
-
-
-def _say(
-    speaker: LoadedVoice, phonemiser: Phonemiser, utterance: Utterance, symbols: str, spans: _Spans
-) -> Audio:
-    noise, speed = utterance.random_generator(), utterance.manner.speed
-    spoken = [
-        speaker.say(phonemiser.ids(chunk), speed, noise) for chunk in split_chunks(symbols, speed)
-    ]
+def _audio(text: _Text, spoken: Sequence[Speech], phonemiser: Phonemiser) -> Audio:
     samples = np.concatenate([samples for samples, _ in spoken]).clip(-1, 1)
+    spans = phonemiser.word_spans(text.utterance.text, text.symbols, text.language)
     words = time_words(spans, [frames.numpy() for _, frames in spoken], samples)
     return Audio(samples, SAMPLE_RATE, words)
+
+
+def _in_order(numbered: Iterator[tuple[int, Outcome]]) -> Iterator[Outcome]:
+    early: dict[int, Outcome] = {}
+    due = 0
+    for number, outcome in numbered:
+        early[number] = outcome
+        while due in early:
+            yield early.pop(due)
+            due += 1
 
 
 def _choose_language(asked: str | None, own: str) -> str:

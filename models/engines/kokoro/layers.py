@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Self
 
 import torch
@@ -19,7 +19,10 @@ SNAKE_DILATIONS = (1, 3, 5)
 
 
 class Layers:
-    """Holds the weights on their device, and applies them by name."""
+    """Holds the weights on their device, and applies them by name to signals with no padding.
+
+    `tuned.layers` runs them faster on a CPU, and `batched.layers` runs them on padded batches.
+    """
 
     path, has_bfloat16 = "plain", False
 
@@ -39,12 +42,34 @@ class Layers:
         """Return a copy with these added to their weights. It shares all the others."""
         changed = copy.copy(self)
         changed.weights = self.weights | {
-            name: self.weights[name] + change for name, change in changes.items()
+            name: (self.weights[name] + change).to(self.weights[name].dtype)
+            for name, change in changes.items()
         }
         return changed
 
     def tensor(self, values: object) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32).to(self.device)
+
+    def ids(self, ids: Sequence[int]) -> Tensor:
+        """Return a batch of this one row."""
+        return torch.tensor([ids], device=self.device)
+
+    def masked(self, x: Tensor) -> Tensor:
+        """Zero whatever follows the end of each row."""
+        return x
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        return functional.scaled_dot_product_attention(query, key, value)
+
+    def measure(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return mean_and_std(x)
+
+    def reflect_ends(self, waves: Tensor, samples: int) -> Tensor:
+        """Extend each row of [batch, time] at both ends with its mirror image."""
+        return functional.pad(waves, (samples, samples), "reflect")
+
+    def inverse_stft(self, spectrum: Tensor, window: Tensor, hop: int) -> Tensor:
+        return torch.istft(spectrum, len(window), hop, window=window)
 
     def linear(self, name: str, x: Tensor) -> Tensor:
         return functional.linear(x, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"])
@@ -74,9 +99,9 @@ class Layers:
 
     def lstm(self, name: str, x: Tensor) -> Tensor:
         if name not in self._lstms:
-            size = self.weights[f"{name}.weight_hh_l0"].shape[1]
+            state = self._lstm_weights(name)
+            size = state["weight_hh_l0"].shape[1]
             lstm = nn.LSTM(x.shape[-1], size, batch_first=True, bidirectional=True, device="meta")
-            state = {key: self.weights[f"{name}.{key}"] for key in lstm.state_dict()}
             lstm.load_state_dict(state, assign=True)
             lstm.requires_grad_(False).flatten_parameters()
             self._lstms[name] = lstm
@@ -85,11 +110,11 @@ class Layers:
 
     def residual_block(self, name: str, x: Tensor, norm: Norm) -> Tensor:
         """Its weights say whether it doubles the rate, and whether it changes the width."""
-        y = functional.leaky_relu(_normalised(f"{name}.norm1", x, norm), 0.2)
+        y = functional.leaky_relu(self._normalised(f"{name}.norm1", x, norm), 0.2)
         if f"{name}.pool.weight" in self.weights:
             y = self.upsample(f"{name}.pool", y, 2)
             x = x[:, :, None].expand(-1, -1, 2, -1).flatten(1, 2)
-        y = _normalised(f"{name}.norm2", self.conv(f"{name}.conv1", y), norm)
+        y = self._normalised(f"{name}.norm2", self.conv(f"{name}.conv1", y), norm)
         y = self.conv(f"{name}.conv2", functional.leaky_relu(y, 0.2))
         if f"{name}.conv1x1.weight" in self.weights:
             x = self.conv(f"{name}.conv1x1", x)
@@ -100,7 +125,7 @@ class Layers:
 
         def half(side: int, index: int, y: Tensor, dilation: int) -> Tensor:
             alpha = self.weights[f"{name}.alpha{side}.{index}"]
-            y = _normalised(f"{name}.adain{side}.{index}", y, norm)
+            y = self._normalised(f"{name}.adain{side}.{index}", y, norm)
             y = torch.addcmul(y, (alpha * y).sin_().square(), 1 / alpha)
             return self.conv(f"{name}.convs{side}.{index}", y, dilation=dilation)
 
@@ -123,16 +148,19 @@ class Layers:
 
         return norm
 
+    def _normalised(self, name: str, x: Tensor, norm: Norm) -> Tensor:
+        scale, shift = norm(name, lambda: self.measure(x))
+        return torch.addcmul(shift, x, scale)
+
+    def _lstm_weights(self, name: str) -> dict[str, Tensor]:
+        own = (key for key in self.weights if key.startswith(f"{name}."))
+        return {key.removeprefix(f"{name}."): self.weights[key] for key in own}
+
 
 def mean_and_std(x: Tensor) -> tuple[Tensor, Tensor]:
     """Measure each channel. On this layout, two means are much faster than `torch.var_mean`."""
     mean = x.mean((0, 1))
     return mean, ((x - mean).square().mean((0, 1)) + NORM_EPSILON).sqrt()
-
-
-def _normalised(name: str, x: Tensor, norm: Norm) -> Tensor:
-    scale, shift = norm(name, lambda: mean_and_std(x))
-    return torch.addcmul(shift, x, scale)
 
 
 def _as_image(x: Tensor) -> Tensor:

@@ -64,7 +64,7 @@ def analyse_clip(
     candidates = [
         [phonemiser.ids(chunk) for chunk in split_chunks(symbols)] for symbols in phonemised
     ]
-    speaker = StockVoice(layers, start, accents[0])
+    speaker = StockVoice(layers, accents[0], start)
     renderings = [_render(speaker, candidate, report) for candidate in candidates]
     best, all_frames = align(samples.numpy(), renderings, layers, report)
     id_chunks = candidates[best]
@@ -73,7 +73,7 @@ def analyse_clip(
     points = [2 * int(each.sum()) for each in frames]
     energy = layers.tensor(_energy(samples, floor))
     chunks = [
-        AlignedChunk(ids, prosody.run_albert(layers, ids), *parts)
+        AlignedChunk(ids, prosody.run_albert(layers, layers.ids(ids)), *parts)
         for ids, *parts in zip(
             id_chunks, frames, torch.split(pitch, points), torch.split(energy, points), strict=True
         )
@@ -137,7 +137,7 @@ def _starting_pack(
     report: Report,
 ) -> Tensor:
     """Average the voices that are nearest in pitch, preferring those of the language."""
-    context = prosody.run_albert(layers, ids)
+    context = prosody.run_albert(layers, layers.ids(ids))
     wanted = pitch[pitch > 0].cpu().median()
 
     def distance(name: str) -> float:
@@ -145,7 +145,9 @@ def _starting_pack(
         style = layers.tensor(style_for(packs[name], ids)).chunk(2)[1]
         encoded = prosody.encode_prosody(layers, context, style)
         frames = prosody.whole_frames(prosody.predict_durations(layers, encoded))
-        own = prosody.predict_curves(layers, encoded, frames, style)[0].cpu()
+        own = prosody.predict_curves(layers, prosody.repeat_by_frames(encoded, frames), style)[
+            0
+        ].cpu()
         octaves = (own[own > CLEARLY_VOICED_HERTZ].median() / wanted).log2().abs().nan_to_num(9)
         return float(octaves) + (0 if LANGUAGES[name[0]][:2] == language[:2] else 0.4)
 
@@ -168,7 +170,8 @@ def _match_predicted_curves(layers: Layers, chunk: AlignedChunk, start: Tensor) 
     """
     style = style_for(start, chunk.ids).chunk(2)[1]
     encoded = prosody.encode_prosody(layers, chunk.context, style)
-    usual_pitch, usual_energy = prosody.predict_curves(layers, encoded, chunk.frames, style)
+    by_frame = prosody.repeat_by_frames(encoded, chunk.frames)
+    [usual_pitch], [usual_energy] = prosody.predict_curves(layers, by_frame, style)
     pitch = chunk.pitch.cpu().numpy()
     points, voiced = np.arange(len(pitch)), np.flatnonzero(pitch)
     if voiced.size:

@@ -1,16 +1,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from models.audio.samples import Samples
 from models.engines.kokoro import decoder, prosody
 from models.engines.kokoro.cloning.post_filter import PostFilter
-from models.engines.kokoro.layers import Layers, Measure
-from models.engines.kokoro.voices import style_for
+from models.engines.kokoro.layers import Layers, Measure, Norm
+from models.engines.kokoro.voices import LayersT, LoadedVoice, style_for
 from models.references.reference import Tokens
 
 # These bound durations, relative to the starting voice's. Beyond them, the clip's hesitations
@@ -42,46 +40,41 @@ class Prosody:
     stretch: Tensor  # These factors on durations and pitch supply what the style could not reach.
     transposition: Tensor
 
-    def durations(
-        self, layers: Layers, ids: Sequence[int], context: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def durations(self, layers: Layers, context: Tensor, start: Tensor) -> tuple[Tensor, Tensor]:
         """Return the encoded tokens, and each token's duration in frames."""
-        start = style_for(self.start, ids)
         encoded = prosody.encode_prosody(layers, context, start + self.offset)
         usual = prosody.predict_durations(layers, prosody.encode_prosody(layers, context, start))
         own = prosody.predict_durations(layers, encoded)
         return encoded, own.clamp(SHORTEST * usual, LONGEST * usual) * self.stretch
 
-    def curves(
-        self, layers: Layers, ids: Sequence[int], encoded: Tensor, frames: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        style = style_for(self.start, ids) + self.offset
-        pitch, energy = prosody.predict_curves(layers, encoded, frames, style)
+    def curves(self, layers: Layers, by_frame: Tensor, start: Tensor) -> tuple[Tensor, Tensor]:
+        pitch, energy = prosody.predict_curves(layers, by_frame, start + self.offset)
         return pitch * self.transposition, energy
 
 
 @dataclass(frozen=True)
-class FittedVoice:
-    layers: Layers
-    language: str
+class FittedVoice(LoadedVoice):
     prosody: Prosody
     timbre: Timbre
     filter: PostFilter
 
-    @cached_property
-    def _own_layers(self) -> Layers:
-        return self.layers.with_changes(self.timbre.changes)
+    def style(self, ids: Sequence[int]) -> Tensor:
+        return style_for(self.prosody.start, ids)
 
-    def say(
-        self, ids: Sequence[int], speed: float, noise: np.random.Generator
-    ) -> tuple[Samples, Tensor]:
-        layers = self._own_layers
-        encoded, durations = self.prosody.durations(layers, ids, prosody.run_albert(layers, ids))
-        frames = prosody.whole_frames(durations / speed)
-        curves = self.prosody.curves(layers, ids, encoded, frames)
-        inputs = decoder.DecoderInputs(decoder.encode_phonemes(layers, ids, frames), *curves)
-        samples = decoder.render(layers, inputs, self.timbre.norm, noise)
-        return self.filter.apply(decoder.remove_tones(samples).cpu()).numpy(), frames
+    def adapt(self, layers: LayersT) -> LayersT:
+        return layers.with_changes(self.timbre.changes)
+
+    def post_process(self, samples: Tensor) -> Tensor:
+        return self.filter.apply(decoder.remove_tones(samples))
+
+    def _durations(self, layers: Layers, context: Tensor, style: Tensor) -> tuple[Tensor, Tensor]:
+        return self.prosody.durations(layers, context, style)
+
+    def _curves(self, layers: Layers, by_frame: Tensor, style: Tensor) -> tuple[Tensor, Tensor]:
+        return self.prosody.curves(layers, by_frame, style)
+
+    def _norm(self, layers: Layers, style: Tensor) -> Norm:
+        return self.timbre.norm
 
     def to_tokens(self) -> Tokens:
         tensors = vars(self.prosody) | vars(self.filter)

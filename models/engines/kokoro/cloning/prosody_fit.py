@@ -53,8 +53,9 @@ def fit_prosody(
 
 def _prosody_loss(layers: Layers, chunk: AlignedChunk, style: Tensor) -> Tensor:
     encoded = prosody.encode_prosody(layers, chunk.context, style)
-    durations = prosody.predict_durations(layers, encoded)
-    pitch, energy = prosody.predict_curves(layers, encoded, chunk.frames, style)
+    durations = prosody.predict_durations(layers, encoded)[0]
+    by_frame = prosody.repeat_by_frames(encoded, chunk.frames)
+    pitch, energy = (curve[0] for curve in prosody.predict_curves(layers, by_frame, style))
     frames = layers.tensor(chunk.frames)
     spoken = frames < PAUSE_FRAMES
     loss = 0.15 * (energy - chunk.energy).abs().mean()
@@ -73,9 +74,11 @@ def _prosody_loss(layers: Layers, chunk: AlignedChunk, style: Tensor) -> Tensor:
 def _calibrate(layers: Layers, chunks: Sequence[AlignedChunk], fitted: Prosody) -> Prosody:
     durations, pitches = [], []
     for chunk in chunks:
-        encoded, own = fitted.durations(layers, chunk.ids, chunk.context)
-        durations.append(prosody.whole_frames(own))
-        pitches.append(fitted.curves(layers, chunk.ids, encoded, chunk.frames)[0])
+        start = style_for(fitted.start, chunk.ids)
+        encoded, own = fitted.durations(layers, chunk.context, start)
+        durations.append(prosody.whole_frames(own[0]).cpu())
+        by_frame = prosody.repeat_by_frames(encoded, chunk.frames)
+        pitches.append(fitted.curves(layers, by_frame, start)[0][0])
     made, real = torch.cat(durations), torch.cat([chunk.frames for chunk in chunks])
     spoken = (made < PAUSE_FRAMES) & (real < PAUSE_FRAMES)
     stretch = (real[spoken].sum() / made[spoken].sum()).nan_to_num(1).clamp(*STRETCH_LIMITS)

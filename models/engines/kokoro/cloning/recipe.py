@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from models.engines.kokoro import decoder
+from models.engines.kokoro import decoder, prosody
 from models.engines.kokoro.cloning.analysis import analyse_clip
 from models.engines.kokoro.cloning.fitted_voice import FittedVoice
 from models.engines.kokoro.cloning.post_filter import PostFilter
 from models.engines.kokoro.cloning.prosody_fit import fit_prosody
-from models.engines.kokoro.cloning.timbre_fit import TimbreFit
+from models.engines.kokoro.cloning.timbre_fit import DecoderInputs, TimbreFit
 from models.engines.kokoro.layers import Layers
 from models.engines.kokoro.phonemes import Phonemiser
 from models.engines.kokoro.voices import style_for
@@ -68,8 +68,12 @@ def clone_voice(
     fitted = fit_prosody(
         layers, chunks, start_styles, stock_styles, effort.prosody_steps, fitting(0, 0.1)
     )
-    inputs = decoder.DecoderInputs(
-        torch.cat([decoder.encode_phonemes(layers, each.ids, each.frames) for each in chunks], 1),
+    phonemes = [
+        prosody.repeat_by_frames(decoder.encode_phonemes(layers, layers.ids(each.ids)), each.frames)
+        for each in chunks
+    ]
+    inputs = DecoderInputs(
+        torch.cat(phonemes, 1),
         torch.cat([chunk.pitch for chunk in chunks]),
         torch.cat([chunk.energy for chunk in chunks]),
     )

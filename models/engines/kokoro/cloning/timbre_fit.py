@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from models.engines.kokoro.cloning import spectra
 from models.engines.kokoro.cloning.fitted_voice import Timbre
 from models.engines.kokoro.cloning.optimisation import StyleOffset, minimise
 from models.engines.kokoro.layers import Layers, Measure, Norm
+from models.engines.kokoro.voices import draw_noise
 
 CROPS, CROP_FRAMES = 2, 20
 CONTEXT_FRAMES = 4  # The cheap layers before the generator get this much more on each side.
@@ -27,6 +29,13 @@ QUIET_WEIGHT = 0.3
 DYNAMIC_RANGE = 1e-6
 
 
+@dataclass(frozen=True)
+class DecoderInputs:
+    phonemes: Tensor  # [1, frames, 512]
+    pitch: Tensor  # [2 * frames]
+    energy: Tensor
+
+
 class TimbreFit:
     """Learns a style, an offset to each norm and a few weights.
 
@@ -34,12 +43,13 @@ class TimbreFit:
     """
 
     def __init__(
-        self, layers: Layers, inputs: decoder.DecoderInputs, start: Tensor, stock_styles: Tensor
+        self, layers: Layers, inputs: DecoderInputs, start: Tensor, stock_styles: Tensor
     ) -> None:
         self._layers, self._inputs, self._start = layers, inputs, start
         self._random = np.random.default_rng(0)
         self._statistics: dict[str, tuple[Tensor, Tensor]] = {}
-        source = decoder.source_spectrum(layers, inputs.pitch, self._random)
+        noise = layers.tensor(draw_noise(self._random, inputs.phonemes.shape[1]))
+        source = decoder.source_spectrum(layers, inputs.pitch[None], noise[None])
         self._excitations = decoder.excite(layers, source, self._measuring_norm)
         source_norms = set(self._statistics)
         self._unfitted = self._render(layers, self._measuring_norm)

@@ -1,0 +1,230 @@
+"""Groups texts into padded batches, and keeps the device at work while the host prepares the next.
+
+A batch takes two steps on the device: encoding gives its durations, and rendering its samples. The
+host needs the durations in between, to choose a shape and to draw noise. So it always queues the
+next batch's step before it waits for the result of this one's.
+"""
+
+import logging
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from models.engines.kokoro.batched.graphs import CudaGraphs
+from models.engines.kokoro.batched.layers import PaddedLayers
+from models.engines.kokoro.batched.transfers import Download, host_buffer, upload
+from models.engines.kokoro.decoder import FRAME_SAMPLES
+from models.engines.kokoro.prosody import repeat_by_frames
+from models.engines.kokoro.voices import LoadedVoice, Speech, StockVoice, draw_noise
+
+T = TypeVar("T")
+
+# A batch has at most this many tokens, with its padding. That is about four minutes of speech.
+BATCH_TOKENS = 4096
+SHORTEST_TOKENS, SHORTEST_FRAMES = 32, 64
+HOST_THREADS = 8
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Row:
+    """Neighbouring rows may share a generator, and then draw from it in order."""
+
+    voice: LoadedVoice
+    ids: Sequence[int]
+    speed: float
+    noise: np.random.Generator
+
+
+@dataclass(frozen=True)
+class _Encoded:
+    rows: list[Row]
+    layers: PaddedLayers
+    styles: Tensor
+    frames: Tensor
+    by_token: Sequence[Tensor]
+    frames_on_host: Download
+
+
+@dataclass(frozen=True)
+class _Rendered:
+    rows: list[Row]
+    frames: Tensor
+    samples: Download
+
+
+class BatchPipeline:
+    def __init__(
+        self, layers: PaddedLayers, *, use_graphs: bool = True, batch_tokens: int = BATCH_TOKENS
+    ) -> None:
+        self.layers = layers
+        self._batch_tokens = batch_tokens
+        # ROCm calls itself CUDA, but its recurrent layers are not known to allow capture.
+        has_graphs = layers.device.type == "cuda" and not torch.version.hip
+        self._graphs = CudaGraphs() if use_graphs and has_graphs else None
+        self._threads = ThreadPoolExecutor(HOST_THREADS, thread_name_prefix="kokoro")
+
+    def say(self, rows: Iterable[Row]) -> Iterator[Speech]:
+        """Yield each row's speech, in order. Rows in order of length need the least padding."""
+        encoded = _one_ahead(map(self._encode, batches_of(rows, self._batch_tokens)))
+        for batch in _one_ahead(map(self._render, encoded)):
+            samples = batch.samples.wait()
+            yield from self._threads.map(_finish, batch.rows, samples, batch.frames)
+
+    def _encode(self, rows: list[Row]) -> _Encoded:
+        voice, device = rows[0].voice, self.layers.device
+        size, tokens = _shape_of(rows)
+        # Spare rows have one silent token.
+        spare = size - len(rows)
+        lengths = [len(row.ids) for row in rows] + [1] * spare
+        ids = np.zeros((size, tokens), np.int64)
+        for number, row in enumerate(rows):
+            ids[number, : len(row.ids)] = row.ids
+        speeds = torch.tensor([float(row.speed) for row in rows] + [1.0] * spare)[:, None]
+        with self._on_device():
+            layers = voice.adapt(self.layers)
+            styles = [row.voice.style(row.ids) for row in rows]
+            style = torch.stack(styles + styles[:1] * spare)[:, None]
+            inputs = (torch.tensor(lengths), torch.from_numpy(ids), speeds)
+            step = partial(_encode_step, voice, layers)
+            frames, *by_token = self._run(voice, step, *(upload(x, device) for x in inputs), style)
+            return _Encoded(rows, layers, style, frames, by_token, Download(frames))
+
+    def _render(self, batch: _Encoded) -> _Rendered:
+        voice, device = batch.rows[0].voice, self.layers.device
+        frames = batch.frames_on_host.wait()
+        lengths = frames.sum(1).tolist()
+        total = bucket(max(lengths), SHORTEST_FRAMES)
+        with self._on_device():
+            noise = host_buffer((len(frames), total * FRAME_SAMPLES), torch.float32, device)
+            self._draw_noise(batch.rows, lengths, noise.numpy())
+            by_frame = [repeat_by_frames(each, batch.frames, total) for each in batch.by_token]
+            inputs = batch.frames.sum(1), *by_frame, batch.styles, upload(noise, device)
+            [samples] = self._run(voice, partial(_render_step, voice, batch.layers), *inputs)
+            return _Rendered(batch.rows, frames, Download(samples[: len(batch.rows)]))
+
+    def _draw_noise(self, rows: list[Row], lengths: list[int], noise: np.ndarray) -> None:
+        def draw(numbers: list[int]) -> None:
+            for number in numbers:
+                drawn = draw_noise(rows[number].noise, lengths[number])
+                noise[number, : len(drawn)] = drawn
+
+        by_generator = groupby(range(len(rows)), lambda number: rows[number].noise)
+        list(self._threads.map(draw, [list(numbers) for _, numbers in by_generator]))
+
+    def _run(
+        self, voice: LoadedVoice, step: partial[Sequence[Tensor]], *inputs: Tensor
+    ) -> Sequence[Tensor]:
+        # A clone has weights of its own, which a graph would keep for every later voice.
+        if self._graphs is None or not isinstance(voice, StockVoice):
+            return step(*inputs)
+        return self._graphs.run(step.func.__name__, step, inputs)
+
+    @contextmanager
+    def _on_device(self) -> Iterator[None]:
+        device = self.layers.device
+        with ExitStack() as stack:
+            stack.enter_context(torch.no_grad())
+            if device.type != "cpu" and device.index is not None:
+                stack.enter_context(torch.accelerator.device_index(device.index))
+            if device.type == "cuda":
+                # TF32, which cuDNN would use for float32, changes durations and pitch.
+                flags = torch.backends.cudnn.flags(True, deterministic=True, allow_tf32=False)
+                stack.enter_context(flags)
+            try:
+                yield
+            except torch.OutOfMemoryError:
+                # The caller tries again with fewer rows, and needs the memory of larger shapes.
+                self._graphs = self._graphs and CudaGraphs()
+                raise
+
+
+def fastest_padded_layers(
+    weights: Mapping[str, Tensor], device: torch.device, dtype: torch.dtype
+) -> PaddedLayers:
+    """Use the fused kernels if they compile here and agree with the layers that specify them."""
+    plain = PaddedLayers(weights, device, dtype)
+    if device.type != "cuda" or dtype == torch.float32:
+        return plain
+    try:
+        from models.engines.kokoro.batched.fused import checked_fused_layers
+
+        return checked_fused_layers(plain, dtype)
+    except torch.OutOfMemoryError:
+        raise
+    except Exception as error:  # Triton may be missing, or lack a C compiler or this GPU.
+        log.warning("Kokoro runs without its fused kernels, and so more slowly: %r", error)
+        return plain
+
+
+def batches_of(rows: Iterable[Row], batch_tokens: int) -> Iterator[list[Row]]:
+    """Group neighbours. Stock voices go together, and a clone only with itself."""
+    batch: list[Row] = []
+    for row in rows:
+        if batch:
+            size, tokens = _shape_of(larger := [*batch, row])
+            # Slow speech has more frames for each token, and frames take the memory.
+            is_full = size * tokens > batch_tokens * min(1, *(each.speed for each in larger))
+            first = batch[0].voice
+            are_stock = isinstance(first, StockVoice) and isinstance(row.voice, StockVoice)
+            if is_full or not (are_stock or row.voice is first):
+                yield batch
+                batch = []
+        batch.append(row)
+    if batch:
+        yield batch
+
+
+def bucket(length: int, shortest: int) -> int:
+    """Round up to 2 or 3 times a power of two, so that few shapes ever occur."""
+    power = 1 << (max(length, shortest) - 1).bit_length()
+    return 3 * power // 4 if shortest < power and length <= 3 * power // 4 else power
+
+
+def _shape_of(rows: list[Row]) -> tuple[int, int]:
+    longest = max(len(row.ids) for row in rows)
+    return 1 << (len(rows) - 1).bit_length(), bucket(longest, SHORTEST_TOKENS)
+
+
+def _encode_step(
+    voice: LoadedVoice,
+    layers: PaddedLayers,
+    lengths: Tensor,
+    ids: Tensor,
+    speeds: Tensor,
+    styles: Tensor,
+) -> Sequence[Tensor]:
+    return voice.encode(layers.for_batch(lengths, ids.shape[1]), ids, styles, speeds)
+
+
+def _render_step(
+    voice: LoadedVoice, layers: PaddedLayers, lengths: Tensor, encoded: Tensor, *others: Tensor
+) -> Sequence[Tensor]:
+    return [voice.render(layers.for_batch(lengths, encoded.shape[1]), encoded, *others)]
+
+
+def _finish(row: Row, samples: Tensor, frames: Tensor) -> Speech:
+    frames = frames[: len(row.ids)].clone()
+    own = samples[: int(frames.sum()) * FRAME_SAMPLES]
+    # A copy lets the batch's pinned memory be used again.
+    return row.voice.post_process(own).numpy().copy(), frames
+
+
+def _one_ahead(items: Iterable[T]) -> Iterator[T]:
+    """Yield each item only once the next has been made."""
+    waiting: deque[T] = deque()
+    for item in items:
+        waiting.append(item)
+        if len(waiting) > 1:
+            yield waiting.popleft()
+    yield from waiting

@@ -21,7 +21,7 @@ from torch import Tensor
 
 from models.engines.kokoro.batched.graphs import CudaGraphs
 from models.engines.kokoro.batched.layers import PaddedLayers
-from models.engines.kokoro.batched.transfers import Download, host_buffer, upload
+from models.transfers import Download, host_buffer, upload
 from models.engines.kokoro.decoder import FRAME_SAMPLES
 from models.engines.kokoro.prosody import repeat_by_frames
 from models.engines.kokoro.voices import LoadedVoice, Speech, StockVoice, draw_noise

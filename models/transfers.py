@@ -16,20 +16,21 @@ def upload(values: Tensor, device: torch.device) -> Tensor:
 
 
 class Download:
-    """Starts a copy to the host, behind the work that the device has been given so far."""
+    """Starts copies to the host, behind the work that the device has been given so far."""
 
-    def __init__(self, values: Tensor) -> None:
-        self._values, self._done = values, None
-        if _has_own_memory(values.device):
-            self._values = values.to("cpu", non_blocking=True)
-            self._done = torch.Event(values.device)
-            self._done.record()
+    def __init__(self, *tensors: Tensor) -> None:
+        device = tensors[0].device
+        self._tensors, self._done = tensors, None
+        if _has_own_memory(device):
+            self._tensors = tuple(each.to("cpu", non_blocking=True) for each in tensors)
+            self._done = torch.Event(device)
+            self._done.record(torch.accelerator.current_stream(device))
 
-    def wait(self) -> Tensor:
+    def wait(self) -> list[Tensor]:
         """This is the only place where a batch waits for the device."""
         if self._done is not None:
             self._done.synchronize()
-        return self._values.cpu()
+        return [each.cpu() for each in self._tensors]
 
 
 def _has_own_memory(device: torch.device) -> bool:

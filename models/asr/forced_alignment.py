@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -77,13 +78,12 @@ def align_words(
 
 def _monotonic_path(scores: NDArray[np.float32]) -> NDArray[np.intp]:
     """Return each frame's word, on the best path that never goes back. It may skip words."""
-    words, frames = scores.shape
-    best, came_from = scores[:, 0], np.zeros((frames, words), np.intp)
-    for frame in range(1, frames):
-        so_far = np.maximum.accumulate(best)
-        came_from[frame] = np.maximum.accumulate(np.where(best == so_far, np.arange(words), 0))
-        best = so_far + scores[:, frame]
-    path = np.full(frames, best.argmax())
-    for frame in range(frames - 1, 0, -1):
-        path[frame - 1] = came_from[frame, path[frame]]
-    return path
+    best = scores.T.copy()
+    for before, here in pairwise(best):
+        here += np.maximum.accumulate(before)
+    is_record = best == np.maximum.accumulate(best, axis=1)
+    best_up_to = np.maximum.accumulate(np.where(is_record, np.arange(len(scores)), 0), axis=1)
+    path = [int(best[-1].argmax())]
+    for choices in best_up_to[-2::-1].tolist():
+        path.append(choices[path[-1]])
+    return np.array(path[::-1])

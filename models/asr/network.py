@@ -1,9 +1,14 @@
-"""Runs Whisper's encoder and decoder so that a short clip costs only its length."""
+"""Runs Whisper's encoder and decoder so that a short clip costs only its length.
+
+Clips run in groups, which are padded and masked. On a CPU each clip is a group of its own, so
+nothing is padded. On an accelerator the whole batch is one group, so few kernels are launched.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import torch
 import whisper
 from torch import Tensor
@@ -13,6 +18,7 @@ from whisper.model import ResidualAttentionBlock, Whisper
 from models.asr.checkpoint import Heads
 from models.asr.quantisation import FloatLinear
 from models.audio.samples import Samples
+from models.transfers import upload
 
 FRAME_SAMPLES = whisper.audio.N_SAMPLES_PER_TOKEN
 # Whisper needs the silence that fills its 30 seconds, or it repeats itself. The first frames of
@@ -20,22 +26,51 @@ FRAME_SAMPLES = whisper.audio.N_SAMPLES_PER_TOKEN
 TAIL_FRAMES, SAMPLED_FRAMES = 25, 48
 # With fewer, it makes nonsense of a clip of a word or two.
 FEWEST_KEPT_FRAMES = 200
+# The short window is measured for whisper-base, and tested with whisper-tiny. It makes
+# whisper-large-v3-turbo say words twice, so wider models get all 30 seconds.
+WIDEST_WITH_SHORT_WINDOW = 512
+FRAME_BUCKET = 64  # A group is padded to a multiple of this, so that shapes repeat.
 
 _KeysAndValues = tuple[Tensor, Tensor]
 
 
 @dataclass
 class Cache:
-    """Holds one clip's keys and values, layer by layer."""
+    """Holds a group of clips' keys and values, layer by layer."""
 
     audio: list[_KeysAndValues]
     log_weights: Tensor  # This is the log of how many frames each one stands for.
+    is_live: np.ndarray  # For each clip and cached token, it is neither padding nor taken back.
     text: dict[int, _KeysAndValues] = field(default_factory=dict)
-    length: int = 0  # This counts tokens. Lower it to take some back.
+
+    def take_back(self, row: int, count: int) -> None:
+        """Forget one clip's last tokens."""
+        self.is_live[row, np.flatnonzero(self.is_live[row])[::-1][:count]] = False
+
+    def extend(self, counts: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Make room for each clip's next tokens. Return their positions, and what each may see."""
+        old = self.is_live[:, : np.flatnonzero(self.is_live.any(0)).max(initial=-1) + 1]
+        steps = np.arange(max(counts))
+        is_new = steps < np.array(counts)[:, None]
+        self.is_live = np.hstack([old, is_new])
+        is_earlier = np.arange(self.is_live.shape[1]) <= old.shape[1] + steps[:, None]
+        may_see = np.hstack([old, np.ones_like(is_new)])[:, None] & is_earlier
+        return (old.sum(1, keepdims=True) + steps) * is_new, may_see[:, None]
+
+    def self_attend(self, layer: int, bias: Tensor, query: Tensor, *new: Tensor) -> Tensor:
+        keys, values = new
+        if before := bias.shape[-1] - query.shape[2]:
+            old_keys, old_values = self.text[layer]
+            keys = torch.cat([old_keys[:, :, :before], keys], 2)
+            values = torch.cat([old_values[:, :, :before], values], 2)
+        self.text[layer] = keys, values
+        return _attend(query, (keys, values), bias)
 
 
 @dataclass(frozen=True)
 class DecoderOutput:
+    """Holds a group's results, as [clip, token, ...] with its padding."""
+
     states: Tensor
     attention: list[Tensor]  # Each token scores each frame, in each head that was asked for.
 
@@ -45,97 +80,130 @@ class Network:
     model: Whisper
     linear: FloatLinear
 
-    def encode(self, clip: Samples) -> Cache:
-        x, log_weights = self._frames(clip)
+    def encode(self, clips: Sequence[Samples]) -> Cache:
+        frames, log_weights = self._frames(clips)
+        x, shape = frames.flatten(0, 1), frames.shape[:2]
         for block in self.model.encoder.blocks:
-            query, *source = self._self_projections(block, x)
+            projected = self._self_projections(block, x)
+            query, *source = (_by_head(each, shape, block.attn.n_head) for each in projected)
             x += self.linear.project(_attend(query, source, log_weights), block.attn.out)[0]
             x += self._feed_forward(block, x)
         attentions = [block.cross_attn for block in self.model.decoder.blocks]
         layers = [layer for each in attentions for layer in (each.key, each.value)]
         projected = self.linear.project(self.model.encoder.ln_post(x), *layers)
-        by_head = [_by_head(each, attentions[0].n_head).contiguous() for each in projected]
-        return Cache(list(zip(by_head[::2], by_head[1::2], strict=True)), log_weights)
+        by_head = [_by_head(each, shape, attentions[0].n_head).contiguous() for each in projected]
+        audio = list(zip(by_head[::2], by_head[1::2], strict=True))
+        return Cache(audio, log_weights, np.zeros((len(clips), 0), bool))
 
     def decode(
-        self, caches: Sequence[Cache], tokens: Sequence[Sequence[int]], heads: Heads = ()
+        self, groups: Sequence[tuple[Cache, Sequence[Sequence[int]]]], heads: Heads = ()
     ) -> list[DecoderOutput]:
-        """Feeds each clip any number of tokens. The clips share the reading of the weights, which
-        is most of the cost, and nothing else: there is no padding."""
+        """Feed each clip of each group any number of tokens.
+
+        The groups share the reading of the weights, which is most of a CPU's cost, and no more.
+        """
         decoder, project = self.model.decoder, self.linear.project
-        counts, device = [len(each) for each in tokens], self.model.device
-        positions = [c.length + n for c, m in zip(caches, counts, strict=True) for n in range(m)]
-        x = decoder.token_embedding(
-            torch.tensor([t for each in tokens for t in each], device=device)
-        )
-        x += decoder.positional_embedding[positions]
-        attention: list[list[Tensor]] = [[] for _ in caches]
+        embedded, biases = zip(*(self._embed(*group) for group in groups), strict=True)
+        shapes = [each.shape[:2] for each in embedded]
+        x = torch.cat([each.flatten(0, 1) for each in embedded])
+
+        def by_group(x: Tensor, heads: int = self.model.dims.n_text_head) -> list[Tensor]:
+            parts = torch.split(x, [math.prod(shape) for shape in shapes])
+            return [_by_head(*each, heads) for each in zip(parts, shapes, strict=True)]
+
+        caches = [cache for cache, _ in groups]
+        attention: list[list[Tensor]] = [[] for _ in groups]
         for layer, block in enumerate(decoder.blocks):
-            parts = (torch.split(each, counts, 2) for each in self._self_projections(block, x))
-            attended = [_self_attend(layer, *each) for each in zip(caches, *parts, strict=True)]
+            parts = zip(
+                caches, biases, *map(by_group, self._self_projections(block, x)), strict=True
+            )
+            attended = [cache.self_attend(layer, *each) for cache, *each in parts]
             x += project(torch.cat(attended), block.attn.out)[0]
             [queries] = project(block.cross_attn_ln(x), block.cross_attn.query)
-            by_clip = torch.split(_by_head(queries, block.cross_attn.n_head), counts, 2)
             attended = []
-            for cache, query, own_scores in zip(caches, by_clip, attention, strict=True):
+            for cache, query, scores in zip(caches, by_group(queries), attention, strict=True):
                 keys, _ = audio = cache.audio[layer]
                 attended.append(_attend(query, audio, cache.log_weights))
                 for head in (head for its_layer, head in heads if its_layer == layer):
-                    own_scores.append(query[0, head] @ keys[0, head].T / query.shape[-1] ** 0.5)
+                    scores.append(query[:, head] @ keys[:, head].mT / query.shape[-1] ** 0.5)
             x += project(torch.cat(attended), block.cross_attn.out)[0]
             x += self._feed_forward(block, x)
-        for cache, count in zip(caches, counts, strict=True):
-            cache.length += count
-        return list(map(DecoderOutput, decoder.ln(x).split(counts), attention))
+        states = [each[:, 0] for each in by_group(decoder.ln(x), heads=1)]
+        return list(map(DecoderOutput, states, attention))
 
-    def logits(self, states: Sequence[Tensor]) -> Sequence[Tensor]:
+    def logits(self, states: Tensor) -> Tensor:
         """Score the token that follows each state."""
-        [scores] = self.linear.project(torch.cat([*states]), self.model.decoder.token_embedding)
-        return torch.split(scores.float(), [len(each) for each in states])
+        return self.linear.project(states, self.model.decoder.token_embedding)[0].float()
 
-    def _frames(self, clip: Samples) -> tuple[Tensor, Tensor]:
+    def upload(self, values: np.ndarray) -> Tensor:
+        return upload(torch.from_numpy(values), self.model.device)
+
+    def _embed(self, cache: Cache, tokens: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+        """Return the padded embeddings, and the bias that masks their attention to one another."""
+        decoder = self.model.decoder
+        positions, may_see = cache.extend([len(each) for each in tokens])
+        ids = np.array([[*each, *[0] * (positions.shape[1] - len(each))] for each in tokens])
+        x = decoder.token_embedding(self.upload(ids))
+        x += decoder.positional_embedding[self.upload(positions)]
+        return x, self.upload(np.where(may_see, np.float32(0), -np.inf)).to(x.dtype)
+
+    def _frames(self, clips: Sequence[Samples]) -> tuple[Tensor, Tensor]:
+        """Return the encoder's input, and the bias that weighs each frame and masks the padding."""
         encoder, window = self.model.encoder, self.model.dims.n_audio_ctx
-        kept = max(len(clip) // FRAME_SAMPLES + TAIL_FRAMES, FEWEST_KEPT_FRAMES)
-        kept = kept if kept + SAMPLED_FRAMES < window else window
-        padded = whisper.pad_or_trim(clip, kept * FRAME_SAMPLES)
-        mel = whisper.log_mel_spectrogram(padded, self.model.dims.n_mels).to(encoder.conv1.weight)
-        x = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(mel)))).T
-        positions, log_weights = list(range(kept)), [0.0] * kept
-        if stride := (window - kept) / SAMPLED_FRAMES:
-            positions += [int(kept + (number + 0.5) * stride) for number in range(SAMPLED_FRAMES)]
-            log_weights += [math.log(stride)] * SAMPLED_FRAMES
-            # All frames of silence are alike, but for the last, where the convolutions end.
-            x = torch.cat([x[:-1], x[-2].expand(1 + SAMPLED_FRAMES, -1)])
-        return (x + encoder.positional_embedding[positions]).contiguous(), x.new_tensor(
-            [log_weights]
-        )
+        all_kept = [self._kept_frames(clip) for clip in clips]
+        longest = max(all_kept)
+        if len(clips) > 1:
+            longest = min(-(-longest // FRAME_BUCKET) * FRAME_BUCKET, window)
+        waves = np.zeros((len(clips), longest * FRAME_SAMPLES), np.float32)
+        shape = len(clips), min(longest + SAMPLED_FRAMES, window)
+        positions, sources = np.zeros((2, *shape), np.int64)
+        log_weights = np.full(shape, -np.inf, np.float32)
+        for row, (clip, kept) in enumerate(zip(clips, all_kept, strict=True)):
+            waves[row, : len(clip)] = clip
+            positions[row, :kept], log_weights[row, :kept] = np.arange(kept), 0
+            sources[row] = positions[row]
+            if stride := (window - kept) / SAMPLED_FRAMES:
+                sampled = slice(kept, kept + SAMPLED_FRAMES)
+                positions[row, sampled] = kept + (np.arange(SAMPLED_FRAMES) + 0.5) * stride
+                log_weights[row, sampled] = math.log(stride)
+                # All frames of silence are alike, but for the last, where the convolutions end.
+                sources[row, kept - 1 :] = kept - 2
+        mel = _log_mel(self.upload(waves), self.model.dims.n_mels).to(encoder.conv1.weight)
+        x = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(mel)))).mT
+        x = x.take_along_dim(self.upload(sources)[..., None], 1)
+        x = x + encoder.positional_embedding[self.upload(positions)]
+        return x.contiguous(), self.upload(log_weights).to(x.dtype)[:, None, None]
+
+    def _kept_frames(self, clip: Samples) -> int:
+        window: int = self.model.dims.n_audio_ctx
+        kept: int = max(len(clip) // FRAME_SAMPLES + TAIL_FRAMES, FEWEST_KEPT_FRAMES)
+        may_shorten = self.model.dims.n_audio_state <= WIDEST_WITH_SHORT_WINDOW
+        return kept if may_shorten and kept + SAMPLED_FRAMES < window else window
 
     def _self_projections(self, block: ResidualAttentionBlock, x: Tensor) -> list[Tensor]:
         layers = block.attn.query, block.attn.key, block.attn.value
-        projected = self.linear.project(block.attn_ln(x), *layers)
-        return [_by_head(each, block.attn.n_head) for each in projected]
+        return self.linear.project(block.attn_ln(x), *layers)
 
     def _feed_forward(self, block: ResidualAttentionBlock, x: Tensor) -> Tensor:
         up, _, down = block.mlp
         return self.linear.feed_forward(block.mlp_ln(x), up, down)
 
 
-def _self_attend(layer: int, cache: Cache, query: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """Let each new token attend to itself and to those before it."""
-    if before := cache.length:
-        old_keys, old_values = cache.text[layer]
-        keys = torch.cat([old_keys[:, :, :before], keys], 2)
-        values = torch.cat([old_values[:, :, :before], values], 2)
-    cache.text[layer] = keys, values
-    mask = query.new_full((query.shape[2], keys.shape[2]), -torch.inf).triu_(before + 1)
-    return _attend(query, (keys, values), mask)
+def _log_mel(waves: Tensor, bands: int) -> Tensor:
+    """This is `whisper.log_mel_spectrogram`, except that each row's own peak sets its floor."""
+    size, hop = whisper.audio.N_FFT, whisper.audio.HOP_LENGTH
+    window = torch.hann_window(size, device=waves.device)
+    power = torch.stft(waves, size, hop, window=window, return_complex=True)[..., :-1].abs() ** 2
+    levels: Tensor = (whisper.audio.mel_filters(waves.device, bands) @ power).clamp(min=1e-10)
+    levels = levels.log10()
+    return (levels.maximum(levels.amax((1, 2), keepdim=True) - 8) + 4) / 4
 
 
-def _by_head(x: Tensor, heads: int) -> Tensor:
-    return x.view(1, len(x), heads, -1).transpose(1, 2)
+def _by_head(x: Tensor, shape: Sequence[int], heads: int) -> Tensor:
+    return x.view(*shape, heads, -1).transpose(1, 2)
 
 
 def _attend(query: Tensor, source: Sequence[Tensor], bias: Tensor) -> Tensor:
     keys, values = source
     attended = functional.scaled_dot_product_attention(query, keys, values, bias)
-    return attended[0].transpose(0, 1).flatten(1)
+    return attended.transpose(1, 2).flatten(2).flatten(0, 1)

@@ -9,7 +9,7 @@ import whisper
 
 from models.asr.batch_transcription import RATE, transcribe_batch
 from models.asr.checkpoint import CPU_MODEL, Checkpoint, Heads
-from models.asr.network import Network
+from models.asr.network import WIDEST_WITH_SHORT_WINDOW, Network
 from models.asr.quantisation import FloatLinear, fastest_linear
 from models.asr.transcription import Transcription
 from models.asr.weights import load_whisper
@@ -29,7 +29,7 @@ MIN_BYTES_PER_SECOND = 3  # Slow speech has about eight, in any script.
 # A longer take is cut at its quietest moment between these two times.
 CUT_FROM_SECONDS, CUT_BY_SECONDS = 18, 28
 PAUSE_SAMPLES = RATE // 10
-CLIPS_AT_ONCE = 16
+CLIPS_AT_ONCE, CLIPS_AT_ONCE_ON_ACCELERATOR = 16, 64
 # Other models attend to other moments. For example, whisper-tiny is a word late.
 ALIGNMENT_MEASURED_FOR = (CPU_MODEL,)
 _WHISPERS_CODES = {"nb": "no", "cmn": "zh", "fil": "tl", "jv": "jw"}
@@ -77,13 +77,20 @@ class Transcriber:
             for clip in take
         )
         heard: list[Transcription] = []
-        while batch := list(islice(clips, CLIPS_AT_ONCE)):
+        while batch := list(islice(clips, self._batch_size)):
             heard += transcribe_batch(self._network, self._heads, batch, _code(language), on_step)
         if self._checkpoint.name not in ALIGNMENT_MEASURED_FOR:
             heard = [replace(each, stray_seconds=None) for each in heard]
         in_order = iter(heard)
         parts = [list(islice(in_order, len(take))) for take in cut]
         return [replace(each[0], text=" ".join(p.text for p in each).strip()) for each in parts]
+
+    @property
+    def _batch_size(self) -> int:
+        """A wide model's clips take ten times the memory, and fewer of them fill a device."""
+        is_narrow = self._model.dims.n_audio_state <= WIDEST_WITH_SHORT_WINDOW
+        is_large = is_narrow and self._model.device.type != "cpu"
+        return CLIPS_AT_ONCE_ON_ACCELERATOR if is_large else CLIPS_AT_ONCE
 
     @cached_property
     def _network(self) -> Network:

@@ -21,10 +21,10 @@ from torch import Tensor
 
 from models.engines.kokoro.batched.graphs import CudaGraphs
 from models.engines.kokoro.batched.layers import PaddedLayers
-from models.transfers import Download, host_buffer, upload
 from models.engines.kokoro.decoder import FRAME_SAMPLES
 from models.engines.kokoro.prosody import repeat_by_frames
 from models.engines.kokoro.voices import LoadedVoice, Speech, StockVoice, draw_noise
+from models.transfers import Download, host_buffer, upload
 
 T = TypeVar("T")
 
@@ -78,7 +78,7 @@ class BatchPipeline:
         """Yield each row's speech, in order. Rows in order of length need the least padding."""
         encoded = _one_ahead(map(self._encode, batches_of(rows, self._batch_tokens)))
         for batch in _one_ahead(map(self._render, encoded)):
-            samples = batch.samples.wait()
+            [samples] = batch.samples.wait()
             yield from self._threads.map(_finish, batch.rows, samples, batch.frames)
 
     def _encode(self, rows: list[Row]) -> _Encoded:
@@ -102,7 +102,7 @@ class BatchPipeline:
 
     def _render(self, batch: _Encoded) -> _Rendered:
         voice, device = batch.rows[0].voice, self.layers.device
-        frames = batch.frames_on_host.wait()
+        [frames] = batch.frames_on_host.wait()
         lengths = frames.sum(1).tolist()
         total = bucket(max(lengths), SHORTEST_FRAMES)
         with self._on_device():

@@ -90,6 +90,11 @@ engines:
     devices: [cpu, cuda, rocm, xpu, mps]
     batch_size: 8
     language_voices: {es: ef_dora, fr: ff_siwis, hi: hf_alpha, it: if_sara, pt: pf_dora}
+    platforms:
+      cuda: {batch_size: 64}
+      rocm: {batch_size: 64}
+      xpu: {batch_size: 16}
+      mps: {batch_size: 16}
     options:
       default_voice: af_heart
       # A folder of voice packs, each named like af_heart.bin. It is searched first.

@@ -13,7 +13,7 @@ from models.errors import ModelUnavailableError
 from models.extras import are_installed
 
 NEEDS = ("torch", "whisper")
-CPU_MODEL = "openai/whisper-base"
+CPU_MODEL = PROOFING_MODEL = "openai/whisper-base"
 ACCELERATOR_MODEL = "openai/whisper-large-v3-turbo"
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 GENERATION_CONFIG = "generation_config.json"

@@ -194,8 +194,8 @@ def _log_mel(waves: Tensor, bands: int) -> Tensor:
     size, hop = whisper.audio.N_FFT, whisper.audio.HOP_LENGTH
     window = torch.hann_window(size, device=waves.device)
     power = torch.stft(waves, size, hop, window=window, return_complex=True)[..., :-1].abs() ** 2
-    levels: Tensor = (whisper.audio.mel_filters(waves.device, bands) @ power).clamp(min=1e-10)
-    levels = levels.log10()
+    filters = upload(whisper.audio.mel_filters("cpu", bands), waves.device)
+    levels = (filters @ power).clamp(min=1e-10).log10()
     return (levels.maximum(levels.amax((1, 2), keepdim=True) - 8) + 4) / 4
 
 

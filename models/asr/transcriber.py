@@ -77,7 +77,7 @@ class Transcriber:
             for clip in take
         )
         heard: list[Transcription] = []
-        while batch := list(islice(clips, self._batch_size)):
+        while batch := list(islice(clips, self.batch_size)):
             heard += transcribe_batch(self._network, self._heads, batch, _code(language), on_step)
         if self._checkpoint.name not in ALIGNMENT_MEASURED_FOR:
             heard = [replace(each, stray_seconds=None) for each in heard]
@@ -86,7 +86,7 @@ class Transcriber:
         return [replace(each[0], text=" ".join(p.text for p in each).strip()) for each in parts]
 
     @property
-    def _batch_size(self) -> int:
+    def batch_size(self) -> int:
         """A wide model's clips take ten times the memory, and fewer of them fill a device."""
         is_narrow = self._model.dims.n_audio_state <= WIDEST_WITH_SHORT_WINDOW
         is_large = is_narrow and self._model.device.type != "cpu"

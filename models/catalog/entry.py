@@ -83,6 +83,9 @@ class Entry(ABC, Generic[OptionsT]):
     """A voice's first load keeps a copy that loads faster, so `pull` loads each on the CPU."""
     speaks_in_parallel: bool = False
     """Off the CPU, a whole batch takes about as long as its longest text."""
+    batches_across_voices: ClassVar[bool] = False
+    """Off the CPU, a batch may mix stock voices. The engine is asked to `load` each of them first,
+    and finds an utterance's voice by its manner's `voice_fingerprint`."""
     repeats_in_batch: bool = True
     """A text's samples are the same whatever else is in its batch."""
     invents_voices: ClassVar[bool] = False

@@ -1,3 +1,4 @@
+import copy
 import difflib
 import re
 from collections.abc import Sequence
@@ -5,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from math import lcm
-from typing import Literal
+from typing import Literal, Self
 
 from configs.settings import ExistingFolder, Section
 from models.catalog import kokoro_files
@@ -19,6 +20,7 @@ from models.text.languages import espeak_voice_for
 SAMPLE_RATE = 24_000
 FRAME_SAMPLES = 600  # Durations are counted in these frames.
 MAX_BLENDED = 8
+ACCELERATOR_MEMORY_MB = 3000  # This holds the weights, and either a small batch or a fitting.
 _PART = re.compile(r"\s*(\w+)\s*(?:\(\s*([0-9]{1,12}(?:\.[0-9]{1,4})?|\.[0-9]{1,4})\s*\)\s*)?")
 
 
@@ -76,9 +78,17 @@ class KokoroEntry(Entry[KokoroOptions]):
         commercial_use=True,
         run_with_real_weights=("cpu",),
     )
+    speaks_in_parallel = True
+    batches_across_voices = True
     takes_phonemes = True
     Options = KokoroOptions
     Params = KokoroParams
+
+    def on(self, device_type: str) -> Self:
+        """On a CPU it is not a large model, so that workers that only run Piper never load it."""
+        entry = copy.copy(super().on(device_type))
+        entry.memory_mb = 0 if device_type == "cpu" else ACCELERATOR_MEMORY_MB
+        return entry
 
     @property
     def default_voice(self) -> str:

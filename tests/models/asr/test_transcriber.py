@@ -133,3 +133,27 @@ def test_the_default_model_depends_on_the_device():
     asr = load_settings(environ={}).asr
     assert Checkpoint.of(asr, "cuda:0").name == "openai/whisper-large-v3-turbo"
     assert Checkpoint.of(asr, "cpu") != Checkpoint.of(asr, "cuda:0")
+
+
+def test_an_accelerator_hears_a_padded_batch_as_the_cpu_hears_each_take(
+    whisper_tiny, transcriber, speech, monkeypatch
+):
+    from models.asr.quantisation import FloatLinear
+    from models.asr.transcriber import Transcriber
+    from tests.support.pretend_device import DEVICE, PretendDevice
+
+    false_text = RECORDED.replace("warm bread", "cold meat").replace("a boy ", "")
+    opening = Audio(speech.samples[: 2 * RATE], RATE)
+    takes = [(opening, RECORDED), (speech, false_text), (speech, RECORDED)]
+    with PretendDevice(monkeypatch) as device:
+        accelerated = Transcriber(whisper_tiny, str(DEVICE), quietly)
+        accelerated._model.float()  # A CPU emulates half precision slowly.
+        device.planned = {"Download.wait"}
+        results = accelerated.transcribe_and_align(takes, None)
+    expected = load(whisper_tiny, FloatLinear()).transcribe_and_align(takes, None)
+    for ours, theirs in zip(results, expected, strict=True):
+        assert (ours.text, ours.language) == (theirs.text, "en")
+        for word, their_word in zip(ours.words, theirs.words, strict=True):
+            assert word[1:] == pytest.approx(their_word[1:], abs=0.05)
+    # It waits for the languages, for the pass over the texts, and then once a step for all takes.
+    assert device.syncs["Download.wait"] < 10

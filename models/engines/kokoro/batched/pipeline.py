@@ -70,8 +70,8 @@ class BatchPipeline:
         self.layers = layers
         self._batch_tokens = batch_tokens
         # ROCm calls itself CUDA, but its recurrent layers are not known to allow capture.
-        has_graphs = layers.device.type == "cuda" and not torch.version.hip
-        self._graphs = CudaGraphs() if use_graphs and has_graphs else None
+        self.has_graphs = use_graphs and layers.device.type == "cuda" and not torch.version.hip
+        self._graphs = CudaGraphs() if self.has_graphs else None
         self._threads = ThreadPoolExecutor(HOST_THREADS, thread_name_prefix="kokoro")
 
     def say(self, rows: Iterable[Row]) -> Iterator[Speech]:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from models.catalog.kokoro import SAMPLE_RATE
+from models.engines.kokoro.decoder import SAMPLE_RATE
 
 FFT_SIZE, WINDOW, HOP = 1024, 768, 150
 BANDS = 80

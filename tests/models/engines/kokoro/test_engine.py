@@ -7,19 +7,17 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-import soxr
 
 from configs.loading import load_settings
 from models.audio.samples import Audio
 from models.catalog import Catalog, VoiceRequest, kokoro_files
 from models.catalog.kokoro import FRAME_SAMPLES, SAMPLE_RATE
 from models.catalog.kokoro_packs import LANGUAGES
-from models.engines.protocol import make_engine
 from models.errors import ModelUnavailableError, UnspeakableError, UnusableReferenceError
 from models.hub import quietly
-from models.references.reference import Reference, pack_tokens, unpack_tokens
+from models.references.reference import Reference, pack_tokens
 from models.utterance import Manner, Utterance
-from tests.support.servers import missing
+from tests.models.engines.kokoro.conftest import CLIP_TEXT
 
 if find_spec("torch"):
     import torch
@@ -28,30 +26,11 @@ if find_spec("torch"):
     from models.engines.kokoro.cloning import alignment, recipe, spectra
     from models.engines.kokoro.cloning.pitch import track_pitch
     from models.engines.kokoro.layers import Layers
-    from models.engines.kokoro.voices import read_pack, style_for
+    from models.engines.kokoro.voices import draw_noise, read_pack, style_for
 
 TEXT = "Wait for me."
-CLIP_TEXT = "The ferry leaves at midnight, and we shall be on board."
 
-
-@pytest.fixture(scope="module", autouse=True)
-def entry():
-    if not find_spec("torch"):
-        missing("torch")
-    entry = Catalog(load_settings(environ={})).entries["kokoro"]
-    try:
-        entry.pull([], quietly)
-    except ModelUnavailableError as error:
-        missing(f"Kokoro ({error})")
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # On a busy machine, more of them mostly wait for one another.
-    yield entry
-    torch.set_num_threads(threads)
-
-
-@pytest.fixture(scope="module")
-def engine(entry):
-    return make_engine(entry, "cpu")
+pytestmark = pytest.mark.usefixtures("entry")
 
 
 @pytest.fixture(scope="module")
@@ -69,23 +48,6 @@ def say(engine):
 @pytest.fixture(scope="module")
 def phonemiser():
     return phonemes.Phonemiser.from_file(kokoro_files.model_file(kokoro_files.VOCABULARY, quietly))
-
-
-@pytest.fixture(scope="module")
-def reference(piper_files):
-    """Piper's voice, slowed and lowered until it is no stock voice's."""
-    from piper import PiperVoice, SynthesisConfig
-
-    steady = SynthesisConfig(noise_scale=0, noise_w_scale=0)
-    [chunk] = PiperVoice.load(*piper_files).synthesize(CLIP_TEXT, steady)
-    samples = soxr.resample(chunk.audio_float_array, 0.85 * chunk.sample_rate, SAMPLE_RATE)
-    samples = samples[: len(samples) - len(samples) % FRAME_SAMPLES]
-    return Reference(Audio(samples, SAMPLE_RATE), CLIP_TEXT, None)
-
-
-@pytest.fixture(scope="module")
-def tokens(engine, reference):
-    return unpack_tokens(pack_tokens(engine.encode(reference, {"effort": "quick"}, quietly)))
 
 
 def global_states():
@@ -132,23 +94,26 @@ def onnx_run(entry, phonemiser):
 @pytest.mark.parametrize("is_tuned", [False, True], ids=["plain", "tuned"])
 def test_the_model_computes_what_onnx_runtime_does(engine, onnx_run, is_tuned):
     ids, row, (waveform, their_pitch, their_energy, their_source) = onnx_run
-    tuned, _ = engine._load_model(quietly)
+    tuned = engine._load_model(quietly).layers
     layers = tuned if is_tuned else Layers(tuned.weights, tuned.device)
     timbre, style = row.chunk(2)
-    encoded = prosody.encode_prosody(layers, prosody.run_albert(layers, ids), style)
+    encoded = prosody.encode_prosody(layers, prosody.run_albert(layers, layers.ids(ids)), style)
     frames = prosody.whole_frames(prosody.predict_durations(layers, encoded))
-    pitch, energy = prosody.predict_curves(layers, encoded, frames, style)
+    pitch, energy = prosody.predict_curves(layers, prosody.repeat_by_frames(encoded, frames), style)
     assert frames.sum() * FRAME_SAMPLES == waveform.size
-    np.testing.assert_allclose(pitch, their_pitch.flatten(), atol=0.05)
-    np.testing.assert_allclose(energy, their_energy.flatten(), atol=0.01)
+    np.testing.assert_allclose(pitch, their_pitch[0], atol=0.05)
+    np.testing.assert_allclose(energy, their_energy[0], atol=0.01)
 
     # The graph's source has no noise, so the waveforms agree only if both start from it.
     source = torch.from_numpy(their_source).transpose(1, 2)
-    ours = decoder.source_spectrum(layers, pitch, np.random.default_rng(0))
-    voiced = (pitch > 50).repeat_interleave(decoder.CURVE_SAMPLES // decoder.FFT_HOP)
+    noise = layers.tensor(draw_noise(np.random.default_rng(0), int(frames.sum())))
+    ours = decoder.source_spectrum(layers, pitch, noise[None])
+    voiced = (pitch[0] > 50).repeat_interleave(decoder.CURVE_SAMPLES // decoder.FFT_HOP)
     assert signal_to_noise(source[0, :-1][voiced, :11].numpy(), ours[0, :-1][voiced, :11]) > 15
-    phonemes, norm = decoder.encode_phonemes(layers, ids, frames), layers.adain(timbre)
-    features = decoder.decode(layers, phonemes, pitch[None], energy[None], norm)
+    by_token, norm = decoder.encode_phonemes(layers, layers.ids(ids)), layers.adain(timbre)
+    features = decoder.decode(
+        layers, prosody.repeat_by_frames(by_token, frames), pitch, energy, norm
+    )
     samples = decoder.generate(layers, features, decoder.excite(layers, source, norm), norm)
     # The graph also leaves out the division by its windows' overlap.
     decibels = signal_to_noise(waveform[:, 20:-20] / 1.5, samples[:, 20:-20])

@@ -1,0 +1,1 @@
+"""Measures Kokoro and Whisper on an accelerator: `python -m benchmarks.accelerator`."""

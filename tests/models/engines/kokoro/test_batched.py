@@ -1,0 +1,200 @@
+"""Kokoro's padded batches, on real weights: on the CPU, and on a pretend accelerator."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from configs.loading import load_settings
+from models.audio.samples import Audio
+from models.catalog import Catalog, VoiceRequest
+from models.catalog.kokoro import SAMPLE_RATE
+from models.engines.protocol import make_engine
+from models.errors import UnspeakableError
+from models.hub import quietly
+from models.references.reference import Reference
+from models.utterance import Manner, Utterance
+
+torch = pytest.importorskip("torch")
+
+from models.engines.kokoro import decoder, phonemes  # noqa: E402
+from models.engines.kokoro.batched import pipeline  # noqa: E402
+from models.engines.kokoro.batched.layers import PaddedLayers  # noqa: E402
+from models.engines.kokoro.cloning import recipe, spectra  # noqa: E402
+from models.engines.kokoro.cloning.fitted_voice import FittedVoice  # noqa: E402
+from models.engines.kokoro.layers import Layers  # noqa: E402
+from models.engines.kokoro.voices import StockVoice, read_pack  # noqa: E402
+from tests.support.pretend_device import DEVICE, PretendDevice  # noqa: E402
+
+CPU = torch.device("cpu")
+DIALOGUE = [("af_heart", 1, "Is it far?"), ("bm_george", 1.4, "Go on."), ("am_adam", 2, "No.")]
+
+
+def signal_to_noise(theirs, ours):
+    return 10 * np.log10(np.sum(theirs**2) / np.sum((theirs - ours) ** 2 + 1e-30))
+
+
+def mel_distance(theirs, ours):
+    """The mean difference in decibels. Unlike the waveform, it does not depend on phase."""
+    power = spectra.band_power(spectra.spectrum(torch.from_numpy(np.stack([theirs, ours]))))
+    levels = 10 * (power + 1e-6 * power.max()).log10()
+    return float((levels[0] - levels[1]).abs().mean())
+
+
+@pytest.fixture(scope="module")
+def model(engine):
+    return engine._load_model(quietly)
+
+
+@pytest.fixture(scope="module")
+def plain(model):
+    return Layers(model.layers.weights, CPU)
+
+
+@pytest.fixture
+def rows(entry, model, plain):
+    def row(voice, speed, text):
+        if isinstance(voice, str):
+            voice = StockVoice(plain, "en-US", read_pack(entry.packs.read(voice, quietly)))
+        ids = model.phonemiser.ids(model.phonemiser.phonemise(text, "en-US"))
+        return pipeline.Row(voice, ids, speed, np.random.default_rng(len(text)))
+
+    return lambda lines: [row(*line) for line in lines]
+
+
+@pytest.fixture
+def twins_pitch(monkeypatch):
+    """Gives each batched row the pitch of its unbatched twin, once the two are seen to agree.
+
+    The model reads the source's phase, which wraps round. So pitch that is only rounded otherwise
+    moves the waveform by 40 dB or so, as another number of threads also does.
+    """
+    source_spectrum, pitches, errors = decoder.source_spectrum, [], []
+
+    def with_twins_pitch(layers, pitch, noise):
+        if isinstance(layers, PaddedLayers):
+            pitch = pitch.clone()
+            for row, length in zip(pitch, layers._lengths_of(pitch.shape[1]), strict=True):
+                for twin in (each for each in pitches if len(each) == length):
+                    errors.append(float((row[:length] - twin).abs().max()))
+                    row[:length] = twin
+        else:
+            pitches.append(pitch[0])
+        return source_spectrum(layers, pitch, noise)
+
+    monkeypatch.setattr(decoder, "source_spectrum", with_twins_pitch)
+    return errors
+
+
+def assert_rows_match_their_twins(rows, plain, batches_of_lines, pitch_errors):
+    batches = pipeline.BatchPipeline(PaddedLayers(plain.weights, CPU, torch.float32))
+    lines = batches_of_lines[0]
+    twins = [row.voice.say(row.ids, row.speed, row.noise) for row in rows(lines)]
+    for batch in batches_of_lines:
+        for line, (samples, frames) in zip(batch, batches.say(rows(batch)), strict=True):
+            their_samples, their_frames = twins[lines.index(line)]
+            assert torch.equal(frames, their_frames)
+            assert signal_to_noise(their_samples, samples) > 60
+    assert len(pitch_errors) == sum(map(len, batches_of_lines))
+    assert max(pitch_errors) < 0.01
+
+
+def test_each_row_matches_its_unbatched_twin_whatever_its_neighbours(
+    rows, plain, twins_pitch, monkeypatch
+):
+    monkeypatch.setattr(pipeline, "host_buffer", lambda shape, *_: torch.full(shape, torch.nan))
+    assert_rows_match_their_twins(rows, plain, [DIALOGUE, DIALOGUE[:0:-1]], twins_pitch)
+
+
+def test_a_clone_batches_with_itself(rows, plain, tokens, twins_pitch):
+    clone = FittedVoice.from_tokens(plain, tokens)
+    lines = [(clone, 1.2, "Is it far?"), (clone, 2, "No.")]
+    assert_rows_match_their_twins(rows, plain, [lines], twins_pitch)
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(3, 512), st.floats(0.25, 4)), max_size=80))
+def test_batches_keep_the_order_the_limit_and_each_clone_apart(specs):
+    voices = [StockVoice(None, "", None), StockVoice(None, "", None), object(), object()]
+    rows = [
+        pipeline.Row(voices[voice], [0] * length, speed, None) for voice, length, speed in specs
+    ]
+    batches = list(pipeline.batches_of(rows, 1024))
+    assert [id(row) for batch in batches for row in batch] == list(map(id, rows))
+    for batch in batches:
+        padded = len(batch) * max(len(row.ids) for row in batch)
+        assert len(batch) == 1 or padded <= 1024 * min(1, *(row.speed for row in batch))
+        assert len({isinstance(row.voice, StockVoice) or id(row.voice) for row in batch}) == 1
+
+
+def test_lengths_fall_into_few_buckets_with_little_padding():
+    buckets = {length: pipeline.bucket(length, 32) for length in range(1, 513)}
+    assert sorted(set(buckets.values())) == [32, 48, 64, 96, 128, 192, 256, 384, 512]
+    assert all(length <= padded < max(33, 1.5 * length) for length, padded in buckets.items())
+
+
+@pytest.fixture
+def device(monkeypatch):
+    return PretendDevice(monkeypatch)
+
+
+def engine_on_device(entry, dtype):
+    entry = entry.on(DEVICE.type)
+    entry.options = entry.options.model_copy(update={"dtype": dtype})
+    return make_engine(entry, str(DEVICE))
+
+
+def utterances_for(engine, lines):
+    catalog, utterances = Catalog(load_settings(environ={})), []
+    for voice, speed, text in lines:
+        resolved = catalog.cast(VoiceRequest(voice=voice, speed=speed))
+        engine.load(resolved.voice.name, resolved.voice.fingerprint, quietly)
+        utterances.append(Utterance(text, resolved.manner))
+    return utterances
+
+
+def test_a_dialogue_is_one_batch_and_the_host_waits_only_for_durations_and_samples(
+    entry, engine, device, monkeypatch
+):
+    monkeypatch.setattr(phonemes, "MAX_SYMBOLS", 8)  # One text then takes two rows.
+    lines = [DIALOGUE[2], ("af_sky", 1, "…"), ("af_heart", 2, "Is it far?"), DIALOGUE[1]]
+    with device:
+        accelerated = engine_on_device(entry, "float32")
+        utterances = utterances_for(accelerated, lines)
+        device.planned = {"Download.wait"}
+        first, mute, *others = accelerated.speak(utterances)
+    assert device.syncs["Download.wait"] == 2
+    assert isinstance(mute, UnspeakableError)
+    for line, audio in zip([lines[0], *lines[2:]], [first, *others], strict=True):
+        [expected] = engine.speak(utterances_for(engine, [line]))
+        assert [word.start_seconds for word in audio.words] == [
+            word.start_seconds for word in expected.words
+        ]
+        assert mel_distance(expected.samples, audio.samples) < 0.2
+
+
+def test_a_voice_is_fitted_on_the_device_and_speaks_there_in_half_precision(
+    entry, engine, reference, device, monkeypatch
+):
+    monkeypatch.setitem(recipe.EFFORTS, "best", recipe.Effort(prosody_steps=1, timbre_steps=1))
+    monkeypatch.setattr("models.engines.kokoro.engine.STOCK_PACKS", ["af_sky", "bf_emma"])
+    clip = Audio(reference.audio.samples[:24000], SAMPLE_RATE)
+    utterance = Utterance("No.", replace(Manner("", ""), speed=2))
+    monkeypatch.setattr(pipeline, "SHORTEST_FRAMES", 8)  # A CPU emulates half precision slowly.
+    with device:
+        accelerated = engine_on_device(entry, "auto")
+        tokens = accelerated.encode(Reference(clip, "The ferry leaves.", "en-GB"), {}, quietly)
+        accelerated.load_clone(tokens, quietly)
+        device.planned = {"Download.wait"}
+        [audio] = accelerated.speak([utterance])
+    engine.load_clone(tokens, quietly)
+    [expected] = engine.speak([utterance])
+    assert mel_distance(expected.samples, audio.samples) < 0.2
+
+
+def test_only_an_accelerator_counts_kokoro_as_a_large_model_with_large_batches(entry):
+    on_cuda, on_cpu = entry.on("cuda"), entry.on("cpu")
+    assert (entry.memory_mb, on_cpu.memory_mb, on_cpu.batch_size) == (0, 0, 8)
+    assert on_cuda.memory_mb > 1000
+    assert on_cuda.batch_size == 64

@@ -1,0 +1,67 @@
+"""CUDA graphs and fused kernels. These run only where there is an NVIDIA GPU."""
+
+import numpy as np
+import pytest
+
+torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA device.")
+
+from models.catalog.kokoro_files import Packs  # noqa: E402
+from models.engines.kokoro.batched import pipeline  # noqa: E402
+from models.engines.kokoro.voices import StockVoice, read_pack  # noqa: E402
+from models.engines.kokoro.weights import load_weights  # noqa: E402
+from models.hub import quietly  # noqa: E402
+
+
+@pytest.fixture(scope="module")
+def layers():
+    return pipeline.fastest_padded_layers(load_weights(quietly), torch.device("cuda:0"), torch.half)
+
+
+def say(batches, seed):
+    """Each seed gives other ids, voices and speeds, in batches of only a few shapes."""
+    layers, random, rows = batches.layers, np.random.default_rng(seed), []
+    for length in random.integers(50, 64, 12):
+        pack = read_pack(Packs(None).read(random.choice(["af_heart", "bm_george"]), quietly))
+        ids = [0, *random.integers(43, 68, length - 2).tolist(), 0]
+        voice = StockVoice(layers, "en-US", layers.tensor(pack))
+        rows.append(pipeline.Row(voice, ids, random.uniform(1, 1.1), np.random.default_rng(seed)))
+    return [samples for samples, _ in batches.say(rows)]
+
+
+def test_a_replayed_graph_gives_the_bytes_of_a_plain_run(layers):
+    plain = pipeline.BatchPipeline(layers, use_graphs=False, batch_tokens=256)
+    graphed = pipeline.BatchPipeline(layers, batch_tokens=256)
+    for seed in range(4):
+        for ours, theirs in zip(say(graphed, seed), say(plain, seed), strict=True):
+            assert np.isfinite(ours).all()
+            assert np.array_equal(ours, theirs)
+    assert graphed._graphs._graphs
+
+
+def test_the_fused_kernels_are_chosen_unless_they_cannot_compile(layers, monkeypatch, caplog):
+    assert layers.path == "fused"
+
+    def fail(*_arguments):
+        raise RuntimeError("Failed to find C compiler.")
+
+    monkeypatch.setattr(type(layers), "_launch", fail)
+    fallen_back = pipeline.fastest_padded_layers(layers.weights, layers.device, torch.half)
+    assert fallen_back.path == "padded"
+    assert "C compiler" in caplog.text
+
+
+def test_a_smaller_batch_runs_after_memory_ran_out(layers):
+    batches = pipeline.BatchPipeline(layers, batch_tokens=256)
+    expected = [say(batches, 0) for _ in range(2)][-1]
+    torch.cuda.empty_cache()
+    total = torch.cuda.get_device_properties(0).total_memory
+    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + 2**26) / total)
+    try:
+        batches._batch_tokens = 4096
+        with pytest.raises(torch.OutOfMemoryError):
+            say(batches, 0)
+        batches._batch_tokens = 256
+        assert np.array_equal(say(batches, 0)[0], expected[0])
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)

@@ -1,28 +1,30 @@
 """CUDA graphs and fused kernels. These run only where there is an NVIDIA GPU."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA device.")
 
-from models.catalog.kokoro_files import Packs  # noqa: E402
+from benchmarks.accelerator.inputs import load_model  # noqa: E402
 from models.engines.kokoro.batched import pipeline  # noqa: E402
-from models.engines.kokoro.voices import StockVoice, read_pack  # noqa: E402
-from models.engines.kokoro.weights import load_weights  # noqa: E402
-from models.hub import quietly  # noqa: E402
+from models.engines.kokoro.voices import StockVoice  # noqa: E402
+
+model = cache(load_model)  # Its weights are random where the real ones cannot be had.
 
 
 @pytest.fixture(scope="module")
 def layers():
-    return pipeline.fastest_padded_layers(load_weights(quietly), torch.device("cuda:0"), torch.half)
+    return pipeline.fastest_padded_layers(model().weights, torch.device("cuda:0"), torch.half)
 
 
 def say(batches, seed):
     """Each seed gives other ids, voices and speeds, in batches of only a few shapes."""
     layers, random, rows = batches.layers, np.random.default_rng(seed), []
     for length in random.integers(50, 64, 12):
-        pack = read_pack(Packs(None).read(random.choice(["af_heart", "bm_george"]), quietly))
+        pack = model().packs[random.choice(["af_heart", "bm_george"])]
         ids = [0, *random.integers(43, 68, length - 2).tolist(), 0]
         voice = StockVoice(layers, "en-US", layers.tensor(pack))
         rows.append(pipeline.Row(voice, ids, random.uniform(1, 1.1), np.random.default_rng(seed)))

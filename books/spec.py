@@ -5,7 +5,7 @@ from typing import IO, ClassVar
 
 from books.errors import InvalidRequestError
 from books.uploads import StoredFile, Uploads
-from models.audio.formats import Delivery
+from models.audio.formats import CD_SAMPLE_RATE, FORMATS, Delivery
 from models.catalog import VoiceRequest
 from models.keys import digest, without_unused
 from rhapsode_schema.fields import MAX_NAME_CHARACTERS
@@ -27,8 +27,7 @@ _ORIGINAL_FIELDS = {
 class SpeechSpec(SpeechOptions[StoredFile], frozen=True):
     kind: ClassVar[JobKind] = "speech"
     input: str
-    # Only OpenAI's routes set these three.
-    sample_rate: int | None = None
+    # Only OpenAI's routes set these two.
     as_streamed: bool = False
     is_streamed: bool = False
 
@@ -61,7 +60,7 @@ class BookSpec(BookOptions[StoredFile], frozen=True):
     @property
     def delivery(self) -> Delivery:
         format_ = self.format or ("mp3" if self.master == "acx" else "wav")
-        return Delivery(format_, master=self.master, subtitles=self.subtitles)
+        return Delivery(format_, self.sample_rate, master=self.master, subtitles=self.subtitles)
 
     @property
     def _stem(self) -> str:
@@ -76,6 +75,8 @@ def check_spec(spec: Spec) -> None:
     """Refuse options that contradict each other."""
     has_transcript = bool((spec.ref_text or "").strip())
     book = spec if isinstance(spec, BookSpec) else None
+    delivery = spec.delivery
+    rates = FORMATS[delivery.of_chapters.format].sample_rates
     for is_wrong, param, message in (
         (
             spec.batch_entry and not spec.batch,
@@ -106,6 +107,22 @@ def check_spec(spec: Spec) -> None:
             book and book.per_row and book.format == "m4b",
             "format",
             "An M4B is one file, and per_row makes many. Leave one out.",
+        ),
+        (
+            book and book.per_row and (book.has_credits or book.sample),
+            "sample" if book and book.sample else "credits",
+            "Credits and a sample are for a book in chapters, and per_row has none. Leave one out.",
+        ),
+        (
+            rates and spec.sample_rate not in (None, *rates),
+            "sample_rate",
+            f"The format {delivery.format} has no sample rate {spec.sample_rate}. "
+            f"Use one of: {', '.join(map(str, rates))}.",
+        ),
+        (
+            delivery.master == "acx" and spec.sample_rate not in (None, CD_SAMPLE_RATE),
+            "sample_rate",
+            f"ACX asks for {CD_SAMPLE_RATE} Hz. Leave out the sample rate, or master for podcast.",
         ),
     ):
         if is_wrong:

@@ -16,7 +16,7 @@ from books.manuscripts.book import Book
 from books.manuscripts.reader import ReadOptions, read_manuscript
 from books.planning.planner import Plan, Planner
 from books.planning.proofing import proofed_engines
-from books.planning.references import References
+from books.planning.references import INLINE_VOICE, References
 from books.spec import BookSpec, Spec, SpeechSpec, check_spec, text_bytes
 from books.uploads import Uploads
 from models.catalog import VoiceRequest
@@ -24,7 +24,7 @@ from models.catalog.entry import Clone, Entry
 from models.errors import RefusedError
 from models.keys import cover_blob, digest, keyed_fields, upload_blob
 from models.text.script import Diagnostics
-from rhapsode_schema.options import BOOK_DETAILS
+from rhapsode_schema.details import BOOK_DETAILS
 from store.batches.membership import has_batch
 from store.cache.references import StoredReference
 from store.cache.voices import NewVoice
@@ -123,7 +123,7 @@ def _prepare(context: Context, plan: Plan) -> tuple[NewJob, Work]:
     spec, diagnostics = plan.spec, plan.diagnostics
     queues = _route(context, plan.engines.values(), spec.device, diagnostics)
     proofed = proofed_engines(context, plan.engines.values(), spec.proof, diagnostics)
-    book = _stored_book(plan.book, plan.owner) if plan.book else None
+    book = replace(_stored_book(plan.book, plan.owner), sample=plan.sample) if plan.book else None
     book_name = None if isinstance(spec, SpeechSpec) else spec.book_name
     identity = [
         plan.segments.digest(plan.files.chapters),
@@ -200,7 +200,7 @@ def _stored_book(book: Book, owner: str) -> StoredBook:
 
 def _as_narrated(book: StoredBook, plan: Plan) -> StoredBook:
     """Add what follows from the voices and options, which the plan's digest holds already."""
-    kept_voices = {key for _, key in plan.references.uses}
+    kept_voices = {key for name, key in plan.references.uses if name != INLINE_VOICE}
     return replace(
         book,
         language=plan.spec.language or book.language,

@@ -166,6 +166,55 @@ pauses:
   paragraph: 0.7
   scene: 1.8
 
+# What --credits says, by the language of the narrator's voice. A sentence is left out if the book
+# lacks a detail that it needs. Each line is followed by a paragraph's pause.
+credits:
+  en:
+    opening: |
+      {title}. {subtitle}. Book {series_number} of {series}.
+      Written by {author}.
+      Narrated by {narrator}. This audiobook is read by an AI voice.
+    closing: |
+      This has been {title}. Written by {author}.
+      Narrated by {narrator}. This audiobook was read by an AI voice.
+      {copyright}. Published by {publisher}.
+      The end.
+  de:
+    opening: |
+      {title}. {subtitle}. {series}, Band {series_number}.
+      Von {author}. Dieses Hörbuch wird von einer künstlichen Stimme gelesen.
+    closing: |
+      Sie hörten {title}. Von {author}.
+      {copyright}. Erschienen bei {publisher}. Ende.
+  es:
+    opening: |
+      {title}. {subtitle}. {series}, libro {series_number}.
+      Escrito por {author}. Este audiolibro está narrado por una voz artificial.
+    closing: |
+      Ha escuchado {title}. Escrito por {author}.
+      {copyright}. Publicado por {publisher}. Fin.
+  fr:
+    opening: |
+      {title}. {subtitle}. {series}, tome {series_number}.
+      Écrit par {author}. Ce livre audio est lu par une voix de synthèse.
+    closing: |
+      Vous venez d'écouter {title}. Écrit par {author}.
+      {copyright}. Publié par {publisher}. Fin.
+  it:
+    opening: |
+      {title}. {subtitle}. {series}, libro {series_number}.
+      Scritto da {author}. Questo audiolibro è letto da una voce artificiale.
+    closing: |
+      Avete ascoltato {title}. Scritto da {author}.
+      {copyright}. Pubblicato da {publisher}. Fine.
+  pt:
+    opening: |
+      {title}. {subtitle}. {series}, livro {series_number}.
+      Escrito por {author}. Este audiolivro é narrado por uma voz artificial.
+    closing: |
+      Você ouviu {title}. Escrito por {author}.
+      {copyright}. Publicado por {publisher}. Fim.
+
 work:
   # How long a batch should take. A new job waits about this long for its turn.
   batch_seconds: 1.0

@@ -20,6 +20,7 @@ from pydantic import (
 
 from configs.limits import MAX_PAUSE_SECONDS
 from configs.logs import LogFormat
+from rhapsode_schema.fields import Credits
 from rhapsode_schema.options import DeviceType
 
 
@@ -161,6 +162,11 @@ class Pauses(Section, frozen=True):
     scene: Pause
 
 
+class CreditTemplates(Section, frozen=True):
+    opening: Credits
+    closing: Credits
+
+
 class Work(Section, frozen=True):
     batch_seconds: PositiveFloat
     lease_seconds: float = Field(ge=1)
@@ -213,6 +219,7 @@ class Settings(Section, frozen=True):
     proof: Proof
     fetch: Fetch
     pauses: Pauses
+    credits: dict[str, CreditTemplates]
     work: Work
     limits: Limits
     # Excluded, so that it reaches no worker.

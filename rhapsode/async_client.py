@@ -114,6 +114,7 @@ class AsyncClient:
     download_output = _awaited(Client.download_output)
     report = _awaited(Client.report)
     download_report = _awaited(Client.download_report)
+    download_metadata_sheet = _awaited(Client.download_metadata_sheet)
     flagged = _iterated(Client.flagged)
     review = _awaited(Client.review)
     create_batch = _awaited(Client.create_batch)

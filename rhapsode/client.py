@@ -196,6 +196,12 @@ class Client:
             self._connection.download(f"{_job_path(job_id)}/report.csv", partial)
         return Path(path)
 
+    def download_metadata_sheet(self, job_id: str, path: StrPath) -> Path:
+        """Save what shops' upload forms ask about a book, as CSV."""
+        with _whole_or_not(Path(path)) as partial:
+            self._connection.download(f"{_job_path(job_id)}/metadata.csv", partial)
+        return Path(path)
+
     def flagged(self, job_id: str) -> Iterator[Segment]:
         """The segments of which no take passed the checks."""
         return (Segment(**each) for each in self._paged(f"{_job_path(job_id)}/review", {}))

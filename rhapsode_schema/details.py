@@ -1,8 +1,16 @@
-"""Reads a book's ISBN and date, as people and spreadsheets write them."""
+"""Names a book's details, and reads them as people and spreadsheets write them."""
 
 import re
 from contextlib import suppress
 from datetime import date
+
+# Each of these options replaces the manuscript's detail of the same name.
+BOOK_DETAILS = (
+    "title", "subtitle", "author", "narrator", "series", "series_number", "publisher", "isbn",
+    "date", "description", "copyright",
+)  # fmt: skip
+
+PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 _ISBN = re.compile(r"(?<![\w-])(?:97[89][- ]?)?(?:\d[- ]?){9}[\dX](?![\w-])", re.ASCII)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -48,3 +56,10 @@ def as_date(text: str) -> str:
     if not readings:
         raise ValueError(f"{text!r} is not a date. Write it as 2024, 2024-03 or 2024-03-31")
     return readings.pop()
+
+
+def check_credits(template: str) -> str:
+    if unknown := [name for name in PLACEHOLDER.findall(template) if name not in BOOK_DETAILS]:
+        known = ", ".join(f"{{{name}}}" for name in BOOK_DETAILS)
+        raise ValueError(f"{{{unknown[0][:40]}}} is not one of a book's details. Use: {known}")
+    return template

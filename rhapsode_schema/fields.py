@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
-from rhapsode_schema.details import as_date, as_isbn
+from rhapsode_schema.details import as_date, as_isbn, check_credits
 from rhapsode_schema.text import as_code, clean
 
 MAX_OBJECT_BYTES = 16_384
@@ -89,6 +89,7 @@ Description = Annotated[str, Field(max_length=MAX_DESCRIPTION_CHARACTERS), After
 Figure = Annotated[Name, BeforeValidator(_number_as_text)]
 Isbn = Annotated[Figure, AfterValidator(as_isbn)]
 Date = Annotated[Figure, AfterValidator(as_date)]
+Credits = Annotated[ShortText, AfterValidator(_is_unicode), AfterValidator(check_credits)]
 
 Pairs = Annotated[list[ShortText], Field(max_length=MAX_CAST), BeforeValidator(_parse_pairs)]
 

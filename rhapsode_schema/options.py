@@ -9,7 +9,9 @@ from typing import Annotated, Any, Generic, Literal, TypeVar, get_args
 from pydantic import BeforeValidator, Field, field_validator
 from pydantic.fields import FieldInfo
 
+from rhapsode_schema.details import BOOK_DETAILS
 from rhapsode_schema.fields import (
+    Credits,
     Date,
     Description,
     Figure,
@@ -30,14 +32,8 @@ F = TypeVar("F")
 
 MANUSCRIPT_KINDS = "DOCX, ODT, EPUB, PDF, HTML, Markdown, text, CSV, XLSX, SRT or WebVTT"
 
-# Each of these options replaces the manuscript's detail of the same name.
-BOOK_DETAILS = (
-    "title", "subtitle", "author", "narrator", "series", "series_number", "publisher", "isbn",
-    "date", "description", "copyright",
-)  # fmt: skip
-
 DeviceType = Literal["cuda", "rocm", "xpu", "mps", "remote", "cpu"]
-ChapterFormat = Literal["wav", "flac", "mp3", "opus"]
+ChapterFormat = Literal["wav", "flac", "mp3", "opus", "mulaw", "alaw"]
 BookFormat = Literal[ChapterFormat, "m4b"]
 FormatName = Literal[ChapterFormat, "aac", "pcm"]
 Master = Literal["acx", "podcast"]
@@ -117,6 +113,9 @@ class JobOptions(Request, Generic[F], frozen=True):
         description="Have Whisper listen to each take. "
         "By default, it does for models that can lose their place.",
     )
+    sample_rate: Annotated[int | None, Flag(metavar="HZ")] = Field(
+        None, ge=8000, le=48_000, description="From 8000 to 48000. By default, the voice's own."
+    )
     priority: Priority = 0
     webhook_url: ShortText | None = Field(None, description="It is told when the job ends.")
     metadata: JsonObject = Field({}, description="Your own values, which come back with the job.")
@@ -182,6 +181,12 @@ class BookOptions(ReadingOptions, JobOptions[F], Generic[F], frozen=True):
     date: Date | None = Field(None, description="The publication date, as 2024 or 2024-03-31.")
     description: Description | None = Field(None, description="What shops and players show.")
     copyright: Note | None = Field(None, description="Such as: © 2024 Ida Finch.")
+    credits: bool = Field(False, description="Add opening and closing credits, as chapters.")
+    opening_credits: Credits | None = Field(
+        None, description="Your own wording, such as: {title}, by {author}. It implies credits."
+    )
+    closing_credits: Credits | None = Field(None, description="The same, for the end.")
+    sample: bool = Field(False, description="Also write a retail sample of up to five minutes.")
     cover: F | None = Field(
         None, description="A JPEG, PNG, GIF or WebP, in place of the book's own cover."
     )
@@ -198,6 +203,10 @@ class BookOptions(ReadingOptions, JobOptions[F], Generic[F], frozen=True):
     background: Annotated[bool, Flag(is_hidden=True)] = Field(
         False, description="Respond once the upload is stored. Errors in it then fail the job."
     )
+
+    @property
+    def has_credits(self) -> bool:
+        return bool(self.credits or self.opening_credits or self.closing_credits)
 
     @property
     def details(self) -> dict[str, Any]:

@@ -62,12 +62,8 @@ class VoiceResolver:
 
     def cast(self, line: Line) -> ResolvedVoice | None:
         """Return the line's voice, or None after adding the row's error to the diagnostics."""
-        voice = self._voice_for(line)
-        own = {name: getattr(line, name) for name in _ROW_FIELDS} | {"voice": voice}
-        if line.ref_audio is not None:
-            own["voice"] = self._clone_of(line.ref_audio, line.ref_text, line.language)
-        overrides = tuple((name, value) for name, value in own.items() if value is not None)
-        result = self._resolve(overrides)
+        own = self._settings_of(line)
+        result = self._resolve(tuple(own.items()))
         if isinstance(result, ResolvedVoice):
             return result
         for field, reason in result.items():
@@ -87,6 +83,13 @@ class VoiceResolver:
             for line in chapter.lines:
                 self._unused.pop(speaker_identity(line.speaker or ""), None)
 
+    def language_of(self, line: Line) -> str | None:
+        """Return "" if its voice has no language of its own, and None if the row has an error."""
+        result = self._resolve(tuple(self._settings_of(line).items()))
+        if not isinstance(result, ResolvedVoice):
+            return None
+        return result.manner.language or result.voice.language or ""
+
     def finish(self) -> None:
         if self._uncast:
             message = (
@@ -103,6 +106,12 @@ class VoiceResolver:
                 f"The cast names {_some(self._unused)}, but no row has that speaker. "
                 "Check the spelling."
             )
+
+    def _settings_of(self, line: Line) -> dict[str, Any]:
+        own = {name: getattr(line, name) for name in _ROW_FIELDS} | {"voice": self._voice_for(line)}
+        if line.ref_audio is not None:
+            own["voice"] = self._clone_of(line.ref_audio, line.ref_text, line.language)
+        return {name: value for name, value in own.items() if value is not None}
 
     def _voice_for(self, line: Line) -> str | None:
         if line.speaker is None:

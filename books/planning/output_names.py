@@ -12,6 +12,7 @@ from configs.devices import CPU_SLOW
 from configs.settings import Settings
 from models.audio.formats import CD_SAMPLE_RATE, Delivery
 from models.text.script import Diagnostics
+from store.jobs.books import StoredBook
 from store.jobs.submissions import NewChapter
 from store.scheduling.routing import assembly_queue
 
@@ -30,7 +31,7 @@ class OutputFiles:
 def speech_files(
     outlines: Sequence[ChapterOutline], delivery: Delivery, settings: Settings
 ) -> OutputFiles:
-    name = f"speech.{delivery.format}"
+    name = f"speech.{delivery.extension}"
     return OutputFiles([_chapter(each, "", name, {}, delivery, settings) for each in outlines])
 
 
@@ -52,15 +53,16 @@ def book_files(
             title = title or (book_title if outline.number == 1 else str(outline.number))
         else:
             track = None if outline.file_stem else str(outline.number)
-            tags = _tags(book, title or book.title, book.title, track)
+            tags = file_tags(book, title or book.title, book.title, track)
         # The files are numbered so that they sort. Users' text adds only letters to their names.
         numbered = f"{outline.number:0{width}}-{file_name_words(title or book_title)}".rstrip("-")
-        name = f"{outline.file_stem or numbered}.{'m4a' if is_bound else delivery.format}"
+        name = f"{outline.file_stem or numbered}.{'m4a' if is_bound else delivery.extension}"
         chapters.append(_chapter(outline, title, name, tags, delivery, settings))
     _warn_of_players(outlines, book, delivery, diagnostics)
     if not is_bound:
         return OutputFiles(chapters)
-    return OutputFiles(chapters, _binding(outlines if spec.chapters else (), book, book_title))
+    body = outlines[1:-1] if spec.has_credits else outlines
+    return OutputFiles(chapters, _binding(body if spec.chapters else (), book, book_title))
 
 
 def file_name_words(title: str) -> str:
@@ -95,13 +97,15 @@ def _binding(excerpt: Sequence[ChapterOutline], book: Book, title: str) -> NewCh
         numbers = dict.fromkeys([excerpt[0].number, excerpt[-1].number])
         stem += "".join(f"-{number:03}" for number in numbers)
         own_title += f" ({'–'.join(map(str, numbers))})"
-    tags = _tags(book, own_title, title, None)
+    tags = file_tags(book, own_title, title, None)
     return NewChapter(
         title=own_title, name=f"{stem}.m4b", row=None, lead_in_ms=0, queue=CPU_SLOW, tags=tags
     )
 
 
-def _tags(book: Book, title: str | None, album: str | None, track: str | None) -> dict[str, str]:
+def file_tags(
+    book: Book | StoredBook, title: str | None, album: str | None, track: str | None
+) -> dict[str, str]:
     """Return tags by FFmpeg's names. Audiobook players read the narrator from `composer`."""
     tags = {
         "title": title,

@@ -18,6 +18,8 @@ from books.lexicons import read_lexicons
 from books.manuscripts.book import Book
 from books.manuscripts.manuscript import Manuscript
 from books.manuscripts.transforms import per_row, picked, with_titles
+from books.packaging.credits import with_credits
+from books.packaging.sample import choose_start
 from books.planning.casting import VoiceResolver
 from books.planning.designed_voices import VoiceDesigner
 from books.planning.languages import declared_language
@@ -34,6 +36,7 @@ from models.catalog import VoiceRequest
 from models.catalog.entry import Entry
 from models.text.lexicon import Lexicon
 from models.text.script import Chapter, Diagnostics, Line, Script
+from store.jobs.books import SampleStart
 from store.jobs.submissions import NewSegment
 from store.proofing.choices import choices_for
 
@@ -52,6 +55,7 @@ class Plan:
     corrections: Mapping[tuple[str, int], str]  # What is said, by line key and occurrence.
     estimated_seconds: float
     diagnostics: Diagnostics
+    sample: SampleStart | None = None
 
 
 class Planner:
@@ -121,7 +125,13 @@ class Planner:
             self._resolver.prefer_language(declared_language(manuscript, self.diagnostics))
         if manuscript.book.lexicon:
             self._lexicon = with_books_lexicon(self._users_lexicon, manuscript.book.lexicon)
-        segmenter = self._segment(with_titles(script) if spec.speak_titles else script)
+        script = with_titles(script) if spec.speak_titles else script
+        if spec.has_credits:
+            templates, language_of = self._context.settings.credits, self._resolver.language_of
+            script = with_credits(
+                script, manuscript, spec, templates, language_of, self.diagnostics
+            )
+        segmenter = self._segment(script)
         self._refuse_unfit_book(segmenter)
         segments, own = self._arranged(segmenter), manuscript.book
         title = spec.title or own.title or spec.name
@@ -139,7 +149,11 @@ class Planner:
         book = replace(own, **spec.details, cover=self._cover or own.cover, left_out=left_out)
         settings = self._context.settings
         files = book_files(segmenter.outlines, book, spec, settings, self.diagnostics)
-        return self._plan(segmenter, segments, files, book)
+        plan = self._plan(segmenter, segments, files, book)
+        if not spec.sample:
+            return plan
+        sample = choose_start(segmenter.outlines, segments, own.title, self.diagnostics)
+        return replace(plan, sample=sample)
 
     def _job_voice(self) -> VoiceRequest:
         spec, request = self._spec, voice_request(self._spec)

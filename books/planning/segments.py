@@ -171,7 +171,8 @@ class Segmenter:
         self._keep(previous, gap.milliseconds(at_edge=True))
         self.estimated_seconds += lead_in_ms / 1000
         seconds = self.estimated_seconds - seconds_before
-        number = chapter.number or len(self.outlines) + 1
+        following = self.outlines[-1].number + 1 if self.outlines else 1
+        number = following if chapter.number is None else chapter.number
         self.outlines.append(
             ChapterOutline(number, chapter.title, chapter.file_stem, first_row, lead_in_ms, seconds)
         )

@@ -95,6 +95,7 @@ def _keep_book_details() -> None:
     ):  # fmt: skip
         op.add_column("books", sa.Column(name, sa.Text))
     op.add_column("books", _flag("has_consent"))
+    op.add_column("books", sa.Column("sample", sa.JSON))
 
 
 def _record_the_deployment() -> None:

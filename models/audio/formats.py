@@ -1,6 +1,6 @@
 """Describes the audio formats and a job's output options, without importing a heavy library."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 from models.keys import keyed_fields
@@ -9,6 +9,7 @@ from rhapsode_schema.options import BookFormat, FormatName, Master
 # Bare samples cannot state their rate, and this is the one that OpenAI's clients assume.
 PCM_SAMPLE_RATE = 24_000
 CD_SAMPLE_RATE = 44_100
+TELEPHONE_SAMPLE_RATE = 8000
 AAC_PACKET_FRAMES = 1024
 _MPEG_RATES = (8000, 11_025, 12_000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000)
 
@@ -36,6 +37,8 @@ class Format:
 
 FORMATS: dict[str, Format] = {
     "wav": Format("audio/wav", "wav", "pcm_s16le"),
+    "mulaw": Format("audio/wav", "wav", "pcm_mulaw", (TELEPHONE_SAMPLE_RATE,)),
+    "alaw": Format("audio/wav", "wav", "pcm_alaw", (TELEPHONE_SAMPLE_RATE,)),
     "flac": Format("audio/flac", "flac", "flac"),
     "mp3": Format("audio/mpeg", "mp3", "libmp3lame", _MPEG_RATES),
     "opus": Format("audio/ogg", "ogg", "libopus", (8000, 12_000, 16_000, 24_000, 48_000)),
@@ -70,6 +73,19 @@ class Delivery:
     def is_plain_wav(self) -> bool:
         return self.format == "wav" and not (self.master or self.sample_rate)
 
+    @property
+    def extension(self) -> str:
+        return "wav" if self.format in ("mulaw", "alaw") else self.format
+
+    @property
+    def is_bound(self) -> bool:
+        """Tell whether a last step joins the chapters into one file."""
+        return self.format == "m4b"
+
+    @property
+    def of_chapters(self) -> "Delivery":
+        return replace(self)
+
     def as_json(self) -> dict[str, Any]:
         """Return the form in which it is stored and hashed."""
         return keyed_fields(self, {"format", "sample_rate", "as_streamed", "master", "subtitles"})
@@ -77,7 +93,7 @@ class Delivery:
     def rate_for(self, takes_rate: int) -> int:
         """Return the format's lowest sample rate that loses nothing."""
         wanted = self.sample_rate or (PCM_SAMPLE_RATE if self.format == "pcm" else takes_rate)
-        if self.master:
+        if self.master and not self.sample_rate:
             wanted = CD_SAMPLE_RATE
         rates = FORMATS[self.format].sample_rates or (wanted,)
         return next((rate for rate in rates if rate >= wanted), rates[-1])

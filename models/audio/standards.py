@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from models.audio.formats import Margins
+from models.audio.formats import FORMATS, Delivery, Margins
 from rhapsode_schema.options import Master
 from rhapsode_schema.reports import MeasuredLimit
 
@@ -86,6 +86,11 @@ STANDARDS: dict[Master, Standard] = {
         ranges={"loudness": Range(-17, -15, "LUFS"), "true_peak": Range(None, -1, "dBTP")},
     ),
 }
+
+
+def margins_of(delivery: Delivery) -> Margins:
+    mastered = STANDARDS[delivery.master].margins if delivery.master else Margins()
+    return FORMATS[delivery.format].margins | mastered
 
 
 def worst_of(chapters: Iterable[Sequence[MeasuredLimit]]) -> list[MeasuredLimit]:

@@ -12,11 +12,13 @@ from rhapsode.answers import Job, Output
 from rhapsode.cli.progress import JobBar
 from rhapsode.cli.terminal import handle_interrupts, note, warn
 from rhapsode.client import Client
-from rhapsode.errors import RhapsodeError, UnreachableError
+from rhapsode.errors import ApiError, RhapsodeError, UnreachableError
 
 POLL_SECONDS = 1
 REPORT_NAME = "report.csv"
 REPORT_HEADER = '\ufeff"row","chapter","status",'.encode()
+SHEET_NAME = "metadata.csv"
+SHEET_HEADER = '\ufeff"field","value","length"'.encode()
 
 Placer = Callable[[Output], Path]
 
@@ -79,22 +81,36 @@ def run_job(
 
 
 def download_report(client: Client, job: Job, folder: Path) -> None:
-    """Overwrite an earlier report, but never a user's own file, which may be the manuscript."""
+    """Save a book's report, and its metadata sheet if the book is complete."""
     if job.kind != "book":
         return
-    path = folder / REPORT_NAME
-    if path.exists():
-        with path.open("rb") as file:
-            if file.read(len(REPORT_HEADER)) != REPORT_HEADER:
-                path = path.with_stem(f"report-{job.id}")
-                warn(f"{REPORT_NAME} is not as Rhapsode wrote it, so the report is {path.name}.")
-    client.download_report(job.id, path)
+    saved = [client.download_report(job.id, _own_path(folder / REPORT_NAME, REPORT_HEADER, job))]
+    if job.status == "succeeded":
+        try:
+            sheet = _own_path(folder / SHEET_NAME, SHEET_HEADER, job)
+            saved.append(client.download_metadata_sheet(job.id, sheet))
+        except ApiError as error:
+            if error.status != 404:  # An older service has no sheet.
+                raise
     if _has_changed(client, job):
-        path.unlink()
+        for path in saved:
+            path.unlink()
         raise RhapsodeError(
             "The book was changed while it was being saved, so its files may be out of date. "
             f"Save it again with `rhapsode jobs download {job.id} -o FOLDER`."
         )
+
+
+def _own_path(path: Path, header: bytes, job: Job) -> Path:
+    """Overwrite an earlier table, but never a user's own file, which may be the manuscript."""
+    if not path.exists():
+        return path
+    with path.open("rb") as file:
+        if file.read(len(header)) == header:
+            return path
+    other = path.with_stem(f"{path.stem}-{job.id}")
+    warn(f"{path.name} is not as Rhapsode wrote it, so the new one is {other.name}.")
+    return other
 
 
 def conclude(job: Job, where: Path, *, as_json: bool) -> None:

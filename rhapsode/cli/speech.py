@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from rhapsode.answers import Job
 
 CHARACTERS_PER_WORKER = 300  # Less is said before another worker has started.
-FORMATS = get_args(ChapterFormat)
+TELEPHONE_FORMATS = ("mulaw", "alaw")
+FORMATS = [name for name in get_args(ChapterFormat) if name not in TELEPHONE_FORMATS]
 _CHAPTER_FILE = rf"\d{{2,}}(-.*)?\.({'|'.join(FORMATS)}|m4a|srt|vtt)"
 
 
@@ -95,6 +96,12 @@ def render(
     type=click.Path(dir_okay=False, path_type=Path),
     help="The file to write. Its extension sets the format.",
 )
+@click.option(
+    "--format",
+    "response_format",
+    type=click.Choice(TELEPHONE_FORMATS),
+    help="Write a WAV for telephone systems, at 8 kHz.",
+)
 @options.of(SpeechOptions)
 @options.as_json
 @options.service
@@ -105,9 +112,10 @@ def say(
     with quick_imports():
         from rhapsode.cli.connection import connect
 
-    speech["response_format"] = output.suffix.lower().removeprefix(".")
-    if speech["response_format"] not in FORMATS:
-        raise click.BadParameter(f"end the name with .{' or .'.join(FORMATS)}.", param_hint="-o")
+    extension = output.suffix.lower().removeprefix(".")
+    if extension not in (allowed := ["wav"] if speech["response_format"] else FORMATS):
+        raise click.BadParameter(f"end the name with .{' or .'.join(allowed)}.", param_hint="-o")
+    speech["response_format"] = speech["response_format"] or extension
     options.check_writable(output.parent)
     if text == "-":
         piped = sys.stdin.buffer.read().decode(errors="surrogateescape")

@@ -16,6 +16,13 @@ class LeftOut(TypedDict):
     row: int | None  # The text stood in this row, or just before it.
 
 
+class SampleStart(TypedDict):
+    """Holds the positions of the chapter and the segment at which the retail sample begins."""
+
+    chapter: int
+    segment: int
+
+
 @dataclass(frozen=True)
 class StoredBook:
     title: str | None
@@ -34,6 +41,7 @@ class StoredBook:
     description: str | None = None
     copyright: str | None = None
     has_consent: bool = False  # Each cloned voice is a kept one, which has a record of consent.
+    sample: SampleStart | None = None
 
 
 @dataclass(frozen=True)

@@ -52,9 +52,11 @@ class Part:
     is_cloned: bool
     voice: tuple[str, str, str | None]  # It is equal for parts that one person speaks.
     take: StoredAudio | None  # It is None if the take has left the cache.
+    row: int | None
+    source: str
 
 
-def parts_after(db: Database, claim: ChapterClaim, position: int) -> list[Part]:
+def parts_after(db: Database, job_id: str, chapter: int, position: int) -> list[Part]:
     """Return the chapter's next page of parts, in order."""
     with db.read() as tx:
         rows = tx.execute(
@@ -64,10 +66,12 @@ def parts_after(db: Database, claim: ChapterClaim, position: int) -> list[Part]:
                 segments.c.engine,
                 segments.c.voice,
                 segments.c.reference_key,
+                segments.c.row,
+                segments.c.source,
                 *audio_columns(takes),
             )
             .select_from(segments.outerjoin(takes, takes.c.key == segments.c.take_key))
-            .where(segments.c.job_id == claim.lease.job_id, segments.c.chapter == claim.position)
+            .where(segments.c.job_id == job_id, segments.c.chapter == chapter)
             .where(segments.c.position > position)
             .order_by(segments.c.position)
             .limit(PARTS_PER_PAGE)
@@ -78,7 +82,9 @@ def parts_after(db: Database, claim: ChapterClaim, position: int) -> list[Part]:
                 row.pause_after_ms,
                 row.reference_key is not None,
                 (row.engine, row.voice, row.reference_key),
-                StoredAudio(*row[5:]) if row.key else None,
+                StoredAudio(*row[7:]) if row.key else None,
+                row.row,
+                row.source,
             )
             for row in rows
         ]
@@ -142,9 +148,16 @@ def finish_chapter(
 
 
 def regenerate_lost_takes(
-    db: Database, claim: ChapterClaim, damaged: Collection[StoredAudio], failure: Failure
+    db: Database,
+    claim: ChapterClaim,
+    chapter: int,
+    damaged: Collection[StoredAudio],
+    failure: Failure,
 ) -> None:
-    """Drop damaged takes from the cache, and queue each segment that now has none."""
+    """Drop damaged takes from the cache, and queue each of the chapter's segments that has none.
+
+    The claim is the chapter's own, or else the binding's, which then waits for that chapter.
+    """
     job_id = claim.lease.job_id
     with db.write() as tx:
         if not end_if_held(tx, job_id, claim.lease.id):
@@ -152,7 +165,7 @@ def regenerate_lost_takes(
         drop_takes(tx, damaged)
         tx.execute(
             update(segments)
-            .where(segments.c.job_id == job_id, segments.c.chapter == claim.position, ~HAS_TAKE)
+            .where(segments.c.job_id == job_id, segments.c.chapter == chapter, ~HAS_TAKE)
             .values(state=WorkState.QUEUED)
         )
         recount(tx, job_id)
@@ -163,7 +176,10 @@ def regenerate_lost_takes(
             .where(_is_claimed(claim), chapters.c.state == WorkState.QUEUED)
             .values(state=WorkState.WAITING)
         )
-        advance_job(tx, job_id, [claim.position])
+        if chapter != claim.position:
+            waiting = update(chapters).values(state=WorkState.WAITING)
+            tx.execute(waiting.filter_by(job_id=job_id, position=chapter))
+        advance_job(tx, job_id, [chapter])
 
 
 def _replace(tx: Connection, lost: StoredAudio, new: StoredOutput) -> str:

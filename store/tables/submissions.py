@@ -113,6 +113,7 @@ books = Table(
     Column("description", Text),
     Column("copyright", Text),
     flag_column("has_consent"),
+    Column("sample", JSON),
 )
 
 # Each row announces a job's end. It outlives the job, which may be deleted before it is sent.

@@ -28,6 +28,8 @@ from store.stages.assembly import (
 from tasks.backends import Backends
 from tasks.stages.common.attempt import AbandonedError, Attempt
 from tasks.stages.common.output_writer import OutputWriter, Written
+from tasks.stages.common.retail_sample import make_sample
+from tasks.stages.common.stitched_file import StitchedFiles, TakeLostError
 
 
 class _ChapterLostError(Exception):
@@ -44,6 +46,7 @@ class Binding:
         self._claim = claim
         self._retry_on_outage = attempt.retry_on_outage
         self._writer = OutputWriter(backends, claim, attempt)
+        self._stitched = StitchedFiles(backends, claim, attempt, self._writer)
 
     def run(self) -> None:
         db, lease = self._backends.db, self._claim.lease
@@ -53,7 +56,13 @@ class Binding:
         if spec is None or book is None or not chapters:
             raise AbandonedError  # The job has been deleted.
         try:
+            if book.sample:
+                sample = make_sample(self._stitched, book, book.sample, Delivery(**spec.delivery))
+                self._writer.add_sidecar(*sample)
             self._deliver(spec, book, chapters)
+        except TakeLostError:
+            assert book.sample is not None
+            self._stitched.regenerate(book.sample["chapter"])
         except _ChapterLostError:
             self._reassemble(chapters)
         except _CoverLostError:

@@ -30,7 +30,6 @@ class SpeechOptions(JobOptions[UploadFile], frozen=True):
     voice: Annotated[Name | None, BeforeValidator(_name_of)] = Field(
         None, description="One of ours or of OpenAI's. Also as `speaker`.", examples=["alloy"]
     )
-    sample_rate: int | None = Field(None, ge=8000, le=48_000)
     max_new_tokens: int | None = Field(None, ge=1)
     task_type: Literal["CustomVoice", "VoiceDesign", "Base"] | None = None
     x_vector_only_mode: bool | None = None
@@ -64,8 +63,8 @@ class LiveSpeech(Speech, frozen=True):
     def streams_as(self) -> Literal["audio", "sse"] | None:
         if self.stream_format or self.stream is not None:
             return self.stream_format or ("sse" if self.stream else None)
-        # OpenAI streams unasked. These two would lose the length that their headers state.
-        return None if self.response_format in ("wav", "flac") else "audio"
+        # OpenAI streams unasked. These would lose the length that their headers state.
+        return None if self.response_format in ("wav", "mulaw", "alaw", "flac") else "audio"
 
 
 class Batch(SpeechOptions, frozen=True):

@@ -66,7 +66,8 @@ def _spec(speech: Speech, caller: Caller, *, is_streamed: bool) -> SpeechSpec:
         "extra_params": _extra_params(speech),
     }
     # Whoever asks for one of OpenAI's models may take its rate for granted.
-    rate = _checked_rate(speech) or (PCM_SAMPLE_RATE if is_alias else None)
+    is_fixed = len(FORMATS[speech.response_format].sample_rates) == 1
+    rate = speech.sample_rate or (PCM_SAMPLE_RATE if is_alias and not is_fixed else None)
     ours |= {"sample_rate": rate, "proof": bool(speech.proof)}  # A client is waiting.
     spec, _ = to_spec(caller, speech.model_copy(update=ours), SpeechSpec)
     return spec.model_copy(update={"as_streamed": True, "is_streamed": is_streamed})
@@ -100,14 +101,3 @@ def _extra_params(speech: Speech) -> dict[str, Any]:
                 f"{name} has another value in extra_params. Send it once.", param=name
             )
     return speech.extra_params | fields
-
-
-def _checked_rate(speech: Speech) -> int | None:
-    rates = FORMATS[speech.response_format].sample_rates
-    if rates and speech.sample_rate not in (None, *rates):
-        raise InvalidRequestError(
-            f"The format {speech.response_format} has no sample rate {speech.sample_rate}. "
-            f"Use one of: {', '.join(map(str, rates))}.",
-            param="sample_rate",
-        )
-    return speech.sample_rate

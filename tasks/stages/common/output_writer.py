@@ -66,6 +66,9 @@ class OutputWriter:
 
         return self._find_or(key, make)
 
+    def add_sidecar(self, name: str, file: OutputFile) -> None:
+        self._sidecars[name] = file
+
     def add_subtitles(self, name: str, audio: StoredOutput, texts: Iterable[TimedText]) -> None:
         """Write the subtitles. They cost little to make, so they are keyed on their own bytes."""
         length = Written(audio.sample_rate, audio.frames)
@@ -101,7 +104,11 @@ class OutputWriter:
             last = page[-1].position
 
     def commit(self, audio: OutputFile) -> None:
-        misses = describe_misses(audio.stored.limits)
+        found = [describe_misses(audio.stored.limits)]
+        for name, sidecar in self._sidecars.items():
+            if missed := describe_misses(sidecar.stored.limits):
+                found.append(f"in {name}, {missed}")
+        misses = "; ".join(filter(None, found))
         after_commit = self._attempt.retry_on_outage(
             finish_chapter, self._backends.db, self._claim, audio, self._sidecars, misses
         )

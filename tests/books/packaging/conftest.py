@@ -1,10 +1,12 @@
 import pytest
 
 from tests.support.servers import program
+from tests.support.tone import add_mimic
 
 
 @pytest.fixture
 def environment(environment):
+    add_mimic(environment)
     tone = environment["RHAPSODE_ENGINES__TONE"]
     environment["RHAPSODE_ENGINES__TONE"] = tone.replace("tone:ToneEntry", "chant:ChantEntry")
     return environment

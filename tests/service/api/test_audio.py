@@ -89,7 +89,7 @@ def test_a_cached_file_that_is_removed_as_it_is_reused_is_made_again(service, mo
 def test_a_book_is_refused_a_format_that_it_cannot_have(service, name):
     error = service.post_book(BOOK, format=name).json()["error"]
     assert error["param"] == "format"
-    assert "'wav', 'flac', 'mp3', 'opus' or 'm4b'" in error["message"]
+    assert "'wav', 'flac', 'mp3', 'opus', 'mulaw'" in error["message"]
 
 
 def test_a_zip_holds_every_file_or_is_refused(service):

@@ -14,6 +14,7 @@ from books.fetching.fetch import check_webhook_url
 from books.lexicons import pack_lexicon
 from books.manuscripts.book import Book
 from books.manuscripts.reader import ReadOptions, read_manuscript
+from books.planning.output_names import folder_name
 from books.planning.planner import Plan, Planner
 from books.planning.proofing import proofed_engines
 from books.planning.references import INLINE_VOICE, References
@@ -102,6 +103,7 @@ def _new_job(owner: str, spec: Spec, title: str | None) -> NewJob:
         delivery=spec.delivery.as_json(),
         batch_id=spec.batch,
         batch_entry=spec.batch_entry,
+        batch_folder=spec.batch and folder_name(title or spec.name),
     )
     if isinstance(spec, SpeechSpec):
         return replace(job, is_streamed=spec.is_streamed, upload_bytes=len(spec.input))

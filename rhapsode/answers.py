@@ -2,6 +2,7 @@
 
 from rhapsode.errors import JobFailedError
 from rhapsode_schema import responses
+from rhapsode_schema.batches import BatchEntry
 from rhapsode_schema.batches import JobBatch as Batch
 from rhapsode_schema.responses import (
     Activity,
@@ -29,9 +30,10 @@ from rhapsode_schema.responses import BookScript as Script
 from rhapsode_schema.responses import Response as Answer
 
 __all__ = [
-    "Activity", "Answer", "Batch", "Book", "Error", "Job", "LeftOut", "Limit", "Output", "Part",
-    "Progress", "Proof", "Reason", "Reference", "RowError", "Script", "ScriptChapter", "ScriptLine",
-    "Status", "StockVoice", "UnknownName", "Voice", "VoiceList", "Webhook",
+    "Activity", "Answer", "Batch", "BatchEntry", "Book", "Error", "Job", "LeftOut", "Limit",
+    "Output", "Part", "Progress", "Proof", "Reason", "Reference", "RowError", "Script",
+    "ScriptChapter", "ScriptLine", "Status", "StockVoice", "UnknownName", "Voice", "VoiceList",
+    "Webhook",
 ]  # fmt: skip
 
 

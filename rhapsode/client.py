@@ -12,12 +12,12 @@ from urllib.parse import quote
 
 import httpx2
 
-from rhapsode.answers import Batch, Book, Job, Output, Script, Status, Voice, VoiceList
+from rhapsode.answers import Batch, BatchEntry, Book, Job, Output, Script, Status, Voice, VoiceList
 from rhapsode.connection import Connection
 from rhapsode.errors import RhapsodeError
 from rhapsode.reports import Action, Report, Segment
 from rhapsode.requests import StrPath
-from rhapsode_schema.batches import BatchChange, BatchRequest
+from rhapsode_schema.batches import SUMMARY_NAME, BatchChange, BatchRequest
 from rhapsode_schema.options import BookOptions, SpeechOptions, flag_of, takes_files
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -239,6 +239,24 @@ class Client:
         """Yield batches, newest first."""
         return (Batch(**batch) for batch in self._paged("/v1/batches", {}))
 
+    def batch_entries(self, batch_id: str) -> Iterator[BatchEntry]:
+        """Yield the batch's jobs in brief, in the order in which they joined."""
+        return (BatchEntry(**each) for each in self._paged(f"{_batch_path(batch_id)}/entries", {}))
+
+    def download_batch(self, batch_id: str, folder: StrPath) -> list[Path]:
+        """Save the files of each job that has ended in a folder of its own, and `summary.csv`."""
+        paths = []
+        for entry in self.batch_entries(batch_id):
+            if entry.has_ended:
+                paths += self.download(self.job(entry.job), Path(folder) / Path(entry.folder).name)
+        return [*paths, self.download_summary(batch_id, Path(folder) / SUMMARY_NAME)]
+
+    def download_summary(self, batch_id: str, path: StrPath) -> Path:
+        """Save a CSV with a row for each of the batch's jobs."""
+        with _whole_or_not(Path(path)) as partial:
+            self._connection.download(f"{_batch_path(batch_id)}/{SUMMARY_NAME}", partial)
+        return Path(path)
+
     def wait_for_batch(self, batch_id: str, *, timeout: float | None = None) -> Batch:
         """Return the batch once all its jobs have ended, or raise `TimeoutError`."""
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
@@ -369,9 +387,12 @@ def _part(value: object, files: ExitStack) -> tuple[str | None, IO[bytes] | byte
     return None, (value if isinstance(value, str) else json.dumps(value, default=dict)).encode()
 
 
+def is_url(source: object) -> bool:
+    return isinstance(source, str) and source.lower().startswith(("data:", "http://", "https://"))
+
+
 def _clip(source: StrPath | None) -> Path | str | None:
-    is_url = isinstance(source, str) and source.lower().startswith(("data:", "http://", "https://"))
-    return None if source is None else str(source) if is_url else Path(source)
+    return None if source is None else str(source) if is_url(source) else Path(source)
 
 
 def _job_path(job_id: str) -> str:

@@ -8,6 +8,12 @@ from pydantic import Field
 from rhapsode_schema.fields import JsonObject, Name, Request, ShortText
 from rhapsode_schema.responses import Response, Status, Webhook
 
+SUMMARY_NAME = "summary.csv"
+SUMMARY_COLUMNS = (
+    "title", "file", "status", "attention", "reasons", "folder", "files", "audio_seconds", "job",
+    "metadata",
+)  # fmt: skip
+
 Size = Annotated[
     int,
     Field(ge=1, le=10**6, description="How many jobs it will have. It does not end with fewer."),
@@ -55,6 +61,27 @@ class JobBatch(Response, frozen=True):
     @property
     def has_ended(self) -> bool:
         return self.status not in ("queued", "running")
+
+
+class BatchEntry(Response, frozen=True):
+    """A job of a batch, in brief."""
+
+    job: str = Field(description="The job's id.")
+    name: str | None = Field(description="The `batch_entry` that it was sent with.")
+    title: str
+    folder: str = Field(description="Its folder in a download. It is unique, and never changes.")
+    status: Status
+    outputs_version: int
+    idempotency_key: str | None = Field(description="The key that it was sent with.")
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class BatchEntryPage(Response, frozen=True):
+    data: list[BatchEntry]
+    next_cursor: str | None = Field(description="Pass it as `cursor` for the next page.")
 
 
 class JobBatchPage(Response, frozen=True):

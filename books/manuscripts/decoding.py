@@ -23,18 +23,20 @@ class UploadedText(io.TextIOWrapper):
         """Leave the file open, since it belongs to the caller."""
 
 
-def open_text(file: IO[bytes], diagnostics: Diagnostics, declared: str | None = None) -> IO[str]:
+def open_text(
+    file: IO[bytes], diagnostics: Diagnostics, declared: str | None = None, remedy: str = REMEDY
+) -> IO[str]:
     """Open the file as text. All of it is checked first, so reading cannot fail half way."""
     file.seek(0)
     content = file.read()
     encoding = _codec_name(declared) if declared else _detect(content)
     if encoding is None:
-        raise invalid_manuscript(f"The file is not text. If it should be: {REMEDY}")
+        raise invalid_manuscript(f"The file is not text. If it should be: {remedy}")
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        message = f"Line {line} is not valid {declared or encoding} text. {REMEDY}"
+        message = f"Line {line} is not valid {declared or encoding} text. {remedy}"
         raise invalid_manuscript(message) from error
     is_guess = not declared and not encoding.lower().startswith("utf") and not text.isascii()
     if is_guess and (word := _NON_ASCII_WORD.search(text)):
@@ -42,7 +44,7 @@ def open_text(file: IO[bytes], diagnostics: Diagnostics, declared: str | None = 
         diagnostics.attend(
             "guessed_encoding",
             f"The file is not UTF-8, so it was read as {encoding}, which gives {word[0]!r} in "
-            f"line {line}. If that is wrong: {REMEDY}",
+            f"line {line}. If that is wrong: {remedy}",
         )
     file.seek(0)
     return UploadedText(file, encoding, newline="")

@@ -41,6 +41,7 @@ _KINDS_BY_SUFFIX: dict[str, Kind] = {
     **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
     **dict.fromkeys((".srt", ".vtt"), "subtitles"),
 }
+SUFFIXES = (*_KINDS_BY_SUFFIX, ".csv", ".tsv", ".xlsx", ".epub", ".docx", ".odt", ".pdf")
 _TEXT_READERS = {"text": read_plain_text, "markdown": read_markdown, "html": read_web_page}
 _ARCHIVE_READERS = {"epub": read_epub, "docx": read_docx, "odt": read_odt}
 _WEB_PAGE = re.compile(r"\s*(?:<\?xml[^<>]*>\s*)?<(?:!doctype html|html)\b", re.IGNORECASE)

@@ -20,7 +20,7 @@ _AUDIO_SUFFIX = re.compile(r"\.(wav|flac|mp3|ogg|opus|m4[ab]|aac)$", re.IGNORECA
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", re.IGNORECASE)
 
 
-def _parse_ranges(text: str) -> list[range]:
+def parse_ranges(text: str) -> list[range]:
     ranges = []
     for part in text.split(","):
         match = re.fullmatch(r"([0-9]{1,6})(?:([-–])([0-9]{1,6})?)?", "".join(part.split()))
@@ -36,7 +36,7 @@ def _parse_ranges(text: str) -> list[range]:
 
 
 def picked(script: Script, chapters: str | None) -> Script:
-    return _in_ranges(script, _parse_ranges(chapters)) if chapters else script
+    return _in_ranges(script, parse_ranges(chapters)) if chapters else script
 
 
 def _in_ranges(script: Script, ranges: Sequence[range]) -> Script:

@@ -1,5 +1,6 @@
 """Names and tags the files of a planned job, and warns of what players may trip on."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -68,6 +69,12 @@ def book_files(
 def file_name_words(title: str) -> str:
     runs = groupby(title.lower(), lambda character: unicodedata.category(character)[0] in "LMN")
     return "-".join("".join(run) for is_word, run in runs if is_word)[:NAME_CHARACTERS]
+
+
+def folder_name(title: str) -> str:
+    name = file_name_words(title).rstrip("-") or "untitled"
+    is_windows_device = re.fullmatch(r"con|prn|aux|nul|(com|lpt)[0-9¹²³]", name)
+    return f"{name}-audio" if is_windows_device else name
 
 
 def _chapter(

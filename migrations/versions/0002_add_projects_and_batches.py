@@ -150,12 +150,14 @@ def _add_batches() -> None:
     op.create_index("ix_batches_is_unannounced", "batches", ["is_unannounced"])
     op.add_column("jobs", sa.Column("batch_id", sa.Text))
     op.add_column("jobs", sa.Column("batch_entry", sa.Text))
+    op.add_column("jobs", sa.Column("batch_folder", sa.Text))
     op.add_column(
         "jobs", sa.Column("upload_bytes", sa.BigInteger, nullable=False, server_default="0")
     )
     op.add_column("jobs", sa.Column("audio_seconds", sa.Double, nullable=False, server_default="0"))
     op.create_index("ix_jobs_batch_id_id", "jobs", ["batch_id", "id"])
     op.create_index("ix_jobs_batch_id_batch_entry", "jobs", ["batch_id", "batch_entry"])
+    op.create_index("ix_jobs_batch_id_batch_folder", "jobs", ["batch_id", "batch_folder"])
     op.add_column("tickets", sa.Column("batch_id", sa.Text))
 
 

@@ -9,6 +9,7 @@ import click
 
 from configs.errors import SetupError
 from models.errors import ModelUnavailableError
+from rhapsode.cli.batches.commands import batch
 from rhapsode.cli.doctor import doctor
 from rhapsode.cli.jobs import jobs
 from rhapsode.cli.keys import keys
@@ -53,6 +54,7 @@ def main() -> None:
 
 for command in (
     render,
+    batch,
     review,
     say,
     script,

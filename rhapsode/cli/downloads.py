@@ -1,9 +1,11 @@
 """Follows a job to its end, and saves its files as they finish."""
 
+import re
 import signal
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import get_args
 
 import click
 
@@ -13,12 +15,14 @@ from rhapsode.cli.progress import JobBar
 from rhapsode.cli.terminal import handle_interrupts, note, warn
 from rhapsode.client import Client
 from rhapsode.errors import ApiError, RhapsodeError, UnreachableError
+from rhapsode_schema.options import ChapterFormat
 
 POLL_SECONDS = 1
 REPORT_NAME = "report.csv"
 REPORT_HEADER = '\ufeff"row","chapter","status",'.encode()
 SHEET_NAME = "metadata.csv"
 SHEET_HEADER = '\ufeff"field","value","length"'.encode()
+_CHAPTER_FILE = rf"\d{{2,}}(-.*)?\.({'|'.join(get_args(ChapterFormat))}|m4a|srt|vtt)"
 
 Placer = Callable[[Output], Path]
 
@@ -134,6 +138,15 @@ def conclude(job: Job, where: Path, *, as_json: bool) -> None:
         codes = ", ".join(reason.code for reason in job.attention)
         warn(f"Check the audio before you use it: {codes}. See `rhapsode jobs show {job.id}`.")
     job.raise_for_status()
+
+
+def warn_of_leftovers(folder: Path, job: Job) -> None:
+    """A chapter that was renamed, removed or failed leaves its old file looking current."""
+    current = {output.name for output in job.outputs}
+    names = sorted(path.name for path in folder.glob("*") if path.name not in current)
+    if leftovers := [name for name in names if re.fullmatch(_CHAPTER_FILE, name)]:
+        shown = ", ".join(map(repr, leftovers[:5])) + ", …" * (len(leftovers) > 5)
+        warn(f"The folder also holds {shown}, which this run did not make. Remove what is stale.")
 
 
 def _has_changed(client: Client, job: Job) -> bool:

@@ -35,7 +35,7 @@ def _lines_in_ipa(script: "Script") -> Iterator[str]:
 
 def _summary(script: "Script") -> Iterator[str]:
     if script.title:
-        yield _shown(script.title) + (f", by {_shown(script.author)}" if script.author else "")
+        yield shown(script.title) + (f", by {shown(script.author)}" if script.author else "")
         yield ""
     yield "Chapters"
     yield from _table(
@@ -43,7 +43,7 @@ def _summary(script: "Script") -> Iterator[str]:
         [
             (
                 str(chapter.number),
-                _shown(chapter.title) or "(no title)",
+                shown(chapter.title) or "(no title)",
                 counted(len(chapter.lines), "line"),
                 duration(chapter.estimated_seconds),
             )
@@ -54,7 +54,7 @@ def _summary(script: "Script") -> Iterator[str]:
     yield from _table(
         "<<>",
         [
-            (_shown(part.speaker or "(no speaker)"), part.voice, counted(part.lines, "line"))
+            (shown(part.speaker or "(no speaker)"), part.voice, counted(part.lines, "line"))
             for part in script.cast
         ],
     )
@@ -79,7 +79,7 @@ def _close_guess(guess: "GuessedReading") -> tuple[str, ...]:
     start = max(0, guess.offset - TITLE_CHARACTERS // 2)
     others = " or ".join(f"/{each.ipa}/" for each in guess.others)
     context = "…" * bool(start) + guess.sentence[start:]
-    return f"Row {guess.row}", guess.word, f"/{guess.chosen.ipa}/, not {others}", _shown(context)
+    return f"Row {guess.row}", guess.word, f"/{guess.chosen.ipa}/, not {others}", shown(context)
 
 
 def _table(alignments: str, rows: Sequence[Sequence[str]]) -> Iterator[str]:
@@ -98,6 +98,6 @@ def _printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def _shown(text: str) -> str:
+def shown(text: str) -> str:
     text = _printable(text)
     return text if len(text) <= TITLE_CHARACTERS else f"{text[: TITLE_CHARACTERS - 1]}…"

@@ -98,7 +98,7 @@ def of(model: type[BaseModel], *names: str) -> Callable[[F], F]:
 
 
 def _flag(name: str, field: FieldInfo) -> Callable[[F], F]:
-    flag, types = flag_of(field), list(_types_in(field.annotation))
+    flag, types = flag_of(field), list(types_in(field.annotation))
     spelling = flag.name or f"--{name.replace('_', '-')}"
     option = partial(click.option, help=field.description, metavar=flag.metavar)
     if bool in types:
@@ -115,11 +115,11 @@ def _flag(name: str, field: FieldInfo) -> Callable[[F], F]:
     return option(spelling, name, type=kind, multiple=True, callback=partial(_combine, flag))
 
 
-def _types_in(annotation: Any) -> Iterator[Any]:
+def types_in(annotation: Any) -> Iterator[Any]:
     """Yield the types within a union, and the values of a literal."""
     yield annotation
     for each in get_args(annotation):
-        yield from _types_in(each)
+        yield from types_in(each)
 
 
 def _combine(

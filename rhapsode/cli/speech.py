@@ -1,6 +1,5 @@
 """The commands that make speech."""
 
-import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -11,7 +10,7 @@ from books.formatting import counted
 from configs.importing import quick_imports
 from rhapsode.cli import options
 from rhapsode.cli.dry_run import print_script
-from rhapsode.cli.terminal import note, warn
+from rhapsode.cli.terminal import note
 from rhapsode_schema.options import BookOptions, ChapterFormat, SpeechOptions
 
 if TYPE_CHECKING:
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 CHARACTERS_PER_WORKER = 300  # Less is said before another worker has started.
 TELEPHONE_FORMATS = ("mulaw", "alaw")
 FORMATS = [name for name in get_args(ChapterFormat) if name not in TELEPHONE_FORMATS]
-_CHAPTER_FILE = rf"\d{{2,}}(-.*)?\.({'|'.join(FORMATS)}|m4a|srt|vtt)"
 
 
 @click.command()
@@ -68,7 +66,13 @@ def render(
         raise click.UsageError("Name a folder for the audio with -o, or use --dry-run.")
     options.check_writable(output)
     with connect(server, config, workers, job=book) as client:
-        from rhapsode.cli.downloads import conclude, download_report, in_folder, run_job
+        from rhapsode.cli.downloads import (
+            conclude,
+            download_report,
+            in_folder,
+            run_job,
+            warn_of_leftovers,
+        )
 
         with quick_imports():
             book["clips"] = named_clips(file, book)  # Only now, while the workers start.
@@ -83,7 +87,7 @@ def render(
         job = run_job(client, lambda: client.submit_book(file, **book), in_folder(output), park)
         download_report(client, job, output)
     if not book["chapters"]:
-        _warn_of_leftovers(output, job)
+        warn_of_leftovers(output, job)
     conclude(job, output, as_json=as_json)
 
 
@@ -131,12 +135,3 @@ def say(
             lambda job: client.cancel(job.id),
         )
     conclude(job, output, as_json=as_json)
-
-
-def _warn_of_leftovers(folder: Path, job: "Job") -> None:
-    """A chapter that was renamed, removed or failed leaves its old file looking current."""
-    current = {output.name for output in job.outputs}
-    names = sorted(path.name for path in folder.glob("*") if path.name not in current)
-    if leftovers := [name for name in names if re.fullmatch(_CHAPTER_FILE, name)]:
-        shown = ", ".join(map(repr, leftovers[:5])) + ", …" * (len(leftovers) > 5)
-        warn(f"The folder also holds {shown}, which this run did not make. Remove what is stale.")

@@ -85,7 +85,7 @@ def download_zip(job_id: JobId, caller: CallerParam, request: Request) -> Respon
     """
     backends = caller.backends
     with ExitStack() as resources:
-        contents = ArchiveContents(backends.settings, partial(_read, caller))
+        contents = ArchiveContents(backends.settings, partial(read_output, caller))
         resources.callback(contents.close)
         with backends.db.snapshot() as snapshot:
             job = _complete_job(snapshot, caller.owner, job_id, with_outputs=False)
@@ -133,11 +133,13 @@ def _serve(caller: Caller, job_id: str, output: Output, request: Request) -> Res
         "Content-Disposition": attachment(output.name),
         "Content-Type": media_type_of(output.name),
     }
-    read = partial(_read, caller, job_id, output)
+    read = partial(read_output, caller, job_id, output)
     return range_response(request, output.audio.size, output.audio.sha256, read, headers)
 
 
-def _read(caller: Caller, job_id: str, output: Output, start: int, stop: int) -> Iterator[bytes]:
+def read_output(
+    caller: Caller, job_id: str, output: Output, start: int, stop: int
+) -> Iterator[bytes]:
     audio, blobs = output.audio, caller.backends.blobs
     with _repairing(caller, job_id, output):
         try:

@@ -8,12 +8,21 @@ from fastapi import APIRouter, Depends, Path, Query, Response
 from books.fetching.fetch import check_webhook_url
 from books.formatting import counted
 from models.keys import digest
-from rhapsode_schema.batches import BatchChange, BatchRequest, JobBatch, JobBatchPage, JobCounts
+from rhapsode_schema.batches import (
+    BatchChange,
+    BatchEntry,
+    BatchEntryPage,
+    BatchRequest,
+    JobBatch,
+    JobBatchPage,
+    JobCounts,
+)
 from rhapsode_schema.responses import Webhook
 from service.api.context import Caller, CallerParam
 from service.api.job_responses import present
 from service.api.submission import KeyHeader, key_in
 from store.batches import controls, membership, status
+from store.batches.entries import list_entries
 from store.errors import BatchNotFoundError
 from store.jobs.status import get_jobs
 from store.scheduling.fair_share import queues_with_work
@@ -71,10 +80,29 @@ def get_batch(batch_id: BatchId, caller: CallerParam) -> JobBatch:
     return present_batch(caller, status.get_batch(caller.backends.db, caller.owner, batch_id))
 
 
+@router.get("/{batch_id}/entries")
+def list_batch_entries(
+    batch_id: BatchId,
+    caller: CallerParam,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 1000,
+    cursor: Annotated[str | None, Query(pattern=r"^job_[0-9a-f]+$")] = None,
+) -> BatchEntryPage:
+    """List the batch's jobs in brief, in the order in which they joined."""
+    if not membership.has_batch(caller.backends.db, caller.owner, batch_id):
+        raise BatchNotFoundError(batch_id)
+    found = list_entries(caller.backends.db, batch_id, limit=limit + 1, after=cursor)
+    return BatchEntryPage(
+        data=[BatchEntry.model_validate(each, from_attributes=True) for each in found[:limit]],
+        next_cursor=found[limit - 1].job if len(found) > limit else None,
+    )
+
+
 @router.patch("/{batch_id}")
 def change_batch(batch_id: BatchId, change: BatchChange, caller: CallerParam) -> JobBatch:
-    if values := change.model_dump(exclude_none=True):
-        membership.change_batch(caller.backends.db, caller.owner, batch_id, **values)
+    if change.title is not None:
+        membership.change_batch(caller.backends.db, caller.owner, batch_id, title=change.title)
+    if change.size is not None:
+        membership.resize_batch(caller.backends.db, caller.owner, batch_id, change.size)
     return get_batch(batch_id, caller)
 
 

@@ -19,6 +19,7 @@ RESOURCES = (
     "service.api.audio",
     "service.api.books",
     "service.api.batches",
+    "service.api.batch_downloads",
     "service.api.review",
     "service.api.voices",
     "service.api.speech.single",

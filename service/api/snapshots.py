@@ -69,14 +69,19 @@ class ArchiveContents:
         self._reports = ReportFile(settings)
         self._files: Spool[tuple[str, str, Output | SavedReport]] = Spool()
 
-    def add_job(self, snapshot: Database, job: Job, prefix: str = "") -> None:
+    def add_job(self, snapshot: Database, job: Job) -> None:
         """The job must have been read from the same `Database.snapshot`."""
-        for output in all_outputs(snapshot, job.owner, job.id):
-            self._files.append((prefix + output.name, job.id, output))
+        self.add_outputs(snapshot, job.owner, job.id)
         if job.kind == "book":
             for table in (metadata_sheet, report_csv):
-                saved = self._reports.save(table.as_csv(snapshot, job, warnings_of(job)))
-                self._files.append((prefix + table.FILE_NAME, job.id, saved))
+                self.add_table(table.FILE_NAME, table.as_csv(snapshot, job, warnings_of(job)))
+
+    def add_outputs(self, snapshot: Database, owner: str, job_id: str, prefix: str = "") -> None:
+        for output in all_outputs(snapshot, owner, job_id):
+            self._files.append((prefix + output.name, job_id, output))
+
+    def add_table(self, name: str, chunks: Iterable[bytes]) -> None:
+        self._files.append((name, "", self._reports.save(chunks)))
 
     def as_zip(self) -> ZipArchive:
         return ZipArchive(lambda: (self._member(*file) for file in self._files))

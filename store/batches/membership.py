@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, exists, func, select, update
 
 from store.database import Database, insert_if_absent, new_id, now
 from store.errors import BatchNotFoundError, ConflictError
+from store.jobs.drafts import IS_VISIBLE
 from store.scheduling.job_state import end_if_active
 from store.scheduling.leases import revoke_leases
 from store.scheduling.progress import lock_job
@@ -58,13 +59,23 @@ def change_batch(db: Database, owner: str, batch_id: str, **values: object) -> N
         _update_own(tx, owner, batch_id, **values)
 
 
+def resize_batch(db: Database, owner: str, batch_id: str, size: int) -> None:
+    """Its jobs are counted again, so that one that was deleted does not count towards the size."""
+    present = select(func.count()).where(jobs.c.batch_id == batch_id, IS_VISIBLE)
+    with db.write() as tx:
+        _update_own(tx, owner, batch_id, size=size)  # No job can join while this holds its lock.
+        _update_own(tx, owner, batch_id, jobs_added=tx.scalar(present))
+
+
 def join_batch(tx: Connection, owner: str, job_id: str, batch_id: str, entry: str | None) -> None:
     """Count a new job into its batch. An earlier job of the same `entry` leaves the batch.
 
     That one is cancelled if it is unfinished, and can still be found among the owner's jobs.
     """
-    same_entry = select(jobs.c.id).filter_by(owner=owner, batch_id=batch_id, batch_entry=entry)
-    replaced = tx.scalars(same_entry.where(jobs.c.id != job_id)).all() if entry else []
+    same_entry = select(jobs.c.id, jobs.c.batch_folder).filter_by(
+        owner=owner, batch_id=batch_id, batch_entry=entry
+    )
+    replaced = dict(tx.execute(same_entry.where(jobs.c.id != job_id)).all() if entry else [])
     # Jobs are always locked before their batch.
     for earlier in replaced:
         lock_job(tx, earlier)
@@ -73,6 +84,27 @@ def join_batch(tx: Connection, owner: str, job_id: str, batch_id: str, entry: st
         end_if_active(tx, earlier, JobStatus.CANCELLED)
     added = batches.c.jobs_added + (0 if replaced else 1)
     _update_own(tx, owner, batch_id, jobs_added=added, added_at=now(tx), is_unannounced=True)
+    if wanted := tx.scalar(select(jobs.c.batch_folder).filter_by(id=job_id)):
+        inherited = (name for name in replaced.values() if (name or "").split("_")[0] == wanted)
+        folder = next(inherited, None) or _free_folder(tx, batch_id, job_id, wanted)
+        if folder != wanted:
+            tx.execute(update(jobs).filter_by(id=job_id).values(batch_folder=folder))
+
+
+def _free_folder(tx: Connection, batch_id: str, job_id: str, wanted: str) -> str:
+    """Number a folder whose name is taken, as in `poems_2`. `wanted` has no underscore."""
+    others = (jobs.c.batch_id == batch_id) & (jobs.c.id != job_id)
+
+    def is_taken(name: str) -> bool:
+        return bool(tx.scalar(select(exists().where(others, jobs.c.batch_folder == name))))
+
+    if not is_taken(wanted):
+        return wanted
+    is_numbered = jobs.c.batch_folder.startswith(f"{wanted}_", autoescape=True)
+    number = 2 + tx.execute(select(func.count()).where(others, is_numbered)).scalar_one()
+    while is_taken(f"{wanted}_{number}"):
+        number += 1
+    return f"{wanted}_{number}"
 
 
 def _update_own(tx: Connection, owner: str, batch_id: str, **values: object) -> None:

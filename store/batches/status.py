@@ -123,7 +123,9 @@ def _batch(row: AnyRow, totals: Sequence[AnyRow], webhook: WebhookState | None) 
         counts[JobStatus(each.status)] += each.jobs
     active = [each for each in totals if each.status in ACTIVE]
     to_come = _jobs_to_come(row)
-    if active or to_come or not row.jobs_added:
+    if row.size == 0 and not row.jobs_added:  # It was cancelled before any job had joined.
+        status = JobStatus.CANCELLED
+    elif active or to_come or not row.jobs_added:
         status = JobStatus.QUEUED if set(counts) <= {JobStatus.QUEUED} else JobStatus.RUNNING
     else:
         worst_first = (JobStatus.FAILED, JobStatus.CANCELLED)

@@ -34,7 +34,7 @@ from store.tables import (
 from store.tables.background import planning_files, plannings
 
 # A person may have changed these since the job was accepted.
-_KEPT_WHEN_PLANNED = ("priority", "batch_id", "batch_entry")
+_KEPT_WHEN_PLANNED = ("priority", "batch_id", "batch_entry", "batch_folder")
 
 
 @dataclass(frozen=True)

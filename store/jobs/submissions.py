@@ -97,6 +97,7 @@ class NewJob:
     lexicon_blob: str | None = None
     batch_id: str | None = None
     batch_entry: str | None = None
+    batch_folder: str | None = None
     upload_bytes: int = 0
 
 

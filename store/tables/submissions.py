@@ -26,6 +26,7 @@ jobs = Table(
     blob_column("lexicon_blob", nullable=True),
     Column("batch_id", Text),
     Column("batch_entry", Text),  # A later job of the batch with the same entry replaces it.
+    Column("batch_folder", Text),  # A download of the batch puts the job's files in it.
     flag_column("is_unplanned"),  # It has a row in `plannings`.
     # These two serve a batch's figures: the manuscript's size, and the audio's length at the end.
     Column("upload_bytes", BigInteger, nullable=False, server_default="0"),
@@ -68,6 +69,7 @@ jobs = Table(
     Index(None, "status", "id"),
     Index(None, "batch_id", "id"),
     Index(None, "batch_id", "batch_entry"),
+    Index(None, "batch_id", "batch_folder"),
     Index(None, "owner", "status", "estimated_seconds", "id"),
     Index(None, "owner", "plan_digest", "parked"),
     # A search reads this index, and not the wide rows.

@@ -35,7 +35,32 @@ COLUMNS = {
 }
 # These hold the text only if nothing else does: `line` is as often a line's number.
 _MAYBE_TEXT = ("line", "lines", "script", "content", "input")
-_SYNONYMS = {other: name for name, others in COLUMNS.items() for other in others.split()}
+
+
+@dataclass(frozen=True)
+class TableKind:
+    """The columns that a kind of table may have, and the advice for one that cannot be read."""
+
+    columns: Mapping[str, str]  # Each is listed with its synonyms.
+    required: str
+    maybe_required: Sequence[str]  # These labels name the required column if no other does.
+    header_advice: str
+    sheets_advice: str
+
+    @cached_property
+    def synonyms(self) -> dict[str, str]:
+        return {other: name for name, others in self.columns.items() for other in others.split()}
+
+
+SCRIPT = TableKind(
+    COLUMNS,
+    "text",
+    _MAYBE_TEXT,
+    header_advice="Begin it with a header such as chapter,speaker,text, or point to the text with "
+    "--column text=NAME (or its number). If it is prose, end its name with .txt or .md.",
+    sheets_advice="each hold a script. "
+    "Choose one with --sheet, or put them in one sheet with a chapter column.",
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +74,8 @@ class Row:
 class Header:
     number: int  # It is 0 if the table has no header row.
     labels: list[str]
-    names: list[str | None]  # These are keys of `COLUMNS`, or None for an unused column.
+    names: list[str | None]  # These are its kind's columns, or None for an unused one.
+    kind: TableKind = SCRIPT
 
     @property
     def known_count(self) -> int:
@@ -57,7 +83,8 @@ class Header:
 
     @property
     def text_at(self) -> int:
-        return self.names.index("text")
+        """Return the index of the required column, which in a script is the text."""
+        return self.names.index(self.kind.required)
 
     @cached_property
     def width(self) -> int:
@@ -78,17 +105,22 @@ class Header:
         )
 
 
-def find_header(rows: Iterable[Row], chosen: Mapping[str, str]) -> Header | None:
+def find_header(
+    rows: Iterable[Row], chosen: Mapping[str, str], kind: TableKind = SCRIPT
+) -> Header | None:
     """Pick the row that names the most columns, since a title above it may be `Script`."""
     headers = []
     for row in islice(rows, HEADER_WITHIN_ROWS):
         labels = [clean(cell[:200]) for cell in row.cells[:MAX_COLUMNS]]
-        header = Header(row.number, labels, _name_columns(labels, chosen))
+        header = Header(row.number, labels, _name_columns(labels, chosen, kind), kind)
         # By numbers alone, any row would pass for a header.
-        is_named = not all(map(_position, chosen.values())) or any(map(_match_column, labels))
-        if is_named and {"text", *chosen} <= set(header.names):
+        is_named = not all(map(_position, chosen.values())) or any(
+            _match_column(label, kind) for label in labels
+        )
+        if is_named and {kind.required, *chosen} <= set(header.names):
             headers.append(header)
-    return max(headers, key=lambda h: (h.known_count, h.label("text") == "text"), default=None)
+    required = kind.required
+    return max(headers, key=lambda h: (h.known_count, h.label(required) == required), default=None)
 
 
 def header_by_position(chosen: Mapping[str, str], width: int) -> Header | None:
@@ -97,18 +129,19 @@ def header_by_position(chosen: Mapping[str, str], width: int) -> Header | None:
         return None
     width = max(min(width, MAX_COLUMNS), *map(_position, chosen.values()))
     labels = [str(number) for number in range(1, width + 1)]
-    return Header(0, labels, _name_columns(labels, chosen))
+    return Header(0, labels, _name_columns(labels, chosen, SCRIPT))
 
 
-def no_header_error(first_row: Sequence[str], chosen: Mapping[str, str]) -> InvalidRequestError:
-    wanted = " and ".join(map(quote_cell, ({"text": "text"} | dict(chosen)).values()))
+def no_header_error(
+    first_row: Sequence[str], chosen: Mapping[str, str], kind: TableKind = SCRIPT
+) -> InvalidRequestError:
+    wanted = " and ".join(map(quote_cell, ({kind.required: kind.required} | dict(chosen)).values()))
     has = ", ".join(quote_cell(cell) for cell in first_row[:12] if cell.strip())
     return invalid_manuscript(
         f"The file has no column named {wanted}. "
         + (f"Its first row holds {has}. " if has else "")
-        + "Begin it with a header such as chapter,speaker,text, or point to the text with "
-        "--column text=NAME (or its number). If it is prose, end its name with .txt or .md.",
-        [ScriptError(1, "text", "This column is missing.")],
+        + kind.header_advice,
+        [ScriptError(1, kind.required, "This column is missing.")],
     )
 
 
@@ -141,7 +174,9 @@ def quote_cell(cell: str) -> str:
     return repr(cell if len(cell) <= SHOWN_CHARACTERS else cell[:SHOWN_CHARACTERS] + "…")
 
 
-def _name_columns(labels: list[str], chosen: Mapping[str, str]) -> list[str | None]:
+def _name_columns(
+    labels: list[str], chosen: Mapping[str, str], kind: TableKind
+) -> list[str | None]:
     """Give each column to the labels that match it best."""
     keys = [match_key(label) or label for label in labels]
     names: list[str | None] = [None] * len(labels)
@@ -150,7 +185,8 @@ def _name_columns(labels: list[str], chosen: Mapping[str, str]) -> list[str | No
         for index in places or [i for i in range(len(keys)) if i + 1 == _position(wanted)]:
             names[index] = name
     matches = [
-        None if name else _match_column(label) for label, name in zip(labels, names, strict=True)
+        None if name else _match_column(label, kind)
+        for label, name in zip(labels, names, strict=True)
     ]
     best: dict[str, int] = {}
     for rank, name in sorted(filter(None, matches)):
@@ -161,18 +197,18 @@ def _name_columns(labels: list[str], chosen: Mapping[str, str]) -> list[str | No
     return names
 
 
-def _match_column(label: str) -> tuple[int, str] | None:
+def _match_column(label: str, kind: TableKind) -> tuple[int, str] | None:
     """Return how well the label matches, where lower is better, and the column's name."""
     word = match_key(label)
-    if word in COLUMNS:
+    if word in kind.columns:
         return 0, word
-    if word in _SYNONYMS:
-        return 1, _SYNONYMS[word]
-    if word in _MAYBE_TEXT and not label.endswith("#"):
-        return 3, "text"
+    if word in kind.synonyms:
+        return 1, kind.synonyms[word]
+    if word in kind.maybe_required and not label.endswith("#"):
+        return 3, kind.required
     # Brackets are ignored, as in `Text (English)`, but after `pause` they hold an unknown unit.
     bare = match_key(re.split(r"[(\[]", fold_case(label))[0])
-    name = bare if bare in COLUMNS else _SYNONYMS.get(bare)
+    name = bare if bare in kind.columns else kind.synonyms.get(bare)
     return (2, name) if name and name != "pause" else None
 
 

@@ -8,8 +8,10 @@ from typing import IO
 
 from books.manuscripts.tables.columns import (
     HEADER_WITHIN_ROWS,
+    SCRIPT,
     Header,
     Row,
+    TableKind,
     find_header,
     header_by_position,
     no_header_error,
@@ -56,6 +58,29 @@ def read_csv(
     )
 
 
+def read_plain_csv(
+    text: IO[str], kind: TableKind, diagnostics: Diagnostics
+) -> tuple[Header, Iterator[Row]]:
+    """Read a table that holds no script, and so has no sentences to repair."""
+    if (found := _find_header(text, {}, kind)) is None:
+        raise no_header_error(_first_row(text, possible_delimiters(text)[0]), {}, kind)
+    delimiter, header = found
+
+    def rows() -> Iterator[Row]:
+        for record in read_records(text, delimiter):
+            if record.cells is not None:
+                yield Row(record.number, record.cells)
+            elif record.number > header.number:
+                diagnostics.error(
+                    record.number,
+                    None,
+                    "A cell begins with a quotation mark and does not end with one. Put the "
+                    "whole cell in quotes, and double those inside it.",
+                )
+
+    return header, rows()
+
+
 def is_table(text: IO[str]) -> bool:
     """Tell whether a file named as prose is a table. The word `text` alone is not enough."""
     if found := _find_header(text, {}):
@@ -66,11 +91,13 @@ def is_table(text: IO[str]) -> bool:
     return _find_list(text, {}) is not None
 
 
-def _find_header(text: IO[str], chosen: Mapping[str, str]) -> tuple[str, Header] | None:
+def _find_header(
+    text: IO[str], chosen: Mapping[str, str], kind: TableKind = SCRIPT
+) -> tuple[str, Header] | None:
     found = [
         (delimiter, header)
         for delimiter in possible_delimiters(text)
-        if (header := find_header(_rows(text, delimiter), chosen))
+        if (header := find_header(_rows(text, delimiter), chosen, kind))
     ]
     return max(found, key=lambda pair: (pair[1].known_count, -pair[1].number), default=None)
 

@@ -133,7 +133,7 @@ def _read_line(
         speaker=parsed("speaker", str),
         voice=parsed("voice", str),
         model=parsed("model", str),
-        speed=parsed("speed", _parse_speed),
+        speed=parsed("speed", parse_speed),
         seed=parsed("seed", _parse_seed),
         language=parsed("language", as_code),
         instructions=parsed("instructions", str),
@@ -144,7 +144,7 @@ def _read_line(
     )
 
 
-def _parse_speed(cell: str) -> float:
+def parse_speed(cell: str) -> float:
     match = re.fullmatch(rf"({_NUMBER}) ?(x|×|%)?", fold_case(cell[:60]))
     if match is None:
         raise ValueError("is not a speed. Write a number such as 1.1, where 1 is normal.")

@@ -21,8 +21,10 @@ from books.manuscripts.archives import Archive, damaged
 from books.manuscripts.markup.parser import count_elements
 from books.manuscripts.tables.columns import (
     HEADER_WITHIN_ROWS,
+    SCRIPT,
     Header,
     Row,
+    TableKind,
     find_header,
     header_by_position,
     no_header_error,
@@ -39,7 +41,7 @@ LAST_ROW = 1 << 20  # This is Excel's own limit.
 _AS_TEXT = "Format the cell as Text, and type it again."
 _WORKSHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
 _HAS_VALUE = re.compile(rb"[^>\s]</(?:\w+:)?[vt]>")
-_ONE_ROW_ONLY = ("text", "id", "pause")
+_ONE_ROW_ONLY = ("text", "id", "pause", "file")
 
 AS_CSV = "Save the one sheet as CSV, or split it."
 
@@ -62,18 +64,33 @@ def read_xlsx(
     max_rows: int | None,
     diagnostics: Diagnostics,
 ) -> Script:
+    with open_sheet(file, archive, chosen, sheet_name, max_rows, diagnostics) as (header, rows):
+        yield from read_table(rows, header, diagnostics)
+
+
+@contextmanager
+def open_sheet(
+    file: IO[bytes],
+    archive: Archive,
+    chosen: Mapping[str, str],
+    sheet_name: str | None,
+    max_rows: int | None,
+    diagnostics: Diagnostics,
+    kind: TableKind = SCRIPT,
+) -> Iterator[tuple[Header, Iterator[Row]]]:
+    """Find the sheet that holds that kind of table, and give its header and all its rows."""
     sheets = [e.filename for e in archive.entries if _WORKSHEET.fullmatch(e.filename)]
     with _library_errors_translated():
         if len(sheets) == 1:  # Opening a long workbook is slow, so this is done first if it can be.
             _check_row_count(archive.open(sheets[0]), max_rows)
         workbook = _open_workbook(file, archive)
     with closing(workbook):
-        sheet, header = _choose_sheet(workbook.worksheets, chosen, sheet_name, diagnostics)
+        sheet, header = _choose_sheet(workbook.worksheets, chosen, sheet_name, diagnostics, kind)
         if len(sheets) != 1:
             with _library_errors_translated():
                 _check_row_count(sheet._get_source(), max_rows)
         layout = _read_layout(sheet, diagnostics)
-        yield from read_table(_rows_as_shown(sheet, header, layout), header, diagnostics)
+        yield header, _rows_as_shown(sheet, header, layout)
 
 
 def _check_row_count(sheet: IO[bytes], max_rows: int | None) -> None:
@@ -97,7 +114,11 @@ def _library_errors_translated() -> Iterator[None]:
 
 
 def _choose_sheet(
-    sheets: list[Any], chosen: Mapping[str, str], name: str | None, diagnostics: Diagnostics
+    sheets: list[Any],
+    chosen: Mapping[str, str],
+    name: str | None,
+    diagnostics: Diagnostics,
+    kind: TableKind,
 ) -> tuple[Any, Header]:
     titles = ", ".join(quote_cell(sheet.title) for sheet in sheets[:20])
     if name is None:
@@ -111,18 +132,20 @@ def _choose_sheet(
     first_rows = {
         sheet: rows for sheet, rows in first_rows.items() if any(row.cells for row in rows)
     }
-    headers = {sheet: h for sheet, rows in first_rows.items() if (h := find_header(rows, chosen))}
+    headers = {
+        sheet: h for sheet, rows in first_rows.items() if (h := find_header(rows, chosen, kind))
+    }
     if len(headers) > 1:
         raise InvalidRequestError(
-            f"Sheets {', '.join(quote_cell(sheet.title) for sheet in headers)} each hold a script. "
-            "Choose one with --sheet, or put them in one sheet with a chapter column.",
+            f"Sheets {', '.join(quote_cell(sheet.title) for sheet in headers)} "
+            + kind.sheets_advice,
             param="sheet",
         )
     sheet = next(iter(headers or first_rows), None)
     first_row = next((row.cells for row in first_rows.get(sheet, ()) if row.cells), [])
     found = headers.get(sheet) or header_by_position(chosen, len(first_row))
     if sheet is None or found is None:
-        raise no_header_error(first_row, chosen)
+        raise no_header_error(first_row, chosen, kind)
     for other in first_rows:
         if other is not sheet:
             diagnostics.warn(f"Sheet {quote_cell(other.title)} is not read.")
@@ -198,6 +221,8 @@ def _as_text(cell: Any, column: str | None) -> tuple[str, str | None]:
     if isinstance(value, str):
         # Escapes are UTF-16, so those of an emoji are joined and a stray half is replaced.
         return unescape(value).encode("utf-16", "surrogatepass").decode("utf-16", "replace"), None
+    if isinstance(value, datetime.date) and column == "date":
+        return f"{value:%Y-%m-%d}", None
     if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
         return str(value), f"The spreadsheet has made a date or time of this. {_AS_TEXT}"
     if isinstance(value, bool):

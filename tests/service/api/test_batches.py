@@ -1,4 +1,7 @@
+import csv
+import io
 import json
+import zipfile
 from datetime import timedelta
 from itertools import groupby
 
@@ -180,3 +183,54 @@ def test_a_batch_is_deleted_with_its_jobs_and_expires_after_them(service):
     expire_jobs(service.db, timedelta(0))
     expire_batches(service.db, timedelta(0))
     assert service.rows(tables.batches) == []
+
+
+@on_every_database
+def test_the_zip_has_a_lasting_folder_for_each_title_and_a_summary(service):
+    batch_id = new_batch(service)
+
+    def add(entry, text, title):
+        return service.book(text, batch=batch_id, batch_entry=entry, title=title)
+
+    add("a", book_of("First."), "Poems")
+    add("b", book_of("Second."), "POEMS!")
+    formula = add("c", book_of("Third."), "=1+1 ../x")
+    add("d", "text,speed\nFast.,9\n", "Con")
+    second = add("b", book_of("Second, revised."), "POEMS!")
+    first = add("a", book_of("First, revised."), "Poems")
+    service.finish_everything()
+    service.say("Not yet.", batch=batch_id)
+
+    archive = zipfile.ZipFile(io.BytesIO(service.http.get(f"/v1/batches/{batch_id}/zip").content))
+    summary = service.http.get(f"/v1/batches/{batch_id}/summary.csv").content
+    assert {name: archive.read(name) for name in archive.namelist()} == {"summary.csv": summary} | {
+        f"{folder}/{name}": content
+        for folder, job_id in (("poems", first), ("poems_2", second), ("1-1-x", formula))
+        for name, content in service.files(job_id).items()
+    }
+    rows = list(csv.DictReader(io.StringIO(summary.decode("utf-8-sig"))))
+    assert [[row[name] for name in ("title", "status", "attention", "folder")] for row in rows] == [
+        ["'=1+1 ../x", "succeeded", "", "1-1-x"],
+        ["Con", "failed", "failed", ""],
+        ["POEMS!", "succeeded", "", "poems_2"],
+        ["Poems", "succeeded", "", "poems"],
+        ["Not yet.", "queued", "", ""],
+    ]
+    page = service.http.get(f"/v1/batches/{batch_id}/entries", params={"limit": 1}).json()
+    rest = service.http.get(f"/v1/batches/{batch_id}/entries?cursor={page['next_cursor']}").json()
+    assert [each["name"] for each in page["data"] + rest["data"]] == [*"cdba", None]
+    assert rest["data"][0]["folder"] == "con-audio"
+
+
+def test_a_batch_that_is_cancelled_before_any_job_has_joined_ends(service):
+    batch_id = new_batch(service, size=2)
+    assert service.http.post(f"/v1/batches/{batch_id}/cancel").json()["status"] == "cancelled"
+
+
+def test_a_deleted_job_does_not_count_towards_a_new_size(service):
+    batch_id = new_batch(service, size=2)
+    deleted, _ = add_books(service, batch_id, 1, 1)
+    service.http.delete(f"/v1/jobs/{deleted}")
+    service.finish_everything()
+    batch = service.http.patch(f"/v1/batches/{batch_id}", json={"size": 2}).json()
+    assert batch["waiting_for"] == "1 more job to be sent"

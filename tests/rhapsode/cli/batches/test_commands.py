@@ -1,0 +1,134 @@
+import csv
+import json
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import httpx2
+import pytest
+from click.testing import CliRunner
+
+from rhapsode.cli import main
+from rhapsode.cli.batches import commands, downloads, uploads
+
+
+@pytest.fixture
+def desk(service, client_through, tmp_path, monkeypatch):
+    """Runs `rhapsode batch` in a folder of three books. Work is done whenever it would sleep."""
+
+    def watch(request, response):
+        if request.url.path == "/v1/books" and b'name="batch"' in request.content:
+            desk.uploads += 1
+            return desk.meddle(response)
+        return response
+
+    def run(*arguments, status=0):
+        desk.uploads = 0
+        result = CliRunner().invoke(main, ["batch", *arguments], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    def write(name, text):
+        (tmp_path / name).write_text(text)
+
+    desk = SimpleNamespace(run=run, write=write, meddle=lambda response: response)
+    desk.submit = lambda *more: json.loads(run("submit", "list.csv", "--json", *more).stdout)
+    working = SimpleNamespace(sleep=lambda _: service.finish_everything(), monotonic=lambda: 0)
+    for module in (downloads, uploads):
+        monkeypatch.setattr(module, "time", working)
+    monkeypatch.setattr("rhapsode.cli.handle_interrupts", lambda _handler: None)
+    monkeypatch.setattr(commands, "connect", lambda *_, **__: nullcontext(client_through(watch)))
+    monkeypatch.chdir(tmp_path)
+    for name in "abc":
+        write(f"{name}.csv", f"text\nThis is {name}.\n")
+    write("list.csv", "file,title\na.csv,Alpha\nb.csv,Beta\nc.csv,\n")
+    return desk
+
+
+def summary(folder):
+    with (folder / "summary.csv").open(encoding="utf-8-sig") as file:
+        return {row["file"]: row for row in csv.DictReader(file)}
+
+
+def test_a_bad_book_fails_alone_and_only_it_is_sent_again_once_fixed(desk, service, tmp_path, tone):
+    desk.write("b.csv", "text,speed\nToo fast.,9\n")
+    failed = desk.run("submit", "list.csv", "--wait", "-o", "out", status=1)
+    assert "1 of 3 did not succeed" in failed.stderr
+    rows = summary(tmp_path / "out")
+    assert [(row["status"], row["attention"], row["folder"]) for row in rows.values()] == [
+        ("succeeded", "", "alpha"),
+        ("failed", "failed", ""),
+        ("succeeded", "", "c"),
+    ]
+    for name, content in service.files(rows["a.csv"]["job"]).items():
+        assert (tmp_path / "out/alpha" / name).read_bytes() == content
+    [batch] = json.loads(desk.run("list", "--json").stdout)
+    assert "Beta" in desk.run("show", batch["id"]).stdout.splitlines()[1]
+
+    desk.write("b.csv", "text\nFixed.\n")
+    assert (desk.submit("-o", "out")["id"], desk.uploads) == (batch["id"], 1)
+    assert summary(tmp_path / "out")["b.csv"]["folder"] == "beta"
+    assert (tmp_path / "out/beta/report.csv").exists()
+    assert tone.spoken == ["This is a.", "This is c.", "Fixed."]
+
+
+def test_an_interrupted_upload_is_continued(desk, service):
+    def interrupt(response):
+        if desk.uploads == 2:
+            raise KeyboardInterrupt
+        return response
+
+    desk.meddle = interrupt
+    assert "same command again" in desk.run("submit", "list.csv", status=130).stderr
+    service.finish_everything()
+    assert not json.loads(desk.run("list", "--json").stdout)[0]["ended_at"]
+    batch = desk.submit()
+    assert (desk.uploads, batch["counts"]["total"], batch["size"]) == (1, 3, 3)
+    assert (desk.submit()["id"], desk.uploads) == (batch["id"], 0)
+
+
+def test_a_book_that_is_changed_back_is_sent_again(desk, service):
+    for title in ("One", "Two", "One"):
+        desk.write("list.csv", f"file,title\na.csv,{title}\n")
+        batch = desk.submit()
+        [job] = service.http.get("/v1/jobs", params={"batch": batch["id"]}).json()["data"]
+        assert (job["title"], job["status"]) == (title, "queued")
+
+
+def test_other_options_or_other_books_make_another_batch(desk):
+    found = [desk.submit(), desk.submit("--speed", "2"), desk.submit("--new")]
+    desk.write("d.csv", "text\nAnother night.\n")
+    desk.write("list.csv", "file\nd.csv\n")
+    assert len({batch["id"] for batch in [*found, desk.submit()]}) == 4
+
+
+def test_all_errors_are_listed_by_row_and_nothing_is_sent(desk):
+    desk.write("list.csv", "file,voice,speed\na.csv,,\ngone.csv,nobody,9\nc.csv,nobody,\n")
+    errors = desk.run("submit", "list.csv", status=1).stderr
+    for place in ("row 3, column file", "row 3, column speed", "rows 3, 4, column voice"):
+        assert place in errors
+    assert desk.run("list", "--json").stdout == "[]\n"
+
+
+def test_a_book_that_the_service_refuses_does_not_hold_the_batch_up(desk, tmp_path):
+    desk.write("list.csv", "file,webhook_url\na.csv,ftp://nowhere\nb.csv,\n")
+    result = desk.run("submit", "list.csv", "-o", "out", status=1)
+    assert "Row 2: 'a.csv' was refused" in result.stderr
+    assert list(summary(tmp_path / "out")) == ["b.csv"]
+
+
+def test_at_the_quota_it_stops_or_waits(desk):
+    error = {"message": "Too many.", "type": "rate_limit_error", "code": "queue_limit_exceeded"}
+    full = httpx2.Response(429, json={"error": error})
+    desk.meddle = lambda response: full if desk.uploads == 1 else response
+    assert "Too many." in desk.run("submit", "list.csv", status=1).stderr
+    assert desk.submit("--wait")["counts"]["succeeded"] == 3
+
+
+def test_cancel_retry_and_download_keep_a_users_own_summary(desk, tmp_path):
+    batch_id = desk.submit()["id"]
+    assert "3 cancelled" in desk.run("cancel", batch_id).stdout
+    assert "no worker is running" in desk.run("retry", batch_id).stderr
+    desk.write("summary.csv", "My own.")
+    assert "3 of 3 titles done" in desk.run("download", batch_id, "-o", ".").stdout
+    assert (tmp_path / "summary.csv").read_text() == "My own."
+    assert (tmp_path / f"summary-{batch_id}.csv").exists()

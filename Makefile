@@ -5,7 +5,7 @@ BIN := .venv/bin
 # so its tests need the system's package, which .ci/run installs.
 export PATH := $(CURDIR)/.servers/bin:$(PATH)
 
-.PHONY: demo test lint servers
+.PHONY: demo test quick lint servers
 
 demo: .venv/.base
 	$(BIN)/rhapsode render examples/the-night-ferry.csv -o out/demo \
@@ -17,6 +17,9 @@ demo: .venv/.base
 test: lint servers
 	$(BIN)/python -m compileall -q rhapsode service tasks books models migrations store configs rhapsode_schema tests/support
 	$(BIN)/pytest -n 2 --dist worksteal
+
+quick: .venv/.dev
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not servers and not weights and not processes"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

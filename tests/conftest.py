@@ -42,6 +42,25 @@ gc.set_threshold(20_000, 20, 20)
 _frozen_modules = set()
 
 
+_SERVER_BACKENDS = {"postgres", "empty_postgres", "pgbouncer", "redis", "s3", "servers"}
+_FIXTURES_BY_MARK = {
+    "servers": {"postgres", "redis_server", "seaweedfs"},
+    "weights": {"piper_files", "whisper_tiny"},
+    "processes": {"shell", "piper_shell", "browser"},
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks a test by the fixtures that it uses. A module that has its own marks itself."""
+    for item in items:
+        for mark, fixtures in _FIXTURES_BY_MARK.items():
+            if fixtures.intersection(item.fixturenames):
+                item.add_marker(mark)
+        if hasattr(item, "callspec") and item.callspec.params.get("backend") in _SERVER_BACKENDS:
+            item.add_marker("servers")
+
+
 def pytest_runtest_setup():
     """With torch imported, each full collection of garbage would take a good part of a second."""
     if not _frozen_modules.issuperset(sys.modules):

@@ -72,16 +72,20 @@ def test_a_cached_file_that_is_removed_as_it_is_reused_is_made_again(service, mo
     before, blobs = service.files(first), service.backends.blobs
     service.http.delete(f"/v1/jobs/{first}")
 
+    size_of, removed = blobs.size, []
+
     def size_and_remove(name):
-        monkeypatch.undo()
-        size = blobs.size(name)
-        remove_unused_outputs(service.db)
-        blobs.delete(name)
+        size = size_of(name)
+        if name.startswith("outputs/") and not removed:
+            remove_unused_outputs(service.db)
+            blobs.delete(name)
+            removed.append(name)
         return size
 
     second = service.say("Rain fell.", response_format="flac")
     monkeypatch.setattr(blobs, "size", size_and_remove)
     service.finish_everything()
+    assert removed
     assert service.files(second) == before
 
 

@@ -1,10 +1,11 @@
 """A dry run: the script as it would be spoken, and what it would cost."""
 
-from collections import Counter, defaultdict
-from typing import Any, NamedTuple
+from collections import Counter
+from typing import Any
 
 from books.context import Context
 from books.planning.casting import speaker_identity
+from books.planning.cost import cost_of
 from books.planning.planner import Plan, Planner
 from books.planning.segments import PlannedLine
 from books.pronunciation import Phonemes, close_guesses, unknown_words
@@ -12,18 +13,8 @@ from books.spec import BookSpec
 from books.submission import read_and_plan
 from books.uploads import Uploads
 from rhapsode_schema.responses import BookScript
-from store.cache.audio import find_takes
-from store.monitoring.queues import seconds_to_generate
-from store.scheduling.routing import generation_queue
-from store.workers import live_workers
 
 LISTED_NAMES = 20
-
-
-class _Take(NamedTuple):
-    key: str
-    engine: str
-    characters: int
 
 
 def preview(
@@ -51,9 +42,7 @@ def _describe(
     names: bool = False,
 ) -> BookScript:
     assert plan.book is not None
-    takes = [_Take(new["take_key"], new["engine"], len(new["text"])) for new in plan.segments]
-    stored = find_takes(context.db, (take.key for take in takes))
-    missing = [take for take in takes if take.key not in stored]
+    cost = cost_of(context, plan)
     chapters: list[dict[str, Any]] = [
         {
             "number": outline.number,
@@ -88,29 +77,14 @@ def _describe(
         "warnings": plan.diagnostics.warnings,
         "estimated_seconds": round(plan.estimated_seconds, 1),
         "cast": _cast(lines),
-        "segments": len(takes),
-        "cached_segments": len(takes) - len(missing),
-        "render_seconds": _render_seconds(context, plan, set(missing)),
+        "segments": cost.segments,
+        "cached_segments": cost.cached_segments,
+        "render_seconds": cost.render_seconds,
         "unknown_names": frequent[:LISTED_NAMES],
         "unknown_words": unknown if names else [],
         "close_guesses": close_guesses(lines),
     }
     return BookScript.model_validate(script)
-
-
-def _render_seconds(context: Context, plan: Plan, takes: set[_Take]) -> float | None:
-    """Estimate the time, unless some of the work has no worker whose pace is known."""
-    workers = live_workers(context.db)
-    queues = {
-        name: generation_queue(name, entry.settings.devices, plan.spec.device, workers)
-        for name, entry in plan.engines.items()
-    }
-    characters: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for take in takes:
-        characters[queues[take.engine]][take.engine] += take.characters
-    times = [seconds_to_generate(context.db, *work) for work in characters.items()]
-    known = [seconds for seconds in times if seconds is not None]
-    return round(max(known, default=0), 1) if known == times else None
 
 
 def _show_line(planned_line: PlannedLine, spoken: str) -> dict[str, Any]:

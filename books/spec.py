@@ -3,6 +3,8 @@
 from pathlib import PureWindowsPath
 from typing import IO, ClassVar
 
+from pydantic import BaseModel
+
 from books.errors import InvalidRequestError
 from books.uploads import StoredFile, Uploads
 from models.audio.formats import CD_SAMPLE_RATE, FORMATS, Delivery
@@ -40,9 +42,18 @@ class SpeechSpec(SpeechOptions[StoredFile], frozen=True):
         return Delivery(self.response_format, self.sample_rate, self.as_streamed)
 
 
+class InProject(BaseModel, frozen=True):
+    """What a spec knows of the project that exists for it already."""
+
+    changed: list[str]  # The request changed these options, and the others are the project's.
+    review_name: str
+    review_title: str | None
+
+
 class BookSpec(BookOptions[StoredFile], frozen=True):
     kind: ClassVar[JobKind] = "book"
     file: StoredFile
+    in_project: InProject | None = None
 
     @property
     def name(self) -> str:
@@ -55,7 +66,8 @@ class BookSpec(BookOptions[StoredFile], frozen=True):
 
     @property
     def book_name(self) -> str:
-        return self.book or self._stem[:MAX_NAME_CHARACTERS] or "book"
+        own = self.in_project.review_name if self.in_project else self._stem[:MAX_NAME_CHARACTERS]
+        return self.book or own or "book"
 
     @property
     def delivery(self) -> Delivery:

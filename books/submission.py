@@ -3,7 +3,8 @@
 import hashlib
 import io
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,11 +14,12 @@ from books.errors import InvalidRequestError, refusal
 from books.fetching.fetch import check_webhook_url
 from books.lexicons import pack_lexicon
 from books.manuscripts.book import Book
-from books.manuscripts.reader import ReadOptions, read_manuscript
 from books.planning.output_names import folder_name
 from books.planning.planner import Plan, Planner
 from books.planning.proofing import proofed_engines
 from books.planning.references import INLINE_VOICE, References
+from books.projects.keeping import again_if_edited, keeping, project_to_plan_in
+from books.projects.opening import open_book, read_book
 from books.spec import BookSpec, Spec, SpeechSpec, check_spec, text_bytes
 from books.uploads import Uploads
 from models.catalog import VoiceRequest
@@ -48,26 +50,48 @@ def submit(
     context: Context, owner: str, spec: Spec, uploads: Uploads, key: IdempotencyKey | None = None
 ) -> str:
     """Return the job's id once it is committed."""
-    _check_destinations(context, owner, spec)
+    check_destinations(context, owner, spec)
     if isinstance(spec, BookSpec) and spec.is_planned_later:
         return _accept_unplanned(context, owner, spec, uploads, key)
-    with Planner(context, owner, spec, uploads) as planner:
-        job, work = _prepare(context, read_and_plan(planner, spec, uploads))
-        return _logged(job, accept(context.db, job, work, key))
+
+    def plan_and_accept() -> str:
+        with _planned(context, owner, spec, uploads, lambda: None) as (job, work):
+            return _logged(job, accept(context.db, job, work, key))
+
+    return again_if_edited(plan_and_accept)
 
 
 def plan_accepted(
     context: Context, lease: Lease, spec: BookSpec, on_progress: Callable[[], None]
 ) -> None:
     """Do for a book that was accepted in the background what `submit` does for any other."""
-    with (
-        Uploads(context, lease.owner) as uploads,
-        Planner(context, lease.owner, spec, uploads, on_progress=on_progress) as planner,
-    ):
-        store_plan(context.db, lease, *_prepare(context, read_and_plan(planner, spec, uploads)))
+
+    def plan_and_store() -> None:
+        with _planned(context, lease.owner, spec, uploads, on_progress) as (job, work):
+            store_plan(context.db, lease, job, work)
+
+    with Uploads(context, lease.owner) as uploads:
+        again_if_edited(plan_and_store)
 
 
-def _check_destinations(context: Context, owner: str, spec: Spec) -> None:
+@contextmanager
+def _planned(
+    context: Context, owner: str, spec: Spec, uploads: Uploads, on_progress: Callable[[], None]
+) -> Iterator[tuple[NewJob, Work]]:
+    """Yield the rows to commit. A book's project is saved in the same transaction as its job."""
+    with Planner(context, owner, spec, uploads, on_progress=on_progress) as planner:
+        if isinstance(spec, SpeechSpec):
+            yield _prepare(context, planner.plan_speech(spec))
+            return
+        with open_book(planner, spec, uploads) as book:
+            plan = planner.plan_book(spec, book.manuscript)
+            job, work = _prepare(context, plan)
+            with keeping(context, owner, spec, uploads, book) as keeper:
+                save = keeper.save_with_job
+                yield replace(job, project_id=book.project_id), replace(work, on_publish=save)
+
+
+def check_destinations(context: Context, owner: str, spec: Spec) -> None:
     if spec.webhook_url is not None:
         check_webhook_url(spec.webhook_url, context.settings.fetch)
     if spec.batch is not None and not has_batch(context.db, owner, spec.batch):
@@ -80,13 +104,16 @@ def _accept_unplanned(
     check_spec(spec)
     uploads.store(spec)
     book = Book(**spec.details, language=spec.language)
+    stored_spec, join_project = project_to_plan_in(owner, spec, uploads)
     unplanned = Unplanned(
-        spec.model_dump(mode="json", exclude_defaults=True),
+        stored_spec.model_dump(mode="json", exclude_defaults=True),
         planning_queue(text_bytes(spec, uploads)),
         _stored_book(book, owner),
         partial(uploads.store, spec, only_lost=True),
+        join_project,
     )
-    job, quota = _new_job(owner, spec, spec.title), context.settings.quota_of(owner)
+    job = replace(_new_job(owner, spec, spec.title), project_id=stored_spec.project)
+    quota = context.settings.quota_of(owner)
     return _logged(job, accept_unplanned(context.db, job, unplanned, quota, key))
 
 
@@ -115,9 +142,11 @@ def _new_job(owner: str, spec: Spec, title: str | None) -> NewJob:
 def read_and_plan(planner: Planner, spec: Spec, uploads: Uploads) -> Plan:
     if isinstance(spec, SpeechSpec):
         return planner.plan_speech(spec)
-    file, options = uploads.open(spec.file), ReadOptions.of(spec)
-    with read_manuscript(file, spec.file.filename, options, planner.diagnostics) as manuscript:
-        return planner.plan_book(spec, manuscript)
+    if spec.project is None:
+        with read_book(spec, uploads, planner.diagnostics) as manuscript:
+            return planner.plan_book(spec, manuscript)
+    with open_book(planner, spec, uploads) as book:
+        return planner.plan_book(spec, book.manuscript)
 
 
 def _prepare(context: Context, plan: Plan) -> tuple[NewJob, Work]:
@@ -138,6 +167,8 @@ def _prepare(context: Context, plan: Plan) -> tuple[NewJob, Work]:
         book and keyed_fields(book, _ORIGINAL_BOOK_FIELDS),
         spec.webhook_url,
     ]
+    if isinstance(spec, BookSpec) and spec.project:
+        identity.append(spec.project)
     files, lexicon_blob = {}, None
     if plan.book and plan.book.cover:
         files[cover_blob(plan.owner, plan.book.cover.content)] = plan.book.cover.content

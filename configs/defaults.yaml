@@ -267,6 +267,9 @@ webhooks:
 retention:
   # Jobs, and their files, are removed this long after they end. null or off: never.
   job_days: null
+  # A project is removed this long after its last edit or render. null or off: never.
+  # One that nobody has edited also goes with the last of its jobs, once it is job_days old.
+  project_days: null
   # The takes kept for rendering again. Those unused for longest go first. null or off: no limit.
   cache_gb: null
   # A blob that no row names may be an upload under way, so it is left this long: 1 or more.

@@ -200,6 +200,7 @@ class Webhooks(Section, frozen=True):
 
 class Retention(Section, frozen=True):
     job_days: Limit[Annotated[float, Field(ge=0, le=36_500)]]
+    project_days: Limit[Annotated[float, Field(ge=0, le=36_500)]]
     cache_gb: Limit[Annotated[float, Field(ge=0, le=1e9)]]
     stray_hours: float = Field(ge=1, le=8760)
     gc_minutes: Limit[PositiveFloat]

@@ -102,6 +102,9 @@ class JobOptions(Request, Generic[F], frozen=True):
         BeforeValidator(only_one),
         Flag(is_repeatable=True),
     ] = Field(None, description="How names are said, as CSV or PLS. Of several, the later wins.")
+    stored_lexicon: Annotated[Note | None, Flag(metavar="NAME,...", is_comma_list=True)] = Field(
+        None, description="Stored lexicons to use. A later one wins, and `lexicon` wins over all."
+    )
     extra_params: Annotated[JsonObject, Flag("--extra-param")] = Field(
         {}, description="The engine's own parameters, such as effort=quick."
     )
@@ -194,6 +197,11 @@ class BookOptions(ReadingOptions, JobOptions[F], Generic[F], frozen=True):
         None,
         description="The name that choices made in review are kept under. "
         "By default, the file's name without its extension.",
+    )
+    project: Annotated[Name | None, Flag(metavar="ID")] = Field(
+        None,
+        description="Make the file the new version of this project, and keep the project's edits "
+        "and other options. By default, the book becomes a new project.",
     )
     clips: Annotated[list[F], BeforeValidator(_without_empty_parts), Flag(is_hidden=True)] = Field(
         [], description="The clips that rows name in `ref_audio`, by file name."

@@ -137,6 +137,7 @@ class Job(Response, frozen=True):
     kind: Annotated[str, one_of("speech", "book", "voice")]
     title: str
     book: str | None = Field(description="What choices made in review are kept under.")
+    project: str | None = Field(None, description="The id of the project that it renders.")
     batch: str | None = Field(None, description="The id of the batch that it belongs to.")
     status: Status
     stage: Stage | None = Field(description="Null once it has ended.")

@@ -36,6 +36,7 @@ CONNECT_SECONDS = 5
 IDLE_CONNECTIONS = 5
 
 AnyRow = Row[*tuple[Any, ...]]
+Transaction = Connection  # Code above the store only passes one along.
 
 _LAST_STEPS, _PREAMBLE = "last_steps", "preamble"
 _SESSION_SETTINGS = PLANNER_SETTINGS | {

@@ -62,5 +62,28 @@ class BatchNotFoundError(Exception):
         )
 
 
+class NotFoundError(Exception):
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class ProjectNotFoundError(NotFoundError):
+    def __init__(self, project_id: str) -> None:
+        super().__init__(
+            "project_not_found",
+            f"There is no project {project_id!r}. List projects with GET /v1/projects.",
+        )
+
+
+class ProjectChangedError(ConflictError):
+    def __init__(self) -> None:
+        super().__init__(
+            "project_changed",
+            "The project kept changing while the manuscript was matched to it. Nothing was "
+            "saved: send it again when the editing has paused.",
+        )
+
+
 class LeaseLostError(Exception):
     """The work has gone to another attempt, or its job has been stopped."""

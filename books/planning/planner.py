@@ -30,6 +30,7 @@ from books.planning.references import Clip, References
 from books.planning.segments import ChapterOutline, PlannedLine, Segmenter, SegmentList
 from books.review import KeptReview
 from books.spec import BookSpec, Spec, SpeechSpec, check_spec, voice_request
+from books.stored_lexicons import load_stored_lexicons
 from books.uploads import Uploads
 from configs.limits import MAX_LEXICON_BYTES
 from models.catalog import VoiceRequest
@@ -90,6 +91,8 @@ class Planner:
             context.catalog, self._references, self._job_voice(), cast, self.diagnostics, find_clip
         )
         self._users_lexicon = read_lexicons(list(self._lexicon_files()), self.diagnostics)
+        if stored := load_stored_lexicons(context, owner, spec.stored_lexicon):
+            self._users_lexicon = stored.overridden_by(self._users_lexicon)
         self._lexicon = self._users_lexicon
 
     def __enter__(self) -> Self:
@@ -97,6 +100,14 @@ class Planner:
 
     def __exit__(self, *_exception: object) -> None:
         self._spools.close()
+
+    @property
+    def context(self) -> Context:
+        return self._context
+
+    @property
+    def owner(self) -> str:
+        return self._owner
 
     def plan_speech(self, spec: SpeechSpec) -> Plan:
         script = [Chapter("", self._podcast_lines or [Line(spec.input)])]
@@ -134,7 +145,8 @@ class Planner:
         segmenter = self._segment(script)
         self._refuse_unfit_book(segmenter)
         segments, own = self._arranged(segmenter), manuscript.book
-        title = spec.title or own.title or spec.name
+        first_title = spec.in_project and spec.in_project.review_title
+        title = first_title or spec.title or own.title or spec.name
         if kept := choices_for(self._context.db, self._owner, spec.book_name):
             review = KeptReview(
                 kept, title, self._lexicon, self.diagnostics, is_named=bool(spec.book)

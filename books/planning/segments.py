@@ -237,5 +237,12 @@ def _hashed(row: Mapping[str, Any], names: Sequence[str]) -> bytes:
 
 def _line_key(chapter: Chapter, line: Line, sentence: str) -> str:
     """It holds no row number, so that a reviewer's choice stays with a line that moves."""
-    identity = line.id or [chapter.title, line.speaker, line.text[:IDENTIFYING_CHARACTERS]]
+    merged_in = (identity for text, identity in line.identities[1:] if sentence in text)
+    identity = next(merged_in, None) or line_identity(chapter.title, line)
     return digest([identity, sentence])[:LINE_KEY_CHARACTERS]
+
+
+def line_identity(chapter_title: str, line: Line) -> object:
+    if line.identities:
+        return line.identities[0][1]
+    return line.id or [chapter_title, line.speaker, line.text[:IDENTIFYING_CHARACTERS]]

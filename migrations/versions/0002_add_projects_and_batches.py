@@ -1,5 +1,7 @@
 """Add what the second release stores."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -19,6 +21,9 @@ def upgrade() -> None:
     _add_batches()
     _add_plannings()
     _add_attention()
+    _add_projects()
+    _add_editions()
+    _add_lexicons()
     _measure_paces()
 
 
@@ -229,6 +234,104 @@ def _add_attention() -> None:
             tx.execute(attention.insert().values(job_id=job_id, code=code, message=message))
         for name, _, text in (w.rpartition(misses) for w in warnings if misses in w):
             tx.execute(set_misses, {"job": job_id, "name": name, "text": text.removesuffix(".")})
+
+
+def _add_projects() -> None:
+    op.create_table(
+        "projects",
+        *_required(sa.Text, "id", "owner", "title", "manuscript_title", "review_name"),
+        *(sa.Column(name, sa.Text) for name in ("review_title", "edition_id")),
+        *_required(sa.JSON, "options"),
+        *_required(sa.Integer, "options_version", "revision"),
+        *_required(sa.Integer, "line_count", "conflict_count", "last_row"),
+        *map(_flag, ("needs_render", "is_edited")),
+        *_required(sa.DateTime(timezone=True), "created_at", "updated_at"),
+        sa.PrimaryKeyConstraint("id", name="pk_projects"),
+    )
+    op.create_index("ix_projects_owner_id", "projects", ["owner", "id"])
+    op.create_index("ix_projects_updated_at", "projects", ["updated_at"])
+    _create_child("project_files", "project", "position", *_required(sa.Text, "blob"))
+    op.create_index("ix_project_files_blob", "project_files", ["blob"])
+    op.add_column("jobs", sa.Column("project_id", sa.Text))
+    op.create_index("ix_jobs_project_id_id", "jobs", ["project_id", "id"])
+    plan = (*_required(sa.Text, "key"), *_required(sa.JSON, "summary"))
+    _create_child("chapter_plans", "job", "position", *plan)
+
+
+def _add_editions() -> None:
+    op.create_table(
+        "editions",
+        *_required(sa.Text, "id", "state"),
+        *_required(sa.DateTime(timezone=True), "created_at"),
+        *_required(sa.JSON, "details", "warnings"),
+        *(sa.Column(name, sa.Text) for name in ("cover_blob", "cover_media_type")),
+        sa.PrimaryKeyConstraint("id", name="pk_editions"),
+    )
+    for column in ("state", "cover_blob"):
+        op.create_index(f"ix_editions_{column}", "editions", [column])
+    _create_child(
+        "edition_chapters",
+        "edition",
+        "position",
+        *_required(sa.Text, "id"),
+        sa.Column("number", sa.Integer),
+        *_required(sa.JSON, "fields"),
+        *_required(sa.Integer, "line_count", "spoken_count", "version", "rendered_revision"),
+        sa.Column("job_id", sa.Text),
+    )
+    _create_child(
+        "edition_lines",
+        "edition",
+        "id",
+        *_required(sa.Integer, "chapter", "version"),
+        *_required(sa.BigInteger, "position"),
+        sa.Column("row", sa.Integer),
+        *map(_flag, ("is_skipped", "is_removed")),
+        sa.Column("group_id", sa.Text),
+        *_required(sa.JSON, "edits"),
+        *(sa.Column(name, sa.JSON) for name in ("original", "identities", "history")),
+    )
+    in_order = ["edition_id", "chapter", "position"]
+    op.create_index("ix_edition_lines_edition_id_chapter_position", "edition_lines", in_order)
+    is_grouped = sa.text("group_id IS NOT NULL")
+    op.create_index(
+        "ix_edition_lines_edition_id_group_id",
+        "edition_lines",
+        ["edition_id", "group_id"],
+        sqlite_where=is_grouped,
+        postgresql_where=is_grouped,
+    )
+    _create_child("edition_conflicts", "edition", "id", *_required(sa.JSON, "content"))
+
+
+def _add_lexicons() -> None:
+    op.create_table(
+        "lexicons",
+        *_required(sa.Text, "owner", "folded_name", "name"),
+        *_required(sa.Integer, "version", "entry_count"),
+        *_required(sa.JSON, "entries"),
+        *_required(sa.DateTime(timezone=True), "updated_at"),
+        sa.PrimaryKeyConstraint("owner", "folded_name", name="pk_lexicons"),
+    )
+
+
+def _create_child(table: str, parent: str, key: str, *columns: sa.Column[Any]) -> None:
+    """Create a table whose rows go with their parent, and are keyed by it and one more column."""
+    link = f"{parent}_id"
+    op.create_table(
+        table,
+        *_required(sa.Text, link),
+        *_required(sa.Integer if key == "position" else sa.Text, key),
+        *columns,
+        sa.PrimaryKeyConstraint(link, key, name=f"pk_{table}"),
+        sa.ForeignKeyConstraint(
+            [link], [f"{parent}s.id"], name=f"fk_{table}_{link}", ondelete="CASCADE"
+        ),
+    )
+
+
+def _required(kind: Any, *names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, nullable=False) for name in names]
 
 
 def _measure_paces() -> None:

@@ -1,7 +1,8 @@
 """A script is a manuscript of any format, read into chapters of lines."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from configs.limits import MAX_LISTED_FAULTS, MAX_LISTED_WARNINGS
 
@@ -37,6 +38,9 @@ class Line:
     ref_audio: str | None = None  # The name of a clip that came with the script, or a URL.
     ref_text: str | None = None
     marked_words: tuple[MarkedWord, ...] = ()
+    # A reviewer's choices know an edited line by what it was. Each entry is a text and an identity.
+    # The first is the line's own, and any others are those of lines that were merged into it.
+    identities: Sequence[Any] = ()
 
 
 @dataclass(frozen=True)
@@ -105,6 +109,26 @@ class Diagnostics:
             self.warn(f"{name}: {warning}")
         for code, message in other.attention.items():
             self._codes.setdefault(f"{name}: {message}", code)
+
+    def as_json(self) -> list[Any]:
+        """Return the warnings and reasons in a form that can be stored, and given to `add_json`."""
+        return [self._warnings, self._unlisted_warnings, self._codes]
+
+    def add_json(self, stored: Sequence[Any]) -> None:
+        warnings, unlisted_warnings, codes = stored
+        for message, (rows, unlisted) in warnings.items():
+            for row in rows or [None]:
+                self.warn(message, row)
+            if message in self._warnings:
+                listed, more = self._warnings[message]
+                self._warnings[message] = listed, more + unlisted
+        self._unlisted_warnings += unlisted_warnings
+        self._codes = codes | self._codes
+
+    def add_all(self, other: "Diagnostics") -> None:
+        self.errors = [*self.errors, *other.errors][:MAX_LISTED_FAULTS]
+        self.error_count += other.error_count
+        self.add_json(other.as_json())
 
     @property
     def attention(self) -> dict[str, str]:

@@ -166,8 +166,9 @@ def gc(as_json: bool, config: Path | None) -> None:
         click.echo(json.dumps(vars(removed), indent=2))
         return
     note(
-        f"Removed {counted(removed.jobs, 'job')}, {counted(removed.outputs, 'output')}, "
-        f"{counted(removed.takes, 'take')}, {counted(removed.references, 'reference')} and "
+        f"Removed {counted(removed.jobs, 'job')}, {counted(removed.projects, 'project')}, "
+        f"{counted(removed.outputs, 'output')}, {counted(removed.takes, 'take')}, "
+        f"{counted(removed.references, 'reference')} and "
         f"{counted(removed.stray_blobs, 'stray blob')}. "
         f"The outputs and takes held {removed.freed_bytes / 1e6:,.1f} MB."
     )

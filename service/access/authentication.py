@@ -42,6 +42,7 @@ class Identity:
     owner: str
     is_admin: bool
     cookie: str | None = None
+    key_id: str | None = None
 
 
 LOCAL = Identity("local", is_admin=True)
@@ -114,7 +115,7 @@ class AuthenticationMiddleware:
                 "invalid_api_key",
                 "The key is unknown or revoked. Check it, or ask the operator for another.",
             )
-        return Identity(key.owner, key.is_admin)
+        return Identity(key.owner, key.is_admin, key_id=key.id)
 
     def _identity_of_cookie(self, request: Request, cookie: str) -> Identity:
         key = find_signed_in_key(self._db, cookie)
@@ -123,7 +124,7 @@ class AuthenticationMiddleware:
         if request.method not in browser_checks.SAFE_METHODS:
             browser_checks.require_same_origin(request)
             browser_checks.require_csrf_token(request, cookie)
-        return Identity(key.owner, key.is_admin, cookie)
+        return Identity(key.owner, key.is_admin, cookie, key.id)
 
 
 class RateLimiter:

@@ -9,11 +9,11 @@ from fastapi.responses import StreamingResponse
 
 from books.errors import InvalidRequestError
 from books.preview import preview
-from books.spec import BookSpec
+from books.spec import BookSpec, request_digest
 from rhapsode_schema import responses
 from service.api.context import CallerParam, JobId, refuse_repeated_fields
 from service.api.requests import BookRequest
-from service.api.submission import KeyHeader, accept, is_quick, run_planning, to_spec
+from service.api.submission import KeyHeader, accept, in_project, is_quick, run_planning, to_spec
 from store.jobs.books import get_book
 
 router = APIRouter(tags=["jobs"], dependencies=[Depends(refuse_repeated_fields)])
@@ -38,11 +38,15 @@ async def submit_book(
                 f"{option} is part of a dry run. Send dry_run=true, or leave it out.", param=option
             )
     spec, uploads = await run_in_threadpool(to_spec, caller, request, BookSpec)
+    identity = None
+    if spec.project is not None:
+        identity = await run_in_threadpool(request_digest, spec)
+        spec = await run_in_threadpool(in_project, caller, spec.project, spec)
     if request.dry_run:
         work = partial(preview, spec=spec, phonemes=request.phonemes, names=request.names)
         script = await run_planning(caller, work, uploads, is_quick=is_quick(spec, uploads))
         return Response(script, media_type="application/json")
-    return await accept(caller, spec, uploads, response, idempotency_key)
+    return await accept(caller, spec, uploads, response, idempotency_key, identity)
 
 
 @router.get("/v1/books/{job_id}", name="get_book")

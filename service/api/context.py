@@ -12,7 +12,7 @@ from configs.settings import Quota
 from rhapsode_schema.options import BookOptions, flag_of
 from service.api.job_watcher import JobWatcher
 from service.planners.pool import PlannerPool
-from store.errors import JobNotFoundError
+from store.errors import JobNotFoundError, ProjectNotFoundError
 from tasks.backends import Backends
 
 REPEATABLE_FIELDS = {
@@ -30,6 +30,7 @@ class Caller:
     watcher: JobWatcher
     planners: PlannerPool
     is_admin: bool
+    key_id: str | None = None
 
     @property
     def visible_owner(self) -> str | None:
@@ -52,7 +53,13 @@ async def _caller(request: Request, _key: Annotated[object, Depends(_DESCRIBED_K
     base_url = "" if state.is_private else str(request.base_url).rstrip("/")
     identity = request.state.identity
     return Caller(
-        identity.owner, base_url, state.backends, state.watcher, state.planners, identity.is_admin
+        identity.owner,
+        base_url,
+        state.backends,
+        state.watcher,
+        state.planners,
+        identity.is_admin,
+        identity.key_id,
     )
 
 
@@ -72,5 +79,12 @@ async def _job_id(job_id: Annotated[str, Path()]) -> str:
     return job_id
 
 
+async def _project_id(project_id: Annotated[str, Path()]) -> str:
+    if not project_id.isprintable():
+        raise ProjectNotFoundError(project_id)
+    return project_id
+
+
 CallerParam = Annotated[Caller, Depends(_caller)]
 JobId = Annotated[str, Depends(_job_id)]
+ProjectId = Annotated[str, Depends(_project_id)]

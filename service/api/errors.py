@@ -22,6 +22,7 @@ from store.errors import (
     BlobMissingError,
     ConflictError,
     JobNotFoundError,
+    NotFoundError,
     QuotaExceededError,
     StoreUnavailableError,
     VoiceNotFoundError,
@@ -39,6 +40,7 @@ _HANDLED_ERRORS = (
     JobNotFoundError,
     BatchNotFoundError,
     VoiceNotFoundError,
+    NotFoundError,
     ConflictError,
     QuotaExceededError,
     AccessError,
@@ -87,6 +89,8 @@ def _describe(request: Request, error: Exception) -> _Failure:
             return _failure(404, str(error), "batch_not_found")
         case VoiceNotFoundError():
             return _failure(404, str(error), "voice_not_found")
+        case NotFoundError():
+            return _failure(404, str(error), error.code)
         case ConflictError():
             return _failure(409, str(error), error.code)
         case AccessError():

@@ -29,6 +29,7 @@ Job: &job
   kind: book
   title: ferry
   book: ferry
+  project: &project_id project_0668e4d21c3a4071d5a9c03be2f468
   batch: null
   status: succeeded
   stage: null
@@ -102,6 +103,88 @@ BookScript:
   unknown_names: []
   unknown_words: []
   close_guesses: []
+Project: &project
+  id: *project_id
+  title: ferry
+  book: ferry
+  revision: 2
+  line_count: 1
+  conflict_count: 0
+  job: *id
+  changed: true
+  changed_chapters: 1
+  created_at: *time
+  updated_at: *time
+ProjectPage: {data: [*project], next_cursor: null}
+ProjectDetails:
+  <<: *project
+  manuscript: {filename: ferry.csv, sha256: *hash, size: 41}
+  details: {author: Anonymous}
+  cast: {}
+  options: {format: mp3}
+  options_version: 1
+ProjectChange: {author: Ida Finch}
+RenderRequest: {dry_run: true}
+RenderCost: &cost
+  segments: 6120
+  cached_segments: 6119
+  new_segments: 1
+  new_characters: 30
+  render_seconds: 0.2
+  estimated_seconds: 41200
+  warnings: []
+ChapterPage:
+  data:
+    - {id: &chapter chapter_7c1e09b4a2d8f356, number: 1, title: One, line_count: 1, version: 2, changed: true, job: *id}
+  next_cursor: null
+ProjectLine: &line
+  id: &line_id line_3f9a1c07d2b84e65
+  chapter: One
+  chapter_id: *chapter
+  chapter_number: 1
+  row: 2
+  text: &edited The ferry left at first light.
+  speaker: null
+  speaker_confidence: null
+  voice: null
+  model: null
+  speed: null
+  seed: null
+  language: null
+  instructions: null
+  pause: null
+  skipped: false
+  edited: [text]
+  original_text: &original The ferry left at dawn.
+  version: 2
+  changed: true
+LinePage: {data: [*line], next_cursor: null}
+LineChange: {text: *edited, version: 1}
+NewLine: {text: Nobody waved., after: *line_id}
+LineSplit: {at: 14}
+LineAction: {version: 2}
+LineHistory:
+  original: {text: *original}
+  edits: [{version: 2, at: *time, by: null, values: {text: *edited, skipped: false}}]
+Conflict: &conflict
+  id: conflict_0668e4d21c3a40b2c4e6f8091a3d57
+  kind: changed
+  message: The new manuscript changed what had been edited here, and its version is used.
+  line: *line_id
+  chapter: One
+  text: *edited
+  edit: {text: *edited}
+  replacement: {text: The ferry left at six.}
+ConflictPage: {data: [*conflict], next_cursor: null}
+ManuscriptVersion: {line_count: 1, changed_lines: 1, conflict_count: 1, conflicts: [*conflict], cost: *cost}
+LexiconUpload: {file: "word,respelling\nNiamh,Neev\n"}
+LexiconChange: {entries: [{word: Niamh, respelling: Neev}]}
+LexiconSummary: &lexicon {name: Harbour series, version: 1, entry_count: 1, updated_at: *time}
+LexiconPage: {data: [*lexicon], next_cursor: null}
+StoredLexicon:
+  <<: *lexicon
+  entries: [{word: Niamh, respelling: Neev, ipa: null, language: null}]
+  warnings: []
 ReportSegment: &segment
   <<: &said
     row: 2

@@ -27,6 +27,7 @@ def present(caller: Caller, job: Job) -> responses.Job:
         kind=job.kind,
         title=job.title,
         book=job.book,
+        project=job.project_id,
         batch=job.batch_id,
         status=job.status,
         stage=_stage(job),

@@ -15,6 +15,8 @@ _SCHEMAS = "#/components/schemas/"
 _TAGS = {
     "jobs": "Submit a text or a book, then follow and steer its job.",
     "batches": "Many jobs that are handed in together, and finish in order.",
+    "projects": "Every book is kept, so that its lines can be edited and rendered again.",
+    "lexicons": "Lexicons that are stored once, and used by many books.",
     "audio": "A job's files.",
     "proofing": "What was said and heard in each row, and what to do about a flagged one.",
     "voices": "Voices cloned from your clips, and the engines' own.",

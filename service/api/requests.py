@@ -23,7 +23,7 @@ MAX_VOICE_CHARACTERS = 64
 MAX_ROW = 10**9
 
 
-def _is_voice_name(name: str) -> str:
+def check_plain_name(name: str) -> str:
     name = clean(name)
     is_plain = all(unicodedata.category(c)[0] in "LMN" or c in " -_.'" for c in name)
     if not (is_plain and name[:1].isalnum() and len(name) <= MAX_VOICE_CHARACTERS):
@@ -55,6 +55,10 @@ class BookRequest(BookOptions[UploadFile], frozen=True):
     )
 
 
+class LexiconUpload(Request, frozen=True):
+    file: UploadFile = Field(description="The lexicon, as CSV or PLS.")
+
+
 class JobChange(Request, frozen=True):
     priority: Priority
 
@@ -72,7 +76,7 @@ class Review(Request, frozen=True):
 
 
 class VoiceUpload(Request, frozen=True):
-    name: Annotated[Name, AfterValidator(_is_voice_name)] = Field(description="In any case.")
+    name: Annotated[Name, AfterValidator(check_plain_name)] = Field(description="In any case.")
     consent: Annotated[Note, AfterValidator(_is_filled)] = Field(
         description="Who agreed to this voice being cloned, or where that is recorded."
     )

@@ -11,6 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 from starlette.datastructures import UploadFile
 
+from books.projects.options import given_options, with_projects_options
 from books.spec import BookSpec, Spec, is_compressed, request_digest, text_bytes
 from books.submission import submit
 from books.uploads import Uploads
@@ -18,6 +19,7 @@ from rhapsode_schema import responses
 from service.api.context import Caller
 from service.api.job_responses import show_job
 from store.jobs.submissions import IdempotencyKey, find_replay
+from store.projects.projects import get_project
 
 QUICK_BYTES = 8192  # About 50 ms of planning.
 
@@ -45,6 +47,12 @@ def to_spec(caller: Caller, request: BaseModel, kind: type[S]) -> tuple[S, Uploa
 
     values = {name: stored(value) for name, value in request if name in kind.model_fields}
     return kind.model_construct(None, **values), uploads
+
+
+def in_project(caller: Caller, project_id: str, spec: BookSpec) -> BookSpec:
+    """Fill in the options that the request left out from those of the project."""
+    project = get_project(caller.backends.db, caller.owner, project_id)
+    return with_projects_options(project, given_options(spec))
 
 
 async def run_planning(
@@ -81,11 +89,18 @@ def key_in(header: str | None) -> str | None:
 
 
 async def accept(
-    caller: Caller, spec: Spec, uploads: Uploads, response: Response, header: str | None
+    caller: Caller,
+    spec: Spec,
+    uploads: Uploads,
+    response: Response,
+    header: str | None,
+    identity: str | None = None,
 ) -> responses.Job:
+    """`identity` is the request's digest, where the spec also has options that were not sent."""
     key = None
     if name := key_in(header):
-        key = IdempotencyKey(caller.owner, name, await run_in_threadpool(request_digest, spec))
+        identity = identity or await run_in_threadpool(request_digest, spec)
+        key = IdempotencyKey(caller.owner, name, identity)
     job_id = await run_in_threadpool(find_replay, caller.backends.db, key) if key else None
     if job_id is None:
         work = partial(submit, spec=spec, key=key)

@@ -44,6 +44,7 @@ class Unplanned:
     book: StoredBook
     # It is called while `gc` is locked out, and returns the blobs of the spec's files.
     confirm_blobs: Callable[[], Sequence[str]]
+    join_project: Callable[[Connection], object]
 
 
 def accept_unplanned(
@@ -61,6 +62,7 @@ def accept_unplanned(
             rows = [{"job_id": job_id, "position": place, "blob": blob} for place, blob in files]
             tx.execute(insert(planning_files), rows)
             use_key(tx, key, job_id)
+            unplanned.join_project(tx)
             if job.batch_id is not None:
                 join_batch(tx, job.owner, job_id, job.batch_id, job.batch_entry)
             refuse_if_over_quota(tx, job.owner, job_id, quota)
@@ -90,6 +92,7 @@ def store_plan(db: Database, lease: Lease, job: NewJob, work: Work) -> None:
         yield_write_lock(db)
     with _while_held(db, lease) as tx:
         end_if_held(tx, job_id, lease.id)
+        work.on_publish(tx, job_id)
         for table in (plannings, planning_files):
             tx.execute(delete(table).where(table.c.job_id == job_id))
         tx.execute(update(jobs).where(jobs.c.id == job_id).values(is_unplanned=False))

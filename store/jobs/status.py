@@ -71,6 +71,7 @@ class Job:
     kind: JobKind
     title: str
     book: str | None
+    project_id: str | None
     batch_id: str | None
     is_unplanned: bool
     status: JobStatus

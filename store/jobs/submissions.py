@@ -95,6 +95,7 @@ class NewJob:
     book: str | None = None
     is_book_named: bool = False
     lexicon_blob: str | None = None
+    project_id: str | None = None
     batch_id: str | None = None
     batch_entry: str | None = None
     batch_folder: str | None = None
@@ -117,6 +118,8 @@ class Work:
     quota: Quota = field(default_factory=Quota)
     # It is called with the references that are new to the cache, while `gc` is locked out.
     confirm_blobs: Callable[[Sequence[StoredReference]], None] = lambda _references: None
+    # It is called with the job's id, in the transaction that makes the job's plan visible.
+    on_publish: Callable[[Connection, str], None] = lambda _tx, _job_id: None
 
 
 @dataclass(frozen=True)
@@ -169,6 +172,9 @@ def _store(db: Database, job: NewJob, work: Work, key: IdempotencyKey | None) ->
         keep_cache(tx)
         if job.batch_id is None and (resumed := _resume_parked(tx, job)):
             use_key(tx, key, resumed)
+            # A book that is sent again makes no second project, but a project is still saved.
+            if tx.scalar(select(jobs.c.project_id).filter_by(id=resumed)) == job.project_id:
+                work.on_publish(tx, resumed)
             return resumed
         job_id = add_job(tx, job, owner=NOBODY, status=DRAFT)
         pages = add_work(tx, job_id, job, work)
@@ -262,6 +268,7 @@ def _publish(
     if work.voice is not None:
         add_voice(tx, job.owner, work.voice, work.references[0].key, job_id)
     use_key(tx, key, job_id)
+    work.on_publish(tx, job_id)
     if job.batch_id is not None:
         join_batch(tx, job.owner, job_id, job.batch_id, job.batch_entry)
     advance_job(tx, job_id)

@@ -18,7 +18,7 @@ from store.scheduling.job_state import advance_job
 from store.scheduling.leases import revoke_leases
 from store.scheduling.progress import recount
 from store.states import ACTIVE, KEEPS_THE_TAKE, Choice, JobStatus, WorkState
-from store.tables import BINDING, chapters, choices, jobs, proofs, segments
+from store.tables import BINDING, chapters, choices, jobs, projects, proofs, segments
 
 # The first release kept no title with a choice, and its job may be gone.
 ANY_TITLE = ""
@@ -156,7 +156,9 @@ def _applying(tx: Connection, job: AnyRow, key: dict[str, object]) -> list[Colum
 
 def _key_of(tx: Connection, job: AnyRow, position: int) -> dict[str, object] | None:
     """Return the primary key of a segment's choice, or None if the job is not a book."""
-    book, title = tx.execute(select(*jobs.c["book", "folded_title"]).filter_by(id=job.id)).one()
+    own_title = func.coalesce(projects.c.review_title, jobs.c.folded_title)
+    names = select(jobs.c.book, own_title).outerjoin(projects, projects.c.id == jobs.c.project_id)
+    book, title = tx.execute(names.where(jobs.c.id == job.id)).one()
     if book is None:
         return None
     line_key = tx.scalar(select(segments.c.line_key).filter_by(job_id=job.id, position=position))

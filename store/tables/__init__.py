@@ -18,6 +18,16 @@ from store.tables.monitoring import (
     storage_use,
     workers,
 )
+from store.tables.projects import (
+    chapter_plans,
+    edition_chapters,
+    edition_conflicts,
+    edition_lines,
+    editions,
+    lexicons,
+    project_files,
+    projects,
+)
 from store.tables.submissions import attention, books, idempotency_keys, jobs, webhooks
 from store.tables.work import (
     BINDING,

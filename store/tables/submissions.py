@@ -24,6 +24,7 @@ jobs = Table(
     Column("book", Text),
     flag_column("is_book_named"),  # The request gave that name, so it is not just the file's.
     blob_column("lexicon_blob", nullable=True),
+    Column("project_id", Text),
     Column("batch_id", Text),
     Column("batch_entry", Text),  # A later job of the batch with the same entry replaces it.
     Column("batch_folder", Text),  # A download of the batch puts the job's files in it.
@@ -67,6 +68,7 @@ jobs = Table(
     Column("ended_at", UtcTime),
     Index(None, "owner", "id"),
     Index(None, "status", "id"),
+    Index(None, "project_id", "id"),
     Index(None, "batch_id", "id"),
     Index(None, "batch_id", "batch_entry"),
     Index(None, "batch_id", "batch_folder"),

@@ -4,12 +4,15 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
 from store.garbage import rows
 from store.garbage.blobs import delete_if_unnamed, old_blobs, other_databases
 from store.garbage.rows import Removed
 from store.jobs.drafts import sweep_hidden_jobs
 from store.monitoring.overview import measure_storage
+from store.projects.editions import sweep_editions
+from store.projects.projects import expire_projects
 from tasks.backends import Backends
 
 log = logging.getLogger(__name__)
@@ -20,6 +23,7 @@ class Collection:
     """How many of each were removed."""
 
     jobs: int
+    projects: int
     outputs: int
     takes: int
     references: int
@@ -37,6 +41,7 @@ def collect_garbage(backends: Backends) -> Collection:
         jobs = _exhaust(backends, lambda: rows.expire_jobs(db, age))
         rows.expire_batches(db, age)
     sweep_hidden_jobs(db)
+    projects = _expire_projects(backends)
     rows.forget_webhooks(db)
     outputs = _exhaust(backends, lambda: rows.remove_unused_outputs(db))
     erased_takes, erased_references = erase_deleted_voices(backends)
@@ -51,6 +56,7 @@ def collect_garbage(backends: Backends) -> Collection:
     measure_storage(db)
     return Collection(
         jobs=jobs.count,
+        projects=projects,
         outputs=outputs.count,
         takes=sum(each.count for each in takes),
         references=erased_references.count + references.count,
@@ -72,6 +78,17 @@ def erase_deleted_voices(backends: Backends) -> tuple[Removed, Removed]:
         _exhaust(backends, lambda: rows.erase_takes_of_deleted_voices(db)),
         _exhaust(backends, lambda: rows.erase_references_of_deleted_voices(db)),
     )
+
+
+def _expire_projects(backends: Backends) -> int:
+    retention, count = backends.settings.retention, 0
+    for days, only_unedited in ((retention.job_days, True), (retention.project_days, False)):
+        if days is not None:
+            age = timedelta(days=days)
+            expire = partial(expire_projects, backends.db, age, only_unedited=only_unedited)
+            count += _exhaust(backends, expire).count
+    sweep_editions(backends.db)
+    return count
 
 
 def _trim_cache(backends: Backends, warnings: list[str]) -> Removed:

@@ -6,7 +6,7 @@ from books.errors import InvalidRequestError
 from books.spec import BookSpec
 from books.submission import plan_accepted
 from models.errors import ModelUnavailableError
-from store.errors import ConflictError, LeaseLostError, StoreUnavailableError
+from store.errors import ConflictError, LeaseLostError, NotFoundError, StoreUnavailableError
 from store.scheduling.claims import PlanClaim
 from store.stages.planning import postpone_planning, refuse_planning
 from tasks.backends import Backends
@@ -24,7 +24,7 @@ def plan(backends: Backends, claim: PlanClaim, attempt: Attempt) -> None:
     db, lease = backends.db, claim.lease
     try:
         plan_accepted(backends, lease, BookSpec.model_validate(claim.spec), report_progress)
-    except (InvalidRequestError, ConflictError) as error:
+    except (InvalidRequestError, ConflictError, NotFoundError) as error:
         whole = {"row": None, "column": None, "message": str(error), "code": error.code}
         rows = [vars(each) for each in getattr(error, "faults", ())]
         attempt.retry_on_outage(refuse_planning, db, lease, [whole, *rows])

@@ -20,6 +20,7 @@ from store.errors import ConflictError, JobNotFoundError
 from store.jobs import controls
 from store.jobs.filters import JobFilter
 from store.jobs.status import list_jobs
+from store.monitoring.queues import set_paused
 from store.states import ACTIVE
 from store.workers import set_draining
 from tasks.backends import open_backends
@@ -83,7 +84,7 @@ def _work_whatever_is_asked(service):
         woken.wait(0.3)
         woken.clear()
         if waiting := list_jobs(service.db, "local", limit=100, matching=JobFilter(ACTIVE)):
-            queues.set_paused(service.db, "cpu", is_paused=False)
+            set_paused(service.db, "cpu", is_paused=False)
             for job in waiting:
                 with suppress(ConflictError, JobNotFoundError):
                     if job.parked:

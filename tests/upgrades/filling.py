@@ -44,12 +44,16 @@ def fill(service, ear):
     http.post(f"/v1/jobs/{cancelled}/cancel").raise_for_status()
     service.finish_proofing()
 
+    project = _edit_a_project(service)
+
     unfinished = service.book(book_of(*lines(6)))
     service.generate(service.claim(2))
     service.claim(2)
 
     ended = [f"/v1/jobs/{job_id}" for job_id in (book, once, failed, cancelled)]
     paths = [*ended, f"/v1/jobs/{book}/report", "/v1/audio/voices", "/v1/webhooks/secret"]
+    paths += [project, *(f"{project}/{part}" for part in ("lines", "chapters", "conflicts"))]
+    paths += ["/v1/lexicons/Series"]
     return {
         "key": key,
         "revoked_key": revoked,
@@ -85,6 +89,22 @@ def check(service, notes, tone):
     assert _untagged(service, again) == _untagged(service, jobs["book"])
     assert service.job(in_the_clone)["status"] == "succeeded"
     assert service.files(jobs["unfinished"]) == service.files(_finished(service, lines(6)))
+
+
+def _edit_a_project(service):
+    http = service.http
+    http.put("/v1/lexicons/Series", files={"file": ("s.csv", "Zoë,Zo-ee")}).raise_for_status()
+    job_id = service.book(book_of("Zoë came. She sat.", "It rained."), stored_lexicon="Series")
+    service.finish_everything()
+    project = f"/v1/projects/{service.job(job_id)['project']}"
+    first, second = (
+        f"{project}/lines/{e['id']}" for e in http.get(f"{project}/lines").json()["data"]
+    )
+    http.post(f"{first}/split", json={"at": 9}).raise_for_status()
+    http.patch(second, json={"text": "It poured."}).raise_for_status()
+    revised = {"file": ("book.csv", book_of("Zoë came. She sat.", "It rained hard."))}
+    assert http.post(f"{project}/manuscript", files=revised).json()["conflict_count"] == 1
+    return project
 
 
 def _finished(service, texts):

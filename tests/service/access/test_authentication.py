@@ -20,7 +20,13 @@ on_every_database = pytest.mark.parametrize("backend", ["embedded", "postgres"],
 
 OPEN = {"/healthz", "/readyz", "/admin/login"}
 FOR_ADMINS = ("/admin/workers", "/metrics", "/v1/queues", "/v1/workers")
+LINE = "/v1/projects/{project_id}/lines/{line_id}"
 BODIES = {
+    ("PATCH", "/v1/projects/{project_id}"): {"title": "Mine"},
+    ("POST", "/v1/projects/{project_id}/lines"): {"text": "Mine.", "after": "line_0"},
+    ("PATCH", LINE): {"text": "Mine."},
+    ("POST", f"{LINE}/split"): {"at": 2},
+    ("PATCH", "/v1/lexicons/{lexicon}"): {"remove": ["secret"]},
     ("PATCH", "/v1/batches/{batch_id}"): {"size": 2},
     ("POST", "/v1/jobs/{job_id}/review"): {"action": "retake", "row": 2},
     ("PATCH", "/v1/jobs/{job_id}"): {"priority": 5},
@@ -82,6 +88,10 @@ def test_every_route_hides_what_another_owner_has(service, credential):
     assert service.http.post("/v1/audio/voices", data=voice, files=clip).status_code == 200
     service.finish_everything()
     [file_name] = service.files(job_id)
+    project_id = service.job(job_id)["project"]
+    [line] = service.http.get(f"/v1/projects/{project_id}/lines").json()["data"]
+    lexicon = {"file": ("a.csv", "secret,Hermit")}
+    assert service.http.put("/v1/lexicons/Series", files=lexicon).status_code == 200
     before = service.job(job_id), service.http.get("/v1/audio/voices").json()
     webhook_secret = service.http.get("/v1/webhooks/secret").json()["secret"]
 
@@ -94,16 +104,20 @@ def test_every_route_hides_what_another_owner_has(service, credential):
             continue
         url = path.format(job_id=job_id, name=file_name if "job_id" in path else "Hermit",
                           batch_id=batch_id, worker_id="w0", model="tone", position=0,
-                          asset="api.js")  # fmt: skip
+                          project_id=project_id, line_id=line["id"], conflict_id="conflict_0",
+                          lexicon="Series", code="failed_rows", asset="api.js")  # fmt: skip
         route = method, path
-        response = bob.request(method, url, json=BODIES.get(route), data=FORMS.get(route))
+        files = lexicon if path.endswith("/manuscript") else None
+        response = bob.request(
+            method, url, json=BODIES.get(route), data=FORMS.get(route), files=files
+        )
         if path.startswith(FOR_ADMINS):
             assert response.status_code == 403, route
-        elif "{job_id}" in path or "{name}" in path or "{batch_id}" in path:
+        elif re.search("{(job_id|name|batch_id|project_id|lexicon)}", path) and method != "PUT":
             assert response.status_code == 404, route
         else:
             assert response.status_code != 403, route
-            for private in (job_id, batch_id, "Hermit", webhook_secret):
+            for private in (job_id, batch_id, project_id, "Hermit", webhook_secret):
                 assert private not in response.text, route
     for wanted in ({"job": job_id}, {"everything": True}, {"everything": True, "owner": "ann"}):
         assert bob.post("/admin/jobs", data={"action": "delete"} | wanted).status_code == 409

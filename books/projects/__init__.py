@@ -1,0 +1,1 @@
+"""Keeps each book as a project, whose lines people edit and render again."""

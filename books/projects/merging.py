@@ -1,0 +1,176 @@
+"""Carries a project's ids and edits over to a new version of its manuscript.
+
+It is a three-way merge of each field. An edit stays if the manuscript left that field alone. If
+both changed it, the manuscript wins, and the edit is kept in a conflict.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, groupby, pairwise
+
+from books.manuscripts.spool import Spool
+from books.projects.conflicts import overruled
+from books.projects.drafts import Draft
+from books.projects.identities import identities_of
+from books.projects.matching import UNPAIRED, pair_lines
+from store.projects.records import Fields, StoredChapter, StoredLine
+
+# Splitting and merging set these, so they go when the split or the merge is undone.
+STRUCTURE = ("text", "marked_words", "pause_seconds", "boundary")
+
+
+@dataclass(frozen=True)
+class OldEdition:
+    chapters: Sequence[StoredChapter]
+    lines: Spool[StoredLine]
+
+
+def merge_editions(old: OldEdition, new: Draft, merged: Draft) -> None:
+    """Fill `merged` with the new manuscript's lines, as the old edition's edits change them."""
+    _Merge(old, new, merged).run()
+
+
+class _Merge:
+    def __init__(self, old: OldEdition, new: Draft, merged: Draft) -> None:
+        self._old, self._new, self._merged = old, new, merged
+        self._pairs = pair_lines(old.lines, new.lines)
+        self._new_index = {old: new for new, old in enumerate(self._pairs) if old != UNPAIRED}
+        self._spare_rows = count(new.last_row + 1)
+        self._broken_groups = self._find_broken_groups()
+        # The lines that people added are keyed by the old line that they stand next to.
+        self._before: defaultdict[int, list[int]] = defaultdict(list)
+        self._after: defaultdict[int, list[int]] = defaultdict(list)
+        self._old_orders: list[int] = []  # Each is a hash of a chapter's lines and their versions.
+
+    def run(self) -> None:
+        for _, lines in groupby(enumerate(self._old.lines), lambda pair: pair[1].chapter):
+            self._place_unpaired(lines)
+        unused = dict(enumerate(self._old.chapters))
+        for position, lines in groupby(enumerate(self._new.lines), lambda pair: pair[1].chapter):
+            self._add_chapter(self._new.chapters[position], lines, unused)
+
+    def _find_broken_groups(self) -> set[str]:
+        """A split or a merge stays only if the manuscript has its lines as they were."""
+        places: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
+        broken = set()
+        for index, line in enumerate(self._old.lines):
+            if line.group_id is None:
+                continue
+            new = self._new.lines[self._new_index[index]] if index in self._new_index else None
+            if (new and new.text) != (line.original and line.original["text"]):
+                broken.add(line.group_id)
+            elif new is not None:
+                places[line.group_id].append((new.chapter, self._new_index[index]))
+        for group_id, members in places.items():
+            if any(second != (first[0], first[1] + 1) for first, second in pairwise(members)):
+                broken.add(group_id)
+        return broken
+
+    def _place_unpaired(self, lines: Iterator[tuple[int, StoredLine]]) -> None:
+        """Find a neighbour for each added line of an old chapter, and list the edits that go."""
+        previous, order = None, 0
+        opening: list[int] = []
+        for index, line in lines:
+            order = _extend_order(order, line)
+            if index in self._new_index:
+                if previous is None and opening:
+                    self._before[index], opening = opening, []
+                previous = index
+            elif line.original is not None or line.group_id in self._broken_groups:
+                self._drop(line)
+            elif not line.is_removed:
+                (opening if previous is None else self._after[previous]).append(index)
+        for index in opening:
+            self._drop(self._old.lines[index])
+        self._old_orders.append(order)
+
+    def _drop(self, line: StoredLine) -> None:
+        if line.edits and line.is_rendered:
+            title = self._old.chapters[line.chapter].title
+            self._merged.conflicts.append(overruled("removed", line, title, line.edits, None))
+
+    def _add_chapter(
+        self,
+        chapter: StoredChapter,
+        lines: Iterator[tuple[int, StoredLine]],
+        unused: dict[int, StoredChapter],
+    ) -> None:
+        """The chapter takes the id of the old one that most of its lines come from."""
+        sources: Counter[int] = Counter()
+        order = 0
+
+        def merged_lines() -> Iterator[StoredLine]:
+            nonlocal order
+            for index, new in lines:
+                for line in self._lines_for(index, new, chapter.title, sources):
+                    order = _extend_order(order, line)
+                    yield line
+
+        self._merged.add_chapter(chapter.fields, merged_lines())
+        if source := next(
+            (unused.pop(at) for at, _ in sources.most_common() if at in unused), None
+        ):
+            is_same = source.fields == chapter.fields and order == self._old_orders[source.position]
+            self._merged.chapters[-1] = replace(
+                self._merged.chapters[-1],
+                id=source.id,
+                version=source.version if is_same else self._merged.revision,
+                rendered_revision=source.rendered_revision,
+                job_id=source.job_id,
+            )
+
+    def _lines_for(
+        self, index: int, new: StoredLine, title: str, sources: Counter[int]
+    ) -> Iterator[StoredLine]:
+        if (old_index := self._pairs[index]) == UNPAIRED:
+            yield new
+            return
+        old = self._old.lines[old_index]
+        sources[old.chapter] += 1
+        yield from map(self._added_line, self._before.get(old_index, ()))
+        yield self._merge_line(old, new, title)
+        yield from map(self._added_line, self._after.get(old_index, ()))
+
+    def _added_line(self, index: int) -> StoredLine:
+        return replace(self._old.lines[index], row=next(self._spare_rows))
+
+    def _merge_line(self, old: StoredLine, new: StoredLine, title: str) -> StoredLine:
+        theirs, is_broken = new.values, old.group_id in self._broken_groups
+        kept, lost = _merge_fields(old, theirs, is_broken=is_broken)
+        is_skipped = old.is_skipped and new.text in (old.text, (old.original or {}).get("text"))
+        if is_skipped != old.is_skipped:
+            lost["skipped"] = True
+        line = replace(old, row=new.row, original=theirs, edits=kept, is_skipped=is_skipped)
+        if is_broken or old.original is None:
+            line = replace(line, group_id=None, is_removed=False)
+        if lost and not old.is_removed:
+            self._merged.conflicts.append(overruled("changed", old, title, lost, line))
+        if (line.values, line.is_rendered) != (old.values, old.is_rendered):
+            line = replace(line, version=self._merged.revision)
+        identities = identities_of(old, self._old.chapters[old.chapter].title)
+        is_natural = identities == identities_of(replace(line, identities=None), title)
+        return replace(line, identities=None if is_natural else identities)
+
+
+def _merge_fields(old: StoredLine, theirs: Fields, *, is_broken: bool) -> tuple[Fields, Fields]:
+    """Return the edits that stay, and those that the manuscript overrules."""
+    base = old.original or {}
+    kept: Fields = {}
+    lost: Fields = {}
+    for name, edit in old.edits.items():
+        if name == "speaker" and "confidence" in theirs:
+            kept[name] = edit  # A person's choice of speaker outranks any guess.
+        elif theirs.get(name) == edit:
+            continue
+        elif is_broken and name in STRUCTURE:
+            lost |= {name: edit} if name == "text" else {}
+        elif theirs.get(name) == base.get(name):
+            kept[name] = edit
+        else:
+            lost[name] = edit
+    return kept, lost
+
+
+def _extend_order(order: int, line: StoredLine) -> int:
+    return order if line.is_removed else hash((order, line.id, line.version))

@@ -1,0 +1,140 @@
+"""Gives the planner a book: a new manuscript, a project's lines, or one merged into the other."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from books.context import Context
+from books.manuscripts.book import Book
+from books.manuscripts.manuscript import Manuscript
+from books.manuscripts.reader import ReadOptions, read_manuscript
+from books.manuscripts.spool import Spool
+from books.planning.planner import Planner
+from books.projects.conversion import new_edition, to_book, to_chapter, to_line
+from books.projects.drafts import Draft
+from books.projects.merging import OldEdition, merge_editions
+from books.projects.options import READING, changed_options
+from books.spec import BookSpec
+from books.uploads import Uploads
+from models.text.script import Diagnostics
+from store.database import Database, new_id
+from store.jobs.books import LeftOut
+from store.projects.editions import get_edition
+from store.projects.lines import all_conflicts, all_lines, list_chapters
+from store.projects.projects import get_project
+from store.projects.records import Edition, Project, StoredChapter, StoredLine
+
+
+@dataclass(frozen=True)
+class OpenBook:
+    project_id: str
+    manuscript: Manuscript
+    edition: Edition
+    revision: int  # The manuscript shows the project as of this revision.
+    draft: Draft | None = None  # It holds the edition's rows, if they are not stored yet.
+
+
+def read_book(spec: BookSpec, uploads: Uploads, diagnostics: Diagnostics) -> Manuscript:
+    """Read the spec's file into the lines that a project keeps. Close the result."""
+    file, options = uploads.open(spec.file), ReadOptions.of(spec)
+    return read_manuscript(file, spec.file.filename, options, diagnostics)
+
+
+@contextmanager
+def open_book(planner: Planner, spec: BookSpec, uploads: Uploads) -> Iterator[OpenBook]:
+    """Nothing is stored. A spec that names no project gets the id for a new one."""
+    context, owner, diagnostics = planner.context, planner.owner, planner.diagnostics
+    with ExitStack() as files:
+        book = None
+        if spec.project is not None and not changed_options(spec) & READING:
+            book = open_stored(context, owner, spec.project, files)
+        if book is None:
+            book = _import(context, owner, spec, uploads, diagnostics, files)
+        else:
+            diagnostics.add_json(book.edition.warnings)
+        for omission in book.manuscript.book.left_out:
+            if omission["kind"] == "skipped":
+                diagnostics.warn("skipped in the project, so not spoken.", omission["row"])
+        yield book
+
+
+def open_stored(context: Context, owner: str, project_id: str, files: ExitStack) -> OpenBook | None:
+    """Return None if the project's manuscript has not been read."""
+    with context.db.snapshot() as db:
+        project = get_project(db, owner, project_id, with_options=False)
+        if project.edition_id is None:
+            return None
+        edition = get_edition(db, project.edition_id)
+        manuscript = files.enter_context(Manuscript(to_book(context, owner, edition)))
+        _fill(manuscript, list_chapters(db, project), all_lines(db, project))
+    return OpenBook(project.id, manuscript, edition, project.revision)
+
+
+def _import(
+    context: Context,
+    owner: str,
+    spec: BookSpec,
+    uploads: Uploads,
+    diagnostics: Diagnostics,
+    files: ExitStack,
+) -> OpenBook:
+    own = Diagnostics()
+    with read_book(spec, uploads, own) as read:
+        diagnostics.add_all(own)
+        if spec.project is None:
+            draft = files.enter_context(Draft(revision=1))
+            draft.add_manuscript(read)
+        else:
+            draft = _merged(context.db, owner, spec.project, read, files)
+    edition = new_edition(owner, read.book, own)
+    manuscript = files.enter_context(Manuscript(read.book))
+    _fill(manuscript, draft.chapters, draft.lines)
+    return OpenBook(spec.project or new_id("project"), manuscript, edition, draft.revision, draft)
+
+
+def _merged(db: Database, owner: str, project_id: str, read: Manuscript, files: ExitStack) -> Draft:
+    with closing(Spool[StoredLine]()) as old_lines:
+        with db.snapshot() as snapshot:
+            project = get_project(snapshot, owner, project_id, with_options=False)
+            merged = files.enter_context(Draft(project.revision + 1))
+            old = _copy_edition(snapshot, project, old_lines, merged)
+        if not old.chapters:
+            merged.add_manuscript(read)
+            return merged
+        with Draft(merged.revision) as new:
+            new.add_manuscript(read)
+            merge_editions(old, new, merged)
+    return merged
+
+
+def _copy_edition(
+    snapshot: Database, project: Project, lines: Spool[StoredLine], merged: Draft
+) -> OldEdition:
+    for line in all_lines(snapshot, project):
+        lines.append(line)
+    for conflict in all_conflicts(snapshot, project):
+        merged.conflicts.append(conflict)
+    return OldEdition(list_chapters(snapshot, project), lines)
+
+
+def _fill(
+    manuscript: Manuscript, chapters: Sequence[StoredChapter], lines: Iterable[StoredLine]
+) -> None:
+    """Add the lines that are to be rendered, and list the skipped ones as left out."""
+    skipped = []
+
+    def is_rendered(line: StoredLine) -> bool:
+        if line.is_skipped and not line.is_removed:
+            skipped.append(LeftOut(kind="skipped", text=line.text, row=line.row))
+        return line.is_rendered
+
+    for position, own in groupby(filter(is_rendered, lines), lambda line: line.chapter):
+        manuscript.add(to_chapter(chapters[position]))
+        for line in own:
+            manuscript.add(to_line(line))
+    manuscript.book = _with_left_out(manuscript.book, skipped)
+
+
+def _with_left_out(book: Book, more: list[LeftOut]) -> Book:
+    return replace(book, left_out=[*book.left_out, *more])

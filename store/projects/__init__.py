@@ -1,0 +1,1 @@
+"""Stores projects: books that people edit, and render again."""

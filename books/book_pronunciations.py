@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from models.text.emphasis import SEARCHED_CHARACTERS, locate_stressed
+from models.text.inline_ipa import EMPHASIS
 from models.text.lexicon import Lexicon
 from models.text.script import MarkedWord
-from models.text.ssml import Hint
-
-SEARCHED_CHARACTERS = 20_000
+from models.text.ssml import Emphasised, Hint
 
 
 def with_books_lexicon(users: Lexicon, books: Lexicon) -> Lexicon:
@@ -19,18 +19,21 @@ def with_marked_words(
 ) -> Iterator[str | Hint]:
     """Turn each marked word into a hint, unless the user's lexicon has an entry that touches it."""
     for part in parts:
-        if not (words and isinstance(part, str)):
+        if not words or isinstance(part, Hint | Emphasised):
             yield part
             continue
         taken = {at for start, end, _ in users.find(part, language) for at in range(start, end)}
         done = searched = 0
         for word in words:
-            if (start := _locate(word, part, searched)) is None:
+            is_stressed = word.ipa == EMPHASIS
+            if (
+                start := (locate_stressed if is_stressed else _locate)(word, part, searched)
+            ) is None:
                 continue
             searched = start + len(word.written)
             if taken.isdisjoint(range(start, searched)):
                 yield part[done:start]
-                yield Hint(word.written, ipa=word.ipa)
+                yield Emphasised(word.written) if is_stressed else Hint(word.written, ipa=word.ipa)
                 done = searched
         yield part[done:]
 

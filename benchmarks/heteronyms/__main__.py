@@ -19,7 +19,12 @@ from models.text.inline_ipa import INLINE_IPA
 from models.text.neighbours import Neighbours
 from models.text.pipeline import TextPipeline
 
-VOICES = {"en-US": "en-us", "en-GB": "en"}
+# Each has a language, the accent that planning assumes, and the one that the voice learnt.
+VOICES = {
+    "American": ("en-US", "en-us", "en-us"),
+    "British": ("en-GB", "en", "en"),
+    "Piper's default": ("en-US", "en-us", "en"),
+}
 # A wrong reading of one of these is another word, and not just another stress.
 MOST_AUDIBLE = {
     *("read", "live", "lives", "close", "bow", "bows", "minute", "lead"),
@@ -27,12 +32,12 @@ MOST_AUDIBLE = {
 }
 
 
-def said(
-    example: corpora.Example, language: str, guessing: bool
-) -> tuple[str | None, Guess | None]:
+def said(example: corpora.Example, accent: str, guessing: bool) -> tuple[str | None, Guess | None]:
     """Return the name of the reading that is said, and the pipeline's guess."""
-    voice = VOICES[language]
-    pipeline = TextPipeline(language, takes_phonemes=True, espeak_voice=voice if guessing else None)
+    language, assumed, voice = VOICES[accent]
+    pipeline = TextPipeline(
+        language, takes_phonemes=True, espeak_voice=assumed if guessing else None
+    )
     word = re.compile(rf"(?i)(?<![^\W_]){example.word}(?![^\W_])")
     earlier = len(word.findall(example.text[: example.start]))
     neighbours = Neighbours().around(example.before, example.after)
@@ -82,20 +87,20 @@ def main() -> None:
     }
     for name, examples in sets.items():
         print(f"{name}: {len(examples):,} words")
-        for language in VOICES:
+        for accent in VOICES:
             counts: defaultdict[str, int] = defaultdict(int)
             errors: Counter[str] = Counter()
             for each in examples:
-                reading, guess = said(each, language, guessing=True)
+                reading, guess = said(each, accent, guessing=True)
                 is_close = bool(guess and guess.is_close)
-                counts["espeak-ng alone"] += said(each, language, guessing=False)[0] == each.reading
+                counts["espeak-ng alone"] += said(each, accent, guessing=False)[0] == each.reading
                 counts["right"] += reading == each.reading
                 counts["listed"] += is_close
                 counts["wrong and not listed"] += reading != each.reading and not is_close
                 counts["not as guessed"] += bool(guess and guess.reading.name != reading)
                 errors[each.word] += reading != each.reading
             shares = (f"{kind} {count / len(examples):.1%}" for kind, count in counts.items())
-            print(f"  {language}: {', '.join(shares)}")
+            print(f"  {accent}: {', '.join(shares)}")
         print(f"  Most errors: {', '.join(f'{w} {n}' for w, n in errors.most_common(8))}")
 
 

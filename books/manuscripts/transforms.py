@@ -80,6 +80,8 @@ def per_row(script: Script, diagnostics: Diagnostics) -> Script:
             while stem.casefold() in taken:
                 stem = f"{stem}-row-{line.row}"
             taken.add(stem.casefold())
+            if line.id and line.text.strip() in ("#", "*"):  # It is a prompt, not a scene break.
+                line = replace(line, text=f'<say-as interpret-as="telephone">{line.text}</say-as>')
             yield Chapter(title, [line], file_stem=stem)
 
 

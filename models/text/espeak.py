@@ -80,7 +80,8 @@ def ipa_of(text: str, espeak_voice: str) -> str:
 def transcribe(text: str, espeak_voice: str) -> str:
     """Return the IPA that an engine gets for a text, which may hold inline IPA."""
     phonemes = phonemise_with_ipa(text, lambda plain: [*ipa_of(plain, espeak_voice)], espeak_voice)
-    return unicodedata.normalize("NFC", " ".join("".join(phonemes).split()))
+    # espeak-ng ends some weak French words with a hyphen, which is no sound.
+    return unicodedata.normalize("NFC", " ".join("".join(phonemes).replace("-", "").split()))
 
 
 def without_double_brackets(text: str) -> str:

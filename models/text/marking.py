@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 
+from models.text.emphasis import MOST_STRESSED_WORDS
 from models.text.heteronyms.guesses import Guess, espeak_reading, guess
 from models.text.heteronyms.readings import all_readings, readings_of
 from models.text.inline_ipa import INLINE_IPA, with_emphasis, with_ipa, with_possessive
@@ -15,12 +16,9 @@ from models.text.neighbours import Neighbours
 from models.text.rules import words_in
 from models.text.tracked_text import EMPHASIS_END, EMPHASIS_START, Overrides, TrackedText
 
-# More words in italics are a title, a letter or a thought, and none of them is stressed.
-MOST_STRESSED_WORDS = 3
-
 _ITALICS = re.compile(
-    r"(?<![\w*])(?:_{1,2}([^\W_][^_]{0,60})_|\*{1,3}([^\W_][^*]{0,60})\*(?!\*?\w))"
-    r"|<(?:i|b|em|strong)>([^<>]{1,60})</"
+    r"(?<![\w*])(?:_([^\W_][^_]{0,60})_|\*(?:\*\*)?([^\W_][^*]{0,60})\*(?!\*?\w))"
+    r"|<(?:i|em)>([^<>]{1,60})</"
     rf"|{EMPHASIS_START}([^{EMPHASIS_END}]{{1,60}})"
 )
 _WORD = re.compile(r"(?<!\w['’])\b([^\W\d_]{1,40})(['’][^\W\d_]{1,3})?\b")

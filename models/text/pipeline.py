@@ -110,7 +110,7 @@ class TextPipeline:
             override = self._pronounced(written, hint.alias, hint.ipa)
             return written if override is None else overrides.add(override)
         if family(self.language or "en") == "en":
-            spoken = say_as(hint.kind, hint.format, written)
+            spoken = say_as(hint.kind, hint.format, written, self.language or "en")
         elif hint.kind in ("characters", "digits", "telephone"):
             spoken = ", ".join(filter(str.isalnum, written))
             spoken = self._normalised(spoken).replace(",", "")

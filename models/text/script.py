@@ -13,7 +13,7 @@ MESSAGE_CHARACTERS = 2000
 
 @dataclass(frozen=True)
 class MarkedWord:
-    """Holds the IPA that a manuscript gives for one occurrence of some words."""
+    """Holds the IPA that a manuscript gives for one occurrence of some words, or `EMPHASIS`."""
 
     before: str  # This is the text just before them, which tells the occurrences apart.
     written: str

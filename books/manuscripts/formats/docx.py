@@ -30,7 +30,7 @@ BODY_TEXT_LEVEL = 9
 
 _PROPERTIES = frozenset((
     "pStyle", "rStyle", "outlineLvl", "jc", "pageBreakBefore", "numId", "ilvl", "sz", "b",
-    "vanish", "vertAlign", "lang",
+    "i", "vanish", "vertAlign", "lang",
 ))  # fmt: skip
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _CONTENTS_FIELD = re.compile(r"\s*(TOC|INDEX)\b")
@@ -242,6 +242,7 @@ def _font(properties: Properties) -> Font:
         is_bold=_is_on(properties, "b"),
         is_raised=properties.get("vertAlign") == "superscript",
         is_hidden=_is_on(properties, "vanish"),
+        is_italic=_is_on(properties, "i"),
     )
 
 

@@ -33,7 +33,7 @@ MAX_SPACES = 80
 
 _PROPERTIES = frozenset((
     "font-size", "font-weight", "text-position", "display", "language", "country", "text-align",
-    "break-before", "break-after", "master-page-name", "default-outline-level",
+    "break-before", "break-after", "master-page-name", "default-outline-level", "font-style",
 ))  # fmt: skip
 _INDEXES = re.compile(r"table-of-content|(alphabetical|illustration|table|object|user)-index")
 _OMISSIONS: dict[str, OmissionKind] = {
@@ -187,6 +187,7 @@ def _font(properties: Properties) -> Font:
         is_bold=properties.get("font-weight") in ("bold", "600", "700", "800", "900"),
         is_raised=re.match("super|[1-9]", properties.get("text-position", "")) is not None,
         is_hidden=properties.get("display") == "none",
+        is_italic=properties.get("font-style") == "italic",
     )
 
 

@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 from typing import IO
 
 from books.manuscripts.book import Book
-from books.manuscripts.prose.blocks import Block, Blocks, OmissionKind, unwrap
+from books.manuscripts.prose.blocks import Block, Blocks, OmissionKind, unwrap, verse_lines
 from books.manuscripts.prose.boilerplate import GUTENBERG_END, GUTENBERG_START
 from books.manuscripts.prose.chapter_starts import find_chapter_starts
 from books.manuscripts.prose.chapters import build_script, leave_out_boilerplate
@@ -21,6 +21,7 @@ from books.manuscripts.prose.headings import (
     parse_heading_number,
 )
 from books.manuscripts.titles import ends_sentence
+from models.text.layout import is_verse
 from models.text.script import Diagnostics, Script
 
 SAMPLE_LINES = 4000
@@ -66,8 +67,18 @@ def add_lines(blocks: Blocks, lines: Iterable[Block], layout: Layout) -> None:
         for paragraph in paragraphs:
             blocks.check_limits(paragraph)
             previous = unwrap(paragraph)
-            blocks.append(replace(first, text=previous))
-            first = replace(first, stands_apart=False, omissions=())
+            blocks.append(replace(first, text=previous, verse=_verse(paragraph, layout)))
+            first = replace(first, stands_apart=False, omissions=(), marked_words=())
+
+
+def _verse(paragraph: str, layout: Layout) -> tuple[str, ...]:
+    """Return a paragraph's lines, unless they look wrapped at the margin."""
+    lines = paragraph.split("\n")
+    if len(lines) < 2:
+        return ()
+    is_ended = is_verse(lines, layout.width or MAX_WRAP_WIDTH) and (layout.width or is_verse(lines))
+    have_capitals = len(lines) > 3 and all(line.lstrip()[:1].isupper() for line in lines)
+    return verse_lines(paragraph) if is_ended or (have_capitals and not paragraph.isupper()) else ()
 
 
 def _lines(text: IO[str]) -> Iterator[str]:

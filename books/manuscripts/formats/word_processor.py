@@ -10,10 +10,20 @@ from xml.etree.ElementTree import Element
 
 from books.manuscripts.formats.plain_text import SAMPLE_LINES, add_lines, measure_layout
 from books.manuscripts.markup.element_roles import ElementRoles
-from books.manuscripts.markup.pages import RAISED_DIGITS
-from books.manuscripts.prose.blocks import Block, Blocks, Look, OmissionKind, Role, unwrap
+from books.manuscripts.markup.pages import CONTEXT_CHARACTERS, MAX_MARKED_WORDS, RAISED_DIGITS
+from books.manuscripts.prose.blocks import (
+    Block,
+    Blocks,
+    Look,
+    OmissionKind,
+    Role,
+    unwrap,
+    verse_lines,
+)
 from books.manuscripts.prose.headings import MAX_HEADING_CHARACTERS, join_heading_lines
 from configs.limits import MAX_ROWS
+from models.text.emphasis import stressed_words
+from models.text.script import MarkedWord
 from rhapsode_schema.text import clean
 
 DEFAULT_POINTS = 12.0
@@ -42,6 +52,7 @@ class Font(NamedTuple):
     is_bold: bool = False
     is_raised: bool = False
     is_hidden: bool = False
+    is_italic: bool = False
 
 
 class StyleTable:
@@ -76,6 +87,7 @@ class ParagraphBuilder:
         self.following: list[Block] = []  # Its notes and text boxes come after it.
         self._parts: list[str] = []
         self._omissions: list[tuple[OmissionKind, str]] = []
+        self._italics: list[range] = []  # Each is a run of `_parts`.
         self._fonts: Counter[tuple[float, bool]] = Counter()
 
     @property
@@ -91,6 +103,10 @@ class ParagraphBuilder:
             self.omit("note-markers", text)
         else:
             is_power = font.is_raised and re.fullmatch("[+−-]?[0-9]+", text)
+            if font.is_italic:
+                end = len(self._parts)
+                goes_on = self._italics and self._italics[-1].stop == end
+                self._italics.append(range(self._italics.pop().start if goes_on else end, end + 1))
             self._parts.append(text.translate(RAISED_DIGITS) if is_power else text)
             if not text.isspace():
                 self._fonts[font.points, font.is_bold] += len(text)
@@ -114,7 +130,13 @@ class ParagraphBuilder:
             omissions=tuple(self._omissions),
             stands_apart=self.starts_page,
             look=Look(points, is_bold, is_centred),
+            marked_words=tuple(filter(None, map(self._stressed, self._italics[:MAX_MARKED_WORDS]))),
         )
+
+    def _stressed(self, run: range) -> MarkedWord | None:
+        earlier = self._parts[max(0, run.start - CONTEXT_CHARACTERS) : run.start]
+        before = "".join(part[-CONTEXT_CHARACTERS:] for part in earlier)
+        return stressed_words(before, "".join(self._parts[run.start : run.stop]))
 
     def _is_note_marker(self, text: str) -> bool:
         raised = Element("sup")
@@ -142,7 +164,7 @@ def add_paragraphs(blocks: Blocks, paragraphs: Iterable[Block]) -> None:
         for text in texts:
             blocks.check_limits(text)
             text = join_heading_lines(text.split("\n")) if paragraph.level else text
-            blocks.append(replace(paragraph, text=unwrap(text)))
+            blocks.append(replace(paragraph, text=unwrap(text), verse=verse_lines(text)))
             paragraph = replace(paragraph, omissions=(), stands_apart=False)
 
 

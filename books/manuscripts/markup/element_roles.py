@@ -45,6 +45,7 @@ _WORD_OR_YEAR = re.compile(
     r"([^\W\d]{3}|\b(1[5-9]|20)\d\d|\b(it|is|so|me|he|us|to|no|go|do|up))[)\]]?$"
 )
 _RAISED_CLASSES = frozenset(("sup", "super", "superscript"))
+_ITALIC_CLASSES = frozenset(("italic", "italics", "ital", "emphasis"))
 _ON_ITS_OWN_LINE = re.compile(r"display\s*:\s*block")
 
 
@@ -113,6 +114,16 @@ class ElementRoles:
         if {"epigraph", "dedication"} & {*self._names}:
             return "epigraph"
         return "caption" if self._element.tag == "figcaption" or "caption" in self._names else None
+
+    @property
+    def is_emphasis(self) -> bool:
+        """Tell italics from those that are marked as a title, a foreign word or a pronunciation."""
+        element = self._element
+        if element.tag not in ("em", "i") and _ITALIC_CLASSES.isdisjoint(self._classes):
+            return False
+        is_foreign = any(name.endswith("lang") for name in element.attrib)
+        has_ipa = any("ssml:ph" in each.attrib for each in (element, *element))
+        return not (self._types or is_foreign or has_ipa)
 
     @property
     def is_verse(self) -> bool:

@@ -9,18 +9,27 @@ from xml.etree.ElementTree import Element
 from books.budget import check_length
 from books.manuscripts.markup.element_roles import ElementRoles, is_internal_link
 from books.manuscripts.markup.parser import short_text_of, text_of
-from books.manuscripts.prose.blocks import Block, Blocks, OmissionKind, Role, SectionKind, unwrap
+from books.manuscripts.prose.blocks import (
+    Block,
+    Blocks,
+    OmissionKind,
+    Role,
+    SectionKind,
+    unwrap,
+    verse_lines,
+)
 from books.manuscripts.prose.headings import join_heading_lines, parse_heading_number
 from configs.limits import MAX_ROWS
 from models.errors import MarkupError
 from models.text.cleaning import has_words
+from models.text.emphasis import stressed_words
 from models.text.inline_ipa import MAX_WORD_CHARACTERS, parse_ipa
 from models.text.script import Diagnostics, MarkedWord
 from rhapsode_schema.text import clean
 
 SCENE_BREAK = "* * *"
 CONTEXT_CHARACTERS = 30
-MAX_MARKED_WORDS = 200  # A paragraph may have this many words with `ssml:ph`.
+MAX_MARKED_WORDS = 200  # A paragraph may have this many words with `ssml:ph` or italics.
 
 BLOCK_TAGS = frozenset((
     "address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details",
@@ -30,6 +39,8 @@ BLOCK_TAGS = frozenset((
 ))  # fmt: skip
 _NOT_TEXT = frozenset(("head", "script", "style", "annotation", "annotation-xml"))
 _LINE_BREAK = "\u2028"  # This stands for `<br>`, unlike a line end in the source.
+_LINE_END = "\v"  # This follows an element that is a line of verse.
+_BREAK = re.compile(f"[{_LINE_BREAK}{_LINE_END}]")
 _BLANK_LINE = re.compile(rf"{_LINE_BREAK}\s*{_LINE_BREAK}")
 RAISED_DIGITS = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
 _DROP_CAPITAL = re.compile(r"[\"'‘“]?[^\W\d]")
@@ -94,6 +105,10 @@ class _PageReader:
             self.end_block(outer)
         self._record_anchor(element, inner)
         self._record_pronunciation(element, inner)
+        if roles.is_emphasis and len(self._marked_words) < MAX_MARKED_WORDS:
+            before = "".join(part[-CONTEXT_CHARACTERS:] for part in self._parts[-8:])
+            if word := stressed_words(before, short_text_of(element) or ""):
+                self._marked_words.append(word)
         if tag in ("text", "tspan"):
             self._begin_svg_text(element)
         if roles.is_numerator or roles.is_styled_as_block:
@@ -108,10 +123,10 @@ class _PageReader:
         elif tag in ("td", "th"):
             self._parts.append(", " if self._tail().rstrip()[-1:].isalnum() else " ")
         elif is_verse_line or roles.is_line or roles.is_styled_as_block:
-            self._parts.append("\n")
+            self._parts.append(_LINE_END)
 
     def end_block(self, context: _Context) -> None:
-        whole = "".join(self._parts).rstrip("\n").removesuffix(", ").strip()
+        whole = "".join(self._parts).rstrip(f"\n{_LINE_END}").removesuffix(", ").strip()
         is_link = len(whole) < 300 and 2 * self._linked_characters > len("".join(whole.split()))
         self._parts, self._linked_characters, self._has_words = [], 0, False
         marked_words, self._marked_words = self._marked_words, []
@@ -123,14 +138,14 @@ class _PageReader:
             self._blocks.check_limits(text)
             if context.level:
                 text = join_heading_lines([clean(line) for line in text.split(_LINE_BREAK)])
-            text = unwrap(text.replace(_LINE_BREAK, "\n"))
+            verse = verse_lines(_BREAK.sub("\n", text.replace("\n", " ")))
+            text = unwrap(_BREAK.sub("\n", text))
             # Each marked word goes to the first of the texts that has it.
             words = tuple(word for word in marked_words if word.written in text)
             marked_words = [word for word in marked_words if word.written not in text]
             omissions, self._omissions = tuple(self._omissions), []
-            self._blocks.append(
-                Block(text, context.level, role, context.left_out, omissions, marked_words=words)
-            )
+            block = Block(text, context.level, role, context.left_out, omissions)
+            self._blocks.append(replace(block, marked_words=words, verse=verse))
 
     def _add(self, text: str | None, context: _Context) -> None:
         if text:

@@ -11,10 +11,13 @@ from books.manuscripts.titles import count_words
 from configs.limits import MAX_CHARACTERS, MAX_ROWS
 from models.text.cleaning import paragraphs
 from models.text.hyphens import dehyphenate
+from models.text.layout import LINE_BREAK, is_verse
 from models.text.script import MarkedWord
+from rhapsode_schema.text import clean
 
 LARGER = 1.08  # A font must be this many times the size of another to count as larger.
 SHORT_WORDS = 20  # A heading or a line of a title page has no more.
+NARROWEST_PROSE = 55  # Prose is not wrapped at fewer characters than this.
 OPENING_QUOTES = "\"'‘“«„「"
 
 SectionKind = Literal[
@@ -65,6 +68,13 @@ class Block:
     marked_words: tuple[MarkedWord, ...] = ()
     look: Look | None = None
     place: tuple[int, float] | None = None  # In a PDF, it is the page and the height on it.
+    verse: tuple[str, ...] = ()  # These are its lines, if its author ended them.
+
+    @property
+    def spoken_text(self) -> str:
+        """Return the text, with the line breaks of verse, unless it was changed since."""
+        is_verse = not self.level and " ".join(self.verse) == self.text
+        return LINE_BREAK.join(self.verse) if is_verse else self.text
 
     @property
     def words(self) -> int:
@@ -111,3 +121,14 @@ def unwrap(text: str) -> str:
     if "-" in text:
         text = _BROKEN_RANGE.sub("", dehyphenate(_GAP_AFTER_HYPHEN.sub("\n", text)))
     return " ".join(paragraphs(text))
+
+
+def verse_lines(text: str) -> tuple[str, ...]:
+    """Return the lines between a paragraph's typed breaks, unless those only wrap its prose."""
+    if "\n" not in text:
+        return ()
+    lines = tuple(filter(None, map(clean, text.split("\n"))))
+    if len(lines) == 2 and lines[0][-1].isalnum() and lines[1][0].islower():
+        return ()  # One break in the middle of a phrase is more often a slip.
+    is_narrow = max(map(len, lines), default=0) < NARROWEST_PROSE
+    return lines if len(lines) > 1 and (is_narrow or is_verse(lines)) else ()

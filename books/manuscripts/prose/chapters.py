@@ -21,7 +21,8 @@ from books.manuscripts.prose.headings import parse_heading_number
 from books.manuscripts.titles import is_same_title, match_key
 from configs.limits import MAX_LEFT_OUT
 from models.text.cleaning import has_words
-from models.text.script import Chapter, Diagnostics, Line, Script
+from models.text.inline_ipa import EMPHASIS
+from models.text.script import Chapter, Diagnostics, Line, MarkedWord, Script
 from store.jobs.books import LeftOut
 
 HEADING_PAUSE_SECONDS = 1.2
@@ -135,10 +136,20 @@ def _lines(blocks: Blocks, chapters: ChapterStarts, book: Book) -> Iterator[tupl
         _list_omissions(block, row, book.left_out)
         if is_spoken:
             pause = HEADING_PAUSE_SECONDS if block.level else None
-            yield start, Line(block.text, row, pause_seconds=pause, marked_words=block.marked_words)
+            marked = _marked_words(block)
+            yield start, Line(block.spoken_text, row, pause_seconds=pause, marked_words=marked)
             row, has_begun = next(rows), True
         elif block.left_out is None and has_begun:
             scene_break = scene_break or block.text
+
+
+def _marked_words(block: Block) -> tuple[MarkedWord, ...]:
+    """Drop the italics of a heading or of a whole paragraph, which set no word off."""
+    return tuple(
+        word
+        for word in block.marked_words
+        if word.ipa != EMPHASIS or not (block.level or block.words <= len(word.written.split()))
+    )
 
 
 def _list_omissions(block: Block, row: int, left_out: list[LeftOut]) -> None:

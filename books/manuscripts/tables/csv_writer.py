@@ -7,6 +7,7 @@ from typing import IO
 from books.manuscripts.spool import Spool
 from books.manuscripts.tables.columns import COLUMNS
 from books.manuscripts.tables.formula_escaping import escape_formula
+from models.text.emphasis import with_asterisks
 from models.text.script import Diagnostics, Line, Script
 
 EXCEL_CELL_CHARACTERS = 32_767
@@ -37,4 +38,5 @@ def write_csv(script: Script, file: IO[str], diagnostics: Diagnostics) -> int:
 
 def _cells(title: str, line: Line) -> dict[str, str]:
     values = vars(line) | {"chapter": title, "pause": line.pause_seconds}
+    values["text"] = with_asterisks(line.text, line.marked_words)
     return {name: escape_formula(str(values[name])) for name in COLUMNS if values[name] is not None}

@@ -9,7 +9,7 @@ from models.text.tracked_text import TrackedText
 _KEY = r"(?:[\"“‘'(]?[#*0-9]{1,20}[\"”’')]?)"
 _KEYS = re.compile(
     rf"(?i)\b(?:(?:press|dial|enter|hit|push|tap|key in)\w{{0,4}}|followed by|ending with)"
-    rf"(?: (?:the|either))? {_KEY}(?:(?:,? (?:or|and|then|and then)|,)? {_KEY}){{0,9}}(?!\w)"
+    rf"(?: (?:the|either))? {_KEY}(?:(?:,? (?:or|and|then|and then)|,)? {_KEY}){{0,9}}(?![\w*])"
     rf"|(?<!\S){_KEY}(?: (?:or|and) {_KEY})?(?= (?:keys?|buttons?|signs?)\b)"
     rf"|\b(?:or|then) {_KEY}(?= (?:to|for) |[.,]|$)"
 )

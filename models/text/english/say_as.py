@@ -3,16 +3,19 @@
 import re
 
 from models.text.english.dates import MONTHS, say_date
+from models.text.english.keypad import key_name
 from models.text.english.number_words import DECIMAL, WHOLE, digits, ordinal, quantity, year
 from models.text.roman import value_of
 
 
-def say_as(kind: str, order: str, text: str) -> str | None:
+def say_as(kind: str, order: str, text: str, language: str) -> str | None:
     """Return the reading, or None if the text is not of that kind."""
     if kind in ("characters", "digits"):
         return _spelt(text)
     if kind == "telephone":
-        return "plus " * text.startswith("+") + ", ".join(map(_spelt, re.findall(r"[^\W_]+", text)))
+        groups = re.findall(r"[^\W_]+|[#*]", text)
+        spoken = (key_name(each, language) if each in "#*" else _spelt(each) for each in groups)
+        return "plus " * text.startswith("+") + ", ".join(spoken)
     if kind == "date":
         return _date(text, order.lower())
     number = str(value_of(text) or text)

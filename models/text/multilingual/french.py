@@ -49,7 +49,7 @@ class French(Language):
     anywhere = phrases(
         "etc. et cetera, av._J.-C. avant Jésus-Christ, apr._J.-C. après Jésus-Christ, "
         "ap._J.-C. après Jésus-Christ, J.-C. Jésus-Christ, s._v._p. s'il vous plaît, "
-        "Cie compagnie, ibid. ibidem, éd. édition"
+        "Cie compagnie, Co. compagnie, ibid. ibidem, éd. édition"
     )
     months = (
         *("janvier", "février", "mars", "avril", "mai", "juin", "juillet", "août", "septembre"),

@@ -25,7 +25,7 @@ class Italian(Language):
         "BRL real, KRW won, CNY yuan, MXN peso/pesos"
     )
     cents = table("other centesimo, GBP penny, RUB copeco/copechi")
-    signs = table("Lit. ITL, ₤ ITL")
+    signs = table("Lit. ITL, L. ITL, ₤ ITL")
     symbols = table(
         "& e, + più, = uguale, × per, % per cento, § paragrafo, §§ paragrafi, © copyright, "
         "@ chiocciola, ± più o meno"

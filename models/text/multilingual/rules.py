@@ -19,7 +19,7 @@ _ZONE = r"(?: (?P<zone>(?i:[ecmp][sd]t|gmt|utc|cet|mez|mesz))\b)?"
 _TYPOGRAPHY = Rules(r"[^\x00-\x7f]")
 # These are titles only before a name. Elsewhere they are initials, words or units.
 _ALSO_WORDS = word_set("M. MM. D. Me Fr. St Ste Pr On. Gen. Sen. Pe. Lt Ms. Hl. Melle")
-_BEFORE_NAME = re.compile(rf"[ -](?:(?:de |du |d['’])?{CAPITAL}|l[ea]s? |l['’])")
+_BEFORE_NAME = re.compile(rf"[ -](?:(?:de |du |d['’])?{CAPITAL}|l[ea]s? |l['’]|et M)")
 _AFTER_NAME = re.compile(rf"(?:[a-zà-ÿ,] {CAPITAL}\w+|\b[A-Z]\.|[0-9]) $")
 _UNITS_OR_WORDS = word_set("A V W L ha")
 _ENDS_CLAUSE = re.compile(r"$|[,;)]| [0-9A-Z]| [aà]s? ")
@@ -77,7 +77,7 @@ class Normaliser:
             )
         add(language.anywhere, "", may_end=True)
         add(language.mid_sentence, "")
-        add(language.before_numbers, r"(?= ?(?:[0-9]|[IVXL]+\b))")
+        add(language.before_numbers, r"(?= ?(?:[0-9]|[IVXL]+\b(?!['’])))")
         titles = {
             form: long
             for short, long in language.titles.items()
@@ -258,6 +258,7 @@ class Normaliser:
         language, quantities, rules = self._language, self._quantities, Rules("[0-9]")
         # Two years, as in 1914/15, are no fraction.
         rules.add(r"(?<=\b[12][0-9]{3})/(?=[0-9])")(lambda _match: ", ")
+        rules.add(r"(?<=[^\W\d] )1/2(?![0-9/]| ?\w)")(self._and_a_half)
         rules.add(rf"{START}{quantities.fraction}")(self._number)
         rules.add("(?<=[0-9]):(?=[0-9])")(lambda _match: f" {language.ratio or language.to} ")
         rules.add("(?<=[0-9])[-–/](?=[0-9])")(lambda _match: ", ")
@@ -267,6 +268,14 @@ class Normaliser:
             )
         rules.add(quantities.decimal)(self._number)
         return rules
+
+    def _and_a_half(self, match: Match) -> str | None:
+        """Read the half that follows what is counted, as in "6 jours 1/2"."""
+        counted = re.search(r"[0-9] ([^\W\d]{4,}) $", before(match))
+        if not counted or self._language.has_dotted_ordinals:
+            return None
+        gender = self._language.gender_of(counted[1]) or "masculine"
+        return self._language.mixed("", 1, 2, gender).strip()
 
     def _number(self, match: Match) -> str:
         nearby = around(match)

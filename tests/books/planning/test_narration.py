@@ -100,3 +100,8 @@ def test_bad_ssml_is_refused_with_its_row_or_its_field(service):
     error = response.json()["error"]
     assert (response.status_code, error["param"]) == (400, "input")
     assert "speed 9" in error["message"]
+
+
+def test_a_prompt_that_is_only_a_key_says_its_name(service):
+    script = dry_run(service, "id,text\nhash,#\nstar,*\n", per_row=True)
+    assert [each["lines"][0]["spoken"] for each in script["chapters"]] == ["pound", "star"]

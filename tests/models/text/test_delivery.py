@@ -74,6 +74,8 @@ def test_what_only_looks_like_one_is_left_alone(text):
         ("“Mr. John St.—well!”", "“Mister John Saint—well!”"),
         ("In 17— he said d—d fool.", "In seventeen something he said damned fool."),
         ("Press * or #, or dial *70.", "Press star or pound, or dial star seven zero."),
+        ('<say-as interpret-as="telephone">*31#</say-as>', "star, three one, pound"),
+        ("Press **hard**.", "Press hard."),
         ("Press *hard* on the # key.", "Press [hard](/ˈ/) on the pound key."),
         ("See [our map](https://a.org/m_(1)) now.", "See our map now."),
     ],

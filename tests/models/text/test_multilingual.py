@@ -13,6 +13,9 @@ fr | le 01/05/1871 | le premier mai mille huit cent soixante et onze
 fr | 2 000 000 € ou 4,20 € | deux millions d'euros ou quatre euros vingt centimes
 fr | 1,5 kg à 90 km/h | un virgule cinq kilogramme à quatre-vingt-dix kilomètres par heure
 fr | entre 3-4 ans, n° 7 | entre trois et quatre ans, numéro sept
+fr | 3 heures 1/2, chez Roux et Co., non | trois heures et demie, chez Roux et compagnie, non
+fr | M. et Mme Roux | Monsieur et Madame Roux
+it | Costava L. 500 allora. | Costava cinquecento lire allora.
 fr | Me voici avec un rayon X. | Me voici avec un rayon X.
 de | Nimm z. B. ca. 2 kg, d.h. genug. | Nimm zum Beispiel circa zwei Kilogramm, das heißt genug.
 de | Am 7. Mai kam der 2. Zug. | Am siebten Mai kam der zweite Zug.
@@ -57,3 +60,7 @@ def test_a_full_stop_that_also_ends_the_sentence_is_kept():
         "Er trug Brot und so weiter.",
         "Sie ging.",
     ]
+
+
+def test_a_word_that_ends_a_sentence_is_no_abbreviation():
+    assert " ".join(spoken("Il nia le vol. L'agent rit.", "fr")) == "Il nia le vol. L'agent rit."

@@ -46,6 +46,9 @@ class Cloning:
     # is needed, one is used only if the user supplied it. A field of the request may bar any.
     needs_transcript: bool = field(default=True, compare=False)
     transcript_barred_by: str | None = field(default=None, compare=False)
+    # A clip gets a warning if it is shorter, or if its speech is nearer to its background noise.
+    advised_seconds: float = 0
+    advised_range_db: float = 0
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,8 @@ class KokoroEntry(Entry[KokoroOptions]):
         languages=tuple(LANGUAGES.values()),
         params=("effort",),
         is_slow=True,
+        advised_seconds=5,
+        advised_range_db=27,
     )
     about = About(
         modes=("presets", "blends", "cloning"),

@@ -4,6 +4,7 @@ Its result goes to the transcriber and to the engine alike: if they heard differ
 transcript would not match the tokens.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -80,6 +81,7 @@ def prepare(content: bytes, cloning: Cloning, *, has_transcript: bool) -> Prepar
         warnings.append(f"The clip is long, so {len(samples) / rate:.1f} s of it are used.")
     samples = samples[: len(samples) - len(samples) % cloning.hop]
     _check(samples, cloning)
+    warnings += _doubts(samples, cloning)
     return PreparedClip(to_pcm(samples), rate, rms, tuple(warnings))
 
 
@@ -101,12 +103,29 @@ def _check(samples: Samples, cloning: Cloning) -> None:
             f"{cloning.max_seconds:g}. Shorten it and its transcript, or leave the transcript out "
             "so that a part can be chosen."
         )
-    if _is_steady(samples, cloning.sample_rate):
+    if _range_db(samples, cloning.sample_rate, 15) <= STEADY_DB:
         raise UnusableReferenceError(f"The clip has no speech, only a steady noise. {_REMEDY}")
 
 
-def _is_steady(samples: Samples, sample_rate: int) -> bool:
-    """Measure in the band of vowels: rumble swings slowly by itself, and hiss hides real swings."""
+def _doubts(samples: Samples, cloning: Cloning) -> Iterator[str]:
+    """Yield a warning for each reason that a usable clip may clone badly."""
+    if (seconds := len(samples) / cloning.sample_rate) < cloning.advised_seconds:
+        yield (
+            f"The clip is too short to clone well: it has {seconds:.1f} s of sound, so the clone "
+            f"may be little like the speaker. {_REMEDY}"
+        )
+    if (decibels := _range_db(samples, cloning.sample_rate, 3)) < cloning.advised_range_db:
+        yield (
+            f"The clip is too noisy to clone well: the speech is only {decibels:.0f} dB above the "
+            "background, so the clone may sound rough. Record it in a quiet room, without music."
+        )
+
+
+def _range_db(samples: Samples, sample_rate: int, quiet_percentile: int) -> float:
+    """Return how far the loud syllables are above the quiet ones, in the band of vowels.
+
+    Outside that band, rumble swings slowly by itself, and hiss hides real swings.
+    """
     size = min(round(SYLLABLE_SECONDS * sample_rate), len(samples))
     frames = samples[: len(samples) // size * size].reshape(-1, size)
     power = np.abs(np.fft.rfft(frames * np.hanning(size))) ** 2
@@ -114,8 +133,8 @@ def _is_steady(samples: Samples, sample_rate: int) -> bool:
     in_band = power[:, (hertz >= VOWEL_HZ[0]) & (hertz <= VOWEL_HZ[1])].sum(axis=1)
     # With a little of the whole, since a pure hum leaves only rounding errors in the band.
     levels = np.sqrt(in_band + 1e-4 * power.sum(axis=1))
-    quiet, loud = np.percentile(levels, [15, 90])
-    return bool(loud <= quiet * amplitude(STEADY_DB))
+    quiet, loud = np.percentile(levels, [quiet_percentile, 90]) + 1e-12
+    return float(20 * np.log10(loud / quiet))
 
 
 def best_excerpt(

@@ -1,5 +1,6 @@
 import contextlib
 import io
+import re
 
 import av
 import numpy as np
@@ -11,6 +12,7 @@ from models.audio.levels import join_spans, sounding_spans, speech_rms
 from models.audio.postprocessing import finish_clone
 from models.audio.samples import Audio, Word
 from models.catalog.entry import Cloning
+from models.catalog.kokoro import KokoroEntry
 from models.errors import UnusableReferenceError
 from models.references.decoding import decode
 from models.references.preparation import prepare, raise_level
@@ -116,6 +118,17 @@ def test_a_quiet_clip_is_raised_before_silence_is_removed_and_a_loud_one_is_left
     assert speech_rms(clip.audio.samples, RATE) == pytest.approx(max(0.1, clip.rms), rel=0.01)
     assert clip.rms == pytest.approx(level * 0.469, rel=0.02)
     assert ["very quiet" in warning for warning in clip.warnings] == [True] * (level == 0.002)
+
+
+@pytest.mark.parametrize(
+    ("syllables", "noise", "faults"),
+    [(12, 0.001, []), (7, 0.001, ["too short"]), (12, 0.02, ["too noisy"])],
+)
+def test_a_clip_that_will_clone_badly_gets_a_warning(syllables, noise, faults):
+    speech = np.concatenate([babble(0.35), silence(0.25)] * syllables)
+    content = wav_of(speech + hiss(len(speech) / RATE, noise))
+    clip = prepare(content, KokoroEntry.cloning, has_transcript=False)
+    assert [re.search(r"too \w+", warning)[0] for warning in clip.warnings] == faults
 
 
 def test_neither_padding_nor_a_click_changes_the_volume():

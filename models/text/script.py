@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from configs.limits import MAX_LISTED_FAULTS, MAX_LISTED_WARNINGS
+from models.text.segmentation import Boundary
 
+NARRATOR = "Narrator"  # This is the speaker of narration and of stage directions.
 MAX_LISTED_ROWS = 20
 MAX_MESSAGES_PER_CODE = 3
 MESSAGE_CHARACTERS = 2000
@@ -41,6 +43,10 @@ class Line:
     # A reviewer's choices know an edited line by what it was. Each entry is a text and an identity.
     # The first is the line's own, and any others are those of lines that were merged into it.
     identities: Sequence[Any] = ()
+    # If the speaker was guessed, these say who and how surely. A person may then change `speaker`.
+    guess: str | None = None
+    confidence: float | None = None
+    boundary: Boundary | None = None  # It is set if the paragraph goes on in the next line.
 
 
 @dataclass(frozen=True)

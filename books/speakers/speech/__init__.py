@@ -1,0 +1,1 @@
+"""Finds the speech in paragraphs, in six languages."""

@@ -1,0 +1,1 @@
+"""Groups the names in a book into characters."""

@@ -1,0 +1,1 @@
+"""The fitted model that weighs the evidence for each speaker of each turn."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from xml.etree.ElementTree import Element
 
 from books.budget import check_length
+from books.manuscripts.markup.drama import is_stage_direction, speaker_of
 from books.manuscripts.markup.element_roles import ElementRoles, is_internal_link
 from books.manuscripts.markup.parser import short_text_of, text_of
 from books.manuscripts.prose.blocks import (
@@ -24,7 +25,7 @@ from models.errors import MarkupError
 from models.text.cleaning import has_words
 from models.text.emphasis import stressed_words
 from models.text.inline_ipa import MAX_WORD_CHARACTERS, parse_ipa
-from models.text.script import Diagnostics, MarkedWord
+from models.text.script import NARRATOR, Diagnostics, MarkedWord
 from rhapsode_schema.text import clean
 
 SCENE_BREAK = "* * *"
@@ -54,6 +55,7 @@ class _Context:
     is_link: bool = False
     is_preformatted: bool = False
     alphabet: str = "ipa"  # This is the phonetic alphabet of `ssml:ph`.
+    speaker: str | None = None  # A play's markup names them.
 
 
 def add_page(
@@ -94,13 +96,15 @@ class _PageReader:
             self._omit(omission, text_of(element))
             return
         inner = _inner_context(element, roles, outer)
+        persona = None if inner.speaker else speaker_of(element)
+        inner = replace(inner, speaker=persona) if persona else inner
         is_verse_line = in_verse and tag in ("div", "p") and _is_one_line(element)
         if inner.left_out and not outer.left_out and not _holds_blocks(element):
             # A note inside a sentence must not part it.
             self._omit(inner.left_out, text_of(element))
             return
         is_block = tag in BLOCK_TAGS and not (is_verse_line and inner == outer)
-        is_block = is_block or inner.left_out != outer.left_out
+        is_block = is_block or inner.left_out != outer.left_out or inner.speaker != outer.speaker
         if is_block:
             self.end_block(outer)
         self._record_anchor(element, inner)
@@ -116,6 +120,10 @@ class _PageReader:
         if roles.is_numerator or not self._add_special(element, inner):
             self._add(element.text, inner)
             for child in element:
+                if persona and child is element[0]:
+                    self._record_anchor(child, inner)
+                    self._add((child.tail or "").lstrip(".: \n\t"), inner)
+                    continue
                 self.visit(child, inner, roles.is_verse)
                 self._add(child.tail, inner)
         if is_block:
@@ -130,6 +138,9 @@ class _PageReader:
         is_link = len(whole) < 300 and 2 * self._linked_characters > len("".join(whole.split()))
         self._parts, self._linked_characters, self._has_words = [], 0, False
         marked_words, self._marked_words = self._marked_words, []
+        if context.speaker:  # A stage direction may have left its brackets behind.
+            whole = whole.lstrip(")],;: ").removeprefix(". ").rstrip("([ ")
+            whole = "" if whole == "." else whole
         if not (whole or self._omissions):
             return
         texts = [whole] if context.level else _BLANK_LINE.split(whole, MAX_ROWS)
@@ -145,7 +156,8 @@ class _PageReader:
             marked_words = [word for word in marked_words if word.written not in text]
             omissions, self._omissions = tuple(self._omissions), []
             block = Block(text, context.level, role, context.left_out, omissions)
-            self._blocks.append(replace(block, marked_words=words, verse=verse))
+            block = replace(block, marked_words=words, verse=verse, speaker=context.speaker)
+            self._blocks.append(block)
 
     def _add(self, text: str | None, context: _Context) -> None:
         if text:
@@ -240,6 +252,7 @@ def _inner_context(element: Element, roles: ElementRoles, outer: _Context) -> _C
         is_link=outer.is_link or is_internal_link(element),
         is_preformatted=outer.is_preformatted or tag == "pre",
         alphabet=element.get("ssml:alphabet", outer.alphabet),
+        speaker=NARRATOR if is_stage_direction(element) else outer.speaker,
     )
 
 

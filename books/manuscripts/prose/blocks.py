@@ -68,6 +68,7 @@ class Block:
     marked_words: tuple[MarkedWord, ...] = ()
     look: Look | None = None
     place: tuple[int, float] | None = None  # In a PDF, it is the page and the height on it.
+    speaker: str | None = None
     verse: tuple[str, ...] = ()  # These are its lines, if its author ended them.
 
     @property

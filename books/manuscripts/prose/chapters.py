@@ -1,6 +1,7 @@
 """Makes a script of a book's blocks, and lists what is not in it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count, groupby, islice, pairwise
 
 from books.errors import past_limit
@@ -136,8 +137,8 @@ def _lines(blocks: Blocks, chapters: ChapterStarts, book: Book) -> Iterator[tupl
         _list_omissions(block, row, book.left_out)
         if is_spoken:
             pause = HEADING_PAUSE_SECONDS if block.level else None
-            marked = _marked_words(block)
-            yield start, Line(block.spoken_text, row, pause_seconds=pause, marked_words=marked)
+            line = Line(block.spoken_text, row, block.speaker, marked_words=_marked_words(block))
+            yield start, replace(line, pause_seconds=pause)
             row, has_begun = next(rows), True
         elif block.left_out is None and has_begun:
             scene_break = scene_break or block.text

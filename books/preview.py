@@ -9,6 +9,7 @@ from books.planning.cost import cost_of
 from books.planning.planner import Plan, Planner
 from books.planning.segments import PlannedLine
 from books.pronunciation import Phonemes, close_guesses, unknown_words
+from books.speakers.schema import is_guessed
 from books.spec import BookSpec
 from books.submission import read_and_plan
 from books.uploads import Uploads
@@ -94,6 +95,7 @@ def _show_line(planned_line: PlannedLine, spoken: str) -> dict[str, Any]:
         "text": line.text,
         "spoken": spoken,
         "speaker": line.speaker,
+        "confidence": line.confidence if is_guessed(line) else None,
         "voice": narration.casting.voice.name,
     }
 

@@ -65,6 +65,10 @@ class BookSpec(BookOptions[StoredFile], frozen=True):
         return self.background or self.batch is not None
 
     @property
+    def finds_speech(self) -> bool:
+        return bool(self.full_cast or self.dialogue_voice or self.cast_file)
+
+    @property
     def book_name(self) -> str:
         own = self.in_project.review_name if self.in_project else self._stem[:MAX_NAME_CHARACTERS]
         return self.book or own or "book"

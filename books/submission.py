@@ -143,7 +143,7 @@ def read_and_plan(planner: Planner, spec: Spec, uploads: Uploads) -> Plan:
     if isinstance(spec, SpeechSpec):
         return planner.plan_speech(spec)
     if spec.project is None:
-        with read_book(spec, uploads, planner.diagnostics) as manuscript:
+        with read_book(spec, uploads, planner.diagnostics, planner.speakers) as manuscript:
             return planner.plan_book(spec, manuscript)
     with open_book(planner, spec, uploads) as book:
         return planner.plan_book(spec, book.manuscript)

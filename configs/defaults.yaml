@@ -158,6 +158,31 @@ fetch:
   timeout_seconds: 30
   max_redirects: 3
 
+cast:
+  # The voices that --full-cast chooses from, with the best first. It takes the job's model, or else
+  # the first here that is installed and speaks the book's language.
+  voices:
+    kokoro:
+      female: [af_heart, af_bella, bf_emma, af_aoede, af_kore, af_sarah, bf_isabella, af_nova,
+               af_sky, bf_alice, bf_lily, af_jessica, af_river, ef_dora, ff_siwis, if_sara, pf_dora]
+      male: [am_michael, am_fenrir, bm_george, am_puck, bm_fable, bm_lewis, bm_daniel, am_echo,
+             am_eric, am_liam, am_onyx, am_adam, em_alex, em_santa, im_nicola, pm_alex, pm_santa]
+      # For lines whose speaker is doubtful.
+      neutral: [af_alloy]
+    piper:
+      female: [en_US-ljspeech-medium, en_GB-cori-high, de_DE-kerstin-low, de_DE-ramona-low,
+               es_AR-daniela-high, fr_FR-siwis-medium, it_IT-paola-medium]
+      male: [en_US-john-medium, de_DE-thorsten-medium, de_DE-karlsson-low, es_ES-davefx-medium,
+             fr_FR-tom-medium, it_IT-riccardo-x_low, pt_BR-faber-medium, pt_BR-cadu-medium]
+  # A language model to ask about doubtful lines. Passages of the book are sent to it.
+  llm:
+    # An OpenAI-compatible endpoint, such as http://localhost:11434/v1. Unset: none is asked.
+    url: null
+    model: null
+    api_key: null
+    # For each request.
+    timeout_seconds: 120
+
 # Silence between pieces of speech at speed 1, in seconds.
 pauses:
   clause: 0.1

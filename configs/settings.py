@@ -154,6 +154,30 @@ class Fetch(Section, frozen=True):
     max_redirects: int = Field(ge=0)
 
 
+class CastVoices(Section, frozen=True):
+    female: tuple[str, ...] = ()
+    male: tuple[str, ...] = ()
+    neutral: tuple[str, ...] = ()
+
+
+class Llm(Section, frozen=True):
+    url: HttpUrl | None
+    model: str | None
+    api_key: Annotated[str, Field(pattern="^[!-~]+$")] | None = Field(repr=False)
+    timeout_seconds: PositiveFloat
+
+    @model_validator(mode="after")
+    def _names_a_model(self) -> Self:
+        if self.url and not self.model:
+            raise ValueError("url is set and model is not. Name one of that server's models")
+        return self
+
+
+class Cast(Section, frozen=True):
+    voices: dict[str, CastVoices]
+    llm: Llm
+
+
 class Pauses(Section, frozen=True):
     clause: Pause
     line: Pause
@@ -219,6 +243,7 @@ class Settings(Section, frozen=True):
     asr: Asr
     proof: Proof
     fetch: Fetch
+    cast: Cast
     pauses: Pauses
     credits: dict[str, CreditTemplates]
     work: Work

@@ -168,6 +168,13 @@ class BookOptions(ReadingOptions, JobOptions[F], Generic[F], frozen=True):
     cast: Annotated[Pairs, Flag(metavar="NAME=VOICE")] = Field(
         [], description="NAME=VOICE, once for each speaker."
     )
+    full_cast: bool = Field(False, description="Find who speaks, and give each character a voice.")
+    dialogue_voice: Name | None = Field(
+        None, description="One voice for all speech. In a full cast, for the doubtful lines."
+    )
+    cast_file: F | None = Field(
+        None, description="A CSV of speaker, aliases, gender, voice and speed, for a full cast."
+    )
     format: BookFormat | None = Field(
         None, description="The kind of file. By default wav, or mp3 when mastered for acx."
     )

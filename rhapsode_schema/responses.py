@@ -212,6 +212,7 @@ class ScriptLine(Response, frozen=True):
     phonemes: str | None = Field(
         None, description="With `phonemes`: what its engine is given, in IPA, unless it takes text."
     )
+    confidence: float | None = Field(None, description="From 0 to 1, if the speaker is our guess.")
 
 
 class ScriptChapter(Response, frozen=True):

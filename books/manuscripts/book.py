@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from books.formatting import counted
 from books.manuscripts.titles import match_key
@@ -58,6 +59,7 @@ class Book:
     cover: Cover | None = None
     lexicon: Lexicon = field(default_factory=Lexicon)  # It is the book's own.
     left_out: list[LeftOut] = field(default_factory=list)
+    cast: dict[str, Any] | None = None  # It is a `FoundCast` as JSON, once speakers are found.
 
     def add_details(self, stated: Iterable[tuple[str, str | None]]) -> None:
         """Take the first usable value of each detail that is missing, and ignore other names."""

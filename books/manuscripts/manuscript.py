@@ -13,8 +13,9 @@ from models.text.script import Chapter, Line
 class Manuscript:
     """Iterate it as often as you like. It keeps only one line in memory."""
 
-    def __init__(self, book: Book) -> None:
+    def __init__(self, book: Book, *, is_table: bool = False) -> None:
         self.book = book
+        self.is_table = is_table  # Its rows are then those that its author sees.
         self._parts = Spool[tuple[int, Chapter | Line]]()
         self._chapters = 0
 

@@ -95,7 +95,7 @@ def read_manuscript(
     """Read all of it, or as far as the diagnostics have room for its errors. Close the result."""
     source, kind = _open(file, name, reading, diagnostics)
     with ExitStack() as on_error:
-        manuscript = on_error.enter_context(Manuscript(Book()))
+        manuscript = on_error.enter_context(Manuscript(Book(), is_table=kind in ("csv", "xlsx")))
         script = _read(file, source, kind, reading, manuscript.book, diagnostics)
         # A book that is past the limits may still be rendered a few chapters at a time.
         for part in _parts(script) if reading.chapters else within_limits(script):

@@ -70,7 +70,8 @@ def with_titles(script: Script) -> Script:
 def per_row(script: Script, diagnostics: Diagnostics) -> Script:
     taken: set[str] = set()
     for chapter in script:
-        for line in chapter.lines:
+        for paragraph in paragraphs_of(chapter.lines):
+            line = paragraph[0]
             if line == Line("", line.row):
                 continue  # The row only names a chapter.
             title = line.id or clean(line.text)[:TITLE_CHARACTERS]
@@ -82,7 +83,19 @@ def per_row(script: Script, diagnostics: Diagnostics) -> Script:
             taken.add(stem.casefold())
             if line.id and line.text.strip() in ("#", "*"):  # It is a prompt, not a scene break.
                 line = replace(line, text=f'<say-as interpret-as="telephone">{line.text}</say-as>')
-            yield Chapter(title, [line], file_stem=stem)
+            yield Chapter(title, [line, *paragraph[1:]], file_stem=stem)
+
+
+def paragraphs_of(lines: Iterable[Line]) -> Iterator[list[Line]]:
+    """Group the lines that were one before they were cut into speech and narration."""
+    paragraph = []
+    for line in lines:
+        paragraph.append(line)
+        if line.boundary is None:
+            yield paragraph
+            paragraph = []
+    if paragraph:
+        yield paragraph
 
 
 def _up_to_first_words(lines: Iterator[Line]) -> list[Line]:

@@ -1,7 +1,7 @@
 """Decides how each line is spoken, from the row, the cast and the job, in that order."""
 
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -51,6 +51,7 @@ class VoiceResolver:
         self._cast = {speaker_identity(speaker): voice for speaker, voice in cast.items()}
         self._unused = {speaker_identity(speaker): speaker for speaker in cast}
         self._uncast: dict[str, str] = {}
+        self._direct: Callable[[Line], Line] | None = None
         self._resolve = lru_cache(maxsize=256)(self._resolve_afresh)
         self._book_language: str | None = None
         self._check_job(cast)
@@ -90,11 +91,23 @@ class VoiceResolver:
             return None
         return result.manner.language or result.voice.language or ""
 
+    def check_voice(self, speaker: str, voice: str, param: str) -> None:
+        try:
+            self._catalog.identify(None, self._look_up(voice))
+        except RefusedError as error:
+            raise InvalidRequestError(f"For {speaker!r}: {error}", param=param) from error
+
+    def use_casting(self, direct: Callable[[Line], Line], speakers: Collection[str]) -> None:
+        """Have `direct` give each line its voice and speed. `speakers` are the names in use."""
+        self._direct = direct
+        for speaker in speakers:
+            self._unused.pop(speaker_identity(speaker), None)
+
     def finish(self) -> None:
         if self._uncast:
             message = (
                 f"No voice is cast for {_some(self._uncast)}, so the default voice is used. "
-                "Give each one with --cast NAME=VOICE."
+                "Give each one with --cast NAME=VOICE, or use --full-cast."
             )
             # The default voice is the narrator's, so a narrator alone needs nobody to look.
             if set(self._uncast) == {"narrator"}:
@@ -108,13 +121,14 @@ class VoiceResolver:
             )
 
     def _settings_of(self, line: Line) -> dict[str, Any]:
+        line = self._direct(line) if self._direct else line
         own = {name: getattr(line, name) for name in _ROW_FIELDS} | {"voice": self._voice_for(line)}
         if line.ref_audio is not None:
             own["voice"] = self._clone_of(line.ref_audio, line.ref_text, line.language)
         return {name: value for name, value in own.items() if value is not None}
 
     def _voice_for(self, line: Line) -> str | None:
-        if line.speaker is None:
+        if line.speaker is None or self._direct:
             return line.voice
         identity = speaker_identity(line.speaker)
         self._unused.pop(identity, None)
@@ -192,10 +206,7 @@ class VoiceResolver:
             else:
                 self._job_engine = entry
         for speaker, voice in cast.items():
-            try:
-                self._catalog.identify(None, self._look_up(voice))
-            except RefusedError as error:
-                raise InvalidRequestError(f"For {speaker!r}: {error}", param="cast") from error
+            self.check_voice(speaker, voice, "cast")
 
 
 def speaker_identity(speaker: str) -> str:

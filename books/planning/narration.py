@@ -109,6 +109,8 @@ class Narrator:
                 check_language(text, casting, line.row, self._diagnostics)
                 if phrases and span is not last:
                     phrases[-1] = _within_line(phrases[-1], span)
+                elif phrases and line.boundary:
+                    phrases[-1] = replace(phrases[-1], ends=line.boundary)
                 for phrase in phrases:
                     if not phrase.spoken:
                         warn("only symbols, read as a pause.")

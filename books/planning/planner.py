@@ -28,7 +28,9 @@ from books.planning.output_names import OutputFiles, book_files, speech_files
 from books.planning.podcasts import read_podcast
 from books.planning.references import Clip, References
 from books.planning.segments import ChapterOutline, PlannedLine, Segmenter, SegmentList
+from books.planning.speakers import cast_options, cast_speakers
 from books.review import KeptReview
+from books.speakers.stage import SpeakerFinder
 from books.spec import BookSpec, Spec, SpeechSpec, check_spec, voice_request
 from books.stored_lexicons import load_stored_lexicons
 from books.uploads import Uploads
@@ -90,6 +92,12 @@ class Planner:
         self._resolver = VoiceResolver(
             context.catalog, self._references, self._job_voice(), cast, self.diagnostics, find_clip
         )
+        self.speakers: SpeakerFinder | None = None
+        if isinstance(spec, BookSpec) and spec.finds_speech:
+            options = cast_options(spec, uploads, self._resolver, self.diagnostics)
+            self.speakers = SpeakerFinder(
+                context.settings, context.catalog, options, self.diagnostics, owner, on_progress
+            )
         self._users_lexicon = read_lexicons(list(self._lexicon_files()), self.diagnostics)
         if stored := load_stored_lexicons(context, owner, spec.stored_lexicon):
             self._users_lexicon = stored.overridden_by(self._users_lexicon)
@@ -130,6 +138,8 @@ class Planner:
         check_script_size(picked(manuscript, spec.chapters))
         if spec.chapters:
             self._resolver.note_speakers(manuscript)
+        if self.speakers:
+            cast_speakers(manuscript, spec, self.speakers, self._resolver)
         script = picked(manuscript, spec.chapters)
         script = per_row(script, self.diagnostics) if spec.per_row else script
         if not spec.language:

@@ -11,6 +11,7 @@ from books.projects.checks import check_text, check_voice
 from books.projects.conflicts import STORED_NAMES, overruled
 from books.projects.identities import identities_of, joined_identities
 from books.projects.merging import STRUCTURE
+from books.projects.speakers import guess_around
 from configs.limits import MAX_ROWS
 from store.errors import ConflictError, NotFoundError
 from store.projects.line_writer import LineWriter, writing_lines
@@ -47,7 +48,10 @@ class Editor:
             if version is None and (lost := self._others_edits(old, new)):
                 title = writer.chapter_of(old).title
                 writer.add_conflict(overruled("overwritten", old, title, lost, new))
-            return Edited([self._replace(writer, old, new)], writer.chapter_of(old))
+            edited = Edited([self._replace(writer, old, new)], writer.chapter_of(old))
+        if "speaker" in changes:
+            guess_around(self.context.db, self.owner, self.project_id, old)
+        return edited
 
     def add(self, neighbour_id: str, given: Mapping[str, Any], *, is_before: bool) -> Edited:
         values = {name: value for name, value in self._checked(given).items() if value is not None}
@@ -120,7 +124,10 @@ class Editor:
                 if old.original is not None:
                     new = replace(new, edits={}, is_skipped=False)
                 lines.append(old if new == old else self._replace(writer, old, new))
-            return Edited([each for each in lines if not each.is_removed], writer.chapter_of(line))
+            kept = Edited([each for each in lines if not each.is_removed], writer.chapter_of(line))
+        if "speaker" in line.edits:
+            guess_around(self.context.db, self.owner, self.project_id, line)
+        return kept
 
     def _checked(self, given: Mapping[str, Any]) -> Fields:
         changes = {STORED_NAMES.get(name, name): value for name, value in given.items()}

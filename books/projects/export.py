@@ -7,10 +7,27 @@ from tempfile import TemporaryFile
 
 from books.context import Context
 from books.manuscripts.tables.csv_writer import write_csv
-from books.projects.opening import open_stored
+from books.planning.planner import Planner
+from books.projects.opening import open_book, open_stored
+from books.speakers.cast_file import write_cast
+from books.speakers.lines import in_memory
+from books.spec import BookSpec
+from books.uploads import Uploads
 from models.text.script import Diagnostics
 from store.blobs.protocol import CHUNK_BYTES
 from store.errors import ConflictError
+
+
+def export_cast(context: Context, owner: str, spec: BookSpec, uploads: Uploads) -> str:
+    """Return the characters and voices that a render would use, as a cast file."""
+    with Planner(context, owner, spec, uploads) as planner:
+        if planner.speakers is None:
+            raise ConflictError(
+                "project_uncast", "The project has no cast. Render it with full_cast=true first."
+            )
+        with open_book(planner, spec, uploads) as book:
+            casting = planner.speakers.cast(in_memory(book.manuscript), book.manuscript.book)
+    return write_cast(casting.characters.values(), casting.lines)
 
 
 def export_csv(context: Context, owner: str, project_id: str) -> Iterator[bytes]:

@@ -11,9 +11,11 @@ from itertools import count, groupby, pairwise
 
 from books.manuscripts.spool import Spool
 from books.projects.conflicts import overruled
+from books.projects.conversion import to_line
 from books.projects.drafts import Draft
 from books.projects.identities import identities_of
 from books.projects.matching import UNPAIRED, pair_lines
+from books.speakers.schema import is_doubtful
 from store.projects.records import Fields, StoredChapter, StoredLine
 
 # Splitting and merging set these, so they go when the split or the merge is undone.
@@ -146,7 +148,7 @@ class _Merge:
             line = replace(line, group_id=None, is_removed=False)
         if lost and not old.is_removed:
             self._merged.conflicts.append(overruled("changed", old, title, lost, line))
-        if (line.values, line.is_rendered) != (old.values, old.is_rendered):
+        if _as_heard(line) != _as_heard(old):
             line = replace(line, version=self._merged.revision)
         identities = identities_of(old, self._old.chapters[old.chapter].title)
         is_natural = identities == identities_of(replace(line, identities=None), title)
@@ -170,6 +172,11 @@ def _merge_fields(old: StoredLine, theirs: Fields, *, is_broken: bool) -> tuple[
         else:
             lost[name] = edit
     return kept, lost
+
+
+def _as_heard(line: StoredLine) -> object:
+    """Any edit of a book moves its confidences a little, which changes no line."""
+    return line.values | {"confidence": is_doubtful(to_line(line))}, line.is_rendered
 
 
 def _extend_order(order: int, line: StoredLine) -> int:

@@ -15,6 +15,8 @@ from books.projects.conversion import new_edition, to_book, to_chapter, to_line
 from books.projects.drafts import Draft
 from books.projects.merging import OldEdition, merge_editions
 from books.projects.options import READING, changed_options
+from books.projects.speakers import guess_around_edits, stored_cast
+from books.speakers.stage import SpeakerFinder
 from books.spec import BookSpec
 from books.uploads import Uploads
 from models.text.script import Diagnostics
@@ -23,7 +25,7 @@ from store.jobs.books import LeftOut
 from store.projects.editions import get_edition
 from store.projects.lines import all_conflicts, all_lines, list_chapters
 from store.projects.projects import get_project
-from store.projects.records import Edition, Project, StoredChapter, StoredLine
+from store.projects.records import Edition, Fields, Project, StoredChapter, StoredLine
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,21 @@ class OpenBook:
     draft: Draft | None = None  # It holds the edition's rows, if they are not stored yet.
 
 
-def read_book(spec: BookSpec, uploads: Uploads, diagnostics: Diagnostics) -> Manuscript:
+def read_book(
+    spec: BookSpec,
+    uploads: Uploads,
+    diagnostics: Diagnostics,
+    speakers: SpeakerFinder | None,
+    earlier_cast: Fields | None = None,
+) -> Manuscript:
     """Read the spec's file into the lines that a project keeps. Close the result."""
     file, options = uploads.open(spec.file), ReadOptions.of(spec)
-    return read_manuscript(file, spec.file.filename, options, diagnostics)
+    manuscript = read_manuscript(file, spec.file.filename, options, diagnostics)
+    if speakers is None:
+        return manuscript
+    with manuscript:
+        finder = replace(speakers, diagnostics=diagnostics)
+        return finder.find(manuscript, earlier_cast)
 
 
 @contextmanager
@@ -46,11 +59,11 @@ def open_book(planner: Planner, spec: BookSpec, uploads: Uploads) -> Iterator[Op
     """Nothing is stored. A spec that names no project gets the id for a new one."""
     context, owner, diagnostics = planner.context, planner.owner, planner.diagnostics
     with ExitStack() as files:
-        book = None
+        book, speakers = None, planner.speakers
         if spec.project is not None and not changed_options(spec) & READING:
             book = open_stored(context, owner, spec.project, files)
-        if book is None:
-            book = _import(context, owner, spec, uploads, diagnostics, files)
+        if book is None or (speakers and not speakers.is_done_with(book.manuscript.book)):
+            book = _import(planner, spec, uploads, files)
         else:
             diagnostics.add_json(book.edition.warnings)
         for omission in book.manuscript.book.left_out:
@@ -71,22 +84,18 @@ def open_stored(context: Context, owner: str, project_id: str, files: ExitStack)
     return OpenBook(project.id, manuscript, edition, project.revision)
 
 
-def _import(
-    context: Context,
-    owner: str,
-    spec: BookSpec,
-    uploads: Uploads,
-    diagnostics: Diagnostics,
-    files: ExitStack,
-) -> OpenBook:
-    own = Diagnostics()
-    with read_book(spec, uploads, own) as read:
-        diagnostics.add_all(own)
+def _import(planner: Planner, spec: BookSpec, uploads: Uploads, files: ExitStack) -> OpenBook:
+    context, owner, own = planner.context, planner.owner, Diagnostics()
+    earlier = stored_cast(context.db, owner, spec.project) if spec.project else None
+    with read_book(spec, uploads, own, planner.speakers, earlier) as read:
+        planner.diagnostics.add_all(own)
         if spec.project is None:
             draft = files.enter_context(Draft(revision=1))
             draft.add_manuscript(read)
         else:
             draft = _merged(context.db, owner, spec.project, read, files)
+            if read.book.cast:
+                guess_around_edits(draft.lines, read.book.cast)
     edition = new_edition(owner, read.book, own)
     manuscript = files.enter_context(Manuscript(read.book))
     _fill(manuscript, draft.chapters, draft.lines)

@@ -13,7 +13,7 @@ from books.formatting import counted
 from books.manuscripts.reader import ReadOptions
 from rhapsode.cli import options
 from rhapsode.cli.terminal import note, warn
-from rhapsode_schema.options import ReadingOptions
+from rhapsode_schema.options import BookOptions, ReadingOptions
 
 if TYPE_CHECKING:
     from books.errors import InvalidRequestError
@@ -35,18 +35,31 @@ AUDIO_SUFFIXES = (
     help="The CSV to write.",
 )
 @options.of(ReadingOptions)
-def script(file: Path, output: Path, **reading: Any) -> None:
-    """Write a book as a CSV, to be cast and edited in a spreadsheet and then rendered."""
+@click.option("--speakers", is_flag=True, help="Give each quotation a row, with who says it.")
+@click.option(
+    "--cast-file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The characters, for --speakers. If there is no such file, it is written.",
+)
+@options.of(BookOptions, "language", "model", "voice")
+@options.config
+def script(file: Path, output: Path, config: Path | None, **reading: Any) -> None:
+    """Write a book as a CSV, to be cast and edited in a spreadsheet and then rendered.
+
+    With --speakers it also writes a cast file, with voices that go with --model and --voice.
+    """
     from books.errors import InvalidRequestError, invalid_manuscript
     from books.manuscripts.reader import read_manuscript
     from books.manuscripts.tables.csv_writer import write_csv
     from books.manuscripts.transforms import picked
     from models.text.script import Diagnostics
+    from rhapsode.cli.speakers import SpeakerScript
 
     if output.suffix.lower() != ".csv" or (output.exists() and output.samefile(file)):
         raise click.BadParameter("name a .csv file that is not the book itself.", param_hint="-o")
     if not file.is_file():
         raise click.BadParameter("save the book as a file first.", param_hint="FILE")
+    speakers = SpeakerScript.of(output, config, reading)
     options.check_writable(output.parent)
     output.parent.mkdir(parents=True, exist_ok=True)
     diagnostics, partial = Diagnostics(), output.with_name(f".{uuid.uuid4().hex}.partial")
@@ -57,7 +70,8 @@ def script(file: Path, output: Path, **reading: Any) -> None:
             # Without the byte order mark, Excel would take it for a code page.
             partial.open("w", encoding="utf-8-sig", newline="") as csv,
         ):
-            rows = write_csv(picked(manuscript, reading["chapters"]), csv, diagnostics)
+            chapters = speakers.find(manuscript, diagnostics) if speakers else manuscript
+            rows = write_csv(picked(chapters, reading["chapters"]), csv, diagnostics)
         if diagnostics.errors or not rows:
             has = (
                 counted(diagnostics.error_count, "fault")
@@ -75,6 +89,8 @@ def script(file: Path, output: Path, **reading: Any) -> None:
     for warning in diagnostics.warnings:
         warn(warning)
     note(f"Wrote {counted(rows, 'row')} to {click.format_filename(output.absolute())}.")
+    if speakers:
+        speakers.finish()
 
 
 def named_clips(file: Path, book: Mapping[str, Any]) -> dict[str, Path]:

@@ -93,7 +93,7 @@ BookScript:
       title: One
       estimated_seconds: 1.7
       lines:
-        - {row: 2, text: &text The ferry left at 6., spoken: &spoken The ferry left at six., speaker: null, voice: &stock en_US-ljspeech-medium, phonemes: null}
+        - {row: 2, text: &text The ferry left at 6., spoken: &spoken The ferry left at six., speaker: null, voice: &stock en_US-ljspeech-medium, phonemes: null, confidence: null}
   warnings: []
   estimated_seconds: 1.7
   cast: [{speaker: null, voice: *stock, lines: 1}]

@@ -10,7 +10,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field, ModelWrapValidatorHandler, PrivateAttr, model_validator
 
 from books.errors import InvalidRequestError
-from books.projects.export import export_csv
+from books.projects.export import export_cast, export_csv
 from books.projects.options import NOT_KEPT, with_projects_options
 from books.projects.revising import add_version, change_options, estimate
 from books.spec import BookSpec
@@ -164,6 +164,19 @@ def export_project(project_id: ProjectId, caller: CallerParam) -> Response:
     content = export_csv(caller.backends, caller.owner, project_id)
     headers = {"Content-Disposition": f'attachment; filename="{project_id}.csv"'}
     return StreamingResponse(content, media_type="text/csv", headers=headers)
+
+
+@router.get(
+    "/{project_id}/cast", response_class=Response, responses={200: {"content": {"text/csv": {}}}}
+)
+async def download_cast(project_id: ProjectId, caller: CallerParam) -> Response:
+    """Download the characters and their voices, to edit and send back as `cast_file`."""
+    backends = caller.backends
+    project = await run_in_threadpool(projects.get_project, backends.db, caller.owner, project_id)
+    work = partial(export_cast, spec=with_projects_options(project, {}))
+    table = await run_planning(caller, work, Uploads(backends, caller.owner))
+    headers = {"Content-Disposition": f'attachment; filename="{project_id}.cast.csv"'}
+    return Response(table.encode("utf-8-sig"), media_type="text/csv", headers=headers)
 
 
 def present_project(status: projects.ProjectStatus) -> schema.Project:

@@ -77,7 +77,7 @@ async def run_planning(
 def is_quick(spec: Spec, uploads: Uploads) -> bool:
     """Return whether planning takes too little time to be worth another process."""
     if isinstance(spec, BookSpec) and (
-        spec.file.size > QUICK_BYTES or is_compressed(uploads.open(spec.file))
+        spec.file.size > QUICK_BYTES or spec.finds_speech or is_compressed(uploads.open(spec.file))
     ):
         return False  # Even a small archive may hold a great deal.
     return text_bytes(spec, uploads) <= QUICK_BYTES

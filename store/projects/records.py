@@ -79,6 +79,8 @@ class StoredLine:
     def values(self) -> Fields:
         """Return the fields that are set, with the edits applied."""
         both = (self.original or {}) | self.edits
+        if "speaker" in self.edits:  # A speaker that a person has set or confirmed is no guess.
+            both |= {"guess": None, "confidence": None}
         return {name: value for name, value in both.items() if value is not None}
 
     @property

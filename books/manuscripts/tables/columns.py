@@ -32,6 +32,9 @@ COLUMNS = {
     "pause": "pause_after pause_s pause_sec pause_secs pause_seconds pause_ms pause_after_ms",
     "ref_audio": "reference_audio",
     "ref_text": "reference_text",
+    "confidence": "",
+    "guess": "",
+    "boundary": "",
 }
 # These hold the text only if nothing else does: `line` is as often a line's number.
 _MAYBE_TEXT = ("line", "lines", "script", "content", "input")

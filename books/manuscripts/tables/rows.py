@@ -11,10 +11,12 @@ from books.manuscripts.tables.formula_escaping import is_spreadsheet_error, unes
 from books.manuscripts.titles import fold_case, is_same_title, reads_as_sentence
 from configs.limits import MAX_PAUSE_SECONDS
 from models.text.script import Chapter, Diagnostics, Line, Script
+from models.text.segmentation import Boundary
 from rhapsode_schema.fields import MAX_NOTE_CHARACTERS
 from rhapsode_schema.text import as_code, clean
 
 _OF_ANY_LENGTH = ("text", "ref_audio")
+_BOUNDARIES: dict[str, Boundary] = {"clause": "clause", "sentence": "sentence"}
 _NUMBER = r"\+?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d\d?)?"
 
 T = TypeVar("T")
@@ -141,7 +143,18 @@ def _read_line(
         id=parsed("id", str),
         ref_audio=cells.get("ref_audio", "").strip() or None,
         ref_text=parsed("ref_text", str),
+        guess=parsed("guess", str),
+        # Other programs' tables have columns of these names too, which mean something else.
+        confidence=parsed("confidence", _parse_confidence) if "guess" in cells else None,
+        boundary=_BOUNDARIES.get(fold_case(clean(cells.get("boundary", "")))),
     )
+
+
+def _parse_confidence(cell: str) -> float:
+    match = re.fullmatch(rf"({_NUMBER}) ?(%)?", fold_case(cell[:60]))
+    if match is None or (confidence := _decimal(match[1]) / (100 if match[2] else 1)) > 1:
+        raise ValueError("is not a confidence. Write a number from 0 to 1, or nothing if sure.")
+    return confidence
 
 
 def parse_speed(cell: str) -> float:

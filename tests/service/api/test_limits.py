@@ -41,6 +41,8 @@ TABLE = {
     "A batch's manifest or folder": "MANIFEST_ROWS MANIFEST_BYTES",
     "Cover": "COVER_BYTES COVER_PIXELS",
     "Lexicon": "LEXICON_BYTES LEXICON_ENTRIES LEXICON_FORMS",
+    "A book whose speakers are found": "CAST_CHARACTERS",
+    "Cast file": "CAST_FILE_BYTES CAST_SPEAKERS",
     "Clip": "reference_mb",
     "Clip, decoded": "CLIP_SECONDS CLIP_SAMPLES CLIP_FRAMES",
     "A book's clips": "CLIPS CLIPS_FETCH_SECONDS",

@@ -120,9 +120,14 @@ def check_spec(spec: Spec) -> None:
             "Both voice and ref_audio say who speaks. Send one of them.",
         ),
         (
-            book and book.per_row and book.format == "m4b",
+            book and book.per_row and delivery.is_bound,
             "format",
-            "An M4B is one file, and per_row makes many. Leave one out.",
+            f"An {delivery.format.upper()} is one file, and per_row makes many. Leave one out.",
+        ),
+        (
+            delivery.format == "epub" and delivery.subtitles,
+            "subtitles",
+            "An EPUB holds its own text and times. For subtitles, render it again as mp3.",
         ),
         (
             book and book.per_row and (book.has_credits or book.sample),

@@ -154,7 +154,12 @@ def _prepare(context: Context, plan: Plan) -> tuple[NewJob, Work]:
     spec, diagnostics = plan.spec, plan.diagnostics
     queues = _route(context, plan.engines.values(), spec.device, diagnostics)
     proofed = proofed_engines(context, plan.engines.values(), spec.proof, diagnostics)
-    book = replace(_stored_book(plan.book, plan.owner), sample=plan.sample) if plan.book else None
+    files, lexicon_blob, draft_blob = {}, None, None
+    if plan.epub_draft:
+        draft_blob = upload_blob(plan.owner, hashlib.sha256(plan.epub_draft).hexdigest())
+        files[draft_blob] = plan.epub_draft
+    book = _stored_book(plan.book, plan.owner) if plan.book else None
+    book = book and replace(book, sample=plan.sample, epub_draft_blob=draft_blob)
     book_name = None if isinstance(spec, SpeechSpec) else spec.book_name
     identity = [
         plan.segments.digest(plan.files.chapters),
@@ -169,7 +174,6 @@ def _prepare(context: Context, plan: Plan) -> tuple[NewJob, Work]:
     ]
     if isinstance(spec, BookSpec) and spec.project:
         identity.append(spec.project)
-    files, lexicon_blob = {}, None
     if plan.book and plan.book.cover:
         files[cover_blob(plan.owner, plan.book.cover.content)] = plan.book.cover.content
     if plan.lexicon:

@@ -34,7 +34,7 @@ MANUSCRIPT_KINDS = "DOCX, ODT, EPUB, PDF, HTML, Markdown, text, CSV, XLSX, SRT o
 
 DeviceType = Literal["cuda", "rocm", "xpu", "mps", "remote", "cpu"]
 ChapterFormat = Literal["wav", "flac", "mp3", "opus", "mulaw", "alaw"]
-BookFormat = Literal[ChapterFormat, "m4b"]
+BookFormat = Literal[ChapterFormat, "m4b", "epub"]
 FormatName = Literal[ChapterFormat, "aac", "pcm"]
 Master = Literal["acx", "podcast"]
 MIN_SPEED, MAX_SPEED = 0.25, 4.0

@@ -112,6 +112,11 @@ class Output(Response, frozen=True):
     def is_audio(self) -> bool:
         return self.media_type.startswith("audio/")
 
+    @property
+    def is_part(self) -> bool:
+        """Tell whether it is a chapter that an M4B or an EPUB will replace."""
+        return self.name.endswith((".m4a", ".part.mp3"))
+
 
 class Reference(Response, frozen=True):
     transcript: str | None = Field(description="Null until Whisper has heard the clip.")

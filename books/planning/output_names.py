@@ -21,6 +21,8 @@ NAME_CHARACTERS = 50
 TAG_CHARACTERS = 500
 # Past this, a signed 32-bit count of frames overflows, and a WAV of them passes 4 GiB.
 LONG_FILE_SECONDS = 2**31 / CD_SAMPLE_RATE
+# By these, a client knows the chapters that a bound book will replace.
+_PART_EXTENSIONS = {"m4b": "m4a", "epub": "part.mp3"}
 
 
 @dataclass(frozen=True)
@@ -45,25 +47,28 @@ def book_files(
 ) -> OutputFiles:
     """The manuscript's own name tags no chapter, so a renamed copy finds them all cached."""
     delivery, book_title = spec.delivery, book.title or spec.name
-    is_bound = delivery.format == "m4b"
+    extension = _PART_EXTENSIONS.get(delivery.format, delivery.extension)
     width = max(2, *(len(str(outline.number)) for outline in outlines))
     chapters = []
     for outline in outlines:
         title, tags = outline.title, {}
-        if is_bound:  # Only the book is tagged, so that a new title or order encodes nothing again.
+        # Only the M4B itself is tagged, so that a new title or order encodes nothing again.
+        if delivery.format == "m4b":
             title = title or (book_title if outline.number == 1 else str(outline.number))
         else:
             track = None if outline.file_stem else str(outline.number)
             tags = file_tags(book, title or book.title, book.title, track)
         # The files are numbered so that they sort. Users' text adds only letters to their names.
         numbered = f"{outline.number:0{width}}-{file_name_words(title or book_title)}".rstrip("-")
-        name = f"{outline.file_stem or numbered}.{'m4a' if is_bound else delivery.extension}"
+        name = f"{outline.file_stem or numbered}.{extension}"
         chapters.append(_chapter(outline, title, name, tags, delivery, settings))
     _warn_of_players(outlines, book, delivery, diagnostics)
-    if not is_bound:
+    if not delivery.is_bound:
         return OutputFiles(chapters)
     body = outlines[1:-1] if spec.has_credits else outlines
-    return OutputFiles(chapters, _binding(body if spec.chapters else (), book, book_title))
+    return OutputFiles(
+        chapters, _binding(body if spec.chapters else (), book, book_title, delivery)
+    )
 
 
 def file_name_words(title: str) -> str:
@@ -97,7 +102,9 @@ def _chapter(
     )
 
 
-def _binding(excerpt: Sequence[ChapterOutline], book: Book, title: str) -> NewChapter:
+def _binding(
+    excerpt: Sequence[ChapterOutline], book: Book, title: str, delivery: Delivery
+) -> NewChapter:
     """`excerpt` is empty unless only some chapters were asked for."""
     stem, own_title = file_name_words(title).rstrip("-") or "book", title
     if excerpt:
@@ -106,7 +113,12 @@ def _binding(excerpt: Sequence[ChapterOutline], book: Book, title: str) -> NewCh
         own_title += f" ({'–'.join(map(str, numbers))})"
     tags = file_tags(book, own_title, title, None)
     return NewChapter(
-        title=own_title, name=f"{stem}.m4b", row=None, lead_in_ms=0, queue=CPU_SLOW, tags=tags
+        title=own_title,
+        name=f"{stem}.{delivery.extension}",
+        row=None,
+        lead_in_ms=0,
+        queue=CPU_SLOW,
+        tags=tags,
     )
 
 
@@ -138,7 +150,7 @@ def _warn_of_players(
                 "RF64, which not every program reads. Split it, or ask for FLAC.",
                 outline.row,
             )
-    if delivery.master == "acx" and delivery.format != "mp3":
+    if delivery.master == "acx" and delivery.of_chapters.format != "mp3":
         diagnostics.warn("ACX asks for MP3, so these files will miss its limit on the format.")
 
 

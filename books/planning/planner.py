@@ -29,6 +29,7 @@ from books.planning.podcasts import read_podcast
 from books.planning.references import Clip, References
 from books.planning.segments import ChapterOutline, PlannedLine, Segmenter, SegmentList
 from books.planning.speakers import cast_options, cast_speakers
+from books.read_along.planning import plan_read_along
 from books.review import KeptReview
 from books.speakers.stage import SpeakerFinder
 from books.spec import BookSpec, Spec, SpeechSpec, check_spec, voice_request
@@ -59,6 +60,7 @@ class Plan:
     estimated_seconds: float
     diagnostics: Diagnostics
     sample: SampleStart | None = None
+    epub_draft: bytes | None = None
 
 
 class Planner:
@@ -172,10 +174,16 @@ class Planner:
         settings = self._context.settings
         files = book_files(segmenter.outlines, book, spec, settings, self.diagnostics)
         plan = self._plan(segmenter, segments, files, book)
-        if not spec.sample:
-            return plan
-        sample = choose_start(segmenter.outlines, segments, own.title, self.diagnostics)
-        return replace(plan, sample=sample)
+        if spec.sample:
+            sample = choose_start(segmenter.outlines, segments, own.title, self.diagnostics)
+            plan = replace(plan, sample=sample)
+        if spec.format == "epub":
+            file = self._uploads.open(spec.file)
+            draft = plan_read_along(
+                file, book, spec, files.chapters, segments, self.diagnostics, self._on_progress
+            )
+            plan = replace(plan, epub_draft=draft)
+        return plan
 
     def _job_voice(self) -> VoiceRequest:
         spec, request = self._spec, voice_request(self._spec)

@@ -101,6 +101,8 @@ def _keep_book_details() -> None:
         op.add_column("books", sa.Column(name, sa.Text))
     op.add_column("books", _flag("has_consent"))
     op.add_column("books", sa.Column("sample", sa.JSON))
+    op.add_column("books", sa.Column("epub_draft_blob", sa.Text))
+    op.create_index("ix_books_epub_draft_blob", "books", ["epub_draft_blob"])
 
 
 def _record_the_deployment() -> None:

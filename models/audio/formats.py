@@ -51,6 +51,7 @@ FORMATS: dict[str, Format] = {
 }
 MEDIA_TYPES = {name: each.media_type for name, each in FORMATS.items()} | {
     "m4a": "audio/mp4",
+    "epub": "application/epub+zip",
     "srt": "application/x-subrip",
     "vtt": "text/vtt",
     "json": "application/json",
@@ -80,11 +81,12 @@ class Delivery:
     @property
     def is_bound(self) -> bool:
         """Tell whether a last step joins the chapters into one file."""
-        return self.format == "m4b"
+        return self.format in ("m4b", "epub")
 
     @property
     def of_chapters(self) -> "Delivery":
-        return replace(self)
+        """An EPUB's chapters are those of the same book as MP3, so each can reuse the other's."""
+        return replace(self, format="mp3") if self.format == "epub" else self
 
     def as_json(self) -> dict[str, Any]:
         """Return the form in which it is stored and hashed."""

@@ -54,9 +54,9 @@ def follow(client: Client, job: Job, place: Placer) -> Job:
                     save(job.outputs)
                     return job
                 if job.outputs_version != version:
-                    # An M4B's chapters are kept only if the book cannot be bound.
+                    # A bound book's chapters are kept only if the book cannot be bound.
                     new = client.outputs(job.id, since=version)
-                    save(output for output in new if not output.name.endswith(".m4a"))
+                    save(output for output in new if not output.is_part)
                     version = job.outputs_version
             except RhapsodeError as error:
                 # A correction may have withdrawn or replaced the file since it was listed.
@@ -124,7 +124,7 @@ def conclude(job: Job, where: Path, *, as_json: bool) -> None:
     if job.reference and job.reference.transcript and not job.reference.cache_hit:
         note(f"The voice was cloned with the transcript: {job.reference.transcript}")
     if job.outputs:
-        seconds = sum(output.seconds for output in job.outputs if output.is_audio)
+        seconds = sum(output.seconds for output in _narration_in(job))
         generated = job.progress.done - job.progress.cached
         note(
             f"Saved {counted(len(job.outputs), 'file')}, {duration(seconds)} of audio, "
@@ -147,6 +147,16 @@ def warn_of_leftovers(folder: Path, job: Job) -> None:
     if leftovers := [name for name in names if re.fullmatch(_CHAPTER_FILE, name)]:
         shown = ", ".join(map(repr, leftovers[:5])) + ", …" * (len(leftovers) > 5)
         warn(f"The folder also holds {shown}, which this run did not make. Remove what is stale.")
+
+
+def _narration_in(job: Job) -> list[Output]:
+    """Return the files whose lengths add up to the job's, without its subtitles and sample."""
+    return [
+        output
+        for output in job.outputs
+        if (output.is_audio or output.name.endswith(".epub"))
+        and not output.name.startswith("retail-sample.")
+    ]
 
 
 def _has_changed(client: Client, job: Job) -> bool:

@@ -10,6 +10,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 
 from books.planning.output_names import file_name_words
 from models.audio.formats import FORMATS, MEDIA_TYPES, media_type_of
+from models.audio.subtitles import EXTENSIONS as SUBTITLE_EXTENSIONS
 from service.api.context import Caller, CallerParam, JobId
 from service.api.ranges import range_response
 from service.api.snapshots import ArchiveContents
@@ -44,7 +45,7 @@ router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["audio"])
 def only_output(job_id: JobId, caller: CallerParam, request: Request) -> Response:
     """Download the audio of a job that has one audio file."""
     job = _complete_job(caller.backends.db, caller.owner, job_id, with_outputs=True)
-    audio = [out for out in job.outputs if media_type_of(out.name).startswith("audio/")]
+    audio = [out for out in job.outputs if out.name.rpartition(".")[2] not in SUBTITLE_EXTENSIONS]
     if len(audio) > 1:
         raise ConflictError(
             "several_outputs",

@@ -42,6 +42,7 @@ class StoredBook:
     copyright: str | None = None
     has_consent: bool = False  # Each cloned voice is a kept one, which has a record of consent.
     sample: SampleStart | None = None
+    epub_draft_blob: str | None = None  # It is the read-along EPUB, without its audio and times.
 
 
 @dataclass(frozen=True)

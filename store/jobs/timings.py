@@ -37,22 +37,22 @@ def places_in(db: Database, job_id: str, chapter: int) -> dict[int, Place]:
         ).one_or_none()
         if own is None:
             return {}
-        name, offset = own.name, 0
+        name, offset = own.name, 0.0
         is_bound = (chapters.c.position == BINDING) & chapters.c.output_key.is_not(None)
         if book := tx.scalar(select(chapters.c.name).where(of_job, is_bound)):
             earlier = (
-                select(func.sum(outputs.c.frames))
+                select(func.sum(outputs.c.frames / outputs.c.sample_rate))
                 .select_from(chapters.join(outputs))
                 .where(of_job, chapters.c.position.between(0, chapter - 1))
             )
-            name, offset = book, int(tx.scalar(earlier) or 0)
+            name, offset = book, float(tx.scalar(earlier) or 0)
         positions = tx.scalars(
             select(segments.c.position)
             .where(segments.c.job_id == job_id, segments.c.chapter == chapter)
             .order_by(segments.c.position)
         ).all()
     return {
-        position: Place(name, (offset + start) / own.sample_rate, (offset + end) / own.sample_rate)
+        position: Place(name, offset + start / own.sample_rate, offset + end / own.sample_rate)
         for position, (start, end, *_) in zip(positions, own.spans, strict=False)
     }
 

@@ -118,6 +118,7 @@ books = Table(
     Column("copyright", Text),
     flag_column("has_consent"),
     Column("sample", JSON),
+    blob_column("epub_draft_blob", nullable=True),
 )
 
 # Each row announces a job's end. It outlives the job, which may be deleted before it is sent.

@@ -51,18 +51,21 @@ class EpubFiles:
             MAX_EPUB_ELEMENTS, "The EPUB has more than {:,} elements", "Split the book."
         )
         self._container = find_container(archive) or CONTAINER
-        self._root = self._container[: -len(CONTAINER)]
+        self.root = self._container[: -len(CONTAINER)]
         self._refuse_if_encrypted()
 
     def find_package(self) -> str:
         rootfile = self.read(self._container).find(".//rootfile")
         path = "" if rootfile is None else rootfile.get("full-path", "")
-        name = self.resolve(path, self._root).page
+        name = self.resolve(path, self.root).page
         if name is None:
             raise damaged(f"the EPUB lacks its package file {path!r}")
         return name
 
     def read(self, name: str, *, is_html: bool = False) -> Element:
+        return parse_markup(self.text(name), name, is_html=is_html)
+
+    def text(self, name: str) -> str:
         content = self.content(name)
         if b"<" not in content[:20].lstrip(b"\xef\xbb\xbf \t\r\n") and self._drm_scheme():
             raise self._locked()
@@ -73,7 +76,7 @@ class EpubFiles:
             raise damaged(f"{name} is not text in any encoding that can be told") from error
         for code, message in diagnostics.attention.items():
             self._diagnostics.attend(code, f"{name}: {message.partition(' If that')[0]}")
-        return parse_markup(text.read().replace("\r\n", "\n"), name, is_html=is_html)
+        return text.read().replace("\r\n", "\n")
 
     def content(self, name: str) -> bytes:
         content = self.archive.read(name, MAX_PAGE_BYTES)
@@ -91,13 +94,13 @@ class EpubFiles:
         return Target(None, anchor)
 
     def _refuse_if_encrypted(self) -> None:
-        if name := self.archive.find(f"{self._root}META-INF/encryption.xml"):
+        if name := self.archive.find(f"{self.root}META-INF/encryption.xml"):
             methods = self.read(name).iter("encryptionmethod")
             if any(method.get("algorithm") not in _FONT_OBFUSCATION for method in methods):
                 raise self._locked()
 
     def _drm_scheme(self) -> str | None:
-        found = (v for name, v in _DRM_FILES.items() if self.archive.find(self._root + name))
+        found = (v for name, v in _DRM_FILES.items() if self.archive.find(self.root + name))
         return next(found, None)
 
     def _locked(self) -> InvalidRequestError:

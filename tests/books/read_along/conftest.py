@@ -1,0 +1,3 @@
+from tests.books.packaging.conftest import environment, render
+
+__all__ = ["environment", "render"]

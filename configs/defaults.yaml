@@ -127,6 +127,9 @@ openai:
   # For a client that always sends instructions: drop those that the engine cannot follow, with a
   # warning, and do not refuse the request.
   drop_instructions: false
+  # Open WebUI sends no key when it lists models and voices. With this, its two lists need none,
+  # and then show only the engines and their stock voices.
+  lists_without_key: false
 
 # Whisper, which transcribes a reference clip that comes without its text, and proof-listens.
 asr:
@@ -272,6 +275,8 @@ limits:
 
 # A key for the owner `admin`, which `rhapsode serve` stores, hashed, if it does not know it yet.
 admin_key: null
+# The web pages that may call the API with a key, as ["https://app.example.com"].
+allowed_origins: []
 
 # What each owner may use. Beyond it, the answer is 429. null or off means no limit.
 quota:

@@ -56,6 +56,14 @@ def _strong_key(key: str) -> str:
     return key
 
 
+def _as_origin(url: str) -> str:
+    """Return it as a browser writes it in its Origin header."""
+    origin = url.lower().removesuffix("/")
+    if not re.fullmatch(r"[a-z][a-z0-9+.-]*://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]+)?", origin):
+        raise ValueError("write a whole origin with no path or *, as in https://app.example.com")
+    return re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", origin)
+
+
 def _known_tls_mode(url: str) -> str:
     for mode in parse_qs(urlsplit(url).query).get("ssl_cert_reqs", []):
         if not re.fullmatch("required|optional|none|CERT_(REQUIRED|OPTIONAL|NONE)", mode):
@@ -125,6 +133,7 @@ class OpenAI(Section, frozen=True):
     models: dict[str, str | None]
     voices: dict[str, dict[str, str | None]]
     drop_instructions: bool
+    lists_without_key: bool
 
 
 class Asr(Section, frozen=True):
@@ -252,6 +261,7 @@ class Settings(Section, frozen=True):
     admin_key: Annotated[str, AfterValidator(_strong_key)] | None = Field(
         None, exclude=True, repr=False
     )
+    allowed_origins: tuple[Annotated[str, AfterValidator(_as_origin)], ...]
     quota: Quota
     owner_quotas: dict[str, Quota]
     webhooks: Webhooks

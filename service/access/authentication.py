@@ -28,6 +28,8 @@ from tasks.backends import Backends
 ADMIN_OWNER = "admin"
 COOKIE = "rhapsode_sign_in"
 LOGIN_PATH = "/admin/login"
+OPEN_WEBUI_PATH = "/v1/open-webui"
+OPEN_WEBUI_LISTS = (f"{OPEN_WEBUI_PATH}/audio/models", f"{OPEN_WEBUI_PATH}/audio/voices")
 HEALTH_PATHS = ("/healthz", "/readyz")
 ADMIN_PATHS = ("/admin/", "/v1/queues/", "/v1/workers/", "/metrics/")
 # Every other page needs an admin key. These must show only `Caller.visible_owner`'s work.
@@ -63,6 +65,7 @@ class AuthenticationMiddleware:
         self._is_private = is_private
         self._rate_limiter = RateLimiter(backends.settings)
         self._has_keys = False
+        self._open_lists = OPEN_WEBUI_LISTS if backends.settings.openai.lists_without_key else ()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         handler = self._app
@@ -77,12 +80,14 @@ class AuthenticationMiddleware:
         await handler(scope, receive, send)
 
     def _identify(self, request: Request) -> Identity | None:
-        """Return None for the login page, which needs no identity."""
+        """Return None for the login page and the open lists, which need no identity."""
         self._has_keys = self._has_keys or has_ever_had_a_key(self._db)
         if not self._has_keys:
             browser_checks.require_localhost(request)
             return LOCAL
         if request.scope["path"] == LOGIN_PATH:
+            return None
+        if request.scope["path"] in self._open_lists and "Authorization" not in request.headers:
             return None
         if "Authorization" not in request.headers and COOKIE in request.cookies:
             identity = self._identity_of_cookie(request, request.cookies[COOKIE])

@@ -91,5 +91,6 @@ def _cross_origin_error() -> AccessError:
     return AccessError(
         403,
         "cross_origin",
-        "A page on another origin may not use this service. Call it from a server, with a key.",
+        "A page on another origin may use this service only with a key, and only if the setting "
+        "allowed_origins lists it. Otherwise call the service from a server.",
     )

@@ -6,6 +6,7 @@ from fastapi_offline import FastAPIOffline
 from configs.limits import MAX_FORM_PARTS, MB
 from rhapsode_schema.responses import ErrorResponse
 from service.access.authentication import AuthenticationMiddleware
+from service.access.web_origins import WebOrigins
 from service.api.body_limit import BodyLimit
 from service.api.concurrency_limits import ConcurrencyLimits
 from service.api.errors import handle_errors
@@ -45,6 +46,8 @@ def create_app(
     app.add_middleware(BodyLimit, megabytes=backends.settings.limits.body_mb)
     app.add_middleware(RequireMembership, membership=backends.membership, is_private=is_private)
     app.add_middleware(AuthenticationMiddleware, backends=backends, is_private=is_private)
+    if origins := backends.settings.allowed_origins:
+        app.add_middleware(WebOrigins, origins=origins)
     handle_errors(app)
     app.openapi = completed(app.openapi)  # type: ignore[method-assign]
     if is_private:

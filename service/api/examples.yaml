@@ -285,3 +285,7 @@ Worker: &worker
   heartbeat_at: *time
 Workers: {data: [*worker]}
 Health: {status: ok}
+ModelChoices:
+  models: [{id: tts-1, name: tts-1}, {id: piper, name: piper}]
+VoiceChoices:
+  voices: [{id: en_US-john-medium, name: en_US-john-medium (piper)}]

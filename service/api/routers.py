@@ -28,6 +28,7 @@ RESOURCES = (
     "service.api.speech.single",
     "service.api.speech.batch",
     "service.api.models",
+    "service.api.open_webui",
     "service.api.webhooks",
     "service.api.queues",
     "service.api.metrics",

@@ -8,6 +8,7 @@ from PIL import Image
 from store import tables
 from tests.support import ffmpeg
 from tests.support.manuscripts import epub, zipped
+from tests.support.projects import Edited
 from tests.support.read_along import ReadAlong, epubcheck
 
 DETAILS = {
@@ -192,3 +193,21 @@ def test_a_damaged_draft_fails_the_job_with_its_remedy(service):
     service.backends.blobs.put(service.rows(tables.books)[0].epub_draft_blob, BytesIO(b"PK"))
     service.finish_everything()
     assert "Send the book again" in service.job(job_id)["error"]["message"]
+
+
+def test_a_project_that_was_edited_renders_the_whole_package_again(service):
+    page = "<p>It froze.</p><p>The oak fell in the long wet grass.</p><p>Nobody came.</p><p>So.</p>"
+    fields = {"format": "epub", "sample": True, "publisher": "Heron", "closing_credits": "Bye."}
+    project = Edited(service, epub({"a.xhtml": page}), name="b.epub", **fields)
+    project.change("The oak", text="The old oak fell in the long grass.")
+    project.change("Nobody", skipped=True)
+    files = service.files(project.render(opening_credits="From {publisher}.", series_number=2))
+    assert [*files] == ["the-marsh.epub", "retail-sample.mp3"]
+    book = ReadAlong(BytesIO(files["the-marsh.epub"]))
+    assert [clip.text for clip in book.clips()] == [
+        "From Heron.",
+        "It froze.",
+        "The oak fell in the long wet grass.",
+        "So.",
+        "Bye.",
+    ]

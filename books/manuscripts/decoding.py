@@ -10,12 +10,14 @@ import chardet
 
 from books.budget import Budget
 from books.errors import InvalidRequestError, invalid_manuscript
-from configs.limits import MAX_CHARACTERS, MAX_LINES, MB
+from configs.limits import MAX_CHARACTERS, MAX_LINES, MAX_ROWS, MB
 from models.text.script import Diagnostics
 
 REMEDY = "Save it as UTF-8, or name its encoding with --encoding."
 
 _NON_ASCII_WORD = re.compile(r"[A-Za-z]{0,12}[^\0-\x7f][^\s,;|\"<]{0,12}")
+# Not every paragraph ends so, and so this finds no more than a reader will.
+_PARAGRAPH_END = re.compile(r"[.!?\"”’。！？][ \t]*\r?\n[ \t]*\r?\n")
 
 
 class UploadedText(io.TextIOWrapper):
@@ -55,10 +57,14 @@ def check_size(text: IO[str], *, is_prose: bool) -> None:
     split = "Split it into several books."
     lines = Budget(MAX_LINES, "The file has more than {:,} lines", split)
     characters = Budget(MAX_CHARACTERS, "The file has more than {:,} characters", split)
+    paragraphs = Budget(MAX_ROWS, "The file has more than {:,} paragraphs", split)
     text.seek(0)
     while chunk := text.read(MB // 16):
         lines.spend(len(f"{chunk}.".splitlines()) - 1)
-        characters.spend(len(chunk) * is_prose, f"line {int(MAX_LINES - lines.left) + 1:,}")
+        if is_prose:
+            place = f"line {int(MAX_LINES - lines.left) + 1:,}"
+            characters.spend(len(chunk), place)
+            paragraphs.spend(len(_PARAGRAPH_END.findall(chunk)), place)
     text.seek(0)
 
 

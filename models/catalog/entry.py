@@ -1,7 +1,7 @@
 """An entry tells the API an engine's voices and limits, without loading its weights."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
@@ -201,3 +201,13 @@ class Clone:
 
 def _code(language: str) -> str:
     return as_code(language).replace("_", "-").lower()
+
+
+def similar_names(name: str, names: Iterable[str], least_percent: int = 60) -> list[str]:
+    """Return up to three names that may have been meant. A book can ask this for every row."""
+    from rapidfuzz import fuzz, process
+
+    found = process.extract(
+        name[:100], list(names), scorer=fuzz.ratio, limit=3, score_cutoff=least_percent
+    )
+    return [each for each, _score, _index in found]

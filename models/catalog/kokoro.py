@@ -1,5 +1,4 @@
 import copy
-import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from typing import Literal, Self
 
 from configs.settings import ExistingFolder, Section
 from models.catalog import kokoro_files
-from models.catalog.entry import About, Cloning, Entry, Voice
+from models.catalog.entry import About, Cloning, Entry, Voice, similar_names
 from models.catalog.kokoro_packs import LANGUAGES, STOCK_PACKS, nearest_language
 from models.errors import RefusedError
 from models.hub import Report
@@ -150,7 +149,7 @@ class KokoroEntry(Entry[KokoroOptions]):
     def advise(self, unknown_voice: str) -> str:
         names, wanted = self.packs.names(), unknown_voice[:100].lower()
         close = [name for name in names if name[3:] == wanted]
-        close = close or difflib.get_close_matches(wanted, names, cutoff=0.7)
+        close = close or similar_names(wanted, names, 70)
         guess = f"Did you mean {' or '.join(close)}? " if close else ""
         return (
             f"{guess}Kokoro's voices are named like {self.default_voice}; "

@@ -1,4 +1,3 @@
-import difflib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,7 +6,7 @@ from functools import cached_property
 from pydantic import Field
 
 from configs.settings import ExistingFolder, Section
-from models.catalog.entry import About, Entry, Voice
+from models.catalog.entry import About, Entry, Voice, similar_names
 from models.catalog.piper_voices import PiperModel, PiperVoices
 from models.errors import ModelUnavailableError, RefusedError
 from models.hub import Report, quietly
@@ -93,8 +92,9 @@ class PiperEntry(Entry[PiperOptions]):
 
     def advise(self, unknown_voice: str) -> str:
         names = [model.name for model in self.voices.known()]
-        close = [name for name in names if f"-{unknown_voice.lower()}-" in name.lower()]
-        close = close or difflib.get_close_matches(unknown_voice[:100], names)
+        speaker = f"-{unknown_voice.lower()}-"
+        close = [name for name in names if speaker in name.lower()]
+        close = close or similar_names(unknown_voice, names)
         guess = f"Did you mean {' or '.join(close)}? " if close else ""
         return (
             f"{guess}Piper's voices are named like {self.default_voice}, and listed at "

@@ -11,7 +11,17 @@ from datetime import datetime
 from itertools import groupby
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    bindparam,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from store.cache.references import HAS_TOKENS, REFERENCE_COLUMNS, StoredReference
 from store.database import AnyRow, Database, insert_if_absent, now
@@ -31,6 +41,9 @@ _IS_NEWER = (
     (_newer.c.owner == voices.c.owner)
     & (_newer.c.folded_name == voices.c.folded_name)
     & (_newer.c.id > voices.c.id)
+)
+_HAS_VOICE = select(
+    exists().where(voices.c.owner == bindparam("owner"), voices.c.folded_name == bindparam("name"))
 )
 
 
@@ -150,7 +163,9 @@ def delete_voice(db: Database, owner: str, name: str) -> None:
 
 def find_voice(db: Database, owner: str, name: str) -> StoredVoice | None:
     with db.read() as tx:
-        return _select_voice(tx, owner, name)
+        # Most names that are looked up are of stock voices, and this query is much the cheaper.
+        is_there = tx.scalar(_HAS_VOICE, {"owner": owner, "name": name.casefold()})
+        return _select_voice(tx, owner, name) if is_there else None
 
 
 def list_voices(db: Database, owner: str) -> list[StoredVoice]:

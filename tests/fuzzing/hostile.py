@@ -167,7 +167,7 @@ HOSTILE = {
     "A text of 60 million characters": _slow(
         lambda: book("a.txt", ("a" * 99 + "\n") * 600_000), "32,000,000 characters"
     ),
-    "A text of 490,000 paragraphs": _slow(
+    "A text of 490,000 paragraphs": Hostile(
         lambda: book("a.txt", "A.\n\n" * 490_000), "250,000 paragraphs"
     ),
     "Markdown of 5 million brackets": Hostile(lambda: book("a.md", "[" * 5 * MB), "1,000,000 of"),

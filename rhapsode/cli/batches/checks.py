@@ -64,7 +64,10 @@ def check_books(listed: Sequence[Listed], folder: Path, diagnostics: Diagnostics
             diagnostics.warn(f"the same as row {first}, so this book is sent twice.", each.row)
         uses[path] += 1
         name = path if uses[path] == 1 else f"{path} ({uses[path]})"
-        books.append(Book(each.row, each.file, each.options | {"clips": clips}, name, fingerprint))
+        # A text is shown as the service will understand it, such as a date in its standard form.
+        texts = {k: getattr(spec, k) for k, v in each.options.items() if isinstance(v, str)}
+        options = each.options | texts | {"clips": clips}
+        books.append(Book(each.row, each.file, options, name, fingerprint))
     return books
 
 

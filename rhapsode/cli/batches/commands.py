@@ -187,7 +187,7 @@ def _collect(
             folder.save_titles()
             folder.save_summary()
     except KeyboardInterrupt:
-        state = "is kept, and waits until workers run" if is_local else "goes on"
+        state = "is kept, and goes on only if `rhapsode serve` runs" if is_local else "goes on"
         note(f"The batch {state}. To carry on: `rhapsode batch download {batch_id} -o FOLDER`.")
         raise
     if folder and folder.unsaved:

@@ -116,7 +116,7 @@ def print_books(books: Sequence[Book], *, as_json: bool) -> None:
         for book in books
     ]
     if as_json:
-        click.echo(json.dumps(listed, indent=2, default=str, ensure_ascii=False))
+        click.echo(json.dumps(listed, indent=2, default=str))
         return
     for each in listed:
         click.echo("  ".join(f"{name}={shown(str(value))}" for name, value in each.items()))

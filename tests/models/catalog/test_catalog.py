@@ -10,6 +10,7 @@ import yaml
 from configs.errors import SetupError
 from configs.loading import load_settings
 from models.catalog import Catalog
+from models.catalog.entry import similar_names
 from models.catalog.table import table
 from models.engine_check import SENTENCE, is_the_sentence, verify_engine
 from models.errors import ModelUnavailableError
@@ -90,3 +91,9 @@ def test_the_doctor_allows_a_misheard_word_but_no_lost_ending():
     assert is_the_sentence(SENTENCE.upper().replace("WALKED", "walk"))
     assert not is_the_sentence(SENTENCE.removesuffix(" by."))
     assert not is_the_sentence(f"Early in the morning. {SENTENCE}")
+
+
+def test_a_mistyped_voice_gets_the_closest_names_first():
+    names = ["de_DE-thorsten-low", "en_US-joe-medium", "en_US-john-medium"]
+    assert similar_names("en_US-jon-medium", names) == ["en_US-john-medium", "en_US-joe-medium"]
+    assert similar_names("nobody", names) == []

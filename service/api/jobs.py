@@ -24,6 +24,7 @@ from store.states import ACTIVE
 MAX_WAIT_SECONDS = 300
 EVENT_SECONDS = 0.5
 
+ReasonCode = Annotated[str, Path(pattern=r"^[a-z0-9_]+$")]
 WithOutputs = Annotated[
     bool, Query(description="With `false`, `outputs` is empty, which is quicker for many files.")
 ]
@@ -171,9 +172,7 @@ def retry(job_id: JobId, caller: CallerParam) -> responses.Job:
 
 
 @router.delete("/{job_id}/attention/{code}", name="dismiss_reason")
-def dismiss(
-    job_id: JobId, code: Annotated[str, Path(pattern=r"^[a-z0-9_]+$")], caller: CallerParam
-) -> responses.Job:
+def dismiss(job_id: JobId, code: ReasonCode, caller: CallerParam) -> responses.Job:
     """Take a reason off the job's `attention`, once a person has looked. Its warning stays."""
     controls.dismiss_reason(caller.backends.db, caller.owner, job_id, code)
     return show_job(caller, job_id)

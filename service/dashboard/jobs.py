@@ -13,8 +13,10 @@ from rhapsode_schema.text import clean
 from service.api import audio
 from service.api.context import Caller, CallerParam, JobId
 from service.api.job_responses import present
+from service.api.jobs import ReasonCode
 from service.dashboard.rendering import render
 from store.errors import JobNotFoundError
+from store.jobs.controls import dismiss_reason
 from store.jobs.details import audio_seconds, list_chapters, list_failed_rows, sidecar_names
 from store.jobs.outputs import bound_outputs
 from store.jobs.status import Job, get_job, get_jobs, owner_of
@@ -38,6 +40,7 @@ class JobFilter(BaseModel, frozen=True):
     owner: SearchText = ""
     status: Literal["", JobState] = ""
     kind: Literal["", JobKind] = ""
+    attention: Literal["", "true"] = ""
     before: SearchText = ""
 
     def limited_to(self, caller: Caller) -> Self:
@@ -46,7 +49,7 @@ class JobFilter(BaseModel, frozen=True):
 
     @property
     def search(self) -> JobSearch:
-        return JobSearch(self.q, self.owner.lower(), self.kind or None)
+        return JobSearch(self.q, self.owner.lower(), self.kind or None, bool(self.attention))
 
     @property
     def states(self) -> Sequence[JobState]:
@@ -56,7 +59,8 @@ class JobFilter(BaseModel, frozen=True):
     def description(self) -> str:
         text = self.q and f"“{self.q}” in the title or id"
         owner = self.owner and f"owner {self.owner}"
-        return ", ".join(filter(None, [text, owner, KIND_NAMES.get(self.kind), self.status]))
+        parts = [text, owner, KIND_NAMES.get(self.kind), self.status]
+        return ", ".join(filter(None, [*parts, self.attention and "needs attention"]))
 
     def link(self, **changes: str) -> str:
         fields = {name: str(value) for name, value in self if name != "before"} | changes
@@ -126,6 +130,11 @@ def chapter_audio(job_id: JobId, name: str, caller: CallerParam, request: Reques
 @router.get("/{job_id}/zip")
 def all_audio(job_id: JobId, caller: CallerParam, request: Request) -> Response:
     return audio.download_zip(job_id, as_owner(caller, job_id), request)
+
+
+@router.delete("/{job_id}/attention/{code}", status_code=204)
+def dismiss(job_id: JobId, code: ReasonCode, caller: CallerParam) -> None:
+    dismiss_reason(caller.backends.db, as_owner(caller, job_id).owner, job_id, code)
 
 
 def as_owner(caller: Caller, job_id: str) -> Caller:

@@ -45,6 +45,9 @@ def error_page(request: Request, status: int, code: str | None, message: str) ->
     if code == "job_not_found":
         title, link = "There is no such job", ("/admin/jobs", "Show all jobs")
         message = "It may have been deleted, or have expired."
+    elif code == "batch_not_found":
+        title, link = "There is no such batch", ("/admin/batches", "Show all batches")
+        message = "It may have been deleted, or have expired."
     elif code == "admin_only":
         title, message = "This page is for admins", "Your key opens your own work only."
     elif message.startswith(HTTPStatus.NOT_FOUND.phrase):
@@ -106,6 +109,7 @@ def _templates() -> "Environment":
     # The imports are late, so that a command that only speaks does not wait for them.
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
+    from books.manuscripts.reader import SUFFIXES
     from service.dashboard.form_fields import option_labels
 
     environment = Environment(
@@ -126,5 +130,6 @@ def _templates() -> "Environment":
         "size": formatting.size,
         "times": formatting.times,
     }
+    environment.globals["manuscript_suffixes"] = ",".join(SUFFIXES)
     environment.globals |= {"assets": assets(), "chart": chart, "option_labels": option_labels()}
     return environment

@@ -14,9 +14,14 @@ from store.states import ACTIVE, JobStatus
 from store.tables import batches, last_served
 
 
+def stop_waiting(db: Database, owner: str, batch_id: str) -> None:
+    """Let the batch end with the jobs that it has."""
+    change_batch(db, owner, batch_id, size=batches.c.jobs_added)
+
+
 def cancel_batch(db: Database, owner: str, batch_id: str) -> None:
     """It also stops waiting for the jobs that were still to come."""
-    change_batch(db, owner, batch_id, size=batches.c.jobs_added)
+    stop_waiting(db, owner, batch_id)
     # The last go first, or workers would start on each job as the one before it is cancelled.
     for job_id in reversed(job_ids_of(db, batch_id, ACTIVE)):
         with suppress(ConflictError, JobNotFoundError):  # It has just ended.

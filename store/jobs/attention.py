@@ -21,6 +21,8 @@ LISTED_ROWS = 20
 MISSES = " misses the technical limits: "
 
 NEEDS_ATTENTION = any_row(attention.c.job_id == jobs.c.id)
+# It means the same. A search can start from it, and so need not read the many other jobs.
+IS_AMONG_THOSE_WITH_REASONS = jobs.c.id.in_(select(attention.c.job_id))
 
 _FLAGGED = (
     select(proofs.c.row, func.count())
@@ -54,6 +56,9 @@ def add_reasons(tx: Connection, job_id: str, messages: Mapping[str, str]) -> Non
 def refresh_reasons(tx: Connection, job_id: str, errors: Sequence[Mapping[str, Any]]) -> None:
     """Bring a locked job's reasons up to date. `errors` are those that it has failed with."""
     messages = {FAILED: describe_failure(errors)} if errors else {}
+    # The error of a manuscript that was refused only counts its rows' errors, which follow it.
+    if len(errors) > 1 and errors[0]["row"] is None and errors[1]["row"] is not None:
+        messages[FAILED] += f" Row {errors[1]['row']}: {errors[1]['message']}"
     if flagged := dict(tx.execute(_FLAGGED, {"job": job_id}).all()):
         rows = [row for row in flagged if row is not None]
         messages[FLAGGED_LINE] = describe_flags(job_id, sum(flagged.values()), rows)

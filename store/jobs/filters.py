@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Text, case, cast, func
 
-from store.jobs.attention import NEEDS_ATTENTION
+from store.jobs.attention import IS_AMONG_THOSE_WITH_REASONS, NEEDS_ATTENTION
 from store.jobs.submissions import JobKind
 from store.query_hints import any_row
 from store.states import JobStatus
@@ -33,7 +33,7 @@ class JobFilter:
         if self.batch_id is not None:
             yield jobs.c.batch_id == self.batch_id
         if self.needs_attention is not None:
-            yield NEEDS_ATTENTION if self.needs_attention else ~NEEDS_ATTENTION
+            yield IS_AMONG_THOSE_WITH_REASONS if self.needs_attention else ~NEEDS_ATTENTION
         if self.created_after is not None:
             yield jobs.c.created_at >= self.created_after
         if self.created_before is not None:

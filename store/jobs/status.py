@@ -142,6 +142,16 @@ def list_jobs(
     return _load(db, page, with_outputs)
 
 
+def list_oldest_jobs(
+    db: Database, matching: JobFilter, offset: int, limit: int, *, failed_first: bool = False
+) -> list[Job]:
+    """List any owner's jobs, oldest first and without their outputs."""
+    order = [jobs.c.status != JobStatus.FAILED, jobs.c.id] if failed_first else [jobs.c.id]
+    query = select(jobs.c.id).where(IS_VISIBLE, *matching.conditions(is_sqlite=db.is_sqlite))
+    page = query.order_by(*order).offset(offset).limit(limit)
+    return _load(db, _JOBS.where(jobs.c.id.in_(page)).order_by(*order), False)
+
+
 def is_active(db: Database, owner: str, job_id: str) -> bool:
     with db.read() as tx:
         return tx.scalar(_STATUS, {"owner": owner, "job": job_id}) in ACTIVE

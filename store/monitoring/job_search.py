@@ -8,6 +8,7 @@ from typing import Literal, get_args
 from sqlalchemy import ColumnElement, Connection, case, false, func, or_, select
 
 from store.database import Database
+from store.jobs.attention import IS_AMONG_THOSE_WITH_REASONS
 from store.jobs.drafts import IS_VISIBLE
 from store.jobs.submissions import JobKind
 from store.query_hints import any_row
@@ -25,6 +26,7 @@ class JobSearch:
     text: str = ""  # This is part of a title, or a whole id.
     owner: str = ""
     kind: JobKind | None = None
+    needs_attention: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ def _conditions(search: JobSearch) -> list[ColumnElement[bool]]:
         (search.text, in_title | (jobs.c.id == search.text)),
         (search.owner, jobs.c.owner == search.owner),
         (search.kind, jobs.c.kind == search.kind),
+        (search.needs_attention, IS_AMONG_THOSE_WITH_REASONS),
     )
     return [condition for value, condition in wanted if value]
 

@@ -94,12 +94,16 @@ def build_script(
 def _warn_of_gaps(chapters: ChapterStarts, diagnostics: Diagnostics) -> None:
     numberings = (parse_heading_number(title) for title in chapters.values())
     numbers = [numbering.number for numbering in numberings if numbering and numbering.is_chapter]
-    if gaps := [str(a + 1) for a, b in pairwise(numbers) if b > a + 1]:
+    if gaps := [_between(a, b) for a, b in pairwise(numbers) if b > a + 1]:
         diagnostics.attend(
             "chapter_gap",
             f"No heading was found for chapter {', '.join(gaps[:20])}. "
             "If the book has it, it is read as part of the chapter before.",
         )
+
+
+def _between(before: int, after: int) -> str:
+    return str(before + 1) if after == before + 2 else f"{before + 1} to {after - 1}"
 
 
 def _assign_chapters(blocks: Blocks, starts: ChapterStarts, book: Book) -> ChapterStarts:

@@ -45,10 +45,11 @@ export function onSubmit(selector, send) {
   });
 }
 
-async function callRoute(method, url, { confirm: question, done = "" }) {
+async function callRoute(method, url, { confirm: question, done = "", then }) {
   if (question && !confirm(question)) return;
   await request(method, url);
   toast(done);
+  if (then) leaveFor(then);
 }
 
 async function copy(button) {

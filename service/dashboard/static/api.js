@@ -31,10 +31,18 @@ export async function signOut() {
   }
 }
 
+export function newKey() {
+  return crypto.getRandomValues(new BigUint64Array(2)).join("-");
+}
+
 export function filledFields(form, submitter) {
   const fields = new FormData();
   for (const [name, value] of new FormData(form, submitter)) {
     if (value instanceof File ? value.name : value) fields.append(name, value);
+  }
+  for (const { name, value } of form.querySelectorAll("[data-list]")) {
+    fields.delete(name);
+    for (const line of value.split("\n")) if (line.trim()) fields.append(name, line.trim());
   }
   return fields;
 }

@@ -1,6 +1,6 @@
 // Shows a book's dry run each time that its form changes, and starts the job.
 
-import { filledFields, request } from "./api.js";
+import { filledFields, newKey, request } from "./api.js";
 import { showCast, showChapters, showErrorRows, showFigures } from "./book-preview.js";
 import { byId } from "./dom.js";
 import { withoutFlags } from "./wording.js";
@@ -20,17 +20,9 @@ let previewedFile;
 let idempotencyKey = newKey();
 let tryAgain = preview;
 
-function newKey() {
-  return crypto.getRandomValues(new BigUint64Array(2)).join("-");
-}
-
 // The cast outlives a manuscript, so only the speakers that this one has are sent.
 function fields() {
   const sent = filledFields(form);
-  for (const { name, value } of form.querySelectorAll("[data-list]")) {
-    sent.delete(name);
-    for (const line of value.split("\n")) if (line.trim()) sent.append(name, line.trim());
-  }
   const voices = (outline?.cast ?? []).map(({ speaker }) => [speaker, chosenVoice(speaker)]);
   const chosen = voices.filter(([, voice]) => voice);
   if (chosen.length) sent.append("cast", JSON.stringify(Object.fromEntries(chosen)));

@@ -47,12 +47,14 @@ def test_reasons_show_in_lists_webhooks_metrics_and_a_batch(service):
         service.book(CAFE, **shared): ["guessed_encoding"],
         service.book(CAFE, encoding="cp1252", **shared): [],
         service.book("speaker,text\nAnn,Hi.\nAnn,MUTE\n", **shared): ["failed", "uncast_speaker"],
-        service.book("text,speed\nFast.,9\n", **shared): ["failed"],
+        (refused := service.book("text,speed\nFast.,9\n", **shared)): ["failed"],
         (routine := service.book("speaker,text,mood\nNarrator,Hi. 🎉,odd\n", **shared)): [],
     }
     service.finish_everything()
 
     assert {job_id: codes(service, job_id) for job_id in expected} == expected
+    assert "Row 2: " in service.job(refused)["attention"][0]["message"]
+    assert "Row 2, column speed: " in service.http.get(f"/admin/jobs/{refused}").text
     assert len(service.job(routine)["warnings"]) > 1
     assert set(listed(service, attention=True)) == {job for job in expected if expected[job]}
     assert set(listed(service, attention=False)) == {job for job in expected if not expected[job]}

@@ -190,6 +190,8 @@ def test_a_word_broken_at_a_lines_end_is_whole_and_a_compound_keeps_its_hyphen()
 def test_a_chapter_that_the_numbers_skip_is_named():
     [warning] = read_text(book_with("Chapter 1", "Chaptre 2", "Chapter 3")).diagnostics.warnings
     assert warning.startswith("No heading was found for chapter 2.")
+    found = read_text(book_with("Chapter 1", "Chapter 2", "Chapter 5")).diagnostics.attention
+    assert found["chapter_gap"].startswith("No heading was found for chapter 3 to 4.")
 
 
 def test_short_lines_are_not_taken_for_wrapping():

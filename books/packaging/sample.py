@@ -13,7 +13,6 @@ from store.jobs.books import SampleStart
 from store.jobs.submissions import NewSegment
 from store.stages.assembly import Part
 
-FILE_STEM = "retail-sample"
 MIN_SECONDS, MAX_SECONDS = 60, 300
 # A chapter's length is only an estimate when it is chosen.
 ENOUGH_SECONDS = 1.25 * MIN_SECONDS

@@ -3,6 +3,7 @@
 import io
 import json
 import posixpath
+import shutil
 import zipfile
 from collections.abc import Iterable
 from itertools import count
@@ -38,6 +39,12 @@ class Draft:
 
     def write(self, path: str, content: bytes) -> None:
         self._zip.writestr(zip_entry(path), content)
+
+    def copy(self, path: str, source: IO[bytes]) -> None:
+        entry = zip_entry(path)
+        entry.compress_type = zipfile.ZIP_DEFLATED  # The draft is then no larger than the upload.
+        with self._zip.open(entry, "w") as member:
+            shutil.copyfileobj(source, member)
 
     def add_file(self, name: str, content: bytes, media_type: str, **attributes: str) -> Element:
         self.write(self.new_path(name), content)

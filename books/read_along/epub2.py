@@ -56,9 +56,9 @@ def upgrade_package(package: PackageDocument) -> None:
             if value and element.tag in ("dc:creator", "dc:contributor"):
                 package.add_meta(name, value, element)
     covers = {meta.get("content") for meta in metadata.findall("meta[@name='cover']")}
-    for item in package.manifest:
-        if item.get("id") in covers and item.get("media-type", "").startswith("image/"):
-            package.set_cover(item)
+    pictures = (e for e in package.manifest if e.get("media-type", "").startswith("image/"))
+    if (cover := next((e for e in pictures if e.get("id") in covers - {None}), None)) is not None:
+        package.set_cover(cover)
 
 
 def upgrade_page(page: Element, item: Element, title: str) -> None:

@@ -13,6 +13,8 @@ from books.read_along.documents import local_name
 from books.read_along.sentences import WORD, letters_of
 
 MAX_DROP_CAPITAL_CHARACTERS = 2
+# A long text is held in parts, since cutting a sentence from one copies the rest of it.
+TEXT_PART_CHARACTERS = 4096
 
 _BLOCK_EDGE = "\0"
 _BLOCKS = BLOCK_TAGS | {"td", "th"}
@@ -112,10 +114,9 @@ class PageText:
                 break
             parent = child
         extent = self._extents[parent]
-        has_more = _VISIBLE.search(self._text, extent.start, start) or _VISIBLE.search(
-            self._text, stop, extent.stop
-        )
-        if parent in self._indivisible or not has_more:
+        if parent in self._indivisible or (
+            self._is_blank(extent.start, start) and self._is_blank(stop, extent.stop)
+        ):
             return parent
         self._split(parent, start)
         self._split(parent, stop)
@@ -125,6 +126,10 @@ class PageText:
         self._extents[span] = range(self._extents[span[0]].start, self._extents[span[-1]].stop)
         parent[first:after] = [span]
         return span
+
+    def _is_blank(self, start: int, stop: int) -> bool:
+        has_words = bisect_left(self._word_starts, start) < bisect_left(self._word_starts, stop)
+        return not (has_words or _VISIBLE.search(self._text, start, stop))
 
     def _split(self, parent: Element, offset: int) -> None:
         """Cut in two the child that reaches across the offset, as italics over two sentences do."""
@@ -159,18 +164,20 @@ class PageText:
 
 
 def _with_text_as_children(element: Element) -> list[Element]:
-    children = _as_child(element.text)
+    children = _as_children(element.text)
     element.text = None
     for child in element:
-        children += [child, *_as_child(child.tail)]
+        children += [child, *_as_children(child.tail)]
         child.tail = None
     return children
 
 
-def _as_child(text: str | None) -> list[Element]:
-    child = Element(_TEXT)
-    child.text = text
-    return [child] if text else []
+def _as_children(text: str | None) -> list[Element]:
+    children = []
+    for start in range(0, len(text or ""), TEXT_PART_CHARACTERS):
+        children.append(Element(_TEXT))
+        children[-1].text = text and text[start : start + TEXT_PART_CHARACTERS]
+    return children
 
 
 def _text_of_indivisible(element: Element) -> str:

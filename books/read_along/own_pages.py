@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import accumulate
 from xml.etree.ElementTree import Element
 
-from books.manuscripts.archives import Archive
+from books.manuscripts.archives import ARCHIVE_ERRORS, Archive
 from books.manuscripts.book import Book
 from books.manuscripts.formats.epub_files import EpubFiles
 from books.manuscripts.formats.epub_package import Package, TocEntry
@@ -20,10 +20,10 @@ from books.read_along.draft import Draft
 from books.read_along.marking import PageText
 from books.read_along.package_document import PackageDocument, has_property
 from books.read_along.sentences import Fragment, Sentence, letters_of
-from configs.limits import MAX_UNPACKED_BYTES
 from models.text.script import Diagnostics
 
 OVERLAY_TYPE = "application/smil+xml"
+MAX_METADATA_ELEMENTS = 2000  # Each may be compared with every other.
 
 _PAGE_TYPES = (XHTML_TYPE, "image/svg+xml")
 _NCX_TYPE = "application/x-dtbncx+xml"
@@ -36,11 +36,14 @@ class OwnPages:
 
     def __init__(self, archive: Archive, on_progress: Callable[[], None]) -> None:
         self._archive, self._on_progress = archive, on_progress
+        self._paths: dict[str, str] = {}  # It maps each name in the archive to the path for it.
         # The warnings were given when the book was read.
         self._files = EpubFiles(archive, Diagnostics())
         self._source = Package(archive, Diagnostics())
         path = self._files.find_package().removeprefix(self._files.root)
         self.package = PackageDocument(self._parse(path), path)
+        if sum(1 for _ in self.package.metadata.iter()) > MAX_METADATA_ELEMENTS:
+            raise UnusablePagesError(f"it has over {MAX_METADATA_ELEMENTS:,} entries of metadata")
         self.details = Book()
         self._source.read_details(self.details)
         self._is_old = not self.package.root.get("version", "3").startswith("3")
@@ -58,7 +61,7 @@ class OwnPages:
     def mark(self, sentences: Sequence[Sentence], title: str) -> list[list[Fragment]]:
         """Write the book's files to the draft, and return each sentence's fragments.
 
-        A sentence that is not on the pages has one with `is_found` false, beside its neighbour.
+        A sentence that is not on the pages gets an empty element beside its neighbour.
         """
         items = self.package.items()
         order = self.package.reading_order()
@@ -177,7 +180,10 @@ class OwnPages:
 
     def _find(self, path: str) -> str | None:
         is_outside = path.startswith(("../", "/")) or path in ("mimetype", "META-INF/container.xml")
-        return None if is_outside else self._archive.find(self._files.root + path)
+        name = None if is_outside else self._archive.find(self._files.root + path)
+        if name and self._paths.setdefault(name, path) != path:
+            raise UnusablePagesError(f"it lists one file as {self._paths[name]} and as {path}")
+        return name
 
     def _parse(self, path: str) -> Element:
         if (name := self._find(path)) is None:
@@ -188,4 +194,8 @@ class OwnPages:
 
     def _copy(self, path: str) -> None:
         if name := self._find(path):
-            self.draft.write(path, self._archive.read(name, MAX_UNPACKED_BYTES))
+            try:
+                with self._archive.open(name) as member:
+                    self.draft.copy(path, member)
+            except ARCHIVE_ERRORS as error:
+                raise UnusablePagesError(f"{path} is damaged ({error})") from error

@@ -77,10 +77,10 @@ class PackageDocument:
     def remove_metadata(self, is_unwanted: Callable[[Element], bool]) -> None:
         """Remove the elements, and whatever refines them."""
         gone = set(filter(is_unwanted, self.metadata))
-        if gone:
+        while gone:
             self.metadata[:] = [each for each in self.metadata if each not in gone]
             ids = {f"#{each.get('id')}" for each in gone}
-            self.remove_metadata(lambda each: each.get("refines") in ids)
+            gone = {each for each in self.metadata if each.get("refines") in ids}
 
     def set_details(self, book: Book, own: Book, identifier: str) -> None:
         """Replace the details in which `book` differs from the document's `own`."""

@@ -9,6 +9,8 @@ from store.database import Database
 from store.errors import JobNotFoundError
 from store.tables import books, jobs, segments
 
+SAMPLE_STEM, SAMPLE_TITLE = "retail-sample", "Retail sample"
+
 
 class LeftOut(TypedDict):
     kind: str

@@ -20,6 +20,7 @@ from sqlalchemy import (
 from store.cache.audio import StoredAudio, audio_columns
 from store.database import AnyRow, Database
 from store.errors import JobNotFoundError
+from store.jobs.books import SAMPLE_STEM, SAMPLE_TITLE
 from store.query_hints import any_row
 from store.scheduling.progress import UPDATE_JOB
 from store.tables import BINDING, HAS_FILE, chapters, jobs, outputs, sidecars
@@ -178,5 +179,7 @@ def _check_owner(tx: Connection, owner: str, job_id: str) -> None:
 
 
 def _output(row: AnyRow) -> Output:
-    *audio, limits, checksums, title, position, _job_id, name, _is_sidecar = row
+    *audio, limits, checksums, title, position, _job_id, name, is_sidecar = row
+    if is_sidecar and name.startswith(f"{SAMPLE_STEM}."):
+        title = SAMPLE_TITLE
     return Output(name, title, StoredAudio(*audio), limits, checksums, position)

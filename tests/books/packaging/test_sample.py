@@ -29,6 +29,7 @@ def test_the_sample_is_five_minutes_of_the_body_from_its_heading(render):
     book = "\n".join(["chapter,text,pause", *rows])
     job, files = render(book, sample=True, credits=True, title="Fen")
     assert [*files][-2:] == ["03-closing-credits.wav", "retail-sample.wav"]
+    assert job["outputs"][-1]["title"] == "Retail sample"
     assert 250 < job["outputs"][-1]["seconds"] <= 300
     assert words_in(files["retail-sample.wav"]) == 2 + 6 * 3
     tags = ffmpeg.probe(files["retail-sample.wav"])["format"]["tags"]

@@ -177,6 +177,13 @@ def test_pages_that_cannot_be_kept_are_replaced_with_a_warning(render, body):
     assert "plain pages in place of its own, since OPS/a.xhtml" in job["warnings"][0]
 
 
+def test_a_file_that_is_listed_in_many_spellings_is_not_copied_for_each(service):
+    items = "".join(f'<item id="{n}" href="{n}.png" media-type="image/png"/>' for n in "cC")
+    book = epub({"a.xhtml": "<p>It froze.</p>"}, items=items, files={"OPS/c.png": picture()})
+    (warning,) = service.post_book(book, "b.epub", format="epub", dry_run=True).json()["warnings"]
+    assert "it lists one file as OPS/c.png and as OPS/C.png" in warning
+
+
 def test_an_epub_reuses_the_chapters_of_the_same_book_as_mp3(render, service):
     mp3s, _ = render(MARKDOWN, "b.md", format="mp3", title="Fen")
     job_id = service.book(MARKDOWN, name="b.md", format="epub", title="Fen")

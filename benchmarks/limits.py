@@ -23,7 +23,7 @@ import psutil
 
 from benchmarks.common import describe_machine, in_home, listening
 from configs.limits import MB
-from tests.fuzzing.hostile import HOSTILE, Hostile, book, capped, speech
+from tests.fuzzing.hostile import HOSTILE, Hostile, book, capped, speech, with_planners
 from tests.fuzzing.samples import workbook
 from tests.support.documents import column, docx, paragraph, pdf
 from tests.support.manuscripts import epub
@@ -79,6 +79,7 @@ def ordinary(path: Path) -> dict[str, Callable[[], dict]]:
         "The book as text": lambda: book("a.txt", prose("")),
         "The book as Markdown": lambda: book("a.md", prose("## ")),
         "The book as EPUB": lambda: book("a.epub", as_epub()),
+        "The book as EPUB, for a read-along one": lambda: book("a.epub", as_epub(), format="epub"),
         "The book as DOCX": lambda: book("a.docx", as_docx()),
         "The book as PDF": lambda: book("a.pdf", as_pdf()),
         "The book as CSV": lambda: book("a.csv", _as_csv(rows)),
@@ -95,15 +96,21 @@ def _as_csv(rows: list[list]) -> str:
     return text.getvalue()
 
 
+def _cpu_seconds(processes: list[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:4]) for process in processes)
+
+
 def send(http: httpx2.Client, pid: int, name: str, case: Hostile) -> bool:
-    request, server = http.build_request("POST", **case.request()), psutil.Process(pid)
-    Path(f"/proc/{pid}/clear_refs").write_text("5")  # The peak starts again from here.
-    memory, cpu, started = server.memory_info().rss, sum(server.cpu_times()[:4]), time.monotonic()
+    request, processes = http.build_request("POST", **case.request()), with_planners(pid)
+    for process in processes:
+        Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # The peak starts again from here.
+    memory = sum(process.memory_info().rss for process in processes)
+    cpu, started = _cpu_seconds(processes), time.monotonic()
     with capped(pid, CPU_SECONDS):
         response = http.send(request)
-    seconds, cpu = time.monotonic() - started, sum(server.cpu_times()[:4]) - cpu
-    status = Path(f"/proc/{pid}/status").read_text()
-    peak = 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
+    seconds, cpu = time.monotonic() - started, _cpu_seconds(processes) - cpu
+    statuses = "".join(Path(f"/proc/{process.pid}/status").read_text() for process in processes)
+    peak = 1024 * sum(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses)))
     is_right = case.says in response.text and response.status_code < 500
     print(
         f"{name:52}{response.status_code:>6}{seconds:9.2f}{cpu:9.2f}{peak / MB:9.0f}"
@@ -136,7 +143,9 @@ def main() -> None:
             listening(env, "--workers", "0") as (url, server),
             httpx2.Client(base_url=url, timeout=600) as http,
         ):
+            # The first is read by the API's own process, and the second by a planner.
             http.post(**book("a.csv", "text\nWarm up at 3 p.m.")).raise_for_status()
+            http.post(**book("a.docx", docx(paragraph("Warm up at 3 p.m.")))).raise_for_status()
             chosen = [pair for pair in cases.items() if re.search(options.only, pair[0])]
             verdicts = [send(http, server.pid, *pair) for pair in chosen]
     sys.exit(0 if all(verdicts) else "An answer was wrong.")

@@ -6,7 +6,7 @@ import json
 import struct
 import zlib
 from collections.abc import Callable
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,22 +23,25 @@ _LAUGHS = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10}">' for n in range(1, 10)
 _DOCTYPE = f'<!DOCTYPE speak [<!ENTITY e0 "ha">{_LAUGHS}]>'
 
 
+def with_planners(pid):
+    """Returns the server's process, and the others in which it reads books."""
+    server = psutil.Process(pid)
+    return [server, *(each for each in server.children() if "rhapsode-planner" in each.cmdline())]
+
+
 @contextmanager
 def capped(pid, cpu_seconds):
-    """Past its time the process is killed, and past its memory it answers 500."""
-    process = psutil.Process(pid)
-    caps = {
-        psutil.RLIMIT_CPU: round(sum(process.cpu_times()[:2])) + cpu_seconds,
-        psutil.RLIMIT_DATA: process.memory_info().data + SPARE_MEMORY_BYTES,
-    }
-    before = {resource: process.rlimit(resource) for resource in caps}
-    for resource, cap in caps.items():
-        process.rlimit(resource, (cap, before[resource][1]))
-    try:
+    """Past its time a process is killed, and past its memory it answers 500."""
+    with ExitStack() as undoing:
+        for process in with_planners(pid):
+            for resource, cap in (
+                (psutil.RLIMIT_CPU, round(sum(process.cpu_times()[:2])) + cpu_seconds),
+                (psutil.RLIMIT_DATA, process.memory_info().data + SPARE_MEMORY_BYTES),
+            ):
+                before = process.rlimit(resource)
+                undoing.callback(process.rlimit, resource, before)
+                process.rlimit(resource, (cap, before[1]))
         yield
-    finally:
-        for resource, limits in before.items():
-            process.rlimit(resource, limits)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,18 @@ from rhapsode.errors import JobFailedError
 from rhapsode_schema import responses
 from rhapsode_schema.batches import BatchEntry
 from rhapsode_schema.batches import JobBatch as Batch
+from rhapsode_schema.projects import (
+    Conflict,
+    LexiconSummary,
+    LineHistory,
+    ManuscriptVersion,
+    Project,
+    ProjectChapter,
+    ProjectDetails,
+    ProjectLine,
+    RenderCost,
+    StoredLexicon,
+)
 from rhapsode_schema.responses import (
     Activity,
     Error,
@@ -30,10 +42,11 @@ from rhapsode_schema.responses import BookScript as Script
 from rhapsode_schema.responses import Response as Answer
 
 __all__ = [
-    "Activity", "Answer", "Batch", "BatchEntry", "Book", "Error", "Job", "LeftOut", "Limit",
-    "Output", "Part", "Progress", "Proof", "Reason", "Reference", "RowError", "Script",
-    "ScriptChapter", "ScriptLine", "Status", "StockVoice", "UnknownName", "Voice", "VoiceList",
-    "Webhook",
+    "Activity", "Answer", "Batch", "BatchEntry", "Book", "Conflict", "Error", "Job", "LeftOut",
+    "LexiconSummary", "Limit", "LineHistory", "ManuscriptVersion", "Output", "Part", "Progress",
+    "Project", "ProjectChapter", "ProjectDetails", "ProjectLine", "Proof", "Reason", "Reference",
+    "RenderCost", "RowError", "Script", "ScriptChapter", "ScriptLine", "Status", "StockVoice",
+    "StoredLexicon", "UnknownName", "Voice", "VoiceList", "Webhook",
 ]  # fmt: skip
 
 

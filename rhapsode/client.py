@@ -12,13 +12,34 @@ from urllib.parse import quote
 
 import httpx2
 
-from rhapsode.answers import Batch, BatchEntry, Book, Job, Output, Script, Status, Voice, VoiceList
+from rhapsode.answers import (
+    Batch,
+    BatchEntry,
+    Book,
+    Conflict,
+    Job,
+    LexiconSummary,
+    LineHistory,
+    ManuscriptVersion,
+    Output,
+    Project,
+    ProjectChapter,
+    ProjectDetails,
+    ProjectLine,
+    RenderCost,
+    Script,
+    Status,
+    StoredLexicon,
+    Voice,
+    VoiceList,
+)
 from rhapsode.connection import Connection
 from rhapsode.errors import RhapsodeError
 from rhapsode.reports import Action, Report, Segment
 from rhapsode.requests import StrPath
 from rhapsode_schema.batches import SUMMARY_NAME, BatchChange, BatchRequest
 from rhapsode_schema.options import BookOptions, SpeechOptions, flag_of, takes_files
+from rhapsode_schema.projects import LexiconChange, LineChange, NewLine
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 PATIENCE_SECONDS = 120
@@ -282,6 +303,152 @@ class Client:
         """Delete the batch and all of its jobs."""
         self._connection.call("DELETE", _batch_path(batch_id))
 
+    def projects(self) -> Iterator[Project]:
+        """Yield projects, newest first. A book's job names its own in `project`."""
+        return (Project(**project) for project in self._paged("/v1/projects", {}))
+
+    def project(self, project_id: str) -> ProjectDetails:
+        return ProjectDetails(**self._connection.call("GET", _project_path(project_id)))
+
+    def change_project(
+        self,
+        /,
+        project_id: str,
+        *,
+        options_version: int | None = None,
+        **options: Annotated[Any, BookOptions],
+    ) -> ProjectDetails:
+        """Change its details, cast or other options. None restores an option's default."""
+        body = _without_files(options) | {"options_version": options_version}
+        return ProjectDetails(
+            **self._connection.call("PATCH", _project_path(project_id), json=body)
+        )
+
+    def delete_project(self, project_id: str) -> None:
+        """Delete the project, its manuscript and all of its jobs."""
+        self._connection.call("DELETE", _project_path(project_id))
+
+    def estimate_project(
+        self, /, project_id: str, **options: Annotated[Any, BookOptions]
+    ) -> RenderCost:
+        """Tell how much `render_project` would have to generate."""
+        body = _without_files(options) | {"dry_run": True}
+        path = _project_path(project_id, "render")
+        return RenderCost(**self._connection.call("POST", path, json=body))
+
+    def render_project(
+        self,
+        /,
+        project_id: str,
+        *,
+        idempotency_key: str | None = None,
+        **options: Annotated[Any, BookOptions],
+    ) -> Job:
+        """Options that are left out stay as they were. None restores an option's default."""
+        key = {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
+        path, body = _project_path(project_id, "render"), _without_files(options)
+        return Job(**self._connection.call("POST", path, json=body, headers=key))
+
+    def replace_manuscript(
+        self,
+        /,
+        project_id: str,
+        path: StrPath,
+        *,
+        dry_run: bool = False,
+        **options: Annotated[Any, BookOptions],
+    ) -> ManuscriptVersion:
+        """Merge a new version of the manuscript into the project, without rendering it."""
+        fields = {"file": Path(path), "dry_run": dry_run, **options}
+        route = _project_path(project_id, "manuscript")
+        return ManuscriptVersion(**self._post_job(route, fields, None))
+
+    def export_project(self, project_id: str, path: StrPath) -> Path:
+        """Save its lines as a book's CSV."""
+        with _whole_or_not(Path(path)) as partial:
+            self._connection.download(_project_path(project_id, "export"), partial)
+        return Path(path)
+
+    def chapters(self, project_id: str) -> Iterator[ProjectChapter]:
+        pages = self._paged(_project_path(project_id, "chapters"), {})
+        return (ProjectChapter(**chapter) for chapter in pages)
+
+    def lines(
+        self, project_id: str, *, chapter: int | str | None = None, changed: bool | None = None
+    ) -> Iterator[ProjectLine]:
+        """Yield the lines in reading order. `chapter` is a number or an id."""
+        given = {"chapter": chapter, "changed": changed, "limit": 1000}
+        params = {name: value for name, value in given.items() if value is not None}
+        pages = self._paged(_project_path(project_id, "lines"), params)
+        return (ProjectLine(**line) for line in pages)
+
+    def line(self, project_id: str, line_id: str) -> ProjectLine:
+        path = _project_path(project_id, "lines", line_id)
+        return ProjectLine(**self._connection.call("GET", path))
+
+    def line_history(self, project_id: str, line_id: str) -> LineHistory:
+        path = _project_path(project_id, "lines", line_id, "history")
+        return LineHistory(**self._connection.call("GET", path))
+
+    def change_line(
+        self, /, project_id: str, line: ProjectLine, **fields: Annotated[Any, LineChange]
+    ) -> ProjectLine:
+        """Like every method that takes a line, it is refused if the line has changed since."""
+        path = _project_path(project_id, "lines", line.id)
+        body = {"version": line.version, **fields}
+        return ProjectLine(**self._connection.call("PATCH", path, json=body))
+
+    def add_line(self, /, project_id: str, **fields: Annotated[Any, NewLine]) -> ProjectLine:
+        """Give its `text`, and a line's id as either `after` or `before`."""
+        path, key = _project_path(project_id, "lines"), {"Idempotency-Key": str(uuid.uuid4())}
+        return ProjectLine(**self._connection.call("POST", path, json=fields, headers=key))
+
+    def remove_line(self, project_id: str, line: ProjectLine) -> None:
+        """Remove a line that was added. Leave out one of the manuscript's with `skipped=True`."""
+        path = _project_path(project_id, "lines", line.id)
+        self._connection.call("DELETE", path, params={"version": line.version})
+
+    def split_line(self, project_id: str, line: ProjectLine, at: int) -> list[ProjectLine]:
+        """The first part keeps the line's id, and `line.text[:at]`."""
+        parts = self._act_on_line(project_id, line, "split", at=at)["data"]
+        return [ProjectLine(**part) for part in parts]
+
+    def merge_line(self, project_id: str, line: ProjectLine) -> ProjectLine:
+        """Join the next line to this one."""
+        return ProjectLine(**self._act_on_line(project_id, line, "merge"))
+
+    def revert_line(self, project_id: str, line: ProjectLine) -> list[ProjectLine]:
+        """Go back to the manuscript, for this line and any that it was split or merged with."""
+        restored = self._act_on_line(project_id, line, "revert")["data"]
+        return [ProjectLine(**each) for each in restored]
+
+    def conflicts(self, project_id: str) -> Iterator[Conflict]:
+        """Yield the edits that a new manuscript or another person overruled."""
+        pages = self._paged(_project_path(project_id, "conflicts"), {})
+        return (Conflict(**conflict) for conflict in pages)
+
+    def dismiss_conflict(self, project_id: str, conflict_id: str) -> None:
+        self._connection.call("DELETE", _project_path(project_id, "conflicts", conflict_id))
+
+    def store_lexicon(self, name: str, path: StrPath) -> StoredLexicon:
+        """Store a CSV or PLS file, for any job that names it in `stored_lexicon`."""
+        files = {"file": ("lexicon", Path(path).read_bytes())}
+        return StoredLexicon(**self._connection.call("PUT", _lexicon_path(name), files=files))
+
+    def lexicons(self) -> Iterator[LexiconSummary]:
+        return (LexiconSummary(**each) for each in self._paged("/v1/lexicons", {}))
+
+    def lexicon(self, name: str) -> StoredLexicon:
+        return StoredLexicon(**self._connection.call("GET", _lexicon_path(name)))
+
+    def change_lexicon(
+        self, /, name: str, **fields: Annotated[Any, LexiconChange]
+    ) -> StoredLexicon:
+        return StoredLexicon(**self._connection.call("PATCH", _lexicon_path(name), json=fields))
+
+    def delete_lexicon(self, name: str) -> None:
+        self._connection.call("DELETE", _lexicon_path(name))
+
     def add_voice(
         self,
         name: str,
@@ -329,6 +496,10 @@ class Client:
 
     def delete_voice(self, name: str) -> None:
         self._connection.call("DELETE", f"{VOICES}/{_segment(name)}")
+
+    def _act_on_line(self, project_id: str, line: ProjectLine, action: str, **fields: int) -> Any:
+        path = _project_path(project_id, "lines", line.id, action)
+        return self._connection.call("POST", path, json={"version": line.version, **fields})
 
     def _sha256(self, path: Path) -> str:
         return self._connection.run_blocking(lambda: sha256_of(path))
@@ -401,6 +572,22 @@ def _job_path(job_id: str) -> str:
 
 def _batch_path(batch_id: str) -> str:
     return f"/v1/batches/{_segment(batch_id)}"
+
+
+def _without_files(options: dict[str, Any]) -> dict[str, Any]:
+    for name, value in options.items():
+        field = BookOptions.model_fields.get(name)
+        if value and field and takes_files(field.annotation) and not is_url(value):
+            raise RhapsodeError(f"{name} is a file. Send it with `replace_manuscript`.")
+    return options
+
+
+def _project_path(*parts: str) -> str:
+    return "/".join(["/v1/projects", *map(_segment, parts)])
+
+
+def _lexicon_path(name: str) -> str:
+    return f"/v1/lexicons/{_segment(name)}"
 
 
 def _segment(name: str) -> str:

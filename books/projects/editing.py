@@ -13,6 +13,7 @@ from books.projects.identities import identities_of, joined_identities
 from books.projects.merging import STRUCTURE
 from books.projects.speakers import guess_around
 from configs.limits import MAX_ROWS
+from models.keys import digest
 from store.errors import ConflictError, NotFoundError
 from store.projects.line_writer import LineWriter, writing_lines
 from store.projects.records import Fields, StoredChapter, StoredLine, random_id
@@ -40,11 +41,12 @@ class Editor:
 
     def change(self, line_id: str, version: int | None, given: Mapping[str, Any]) -> Edited:
         changes = self._checked(given)
-        with self._writing(line_id, version) as (writer, old):
+        with self._writing(line_id, None) as (writer, old):
             is_skipped = changes.pop("skipped", old.is_skipped)
             new = replace(_edited(old, changes), is_skipped=bool(is_skipped))
-            if new == old:
+            if new == old:  # So it is when a change is sent again after a lost response.
                 return Edited([old], writer.chapter_of(old))
+            _refuse_if_stale(old, version)
             if version is None and (lost := self._others_edits(old, new)):
                 title = writer.chapter_of(old).title
                 writer.add_conflict(overruled("overwritten", old, title, lost, new))
@@ -53,12 +55,20 @@ class Editor:
             guess_around(self.context.db, self.owner, self.project_id, old)
         return edited
 
-    def add(self, neighbour_id: str, given: Mapping[str, Any], *, is_before: bool) -> Edited:
+    def add(
+        self, neighbour_id: str, given: Mapping[str, Any], *, is_before: bool, key: str | None
+    ) -> Edited:
+        """The same idempotency key gives the same id, so the line is added only once."""
+        line_id = f"line_{digest(key)[:16]}" if key else random_id("line")
         values = {name: value for name, value in self._checked(given).items() if value is not None}
         is_skipped = values.pop("skipped", False)
         with self._writing(neighbour_id, None) as (writer, neighbour):
+            if known := writer.find(line_id):
+                return Edited([present_line(known, line_id)], writer.chapter_of(known))
             position = neighbour.position + (not is_before)
-            line = StoredLine("", neighbour.chapter, position, None, 0, None, values, is_skipped)
+            line = StoredLine(
+                line_id, neighbour.chapter, position, None, 0, None, values, is_skipped
+            )
             return Edited([self._insert(writer, line)], writer.chapter_of(line))
 
     def split(self, line_id: str, version: int | None, at: int) -> Edited:
@@ -80,7 +90,7 @@ class Editor:
             values = old.values | {"text": texts[1], "marked_words": late, "id": None}
             edits = {name: value for name, value in values.items() if value is not None}
             second = replace(first, position=old.position + 1, original=None, history=None)
-            second = self._insert(writer, replace(second, edits=edits))
+            second = self._insert(writer, replace(second, id=random_id("line"), edits=edits))
             return Edited([first, second], writer.chapter_of(old))
 
     def merge(self, line_id: str, version: int | None) -> Edited:
@@ -145,12 +155,7 @@ class Editor:
     ) -> Iterator[tuple[LineWriter, StoredLine]]:
         with writing_lines(self.context.db, self.owner, self.project_id) as writer:
             line = present_line(writer.find(line_id), line_id)
-            if version is not None and version != line.version:
-                raise ConflictError(
-                    "line_changed",
-                    f"The line has been changed since version {version}, and nothing was saved. "
-                    f"Read it again, and send your change with its version, {line.version}.",
-                )
+            _refuse_if_stale(line, version)
             yield writer, line
 
     def _others_edits(self, old: StoredLine, new: StoredLine) -> Fields:
@@ -174,7 +179,7 @@ class Editor:
     def _insert(self, writer: LineWriter, line: StoredLine) -> StoredLine:
         if writer.project.line_count >= MAX_ROWS:
             raise past_limit(f"The project has {MAX_ROWS:,} lines, which is the most. Merge some.")
-        return writer.insert(self._recorded(writer, replace(line, id=random_id("line"))))
+        return writer.insert(self._recorded(writer, line))
 
     def _recorded(self, writer: LineWriter, line: StoredLine) -> StoredLine:
         entry = {"version": writer.revision, "at": writer.moment.isoformat(), "by": self.person}
@@ -187,6 +192,15 @@ def present_line(line: StoredLine | None, line_id: str) -> StoredLine:
         problem = "has been merged into another or removed" if line else "is not in this project"
         raise NotFoundError("line_not_found", f"Line {line_id!r} {problem}. List the lines again.")
     return line
+
+
+def _refuse_if_stale(line: StoredLine, version: int | None) -> None:
+    if version is not None and version != line.version:
+        raise ConflictError(
+            "line_changed",
+            f"The line has been changed since version {version}, and nothing was saved. "
+            f"Read it again, and send your change with its version, {line.version}.",
+        )
 
 
 def _edited(line: StoredLine, changes: Fields) -> StoredLine:

@@ -13,6 +13,7 @@ from rhapsode_schema import projects as schema
 from service.api.context import Caller, CallerParam, ProjectId
 from service.api.projects import next_cursor
 from service.api.requests import MAX_ROW
+from service.api.submission import KeyHeader, key_in
 from store.database import Database
 from store.errors import NotFoundError
 from store.projects import lines
@@ -83,14 +84,17 @@ def list_lines(
 
 
 @router.post("/lines", status_code=201)
-def add_line(new: schema.NewLine, editor: EditorParam) -> schema.ProjectLine:
+def add_line(
+    new: schema.NewLine, editor: EditorParam, idempotency_key: KeyHeader = None
+) -> schema.ProjectLine:
     """Add a line next to another, in that one's chapter."""
     neighbour = new.before or new.after
     if not neighbour or (new.before and new.after):
         raise InvalidRequestError(
             "Say where the line goes, with a line's id as either after or before.", param="after"
         )
-    return _show(editor.add(neighbour, new.given("text"), is_before=bool(new.before)))[0]
+    key = key_in(idempotency_key)
+    return _show(editor.add(neighbour, new.given("text"), is_before=bool(new.before), key=key))[0]
 
 
 @router.get("/lines/{line_id}")

@@ -65,3 +65,38 @@ def test_the_key_travels_as_a_bearer_token(client_through, monkeypatch):
     client = client_through(lambda request, response: seen.append(request) or response)
     client.submit("Hello.")
     assert seen[0].headers["Authorization"] == "Bearer secret"
+
+
+def test_a_project_is_edited_and_rendered_although_responses_are_lost(
+    service, client_through, tmp_path
+):
+    lost = []
+
+    def lose_each_first_change(request, response):
+        if request.url.path.endswith(("/lines", "/render")) or request.method == "PATCH":
+            if request.method != "GET" and request.content not in lost:
+                lost.append(request.content)
+                raise httpx2.ReadError("The connection was reset.")
+        return response
+
+    client, book, names = client_through(lose_each_first_change), tmp_path / "a.csv", tmp_path / "n"
+    book.write_text("text\nNiamh came. She sat.\nIt rained.\n")
+    names.write_text("Niamh,Neev")
+    client.store_lexicon("Our series", names)
+    project = client.submit_book(book, stored_lexicon="Our series").project
+    service.finish_everything()
+    first, second = client.lines(project)
+    client.change_line(project, second, text="It poured.")
+    with pytest.raises(ApiError, match="changed since"):
+        client.change_line(project, second, text="It snowed.")
+    client.add_line(project, text="The end.", after=second.id)
+    assert client.split_line(project, first, 11)[1].text == "She sat."
+    assert client.estimate_project(project).new_segments == 2
+    job = client.render_project(project, format="flac")
+    assert [each.job for each in client.projects()] == [job.id]
+
+    book.write_text("text\nNiamh came. She sat.\nIt rained on.\n")
+    [conflict] = client.replace_manuscript(project, book).conflicts
+    assert list(client.conflicts(project)) == [conflict]
+    exported = client.export_project(project, tmp_path / "b.csv").read_text("utf-8-sig")
+    assert exported.split()[-5:] == [",,It", "rained", "on.,", ",,The", "end.,"]

@@ -18,6 +18,7 @@ from books.planning.output_names import folder_name
 from books.planning.planner import Plan, Planner
 from books.planning.proofing import proofed_engines
 from books.planning.references import INLINE_VOICE, References
+from books.planning.reuse import with_files
 from books.projects.keeping import again_if_edited, keeping, project_to_plan_in
 from books.projects.opening import open_book, read_book
 from books.spec import BookSpec, Spec, SpeechSpec, check_spec, text_bytes
@@ -84,7 +85,7 @@ def _planned(
             yield _prepare(context, planner.plan_speech(spec))
             return
         with open_book(planner, spec, uploads) as book:
-            plan = planner.plan_book(spec, book.manuscript)
+            plan = planner.plan_book(spec, book.manuscript, book.job_ids)
             job, work = _prepare(context, plan)
             with keeping(context, owner, spec, uploads, book) as keeper:
                 save = keeper.save_with_job
@@ -146,7 +147,7 @@ def read_and_plan(planner: Planner, spec: Spec, uploads: Uploads) -> Plan:
         with read_book(spec, uploads, planner.diagnostics, planner.speakers) as manuscript:
             return planner.plan_book(spec, manuscript)
     with open_book(planner, spec, uploads) as book:
-        return planner.plan_book(spec, book.manuscript)
+        return planner.plan_book(spec, book.manuscript, book.job_ids)
 
 
 def _prepare(context: Context, plan: Plan) -> tuple[NewJob, Work]:
@@ -192,13 +193,18 @@ def _prepare(context: Context, plan: Plan) -> tuple[NewJob, Work]:
     work = Work(
         queues,
         plan.files.chapters,
-        plan.segments,
+        plan.segments.planned,
         [plan.references.references[each] for each in plan.segments.reference_keys],
         proofed=proofed,
         book=book and _as_narrated(book, plan),
         binding=plan.files.binding,
         attention=diagnostics.attention,
     )
+    if work.book and (reuse := plan.segments.reuse):
+        plans, copied = with_files(
+            reuse.plans, plan.segments.copied, plan.files.chapters, work.book
+        )
+        work = replace(work, chapter_plans=plans, copied=copied)
     return job, _with_blobs(context, plan.references, job, work, files)
 
 

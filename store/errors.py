@@ -80,8 +80,8 @@ class ProjectChangedError(ConflictError):
     def __init__(self) -> None:
         super().__init__(
             "project_changed",
-            "The project kept changing while the manuscript was matched to it. Nothing was "
-            "saved: send it again when the editing has paused.",
+            "The project kept changing while this request was planned. Nothing was saved: send "
+            "it again when the editing has paused.",
         )
 
 

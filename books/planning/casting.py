@@ -22,6 +22,9 @@ LISTED_SPEAKERS = 20
 NAME_CHARACTERS = 200
 _ROW_FIELDS = ("model", "voice", "speed", "seed", "language", "instructions")
 
+# A line's voice depends on these fields alone.
+VOICE_FIELDS = (*_ROW_FIELDS, "speaker", "ref_audio", "ref_text")
+
 ClipFinder = Callable[[str], bytes]
 """The clip that a row names. Raises `RefusedError` if there is none."""
 
@@ -86,10 +89,13 @@ class VoiceResolver:
 
     def language_of(self, line: Line) -> str | None:
         """Return "" if its voice has no language of its own, and None if the row has an error."""
+        voice = self.find(line)
+        return None if voice is None else voice.manner.language or voice.voice.language or ""
+
+    def find(self, line: Line) -> ResolvedVoice | None:
+        """Return the line's voice, or None if the row has an error, which is not reported."""
         result = self._resolve(tuple(self._settings_of(line).items()))
-        if not isinstance(result, ResolvedVoice):
-            return None
-        return result.manner.language or result.voice.language or ""
+        return result if isinstance(result, ResolvedVoice) else None
 
     def check_voice(self, speaker: str, voice: str, param: str) -> None:
         try:

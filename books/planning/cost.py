@@ -16,7 +16,7 @@ from store.workers import live_workers
 def cost_of(context: Context, plan: Plan) -> RenderCost:
     missing, counted = 0, set()
     characters: Counter[str] = Counter()
-    segments = iter(plan.segments)
+    segments = iter(plan.segments.planned)
     while page := list(islice(segments, KEYS_PER_QUERY)):
         stored = find_takes(context.db, (new["take_key"] for new in page))
         for new in page:

@@ -1,13 +1,14 @@
 """Turns a line into phrases, each with the voice that says it."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
+from operator import attrgetter
 from typing import Any
 
 from books.book_pronunciations import with_marked_words
-from books.planning.casting import VoiceResolver
+from books.planning.casting import VOICE_FIELDS, VoiceResolver
 from books.planning.languages import check_language
 from books.planning.size_limits import SpokenExtent
 from models.catalog import ResolvedVoice
@@ -22,6 +23,7 @@ from rhapsode_schema.options import MAX_SPEED, MIN_SPEED
 
 LISTED_GUESSES = 20
 
+_voice_settings = attrgetter(*VOICE_FIELDS)
 _ENDS_SENTENCE = re.compile(r"[.!?…。！？।؟]\W*$")
 
 
@@ -41,6 +43,15 @@ class Narration:
         return [step for step in self.steps if isinstance(step, Speech) and step.phrase.spoken]
 
 
+@dataclass
+class NarrationLog:
+    """Holds what narrating some lines depended on, and what it found besides its phrases."""
+
+    voices: dict[tuple[Any, ...], ResolvedVoice] = field(default_factory=dict)  # By VOICE_FIELDS.
+    close_guesses: int = 0
+    listed_guesses: list[str] = field(default_factory=list)
+
+
 class Narrator:
     def __init__(
         self,
@@ -54,12 +65,12 @@ class Narrator:
         self._users_lexicon = users_lexicon
         self._diagnostics = diagnostics
         self._extent = SpokenExtent()
-        self._close_guesses = 0
-        self._listed_guesses: list[str] = []
+        self._whole = NarrationLog()
+        self.log: NarrationLog | None = None  # It is filled in for as long as it is set.
 
     def narrate(self, line: Line, neighbours: Neighbours) -> Narration | None:
         """Return None after adding the row's error to the diagnostics, if it has one."""
-        casting = self._resolver.cast(line)
+        casting = self._cast(line)
         if casting is None:
             return None
         self._extent.write(line)
@@ -71,21 +82,40 @@ class Narrator:
         self._extent.pause(line.pause_seconds or 0, line.row)
         return Narration(casting, steps)
 
+    def find_voice(self, settings: Sequence[Any]) -> ResolvedVoice | None:
+        """Return the voice that a key of a log's `voices` leads to now."""
+        return self._resolver.find(Line("", **dict(zip(VOICE_FIELDS, settings, strict=True))))
+
+    def count_as_narrated(
+        self, sentences: int, close_guesses: int, listed_guesses: Sequence[str]
+    ) -> None:
+        self._extent.count_sentences(sentences)
+        self._whole.close_guesses += close_guesses
+        self._whole.listed_guesses = [*self._whole.listed_guesses, *listed_guesses][:LISTED_GUESSES]
+
     def finish(self) -> None:
-        if self._close_guesses:
-            more = self._close_guesses - len(self._listed_guesses)
+        if self._whole.close_guesses:
+            listed = self._whole.listed_guesses
+            more = self._whole.close_guesses - len(listed)
             self._diagnostics.warn(
                 f"Check these close guesses between a word's readings: "
-                f"{', '.join(self._listed_guesses)}{f' and {more:,} more' * bool(more)}. A dry run "
+                f"{', '.join(listed)}{f' and {more:,} more' * bool(more)}. A dry run "
                 "lists the other readings. Type one as in [read](/ɹɛd/)."
             )
 
+    def _cast(self, line: Line) -> ResolvedVoice | None:
+        voice = self._resolver.cast(line)
+        if voice is not None and self.log is not None:
+            self.log.voices[_voice_settings(line)] = voice
+        return voice
+
     def _note_close_guesses(self, phrase: Phrase, row: int | None) -> None:
         for guess in phrase.guesses:
-            self._close_guesses += guess.is_close
-            if guess.is_close and self._close_guesses <= LISTED_GUESSES:
-                place = f" in row {row}" * (row is not None)
-                self._listed_guesses.append(f"{guess.word!r} ({guess.reading.name}){place}")
+            for log in filter(None, (self._whole, self.log)) if guess.is_close else ():
+                log.close_guesses += 1
+                if log.close_guesses <= LISTED_GUESSES:
+                    place = f" in row {row}" * (row is not None)
+                    log.listed_guesses.append(f"{guess.word!r} ({guess.reading.name}){place}")
 
     def _steps(
         self, line: Line, own: ResolvedVoice, neighbours: Neighbours
@@ -134,11 +164,11 @@ class Narrator:
             line = replace(
                 line, voice=settings.voice, model=None, language=None, ref_audio=None, ref_text=None
             )
-        casting = self._resolver.cast(line)
+        casting = self._cast(line)
         if casting is None or settings.language is None:
             return casting
         if casting.voice.language is None:
-            return self._resolver.cast(replace(line, language=settings.language))
+            return self._cast(replace(line, language=settings.language))
         if not casting.voice.speaks(settings.language):
             self._diagnostics.warn(
                 f"voice {casting.voice.name} does not speak {settings.language[:20]!r}, and reads "

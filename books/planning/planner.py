@@ -1,7 +1,7 @@
 """Turns a spec and its script into a plan: the segments and files of a job."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -27,6 +27,8 @@ from books.planning.narration import Narrator
 from books.planning.output_names import OutputFiles, book_files, speech_files
 from books.planning.podcasts import read_podcast
 from books.planning.references import Clip, References
+from books.planning.reuse import ChapterReuse
+from books.planning.reusing_segmenter import ReusingSegmenter
 from books.planning.segments import ChapterOutline, PlannedLine, Segmenter, SegmentList
 from books.planning.speakers import cast_options, cast_speakers
 from books.read_along.planning import plan_read_along
@@ -41,6 +43,7 @@ from models.catalog.entry import Entry
 from models.text.lexicon import Lexicon
 from models.text.script import Chapter, Diagnostics, Line, Script
 from store.jobs.books import SampleStart
+from store.jobs.reuse import CopiedChapter
 from store.jobs.submissions import NewSegment
 from store.proofing.choices import choices_for
 
@@ -136,25 +139,31 @@ class Planner:
         files = speech_files(segmenter.outlines, spec.delivery, self._context.settings)
         return self._plan(segmenter, self._arranged(segmenter), files, None)
 
-    def plan_book(self, spec: BookSpec, manuscript: Manuscript) -> Plan:
-        check_script_size(picked(manuscript, spec.chapters))
+    def plan_book(
+        self, spec: BookSpec, manuscript: Manuscript, earlier_jobs: Collection[str] = ()
+    ) -> Plan:
+        """A project's chapters are taken over from `earlier_jobs` wherever nothing has changed."""
+        language = None if spec.language else declared_language(manuscript, self.diagnostics)
+        self._resolver.prefer_language(language)
+        if manuscript.book.lexicon:
+            self._lexicon = with_books_lexicon(self._users_lexicon, manuscript.book.lexicon)
+        reuse = ChapterReuse(
+            self._context, self._owner, spec, self._lexicon, language, earlier_jobs
+        )
+        check_script_size(c for c in picked(manuscript, spec.chapters) if not reuse.find(c))
         if spec.chapters:
             self._resolver.note_speakers(manuscript)
         if self.speakers:
             cast_speakers(manuscript, spec, self.speakers, self._resolver)
         script = picked(manuscript, spec.chapters)
         script = per_row(script, self.diagnostics) if spec.per_row else script
-        if not spec.language:
-            self._resolver.prefer_language(declared_language(manuscript, self.diagnostics))
-        if manuscript.book.lexicon:
-            self._lexicon = with_books_lexicon(self._users_lexicon, manuscript.book.lexicon)
         script = with_titles(script) if spec.speak_titles else script
         if spec.has_credits:
             templates, language_of = self._context.settings.credits, self._resolver.language_of
             script = with_credits(
                 script, manuscript, spec, templates, language_of, self.diagnostics
             )
-        segmenter = self._segment(script)
+        segmenter = self._segment(script, None if self._on_line else reuse)
         self._refuse_unfit_book(segmenter)
         segments, own = self._arranged(segmenter), manuscript.book
         first_title = spec.in_project and spec.in_project.review_title
@@ -163,9 +172,8 @@ class Planner:
             review = KeptReview(
                 kept, title, self._lexicon, self.diagnostics, is_named=bool(spec.book)
             )
-            segments = self._revised(
-                segments, review.apply(segments, self._owner, segmenter.engines)
-            )
+            reviewed = review.apply(segments.planned, self._owner, segmenter.engines)
+            segments = self._revised(segments, segments.among_copies(reviewed))
             self._corrections = review.corrections
         left_out = [*own.left_out, *segmenter.unspoken]
         if segmenter.unspoken:
@@ -209,10 +217,10 @@ class Planner:
             elif source is not None and (source.filename or source.size):
                 yield source.filename, self._uploads.open(source).read(MAX_LEXICON_BYTES + 1)
 
-    def _segment(self, script: Script) -> Segmenter:
+    def _segment(self, script: Script, reuse: ChapterReuse | None = None) -> Segmenter:
         narrator = Narrator(self._resolver, self._lexicon, self._users_lexicon, self.diagnostics)
-        pauses = self._context.settings.pauses
-        segmenter = Segmenter(self._owner, narrator, pauses, self.diagnostics, self._on_line)
+        parts = self._owner, narrator, self._context.settings.pauses, self.diagnostics
+        segmenter = ReusingSegmenter(*parts, reuse) if reuse else Segmenter(*parts, self._on_line)
         self._spools.enter_context(closing(segmenter.segments))
         segmenter.add(script, self._on_progress)
         self._resolver.finish()
@@ -248,14 +256,21 @@ class Planner:
             entry.invents_voices or entry.podcast_characters for entry in segmenter.engines.values()
         ):
             return segments
+        if segments.reuse is not None:  # These segments depend on other chapters.
+            segments.reuse.plans.clear()
         pauses = self._context.settings.pauses
         designer = VoiceDesigner(self._owner, self._references, pauses, self.diagnostics)
         return self._revised(segments, designer.arrange(segments, segmenter.engines))
 
-    def _revised(self, segments: SegmentList, revision: Iterable[NewSegment]) -> SegmentList:
+    def _revised(
+        self, segments: SegmentList, revision: Iterable[NewSegment | CopiedChapter]
+    ) -> SegmentList:
         revised = self._spools.enter_context(closing(SegmentList(earlier=segments)))
-        for segment in revision:
-            revised.append(segment)
+        for part in revision:
+            if isinstance(part, CopiedChapter):
+                revised.add_copy(part)
+            else:
+                revised.append(part)
         return revised
 
     def _plan(

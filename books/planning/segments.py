@@ -4,11 +4,12 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any
 
 from books.manuscripts.spool import Spool
 from books.planning.narration import Narration, Narrator, Speech
+from books.planning.reuse import ChapterReuse
 from configs.settings import Pauses
 from models.catalog.entry import Entry
 from models.keys import digest
@@ -20,6 +21,7 @@ from models.text.segmentation import speaking_length
 from models.utterance import Utterance, take_key
 from store.cache.references import KEY_SEPARATOR
 from store.jobs.books import LeftOut
+from store.jobs.reuse import CopiedChapter
 from store.jobs.submissions import NewChapter, NewSegment
 
 CHARACTERS_PER_SECOND = 17
@@ -75,23 +77,50 @@ class _Gap:
 
 
 class SegmentList:
-    """A job's segments, in a temporary file so that a long book takes little memory."""
+    """A job's segments, in a temporary file so that a long book takes little memory.
+
+    Those of a copied chapter stay in the database, and are read only if the list is iterated.
+    """
 
     def __init__(self, earlier: "SegmentList | None" = None) -> None:
         """`earlier` is the list that this one revises."""
         self.characters = 0
         self.reference_keys: dict[str, None] = {}  # In order of first use.
-        self._spool = Spool[NewSegment]()
+        self.planned = Spool[NewSegment]()
+        self.copied: list[CopiedChapter] = []
+        self.reuse: ChapterReuse | None = earlier.reuse if earlier else None
+        self._copied_count = 0
         self._hash: Any = earlier._hash.copy() if earlier else hashlib.sha256()
 
     def __len__(self) -> int:
-        return len(self._spool)
+        return len(self.planned) + self._copied_count
 
     def __iter__(self) -> Iterator[NewSegment]:
-        return iter(self._spool)
+        for part in self.among_copies(self.planned):
+            if not isinstance(part, CopiedChapter):
+                yield part
+            elif self.reuse is not None:
+                yield from self.reuse.segments_of(part)
+
+    def among_copies(self, planned: Iterable[NewSegment]) -> Iterator[NewSegment | CopiedChapter]:
+        """Yield the planned segments, or what has become of each, with the copies in place."""
+        rest, position = iter(planned), 0
+        for copied in self.copied:
+            yield from islice(rest, copied.first_segment - position)
+            yield copied
+            position = copied.first_segment + copied.source.segment_count
+        yield from rest
+
+    def add_copy(self, copied: CopiedChapter) -> None:
+        source = copied.source
+        self.copied.append(copied)
+        self._copied_count += source.segment_count
+        self._hash.update(f"{source.output_key}\n".encode())
+        self.reference_keys |= dict.fromkeys(source.summary["reference_keys"])
+        self.characters += source.characters
 
     def append(self, new: NewSegment) -> None:
-        self._spool.append(new)
+        self.planned.append(new)
         self._hash.update(_hashed(new, _HASHED_OF_A_SEGMENT) + b"\n")
         if new["reference_key"]:
             self.reference_keys |= dict.fromkeys(new["reference_key"].split(KEY_SEPARATOR))
@@ -105,7 +134,7 @@ class SegmentList:
         return str(whole.hexdigest())
 
     def close(self) -> None:
-        self._spool.close()
+        self.planned.close()
 
 
 class Segmenter:
@@ -171,6 +200,11 @@ class Segmenter:
         self._keep(previous, gap.milliseconds(at_edge=True))
         self.estimated_seconds += lead_in_ms / 1000
         seconds = self.estimated_seconds - seconds_before
+        self._add_outline(chapter, first_row, lead_in_ms, seconds)
+
+    def _add_outline(
+        self, chapter: Chapter, first_row: int | None, lead_in_ms: int, seconds: float
+    ) -> None:
         following = self.outlines[-1].number + 1 if self.outlines else 1
         number = following if chapter.number is None else chapter.number
         self.outlines.append(

@@ -26,6 +26,9 @@ class SpokenExtent:
     def write(self, line: Line) -> None:
         self._characters_left += len(line.text)  # Its tags may hold words to say.
 
+    def count_sentences(self, count: int) -> None:
+        self._sentences.spend(count)
+
     def say(self, phrase: Phrase, row: int | None) -> None:
         """Phrase by phrase, so that a long row is refused near its start."""
         self._sentences.spend(1, row)

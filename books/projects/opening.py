@@ -1,31 +1,29 @@
 """Gives the planner a book: a new manuscript, a project's lines, or one merged into the other."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
-from itertools import groupby
+from dataclasses import dataclass
 
 from books.context import Context
-from books.manuscripts.book import Book
 from books.manuscripts.manuscript import Manuscript
 from books.manuscripts.reader import ReadOptions, read_manuscript
 from books.manuscripts.spool import Spool
 from books.planning.planner import Planner
-from books.projects.conversion import new_edition, to_book, to_chapter, to_line
+from books.projects.conversion import new_edition, to_book
 from books.projects.drafts import Draft
 from books.projects.merging import OldEdition, merge_editions
 from books.projects.options import READING, changed_options
 from books.projects.speakers import guess_around_edits, stored_cast
+from books.projects.stored_manuscript import StoredManuscript
 from books.speakers.stage import SpeakerFinder
 from books.spec import BookSpec
 from books.uploads import Uploads
 from models.text.script import Diagnostics
 from store.database import Database, new_id
-from store.jobs.books import LeftOut
 from store.projects.editions import get_edition
-from store.projects.lines import all_conflicts, all_lines, list_chapters
+from store.projects.lines import all_conflicts, all_lines, list_chapters, packed_lines
 from store.projects.projects import get_project
-from store.projects.records import Edition, Fields, Project, StoredChapter, StoredLine
+from store.projects.records import Edition, Fields, Project, StoredLine
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,7 @@ class OpenBook:
     manuscript: Manuscript
     edition: Edition
     revision: int  # The manuscript shows the project as of this revision.
+    job_ids: Collection[str]  # These jobs were the last to render its chapters.
     draft: Draft | None = None  # It holds the edition's rows, if they are not stored yet.
 
 
@@ -79,9 +78,10 @@ def open_stored(context: Context, owner: str, project_id: str, files: ExitStack)
         if project.edition_id is None:
             return None
         edition = get_edition(db, project.edition_id)
-        manuscript = files.enter_context(Manuscript(to_book(context, owner, edition)))
-        _fill(manuscript, list_chapters(db, project), all_lines(db, project))
-    return OpenBook(project.id, manuscript, edition, project.revision)
+        book, chapters = to_book(context, owner, edition), list_chapters(db, project)
+        manuscript = StoredManuscript(book, edition.id, chapters, packed_lines(db, project))
+    job_ids = {chapter.job_id for chapter in chapters if chapter.job_id}
+    return OpenBook(project.id, files.enter_context(manuscript), edition, project.revision, job_ids)
 
 
 def _import(planner: Planner, spec: BookSpec, uploads: Uploads, files: ExitStack) -> OpenBook:
@@ -97,9 +97,9 @@ def _import(planner: Planner, spec: BookSpec, uploads: Uploads, files: ExitStack
             if read.book.cast:
                 guess_around_edits(draft.lines, read.book.cast)
     edition = new_edition(owner, read.book, own)
-    manuscript = files.enter_context(Manuscript(read.book))
-    _fill(manuscript, draft.chapters, draft.lines)
-    return OpenBook(spec.project or new_id("project"), manuscript, edition, draft.revision, draft)
+    manuscript = StoredManuscript(read.book, edition.id, draft.chapters, draft.lines)
+    project_id = spec.project or new_id("project")
+    return OpenBook(project_id, files.enter_context(manuscript), edition, draft.revision, (), draft)
 
 
 def _merged(db: Database, owner: str, project_id: str, read: Manuscript, files: ExitStack) -> Draft:
@@ -125,25 +125,3 @@ def _copy_edition(
     for conflict in all_conflicts(snapshot, project):
         merged.conflicts.append(conflict)
     return OldEdition(list_chapters(snapshot, project), lines)
-
-
-def _fill(
-    manuscript: Manuscript, chapters: Sequence[StoredChapter], lines: Iterable[StoredLine]
-) -> None:
-    """Add the lines that are to be rendered, and list the skipped ones as left out."""
-    skipped = []
-
-    def is_rendered(line: StoredLine) -> bool:
-        if line.is_skipped and not line.is_removed:
-            skipped.append(LeftOut(kind="skipped", text=line.text, row=line.row))
-        return line.is_rendered
-
-    for position, own in groupby(filter(is_rendered, lines), lambda line: line.chapter):
-        manuscript.add(to_chapter(chapters[position]))
-        for line in own:
-            manuscript.add(to_line(line))
-    manuscript.book = _with_left_out(manuscript.book, skipped)
-
-
-def _with_left_out(book: Book, more: list[LeftOut]) -> Book:
-    return replace(book, left_out=[*book.left_out, *more])

@@ -56,6 +56,9 @@ class Chapter:
     number: int | None = None  # Its place in the whole book, if the script is only a part.
     file_stem: str | None = None  # Safe and unique. Else the number and title name its file.
     has_heading: bool = False  # Its title is among its first lines already.
+    # A project's chapter has the same key for as long as it has the same lines, so that its plan
+    # can be reused. A step that changes lines by what other chapters hold must change the key too.
+    key: str | None = None
 
 
 Script = Iterable[Chapter]
@@ -78,6 +81,7 @@ class Diagnostics:
     _warnings: dict[str, tuple[list[int], int]] = field(default_factory=dict)
     _unlisted_warnings: int = 0
     _codes: dict[str, str] = field(default_factory=dict)  # It is keyed by the warning's message.
+    echo: "Diagnostics | None" = None  # It is given each warning and reason as well.
 
     @property
     def is_full(self) -> bool:
@@ -92,6 +96,8 @@ class Diagnostics:
     def warn(self, message: str, row: int | None = None) -> None:
         """The same message about many rows becomes one warning."""
         message = abridged(message)
+        if self.echo is not None:
+            self.echo.warn(message, row)
         if message not in self._warnings and len(self._warnings) >= MAX_LISTED_WARNINGS:
             self._unlisted_warnings += 1
             return
@@ -105,9 +111,14 @@ class Diagnostics:
 
     def attend(self, code: str, message: str, row: int | None = None) -> None:
         """Warn, and make the warning a reason in the job's `attention`."""
-        if list(self._codes.values()).count(code) < MAX_MESSAGES_PER_CODE:
-            self._codes.setdefault(abridged(message), code)
+        self._add_code(abridged(message), code)
         self.warn(message, row)
+
+    def _add_code(self, message: str, code: str) -> None:
+        if self.echo is not None:
+            self.echo._add_code(message, code)
+        if list(self._codes.values()).count(code) < MAX_MESSAGES_PER_CODE:
+            self._codes.setdefault(message, code)
 
     def include(self, other: "Diagnostics", name: str) -> None:
         """Take over the warnings and reasons that were found in another file."""
@@ -129,7 +140,8 @@ class Diagnostics:
                 listed, more = self._warnings[message]
                 self._warnings[message] = listed, more + unlisted
         self._unlisted_warnings += unlisted_warnings
-        self._codes = codes | self._codes
+        for message, code in codes.items():
+            self._add_code(message, code)
 
     def add_all(self, other: "Diagnostics") -> None:
         self.errors = [*self.errors, *other.errors][:MAX_LISTED_FAULTS]

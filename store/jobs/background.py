@@ -23,6 +23,7 @@ from store.states import JobStatus, WorkState
 from store.tables import (
     attention,
     books,
+    chapter_plans,
     chapters,
     jobs,
     leases,
@@ -30,6 +31,7 @@ from store.tables import (
     proofs,
     routes,
     segments,
+    sidecars,
 )
 from store.tables.background import planning_files, plannings
 
@@ -77,13 +79,23 @@ def store_plan(db: Database, lease: Lease, job: NewJob, work: Work) -> None:
     planned = {name: value for name, value in vars(job).items() if name not in _KEPT_WHEN_PLANNED}
     with _while_held(db, lease) as tx:
         # An earlier attempt may have stopped half-way.
-        for table in (proofs, segments, chapters, preparations, routes, books, attention):
+        for table in (
+            proofs,
+            segments,
+            sidecars,
+            chapter_plans,
+            chapters,
+            preparations,
+            routes,
+            books,
+            attention,
+        ):
             tx.execute(delete(table).where(table.c.job_id == job_id))
         tx.execute(
             update(jobs)
             .where(jobs.c.id == job_id)
             .values(**planned, folded_title=job.title.casefold(), segments_done=0)
-            .values(segments_cached=0, characters_left=job.characters_total)
+            .values(segments_cached=0, output_count=0, characters_left=job.characters_total)
         )
         pages = add_work(tx, job_id, job, work)
     for write_page in pages:

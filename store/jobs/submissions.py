@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 from typing import Any, Literal, TypedDict
 
 from sqlalchemy import Connection, bindparam, insert, select, update
@@ -28,6 +28,14 @@ from store.jobs.drafts import (
     yield_write_lock,
 )
 from store.jobs.quotas import refuse_if_over_quota
+from store.jobs.reuse import (
+    ChapterPlan,
+    CopiedChapter,
+    chapter_state,
+    copy_segments,
+    finish_copies,
+    refuse_if_changed,
+)
 from store.retention_lock import keep_cache
 from store.scheduling.job_state import IS_PREPARED_ELSEWHERE, advance_job
 from store.scheduling.progress import (
@@ -38,7 +46,16 @@ from store.scheduling.progress import (
     mark_takes_used,
 )
 from store.states import ACTIVE, JobStatus, WorkState
-from store.tables import BINDING, chapters, idempotency_keys, jobs, preparations, routes, segments
+from store.tables import (
+    BINDING,
+    chapter_plans,
+    chapters,
+    idempotency_keys,
+    jobs,
+    preparations,
+    routes,
+    segments,
+)
 
 JobKind = Literal["speech", "book", "voice"]
 Row = Mapping[str, Any]
@@ -108,6 +125,8 @@ class Work:
     chapters: Iterable[NewChapter] = ()
     segments: Iterable[NewSegment] = ()
     references: Sequence[StoredReference] = ()
+    copied: Sequence[CopiedChapter] = ()  # Their segments take the places that `segments` leave.
+    chapter_plans: Sequence[ChapterPlan] = ()
     proofed: Collection[str] = ()  # Whisper listens to these engines' takes.
     transcribe_on: str | None = None  # It is a device type other than the job's own.
     voice: NewVoice | None = None  # The job's one reference is saved under this name.
@@ -251,7 +270,7 @@ def add_work(
     add_reasons(tx, job_id, work.attention)
     link_references(tx, job.owner, work.voice_uses)
     ready = _ready_voices(tx, job_id) if work.references else set()
-    return _pages_of_work(job_id, work.segments, work.chapters, ready)
+    return _pages_of_work(job_id, work, ready)
 
 
 def _ready_voices(tx: Connection, job_id: str) -> set[str]:
@@ -283,17 +302,32 @@ def use_key(tx: Connection, key: IdempotencyKey | None, job_id: str) -> None:
 
 
 def _pages_of_work(
-    job_id: str,
-    new_segments: Iterable[NewSegment],
-    new_chapters: Iterable[NewChapter],
-    ready_voices: Set[str],
+    job_id: str, work: Work, ready_voices: Set[str]
 ) -> Iterator[Callable[[Connection], object]]:
     """Yield a function that writes each page. The page is read first, outside any transaction."""
-    rows = ({**new, "state": _first_state(new, ready_voices)} for new in new_segments)
+    rows = (
+        {**new, "position": position, "state": _first_state(new, ready_voices)}
+        for new, position in zip(work.segments, _free_positions(work.copied), strict=False)
+    )
     for page in _pages(job_id, rows):
         yield partial(_add_segments, job_id=job_id, page=page)
-    for page in _pages(job_id, ({**new, "state": WorkState.WAITING} for new in new_chapters)):
-        yield partial(_add_chapters, page=page)
+    yield from copy_segments(job_id, work.copied)
+    copied = {each.position: each for each in work.copied}
+    files = (
+        {**new, "position": position, **chapter_state(copied.get(position))}
+        for position, new in enumerate(work.chapters)
+    )
+    plans = {plan.position: {"job_id": job_id, **vars(plan)} for plan in work.chapter_plans}
+    for page in _pages(job_id, files):
+        yield partial(_add_chapters, page=page, copied=copied, plans=plans)
+
+
+def _free_positions(copied: Iterable[CopiedChapter]) -> Iterator[int]:
+    position = 0
+    for each in copied:
+        yield from range(position, each.first_segment)
+        position = each.first_segment + each.source.segment_count
+    yield from count(position)
 
 
 def _first_state(new: NewSegment, ready_voices: Set[str]) -> WorkState:
@@ -302,9 +336,7 @@ def _first_state(new: NewSegment, ready_voices: Set[str]) -> WorkState:
 
 
 def _pages(job_id: str, units: Iterable[Row]) -> Iterator[list[Row]]:
-    rows: Iterator[Row] = (
-        {"job_id": job_id, "position": position, **unit} for position, unit in enumerate(units)
-    )
+    rows: Iterator[Row] = ({"job_id": job_id, **unit} for unit in units)
     while page := list(islice(rows, ROWS_PER_PAGE)):
         yield page
 
@@ -317,5 +349,17 @@ def _add_segments(tx: Connection, job_id: str, page: Sequence[Row]) -> None:
         mark_takes_used(tx, list(cached.values()))
 
 
-def _add_chapters(tx: Connection, page: Sequence[Row]) -> None:
+def _add_chapters(
+    tx: Connection,
+    page: Sequence[Row],
+    copied: Mapping[int, CopiedChapter],
+    plans: Mapping[int, Row],
+) -> None:
+    positions = [row["position"] for row in page]
+    own_copies = [copied[position] for position in positions if position in copied]
+    refuse_if_changed(tx, own_copies)
     tx.execute(insert(chapters), page)
+    if own_plans := [plans[position] for position in positions if position in plans]:
+        tx.execute(insert(chapter_plans), own_plans)
+    if own_copies:
+        finish_copies(tx, page[0]["job_id"], own_copies)

@@ -1,15 +1,18 @@
 """Reads a project's chapters, lines and conflicts. Use the snapshot that gave the project."""
 
+import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, select, tuple_
+from sqlalchemy import JSON, ColumnElement, Select, Text, cast, select, tuple_
 
 from store.database import Database
 from store.jobs.drafts import ROWS_PER_PAGE
 from store.projects.records import Conflict, Project, StoredChapter, StoredLine, columns_of
 from store.tables import edition_chapters, edition_conflicts, edition_lines
+
+PACKED_PER_PAGE = 2000
 
 LineQuery = Select[*tuple[Any, ...]]
 
@@ -29,6 +32,25 @@ class LineFilter:
     row: int | None = None
     is_changed: bool | None = None
     is_skipped: bool | None = None
+
+
+class PackedLine(NamedTuple):
+    """It holds what rendering needs of a line, with its JSON still as text, which is quicker."""
+
+    chapter: int
+    position: int
+    row: int | None
+    is_skipped: bool
+    is_removed: bool
+    original: str | None
+    edits: str
+    identities: str | None
+
+
+_PACKED = [
+    cast(column, Text) if isinstance(column.type, JSON) else column
+    for column in _line[PackedLine._fields]
+]
 
 
 def list_chapters(
@@ -78,6 +100,25 @@ def all_lines(
         last = page[-1]
 
 
+def packed_lines(db: Database, project: Project) -> Iterator[PackedLine]:
+    last = None
+    while True:
+        query = select_lines(project, last).with_only_columns(*_PACKED).limit(PACKED_PER_PAGE)
+        with db.read() as tx:
+            page = list(map(PackedLine._make, tx.execute(query).all()))
+        yield from page
+        if len(page) < PACKED_PER_PAGE:
+            return
+        last = page[-1]
+
+
+def unpack_line(line: PackedLine) -> StoredLine:
+    """Return the line without its id, version, group or history."""
+    original, edits, identities = (json.loads(text) if text else None for text in line[-3:])
+    place = line.chapter, line.position, line.row
+    return StoredLine("", *place, 0, original, edits or {}, line.is_skipped, identities=identities)
+
+
 def list_conflicts(
     db: Database, project: Project, *, limit: int, after: str = ""
 ) -> list[Conflict]:
@@ -94,7 +135,7 @@ def all_conflicts(db: Database, project: Project) -> Iterator[Conflict]:
         after = page[-1].id
 
 
-def select_lines(project: Project, after: StoredLine | None = None) -> LineQuery:
+def select_lines(project: Project, after: StoredLine | PackedLine | None = None) -> LineQuery:
     query = _LINES.where(_line.edition_id == project.edition_id)
     if after is None:
         return query

@@ -73,10 +73,10 @@ def test_a_project_is_edited_and_rendered_although_responses_are_lost(
     lost = []
 
     def lose_each_first_change(request, response):
-        if request.url.path.endswith(("/lines", "/render")) or request.method == "PATCH":
-            if request.method != "GET" and request.content not in lost:
-                lost.append(request.content)
-                raise httpx2.ReadError("The connection was reset.")
+        is_change = request.url.path.endswith(("/lines", "/render")) or request.method == "PATCH"
+        if is_change and request.method != "GET" and request.content not in lost:
+            lost.append(request.content)
+            raise httpx2.ReadError("The connection was reset.")
         return response
 
     client, book, names = client_through(lose_each_first_change), tmp_path / "a.csv", tmp_path / "n"

@@ -27,6 +27,7 @@ TABLE = {
     "Books being read": "books_at_once",
     "Job": "CHARACTERS ROWS SENTENCES",
     "Row, paragraph or `input`": "ROW_CHARACTERS ROW_DELIMITERS",
+    "A project's line, as edited": "EDITED_CHARACTERS",
     "Text as spoken": "SPOKEN_GROWTH",
     "Pauses": "PAUSE_SECONDS SILENCE_MINUTES PAUSED_HOURS",
     "CSV or text": "LINES COLUMNS",

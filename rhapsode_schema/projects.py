@@ -5,7 +5,15 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from rhapsode_schema.fields import MAX_EDITED_CHARACTERS, Language, Name, Note, Request, ShortText, Text
+from rhapsode_schema.fields import (
+    MAX_EDITED_CHARACTERS,
+    Language,
+    Name,
+    Note,
+    Request,
+    ShortText,
+    Text,
+)
 from rhapsode_schema.options import MAX_SEED, MAX_SPEED, MIN_SEED, MIN_SPEED
 from rhapsode_schema.responses import Response, one_of
 

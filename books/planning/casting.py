@@ -22,7 +22,7 @@ LISTED_SPEAKERS = 20
 NAME_CHARACTERS = 200
 _ROW_FIELDS = ("model", "voice", "speed", "seed", "language", "instructions")
 
-# A line's voice depends on these fields alone.
+# A line's voice depends only on these fields, and on whether its speaker is doubtful.
 VOICE_FIELDS = (*_ROW_FIELDS, "speaker", "ref_audio", "ref_text")
 
 ClipFinder = Callable[[str], bytes]

@@ -11,6 +11,7 @@ from books.book_pronunciations import with_marked_words
 from books.planning.casting import VOICE_FIELDS, VoiceResolver
 from books.planning.languages import check_language
 from books.planning.size_limits import SpokenExtent
+from books.speakers.schema import is_doubtful
 from models.catalog import ResolvedVoice
 from models.catalog.entry import Entry
 from models.errors import MarkupError
@@ -47,7 +48,8 @@ class Narration:
 class NarrationLog:
     """Holds what narrating some lines depended on, and what it found besides its phrases."""
 
-    voices: dict[tuple[Any, ...], ResolvedVoice] = field(default_factory=dict)  # By VOICE_FIELDS.
+    # Each key is a line's `VOICE_FIELDS`, and then whether its speaker is doubtful.
+    voices: dict[tuple[Any, ...], ResolvedVoice] = field(default_factory=dict)
     close_guesses: int = 0
     listed_guesses: list[str] = field(default_factory=list)
 
@@ -84,7 +86,10 @@ class Narrator:
 
     def find_voice(self, settings: Sequence[Any]) -> ResolvedVoice | None:
         """Return the voice that a key of a log's `voices` leads to now."""
-        return self._resolver.find(Line("", **dict(zip(VOICE_FIELDS, settings, strict=True))))
+        *values, has_doubt = settings
+        line = Line("", **dict(zip(VOICE_FIELDS, values, strict=True)))
+        doubted = replace(line, guess=line.speaker, confidence=0)
+        return self._resolver.find(doubted if has_doubt else line)
 
     def count_as_narrated(
         self, sentences: int, close_guesses: int, listed_guesses: Sequence[str]
@@ -106,7 +111,7 @@ class Narrator:
     def _cast(self, line: Line) -> ResolvedVoice | None:
         voice = self._resolver.cast(line)
         if voice is not None and self.log is not None:
-            self.log.voices[_voice_settings(line)] = voice
+            self.log.voices[*_voice_settings(line), is_doubtful(line)] = voice
         return voice
 
     def _note_close_guesses(self, phrase: Phrase, row: int | None) -> None:

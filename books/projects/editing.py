@@ -12,6 +12,7 @@ from books.projects.conflicts import STORED_NAMES, overruled
 from books.projects.identities import identities_of, joined_identities
 from books.projects.merging import STRUCTURE
 from books.projects.speakers import guess_around
+from books.speakers.lines import boundary_between
 from configs.limits import MAX_ROWS
 from models.keys import digest
 from store.errors import ConflictError, NotFoundError
@@ -84,6 +85,7 @@ class Editor:
                 check_text(self.context, text, param="at")
             early, late = _split_marked_words(old, at)
             opening = {"text": texts[0], "marked_words": early, "pause_seconds": None}
+            opening["boundary"] = boundary_between(*texts)  # The paragraph goes on.
             first = replace(_edited(old, opening), group_id=old.group_id or old.id)
             first = self._replace(writer, old, first)
             # A file is named by a line's id, so only the first part keeps it.

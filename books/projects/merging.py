@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, groupby, pairwise
 
+from books.manuscripts.book import Book
 from books.manuscripts.spool import Spool
 from books.projects.conflicts import overruled
 from books.projects.conversion import to_line
@@ -28,14 +29,23 @@ class OldEdition:
     lines: Spool[StoredLine]
 
 
-def merge_editions(old: OldEdition, new: Draft, merged: Draft) -> None:
-    """Fill `merged` with the new manuscript's lines, as the old edition's edits change them."""
-    _Merge(old, new, merged).run()
+def merge_editions(old: OldEdition, new: Draft, merged: Draft, is_table: bool) -> None:
+    """Fill `merged` with the new manuscript's lines, as the old edition's edits change them.
+
+    A table, such as an export, cannot mark words or headings, so it leaves the old marks in place.
+    """
+    _Merge(old, new, merged, is_table).run()
+
+
+def with_details_of(old: Book, table: Book) -> Book:
+    """Give a table the details, cover and pronunciations that it has no place for."""
+    own: Fields = {name: value for name, value in vars(table).items() if value}
+    return replace(replace(old, left_out=[], cast=None), **own)
 
 
 class _Merge:
-    def __init__(self, old: OldEdition, new: Draft, merged: Draft) -> None:
-        self._old, self._new, self._merged = old, new, merged
+    def __init__(self, old: OldEdition, new: Draft, merged: Draft, is_table: bool) -> None:
+        self._old, self._new, self._merged, self._is_table = old, new, merged, is_table
         self._pairs = pair_lines(old.lines, new.lines)
         self._new_index = {old: new for new, old in enumerate(self._pairs) if old != UNPAIRED}
         self._spare_rows = count(new.last_row + 1)
@@ -113,10 +123,12 @@ class _Merge:
         if source := next(
             (unused.pop(at) for at, _ in sources.most_common() if at in unused), None
         ):
-            is_same = source.fields == chapter.fields and order == self._old_orders[source.position]
+            fields = source.fields | chapter.fields if self._is_table else chapter.fields
+            is_same = source.fields == fields and order == self._old_orders[source.position]
             self._merged.chapters[-1] = replace(
                 self._merged.chapters[-1],
                 id=source.id,
+                fields=fields,
                 version=source.version if is_same else self._merged.revision,
                 rendered_revision=source.rendered_revision,
                 job_id=source.job_id,
@@ -139,6 +151,8 @@ class _Merge:
 
     def _merge_line(self, old: StoredLine, new: StoredLine, title: str) -> StoredLine:
         theirs, is_broken = new.values, old.group_id in self._broken_groups
+        if self._is_table and (words := old.values.get("marked_words")):
+            theirs = {"marked_words": words} | theirs
         kept, lost = _merge_fields(old, theirs, is_broken=is_broken)
         is_skipped = old.is_skipped and new.text in (old.text, (old.original or {}).get("text"))
         if is_skipped != old.is_skipped:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from books.context import Context
 from books.manuscripts.manuscript import Manuscript
@@ -11,7 +11,7 @@ from books.manuscripts.spool import Spool
 from books.planning.planner import Planner
 from books.projects.conversion import new_edition, to_book
 from books.projects.drafts import Draft
-from books.projects.merging import OldEdition, merge_editions
+from books.projects.merging import OldEdition, merge_editions, with_details_of
 from books.projects.options import READING, changed_options
 from books.projects.speakers import guess_around_edits, stored_cast
 from books.projects.stored_manuscript import StoredManuscript
@@ -93,7 +93,7 @@ def _import(planner: Planner, spec: BookSpec, uploads: Uploads, files: ExitStack
             draft = files.enter_context(Draft(revision=1))
             draft.add_manuscript(read)
         else:
-            draft = _merged(context.db, owner, spec.project, read, files)
+            draft = _merged(context, owner, spec.project, read, files)
             if read.book.cast:
                 guess_around_edits(draft.lines, read.book.cast)
     edition = new_edition(owner, read.book, own)
@@ -102,18 +102,23 @@ def _import(planner: Planner, spec: BookSpec, uploads: Uploads, files: ExitStack
     return OpenBook(project_id, files.enter_context(manuscript), edition, draft.revision, (), draft)
 
 
-def _merged(db: Database, owner: str, project_id: str, read: Manuscript, files: ExitStack) -> Draft:
+def _merged(
+    context: Context, owner: str, project_id: str, read: Manuscript, files: ExitStack
+) -> Draft:
     with closing(Spool[StoredLine]()) as old_lines:
-        with db.snapshot() as snapshot:
+        with context.db.snapshot() as snapshot:
             project = get_project(snapshot, owner, project_id, with_options=False)
             merged = files.enter_context(Draft(project.revision + 1))
             old = _copy_edition(snapshot, project, old_lines, merged)
+            if read.is_table and project.edition_id:
+                old_book = to_book(context, owner, get_edition(snapshot, project.edition_id))
+                read.book = with_details_of(old_book, read.book)
         if not old.chapters:
             merged.add_manuscript(read)
             return merged
         with Draft(merged.revision) as new:
             new.add_manuscript(read)
-            merge_editions(old, new, merged)
+            merge_editions(old, new, merged, read.is_table)
     return merged
 
 

@@ -38,7 +38,7 @@ def guess_around(db: Database, owner: str, project_id: str, old: StoredLine) -> 
         lines = lines_around(snapshot, project, old, NEARBY_LINES) if cast else []
     if cast and sum(len(line.text) for line in lines) <= NEARBY_CHARACTERS:
         before = [old if line.id == old.id else line for line in lines]
-        store_guesses(db, project.edition_id, [line for _, line in _revised(before, lines, cast)])
+        store_guesses(db, project, [line for _, line in _revised(before, lines, cast)])
 
 
 def guess_around_edits(lines: Spool[StoredLine], cast: dict[str, Any]) -> None:

@@ -111,7 +111,7 @@ def _split(line: Line, quotes: Sequence[Quote], diagnostics: Diagnostics) -> lis
             speaker=piece.speaker,
             guess=piece.guess,
             confidence=piece.confidence,
-            boundary=_boundary(piece.text, following.text) if following else line.boundary,
+            boundary=boundary_between(piece.text, following.text) if following else line.boundary,
             pause_seconds=None if following else line.pause_seconds,
             marked_words=tuple(each for each in line.marked_words if each.written in piece.text),
         )
@@ -119,7 +119,7 @@ def _split(line: Line, quotes: Sequence[Quote], diagnostics: Diagnostics) -> lis
     ]
 
 
-def _boundary(text: str, following: str) -> Boundary:
+def boundary_between(text: str, following: str) -> Boundary:
     """A question mark does not end the sentence if "she asked" follows it."""
     first = _FIRST_LETTER.search(following)
     goes_on = first is not None and first[0].islower()

@@ -118,7 +118,9 @@ class SpeakerFinder:
         voices = self._casting(book, language, previous).characters
         people = [voices[each.name] for each in book.characters]
         found = FoundCast(self.options.key, language, is_guessed, people)
-        result = Manuscript(replace(manuscript.book, cast=asdict(found)))
+        result = Manuscript(
+            replace(manuscript.book, cast=asdict(found)), is_table=manuscript.is_table
+        )
         for chapter in book.chapters:
             result.add(chapter)
             for line in chapter.lines:

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import update
-
 from store.database import Database
+from store.projects.line_writer import writing_lines
 from store.projects.lines import select_lines
 from store.projects.records import Project, StoredLine
 from store.tables import edition_lines
@@ -29,9 +28,8 @@ def lines_around(
     return [StoredLine(*row) for row in rows]
 
 
-def store_guesses(db: Database, edition_id: str, lines: Sequence[StoredLine]) -> None:
+def store_guesses(db: Database, project: Project, lines: Sequence[StoredLine]) -> None:
     """Store each line's `original`. Its version stays, so that nobody's next edit is refused."""
-    with db.write() as tx:
-        for line in lines:
-            own = update(edition_lines).filter_by(edition_id=edition_id, id=line.id)
-            tx.execute(own.values(original=line.original))
+    with writing_lines(db, project.owner, project.id) as writer:
+        for line in lines if writer.project.edition_id == project.edition_id else ():
+            writer.replace_original(line)

@@ -61,6 +61,12 @@ class LineWriter:
         self._recount(new, old.is_removed - new.is_removed, new.is_spoken - old.is_spoken)
         return new
 
+    def replace_original(self, line: StoredLine) -> None:
+        """Only its chapter gets a new version. The line's text must be as it was."""
+        own = update(edition_lines).filter_by(**self._edition, id=line.id)
+        self._tx.execute(own.values(original=line.original))
+        self._recount(line, 0, 0)
+
     def insert(self, line: StoredLine) -> StoredLine:
         """Put the line at its position, before any line that has it, and give it the next row."""
         gap_end = line.position - line.position % POSITION_GAP + POSITION_GAP

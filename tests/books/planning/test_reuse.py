@@ -159,3 +159,12 @@ def test_a_job_that_is_deleted_while_it_is_copied_loses_nothing(service, planned
     monkeypatch.setattr("books.planning.reuse.finished_chapters", find_and_delete)
     assert service.files(project.render()) == files
     assert len(service.rows(tables.jobs)) == 1
+
+
+def test_a_cast_books_chapters_are_copied_with_their_voices(service, planned):
+    book = 'chapter,text\nOne,"""Come in,"" said Ann."\nTwo,"""Go away."" He left."\n'
+    project = start(service, planned, book, dialogue_voice="high")
+    project.change("He left", text="He stayed.")
+    job_id = project.render()
+    assert [text.strip() for text in planned] == ['"Go away."', "He stayed."]
+    assert outcome(service, job_id) == outcome(service, render_afresh(service, project))

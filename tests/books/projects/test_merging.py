@@ -126,3 +126,16 @@ def test_any_edits_survive_the_same_manuscript_and_their_own_export(project, see
     exported = project.http.get(f"{project.path}/export").content
     assert (project.revise(exported)["conflicts"], content()) == ([], edited)
     assert not any(line["edited"] for line in project.lines())
+
+
+def test_sending_back_the_export_of_a_book_changes_no_file(service):
+    book = (
+        "---\ntitle: Fog\nauthor: Ida\n---\n\n# 1. Fog\n\nShe *did* go. He stayed.\n\nNight fell.\n"
+    )
+    project = Edited(service, book, name="fog.md", speak_titles=True, format="flac")
+    service.finish_everything()
+    project.act("She", "split", at=project.texts()[1].index("He"))
+    version = project.revise(service.http.get(f"{project.path}/export").content)
+    assert (version["changed_lines"], version["cost"]["new_segments"]) == (0, 0)
+    assert project.get()["details"] == {"title": "Fog", "author": "Ida"}
+    assert service.files(project.render()) == service.files(project.first_job)

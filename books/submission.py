@@ -37,7 +37,7 @@ from store.jobs.background import Unplanned, accept_unplanned, store_plan
 from store.jobs.books import StoredBook
 from store.jobs.submissions import IdempotencyKey, NewJob, Work, accept
 from store.scheduling.leases import Lease
-from store.scheduling.routing import generation_queue, planning_queue, served_queues
+from store.scheduling.routing import generation_queue, is_cloned_by, planning_queue, served_queues
 from store.workers import live_workers
 
 _ORIGINAL_BOOK_FIELDS = {
@@ -153,7 +153,8 @@ def read_and_plan(planner: Planner, spec: Spec, uploads: Uploads) -> Plan:
 def _prepare(context: Context, plan: Plan) -> tuple[NewJob, Work]:
     """Store the blobs that the plan names, and return the rows to commit."""
     spec, diagnostics = plan.spec, plan.diagnostics
-    queues = _route(context, plan.engines.values(), spec.device, diagnostics)
+    references = [plan.references.references[each] for each in plan.segments.reference_keys]
+    queues = _route(context, plan.engines.values(), references, spec.device, diagnostics)
     proofed = proofed_engines(context, plan.engines.values(), spec.proof, diagnostics)
     files, lexicon_blob, draft_blob = {}, None, None
     if plan.epub_draft:
@@ -194,7 +195,7 @@ def _prepare(context: Context, plan: Plan) -> tuple[NewJob, Work]:
         queues,
         plan.files.chapters,
         plan.segments.planned,
-        [plan.references.references[each] for each in plan.segments.reference_keys],
+        references,
         proofed=proofed,
         book=book and _as_narrated(book, plan),
         binding=plan.files.binding,
@@ -228,7 +229,7 @@ def submit_voice(
             param="extra_params",
         )
     reference = references.references[resolved.voice.fingerprint]
-    queues = _route(context, [resolved.entry], None, diagnostics)
+    queues = _route(context, [resolved.entry], [reference], None, diagnostics)
     job = NewJob(owner=owner, kind="voice", title=voice.name, warnings=diagnostics.warnings)
     work = Work(queues, references=[reference], voice=voice)
     return _logged(job, accept(context.db, job, _with_blobs(context, references, job, work, {})))
@@ -292,14 +293,24 @@ def _logged(job: NewJob, job_id: str) -> str:
 
 
 def _route(
-    context: Context, entries: Iterable[Entry[Any]], device: str | None, diagnostics: Diagnostics
+    context: Context,
+    entries: Iterable[Entry[Any]],
+    references: Iterable[StoredReference],
+    device: str | None,
+    diagnostics: Diagnostics,
 ) -> dict[str, str]:
     """Return each engine's queue."""
     workers = live_workers(context.db)
+    cloned = {reference.engine for reference in references}
     queues = {}
     for entry in entries:
+        missing = None
         if not entry.is_installed and not served_queues(entry.name, workers):
-            message = f"Model {entry.name} is not installed on any worker. {entry.how_to_install}"
+            missing = f"Model {entry.name}"
+        elif entry.name in cloned and not (entry.can_clone or is_cloned_by(entry.name, workers)):
+            missing = f"Cloning with {entry.name}"
+        if missing:
+            message = f"{missing} is not installed on any worker. {entry.how_to_install}"
             # With a shared broker, the worker that has it may only be restarting.
             if context.settings.broker_url is None:
                 raise InvalidRequestError(message, param="model", code="model_not_installed")

@@ -36,7 +36,7 @@ def pull_models(
             if entry.prepares_voices:
                 _prepare(entry, named, report)
             pulled.append(name)
-            if (entry.cloning or can_proof(settings)) and settings.asr.device is None:
+            if (entry.can_clone or can_proof(settings)) and settings.asr.device is None:
                 transcribes_on |= devices
     if settings.asr.mode != "off":
         for checkpoint in {Checkpoint.of(settings.asr, device) for device in transcribes_on}:

@@ -58,11 +58,7 @@ class Catalog:
 
     def served_on(self, device_type: str) -> list[Entry[Any]]:
         """List the engines that a worker of this installation can run on that device type."""
-        return [
-            entry
-            for entry in self.entries.values()
-            if device_type in entry.settings.devices and entry.is_installed
-        ]
+        return [entry for entry in self.entries.values() if entry.runs_on(device_type)]
 
     def has_voice(self, name: str) -> bool:
         try:

@@ -74,7 +74,8 @@ class Entry(ABC, Generic[OptionsT]):
     """The engine is never given a longer text at once."""
     devices: ClassVar[tuple[DeviceType, ...]] = DEVICE_TYPES
     needs: tuple[str, ...] = ()
-    """The base install lacks these modules. A worker without them does not serve this engine."""
+    """A worker without these modules does not serve this engine. An engine that names any is large:
+    it is loaded at first use, and unloaded when idle."""
     extra: ClassVar[str] = "torch"
     """This extra installs them."""
     about: ClassVar[About | None] = None
@@ -116,6 +117,15 @@ class Entry(ABC, Generic[OptionsT]):
     @property
     def is_installed(self) -> bool:
         return are_installed(self.needs)
+
+    @property
+    def can_clone(self) -> bool:
+        """Tell whether this installation has what cloning needs. Another machine's may."""
+        return self.cloning is not None and self.is_installed
+
+    def runs_on(self, device_type: str) -> bool:
+        """Tell whether a worker of this installation serves the engine on that device type."""
+        return device_type in self.settings.devices and self.is_installed
 
     @property
     def how_to_install(self) -> str:

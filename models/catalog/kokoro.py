@@ -7,11 +7,12 @@ from functools import cached_property
 from math import lcm
 from typing import Literal, Self
 
-from configs.settings import ExistingFolder, Section
+from configs.settings import EngineSettings, ExistingFolder, Section
 from models.catalog import kokoro_files
 from models.catalog.entry import About, Cloning, Entry, Voice, similar_names
 from models.catalog.kokoro_packs import LANGUAGES, STOCK_PACKS, nearest_language
 from models.errors import RefusedError
+from models.extras import are_installed
 from models.hub import Report
 from models.keys import digest
 from models.text.languages import espeak_voice_for
@@ -19,6 +20,7 @@ from models.text.languages import espeak_voice_for
 SAMPLE_RATE = 24_000
 FRAME_SAMPLES = 600  # Durations are counted in these frames.
 MAX_BLENDED = 8
+TORCH_MODULES = ("torch", "torchaudio", "transformers", "safetensors")
 ACCELERATOR_MEMORY_MB = 3000  # This holds the weights, and either a small batch or a fitting.
 _PART = re.compile(r"\s*(\w+)\s*(?:\(\s*([0-9]{1,12}(?:\.[0-9]{1,4})?|\.[0-9]{1,4})\s*\)\s*)?")
 
@@ -58,7 +60,7 @@ class KokoroEntry(Entry[KokoroOptions]):
     # The model rushes through longer inputs, and its memory grows with their length.
     max_characters = 300
     devices = ("cuda", "rocm", "xpu", "mps", "cpu")
-    needs = ("torch", "torchaudio", "transformers", "safetensors")
+    needs: tuple[str, ...] = TORCH_MODULES
     cloning = Cloning(
         sample_rate=SAMPLE_RATE,
         hop=FRAME_SAMPLES,
@@ -84,6 +86,21 @@ class KokoroEntry(Entry[KokoroOptions]):
     takes_phonemes = True
     Options = KokoroOptions
     Params = KokoroParams
+
+    def __init__(self, name: str, settings: EngineSettings, options: KokoroOptions) -> None:
+        super().__init__(name, settings, options)
+        self._has_torch = are_installed(TORCH_MODULES)
+        if not self._has_torch:
+            # The two engines differ only by rounding, so they share a revision and their takes.
+            self.engine = "models.engines.kokoro.without_torch.engine:OnnxKokoroEngine"
+            self.needs = ("onnxruntime",)
+
+    @property
+    def can_clone(self) -> bool:
+        return self._has_torch
+
+    def runs_on(self, device_type: str) -> bool:
+        return super().runs_on(device_type) and (self._has_torch or device_type == "cpu")
 
     def on(self, device_type: str) -> Self:
         """On a CPU it is not a large model, so that workers that only run Piper never load it."""
@@ -144,7 +161,8 @@ class KokoroEntry(Entry[KokoroOptions]):
             kokoro_files.model_file(name, report)
         for name in STOCK_PACKS:  # Cloning starts from all of them.
             self.packs.read_stock(name, report)
-        kokoro_files.aligner_folder(report)
+        if self.can_clone:
+            kokoro_files.aligner_folder(report)
 
     def advise(self, unknown_voice: str) -> str:
         names, wanted = self.packs.names(), unknown_voice[:100].lower()

@@ -38,6 +38,11 @@ def served_queues(engine: str, workers: Iterable[WorkerRecord]) -> list[str]:
     return [queue for queue in DEVICE_TYPES if queue in served]
 
 
+def is_cloned_by(engine: str, workers: Iterable[WorkerRecord]) -> bool:
+    """Tell whether one of these workers prepares cloned voices for the engine."""
+    return any(each.queue.endswith(VOICES_LANE) and engine in each.engines for each in workers)
+
+
 def generation_queue(
     engine: str, devices: Sequence[str], asked: str | None, workers: Iterable[WorkerRecord]
 ) -> str:

@@ -51,7 +51,7 @@ class Slot:
         """Return the engines that a worker in this slot serves."""
         if self.queue.endswith(VOICES_LANE):
             served = catalog.served_on(self.queue.removesuffix(VOICES_LANE))
-            return [entry for entry in served if entry.cloning]
+            return [entry for entry in served if entry.can_clone]
         return catalog.served_on(self.queue)
 
     def serves(self, settings: Settings, catalog: Catalog) -> list[str]:

@@ -20,11 +20,12 @@ PEER = Path(__file__).parents[1] / "kokoro_peer.py"
 
 
 def measure(trial: Trial) -> Iterator[Comparison]:
-    if not (find_spec("kokoro_onnx") and find_spec("torch")):
-        raise MissingError("Run `pip install '.[torch]' kokoro-onnx`.")
-    from models.engines.kokoro.weights import load_weights
+    if not find_spec("kokoro_onnx"):
+        raise MissingError("Run `pip install kokoro-onnx`.")
+    if find_spec("torch"):
+        from models.engines.kokoro.weights import load_weights
 
-    load_weights(quietly)  # Neither is timed for its downloads, nor ours for converting them once.
+        load_weights(quietly)  # Ours is not timed for converting them once.
     entry = Catalog(load_settings()).entries["kokoro"]
     voice, voices, wav = entry.default_voice, trial.folder / "voices.npz", trial.folder / "peer.wav"
     pack = np.frombuffer(entry.packs.read(voice, quietly), "<f4")

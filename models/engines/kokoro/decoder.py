@@ -6,14 +6,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from models.engines.kokoro.constants import (
+    CURVE_SAMPLES,
+    FFT_HOP,
+    FFT_SIZE,
+    SINE_AMPLITUDE,
+    UNVOICED_NOISE,
+    VOICED_HERTZ,
+    VOICED_NOISE,
+)
 from models.engines.kokoro.layers import Layers, Norm
 
 # The catalog states these too. The model imports only torch and NumPy, so that it runs anywhere.
 SAMPLE_RATE, FRAME_SAMPLES = 24_000, 600
-CURVE_SAMPLES = FRAME_SAMPLES // 2  # Pitch and energy have a point every so many samples.
-VOICED_HERTZ = 10
-SINE_AMPLITUDE, VOICED_NOISE, UNVOICED_NOISE = 0.1, 0.003, 0.1 / 3
-FFT_SIZE, FFT_HOP = 20, 5
 UPSAMPLING = (10, 6)
 # These are multiples of the rates of the generator's stages, each with the width of its notch.
 TONES_HERTZ = dict.fromkeys(range(4000, 12001, 800), 6) | dict.fromkeys((0, 4800, 9600), 25)

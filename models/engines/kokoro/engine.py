@@ -12,20 +12,21 @@ from torch import Tensor
 from models.audio.samples import Audio
 from models.catalog import kokoro_files
 from models.catalog.kokoro import SAMPLE_RATE, KokoroEntry, KokoroParams
-from models.catalog.kokoro_packs import STOCK_PACKS, nearest_language
+from models.catalog.kokoro_packs import STOCK_PACKS
 from models.compiled.targets import usable_targets
 from models.devices import torch_name
 from models.engines.kokoro.batched.pipeline import BatchPipeline, Row, fastest_padded_layers
 from models.engines.kokoro.cloning.fitted_voice import FittedVoice
 from models.engines.kokoro.cloning.recipe import EFFORTS, clone_voice
 from models.engines.kokoro.layers import Layers
-from models.engines.kokoro.phonemes import Phonemiser, split_chunks
+from models.engines.kokoro.loading import read_blend
+from models.engines.kokoro.phonemes import Phonemiser, choose_language, split_chunks
 from models.engines.kokoro.voices import LoadedVoice, Speech, StockVoice, read_pack
 from models.engines.kokoro.weights import load_weights
 from models.engines.kokoro.word_timing import time_words
 from models.engines.protocol import Outcome
 from models.engines.torch_tools import choose_dtype
-from models.errors import ModelUnavailableError, UnspeakableError
+from models.errors import UnspeakableError
 from models.hub import Report
 from models.references.reference import Reference, Tokens
 from models.utterance import Utterance
@@ -128,30 +129,16 @@ class KokoroEngine:
             voice = self._stock_voices.get(manner.voice_fingerprint, voice)
         if voice is None:
             raise RuntimeError("Load a voice before speaking.")
-        language = _choose_language(manner.language, voice.language)
-        symbols = phonemiser.phonemise(utterance.text, language)
-        if not symbols:
-            raise UnspeakableError(
-                "The voice has no sounds for this text. "
-                "Spell it out, or choose a voice of its language."
-            )
+        language = choose_language(manner.language, voice.language)
+        symbols = phonemiser.phonemise_or_refuse(utterance.text, language)
         noise, chunks = utterance.random_generator(), split_chunks(symbols, manner.speed)
         rows = [Row(voice, phonemiser.ids(chunk), manner.speed, noise) for chunk in chunks]
         return _Text(utterance, language, symbols, rows)
 
     def _read_voice(self, voice: str, fingerprint: str, report: Report) -> StockVoice:
-        found, blend = self._entry.find_voice(voice), self._entry.find_blend(voice)
-        if found is None or blend is None or found.fingerprint != fingerprint:
-            raise ModelUnavailableError(
-                f"This worker does not have the version of voice {voice} that the job was accepted "
-                "with. Give every machine the same voice files, then submit the job again."
-            )
-        parts = [
-            float(share) * read_pack(self._entry.packs.read(name, report))
-            for name, share in blend.shares.items()
-        ]
+        pack, language = read_blend(self._entry, voice, fingerprint, report)
         layers = self._load_model(report).layers
-        return StockVoice(layers, blend.language, layers.tensor(torch.stack(parts).sum(0)))
+        return StockVoice(layers, language, layers.tensor(pack))
 
     def _load_model(self, report: Report) -> _Model:
         if self._model is None:
@@ -205,12 +192,3 @@ def _in_order(numbered: Iterator[tuple[int, Outcome]]) -> Iterator[Outcome]:
         while due in early:
             yield early.pop(due)
             due += 1
-
-
-def _choose_language(asked: str | None, own: str) -> str:
-    if asked is None or asked.lower() == own[:2]:  # Plain `en` keeps a British voice British.
-        return own
-    language = nearest_language(asked)
-    if language is None:
-        raise UnspeakableError(f"Kokoro does not speak {asked!r}. Choose another model.")
-    return language

@@ -9,13 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from models.engines.kokoro.constants import NORM_EPSILON, SNAKE_DILATIONS
+
 Measure = Callable[[], tuple[Tensor, Tensor]]
 """Finds the mean and the spread of each channel of a signal."""
 Norm = Callable[[str, Measure], tuple[Tensor, Tensor]]
 """Returns each channel's scale and shift at a named layer. A voice enters the network this way."""
-
-NORM_EPSILON = 1e-5
-SNAKE_DILATIONS = (1, 3, 5)
 
 
 class Layers:

@@ -8,6 +8,8 @@ from difflib import SequenceMatcher
 from itertools import accumulate, pairwise
 from pathlib import Path
 
+from models.catalog.kokoro_packs import nearest_language
+from models.errors import UnspeakableError
 from models.text.espeak import ipa_clauses, phonemise_with_ipa
 from models.text.inline_ipa import split_words, strip_ipa
 from models.text.languages import espeak_voice_for
@@ -68,6 +70,14 @@ class Phonemiser:
         )
         return " ".join(known.split()) if any(map(is_sound, known)) else ""
 
+    def phonemise_or_refuse(self, text: str, language: str) -> str:
+        if symbols := self.phonemise(text, language):
+            return symbols
+        raise UnspeakableError(
+            "The voice has no sounds for this text. "
+            "Spell it out, or choose a voice of its language."
+        )
+
     def ids(self, symbols: str) -> list[int]:
         """Return the symbols' ids, with a silence before and after."""
         return [0, *(self._vocabulary[symbol] for symbol in symbols), 0]
@@ -96,6 +106,15 @@ class Phonemiser:
                 start += 1
             spans.append((strip_ipa(word), start, end))
         return spans
+
+
+def choose_language(asked: str | None, own: str) -> str:
+    if asked is None or asked.lower() == own[:2]:  # Plain `en` keeps a British voice British.
+        return own
+    language = nearest_language(asked)
+    if language is None:
+        raise UnspeakableError(f"Kokoro does not speak {asked!r}. Choose another model.")
+    return language
 
 
 def _ipa(text: str, espeak_voice: str) -> str:

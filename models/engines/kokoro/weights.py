@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from models.catalog import kokoro_files
-from models.errors import ModelUnavailableError
+from models.engines.kokoro.loading import load_graph, unreadable_weights
 from models.hub import Report
 
 LAYOUT_VERSION = 1
@@ -51,11 +51,7 @@ def read_graph(path: Path) -> dict[str, Tensor]:
     """Convolutions come as [out, tap, in], and the rest as torch has them."""
     import onnx
 
-    remedy = f"Delete {path.resolve()}, and it will be downloaded again."
-    try:
-        graph = onnx.load(path).graph
-    except Exception as error:  # The system and protobuf raise many kinds.
-        raise ModelUnavailableError(f"Cannot read Kokoro's weights: {error}. {remedy}") from error
+    graph = load_graph(path).graph
     stored = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
     arrays = {
         _shorten(name): array.squeeze() if ".alpha" in name else array
@@ -76,9 +72,7 @@ def read_graph(path: Path) -> dict[str, Tensor]:
         elif node.op_type == "LSTM":
             arrays |= _lstm_arrays(layer, *(stored[name] for name in node.input[1:4]))
     if len(arrays) != TENSOR_COUNT:
-        raise ModelUnavailableError(
-            f"Kokoro's graph has {len(arrays)} weights, not {TENSOR_COUNT}. {remedy}"
-        )
+        raise unreadable_weights(path, f"its graph has {len(arrays)} of {TENSOR_COUNT}")
     return {name: torch.from_numpy(array.copy(order="C")) for name, array in arrays.items()}
 
 

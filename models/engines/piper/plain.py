@@ -8,8 +8,8 @@ import numpy as np
 
 from models.audio.samples import Samples
 from models.compiled.disk_cache import as_array
+from models.engines.onnx_sessions import RUNTIME_VERSION, Session, simplified
 from models.engines.piper.inputs import Inputs
-from models.engines.piper.sessions import RUNTIME_VERSION, Session, simplified
 from models.engines.piper.weights import Weights
 
 # A stream is vocoded a window of frames at a time, each about 12 ms. With more context than the

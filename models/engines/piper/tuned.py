@@ -39,8 +39,8 @@ def _keep_freed_memory() -> None:
 
 def _network_or_reason(weights: Path, target: Target) -> Vits | str:
     # onnx and its runtime are slow to import.
+    from models.engines.onnx_sessions import Session
     from models.engines.piper.graphs import with_noise_as_inputs
-    from models.engines.piper.sessions import Session
     from models.engines.piper.vits.from_onnx import read_vits
 
     model = with_noise_as_inputs(weights)

@@ -13,7 +13,8 @@ from torch import Tensor
 
 from models.engines.kokoro.batched import kernels
 from models.engines.kokoro.batched.layers import PaddedLayers
-from models.engines.kokoro.layers import NORM_EPSILON, SNAKE_DILATIONS, Measure, Norm
+from models.engines.kokoro.constants import NORM_EPSILON, SNAKE_DILATIONS
+from models.engines.kokoro.layers import Measure, Norm
 from models.engines.kokoro.voices import STYLE_CHANNELS
 
 SNAKE_TILE = {"height": 32, "width": 128}

@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from models.engines.kokoro.layers import NORM_EPSILON, Layers
+from models.engines.kokoro.constants import NORM_EPSILON
+from models.engines.kokoro.layers import Layers
 
 # These convolutions are nearly all of the arithmetic. The other layers decide timing and pitch,
 # or make the spectrum itself, and stay in float32.

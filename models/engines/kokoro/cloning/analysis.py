@@ -10,11 +10,12 @@ from torch import Tensor
 from models.audio.samples import Samples
 from models.catalog.kokoro import FRAME_SAMPLES, SAMPLE_RATE
 from models.catalog.kokoro_packs import LANGUAGES, nearest_language
-from models.engines.kokoro import decoder, prosody
+from models.engines.kokoro import prosody
 from models.engines.kokoro.cloning import spectra
 from models.engines.kokoro.cloning.alignment import align
 from models.engines.kokoro.cloning.pitch import track_pitch
 from models.engines.kokoro.cloning.prosody_fit import CLEARLY_VOICED_HERTZ, AlignedChunk
+from models.engines.kokoro.constants import CURVE_SAMPLES
 from models.engines.kokoro.layers import Layers
 from models.engines.kokoro.phonemes import Phonemiser, is_sound, split_chunks
 from models.engines.kokoro.voices import StockVoice, style_for
@@ -114,7 +115,7 @@ def _levelled(samples: np.ndarray) -> Tensor:
 
 
 def _check(symbols: str, pitch: Tensor, frames: int) -> None:
-    voiced_seconds = int(pitch.count_nonzero()) * decoder.CURVE_SAMPLES / SAMPLE_RATE
+    voiced_seconds = int(pitch.count_nonzero()) * CURVE_SAMPLES / SAMPLE_RATE
     if voiced_seconds < MIN_VOICED_SECONDS:
         raise UnusableReferenceError(
             "The clip has almost no voiced speech: it is noise or a whisper. "

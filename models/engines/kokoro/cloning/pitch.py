@@ -4,7 +4,7 @@ import numpy as np
 
 from models.audio.samples import Samples
 from models.catalog.kokoro import SAMPLE_RATE
-from models.engines.kokoro.decoder import CURVE_SAMPLES
+from models.engines.kokoro.constants import CURVE_SAMPLES
 
 LOWEST_HERTZ, HIGHEST_HERTZ = 60.0, 650.0
 PERIODS_IN_WINDOW = 3

@@ -8,14 +8,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from models.engines.kokoro.layers import (
-    NORM_EPSILON,
-    SNAKE_DILATIONS,
-    Layers,
-    Measure,
-    Norm,
-    mean_and_std,
-)
+from models.engines.kokoro.constants import NORM_EPSILON, SNAKE_DILATIONS
+from models.engines.kokoro.layers import Layers, Measure, Norm, mean_and_std
 from models.engines.kokoro.tuned.convolution import Convolution
 from models.engines.kokoro.tuned.memory import Pool
 from models.engines.kokoro.tuned.operations import Convolve, SnakeConvolve, Transpose, channel_sums

@@ -9,10 +9,10 @@ import pytest
 from onnx import TensorProto, helper
 
 from models.compiled.targets import TARGETS, usable_targets
+from models.engines.onnx_sessions import Session
 from models.engines.piper import engine, graphs
 from models.engines.piper.inputs import draw_inputs
 from models.engines.piper.plain import PlainNetwork
-from models.engines.piper.sessions import Session
 from models.engines.piper.vits.vocoder import windows
 from models.engines.piper.weights import Weights
 from models.errors import ModelUnavailableError

@@ -1,6 +1,7 @@
 """Runs ONNX graphs on one thread."""
 
 import tempfile
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -8,7 +9,6 @@ import numpy as np
 import onnxruntime
 
 from models.audio.samples import Samples
-from models.engines.piper.inputs import Feed
 
 RUNTIME_VERSION: str = onnxruntime.__version__
 _PROVIDERS = ["CPUExecutionProvider"]
@@ -23,10 +23,14 @@ class Session:
         self._session._model_bytes = None
         self.inputs: list[str] = [each.name for each in self._session.get_inputs()]
 
-    def run(self, feed: Feed) -> Samples:
+    def run(self, feed: Mapping[str, np.ndarray]) -> Samples:
+        [output] = self.run_all(feed)
+        return output
+
+    def run_all(self, feed: Mapping[str, np.ndarray]) -> list[Samples]:
         """Inputs that it has no use for are ignored."""
-        [output] = self._session.run(None, {name: feed[name] for name in self.inputs})
-        return np.asarray(output)
+        outputs = self._session.run(None, {name: feed[name] for name in self.inputs})
+        return list(map(np.asarray, outputs))
 
 
 @cache

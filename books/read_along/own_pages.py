@@ -20,10 +20,10 @@ from books.read_along.draft import Draft
 from books.read_along.marking import PageText
 from books.read_along.package_document import PackageDocument, has_property
 from books.read_along.sentences import Fragment, Sentence, letters_of
+from configs.limits import MAX_METADATA_ELEMENTS
 from models.text.script import Diagnostics
 
 OVERLAY_TYPE = "application/smil+xml"
-MAX_METADATA_ELEMENTS = 2000  # Each may be compared with every other.
 
 _PAGE_TYPES = (XHTML_TYPE, "image/svg+xml")
 _NCX_TYPE = "application/x-dtbncx+xml"

@@ -22,9 +22,9 @@ _TIMING = r"[^\S\n]*+\d++[:.]\d[\d:.,]*+[^\S\n]*+[-–—]{1,3} ?>"
 _OPENING = re.compile(rf"\s*+(?:WEBVTT\b|(?:\d++\s++)?{_TIMING})")
 _TIMING_LINE = re.compile(rf"^{_TIMING}.*$", re.MULTILINE)
 _NOT_A_CUE = re.compile(r"(NOTE|STYLE|REGION)(?:\s|$)")
-_VOICE = re.compile(r"<v(?:\.[^\s<>]*+)? ([^<>]{1,200})>")
+_VOICE = re.compile(r"<v(?:\.[^\s<>]*+)?\s([^<>]{1,200})>")
 _FORMATTING = re.compile(
-    r"</?(?:[ibuscv]|font|lang|ruby|span)(?:[. ][^<>]{0,200})?>|<[\d:.]{5,14}>|<rt>[^<]*+</rt>"
+    r"</?(?:[ibuscv]|font|lang|ruby|span)(?:[.\s][^<>]{0,200})?>|<[\d:.]{5,14}>|<rt>[^<]*+</rt>"
     r"|\{\\[^{}]{0,200}\}|\{/?[ibu]\}|^ ?[-–] ?(?=[^\d\s])",
     re.IGNORECASE | re.MULTILINE,
 )

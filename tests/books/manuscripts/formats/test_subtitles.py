@@ -67,3 +67,9 @@ def test_webvtt_gives_speakers_a_language_and_comments():
 def test_a_file_with_no_cues_is_refused():
     with pytest.raises(InvalidRequestError, match="no cues"):
         read("The ferry leaves at noon.", "a.srt")
+
+
+def test_a_tag_may_hold_a_no_break_space_or_a_tab():
+    cue = "WEBVTT\n\n00:01.000 --> 00:02.000\n<v\u00a0Zoë><lang\ten>Go.</lang>\n"
+    ((_, (line,)),) = read(cue, "a.vtt").chapters
+    assert (line.speaker, line.text) == ("Zoë", "Go.")

@@ -168,14 +168,14 @@ def flat_odt(script, layout, *, has_deletion):
 <office:body><office:text>{"".join(body)}</office:text></office:body></office:document>"""
 
 
-def convert(path, kind):
-    result = path.with_suffix(f".{kind}")
-    if not result.exists():
-        profile = f"-env:UserInstallation={(path.parent / 'profile').resolve().as_uri()}"
-        as_utf8 = ["--infilter=Text (encoded):UTF8"] * (path.suffix == ".txt")
+def convert(paths, kind):
+    """Convert those that are not converted yet, in one call, since LibreOffice starts slowly."""
+    if left := [path for path in paths if not path.with_suffix(f".{kind}").exists()]:
+        folder = left[0].parent
+        profile = f"-env:UserInstallation={(folder.parent / 'profile').resolve().as_uri()}"
+        as_utf8 = ["--infilter=Text (encoded):UTF8"] * (left[0].suffix == ".txt")
         command = ["soffice", profile, "--headless", *as_utf8, "--convert-to", kind]
-        subprocess.run([*command, "--outdir", path.parent, path], check=True, capture_output=True)
-    return result
+        subprocess.run([*command, "--outdir", folder, *left], check=True, capture_output=True)
 
 
 def words(texts):
@@ -218,13 +218,19 @@ def main():
     print(describe_machine())
     print("Book | Layout | Format | Chapters | Words in order | Other words | Furniture spoken | "
           "Whole paragraphs | CPU s")  # fmt: skip
+    cases = []
     for book in options.books:
         name = book.name.partition(".")[0]
         for layout, kind, expected, suffix, content in versions(book):
-            path = options.folder / f"{name}-{layout}.{suffix}"
+            path = options.folder / kind / f"{name}-{layout}.{suffix}"
+            path.parent.mkdir(exist_ok=True)
             path.write_text(content, newline="")
-            figures = compare(expected, convert(path, kind))
-            print(f"{name} | {layout} | {kind} | {figures}", flush=True)
+            cases.append((f"{name} | {layout} | {kind}", expected, path))
+    for kind, suffix in product(FORMATS, (".fodt", ".txt")):
+        own = [each for each in cases if (each[2].parent.name, each[2].suffix) == (kind, suffix)]
+        convert([path for _, _, path in own], kind)
+        for label, expected, path in own:
+            print(f"{label} | {compare(expected, path.with_suffix(f'.{kind}'))}", flush=True)
 
 
 if __name__ == "__main__":

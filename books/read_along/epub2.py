@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element
 
 from books.read_along.documents import local_name
-from books.read_along.package_document import ISO_DATE, PackageDocument, set_property
+from books.read_along.package_document import ISO_DATE, PackageDocument
 
 _NEW_TAGS = {
     "acronym": ("abbr", ""),
@@ -30,7 +30,6 @@ _DROPPED = frozenset((
     "rules", "scheme", "size", "summary", "text", "version", "vlink", "vspace", "xml:space",
 ))  # fmt: skip
 _SIZED_BY_ATTRIBUTES = ("img", "object", "iframe", "embed", "video", "canvas")
-_DECLARED_CONTENT = {"svg": "svg", "math": "mathml", "script": "scripted", "switch": "switch"}
 
 
 def upgrade_package(package: PackageDocument) -> None:
@@ -61,10 +60,8 @@ def upgrade_package(package: PackageDocument) -> None:
         package.set_cover(cover)
 
 
-def upgrade_page(page: Element, item: Element, title: str) -> None:
-    """Turn what HTML5 dropped into styles, and declare what the page holds in its `item`."""
-    for name in {local_name(each) for each in page.iter()} & _DECLARED_CONTENT.keys():
-        set_property(item, _DECLARED_CONTENT[name])
+def upgrade_page(page: Element, title: str) -> None:
+    """Turn what HTML5 dropped into styles."""
     if (head := page.find("head")) is not None:
         head[:] = [each for each in head if each.tag != "meta" or _is_named_meta(each)]
         for element in head.findall("title"):

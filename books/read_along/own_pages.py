@@ -18,7 +18,7 @@ from books.read_along.alignment import locate
 from books.read_along.documents import XHTML, XHTML_TYPE, UnusablePagesError, as_bytes, parse_xml
 from books.read_along.draft import Draft
 from books.read_along.marking import PageText
-from books.read_along.package_document import PackageDocument, has_property
+from books.read_along.package_document import PackageDocument, declare_content, has_property
 from books.read_along.sentences import Fragment, Sentence, letters_of
 from configs.limits import MAX_METADATA_ELEMENTS
 from models.text.script import Diagnostics
@@ -78,8 +78,9 @@ class OwnPages:
             page = self._parse(path)
             if page.tag == "html":
                 page.attrib.setdefault("xmlns", XHTML)
+                declare_content(item, page)
             if is_upgraded and page.tag == "html":
-                epub2.upgrade_page(page, item, title)
+                epub2.upgrade_page(page, title)
             if path in by_page:
                 self._mark_page(path, page, by_page[path], sentences, fragments)
             if path == self.navigation:

@@ -9,13 +9,14 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 from books.manuscripts.book import Book
-from books.read_along.documents import UnusablePagesError, add, link
+from books.read_along.documents import UnusablePagesError, add, link, local_name
 
 DUBLIN_CORE = "http://purl.org/dc/elements/1.1/"
 # A book's bytes must not depend on when it was made, so one with no date of its own gets this.
 UNKNOWN_MODIFIED = "2000-01-01T00:00:00Z"
 
 ISO_DATE = re.compile(r"[0-9]{4}(-[0-9]{2}){0,2}")
+_DECLARED_TAGS = {"svg": "svg", "math": "mathml", "script": "scripted", "switch": "switch"}
 _PLAIN_DETAILS = {
     "publisher": "dc:publisher",
     "date": "dc:date",
@@ -146,6 +147,13 @@ class PackageDocument:
             self.root.set("unique-identifier", own.attrib.setdefault("id", next(self._new_ids)))
         if self.metadata.find("meta[@property='dcterms:modified']") is None:
             self.add_meta("dcterms:modified", UNKNOWN_MODIFIED)
+
+
+def declare_content(item: Element, page: Element) -> None:
+    """Give a page's item the properties that EPUB 3 requires for what the page holds."""
+    tags = {local_name(each) for each in page.iter() if "json" not in each.get("type", "")}
+    for tag in sorted(tags & _DECLARED_TAGS.keys()):
+        set_property(item, _DECLARED_TAGS[tag])
 
 
 def has_property(item: Element, name: str) -> bool:

@@ -200,7 +200,8 @@ def test_serve_stops_cleanly_on_sigterm_with_a_stream_open(shell):
 
 
 def test_help_imports_nothing_heavy(shell):
-    code = "import sys, rhapsode.cli; print(*sys.modules)"
+    code = "import sys, rhapsode.cli as cli; cli.main(['-h'], standalone_mode=False)"
+    code += "; print(*sys.modules)"
     loaded = set(shell.spawn(sys.executable, "-c", code).ends_with(0).stdout.split())
     assert "click" in loaded
     assert not loaded & {"pydantic", "httpx2", "numpy", "sqlalchemy", "celery", "fastapi", "yaml"}

@@ -125,7 +125,8 @@ def _id(prefix: str, number: ColumnElement[int]) -> ColumnElement[str]:
 
 
 def _add(tx: Connection, table: Table, row: dict[str, Any], *which: ColumnElement[bool]) -> None:
-    row = {c.name: _BLANKS.get(str(c.type), 0) for c in table.columns if not c.nullable} | row
+    required = [c for c in table.columns if not c.nullable and c.server_default is None]
+    row = {c.name: _BLANKS.get(str(c.type), 0) for c in required} | row
     values = [
         value if isinstance(value, ColumnElement) else literal(value, table.c[name].type)
         for name, value in row.items()

@@ -48,7 +48,7 @@ def everyday_steps(backends: Backends, polled: int) -> dict[str, Callable[[], ob
 
     def chapter() -> None:
         claimed = _claim(db, "cpu.slow")
-        parts_after(db, claimed, -1)
+        parts_after(db, claimed.lease.job_id, claimed.position, -1)
         release(db, claimed.lease)
 
     def sentence() -> None:

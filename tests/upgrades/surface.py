@@ -117,7 +117,8 @@ def commands(command, name):
             yield f"{name}{STEP}{spelling}", {k: v for k, v in facts.items() if v is not None}
         if each.envvar:
             yield f"{name}{STEP}${each.envvar}", {}
-    for inner in getattr(command, "commands", {}).values():
+    for inner_name in getattr(command, "commands", ()):
+        _, inner, _ = command.resolve_command(click.Context(command), [inner_name])
         yield from commands(inner, f"{name} {inner.name}")
 
 

@@ -9,6 +9,7 @@ from store import tables
 from store.scheduling.claims import ChapterClaim
 from store.scheduling.leases import FAILED_ROWS_OF_BROKEN_VOICE, renew_if_held
 from store.stages.generation import finish_batch
+from store.tables.deployment import deployment
 from tasks.maintenance.reconciler import reconcile_once
 from tests.support.harness import book_of, lines
 
@@ -202,18 +203,19 @@ def test_cancelling_stops_the_work_in_hand_and_a_retry_uses_it(service, tone):
     assert tone.spoken == lines(6)
 
 
-def test_deleting_a_running_job_leaves_no_rows(service):
+def test_deleting_a_running_job_and_its_project_leaves_no_rows(service):
     job_id = service.book(book_of(*lines(6)))
-    claim = service.claim(segments=2)
+    claim, project = service.claim(segments=2), service.job(job_id)["project"]
     assert service.http.delete(f"/v1/jobs/{job_id}").status_code == 204
+    assert service.http.delete(f"/v1/projects/{project}").status_code == 204
     service.generate(claim)
     for table in set(tables.metadata.tables.values()) - {
         tables.takes,
         tables.last_served,
         tables.identity,
-        tables.deployment,
+        deployment,
     }:
-        assert service.rows(table) == []
+        assert service.rows(table) == [], table.name
 
 
 def test_a_parked_job_rests_until_the_same_book_is_sent_again(service):

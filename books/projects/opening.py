@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 
 from books.context import Context
+from books.formatting import counted
 from books.manuscripts.manuscript import Manuscript
 from books.manuscripts.reader import ReadOptions, read_manuscript
 from books.manuscripts.spool import Spool
@@ -96,6 +97,12 @@ def _import(planner: Planner, spec: BookSpec, uploads: Uploads, files: ExitStack
             draft = _merged(context, owner, spec.project, read, files)
             if read.book.cast:
                 guess_around_edits(draft.lines, read.book.cast)
+    if conflicts := len(draft.conflicts):
+        planner.diagnostics.attend(
+            "edit_conflict",
+            f"The project has {counted(conflicts, 'conflict')}, where an edit was overruled. "
+            f"See `rhapsode projects show {spec.project}`.",
+        )
     edition = new_edition(owner, read.book, own)
     manuscript = StoredManuscript(read.book, edition.id, draft.chapters, draft.lines)
     project_id = spec.project or new_id("project")

@@ -82,6 +82,7 @@ def show(job_id: str, as_json: bool, **service: Any) -> None:
     lines = [_summary(job), *(f"Attention ({code}): {text}" for text, code in reasons.items())]
     lines += [f"Warning: {warning}" for warning in job.warnings if warning not in reasons]
     lines += [f"  {output.name}  {duration(output.seconds)}" for output in job.outputs]
+    lines += [f"Project: {job.project}"] if job.project else []
     lines += [f"Waiting for {job.waiting_for}"] if job.waiting_for else []
     lines += [str(job.error)] if job.error else []
     click.echo("\n".join(lines))

@@ -26,6 +26,7 @@ async def _job_filter(
     ],
     kind: JobKind | None = None,
     batch: Annotated[str | None, Query(pattern=r"^batch_[0-9a-f]+$")] = None,
+    project: Annotated[str | None, Query(pattern=r"^project_[0-9a-f]+$")] = None,
     attention: Annotated[
         bool | None, Query(description="Only jobs with a reason in `attention`, or with none.")
     ] = None,
@@ -40,6 +41,7 @@ async def _job_filter(
         statuses=status,
         kind=kind,
         batch_id=batch,
+        project_id=project,
         needs_attention=attention,
         created_after=created_after and _in_utc(created_after, "created_after"),
         created_before=created_before and _in_utc(created_before, "created_before"),

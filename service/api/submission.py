@@ -76,6 +76,8 @@ async def run_planning(
 
 def is_quick(spec: Spec, uploads: Uploads) -> bool:
     """Return whether planning takes too little time to be worth another process."""
+    if isinstance(spec, BookSpec) and spec.project:
+        return False  # Its lines may have outgrown its file.
     if isinstance(spec, BookSpec) and (
         spec.file.size > QUICK_BYTES or spec.finds_speech or is_compressed(uploads.open(spec.file))
     ):

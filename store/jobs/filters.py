@@ -20,6 +20,7 @@ class JobFilter:
     statuses: Collection[JobStatus] = ()
     kind: JobKind | None = None
     batch_id: str | None = None
+    project_id: str | None = None
     needs_attention: bool | None = None
     created_after: datetime | None = None  # A job from that very moment matches.
     created_before: datetime | None = None
@@ -32,6 +33,8 @@ class JobFilter:
             yield jobs.c.kind == self.kind
         if self.batch_id is not None:
             yield jobs.c.batch_id == self.batch_id
+        if self.project_id is not None:
+            yield jobs.c.project_id == self.project_id
         if self.needs_attention is not None:
             yield IS_AMONG_THOSE_WITH_REASONS if self.needs_attention else ~NEEDS_ATTENTION
         if self.created_after is not None:

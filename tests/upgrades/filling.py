@@ -87,6 +87,9 @@ def check(service, notes, tone):
     # No take, choice or voice has had to be made again.
     assert sorted(tone.spoken[spoken:]) == [*lines(6)[2:], "Something new."]
     assert _untagged(service, again) == _untagged(service, jobs["book"])
+    rendering = http.post(f"/v1/projects/{service.job(again)['project']}/render").json()["id"]
+    service.finish_proofing()
+    assert _hashes(service, rendering) == _hashes(service, again)
     assert service.job(in_the_clone)["status"] == "succeeded"
     assert service.files(jobs["unfinished"]) == service.files(_finished(service, lines(6)))
 

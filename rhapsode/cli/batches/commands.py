@@ -69,6 +69,9 @@ def submit(
     from rhapsode.cli.batches import submission, uploads
     from rhapsode.cli.batches.checks import check_books, check_voices
 
+    if flags["project"]:
+        message = "each book has its own. Name it in the manifest's project column."
+        raise click.BadParameter(message, param_hint="--project")
     if output is not None:
         options.check_writable(output)
     wait = (wait or output is not None) and not dry_run

@@ -54,6 +54,8 @@ def test_an_edit_costs_only_what_it_changed_and_says_so_first(service, project, 
     assert (progress["total"], progress["cached"]) == (cost["segments"], cost["cached_segments"])
     assert [before[name] == file for name, file in service.files(job_id).items()] == [0, 1, 1]
     assert (project.get()["job"], project.get()["changed"]) == (job_id, False)
+    service.say("Something else.")
+    assert len(service.http.get(f"/v1/jobs?project={project.id}").json()["data"]) == 3
 
 
 @on_every_database

@@ -26,9 +26,7 @@ def with_marked_words(
         done = searched = 0
         for word in words:
             is_stressed = word.ipa == EMPHASIS
-            if (
-                start := (locate_stressed if is_stressed else _locate)(word, part, searched)
-            ) is None:
+            if (start := locate_marked_word(word, part, searched)) is None:
                 continue
             searched = start + len(word.written)
             if taken.isdisjoint(range(start, searched)):
@@ -36,6 +34,10 @@ def with_marked_words(
                 yield Emphasised(word.written) if is_stressed else Hint(word.written, ipa=word.ipa)
                 done = searched
         yield part[done:]
+
+
+def locate_marked_word(word: MarkedWord, text: str, start: int) -> int | None:
+    return (locate_stressed if word.ipa == EMPHASIS else _locate)(word, text, start)
 
 
 def _locate(word: MarkedWord, text: str, start: int) -> int | None:

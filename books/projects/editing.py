@@ -10,6 +10,7 @@ from books.errors import InvalidRequestError, past_limit
 from books.projects.checks import check_text, check_voice
 from books.projects.conflicts import STORED_NAMES, overruled
 from books.projects.identities import identities_of, joined_identities
+from books.projects.marks import edited_marks, shifted_marks
 from books.projects.merging import STRUCTURE
 from books.projects.speakers import guess_around
 from books.speakers.lines import boundary_between
@@ -44,6 +45,8 @@ class Editor:
         changes = self._checked(given)
         with self._writing(line_id, None) as (writer, old):
             is_skipped = changes.pop("skipped", old.is_skipped)
+            if changes.get("text", old.text) != old.text:
+                changes["marked_words"] = _marks_after_edit(old, changes["text"])
             new = replace(_edited(old, changes), is_skipped=bool(is_skipped))
             if new == old:  # So it is when a change is sent again after a lost response.
                 return Edited([old], writer.chapter_of(old))
@@ -83,7 +86,8 @@ class Editor:
                 )
             for text in texts:
                 check_text(self.context, text, param="at")
-            early, late = _split_marked_words(old, at)
+            early = shifted_marks(old, texts[0], 0) or None
+            late = shifted_marks(old, texts[1], len(texts[1]) - len(old.text)) or None
             opening = {"text": texts[0], "marked_words": early, "pause_seconds": None}
             opening["boundary"] = boundary_between(*texts)  # The paragraph goes on.
             first = replace(_edited(old, opening), group_id=old.group_id or old.id)
@@ -105,8 +109,11 @@ class Editor:
                 )
                 raise ConflictError("line_not_mergeable", f"The lines cannot be merged. {problem}.")
             joined = {name: second.values.get(name) for name in STRUCTURE}
-            joined["text"] = f"{first.text.rstrip()} {second.text.lstrip()}".strip()
-            words = [*first.values.get("marked_words", ()), *(joined["marked_words"] or ())]
+            text = joined["text"] = " ".join(
+                filter(None, [first.text.rstrip(), second.text.lstrip()])
+            )
+            words = shifted_marks(first, text, 0)
+            words += shifted_marks(second, text, len(text) - len(second.text))
             check_text(self.context, joined["text"], param=None)
             group_id = first.group_id or first.id
             for member in writer.group_of(second) if second.group_id != group_id else ():
@@ -216,7 +223,8 @@ def _edited(line: StoredLine, changes: Fields) -> StoredLine:
     return replace(line, edits=edits)
 
 
-def _split_marked_words(line: StoredLine, at: int) -> tuple[list[Fields] | None, ...]:
-    words = line.values.get("marked_words", [])
-    early = [w for w in words if w["before"] + w["written"] in line.text[:at]]
-    return early or None, [word for word in words if word not in early] or None
+def _marks_after_edit(line: StoredLine, text: str) -> list[Fields] | None:
+    """Typing the manuscript's text again brings back the manuscript's marks."""
+    if line.original is not None and line.original["text"] == text:
+        return line.original.get("marked_words")
+    return edited_marks(line, text) or None

@@ -15,8 +15,11 @@ from books.projects.conflicts import overruled
 from books.projects.conversion import to_line
 from books.projects.drafts import Draft
 from books.projects.identities import identities_of
+from books.projects.marks import edited_marks
 from books.projects.matching import UNPAIRED, pair_lines
 from books.speakers.schema import is_doubtful
+from models.text.emphasis import with_asterisks
+from models.text.inline_ipa import EMPHASIS
 from store.projects.records import Fields, StoredChapter, StoredLine
 
 # Splitting and merging set these, so they go when the split or the merge is undone.
@@ -151,8 +154,9 @@ class _Merge:
 
     def _merge_line(self, old: StoredLine, new: StoredLine, title: str) -> StoredLine:
         theirs, is_broken = new.values, old.group_id in self._broken_groups
-        if self._is_table and (words := old.values.get("marked_words")):
-            theirs = {"marked_words": words} | theirs
+        if self._is_table:
+            theirs = _with_marks_of(old, theirs)
+        new = replace(new, original=theirs)
         kept, lost = _merge_fields(old, theirs, is_broken=is_broken)
         is_skipped = old.is_skipped and new.text in (old.text, (old.original or {}).get("text"))
         if is_skipped != old.is_skipped:
@@ -175,6 +179,8 @@ def _merge_fields(old: StoredLine, theirs: Fields, *, is_broken: bool) -> tuple[
     kept: Fields = {}
     lost: Fields = {}
     for name, edit in old.edits.items():
+        if name == "marked_words":
+            continue  # They go with the text.
         if name == "speaker" and "confidence" in theirs:
             kept[name] = edit  # A person's choice of speaker outranks any guess.
         elif theirs.get(name) == edit:
@@ -185,7 +191,19 @@ def _merge_fields(old: StoredLine, theirs: Fields, *, is_broken: bool) -> tuple[
             kept[name] = edit
         else:
             lost[name] = edit
+    if "text" in kept and "marked_words" in old.edits:
+        kept["marked_words"] = old.edits["marked_words"]
     return kept, lost
+
+
+def _with_marks_of(old: StoredLine, row: Fields) -> Fields:
+    """A table shows italics as asterisks, and cannot show a marked pronunciation at all."""
+    for version in (old, replace(old, edits={})) if old.original else (old,):
+        line = to_line(version)
+        if line.marked_words and row["text"] == with_asterisks(line.text, line.marked_words):
+            return row | {"text": line.text, "marked_words": version.values["marked_words"]}
+    said = [mark for mark in edited_marks(old, row["text"]) if mark["ipa"] != EMPHASIS]
+    return row | {"marked_words": said} if said else row
 
 
 def _as_heard(line: StoredLine) -> object:

@@ -1,6 +1,6 @@
 """Stores a book's metadata, and the text that was not spoken."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 
 from sqlalchemy import Connection, func, insert, select
 from typing_extensions import TypedDict  # Pydantic needs this one before Python 3.12.
@@ -56,7 +56,7 @@ class BookVoice:
 
 
 def add_book(tx: Connection, job_id: str, book: StoredBook) -> None:
-    tx.execute(insert(books).values(job_id=job_id, **asdict(book)))
+    tx.execute(insert(books), {"job_id": job_id, **vars(book)})
 
 
 def find_book(db: Database, job_id: str) -> StoredBook | None:

@@ -135,7 +135,24 @@ def test_sending_back_the_export_of_a_book_changes_no_file(service):
     project = Edited(service, book, name="fog.md", speak_titles=True, format="flac")
     service.finish_everything()
     project.act("She", "split", at=project.texts()[1].index("He"))
+    assert "She *did* go." in service.http.get(f"{project.path}/export").text
     version = project.revise(service.http.get(f"{project.path}/export").content)
     assert (version["changed_lines"], version["cost"]["new_segments"]) == (0, 0)
     assert project.get()["details"] == {"title": "Fog", "author": "Ida"}
     assert service.files(project.render()) == service.files(project.first_job)
+
+
+def test_italics_stay_on_their_word_through_edits(service):
+    def exported():
+        rows = service.http.get(f"{project.path}/export").text.splitlines()[1:]
+        return [row.split(",")[2] for row in rows]
+
+    project = Edited(service, "I did and *did* go.\n\n*You* did not. You hid.\n", name="a.md")
+    project.change("I did", text="We did and then did go.")
+    project.act("We did", "merge")
+    assert exported() == ["We did and then *did* go. *You* did not. You hid."]
+    project.act("We did", "split", at=11)
+    project.act("then", "split", at=26)
+    assert exported() == ["We did and", "then *did* go. *You* did not.", "You hid."]
+    project.revise("I did and *did* leave.\n\n*You* did not. You hid.\n", name="a.md")
+    assert exported() == ["I did and *did* leave.", "*You* did not. You hid."]

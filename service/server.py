@@ -11,6 +11,7 @@ import uvicorn
 
 from service.api.app import create_app
 from service.api.concurrency_limits import raise_open_file_limit
+from service.api.shutdown import RespondWhenCancelled
 from service.planners.pool import PlannerPool
 from tasks.backends import Backends
 from tasks.maintenance.reconciler import reconcile_until
@@ -65,7 +66,7 @@ class Server:
             raise_open_file_limit()
             compile_templates()
         config = uvicorn.Config(
-            app,
+            RespondWhenCancelled(app),
             log_config=None,
             access_log=False,
             lifespan="off",

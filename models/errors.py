@@ -22,6 +22,10 @@ class UnspeakableError(Exception):
     """The voice can make nothing of this text, however often it tries."""
 
 
+class RunawayError(UnspeakableError):
+    """The model did not finish this text within its limit. With another seed, it may."""
+
+
 class UnusableReferenceError(Exception):
     """No voice can be made from this clip and transcript, however often it is tried."""
 

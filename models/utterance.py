@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from models.keys import digest, keyed_fields
 
@@ -13,10 +13,13 @@ if TYPE_CHECKING:
 # Raise it when our own code changes how a take sounds, so that cached takes are not reused.
 PIPELINE_VERSION = 1
 DEFAULT_SEED = 0
+SEEDS = 2**31  # As many as every engine takes.
 _ORIGINAL_FIELDS = {
     "engine_revision", "voice_fingerprint", "speed", "seed", "language", "instructions",
     "extra_params", "alone", "turns",
 }  # fmt: skip
+# A server is sent the seed as it is, a seed that is derived from it for each text, or none.
+Seeding = Literal["as_given", "by_text", "none"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Manner:
     extra_params: dict[str, Any] = field(default_factory=dict)
     alone: bool = False  # Its seed was given, and the engine's batches would not honour that.
     turns: Sequence[int] = ()  # In a podcast, who says each line of the text, counted from 1.
+    seeding: Seeding = "as_given"
 
     def as_json(self) -> dict[str, Any]:
         """Return the form in which it is stored and hashed."""
@@ -49,6 +53,13 @@ class Utterance:
 
         text_hash = hashlib.sha256(self.text.encode()).digest()
         return np.random.default_rng([self.manner.seed % 2**64, int.from_bytes(text_hash[:8])])
+
+    @property
+    def server_seed(self) -> int | None:
+        """Return the seed to send to a server, which starts its noise afresh for each request."""
+        if self.manner.seeding == "by_text":
+            return int(digest([self.manner.seed, self.text]), 16) % SEEDS
+        return self.manner.seed if self.manner.seeding == "as_given" else None
 
 
 def take_key(owner: str, engine: str, utterance: Utterance) -> str:

@@ -59,6 +59,7 @@ class VoiceDesigner:
         """Only the seed, the description and the language choose the person."""
         language = sample_language(asked.language, opening)
         manner = replace(asked, speed=1.0, language=language, extra_params={}, alone=False)
+        manner = replace(manner, seeding="as_given")  # The same seed must give the same person.
         if "language" in entry.refuse(voice, manner):
             language = "en"
         if asked.language and family(asked.language) != language:

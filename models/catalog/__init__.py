@@ -126,6 +126,7 @@ class Catalog:
             instructions=instructions,
             extra_params=params,
             alone=can_be_alone and request.seed is not None,
+            seeding=entry.seeding(has_seed=request.seed is not None),
         )
         is_clone = isinstance(wanted, Clone)
         if reasons := entry.refuse(None if is_clone else voice.name, manner) | reasons:

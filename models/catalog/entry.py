@@ -12,7 +12,7 @@ from configs.settings import EngineSettings, Section
 from models.extras import are_installed, how_to_add
 from models.hub import Report
 from models.text.languages import family
-from models.utterance import Manner
+from models.utterance import Manner, Seeding
 from rhapsode_schema.options import DeviceType
 from rhapsode_schema.text import as_code
 
@@ -170,6 +170,10 @@ class Entry(ABC, Generic[OptionsT]):
 
     def pull(self, voices: Sequence[str], report: Report) -> None:
         """Download all that it needs to work offline, with these voices besides its default."""
+
+    def seeding(self, *, has_seed: bool) -> Seeding:
+        """An engine in this process mixes the text into its noise by itself."""
+        return "as_given"
 
     def advise(self, unknown_voice: str) -> str:
         return f"Try {self.default_voice}."

@@ -5,6 +5,7 @@ class Defect(StrEnum):
     """These can be wrong with a take. The API and the database call them `flaws`."""
 
     NOT_NUMBERS = "not_numbers"
+    RUNAWAY = "runaway"
     SILENT = "silent"
     CLIPPED = "clipped"
     TOO_SHORT = "too_short"
@@ -17,10 +18,13 @@ class Defect(StrEnum):
     WORDS_WRONG = "words_wrong"
 
 
-NO_SOUND = frozenset({Defect.NOT_NUMBERS, Defect.SILENT})
+# A take with one of these is never delivered, even if no other is better.
+UNPLAYABLE = frozenset({Defect.NOT_NUMBERS, Defect.RUNAWAY})
+NO_SOUND = UNPLAYABLE | {Defect.SILENT}
 
 DESCRIPTIONS = {
     Defect.NOT_NUMBERS: "some samples are not numbers",
+    Defect.RUNAWAY: "the model did not finish it",
     Defect.SILENT: "it is silent",
     Defect.CLIPPED: "it is clipped",
     Defect.TOO_SHORT: "it is far too short for its text",

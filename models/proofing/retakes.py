@@ -9,9 +9,8 @@ from models.audio.samples import Audio
 from models.keys import digest
 from models.text.inline_ipa import INLINE_IPA
 from models.text.segmentation import speaking_length
-from models.utterance import Utterance, take_key
+from models.utterance import SEEDS, Utterance, take_key
 
-SEEDS = 2**31  # As many as every engine takes.
 SHORTEST_HALF_CHARACTERS = 12
 # A shorter text is never cut where it has no punctuation.
 LONG_CHARACTERS = 100

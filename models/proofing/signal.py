@@ -38,10 +38,15 @@ def check_signal(audio: Audio, text: str, speed: float, pace: Pace) -> list[Defe
         return [Defect.SILENT]
     text, seconds = strip_ipa(text), len(samples) / rate * speed
     fewest = speaking_length("".join(filter(str.isalpha, text)))
-    most = speaking_length(text) + UNSPELT_CHARACTERS * len(_UNSPELT.findall(text))
     found = {
         Defect.CLIPPED: np.mean(np.abs(samples) >= FULL_SCALE) > MAX_CLIPPED_SHARE,
         Defect.TOO_SHORT: seconds < fewest / pace.fastest,
-        Defect.TOO_LONG: seconds > most / pace.slowest + SPARE_SECONDS,
+        Defect.TOO_LONG: seconds > longest_seconds(text, pace.slowest),
     }
     return [defect for defect, is_found in found.items() if is_found]
+
+
+def longest_seconds(text: str, letters_per_second: float) -> float:
+    """Return how long a take of this text can be at that pace."""
+    letters = speaking_length(text) + UNSPELT_CHARACTERS * len(_UNSPELT.findall(text))
+    return letters / letters_per_second + SPARE_SECONDS

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from models.asr.transcription import Transcription
 from models.proofing.comparison import Change, compare
-from models.proofing.defects import NO_SOUND, Defect
+from models.proofing.defects import NO_SOUND, UNPLAYABLE, Defect
 from models.proofing.timing import alignment_defects, word_presence
 from models.text.languages import family
 
@@ -48,6 +48,7 @@ def best_take(verdicts: Sequence[Verdict]) -> int:
 
     def rank(number: int) -> tuple[bool, bool, bool, float, int]:
         found, score = verdicts[number].defects, verdicts[number].score or 0
-        return bool(found), Defect.NOT_NUMBERS in found, Defect.SILENT in found, -score, len(found)
+        is_unplayable = not UNPLAYABLE.isdisjoint(found)
+        return bool(found), is_unplayable, Defect.SILENT in found, -score, len(found)
 
     return min(range(len(verdicts)), key=rank)

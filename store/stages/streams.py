@@ -31,6 +31,7 @@ class StreamSegment:
     take_key: str
     pause_after_ms: int
     take: StoredAudio | None
+    flaws: list[str]  # These are the take's.
     chunks: list[Chunk]
     is_pending: bool  # Its take is still to come.
     error: str | None
@@ -79,7 +80,7 @@ def segment_after(
         status = tx.scalar(select(jobs.c.status).where(jobs.c.id == job_id))
         row = tx.execute(
             select(segments.c.position, segments.c.take_key, segments.c.pause_after_ms)
-            .add_columns(segments.c.state, segments.c.error, *audio_columns(takes))
+            .add_columns(segments.c.state, segments.c.error, takes.c.flaws, *audio_columns(takes))
             .select_from(segments.outerjoin(takes, takes.c.key == segments.c.take_key))
             .where(segments.c.job_id == job_id, segments.c.position > position)
             .order_by(segments.c.position)
@@ -89,7 +90,7 @@ def segment_after(
             if not tx.scalar(select(exists().where(jobs.c.id == job_id))):
                 raise JobNotFoundError(job_id)
             return None
-        take = StoredAudio(*row[5:]) if row.key else None
+        take = StoredAudio(*row[6:]) if row.key else None
         unsent = (
             select(chunks.c.stop, chunks.c.sample_rate, chunks.c.pcm)
             .where(chunks.c.take_key == row.take_key, chunks.c.stop > sent_frames)
@@ -100,6 +101,7 @@ def segment_after(
             row.take_key,
             row.pause_after_ms,
             take,
+            (row.flaws or "").split(),
             [] if take else [Chunk(*chunk) for chunk in tx.execute(unsent)],
             is_pending=take is None and status in ACTIVE and row.state != WorkState.FAILED,
             error=row.error,

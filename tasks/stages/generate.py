@@ -16,7 +16,13 @@ from models.audio.postprocessing import finish_clone
 from models.audio.samples import Audio, to_pcm
 from models.audio.wav import write_wav
 from models.engines.protocol import Outcome
-from models.errors import FailedTakeError, ModelUnavailableError, ServerDownError, UnspeakableError
+from models.errors import (
+    FailedTakeError,
+    ModelUnavailableError,
+    RunawayError,
+    ServerDownError,
+    UnspeakableError,
+)
 from models.proofing.defects import NO_SOUND, Defect
 from models.proofing.retakes import join, pieces_of
 from models.proofing.signal import Pace, check_signal
@@ -36,6 +42,8 @@ from tasks.stages.common.uploads import follow_up, upload_audio
 from tasks.stages.common.voice_loader import VoiceLoader
 
 FOREVER_SECONDS = 100 * 365 * 24 * 3600
+# What ran on is of no use, so a moment of silence is stored in its place.
+RUNAWAY_TAKE = Audio(np.zeros(2400, np.float32), 24_000)
 
 log = logging.getLogger(__name__)
 
@@ -162,6 +170,10 @@ class Generation:
         relay: StreamRelay,
         attempt: Attempt,
     ) -> None:
+        if isinstance(outcome, RunawayError) and not result.claim.is_streamed:
+            # A flawed take goes to the proofing stage, which asks for a retake with another seed.
+            result.made.append(self._store(segment, RUNAWAY_TAKE, [Defect.RUNAWAY], attempt))
+            return
         if isinstance(outcome, Audio):
             try:
                 audio, flaws = self._finish(segment, outcome, is_streamed=result.claim.is_streamed)

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from store import tables
 from store.workers import WorkerRecord, record_heartbeat
 from tasks.runtime.slots import Slot
 from tasks.runtime.worker import Worker
@@ -41,7 +42,14 @@ class Desk:
 
     def finish(self, job_id):
         self.work()
+        # Work goes to and fro between the queues, once for each retake.
+        while (job := self.service.job(job_id))["stage"] and self._is_retaking(job):
+            self.work()
         return self.service.job(job_id)
+
+    def _is_retaking(self, job):
+        has_flaws = any(take.flaws for take in self.service.rows(tables.takes))
+        return has_flaws and not (job["waiting_for"] or job["activity"])
 
     def book(self, content, **fields):
         return self.finish(self.service.book(content, **_as_form(fields)))

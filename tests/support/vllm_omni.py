@@ -15,6 +15,7 @@ from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import numpy as np
 from pydantic import ValidationError
 
 from models.audio.samples import to_pcm
@@ -44,6 +45,7 @@ MODELS = {
         {"num_inference_steps", "guidance_scale"},
     ),
 }
+NO_END_OF_SPEECH = "Qwen3-TTS Base did not emit codec EOS before its token budget (192/192)."
 
 
 @cache
@@ -66,12 +68,18 @@ def clip_of(uri):
 def speech_for(body):
     """20 ms for each character, at a pitch that the seed and the instructions choose."""
     rate = _rules(body)[0]
-    pitch = 250 + zlib.crc32(repr((body["seed"], body.get("instructions"))).encode()) % 500
+    pitch = 250 + zlib.crc32(repr((body.get("seed"), body.get("instructions"))).encode()) % 500
     return to_pcm(babble(len(body["input"]) / 50, pitch, rate=rate)), rate
 
 
 def _rules(body):
     return next(rules for end, rules in MODELS.items() if body["model"].endswith(end))
+
+
+def _own_limit(body):
+    if "CosyVoice3" in body["model"]:
+        return 20 * len(body["input"].split())
+    return {"Qwen": 4096, "open": 2000}.get(body["model"][:4], 2048)
 
 
 def _check(body):
@@ -144,12 +152,18 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.closing.wait()
         elif isinstance(fault, int):
             self._refuse(fault, "The reed is split.")
+        elif fault == "no end of speech" and not body.get("stream"):
+            self._refuse(500, NO_END_OF_SPEECH)
         elif fault in ("empty", "junk"):
             self._answer(200, b"<html>" * 20 * (fault == "junk"))
         else:
             pcm, rate = self.server.speak(body)
             pcm = pcm[:0] if fault == "no samples" else pcm * (fault != "silence")
-            tokens = body.get("max_new_tokens", 2048) if fault == "runs on" else 1
+            tokens = 1
+            if fault == "runs on":
+                tokens = body.get("max_new_tokens") or _own_limit(body)
+            elif fault == "runs on, then cut":
+                pcm, fault = np.tile(pcm, 100), "cut"
             send = self._send_events if body.get("stream") else self._send_file
             send(wav_bytes(pcm, rate), tokens, fault)
 
@@ -165,10 +179,9 @@ class _Handler(BaseHTTPRequestHandler):
         events = [
             {"type": "speech.audio.delta", "audio": base64.b64encode(c).decode()} for c in chunks
         ]
-        if fault == "error event":
-            events.append(
-                {"type": "speech.audio.error", "error": {"message": "The reed is split."}}
-            )
+        if fault in ("error event", "no end of speech"):
+            message = "The reed is split." if fault == "error event" else NO_END_OF_SPEECH
+            events.append({"type": "speech.audio.error", "error": {"message": message}})
         elif fault != "cut":
             events.append({"type": "speech.audio.done", "usage": {"output_tokens": tokens}})
         self._answer(200, b"", {"Content-Type": "text/event-stream"})

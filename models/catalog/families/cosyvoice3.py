@@ -40,4 +40,8 @@ class CosyVoiceEntry(Family[RemoteOptions]):
         # Without a prompt before it, the model reads the transcript aloud.
         transcript = clips[0].transcript
         ref_text = transcript if END_OF_PROMPT in transcript else PROMPT + transcript
-        return super().request(utterance, voice, clips) | {"ref_text": ref_text}
+        request = super().request(utterance, voice, clips)
+        # Unless it is given a limit, the server stops at 20 tokens for each of the text's, in
+        # silence. That cuts a short line off, and only the server can count those tokens.
+        limit = request["max_new_tokens"] or self.token_cap
+        return request | {"ref_text": ref_text, "max_new_tokens": limit}

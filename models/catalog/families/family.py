@@ -11,7 +11,7 @@ from configs.settings import EngineSettings, HttpUrl, Section
 from models.catalog.entry import About, Entry, Voice
 from models.hub import Report, whole_model
 from models.text.languages import family
-from models.utterance import Manner, Utterance
+from models.utterance import Manner, Seeding, Utterance
 from rhapsode_schema.options import DeviceType
 
 AUTOMATIC_VOICE = "default"
@@ -151,6 +151,10 @@ class Family(Entry[OptionsT]):
     def stock_voices(self) -> list[Voice]:
         return [Voice(name, name) for name in self.presets]
 
+    def seeding(self, *, has_seed: bool) -> Seeding:
+        """With one seed for all, every sentence of a book would get the same rhythm."""
+        return "by_text" if self.is_remote else "as_given"
+
     def advise(self, unknown_voice: str) -> str:
         if self.presets:
             return f"Model {self.name} has: {', '.join(self.presets)}."
@@ -210,7 +214,7 @@ class Family(Entry[OptionsT]):
         return top_level | {
             "model": self.options.model,
             "input": self.as_words(utterance.text),
-            "seed": manner.seed,
+            "seed": utterance.server_seed,
             "speed": None if manner.speed == 1 else manner.speed,
             "ref_audio": clips[0].uri if clips else None,
             "ref_text": (self.as_words(clips[0].transcript) or None) if clips else None,

@@ -50,7 +50,7 @@ class QwenEntry(Family[QwenOptions]):
         licence="Not confirmed (its code is Apache-2.0)",
         commercial_use=None,
     )
-    token_cap = 2048
+    token_cap = 4096
     follows_instructions = True
     presets = (
         "ryan",

@@ -41,6 +41,7 @@ class VoxCpmEntry(Family[InProcessOptions]):
     cloning = Cloning(
         16_000, hop=2560, min_seconds=1, max_seconds=30, encoder_revision="", needs_transcript=False
     )
+    token_cap = 2000
     Options = InProcessOptions
     Params = VoxCpmParams
 

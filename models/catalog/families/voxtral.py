@@ -39,6 +39,7 @@ class VoxtralEntry(Family[RemoteOptions]):
         "cheerful_female",
         "ar_male",
     )
+    token_cap = 2048
     Options = RemoteOptions
     Params = VoxtralParams
 

@@ -12,7 +12,13 @@ import httpx2
 import numpy as np
 
 from models.audio.samples import Audio, from_pcm
-from models.errors import FailedTakeError, ModelUnavailableError, ServerDownError, UnspeakableError
+from models.errors import (
+    FailedTakeError,
+    ModelUnavailableError,
+    RunawayError,
+    ServerDownError,
+    UnspeakableError,
+)
 
 CONNECT_SECONDS = 5
 HEALTH_SECONDS = 10
@@ -21,6 +27,8 @@ MAX_REASON_CHARACTERS = 500
 STREAM_HEADER_BYTES = 44
 _BUSY = (408, 429, 502, 503, 504)
 _REFUSED = (400, 413, 422)
+# Qwen3-TTS reports a clone that ran into its limit as an error with these words.
+_RAN_ON = "did not emit codec EOS"
 
 
 class ServerBusyError(ServerDownError):
@@ -64,7 +72,7 @@ class ServerClient:
         except (httpx2.HTTPError, _BadResponseError) as error:
             raise self._failed(str(error) or type(error).__name__) from error
         if token_cap and tokens >= token_cap:
-            raise UnspeakableError(
+            raise RunawayError(
                 f"Model {self._engine} reached its limit of {token_cap} tokens without finishing "
                 "this text. Raise max_new_tokens, or give it another seed."
             )
@@ -103,7 +111,12 @@ class ServerClient:
             f"Start it, or check engines.{self._engine}.options.servers."
         )
 
-    def _failed(self, cause: str) -> FailedTakeError:
+    def _failed(self, cause: str) -> FailedTakeError | RunawayError:
+        if _RAN_ON in cause:
+            return RunawayError(
+                f"Model {self._engine} reached its limit of tokens without finishing this text. "
+                "Raise max_new_tokens, or give it another seed."
+            )
         return FailedTakeError(
             f"{self._name} failed on this ({cause.rstrip('.')}). Check its log, then retry the job."
         )

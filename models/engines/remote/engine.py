@@ -14,10 +14,13 @@ from models.catalog.families.family import Family, SentClip
 from models.engines.protocol import Outcome
 from models.engines.remote.client import ServerClient
 from models.engines.remote.pool import ServerPool
-from models.errors import FailedTakeError, ModelUnavailableError, UnspeakableError
+from models.errors import FailedTakeError, ModelUnavailableError, RunawayError, UnspeakableError
 from models.hub import Report
+from models.proofing.signal import longest_seconds
 from models.references.reference import Reference, Tokens, text_as_tokens, text_of_tokens
 from models.utterance import Utterance
+
+RUNAWAY_LETTERS_PER_SECOND = 3
 
 
 class RemoteEngine:
@@ -68,7 +71,10 @@ class RemoteEngine:
         cancelled = threading.Event()
         pool = ThreadPoolExecutor(len(utterances), thread_name_prefix="request")
         try:
-            for future in [pool.submit(_join, self.stream(each), cancelled) for each in utterances]:
+            futures = [
+                pool.submit(_join, each, self.stream(each), cancelled) for each in utterances
+            ]
+            for future in futures:
                 yield future.result()
         finally:
             cancelled.set()
@@ -85,15 +91,22 @@ class RemoteEngine:
         return self._servers[sent["model"]].chunks(sent, token_cap)
 
 
-def _join(chunks: Generator[Audio, None, None], cancelled: threading.Event) -> Outcome:
-    received = []
+def _join(
+    utterance: Utterance, chunks: Generator[Audio, None, None], cancelled: threading.Event
+) -> Outcome:
+    received: list[Audio] = []
     try:
         with closing(chunks):  # Hanging up is what stops the server's work on it.
             for chunk in chunks:
                 received.append(chunk)
                 if cancelled.is_set():
                     break
-    except (FailedTakeError, ModelUnavailableError, UnspeakableError) as error:
+    except FailedTakeError as error:
+        # A runaway may pass the time limit before the limit of tokens.
+        seconds = sum(len(chunk.samples) / chunk.sample_rate for chunk in received)
+        is_runaway = seconds > longest_seconds(utterance.text, RUNAWAY_LETTERS_PER_SECOND)
+        return RunawayError(str(error)) if is_runaway else error
+    except (ModelUnavailableError, UnspeakableError) as error:
         return error
     samples = np.concatenate([chunk.samples for chunk in received])
     if not samples.any():

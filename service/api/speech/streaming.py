@@ -12,6 +12,7 @@ from models.audio.samples import Pcm
 from models.audio.stitching import Stitcher
 from models.audio.tags import tags_for
 from models.audio.wav import read_wav
+from models.proofing.defects import Defect
 from service.api.speech.request_jobs import (
     CHECK_SECONDS,
     RequestJobs,
@@ -32,6 +33,7 @@ from store.stages.streams import (
 from tasks.backends import Backends
 
 _NOTHING: Pcm = np.zeros(0, np.int16)
+_RUNAWAY = "The model does not finish a sentence of this text. Give it another seed."
 _LOST = "Some cached audio was lost from storage. Send the request again, and it is made anew."
 
 
@@ -82,6 +84,8 @@ class _StreamReader:
         if segment is None:
             self.has_ended = True
             return None, self._chain[1].finish() if self._chain else b""
+        if Defect.RUNAWAY in segment.flaws:  # An earlier job left it in the cache.
+            raise permanent_error(_RUNAWAY)
         if segment.take is not None:
             content = self._encode(
                 self._rest_of(segment.take), segment.take.sample_rate, segment.pause_after_ms

@@ -11,6 +11,13 @@ from store.proofing.stage import KnownTake, ProofResult, TakeChoice, Unplayable
 from store.scheduling.claims import ProofClaim, ProofSegment
 from store.states import KEEPS_THE_TAKE, Choice
 
+_UNPLAYABLE = {
+    Defect.NOT_NUMBERS: "returned samples that are not numbers, in every take. "
+    "Reword it or check the device, then retry the job.",
+    Defect.RUNAWAY: "reached its limit of tokens or of time without finishing this text, in every "
+    "take. Reword it, give it another seed, or raise max_new_tokens.",
+}
+
 
 def candidate_keys(claim: ProofClaim, segment: ProofSegment, retakes: int) -> dict[int, str]:
     """Return the key of each take that the segment may have, by the retake's number."""
@@ -43,12 +50,11 @@ def choose_take(
             break
     number = best_take(verdicts)
     best, retake = verdicts[number], segment.first_retake + number
-    if Defect.NOT_NUMBERS in best.defects:
+    if message := next(filter(None, map(_UNPLAYABLE.get, best.defects)), None):
         return Unplayable(
             TakeChoice(segment.first_retake, keys[segment.first_retake]),
             [known[key].audio for key in keys.values()],
-            f"Model {segment.engine} returned samples that are not numbers, in every take. "
-            "Reword it or check the device, then retry the job.",
+            f"Model {segment.engine} {message}",
         )
     result = ProofResult(
         heard=best.heard,

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from models.catalog.families.cosyvoice3 import PROMPT
+from models.keys import digest
 from models.references.sample_sentences import SENTENCES
 from tests.support.clips import babble, data_uri, wav_of
 from tests.support.families import OTHER_CLIP, URI
@@ -47,7 +48,7 @@ SENT = [
         {"ref_audio": 24000, "ref_text": "Be glad.<|endofprompt|>Hi.", "max_new_tokens": 99}
         | params(top_k=5),
     ),
-    ("fish", {"seed": -7}, {"seed": -7}),
+    ("fish", {"seed": -7}, {}),
     ("fish", CLONE | {"speed": 2}, {"ref_audio": 44100, "ref_text": HEARD, "speed": 2}),
     (
         "ming",
@@ -99,9 +100,13 @@ def check_what_is_sent(desk, server, whisper, model, fields, expected):
     common = {
         "model": desk.service.backends.settings.engines[model].options["model"],
         "input": TEXT,
-        "seed": 0,
+        "seed": int(digest([fields.get("seed", 0), TEXT]), 16) % 2**31,
         "response_format": "wav",
     }
+    if model == "fish" and "seed" not in fields:
+        del common["seed"]
+    if model == "cosyvoice3":
+        common["max_new_tokens"] = 2048
     if model != "omnivoice" and "speed" not in fields:
         common["stream"] = True
     clip = {"ref_audio": clip_of(body["ref_audio"])[1]} if "ref_audio" in body else {}

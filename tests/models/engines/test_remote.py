@@ -9,6 +9,7 @@ import pytest
 
 from models.engines.remote import pool
 from store import tables
+from tests.support.families import URI
 from tests.support.harness import book_of, lines
 from tests.support.vllm_omni import Server, speech_for
 
@@ -115,7 +116,8 @@ def test_a_broken_answer_is_never_kept_and_its_row_is_tried_again(desk, server, 
     job = try_again(desk, desk.book(book_of(*rows), **fields))
     assert sorted(server.inputs) == sorted(rows * 2)
     sound = np.count_nonzero(desk.audio(job)[0])
-    assert sound == len(rows) * np.count_nonzero(speech_for(server.requests[0])[0])
+    whole = {body["input"]: speech_for(body)[0] for body in server.requests}
+    assert sound == sum(map(np.count_nonzero, whole.values()))
 
 
 @pytest.mark.parametrize(
@@ -123,7 +125,7 @@ def test_a_broken_answer_is_never_kept_and_its_row_is_tried_again(desk, server, 
     [
         (500, 3, "500, The reed is split"),
         ("cut", 3, "stream ended early"),
-        ("runs on", 1, "limit of 64 tokens"),
+        ("runs on", 3, "without finishing this text, in every take"),
     ],
 )
 def test_a_row_that_keeps_failing_fails_alone(server, desk, fault, tries, says):
@@ -131,6 +133,53 @@ def test_a_row_that_keeps_failing_fails_alone(server, desk, fault, tries, says):
     job = desk.book(ROWS, **STREAMED, extra_params={"max_new_tokens": 64})
     assert says in job["error"]["message"]
     assert (server.inputs.count("Odd one."), len(job["outputs"])) == (tries, 2)
+
+
+@pytest.mark.parametrize(
+    ("fields", "fault"),
+    [
+        (STREAMED, "runs on"),
+        (WHOLE, "runs on"),
+        (STREAMED, "runs on, then cut"),
+        (STREAMED, "no end of speech"),
+        (WHOLE, "no end of speech"),
+        ({"model": "voxcpm2"}, "runs on"),
+        ({"model": "qwen3"}, "runs on"),
+        ({"model": "cosyvoice3", "ref_audio": URI, "ref_text": "As was said."}, "runs on"),
+    ],
+    ids=lambda value: value["model"] if isinstance(value, dict) else value,
+)
+def test_a_runaway_is_retaken_with_another_seed(use_remote, desk, server, fields, fault):
+    server.faults = {"Odd": [fault]}
+    job = desk.book(book_of("Odd one."), **fields)
+    assert (job["status"], job["attention"]) == ("succeeded", [])
+    first, second = server.requests
+    assert first["seed"] != second["seed"]
+    samples, _ = desk.audio(job)
+    assert "ref_audio" in fields or np.array_equal(samples, speech_for(second)[0])
+    again = desk.book(book_of("Odd one."), **fields)
+    assert np.array_equal(desk.audio(again)[0], samples)
+    assert len(server.requests) == 2
+
+
+def test_each_sentence_has_its_own_seed_and_fish_gets_one_only_when_asked(use_remote, desk, server):
+    def seeds(**fields):
+        server.requests.clear()
+        desk.book(book_of("One.", "Two."), **fields)
+        return [body.get("seed") for body in server.requests]
+
+    assert len({*seeds(model="voxtral"), *seeds(model="voxtral", seed=1)}) == 4
+    # The first request is the sample that chooses the voice, which must be repeatable.
+    assert seeds(model="fish") == [0, None, None]
+    assert len(set(seeds(model="fish", seed=0)) - {None}) == 2
+
+
+def test_a_stream_does_not_play_what_stands_in_for_a_runaway(desk, server):
+    server.faults = {"Odd": ["runs on"]}
+    desk.book(book_of("Odd one."), **STREAMED)
+    body = STREAMED | {"input": "Odd one.", "response_format": "pcm", "stream_format": "audio"}
+    streamed = desk.post("/v1/audio/speech", body)
+    assert "does not finish a sentence" in streamed.json()["error"]["message"]
 
 
 @pytest.mark.parametrize("fault", ["stall", "trickle"])

@@ -10,7 +10,7 @@ x-s3-keys: &s3-keys
 x-rhapsode: &rhapsode
   build:
     context: .
-    args: {EXTRAS: "${EXTRAS:-}"}
+    args: {DEVICE: cpu, EXTRAS: "${EXTRAS:-}", TORCH_INDEX_URL: "${CPU_TORCH_INDEX_URL:-}"}
   init: true
   restart: unless-stopped
   stop_grace_period: 30s
@@ -23,6 +23,9 @@ x-rhapsode: &rhapsode
     RHAPSODE_BROKER_URL: redis://redis:6379/0
     RHAPSODE_STORAGE_URL: s3://rhapsode/audio
     RHAPSODE_S3__PUBLIC_ENDPOINT: ${S3_PUBLIC_ENDPOINT:-http://localhost:8333}
+    RHAPSODE_CONFIG: /etc/rhapsode.yaml
+  configs:
+    - {source: settings, target: /etc/rhapsode.yaml}
   volumes:
     - models:/var/cache/rhapsode
   depends_on:
@@ -70,7 +73,10 @@ services:
     profiles: [cuda]
     build:
       context: .
-      args: {EXTRAS: "[torch]"}
+      args:
+        DEVICE: cuda
+        EXTRAS: "${CUDA_EXTRAS:-[torch]}"
+        TORCH_INDEX_URL: "${CUDA_TORCH_INDEX_URL:-}"
     command: [rhapsode, worker, --device, "cuda:0", --alone]
     deploy:
       resources:
@@ -82,7 +88,10 @@ services:
     profiles: [rocm]
     build:
       context: .
-      args: {EXTRAS: "[torch]", TORCH_INDEX_URL: "${ROCM_TORCH_INDEX_URL:-}"}
+      args:
+        DEVICE: rocm
+        EXTRAS: "${ROCM_EXTRAS:-[torch]}"
+        TORCH_INDEX_URL: "${ROCM_TORCH_INDEX_URL:-}"
     command: [rhapsode, worker, --device, "rocm:0", --alone]
     devices: ["/dev/kfd:/dev/kfd", "/dev/dri:/dev/dri"]
     group_add: [video, "${RENDER_GROUP_ID:-109}"]
@@ -92,7 +101,10 @@ services:
     profiles: [xpu]
     build:
       context: .
-      args: {EXTRAS: "[torch]", TORCH_INDEX_URL: "${XPU_TORCH_INDEX_URL:-}"}
+      args:
+        DEVICE: xpu
+        EXTRAS: "${XPU_EXTRAS:-[torch]}"
+        TORCH_INDEX_URL: "${XPU_TORCH_INDEX_URL:-}"
     command: [rhapsode, worker, --device, "xpu:0", --alone]
     devices: ["/dev/dri:/dev/dri"]
     group_add: [video, "${RENDER_GROUP_ID:-109}"]
@@ -138,6 +150,11 @@ services:
     healthcheck:
       <<: *check
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
+
+# One file for every process, since they must agree on their engines.
+configs:
+  settings:
+    file: ${SETTINGS_FILE:-./docker/settings.yaml}
 
 volumes:
   models:

@@ -1,4 +1,4 @@
-"""A book with Kokoro, against kokoro-onnx on the same float32 weights."""
+"""A book with Kokoro, against kokoro-onnx on two runtimes, with the same float32 weights."""
 
 import json
 import sys
@@ -17,6 +17,7 @@ from models.hub import quietly
 
 CHARACTERS = 9_000
 PEER = Path(__file__).parents[1] / "kokoro_peer.py"
+PEERS = {"onnxruntime": "kokoro-onnx", "openvino": "kokoro-onnx on OpenVINO"}
 
 
 def measure(trial: Trial) -> Iterator[Comparison]:
@@ -31,10 +32,13 @@ def measure(trial: Trial) -> Iterator[Comparison]:
     pack = np.frombuffer(entry.packs.read(voice, quietly), "<f4")
     np.savez(voices, **{voice: pack.reshape(kokoro_files.PACK_SHAPE)[:, None]})
     model = kokoro_files.model_file(kokoro_files.WEIGHTS, quietly)
-    theirs, _ = timed([sys.executable, "-P", PEER, model, voices, voice, trial.write_text(), wav])
     ours, job = trial.render("--voice", voice)
     seconds = sum(output["seconds"] or 0 for output in json.loads(job)["outputs"])
-    speech = (
-        f"{seconds / 60:.1f} min of speech, and {soundfile.info(wav).duration / 60:.1f} from it"
-    )
-    yield Comparison("A book with Kokoro", "kokoro-onnx", theirs, ours, speech)
+    for runtime, peer in PEERS.items():
+        if not find_spec(runtime):
+            raise MissingError(f"Run `pip install {runtime}`.")
+        command = [sys.executable, "-P", PEER, runtime, model, voices, voice]
+        theirs, _ = timed([*command, trial.write_text(), wav])
+        their_minutes = soundfile.info(wav).duration / 60
+        speech = f"{seconds / 60:.1f} min of speech, and {their_minutes:.1f} from it"
+        yield Comparison("A book with Kokoro", peer, theirs, ours, speech)

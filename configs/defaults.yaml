@@ -134,7 +134,8 @@ openai:
 # Whisper, which transcribes a reference clip that comes without its text, and proof-listens.
 asr:
   # A Hugging Face repository, or a folder with config.json and model.safetensors.
-  # Unset: openai/whisper-base on a CPU, and openai/whisper-large-v3-turbo on an accelerator.
+  # Unset: openai/whisper-base, except that an accelerator transcribes reference clips with
+  # openai/whisper-large-v3-turbo.
   model: null
   # The device type that runs it. Unset: the job's own.
   device: null

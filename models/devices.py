@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import platform
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -12,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from configs.errors import SetupError
+from models.errors import DeviceFailedError
 from models.extras import are_installed
 
 SHORT_OF_MEMORY = 0.05  # Memory is short when less than this share is free.
@@ -19,6 +21,12 @@ DETECTION_SECONDS = 120
 # These are for NVIDIA, Jetson, AMD, any other renderer, and Windows' bridge to Linux.
 _DRIVER_FILES = ("nvidiactl", "nvhost-ctrl", "kfd", "dri/renderD*", "dxg")
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "_alloc_failed", "out_of_device_memory")
+# torch raises AcceleratorError for the runtime's errors, but RuntimeError for its libraries'.
+_DEVICE_FAILURE = re.compile(
+    r"^(cuda|hip)( driver)? error|(cudnn|cublas|hipblas)_status_(execution_failed|internal_error)"
+    r"|triton error \[|miopenstatus(internal|unknown)error|device_lost",
+    re.IGNORECASE,
+)
 
 
 def type_of(device: str) -> str:
@@ -108,6 +116,20 @@ def is_out_of_memory(error: BaseException | None) -> bool:
     words = str(error).lower() if isinstance(error, RuntimeError) else ""
     is_ours = isinstance(error, MemoryError) or any(sign in words for sign in _OUT_OF_MEMORY)
     return is_ours or is_out_of_memory(error.__cause__)
+
+
+def raise_if_device_failed(error: BaseException) -> None:
+    """Raise `DeviceFailedError` if this error, or one that caused it, is the device's own."""
+    if isinstance(error, DeviceFailedError):
+        raise error
+    if is_out_of_memory(error):
+        return
+    if type(error).__name__ == "AcceleratorError" or (
+        isinstance(error, RuntimeError) and _DEVICE_FAILURE.search(str(error))
+    ):
+        raise DeviceFailedError(str(error).partition("\n")[0] or repr(error)) from error
+    if error.__cause__ is not None:
+        raise_if_device_failed(error.__cause__)
 
 
 def release_memory(device: str) -> None:

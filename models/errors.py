@@ -14,6 +14,10 @@ class ServerDownError(ModelUnavailableError):
     """No server of a remote engine answers. Its jobs wait, for however long."""
 
 
+class DeviceFailedError(Exception):
+    """The accelerator or its driver failed. Only a new process can use it again."""
+
+
 class FailedTakeError(Exception):
     """This try came to nothing, and another may not. The message is for the job's owner."""
 

@@ -39,7 +39,10 @@ def pull_models(
             if (entry.can_clone or can_proof(settings)) and settings.asr.device is None:
                 transcribes_on |= devices
     if settings.asr.mode != "off":
-        for checkpoint in {Checkpoint.of(settings.asr, device) for device in transcribes_on}:
+        checkpoints = {Checkpoint.of(settings.asr, device) for device in transcribes_on}
+        if checkpoints and can_proof(settings):
+            checkpoints.add(Checkpoint.for_proofing(settings.asr))
+        for checkpoint in checkpoints:
             checkpoint.config(report)
             checkpoint.weights(report)
             checkpoint.alignment_heads(report)

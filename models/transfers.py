@@ -4,12 +4,8 @@ import torch
 from torch import Tensor
 
 
-def host_buffer(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
-    """Return memory to fill and `upload`. A device copies pinned memory by itself."""
-    return torch.empty(shape, dtype=dtype, pin_memory=_has_own_memory(device))
-
-
 def upload(values: Tensor, device: torch.device) -> Tensor:
+    """A device copies pinned memory by itself."""
     if not _has_own_memory(device):
         return values.to(device)
     return values.pin_memory().to(device, non_blocking=True)

@@ -24,7 +24,7 @@ LIMIT_SECONDS = 240
 SECONDS_PER_CHARACTER = 0.07
 
 
-def paths(model: Model, device: torch.device) -> Iterator[tuple[str, Say]]:
+def paths(model: Model, device: torch.device) -> Iterator[tuple[str, Say, Say]]:
     """Yield each way to run a batch, the one that a worker would choose first."""
     weights = model.weights
     if device.type != "cpu":
@@ -38,10 +38,12 @@ def paths(model: Model, device: torch.device) -> Iterator[tuple[str, Say]]:
     yield _named(model, PaddedLayers(weights, device, torch.float32), "float32")
 
 
-def _named(model: Model, layers: PaddedLayers, dtype: str, **options: bool) -> tuple[str, Say]:
-    pipeline = BatchPipeline(layers, **options)
+def _named(model: Model, layers: PaddedLayers, dtype: str, **options: bool) -> tuple[str, Say, Say]:
+    """Return the path's name, the path as a worker runs it, and the same with the CPU's noise."""
+    pipeline = BatchPipeline(layers, has_cpus_noise=dtype == "float32", **options)
+    comparable = BatchPipeline(layers, has_cpus_noise=True, **options)
     name = f"{dtype}, {layers.path}{', graphs' * pipeline.has_graphs}"
-    return name, kokoro.batched(model, pipeline)
+    return name, kokoro.batched(model, pipeline), kokoro.batched(model, comparable)
 
 
 def measure(say: Say, texts: Sequence[Sentence], size: int) -> Speed:
@@ -76,9 +78,9 @@ def report(model: Model, device: torch.device, sizes: list[int], texts: list[Sen
     print(f"\nOne at a time, float32: {kokoro.parity(say(compared), expected)}.")
     single = measure(say, texts[:SENTENCES_PER_PLACE], 1)
     print(f"  {single.warm:.0f} times real time, or {single.cold:.0f} on lengths that are new")
-    for name, say in paths(model, device):
+    for name, say, comparable in paths(model, device):
         release_memory(device)
-        print(f"\nBatched, {name}: {kokoro.parity(say(compared), expected)}.")
+        print(f"\nBatched, {name}: {kokoro.parity(comparable(compared), expected)}.")
         pace = single.warm
         for size in sizes:
             some = texts[: SENTENCES_PER_PLACE * size]

@@ -17,6 +17,7 @@ def upgrade() -> None:
     _let_drains_outlast_processes()
     _keep_voices_with_no_speech()
     _record_the_deployment()
+    _count_device_failures()
     _keep_book_details()
     _add_batches()
     _add_plannings()
@@ -127,6 +128,18 @@ def _record_the_deployment() -> None:
         *(sa.Column(name, sa.Text) for name in ("problem", "details", "token_to_confirm")),
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_processes"),
+    )
+
+
+def _count_device_failures() -> None:
+    op.create_table(
+        "device_failures",
+        sa.Column("host", sa.Text, nullable=False),
+        sa.Column("device", sa.Text, nullable=False),
+        sa.Column("failures", sa.Integer, nullable=False),
+        sa.Column("message", sa.Text, nullable=False),
+        sa.Column("failed_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("host", "device", name="pk_device_failures"),
     )
 
 

@@ -44,9 +44,15 @@ class Checkpoint:
 
     @classmethod
     def of(cls, settings: Asr, device: str) -> Self:
+        """Return the model that transcribes reference clips on this device."""
         return cls(
             settings.model or (CPU_MODEL if device in ("cpu", "remote") else ACCELERATOR_MODEL)
         )
+
+    @classmethod
+    def for_proofing(cls, settings: Asr) -> Self:
+        """Every device proofs with the model that the checks' limits were chosen for."""
+        return cls(settings.model or PROOFING_MODEL)
 
     def check(self) -> None:
         """Fetch one small file, so that a wrong name fails at start-up."""

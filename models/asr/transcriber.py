@@ -8,14 +8,14 @@ import torch
 import whisper
 
 from models.asr.batch_transcription import RATE, transcribe_batch
-from models.asr.checkpoint import CPU_MODEL, Checkpoint, Heads
+from models.asr.checkpoint import PROOFING_MODEL, Checkpoint, Heads
 from models.asr.network import WIDEST_WITH_SHORT_WINDOW, Network
 from models.asr.quantisation import FloatLinear, fastest_linear
 from models.asr.transcription import Transcription
 from models.asr.weights import load_whisper
 from models.audio.levels import step_levels
 from models.audio.samples import Audio, Samples
-from models.devices import torch_name
+from models.devices import is_out_of_memory, torch_name
 from models.errors import ModelUnavailableError
 from models.hub import Report, quietly
 from models.text.languages import family
@@ -31,7 +31,7 @@ CUT_FROM_SECONDS, CUT_BY_SECONDS = 18, 28
 PAUSE_SAMPLES = RATE // 10
 CLIPS_AT_ONCE, CLIPS_AT_ONCE_ON_ACCELERATOR = 16, 64
 # Other models attend to other moments. For example, whisper-tiny is a word late.
-ALIGNMENT_MEASURED_FOR = (CPU_MODEL,)
+ALIGNMENT_MEASURED_FOR = (PROOFING_MODEL,)
 _WHISPERS_CODES = {"nb": "no", "cmn": "zh", "fil": "tl", "jv": "jw"}
 
 
@@ -57,6 +57,10 @@ class Transcriber:
                 f"{checkpoint.name} did not load on {device} ({error!r}). Check asr.model and "
                 f"asr.device. If {weights} is damaged, delete it and retry."
             ) from error
+        # A wide model's clips take ten times the memory, and fewer of them fill a device.
+        is_narrow = self._model.dims.n_audio_state <= WIDEST_WITH_SHORT_WINDOW
+        is_large = is_narrow and self._model.device.type != "cpu"
+        self.batch_size = CLIPS_AT_ONCE_ON_ACCELERATOR if is_large else CLIPS_AT_ONCE
 
     def knows(self, language: str | None) -> bool:
         model = self._model
@@ -71,26 +75,26 @@ class Transcriber:
     ) -> list[Transcription]:
         """Transcribe takes of any length, and align each with its expected text."""
         cut = [list(_clips(soxr.resample(a.samples, a.sample_rate, RATE))) for a, _ in takes]
-        clips = (
+        clips = [
             (clip, text if len(take) == 1 else "")
             for take, (_, text) in zip(cut, takes, strict=True)
             for clip in take
-        )
+        ]
         heard: list[Transcription] = []
-        while batch := list(islice(clips, self.batch_size)):
-            heard += transcribe_batch(self._network, self._heads, batch, _code(language), on_step)
+        while batch := clips[len(heard) : len(heard) + self.batch_size]:
+            try:
+                heard += transcribe_batch(
+                    self._network, self._heads, batch, _code(language), on_step
+                )
+            except Exception as error:
+                if len(batch) == 1 or not is_out_of_memory(error):
+                    raise
+                self.batch_size = len(batch) // 2
         if self._checkpoint.name not in ALIGNMENT_MEASURED_FOR:
             heard = [replace(each, stray_seconds=None) for each in heard]
         in_order = iter(heard)
         parts = [list(islice(in_order, len(take))) for take in cut]
         return [replace(each[0], text=" ".join(p.text for p in each).strip()) for each in parts]
-
-    @property
-    def batch_size(self) -> int:
-        """A wide model's clips take ten times the memory, and fewer of them fill a device."""
-        is_narrow = self._model.dims.n_audio_state <= WIDEST_WITH_SHORT_WINDOW
-        is_large = is_narrow and self._model.device.type != "cpu"
-        return CLIPS_AT_ONCE_ON_ACCELERATOR if is_large else CLIPS_AT_ONCE
 
     @cached_property
     def _network(self) -> Network:

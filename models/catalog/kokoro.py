@@ -83,6 +83,7 @@ class KokoroEntry(Entry[KokoroOptions]):
     )
     speaks_in_parallel = True
     batches_across_voices = True
+    overlaps_batches = True
     takes_phonemes = True
     Options = KokoroOptions
     Params = KokoroParams

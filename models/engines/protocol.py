@@ -15,7 +15,8 @@ Outcome = Audio | Exception
 
 
 class Engine(Protocol):
-    """An engine is made as `Engine(entry, device)`, and used by one thread."""
+    """An engine is made as `Engine(entry, device)`, and used by one thread unless its entry says
+    `overlaps_batches`."""
 
     def load(self, voice: str, fingerprint: str, report: Report) -> None:
         """Get ready to speak in this voice. This is called before every batch."""

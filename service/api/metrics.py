@@ -49,7 +49,7 @@ def _queue_metrics(figures: Queues) -> Iterator["Metric"]:
         values = ((labels, getattr(queue, name.removesuffix("_total"))) for labels, queue in queues)
         yield _metric(f"queue_{name}", meaning, values)
     alarms = ((labels, len(queue.alarms)) for labels, queue in queues)
-    yield _metric("queue_alarms", "Kinds of work that wait and have no worker.", alarms)
+    yield _metric("queue_alarms", "Kinds of work with no worker, and failing devices.", alarms)
 
 
 def _worker_metrics(workers: list[Worker]) -> Iterator["Metric"]:

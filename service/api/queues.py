@@ -29,7 +29,7 @@ router = APIRouter(prefix="/v1", tags=["operating"])
 
 class Alarm(BaseModel):
     message: str
-    command: str = Field(description="It starts the worker that is missing.")
+    command: str = Field(description="It starts a worker to do the work.")
     drained_worker: str | None = Field(description="Resuming this worker would do instead.")
 
 
@@ -198,15 +198,7 @@ def _present_queue(queue: queues.Queue, periods: list[Period], minutes: int) -> 
         oldest_wait_seconds=queue.oldest_wait_seconds and round(queue.oldest_wait_seconds, 1),
         drain_seconds=queue.drain_seconds and round(queue.drain_seconds, 1),
         generated_audio_seconds=round(sum(total.audio_seconds for total in queue.totals), 3),
-        alarms=[
-            Alarm(
-                message=f"Work is waiting for {missing_worker(blocker)}.",
-                command=worker_command(blocker),
-                drained_worker=blocker.drained_worker,
-            )
-            for blocker in queue.blockers
-            if not blocker.is_paused
-        ],
+        alarms=_alarms(queue),
         history=History(
             period_seconds=minutes * 60,
             generated_audio_seconds=[round(period.generated_seconds, 3) for period in periods],
@@ -217,3 +209,24 @@ def _present_queue(queue: queues.Queue, periods: list[Period], minutes: int) -> 
 
 def _present_cache(count: HitCount) -> CacheHits:
     return CacheHits(hits=count.hits, lookups=count.lookups, hit_rate=count.rate)
+
+
+def _alarms(queue: queues.Queue) -> list[Alarm]:
+    failing = [
+        Alarm(
+            message=f"Device {each.device} on {each.host} has failed {each.failures} times "
+            f"({each.message}). Check the device and its driver, or start a worker elsewhere.",
+            command=f"rhapsode worker --device {queue.name}",
+            drained_worker=None,
+        )
+        for each in queue.failing_devices
+    ]
+    return failing + [
+        Alarm(
+            message=f"Work is waiting for {missing_worker(blocker)}.",
+            command=worker_command(blocker),
+            drained_worker=blocker.drained_worker,
+        )
+        for blocker in queue.blockers
+        if not blocker.is_paused
+    ]

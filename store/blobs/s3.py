@@ -28,6 +28,7 @@ _CLIENT_CONFIG = Config(
     response_checksum_validation="when_required",
     connect_timeout=5,
     read_timeout=60,
+    max_pool_connections=32,
     retries={"mode": "standard", "total_max_attempts": 3},
 )
 _TRANSFER_CONFIG = TransferConfig(use_threads=False)
@@ -66,11 +67,16 @@ class S3Blobs:
             self._first_key("")
 
     def put(self, name: str, content: IO[bytes]) -> None:
+        content.seek(0, os.SEEK_END)
+        is_small = content.tell() < _TRANSFER_CONFIG.multipart_threshold
         content.seek(0)
         with self._translating():
-            self._client.upload_fileobj(
-                _KeptOpen(content), **self._address(name), Config=_TRANSFER_CONFIG
-            )
+            if is_small:  # Setting up a transfer costs more than sending a take does.
+                self._client.put_object(Body=content.read(), **self._address(name))
+            else:
+                self._client.upload_fileobj(
+                    _KeptOpen(content), **self._address(name), Config=_TRANSFER_CONFIG
+                )
 
     def read(self, name: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         whole = start == 0 and stop is None

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, delete, func, select
 
 from configs.devices import DEVICE_TYPES, device_type_of
 from store.database import AnyRow, Database, insert_if_absent, now
+from store.device_failures import FailingDevice, select_failing_devices
 from store.scheduling.blocked_work import Blocker, select_all_blockers
 from store.scheduling.ready_queue import IS_RUNNABLE
 from store.tables import engine_totals, jobs, paused_queues, routes
@@ -31,6 +32,7 @@ class Queue:
     oldest_wait_seconds: float | None
     drain_seconds: float | None
     blockers: Sequence[Blocker]
+    failing_devices: Sequence[FailingDevice]
     totals: Sequence[EngineTotal]
 
 
@@ -48,7 +50,7 @@ def list_queues(db: Database) -> list[Queue]:
         backlog = _backlog(tx)
         totals = tx.execute(select(engine_totals).order_by(engine_totals.c.engine)).all()
         paused = set(tx.scalars(select(paused_queues.c.queue)))
-        blockers = select_all_blockers(tx)
+        blockers, failing = select_all_blockers(tx), select_failing_devices(tx)
         workers, moment = select_live_workers(tx), now(tx)
     return [
         _queue(
@@ -58,6 +60,7 @@ def list_queues(db: Database) -> list[Queue]:
             [row for row in totals if row.queue == name],
             [worker for worker in workers if worker.queue == name],
             [each for each in blockers if device_type_of(each.queue) == name],
+            [each for each in failing if each.device.partition(":")[0] == name],
             moment,
         )
         for name in DEVICE_TYPES
@@ -104,6 +107,7 @@ def _queue(
     totals: Sequence[AnyRow],
     workers: Sequence[WorkerRecord],
     blockers: Sequence[Blocker],
+    failing_devices: Sequence[FailingDevice],
     moment: datetime,
 ) -> Queue:
     characters = {row.engine: int(row.characters) for row in backlog}
@@ -120,6 +124,7 @@ def _queue(
         if is_paused and backlog
         else _seconds_to_generate(characters, totals, workers),
         blockers=blockers,
+        failing_devices=failing_devices,
         totals=[EngineTotal(row.engine, row.segments, row.audio_seconds) for row in totals],
     )
 

@@ -1,9 +1,8 @@
 """Chooses which of a job's next segments are generated together."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from store.database import AnyRow
 from store.scheduling.fair_share import BatchLimit
@@ -14,13 +13,12 @@ def choose_batch(upcoming: Sequence[AnyRow], limit: BatchLimit) -> list[AnyRow]:
     if not upcoming:
         return []
     first, *others = upcoming
-    if limit.required_voice is not None and (
-        first.is_suspect or _voice(first) != limit.required_voice
-    ):
+    voice = voice_of(first, limit)
+    if limit.required_voice is not None and (first.is_suspect or voice != limit.required_voice):
         return []
     if first.is_suspect:
         return [first]
-    others = [each for each in others if _voice(each) == _voice(first) and not each.is_suspect]
+    others = [each for each in others if voice_of(each, limit) == voice and not each.is_suspect]
     if limit.is_parallel:
         # Texts of similar length waste the least padding.
         others.sort(key=lambda each: abs(math.log(len(each.text) / len(first.text))))
@@ -41,10 +39,9 @@ def shrink_final_batch(limit: BatchLimit, left: Sequence[AnyRow]) -> BatchLimit:
     return replace(limit, characters=half) if half < limit.characters < math.inf else limit
 
 
-def voice_of(name: str, reference_key: str | None, manner: Mapping[str, Any]) -> Hashable:
+def voice_of(segment: AnyRow, limit: BatchLimit) -> Hashable:
     """Identify what an engine is loaded with, since one voice name can have several versions."""
-    return name, reference_key, manner["engine_revision"], manner["voice_fingerprint"]
-
-
-def _voice(segment: AnyRow) -> Hashable:
-    return voice_of(segment.voice, segment.reference_key, segment.manner)
+    revision, fingerprint = segment.manner["engine_revision"], segment.manner["voice_fingerprint"]
+    if limit.mixes_voices and segment.reference_key is None:
+        return (revision,)
+    return segment.voice, segment.reference_key, revision, fingerprint

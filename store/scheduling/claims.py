@@ -8,11 +8,13 @@ from typing import Any, ClassVar
 
 from sqlalchemy import Connection, Insert, Table, Update, bindparam, func, literal, select, update
 
+from configs.devices import CPU, device_type_of
 from store.database import AnyRow, Database, insert_if_absent, now
-from store.scheduling.batching import choose_batch, shrink_final_batch
+from store.scheduling.batching import choose_batch, shrink_final_batch, voice_of
 from store.scheduling.fair_share import (
     FREE_PREPARATIONS,
     SEGMENT_IS_FREE,
+    BatchLimit,
     Claimant,
     claimable_stages,
     next_job,
@@ -29,7 +31,7 @@ from store.tables.columns import UtcTime
 
 LOOK_AHEAD_SEGMENTS, LOOK_AHEAD_BATCHES = 32, 4
 # Whisper listens to this many in a few seconds.
-PROOFS_PER_CLAIM = 16
+PROOFS_PER_CLAIM, PROOFS_PER_CLAIM_ON_ACCELERATOR = 16, 64
 
 
 _MARK_SERVED = UPDATE_JOB.values(
@@ -62,22 +64,29 @@ class Segment:
     manner: dict[str, Any]
     take_key: str
     retake: int
+    voice: str
     attempt: int
 
 
 @dataclass(frozen=True)
 class BatchClaim:
-    """A batch holds segments of one job, all in one voice."""
+    """A batch holds segments of one job, all in one voice unless its limit mixes voices."""
 
     stage: ClassVar[str] = "generating"
     lease: Lease
     engine: str
-    voice: str
+    voice: str  # This is the voice of its first segment.
     reference_key: str | None
     segments: Sequence[Segment]
     is_streamed: bool = False
-    free_slots: int = 0  # Other jobs' segments may fill these.
+    # If other work may run beside this batch, this is its limit, with its voice required.
+    shared_limit: BatchLimit | None = None
     batch_id: str | None = None  # This is the batch of jobs that its job belongs to.
+
+    @property
+    def free_slots(self) -> int:
+        """Other jobs' segments may fill these."""
+        return self.shared_limit.segments - len(self.segments) if self.shared_limit else 0
 
 
 @dataclass(frozen=True)
@@ -133,16 +142,33 @@ Claim = PlanClaim | BatchClaim | ChapterClaim | VoiceClaim | ProofClaim
 def claim_next(db: Database, claimant: Claimant) -> Claim | None:
     # The chosen job yields nothing if its segments were cached or another worker was quicker.
     while job_id := next_job(db, claimant):
-        with db.write() as tx:
-            job, moment = lock_job(tx, job_id), now(tx)
-            work = claimable_stages(tx, job_id, claimant, moment)
-            if job is None or not work or job.status not in ACTIVE or job.parked:
-                continue
-            if claim := _claim(tx, job, work, claimant, moment):
-                for served in filter(None, (job.owner, job.batch_id)):
-                    record_served(tx, served, claimant.queue, moment)
-                return claim
+        if claim := _claim_from(db, job_id, claimant):
+            return claim
     return None
+
+
+def claim_ahead(db: Database, claimant: Claimant, running: BatchClaim) -> Claim | None:
+    """Claim the batch whose turn is next, if it is full and in the voice of the one that runs.
+
+    Anything else waits for a free worker. So does a suspect, which must run alone.
+    """
+    assert running.shared_limit is not None
+    job_id = next_job(db, claimant)
+    voice, usual = running.shared_limit.required_voice, claimant.limits[running.engine]
+    limits = {running.engine: replace(usual, required_voice=voice, must_be_full=True)}
+    return _claim_from(db, job_id, replace(claimant, limits=limits)) if job_id else None
+
+
+def _claim_from(db: Database, job_id: str, claimant: Claimant) -> Claim | None:
+    with db.write() as tx:
+        job, moment = lock_job(tx, job_id), now(tx)
+        work = claimable_stages(tx, job_id, claimant, moment)
+        if job is None or not work or job.status not in ACTIVE or job.parked:
+            return None
+        if claim := _claim(tx, job, work, claimant, moment):
+            for served in filter(None, (job.owner, job.batch_id)):
+                record_served(tx, served, claimant.queue, moment)
+        return claim
 
 
 def _claim(
@@ -202,11 +228,12 @@ def _claim_chapter(tx: Connection, job: AnyRow, claimant: Claimant) -> ChapterCl
 def _claim_proofs(
     tx: Connection, job: AnyRow, claimant: Claimant, engine: str, *, listens: bool
 ) -> ProofClaim | None:
+    is_on_cpu = device_type_of(claimant.queue) == CPU
     upcoming = tx.execute(
         select(proofs.c.position, proofs.c.is_suspect)
         .filter_by(job_id=job.id, state=WorkState.QUEUED, engine=engine)
         .order_by(proofs.c.position)
-        .limit(PROOFS_PER_CLAIM)
+        .limit(PROOFS_PER_CLAIM if is_on_cpu else PROOFS_PER_CLAIM_ON_ACCELERATOR)
     ).all()
     if not upcoming:
         return None
@@ -238,15 +265,12 @@ def claim_batch(
     if len(upcoming) < count and job.generating_since is not None:
         limit = shrink_final_batch(limit, wanted)
     chosen = choose_batch(wanted, limit)
-    if not chosen:
+    is_full = limit.is_parallel and 1 < len(chosen) == limit.segments
+    if not chosen or (limit.must_be_full and not is_full):
         return None
     lease = _grant(tx, job, claimant)
     reserved = _reserve(tx, lease, [segment.take_key for segment in chosen])
-    batch = [
-        Segment(s.position, s.chapter, s.row, s.text, s.manner, s.take_key, s.retake, s.attempt + 1)
-        for s in chosen
-        if s.take_key in reserved
-    ]
+    batch = [_as_leased(segment) for segment in chosen if segment.take_key in reserved]
     if not batch:
         end_if_held(tx, job.id, lease.id)
         return None
@@ -254,16 +278,22 @@ def claim_batch(
     if job.generating_since is None:
         tx.execute(UPDATE_JOB, {"job": job.id, "generating_since": moment})
     first = chosen[0]
-    free_slots = limit.segments - len(batch) if limit.is_parallel and not first.is_suspect else 0
+    may_share = limit.is_parallel and not first.is_suspect
     return BatchClaim(
         lease,
         engine,
-        first.voice,
+        batch[0].voice,
         first.reference_key,
         batch,
         job.is_streamed,
-        free_slots,
+        replace(limit, required_voice=voice_of(first, limit)) if may_share else None,
         job.batch_id,
+    )
+
+
+def _as_leased(s: AnyRow) -> Segment:
+    return Segment(
+        s.position, s.chapter, s.row, s.text, s.manner, s.take_key, s.retake, s.voice, s.attempt + 1
     )
 
 

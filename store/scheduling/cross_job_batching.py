@@ -3,15 +3,14 @@
 Each job's part has a lease of its own, and is committed by itself.
 """
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import ColumnElement, Connection, select, update
 
 from store.database import Database, now
 from store.errors import StoreUnavailableError
-from store.scheduling.batching import voice_of
 from store.scheduling.claims import BatchClaim, claim_batch
 from store.scheduling.fair_share import SEGMENT_IS_FREE, BatchLimit, Claimant
 from store.scheduling.progress import lock_job
@@ -27,16 +26,12 @@ def claim_from_other_jobs(
     db: Database, claim: BatchClaim, lease_seconds: float
 ) -> list[BatchClaim]:
     others: list[BatchClaim] = []
-    if not (free_slots := claim.free_slots):
+    lease, limit, free_slots = claim.lease, claim.shared_limit, claim.free_slots
+    if not (limit and free_slots):
         return others
-    lease, voice = claim.lease, voice_of(claim.voice, claim.reference_key, claim.segments[0].manner)
     with suppress(StoreUnavailableError):  # The batch can run without them.
-        for job_id in _candidate_jobs(db, claim):
-            limits = {
-                claim.engine: BatchLimit(
-                    free_slots, math.inf, is_parallel=True, required_voice=voice
-                )
-            }
+        for job_id in _candidate_jobs(db, claim, limit):
+            limits = {claim.engine: replace(limit, segments=free_slots, must_be_full=False)}
             claimant = Claimant(
                 lease.worker_id, lease.queue, lease_seconds, limits, busy_seconds=lease.busy_seconds
             )
@@ -57,7 +52,7 @@ def claim_from_other_jobs(
     return others
 
 
-def _candidate_jobs(db: Database, claim: BatchClaim) -> Sequence[str]:
+def _candidate_jobs(db: Database, claim: BatchClaim, limit: BatchLimit) -> Sequence[str]:
     """Return the first jobs in the queue whose next segment is in the claim's voice."""
     lease = claim.lease
     waiting = (
@@ -68,9 +63,11 @@ def _candidate_jobs(db: Database, claim: BatchClaim) -> Sequence[str]:
         .limit(JOBS_PER_SLOT * claim.free_slots)
         .subquery()
     )
-    is_alike = (segments.c.voice == claim.voice) & segments.c.reference_key.is_not_distinct_from(
+    is_alike: ColumnElement[bool] = segments.c.reference_key.is_not_distinct_from(
         claim.reference_key
     )
+    if claim.reference_key or not limit.mixes_voices:
+        is_alike &= segments.c.voice == claim.voice
     next_is_alike = (
         select(is_alike & ~segments.c.is_suspect)
         .where(segments.c.job_id == jobs.c.id, segments.c.engine == claim.engine, SEGMENT_IS_FREE)

@@ -75,7 +75,9 @@ class BatchLimit:
     segments: int
     characters: float
     is_parallel: bool = False  # A full batch takes about as long as its longest text.
-    required_voice: Hashable | None = None  # Another job began the batch in this voice.
+    required_voice: Hashable | None = None  # The worker has already begun work in this voice.
+    mixes_voices: bool = False  # All of the engine's stock voices count as one.
+    must_be_full: bool = False
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from store.tables.cloning import voice_references, voice_traces, voices
 from store.tables.columns import metadata
 from store.tables.deployment import processes
 from store.tables.monitoring import (
+    device_failures,
     engine_totals,
     identity,
     last_served,

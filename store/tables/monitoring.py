@@ -35,6 +35,17 @@ workers = Table(
     *_pace_columns(),
 )
 
+# Each row counts one device's recent failures, and holds the latest error.
+device_failures = Table(
+    "device_failures",
+    metadata,
+    Column("host", Text, primary_key=True),
+    Column("device", Text, primary_key=True),
+    Column("failures", Integer, nullable=False),
+    Column("message", Text, nullable=False),
+    Column("failed_at", UtcTime, nullable=False),
+)
+
 # The fair-share scheduler records here when each owner was last served on each queue.
 last_served = Table(
     "turns",

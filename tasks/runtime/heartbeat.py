@@ -88,7 +88,8 @@ class Heartbeat:
             self._undisturbed_since = moment
         self._ticked_at = moment
         try:
-            self._watch()
+            for attempt in list(self._worker.attempts):
+                self._watch(attempt)
             self._beat()
         except StoreUnavailableError as error:
             if not self._is_in_outage:
@@ -97,9 +98,9 @@ class Heartbeat:
         else:
             self._is_in_outage = False
 
-    def _watch(self) -> None:
-        work, attempt = self._settings.work, self._worker.attempt
-        if attempt is None or self._ticked_at - self._undisturbed_since < work.stall_seconds:
+    def _watch(self, attempt: Attempt) -> None:
+        work = self._settings.work
+        if self._ticked_at - self._undisturbed_since < work.stall_seconds:
             return
         # In this order, since it leaves a store only after it has reported progress.
         is_waiting_on_store, stalled_seconds = attempt.is_waiting_on_store, attempt.stalled_seconds
@@ -132,13 +133,13 @@ class Heartbeat:
             attempt.abandoned.set()
 
     def _beat(self) -> None:
-        seconds, attempt = self._settings.work.lease_seconds, self._worker.attempt
-        activity = attempt.activity if attempt else None
+        seconds, attempts = self._settings.work.lease_seconds, list(self._worker.attempts)
+        activity = attempts[0].activity if attempts else None
         if self._ticked_at < self._due_at and activity == self._reported and not self._is_in_outage:
             return
         self._due_at = self._ticked_at + seconds / BEATS_PER_LEASE
         self._reported = activity
-        if attempt is not None:
+        for attempt in attempts:
             held = [renew_if_held(self._db, lease, seconds, activity) for lease in attempt.leases]
             if not any(held):
                 attempt.abandoned.set()

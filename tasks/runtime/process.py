@@ -78,6 +78,8 @@ def main() -> int:
     try:
         # If it no longer matches, it ends, and its replacement waits until it does.
         while consumer.is_alive() and not stop.wait(TICK_SECONDS) and not membership.problem:
+            if worker.has_lost_its_device and not worker.attempts:
+                break
             heartbeat.tick()
             worker.unload_if_idle()
     except StalledError:

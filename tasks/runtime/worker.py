@@ -4,15 +4,29 @@ import logging
 import threading
 import time
 from collections import deque
-from contextlib import suppress
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from configs.devices import PROOFS_LANE, TRANSCRIBER, VOICES_LANE, device_type_of
+from configs.errors import SetupError
 from configs.logs import about_job
+from models.devices import raise_if_device_failed
+from models.errors import DeviceFailedError
 from models.hub import quietly
 from store.blobs import probe
+from store.device_failures import has_failed_recently, record_device_failure
 from store.errors import StoreUnavailableError, lack_of_room
-from store.scheduling.claims import BatchClaim, Claim, PlanClaim, ProofClaim, VoiceClaim, claim_next
+from store.scheduling.claims import (
+    BatchClaim,
+    Claim,
+    PlanClaim,
+    ProofClaim,
+    VoiceClaim,
+    claim_ahead,
+    claim_next,
+)
 from store.scheduling.fair_share import Claimant
 from store.scheduling.leases import Failure, Lease, release, release_held_by, renew_if_held
 from store.scheduling.load_failures import record_worker_problem
@@ -30,6 +44,7 @@ DRAINED_LOOK_SECONDS = 0.25
 OUTAGE_LOOK_SECONDS = 0.5
 STAND_ASIDE_SECONDS = 3
 LOGGED_STAGES = 2000
+BATCHES_AT_ONCE = 2
 
 log = logging.getLogger(__name__)
 
@@ -37,20 +52,42 @@ log = logging.getLogger(__name__)
 class Worker:
     def __init__(self, backends: Backends, record: WorkerRecord) -> None:
         self.record = record
-        self.attempt: Attempt | None = None
+        self.attempts: list[Attempt] = []  # The oldest is first. Only batches overlap.
         self.is_draining = False
         self._logged: deque[tuple[str, str]] = deque(maxlen=LOGGED_STAGES)
         self._backends = backends
         self._stopping = threading.Event()
         self._working = threading.Lock()
+        self._losing_the_device = threading.Lock()  # It is never released.
+        self._overlapping = ThreadPoolExecutor(BATCHES_AT_ONCE, thread_name_prefix="batch")
         self._worked_at = time.monotonic()
         self._uses_whisper = record.queue.endswith((VOICES_LANE, PROOFS_LANE))
-        self.models = LoadedModels(backends, record.device)
+        self.models = LoadedModels(
+            backends, record.device, is_for_proofs=record.queue.endswith(PROOFS_LANE)
+        )
         engines = [name for name in record.engines if name != TRANSCRIBER]
         self._generation = Generation(backends, self.models, engines)
 
+    @property
+    def has_lost_its_device(self) -> bool:
+        """If it has, the process must end, and be replaced."""
+        return self._losing_the_device.locked()
+
     def warm_up(self) -> None:
-        """Load now what should not wait for a job, and find a wrong setting before one does."""
+        """Load now what should not wait for a job, and find a wrong setting before one does.
+
+        After a failure of the device, take no work unless it passes a trial.
+        """
+        try:
+            with _translating_device_failures():
+                self._preload()
+                if has_failed_recently(self._backends.db, self.record):
+                    self.models.try_out(self.record.engines)
+        except DeviceFailedError as error:
+            record_device_failure(self._backends.db, self.record, str(error))
+            raise SetupError(self._describe(error)) from error
+
+    def _preload(self) -> None:
         asr = self._backends.settings.asr
         if not self._uses_whisper:
             self.models.preload(self.record.engines)
@@ -83,9 +120,25 @@ class Worker:
             if claim := self._claim(0):
                 self._backends.dispatcher.wake([self.record.queue])
             while claim:
-                with about_job(claim.lease.job_id):
+                if isinstance(claim, BatchClaim) and self._generation.may_overlap(claim):
+                    self._run_overlapped(claim, busy_since)
+                else:
                     self._run(claim)
                 claim = self._claim(time.monotonic() - busy_since)
+
+    def _run_overlapped(self, first: BatchClaim, busy_since: float) -> None:
+        """Run full batches two at a time, so that the device never waits for the stores."""
+        running: deque[Future[None]] = deque()
+        claim: Claim | None = first
+        try:
+            while claim:
+                running.append(self._overlapping.submit(self._run, claim))
+                if len(running) == BATCHES_AT_ONCE:
+                    running.popleft().result()
+                claim = self._claim(time.monotonic() - busy_since, beside=first)
+        finally:
+            for each in running:
+                each.result()
 
     def look_for_work_until_stopped(self) -> None:
         """Look now and then at intervals, so that a broker outage delays jobs but strands none."""
@@ -100,7 +153,7 @@ class Worker:
     def stop(self, grace_seconds: float) -> None:
         """Take no more work, and give the segment in hand a while to finish."""
         self._stopping.set()
-        if attempt := self.attempt:
+        for attempt in list(self.attempts):
             attempt.abandoned.set()
             seconds = grace_seconds + self._backends.settings.work.lease_seconds
             with suppress(StoreUnavailableError):  # The heartbeat has ended.
@@ -108,8 +161,8 @@ class Worker:
         if self._working.acquire(timeout=grace_seconds):
             self._working.release()
 
-    def _claim(self, busy_seconds: float) -> Claim | None:
-        if self._stopping.is_set() or self._backends.membership.problem:
+    def _claim(self, busy_seconds: float, beside: BatchClaim | None = None) -> Claim | None:
+        if self._stopping.is_set() or self.has_lost_its_device or self._backends.membership.problem:
             return None
         claimant = Claimant(
             self.record.id,
@@ -120,6 +173,8 @@ class Worker:
             busy_seconds=busy_seconds,
         )
         try:
+            if beside:
+                return claim_ahead(self._backends.db, claimant, beside)
             return claim_next(self._backends.db, claimant)
         except StoreUnavailableError as error:
             log.warning("%s", error)
@@ -127,45 +182,77 @@ class Worker:
         while not self._stopping.wait(OUTAGE_LOOK_SECONDS):
             with suppress(StoreUnavailableError):
                 release_held_by(self._backends.db, [self.record.id], None)
+                if beside:
+                    return None
                 return claim_next(self._backends.db, replace(claimant, busy_seconds=0))
         return None
 
     def _run(self, claim: Claim) -> None:
-        attempt = self.attempt = Attempt(claim.lease)
-        # A book is thousands of batches, and one line for all says enough.
+        attempt = Attempt(claim.lease)
+        with about_job(claim.lease.job_id):
+            self._log_stage(claim)
+            self.attempts.append(attempt)
+            try:
+                with _translating_device_failures():
+                    self._run_stage(claim, attempt)
+            except AbandonedError:
+                self._release(attempt, None)
+            except DeviceFailedError as error:
+                self._give_up_the_device(attempt, error)
+            except Exception as error:
+                self._release(attempt, self._judge(attempt, error))
+            finally:
+                self.attempts.remove(attempt)
+                self._worked_at = time.monotonic()
+            if attempt.worker_problem is not None:
+                self._stand_aside(claim.lease, attempt.worker_problem)
+
+    def _log_stage(self, claim: Claim) -> None:
+        """A book is thousands of batches, and one line for all says enough."""
         stage = claim.lease.job_id, claim.stage
         if stage not in self._logged:
             self._logged.append(stage)
             log.info("Working on a job.", extra={"stage": claim.stage, "worker": self.record.id})
-        try:
-            if isinstance(claim, BatchClaim):
-                self._generation.run(claim, attempt)
-            # Most workers never need the next three, which are slow to import.
-            elif isinstance(claim, PlanClaim):
-                from tasks.stages.plan import plan
 
-                plan(self._backends, claim, attempt)
-            elif isinstance(claim, VoiceClaim):
-                from tasks.stages.prepare_voice import Preparation
+    def _run_stage(self, claim: Claim, attempt: Attempt) -> None:
+        if isinstance(claim, BatchClaim):
+            self._generation.run(claim, attempt)
+        # Most workers never need the next three, which are slow to import.
+        elif isinstance(claim, PlanClaim):
+            from tasks.stages.plan import plan
 
-                Preparation(self._backends, self.models, claim, attempt).run()
-            elif isinstance(claim, ProofClaim):
-                from tasks.stages.proof import Proofing
+            plan(self._backends, claim, attempt)
+        elif isinstance(claim, VoiceClaim):
+            from tasks.stages.prepare_voice import Preparation
 
-                Proofing(self._backends, self.models, claim, attempt).run()
-            elif claim.position == BINDING:
-                Binding(self._backends, claim, attempt).run()
-            else:
-                Assembly(self._backends, claim, attempt).run()
-        except AbandonedError:
-            self._release(attempt, None)
-        except Exception as error:
-            self._release(attempt, self._judge(attempt, error))
-        finally:
-            self.attempt = None
-            self._worked_at = time.monotonic()
-        if attempt.worker_problem is not None:
-            self._stand_aside(claim.lease, attempt.worker_problem)
+            Preparation(self._backends, self.models, claim, attempt).run()
+        elif isinstance(claim, ProofClaim):
+            from tasks.stages.proof import Proofing
+
+            Proofing(self._backends, self.models, claim, attempt).run()
+        elif claim.position == BINDING:
+            Binding(self._backends, claim, attempt).run()
+        else:
+            Assembly(self._backends, claim, attempt).run()
+
+    def _give_up_the_device(self, attempt: Attempt, error: DeviceFailedError) -> None:
+        """Give the work back. As after a crash, the failure counts only against work that ran
+        alone, and one more is allowed, since the first came before any trial of the device."""
+        log.error("%s", self._describe(error), exc_info=error)
+        failure = Failure(
+            f"The device failed each time that it tried this ({error}), though it passed a trial "
+            "in between. Retry the job on another device.",
+            self._backends.settings.work.max_attempts + 1,
+        )
+        db, is_first = self._backends.db, self._losing_the_device.acquire(blocking=False)
+        with suppress(AbandonedError):
+            if is_first:  # Both batches of an overlap meet the same failure.
+                attempt.retry_on_outage(record_device_failure, db, self.record, str(error))
+            for lease in attempt.leases:
+                attempt.retry_on_outage(release, db, lease, failure)
+
+    def _describe(self, error: DeviceFailedError) -> str:
+        return f"Device {self.record.device} failed ({error}). Check it and its driver."
 
     def _judge(self, attempt: Attempt, error: Exception) -> Failure | None:
         if obstacle := lack_of_room(error):
@@ -191,3 +278,12 @@ class Worker:
     def _release(self, attempt: Attempt, failure: Failure | None) -> None:
         with suppress(AbandonedError):  # The lease then expires by itself.
             attempt.retry_on_outage(release, self._backends.db, attempt.lease, failure)
+
+
+@contextmanager
+def _translating_device_failures() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise_if_device_failed(error)
+        raise

@@ -2,6 +2,7 @@
 
 import io
 import logging
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
@@ -15,6 +16,7 @@ import numpy as np
 from models.audio.postprocessing import finish_clone
 from models.audio.samples import Audio, to_pcm
 from models.audio.wav import write_wav
+from models.devices import raise_if_device_failed
 from models.engines.protocol import Outcome
 from models.errors import (
     FailedTakeError,
@@ -39,11 +41,13 @@ from tasks.stages.common.batch_sizes import BatchSizes
 from tasks.stages.common.loaded_models import LoadedModels
 from tasks.stages.common.stream_relay import StreamRelay
 from tasks.stages.common.uploads import follow_up, upload_audio
-from tasks.stages.common.voice_loader import VoiceLoader
+from tasks.stages.common.voice_loader import VoiceLoader, identify_voice
 
 FOREVER_SECONDS = 100 * 365 * 24 * 3600
 # What ran on is of no use, so a moment of silence is stored in its place.
 RUNAWAY_TAKE = Audio(np.zeros(2400, np.float32), 24_000)
+# An accelerator makes takes faster than a store acknowledges them one by one.
+UPLOADS_AT_ONCE = 8
 
 log = logging.getLogger(__name__)
 
@@ -83,6 +87,13 @@ class Generation:
     def batch_limits(self) -> dict[str, BatchLimit]:
         return self._sizes.limits()
 
+    def may_overlap(self, claim: BatchClaim) -> bool:
+        """Return whether the next batch may start before this one has ended."""
+        is_full = claim.shared_limit is not None and not claim.free_slots
+        # A segment that is alone in its lease would be blamed for a crash that may be another's.
+        has_several = len(claim.segments) > 1
+        return is_full and has_several and self._models.entry(claim.engine).overlaps_batches
+
     def run(self, claim: BatchClaim, attempt: Attempt) -> None:
         if self._voices.hand_off_and_load(claim, attempt):
             return
@@ -100,6 +111,7 @@ class Generation:
             for result in results:
                 result.outage = error
         except Exception as error:
+            raise_if_device_failed(error)
             left = [segment for result in results for segment in result.segments_left]
             failure = self._to_failure(error, claim.engine, [*left, claim.segments[-1]][0])
         for result in results:
@@ -143,13 +155,19 @@ class Generation:
         claim = results[0].claim
         engine = self._models.engine(claim.engine, attempt.report)
         relay = StreamRelay(self._backends.db, claim, attempt)
-        wanted = [(result, segment) for result in results for segment in result.claim.segments]
+        missing = self._voices.load_other_voices([result.claim for result in results], attempt)
+        wanted = [
+            (result, segment)
+            for result in results
+            for segment in result.claim.segments
+            if identify_voice(segment) not in missing
+        ]
         piece_lists = [
             pieces_of(Utterance(s.text, Manner(**s.manner)), s.retake) for _, s in wanted
         ]
         pieces = [piece for own_pieces in piece_lists for piece in own_pieces]
         spoken = self._sizes.speak(claim.engine, partial(relay.speak, engine), pieces)
-        with Overlap() as overlap:
+        with Overlap(UPLOADS_AT_ONCE if claim.shared_limit else 1) as overlap:
             for (result, segment), outcome in zip(
                 wanted, _join_pieces(spoken, piece_lists), strict=True
             ):
@@ -177,10 +195,13 @@ class Generation:
         if isinstance(outcome, Audio):
             try:
                 audio, flaws = self._finish(segment, outcome, is_streamed=result.claim.is_streamed)
-                result.made.append(self._store(segment, audio, flaws, attempt))
-                relay.share(result.made[-1])
+                take = self._store(segment, audio, flaws, attempt)
+                result.made.append(take)
+                relay.share(take)
             except ValueError as error:  # This take is not valid audio, but the others may be.
                 outcome = error
+        if isinstance(outcome, Exception):
+            raise_if_device_failed(outcome)
         if isinstance(outcome, ModelUnavailableError):
             result.outage = outcome
         elif isinstance(outcome, Exception):
@@ -231,25 +252,26 @@ def _join_pieces(
 
 
 class Overlap:
-    """Runs one step at a time in a thread of its own, while the caller makes ready the next."""
+    """Runs a few steps at a time in threads of their own, while the caller makes ready the next."""
 
-    def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="overlap")
-        self._running: Future[None] | None = None
+    def __init__(self, steps_at_once: int) -> None:
+        self._steps_at_once = steps_at_once
+        self._threads = ThreadPoolExecutor(steps_at_once, thread_name_prefix="overlap")
+        self._running: deque[Future[None]] = deque()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_exception: object) -> None:
-        with self._thread:
+        with self._threads:
             self.finish()
 
     def start(self, step: Callable[[], None]) -> None:
-        self.finish()
-        self._running = self._thread.submit(copy_context().run, step)
+        if len(self._running) == self._steps_at_once:
+            self._running.popleft().result()
+        self._running.append(self._threads.submit(copy_context().run, step))
 
     def finish(self) -> None:
-        """Wait for the step under way, and raise what it raised."""
-        running, self._running = self._running, None
-        if running is not None:
-            running.result()
+        """Wait for the steps under way, and raise the first error among them."""
+        while self._running:
+            self._running.popleft().result()

@@ -5,6 +5,7 @@ from typing import cast
 
 from models.audio.samples import Audio, from_pcm
 from models.audio.wav import read_wav
+from models.devices import raise_if_device_failed
 from models.engines.generated_reference import invent_reference
 from models.engines.protocol import CloningEngine
 from models.errors import (
@@ -49,7 +50,7 @@ class Preparation:
     def run(self) -> None:
         db, claim, retry_on_outage = self._backends.db, self._claim, self._attempt.retry_on_outage
         try:
-            self._prepare()
+            self._models.within_memory(self._prepare)
         except (UnusableReferenceError, UnspeakableError) as error:
             retry_on_outage(
                 refuse_reference,
@@ -62,6 +63,7 @@ class Preparation:
             max_attempts = self._backends.settings.work.max_attempts
             retry_on_outage(release, db, claim.lease, Failure(str(error), max_attempts))
         except ModelUnavailableError as error:
+            raise_if_device_failed(error)
             if self._attempt.abandoned.is_set():
                 raise AbandonedError from error
             log.warning("%s", error)

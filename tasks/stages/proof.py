@@ -13,6 +13,7 @@ from models.asr.checkpoint import proofing_identity
 from models.asr.transcription import AlignedWord, Transcription
 from models.audio.samples import Audio, from_pcm
 from models.audio.wav import read_wav
+from models.devices import raise_if_device_failed
 from models.errors import ModelUnavailableError
 from models.proofing.comparison import transcript_fits
 from models.proofing.defects import NO_SOUND, Defect
@@ -59,12 +60,13 @@ class Proofing:
         db, claim, retry_on_outage = self._backends.db, self._claim, self._attempt.retry_on_outage
         try:
             if claim.listens:
-                self._check_clips()
-            choices = self._choose_takes()
+                self._models.within_memory(self._check_clips)
+            choices = self._models.within_memory(self._choose_takes)
         except _TakeLostError:
             failure = lost_audio_failure(self._backends)
             retry_on_outage(stage.drop_lost_takes, db, claim, self._lost, failure)
         except ModelUnavailableError as error:
+            raise_if_device_failed(error)
             if self._attempt.abandoned.is_set():
                 raise AbandonedError from error
             log.warning("%s", error)

@@ -98,7 +98,10 @@ def test_a_slow_segment_keeps_its_lease_and_holds_nobody_up(shell, client, held_
     assert set(Counter(tone.spoken).values()) == {1}
 
 
-@pytest.mark.parametrize(("word", "cause"), [("CRASH", "worker died"), ("HANG", "no progress")])
+@pytest.mark.parametrize(
+    ("word", "cause"),
+    [("CRASH", "worker died"), ("HANG", "no progress"), ("ASSERT", "device failed")],
+)
 def test_a_segment_that_takes_its_worker_down_fails_alone(shell, client, word, cause):
     book = shell.write("b.csv", f"chapter,text\nA,One.\nA,Two.\nB,{word}.\nC,Three.\n")
     start_worker(shell, RHAPSODE_WORK__STALL_SECONDS="3", RHAPSODE_WORK__MAX_ATTEMPTS="2")

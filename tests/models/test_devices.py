@@ -209,3 +209,20 @@ def test_with_no_room_for_a_second_copy_a_voice_is_prepared_on_the_cpu(desk, bat
     monkeypatch.setattr(devices, "free_memory_mb", lambda device: 99)
     desk.audio(desk.finish(desk.service.say("Hello there.", ref_audio=URI, model="hungry")))
     assert batches == [("cpu", "encode"), ("cuda:0", 1)]
+
+
+def test_a_voice_whose_fitting_runs_out_of_memory_is_prepared_on_the_cpu(
+    desk, batches, monkeypatch
+):
+    encode = HungryEngine.encode
+
+    def encode_only_on_the_cpu(engine, *arguments):
+        tokens = encode(engine, *arguments)
+        if engine.device != "cpu":
+            raise RuntimeError("CUDA out of memory.")
+        return tokens
+
+    monkeypatch.setattr(HungryEngine, "encode", encode_only_on_the_cpu)
+    hire(desk, "cuda:0")
+    desk.audio(desk.finish(desk.service.say("Hello there.", ref_audio=URI, model="hungry")))
+    assert batches == [*[("cuda:0", "encode")] * 2, ("cpu", "encode"), ("cuda:0", 1)]

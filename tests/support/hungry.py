@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from tests.support.tone import MimicEntry, ToneEngine
+from tests.support.tone import MimicEntry, ToneEngine, ToneEntry
 
 
 class HungryEntry(MimicEntry):
@@ -28,4 +28,27 @@ class HungryEngine(ToneEngine):
         self.batches.append((self.device, len(utterances)))
         if len(utterances) > self.room or any("HUGE" in each.text for each in utterances):
             raise RuntimeError("MPS backend out of memory")
+        return super().speak(utterances)
+
+
+class MixingEntry(HungryEntry):
+    """Like Kokoro, it mixes stock voices in a batch, and takes two batches at once."""
+
+    engine = "tests.support.hungry:MixingEngine"
+    batches_across_voices = True
+    overlaps_batches = True
+    find_voice = ToneEntry.find_voice
+
+
+class MixingEngine(HungryEngine):
+    def __init__(self, entry, device):
+        super().__init__(entry, device)
+        self.loaded = set()
+
+    def load(self, voice, fingerprint, report):
+        super().load(voice, fingerprint, report)
+        self.loaded.add(fingerprint)
+
+    def speak(self, utterances):
+        assert self.cloned_pitch or {u.manner.voice_fingerprint for u in utterances} <= self.loaded
         return super().speak(utterances)

@@ -110,6 +110,8 @@ def pitch_of(samples, rate):
 def misbehave(text, samples):
     if "RAISE" in text:
         raise RuntimeError("the reed split")
+    if "ASSERT" in text:
+        raise RuntimeError("CUDA error: device-side assert triggered")
     if "MUTE" in text:
         raise UnspeakableError("There are no sounds for this.")
     if "NAN" in text:

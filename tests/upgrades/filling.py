@@ -7,6 +7,7 @@ from PIL import Image
 
 from store import tables
 from store.api_keys import create_key, find_valid_key, revoke_key, sign_in
+from store.device_failures import record_device_failure
 from store.webhooks import claim_due_webhook
 from tests.support.clips import babble, wav_of
 from tests.support.harness import book_of, lines
@@ -25,6 +26,7 @@ def fill(service, ear):
     sign_in(db, find_valid_key(db, key))
     revoke_key(db, revoked := create_key(db, "bob", is_admin=False))
     http.post("/v1/queues/cuda/pause").raise_for_status()
+    record_device_failure(db, service.worker().record, "CUDA error: unspecified launch failure")
     http.post(
         "/v1/audio/voices",
         data={"name": "Ann", "consent": "The speaker, in writing"},

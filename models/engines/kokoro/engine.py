@@ -63,7 +63,7 @@ class KokoroEngine:
         if fingerprint not in self._stock_voices:
             self._stock_voices[fingerprint] = self._read_voice(voice, fingerprint, report)
         self._stock_voices.move_to_end(fingerprint)
-        if len(self._stock_voices) > max(KEPT_VOICES, self._entry.batch_size):
+        if len(self._stock_voices) > max(KEPT_VOICES, 2 * self._entry.batch_size):
             self._stock_voices.popitem(last=False)
         self._voice, self._tokens = self._stock_voices[fingerprint], None
 
@@ -148,7 +148,8 @@ class KokoroEngine:
             layers = fastest_layers(weights, device)
             if device.type != "cpu":
                 dtype = choose_dtype(self._entry.options.dtype, device, torch.float16)
-                batches = BatchPipeline(fastest_padded_layers(layers.weights, device, dtype))
+                padded = fastest_padded_layers(layers.weights, device, dtype)
+                batches = BatchPipeline(padded, has_cpus_noise=dtype == torch.float32)
             self._model = _Model(layers, Phonemiser.from_file(vocabulary), batches)
         return self._model
 
@@ -178,7 +179,8 @@ def _deterministic() -> Iterator[None]:
 
 
 def _audio(text: _Text, spoken: Sequence[Speech], phonemiser: Phonemiser) -> Audio:
-    samples = np.concatenate([samples for samples, _ in spoken]).clip(-1, 1)
+    samples = np.concatenate([samples for samples, _ in spoken])
+    samples.clip(-1, 1, out=samples)
     spans = phonemiser.word_spans(text.utterance.text, text.symbols, text.language)
     words = time_words(spans, [frames.numpy() for _, frames in spoken], samples)
     return Audio(samples, SAMPLE_RATE, words)

@@ -4,9 +4,11 @@ import json
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from difflib import SequenceMatcher
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from pathlib import Path
+
+from rapidfuzz.distance import Levenshtein
 
 from models.catalog.kokoro_packs import nearest_language
 from models.errors import UnspeakableError
@@ -15,6 +17,7 @@ from models.text.inline_ipa import split_words, strip_ipa
 from models.text.languages import espeak_voice_for
 
 MAX_SYMBOLS = 510
+KEPT_WORDS = 20_000  # A long novel has about this many, with their punctuation.
 MARKS = ",;:.!?—…"
 STRESSES = "ˈˌ"
 
@@ -51,6 +54,7 @@ _OWN_MARK = re.compile(f"({'|'.join(map(re.escape, _OWN_MARKS))})")
 class Phonemiser:
     def __init__(self, vocabulary: Mapping[str, int]) -> None:
         self._vocabulary = vocabulary
+        self._phonemise_word = lru_cache(KEPT_WORDS)(self.phonemise)
 
     @classmethod
     def from_file(cls, tokenizer: Path) -> "Phonemiser":
@@ -90,11 +94,11 @@ class Phonemiser:
         are spelt one by one, and that spelling is matched with the sentence's.
         """
         words = split_words(text)
-        apart = [f"{self.phonemise(word, language)} " for word in words]
-        matcher = SequenceMatcher(None, "".join(apart), symbols, autojunk=False)
+        apart = [f"{self._phonemise_word(word, language)} " for word in words]
+        edits = Levenshtein.opcodes("".join(apart), symbols).as_list()
         places = [
             start + (end - start) * step // (own_end - own_start)
-            for _, own_start, own_end, start, end in matcher.get_opcodes()
+            for _, own_start, own_end, start, end in edits
             for step in range(own_end - own_start)
         ]
         cuts = [0, *(places[at] for at in accumulate(map(len, apart[:-1]))), len(symbols)]

@@ -102,7 +102,7 @@ class StockVoice(LoadedVoice):
 
 
 def draw_noise(generator: np.random.Generator, frames: int) -> NDArray[np.float32]:
-    """Draw on the CPU, so that a seed gives the same noise on every device and in every batch."""
+    """Draw on the CPU, so that a seed can give the same noise on every device."""
     return generator.standard_normal(frames * decoder.FRAME_SAMPLES, dtype=np.float32)
 
 

@@ -18,7 +18,9 @@ def time_words(
     frames = np.concatenate(chunks)
     ends = np.maximum(frames.cumsum() - LEAD_FRAMES, 0)
     starts = [*np.roll(ends, 1)[is_symbol].tolist(), int(ends[-2])]
-    levels = samples.reshape(-1, FRAME_SAMPLES).std(1)
+    by_frame = samples.reshape(-1, FRAME_SAMPLES)  # `std` would take several times as long.
+    squares, sums = np.einsum("ij,ij->i", by_frame, by_frame), np.einsum("ij->i", by_frame)
+    levels = np.sqrt(np.maximum(squares - sums**2 / FRAME_SAMPLES, 0))
     is_sounding = levels > QUIET_SHARE * levels.max()
     next_firsts = [first for _, first, _ in spans[1:]] + [len(starts) - 1]
     words = []

@@ -27,14 +27,19 @@ class Attempt:
         self.other_leases: Sequence[Lease] = ()  # These hold other jobs' segments in the batch.
         self.activity: Activity | None = None
         self.abandoned = threading.Event()
-        self.is_waiting_on_store = False  # A stall meanwhile does not count against the work.
         self.worker_problem: str | None = None  # This is why the worker gave the work back.
         self._progressed_at = time.monotonic()
         self._in_outage_since: float | None = None
+        self._threads_in_a_store: set[int] = set()
 
     @property
     def leases(self) -> list[Lease]:
         return [self.lease, *self.other_leases]
+
+    @property
+    def is_waiting_on_store(self) -> bool:
+        """A stall meanwhile does not count against the work."""
+        return bool(self._threads_in_a_store)
 
     @property
     def stalled_seconds(self) -> float:
@@ -49,7 +54,7 @@ class Attempt:
     def retry_on_outage(self, action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Retry the action until the database or storage is back, so that no work is lost."""
         wait = 0.1
-        self.is_waiting_on_store = True
+        self._threads_in_a_store.add(threading.get_ident())
         try:
             while True:
                 try:
@@ -64,4 +69,4 @@ class Attempt:
         finally:
             self._in_outage_since = None
             self.report()
-            self.is_waiting_on_store = False
+            self._threads_in_a_store.discard(threading.get_ident())

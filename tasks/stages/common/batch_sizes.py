@@ -38,7 +38,8 @@ class BatchSizes:
         if self._models.is_cold(name):
             return BatchLimit(1, 0)  # Little should wait while it is loaded.
         if entry.speaks_in_parallel and type_of(self._models.device) != "cpu":
-            return BatchLimit(self._max_segments[name], math.inf, is_parallel=True)
+            size, mixes_voices = self._max_segments[name], entry.batches_across_voices
+            return BatchLimit(size, math.inf, is_parallel=True, mixes_voices=mixes_voices)
         characters = self._characters_per_second[name] * self._batch_seconds
         return BatchLimit(self._max_segments[name], characters)
 

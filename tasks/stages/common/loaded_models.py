@@ -1,16 +1,23 @@
 """Loads and unloads one worker's engines and transcriber."""
 
 import logging
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
+
+from configs.devices import TRANSCRIBER
 from models import devices
 from models.asr.checkpoint import NEEDS, Checkpoint
+from models.audio.samples import Audio
 from models.catalog.entry import Entry
+from models.engines.generated_reference import say
 from models.engines.protocol import Engine, make_engine
 from models.errors import ModelUnavailableError
 from models.extras import ADD_TORCH, are_installed
 from models.hub import Report, quietly
+from models.references.sample_sentences import SENTENCES
+from models.utterance import Manner, Utterance
 from tasks.backends import Backends
 
 if TYPE_CHECKING:
@@ -18,6 +25,9 @@ if TYPE_CHECKING:
 
 # A shorter idle time is only the gap between two pieces of one job.
 MIN_IDLE_SECONDS = 2
+_SILENCE = Audio(np.zeros(16_000, np.float32), 16_000)
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -25,9 +35,12 @@ log = logging.getLogger(__name__)
 class LoadedModels:
     """A model is loaded at first use. One that fails to load is tried again the next time."""
 
-    def __init__(self, backends: Backends, device: str) -> None:
-        self.device = device
-        self.checkpoint = Checkpoint.of(backends.settings.asr, device)
+    def __init__(self, backends: Backends, device: str, *, is_for_proofs: bool = False) -> None:
+        self.device, asr = device, backends.settings.asr
+        self.checkpoint = (
+            Checkpoint.for_proofing(asr) if is_for_proofs else Checkpoint.of(asr, device)
+        )
+        self._falls_back = False  # Since the last unloading, models are loaded on the CPU.
         self._settings = backends.settings
         self._catalog = backends.catalog
         self._entries = {
@@ -58,7 +71,8 @@ class LoadedModels:
             if not self._fits(name):
                 self.make_room(name)
             device = self.device
-            if or_on_cpu and "cpu" in self.entry(name).devices and not self._fits(name):
+            has_room = not self._falls_back and self._fits(name)
+            if or_on_cpu and "cpu" in self.entry(name).devices and not has_room:
                 log.warning(
                     "%s has no room for %s, so its voices are prepared on the CPU.", device, name
                 )
@@ -91,9 +105,42 @@ class LoadedModels:
             report("Starting Whisper", None)
             from models.asr.transcriber import Transcriber
 
-            self._transcriber = Transcriber(self.checkpoint, self.device, report)
+            device = "cpu" if self._falls_back else self.device
+            self._transcriber = Transcriber(self.checkpoint, device, report)
             log.info("Loaded %s.", self.checkpoint.name)
         return self._transcriber
+
+    def try_out(self, names: Iterable[str]) -> None:
+        """Run each model on a text that is known to work. Only the device's failures are raised."""
+        for name in names:
+            try:
+                if name == TRANSCRIBER:
+                    self.transcriber(quietly).transcribe_and_align([(_SILENCE, "")], None)
+                elif voice := self.entry(name).find_voice(self.entry(name).default_voice):
+                    engine = self.engine(name, quietly)
+                    engine.load(voice.name, voice.fingerprint, quietly)
+                    manner = Manner(self.entry(name).revision, voice.fingerprint)
+                    say(engine, Utterance(SENTENCES["en"], manner))
+            except Exception as error:
+                devices.raise_if_device_failed(error)
+
+    def within_memory(self, work: Callable[[], T]) -> T:
+        """Do a slow lane's work, which must ask for its models afresh each time.
+
+        Out of memory, it is tried again with nothing else loaded, and then on the CPU.
+        """
+        for tries in range(3 if devices.is_accelerator(self.device) else 2):
+            if tries:
+                self._unload(list(self._engines), "because memory ran out")
+                self._falls_back = tries > 1
+            try:
+                return work()
+            except Exception as error:
+                if not devices.is_out_of_memory(error):
+                    raise
+        raise ModelUnavailableError(
+            f"The worker ran out of memory on {self.device}. Free some, then retry the job."
+        )
 
     def make_room(self, name: str) -> bool:
         """Unload every other large model, and return whether there was any."""
@@ -124,7 +171,7 @@ class LoadedModels:
     def _unload(self, names: list[str], why: str) -> None:
         before = self.names
         self._engines = {name: each for name, each in self._engines.items() if name not in names}
-        self._transcriber = None
+        self._transcriber, self._falls_back = None, False
         devices.release_memory(self.device)
         if gone := [name for name in before if name not in self._engines]:
             log.info("Unloaded %s %s.", ", ".join(gone), why)

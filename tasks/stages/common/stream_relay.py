@@ -29,11 +29,14 @@ class StreamRelay:
     ) -> Generator[Outcome, None, None]:
         # A clone's volume and pauses are set from its whole take, so no chunk of it is final.
         is_final = self._claim.reference_key is None
-        if self._is_streamed and is_final and isinstance(engine, StreamingEngine):
+        if self._is_streamed:
             # The others keep the speed of a batch, and are made while the first is being heard.
             first, *utterances = utterances
-            key = take_key(self._claim.lease.owner, self._claim.engine, first)
-            yield self._send_chunks(engine.stream(first), key)
+            if is_final and isinstance(engine, StreamingEngine):
+                key = take_key(self._claim.lease.owner, self._claim.engine, first)
+                yield self._send_chunks(engine.stream(first), key)
+            else:
+                yield from engine.speak([first])
         if utterances:
             yield from engine.speak(utterances)
 

@@ -1,17 +1,18 @@
 """Gets a worker's engine ready to speak in a batch's voice."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import cast
 
-from models.devices import is_out_of_memory
+from models.devices import is_out_of_memory, raise_if_device_failed
 from models.engines.protocol import CloningEngine, PodcastEngine
 from models.errors import ModelUnavailableError
 from models.references.reference import Tokens, unpack_tokens
 from models.utterance import Manner
 from store.cache.references import KEY_SEPARATOR, find_tokens
-from store.scheduling.claims import BatchClaim
+from store.scheduling.claims import BatchClaim, Segment
 from store.scheduling.leases import release
 from store.stages.generation import is_loaded_elsewhere
 from store.stages.voice_preparation import requeue_preparation
@@ -27,6 +28,10 @@ class LoadedClone:
     key: str
     speakers: list[Tokens]
     rms: float
+
+
+def identify_voice(segment: Segment) -> tuple[str, str]:
+    return segment.voice, segment.manner["voice_fingerprint"]
 
 
 class VoiceLoader:
@@ -61,6 +66,7 @@ class VoiceLoader:
         except AbandonedError:
             raise
         except Exception as error:
+            raise_if_device_failed(error)
             if is_out_of_memory(error):
                 self._models.make_room(claim.engine)  # The next try then has more memory.
             if isinstance(error, ModelUnavailableError):
@@ -70,6 +76,23 @@ class VoiceLoader:
                 f"Voice {claim.voice} did not load ({error!r}). Check its files, then retry."
             ) from error
         attempt.report()
+
+    def load_other_voices(
+        self, claims: Sequence[BatchClaim], attempt: Attempt
+    ) -> set[tuple[str, str]]:
+        """Load the rest of a mixed batch's voices, and return those that did not load.
+
+        Their segments are left for later. Each then begins a batch, and its job learns the error.
+        """
+        by_voice = {identify_voice(each): each for claim in claims for each in claim.segments}
+        del by_voice[identify_voice(claims[0].segments[0])]
+        missing = set()
+        for voice, segment in by_voice.items():
+            try:
+                self.load(replace(claims[0], voice=segment.voice, segments=[segment]), attempt)
+            except ModelUnavailableError:
+                missing.add(voice)
+        return missing
 
     def _load(self, claim: BatchClaim, manner: Manner, attempt: Attempt) -> None:
         revision = self._models.entry(claim.engine).revision

@@ -4,12 +4,14 @@ import pytest
 from configs.errors import SetupError
 from configs.loading import load_settings
 from models.asr.checkpoint import Checkpoint
+from models.asr.transcription import Transcription
 from models.audio.samples import Audio
 from models.errors import ModelUnavailableError
 from models.hub import quietly
 from models.proofing.defects import Defect
 from models.proofing.verdicts import check_take
 from models.references.decoding import decode
+from tasks.stages.common.loaded_models import LoadedModels
 from tests.support.clips import RATE, RECORDED, babble, hiss, silence
 
 
@@ -129,8 +131,10 @@ def test_a_folder_that_holds_no_whisper_fails_the_check(tmp_path):
         Checkpoint(str(tmp_path)).check()
 
 
-def test_the_default_model_depends_on_the_device():
+def test_the_default_model_depends_on_the_device_except_for_proofing(backends):
     asr = load_settings(environ={}).asr
+    proofing = LoadedModels(backends, "cuda:0", is_for_proofs=True)
+    assert proofing.checkpoint == Checkpoint.of(asr, "cpu")
     assert Checkpoint.of(asr, "cuda:0").name == "openai/whisper-large-v3-turbo"
     assert Checkpoint.of(asr, "cpu") != Checkpoint.of(asr, "cuda:0")
 
@@ -157,3 +161,18 @@ def test_an_accelerator_hears_a_padded_batch_as_the_cpu_hears_each_take(
             assert word[1:] == pytest.approx(their_word[1:], abs=0.05)
     # It waits for the languages, for the pass over the texts, and then once a step for all takes.
     assert device.syncs["Download.wait"] < 10
+
+
+def test_a_batch_that_does_not_fit_in_memory_is_halved(transcriber, speech, monkeypatch):
+    sizes = []
+
+    def transcribe_two_at_most(_network, _heads, clips, *_):
+        sizes.append(len(clips))
+        if len(clips) > 2:
+            raise RuntimeError("CUDA out of memory.")
+        return [Transcription(text) for _, text in clips]
+
+    monkeypatch.setattr("models.asr.transcriber.transcribe_batch", transcribe_two_at_most)
+    monkeypatch.setattr(transcriber, "batch_size", 16)
+    heard = transcriber.transcribe_and_align([(speech, text) for text in "abcde"], "en")
+    assert ([each.text for each in heard], sizes) == (list("abcde"), [5, 2, 2, 1])

@@ -121,7 +121,7 @@ def test_other_jobs_move_during_a_fit_and_cancelling_hands_it_on(service, whispe
         assert service.job(plain)["status"] == "succeeded"
         assert sound_of(service, plain).comment == ""
         service.http.post(f"/v1/jobs/{first}/cancel")
-        worker.attempt.abandoned.set()
+        worker.attempts[0].abandoned.set()
         until(lambda: len(tone.encoded) == 2)
     finally:
         tone.gate.unlink()

@@ -1,5 +1,6 @@
 """Replays a function's kernels from CUDA graphs, which spares the host from launching each one."""
 
+import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
@@ -21,20 +22,21 @@ class CudaGraphs:
 
     def __init__(self) -> None:
         self._graphs: dict[Hashable, _Captured] = {}
-        self._output_shapes: dict[Hashable, list[Tensor]] = {}
+        self._output_shapes: dict[tuple[int, Hashable], list[Tensor]] = {}
         self._buffers: dict[Hashable, Tensor] = {}
         self._pool = torch.cuda.graph_pool_handle()
 
     def run(self, name: str, step: Step, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         """Return `step(*inputs)`. Under one name, the result must depend on the inputs alone."""
         key = name, *(each.shape for each in inputs)
-        if key not in self._output_shapes:
-            # Libraries set a new shape up on its first run, which cannot be captured.
-            outputs = step(*inputs)
-            self._output_shapes[key] = [torch.empty_like(each, device="meta") for each in outputs]
-            return outputs
         if key not in self._graphs:
-            self._graphs[key] = self._capture(name, step, inputs, self._output_shapes[key])
+            # Libraries set a shape up on its first run in each thread, which cannot be captured.
+            in_thread = threading.get_ident(), key
+            if in_thread not in self._output_shapes:
+                outputs = step(*inputs)
+                self._output_shapes[in_thread] = [each.to("meta") for each in outputs]
+                return outputs
+            self._graphs[key] = self._capture(name, step, inputs, self._output_shapes[in_thread])
         captured = self._graphs[key]
         for buffer, given in zip(captured.inputs, inputs, strict=True):
             buffer.copy_(given)

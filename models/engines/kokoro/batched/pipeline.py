@@ -2,17 +2,18 @@
 
 A batch takes two steps on the device: encoding gives its durations, and rendering its samples. The
 host needs the durations in between, to choose a shape and to draw noise. So it always queues the
-next batch's step before it waits for the result of this one's.
+next batch's step before it waits for the result of this one's. Two threads may share a
+pipeline, and then take turns to queue their steps.
 """
 
 import logging
+import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
 from typing import TypeVar
 
 import numpy as np
@@ -21,10 +22,11 @@ from torch import Tensor
 
 from models.engines.kokoro.batched.graphs import CudaGraphs
 from models.engines.kokoro.batched.layers import PaddedLayers
+from models.engines.kokoro.batched.noise import HostNoise, Noise, TableNoise
 from models.engines.kokoro.decoder import FRAME_SAMPLES
 from models.engines.kokoro.prosody import repeat_by_frames
-from models.engines.kokoro.voices import LoadedVoice, Speech, StockVoice, draw_noise
-from models.transfers import Download, host_buffer, upload
+from models.engines.kokoro.voices import LoadedVoice, Speech, StockVoice
+from models.transfers import Download, upload
 
 T = TypeVar("T")
 
@@ -47,7 +49,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class _Encoded:
+class EncodedBatch:
     rows: list[Row]
     layers: PaddedLayers
     styles: Tensor
@@ -65,7 +67,12 @@ class _Rendered:
 
 class BatchPipeline:
     def __init__(
-        self, layers: PaddedLayers, *, use_graphs: bool = True, batch_tokens: int = BATCH_TOKENS
+        self,
+        layers: PaddedLayers,
+        *,
+        has_cpus_noise: bool,
+        use_graphs: bool = True,
+        batch_tokens: int = BATCH_TOKENS,
     ) -> None:
         self.layers = layers
         self._batch_tokens = batch_tokens
@@ -73,15 +80,25 @@ class BatchPipeline:
         self.has_graphs = use_graphs and layers.device.type == "cuda" and not torch.version.hip
         self._graphs = CudaGraphs() if self.has_graphs else None
         self._threads = ThreadPoolExecutor(HOST_THREADS, thread_name_prefix="kokoro")
+        self._noise: Noise = (
+            HostNoise(self._threads) if has_cpus_noise else TableNoise(layers.device)
+        )
+        self._queueing = threading.Lock()
 
     def say(self, rows: Iterable[Row]) -> Iterator[Speech]:
-        """Yield each row's speech, in order. Rows in order of length need the least padding."""
+        """Yield each row's speech, in order. Rows in order of length need the least padding.
+
+        Speech holds on to its whole batch's pinned memory, so copy what is to be kept.
+        """
         encoded = _one_ahead(map(self._encode, batches_of(rows, self._batch_tokens)))
         for batch in _one_ahead(map(self._render, encoded)):
             [samples] = batch.samples.wait()
-            yield from self._threads.map(_finish, batch.rows, samples, batch.frames)
+            # Only a clone's samples need enough work to repay a thread.
+            is_stock = isinstance(batch.rows[0].voice, StockVoice)
+            apply = map if is_stock else self._threads.map
+            yield from apply(_finish, batch.rows, samples, batch.frames)
 
-    def _encode(self, rows: list[Row]) -> _Encoded:
+    def _encode(self, rows: list[Row]) -> EncodedBatch:
         voice, device = rows[0].voice, self.layers.device
         size, tokens = _shape_of(rows)
         # Spare rows have one silent token.
@@ -98,29 +115,24 @@ class BatchPipeline:
             inputs = (torch.tensor(lengths), torch.from_numpy(ids), speeds)
             step = partial(_encode_step, voice, layers)
             frames, *by_token = self._run(voice, step, *(upload(x, device) for x in inputs), style)
-            return _Encoded(rows, layers, style, frames, by_token, Download(frames))
+            return EncodedBatch(rows, layers, style, frames, by_token, Download(frames))
 
-    def _render(self, batch: _Encoded) -> _Rendered:
-        voice, device = batch.rows[0].voice, self.layers.device
+    def _render(self, batch: EncodedBatch) -> _Rendered:
         [frames] = batch.frames_on_host.wait()
         lengths = frames.sum(1).tolist()
         total = bucket(max(lengths), SHORTEST_FRAMES)
+        wanted = [(row.noise, length) for row, length in zip(batch.rows, lengths, strict=False)]
+        drawn = self._noise.draw(wanted, (len(frames), total * FRAME_SAMPLES))
+        return _Rendered(batch.rows, frames, self._start_rendering(batch, total, drawn))
+
+    def _start_rendering(self, batch: EncodedBatch, total: int, drawn: Tensor) -> Download:
+        voice = batch.rows[0].voice
         with self._on_device():
-            noise = host_buffer((len(frames), total * FRAME_SAMPLES), torch.float32, device)
-            self._draw_noise(batch.rows, lengths, noise.numpy())
+            noise = self._noise.expand(upload(drawn, self.layers.device), total * FRAME_SAMPLES)
             by_frame = [repeat_by_frames(each, batch.frames, total) for each in batch.by_token]
-            inputs = batch.frames.sum(1), *by_frame, batch.styles, upload(noise, device)
+            inputs = batch.frames.sum(1), *by_frame, batch.styles, noise
             [samples] = self._run(voice, partial(_render_step, voice, batch.layers), *inputs)
-            return _Rendered(batch.rows, frames, Download(samples[: len(batch.rows)]))
-
-    def _draw_noise(self, rows: list[Row], lengths: list[int], noise: np.ndarray) -> None:
-        def draw(numbers: list[int]) -> None:
-            for number in numbers:
-                drawn = draw_noise(rows[number].noise, lengths[number])
-                noise[number, : len(drawn)] = drawn
-
-        by_generator = groupby(range(len(rows)), lambda number: rows[number].noise)
-        list(self._threads.map(draw, [list(numbers) for _, numbers in by_generator]))
+            return Download(samples[: len(batch.rows)])
 
     def _run(
         self, voice: LoadedVoice, step: partial[Sequence[Tensor]], *inputs: Tensor
@@ -133,7 +145,7 @@ class BatchPipeline:
     @contextmanager
     def _on_device(self) -> Iterator[None]:
         device = self.layers.device
-        with ExitStack() as stack:
+        with self._queueing, ExitStack() as stack:
             stack.enter_context(torch.no_grad())
             if device.type != "cpu" and device.index is not None:
                 stack.enter_context(torch.accelerator.device_index(device.index))
@@ -214,10 +226,9 @@ def _render_step(
 
 
 def _finish(row: Row, samples: Tensor, frames: Tensor) -> Speech:
-    frames = frames[: len(row.ids)].clone()
+    frames = frames[: len(row.ids)]
     own = samples[: int(frames.sum()) * FRAME_SAMPLES]
-    # A copy lets the batch's pinned memory be used again.
-    return row.voice.post_process(own).numpy().copy(), frames
+    return row.voice.post_process(own).numpy(), frames
 
 
 def _one_ahead(items: Iterable[T]) -> Iterator[T]:

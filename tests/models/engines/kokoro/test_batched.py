@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from configs.loading import load_settings
 from models.audio.samples import Audio
 from models.catalog import Catalog, VoiceRequest
-from models.catalog.kokoro import SAMPLE_RATE
+from models.catalog.kokoro import FRAME_SAMPLES, SAMPLE_RATE
 from models.engines.protocol import make_engine
 from models.errors import UnspeakableError
 from models.hub import quietly
@@ -22,6 +22,7 @@ torch = pytest.importorskip("torch")
 from models.engines.kokoro import decoder, phonemes  # noqa: E402
 from models.engines.kokoro.batched import pipeline  # noqa: E402
 from models.engines.kokoro.batched.layers import PaddedLayers  # noqa: E402
+from models.engines.kokoro.batched.noise import TableNoise  # noqa: E402
 from models.engines.kokoro.cloning import recipe, spectra  # noqa: E402
 from models.engines.kokoro.cloning.fitted_voice import FittedVoice  # noqa: E402
 from models.engines.kokoro.layers import Layers  # noqa: E402
@@ -89,7 +90,8 @@ def twins_pitch(monkeypatch):
 
 
 def assert_rows_match_their_twins(rows, plain, batches_of_lines, pitch_errors):
-    batches = pipeline.BatchPipeline(PaddedLayers(plain.weights, CPU, torch.float32))
+    layers = PaddedLayers(plain.weights, CPU, torch.float32)
+    batches = pipeline.BatchPipeline(layers, has_cpus_noise=True)
     lines = batches_of_lines[0]
     twins = [row.voice.say(row.ids, row.speed, row.noise) for row in rows(lines)]
     for batch in batches_of_lines:
@@ -101,10 +103,7 @@ def assert_rows_match_their_twins(rows, plain, batches_of_lines, pitch_errors):
     assert max(pitch_errors) < 0.01
 
 
-def test_each_row_matches_its_unbatched_twin_whatever_its_neighbours(
-    rows, plain, twins_pitch, monkeypatch
-):
-    monkeypatch.setattr(pipeline, "host_buffer", lambda shape, *_: torch.full(shape, torch.nan))
+def test_each_row_matches_its_unbatched_twin_whatever_its_neighbours(rows, plain, twins_pitch):
     assert_rows_match_their_twins(rows, plain, [DIALOGUE, DIALOGUE[:0:-1]], twins_pitch)
 
 
@@ -132,6 +131,18 @@ def test_lengths_fall_into_few_buckets_with_little_padding():
     buckets = {length: pipeline.bucket(length, 32) for length in range(1, 513)}
     assert sorted(set(buckets.values())) == [32, 48, 64, 96, 128, 192, 256, 384, 512]
     assert all(length <= padded < max(33, 1.5 * length) for length, padded in buckets.items())
+
+
+def test_a_rows_noise_from_the_table_depends_only_on_its_seed():
+    noise = TableNoise(CPU)
+
+    def noise_for(seeds, samples):
+        wanted = [(np.random.default_rng(seed), 1) for seed in seeds]
+        return noise.expand(noise.draw(wanted, (4, samples)), samples)
+
+    first, second = noise_for([1, 2], 9000), noise_for([3, 2, 1], 20_000)
+    assert torch.equal(first[0], second[2, :9000])
+    assert np.allclose(np.cov(second[:3]), np.eye(3), atol=0.05)
 
 
 @pytest.fixture
@@ -188,6 +199,13 @@ def test_a_voice_is_fitted_on_the_device_and_speaks_there_in_half_precision(
         accelerated.load_clone(tokens, quietly)
         device.planned = {"Download.wait"}
         [audio] = accelerated.speak([utterance])
+    noise = TableNoise(CPU)  # The CPU is given the noise that half precision reads from its table.
+
+    def read_table(generator, frames):
+        starts = noise.draw([(generator, frames)], (1, frames * FRAME_SAMPLES))
+        return noise.expand(starts, frames * FRAME_SAMPLES)[0].numpy()
+
+    monkeypatch.setattr("models.engines.kokoro.voices.draw_noise", read_table)
     engine.load_clone(tokens, quietly)
     [expected] = engine.speak([utterance])
     assert mel_distance(expected.samples, audio.samples) < 0.2

@@ -1,6 +1,7 @@
 """CUDA graphs and fused kernels. These run only where there is an NVIDIA GPU."""
 
-from functools import cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from models.engines.kokoro.batched import pipeline  # noqa: E402
 from models.engines.kokoro.voices import StockVoice  # noqa: E402
 
 model = cache(load_model)  # Its weights are random where the real ones cannot be had.
+in_small_batches = partial(pipeline.BatchPipeline, has_cpus_noise=False, batch_tokens=256)
 
 
 @pytest.fixture(scope="module")
@@ -32,13 +34,21 @@ def say(batches, seed):
 
 
 def test_a_replayed_graph_gives_the_bytes_of_a_plain_run(layers):
-    plain = pipeline.BatchPipeline(layers, use_graphs=False, batch_tokens=256)
-    graphed = pipeline.BatchPipeline(layers, batch_tokens=256)
+    plain = in_small_batches(layers, use_graphs=False)
+    graphed = in_small_batches(layers)
     for seed in range(4):
         for ours, theirs in zip(say(graphed, seed), say(plain, seed), strict=True):
             assert np.isfinite(ours).all()
             assert np.array_equal(ours, theirs)
     assert graphed._graphs._graphs
+
+
+def test_two_threads_that_share_the_graphs_get_the_bytes_of_one(layers):
+    expected = list(map(partial(say, in_small_batches(layers, use_graphs=False)), range(8)))
+    with ThreadPoolExecutor(2) as threads:
+        found = list(threads.map(partial(say, in_small_batches(layers)), range(8)))
+    for ours, theirs in zip(found, expected, strict=True):
+        assert np.array_equal(np.concatenate(ours), np.concatenate(theirs))
 
 
 def test_the_fused_kernels_are_chosen_unless_they_cannot_compile(layers, monkeypatch, caplog):
@@ -54,7 +64,7 @@ def test_the_fused_kernels_are_chosen_unless_they_cannot_compile(layers, monkeyp
 
 
 def test_a_smaller_batch_runs_after_memory_ran_out(layers):
-    batches = pipeline.BatchPipeline(layers, batch_tokens=256)
+    batches = in_small_batches(layers)
     expected = [say(batches, 0) for _ in range(2)][-1]
     torch.cuda.empty_cache()
     total = torch.cuda.get_device_properties(0).total_memory

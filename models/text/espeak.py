@@ -57,19 +57,24 @@ def espeak_in_use() -> Iterator[None]:
 
 @cache
 def _bridge() -> ModuleType:
-    """Load espeak-ng alone. Importing `piper` would load ONNX Runtime, which planning must not."""
+    """Load espeak-ng alone. Importing `piper` would load ONNX Runtime, which planning must not.
+
+    It must start only once. A second start frees the phoneme table that it goes on using.
+    """
     name, package = "piper.espeakbridge", find_spec("piper")
+    if name in sys.modules:  # piper-tts has started it.
+        return sys.modules[name]
     if package is None or package.origin is None:
         raise ModuleNotFoundError("piper-tts is not installed.", name="piper")
     folder = Path(package.origin).parent
-    if name not in sys.modules:
-        extension = PathFinder.find_spec(name, [str(folder)])
-        if extension is None or extension.loader is None:
-            raise ModuleNotFoundError("piper-tts was built without espeak-ng.", name=name)
-        sys.modules[name] = module_from_spec(extension)
-        extension.loader.exec_module(sys.modules[name])
-    sys.modules[name].initialize(str(folder / "espeak-ng-data"))
-    return sys.modules[name]
+    extension = PathFinder.find_spec(name, [str(folder)])
+    if extension is None or extension.loader is None:
+        raise ModuleNotFoundError("piper-tts was built without espeak-ng.", name=name)
+    bridge = sys.modules[name] = module_from_spec(extension)
+    extension.loader.exec_module(bridge)
+    bridge.initialize(str(folder / "espeak-ng-data"))
+    vars(bridge)["initialize"] = lambda _folder: None  # piper-tts would start it again.
+    return bridge
 
 
 def ipa_of(text: str, espeak_voice: str) -> str:

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 
@@ -32,3 +35,18 @@ def test_ipa_is_spliced_in_every_language(voice):
 
     words = "".join(phonemise_with_ipa("7 [a](/ʒuʒu/) 8", phonemise, voice)).split()
     assert (len(words), words[1]) == (3, "ʒuʒu")
+
+
+@pytest.mark.parametrize("order", ["ours, pipers", "pipers, ours"])
+def test_espeak_survives_being_started_by_both_engines_in_different_threads(order):
+    script = f"""
+from concurrent.futures import ThreadPoolExecutor
+from piper.phonemize_espeak import EspeakPhonemizer
+from models.text.espeak import ipa_of
+ours = lambda: ipa_of("No", "en")
+pipers = lambda: "".join(EspeakPhonemizer().phonemize("en", "No")[0])
+first, second = {order}
+assert first() == ThreadPoolExecutor().submit(second).result() == "nˈəʊ"
+"""
+    overwriting_freed_memory = os.environ | {"MALLOC_PERTURB_": "77"}
+    subprocess.run([sys.executable, "-c", script], env=overwriting_freed_memory, check=True)

@@ -40,6 +40,7 @@ Job: &job
   activity: null
   error: null
   warnings: []
+  attention: []
   reference: null
   outputs: &outputs
     - name: 01-one.mp3
@@ -66,7 +67,7 @@ JobBatch: &batch
   title: Spring list
   status: running
   size: 40
-  counts: {total: 40, queued: 27, running: 1, succeeded: 11, failed: 1, cancelled: 0}
+  counts: {total: 40, queued: 27, running: 1, succeeded: 11, failed: 1, cancelled: 0, attention: 2}
   fraction: 0.31
   audio_seconds: 351200
   eta_seconds: 9400
@@ -76,6 +77,11 @@ JobBatch: &batch
   metadata: {}
   created_at: "2026-03-02T01:20:00Z"
   ended_at: null
+BatchEntryPage:
+  data:
+    - {job: *id, name: ferry.csv, title: The Ferry, folder: the-ferry, status: succeeded,
+       outputs_version: 1, idempotency_key: null}
+  next_cursor: null
 JobBatchPage: {data: [*batch], next_cursor: null}
 JobPage: {data: [*job], next_cursor: null}
 OutputPage: {data: *outputs, next_cursor: null}

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
 from statistics import fmean
 
+from books.editing.renders import audio_hashes
 from models.proofing.defects import DESCRIPTIONS, Defect
 from rhapsode_schema.reports import (
     WORST_FIRST,
@@ -13,8 +14,11 @@ from rhapsode_schema.reports import (
     Report,
     ReportRow,
     ReportSegment,
+    SignedChapter,
 )
 from store.database import Database
+from store.editing.annotations import list_sign_offs
+from store.editing.renders import used_takes
 from store.jobs.books import get_book
 from store.jobs.outputs import all_outputs
 from store.jobs.status import Job
@@ -95,8 +99,21 @@ def head_of(db: Database, job: Job, warnings: list[str]) -> Report:
             for output in all_outputs(db, job.owner, job.id)
             if output.limits
         ],
+        sign_offs=_sign_offs(db, job),
         rows=[],
     )
+
+
+def _sign_offs(db: Database, job: Job) -> list[SignedChapter]:
+    """A sign-off holds for every job of its project in which the chapter sounds the same."""
+    signed = list_sign_offs(db, job.project_id).values() if job.project_id else []
+    hashes = audio_hashes(used_takes(db, job.id)) if signed else {}
+    order = {audio: position for position, audio in hashes.items()}
+    held = [each for each in signed if order.keys() >= set(each.audio)]
+    return [
+        SignedChapter(chapter=each.title, by=each.author, key=each.key_id, at=each.created_at)
+        for each in sorted(held, key=lambda each: order[each.audio[0]])
+    ]
 
 
 def rows_of(db: Database, job_id: str) -> Iterator[ReportRow]:

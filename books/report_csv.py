@@ -8,7 +8,7 @@ from typing import Any
 
 from books.manuscripts.tables.formula_escaping import escape_formula
 from books.report import head_of, in_chunks, rows_of
-from rhapsode_schema.reports import MeasuredLimit, ReportRow, ReportSegment
+from rhapsode_schema.reports import MeasuredLimit, ReportRow, ReportSegment, SignedChapter
 from store.database import Database
 from store.jobs.status import Job
 from store.states import Choice
@@ -38,6 +38,7 @@ def as_csv(db: Database, job: Job, warnings: list[str]) -> Iterator[bytes]:
         map(_row_cells, rows_of(db, job.id)),
         (dict(each) | {"status": "left_out"} for each in head.left_out),
         (_limit_cells(each["file"], limit) for each in head.mastering for limit in each["limits"]),
+        map(_sign_off_cells, head.sign_offs),
         ({"status": "warning", "reason": warning} for warning in head.warnings),
     )
     return in_chunks(chain(["\ufeff"], map(_csv_line, lines)))
@@ -53,6 +54,11 @@ def _row_cells(row: ReportRow) -> dict[str, Any]:
 
     reason = " ".join(note for each in row.segments for note in notes(each))
     return dict(row) | {"reason": reason}
+
+
+def _sign_off_cells(signed: SignedChapter) -> dict[str, Any]:
+    reason = f"Signed off by {signed.by} at {signed.at:%Y-%m-%d %H:%M} UTC."
+    return {"chapter": signed.chapter, "status": "signed_off", "reason": reason}
 
 
 def _limit_cells(file: str, limit: MeasuredLimit) -> dict[str, Any]:

@@ -17,9 +17,13 @@ from store.projects.records import Fields
 _COLUMNS = ("word", "respelling", "ipa", "language")
 
 
+def stored_lexicon_names(names: str | None) -> list[str]:
+    return [name.strip() for name in (names or "").split(",") if name.strip()]
+
+
 def load_stored_lexicons(context: Context, owner: str, names: str | None) -> Lexicon:
     """Merge the lexicons in a list with commas. Where two say a word, the later wins."""
-    listed = [name.strip() for name in (names or "").split(",") if name.strip()]
+    listed = stored_lexicon_names(names)
     if len(listed) > MAX_LEXICONS:
         raise InvalidRequestError(
             f"There are more than {MAX_LEXICONS} stored lexicons. Join some.",
@@ -53,7 +57,7 @@ def change_lexicon(
     diagnostics: Diagnostics,
 ) -> StoredLexicon:
     """Change only these words, so that two people's changes to other words both stay."""
-    later = read_lexicon(_as_csv(added), diagnostics) if added else Lexicon()
+    later = read_lexicon(as_csv(added), diagnostics) if added else Lexicon()
 
     def change(entries: list[Fields]) -> list[Fields]:
         kept = _lexicon_of([entry for entry in entries if entry["word"] not in removed])
@@ -73,7 +77,7 @@ def _lexicon_of(entries: Sequence[Fields]) -> Lexicon:
     return Lexicon(Pronunciation(**entry) for entry in entries)
 
 
-def _as_csv(entries: Sequence[Fields]) -> bytes:
+def as_csv(entries: Sequence[Fields]) -> bytes:
     """Entries are checked as a file's are."""
     text = io.StringIO()
     writer = csv.DictWriter(text, _COLUMNS)

@@ -62,6 +62,11 @@ def submit(
     return again_if_edited(plan_and_accept)
 
 
+def submit_plan(context: Context, plan: Plan) -> str:
+    """Queue a plan that belongs to no project, and return its job's id."""
+    return accept(context.db, *_prepare(context, plan))
+
+
 def plan_accepted(
     context: Context, lease: Lease, spec: BookSpec, on_progress: Callable[[], None]
 ) -> None:

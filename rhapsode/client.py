@@ -37,6 +37,7 @@ from rhapsode.connection import Connection
 from rhapsode.errors import RhapsodeError
 from rhapsode.reports import Action, Report, Segment
 from rhapsode.requests import StrPath
+from rhapsode_schema import editing
 from rhapsode_schema.batches import SUMMARY_NAME, BatchChange, BatchRequest
 from rhapsode_schema.options import BookOptions, SpeechOptions, flag_of, takes_files
 from rhapsode_schema.projects import LexiconChange, LineChange, NewLine
@@ -432,6 +433,89 @@ class Client:
     def dismiss_conflict(self, project_id: str, conflict_id: str) -> None:
         self._connection.call("DELETE", _project_path(project_id, "conflicts", conflict_id))
 
+    def script(
+        self,
+        project_id: str,
+        *,
+        chapter: int | str = 1,
+        offset: int = 0,
+        line: str | None = None,
+        limit: int = 200,
+    ) -> editing.ScriptPage:
+        """Get a page of lines as they are spoken. With `line`, it is the page that has that id."""
+        place = {"line": line} if line else {"chapter": chapter, "offset": offset}
+        path, params = _project_path(project_id, "script"), {"limit": limit, **place}
+        return editing.ScriptPage(**self._connection.call("GET", path, params=params))
+
+    def audition(
+        self, /, project_id: str, line_id: str, **fields: Annotated[Any, editing.Audition]
+    ) -> bytes:
+        """Return one sentence of the line as WAV. Its fields can be tried without being saved."""
+        path = _project_path(project_id, "lines", line_id, "audition")
+        return self._connection.fetch("POST", path, json=fields)
+
+    def search(self, project_id: str, text: str) -> Iterator[editing.Match]:
+        pages = self._paged(_project_path(project_id, "search"), {"q": text})
+        return (editing.Match(**match) for match in pages)
+
+    def speakers(self, project_id: str) -> list[editing.CastMember]:
+        return editing.Cast(**self._when_complete(_project_path(project_id, "speakers"))).data
+
+    def change_speaker(
+        self, /, project_id: str, **fields: Annotated[Any, editing.CastChange]
+    ) -> editing.CastChanged:
+        """Give a `speaker` a `voice` or a new `name`. Another speaker's name merges the two."""
+        path = _project_path(project_id, "speakers")
+        return editing.CastChanged(**self._connection.call("PATCH", path, json=fields))
+
+    def word(self, project_id: str, text: str, *, line: str) -> editing.Word:
+        """Get a word's readings in that line's accent, its entry, and how many lines have it."""
+        path, params = _project_path(project_id, "word"), {"text": text, "line": line}
+        return editing.Word(**self._connection.call("GET", path, params=params))
+
+    def fix_word(
+        self, /, project_id: str, **fields: Annotated[Any, editing.PronunciationChange]
+    ) -> editing.PronunciationChanged:
+        path = _project_path(project_id, "pronunciations")
+        return editing.PronunciationChanged(**self._connection.call("POST", path, json=fields))
+
+    def overview(self, project_id: str) -> editing.Overview:
+        """Tell what has changed in each chapter since its render, and who has signed it off."""
+        return editing.Overview(**self._when_complete(_project_path(project_id, "overview")))
+
+    def checks(self, project_id: str) -> list[editing.Check]:
+        """List what a person should check, in reading order."""
+        path = _project_path(project_id, "checks")
+        first = self._when_complete(path)
+        rest = self._paged(path, {"cursor": first["next_cursor"]}) if first["next_cursor"] else ()
+        return [editing.Check(**check) for check in (*first["data"], *rest)]
+
+    def dismiss_check(self, project_id: str, check_id: str) -> None:
+        self._connection.call("PUT", _project_path(project_id, "checks", check_id, "dismissal"))
+
+    def restore_check(self, project_id: str, check_id: str) -> None:
+        self._connection.call("DELETE", _project_path(project_id, "checks", check_id, "dismissal"))
+
+    def add_note(
+        self, project_id: str, line_id: str, text: str, *, by: str | None = None
+    ) -> editing.LineNote:
+        path, body = _project_path(project_id, "lines", line_id, "notes"), {"text": text, "by": by}
+        return editing.LineNote(**self._connection.call("POST", path, json=body))
+
+    def resolve_note(self, project_id: str, note_id: str) -> None:
+        self._connection.call("DELETE", _project_path(project_id, "notes", note_id))
+
+    def sign_off(
+        self, /, project_id: str, chapter: int | str, **fields: Annotated[Any, editing.NewSignOff]
+    ) -> editing.SignOff:
+        """`chapter` is a number or an id. It must have been rendered as it stands."""
+        path = _project_path(project_id, "chapters", str(chapter), "sign-off")
+        return editing.SignOff(**self._connection.call("PUT", path, json=fields))
+
+    def withdraw_sign_off(self, project_id: str, chapter: int | str) -> None:
+        path = _project_path(project_id, "chapters", str(chapter), "sign-off")
+        self._connection.call("DELETE", path)
+
     def store_lexicon(self, name: str, path: StrPath) -> StoredLexicon:
         """Store a CSV or PLS file, for any job that names it in `stored_lexicon`."""
         files = {"file": ("lexicon", Path(path).read_bytes())}
@@ -502,6 +586,12 @@ class Client:
     def _act_on_line(self, project_id: str, line: ProjectLine, action: str, **fields: int) -> Any:
         path = _project_path(project_id, "lines", line.id, action)
         return self._connection.call("POST", path, json={"version": line.version, **fields})
+
+    def _when_complete(self, path: str) -> Any:
+        """Each request reads more of a long book, so there is no pause between them."""
+        while not (response := self._connection.call("GET", path))["is_complete"]:
+            pass
+        return response
 
     def _sha256(self, path: Path) -> str:
         return self._connection.run_blocking(lambda: sha256_of(path))

@@ -148,6 +148,15 @@ class Connection:
 
         return self._retry(method, send)
 
+    def fetch(self, method: str, path: str, **request: Any) -> bytes:
+        def send() -> bytes:
+            response = self._request(method, path, **request)
+            if not response.is_success:
+                raise BadResponseError(response)
+            return response.content
+
+        return self._retry(method, send) or b""
+
     def _request(self, method: str, path: str, **request: Any) -> httpx2.Response:
         response: httpx2.Response = self._http.request(method, path, **request)
         return response

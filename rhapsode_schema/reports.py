@@ -1,5 +1,6 @@
 """A job's report: what was written, said and heard in each row."""
 
+from datetime import datetime
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
@@ -71,6 +72,13 @@ class MasteredFile(TypedDict):
     limits: list[MeasuredLimit]
 
 
+class SignedChapter(Response, frozen=True):
+    chapter: str
+    by: str
+    key: str | None = Field(description="The id of the key that was used, if the service has keys.")
+    at: datetime
+
+
 class Report(Response, frozen=True):
     id: str
     status: str
@@ -78,4 +86,7 @@ class Report(Response, frozen=True):
     warnings: list[str]
     left_out: list[Omission]
     mastering: list[MasteredFile]
+    sign_offs: list[SignedChapter] = Field(
+        [], description="Chapters signed off as they sound here."
+    )
     rows: list[ReportRow]

@@ -39,6 +39,10 @@ def picked(script: Script, chapters: str | None) -> Script:
     return _in_ranges(script, parse_ranges(chapters)) if chapters else script
 
 
+def is_picked(number: int, chapters: str | None) -> bool:
+    return not chapters or any(number in each for each in parse_ranges(chapters))
+
+
 def _in_ranges(script: Script, ranges: Sequence[range]) -> Script:
     """Chapters keep their numbers. One with no words has none, since it gets no file."""
     number = 0

@@ -143,10 +143,7 @@ class Planner:
         self, spec: BookSpec, manuscript: Manuscript, earlier_jobs: Collection[str] = ()
     ) -> Plan:
         """A project's chapters are taken over from `earlier_jobs` wherever nothing has changed."""
-        language = None if spec.language else declared_language(manuscript, self.diagnostics)
-        self._resolver.prefer_language(language)
-        if manuscript.book.lexicon:
-            self._lexicon = with_books_lexicon(self._users_lexicon, manuscript.book.lexicon)
+        language = self._adopt_language_and_lexicon(spec, manuscript)
         reuse = ChapterReuse(
             self._context, self._owner, spec, self._lexicon, language, earlier_jobs
         )
@@ -165,16 +162,8 @@ class Planner:
             )
         segmenter = self._segment(script, None if self._on_line else reuse)
         self._refuse_unfit_book(segmenter)
-        segments, own = self._arranged(segmenter), manuscript.book
-        first_title = spec.in_project and spec.in_project.review_title
-        title = first_title or spec.title or own.title or spec.name
-        if kept := choices_for(self._context.db, self._owner, spec.book_name):
-            review = KeptReview(
-                kept, title, self._lexicon, self.diagnostics, is_named=bool(spec.book)
-            )
-            reviewed = review.apply(segments.planned, self._owner, segmenter.engines)
-            segments = self._revised(segments, segments.among_copies(reviewed))
-            self._corrections = review.corrections
+        own = manuscript.book
+        segments = self._as_reviewed(spec, own, segmenter, self._arranged(segmenter))
         left_out = [*own.left_out, *segmenter.unspoken]
         if segmenter.unspoken:
             left_out.sort(key=lambda each: each["row"] or math.inf)
@@ -192,6 +181,26 @@ class Planner:
             )
             plan = replace(plan, epub_draft=draft)
         return plan
+
+    def _adopt_language_and_lexicon(self, spec: BookSpec, manuscript: Manuscript) -> str | None:
+        """Return the book's own language, if that is to be used."""
+        language = None if spec.language else declared_language(manuscript, self.diagnostics)
+        self._resolver.prefer_language(language)
+        if manuscript.book.lexicon:
+            self._lexicon = with_books_lexicon(self._users_lexicon, manuscript.book.lexicon)
+        return language
+
+    def _as_reviewed(
+        self, spec: BookSpec, book: Book, segmenter: Segmenter, segments: SegmentList
+    ) -> SegmentList:
+        if not (kept := choices_for(self._context.db, self._owner, spec.book_name)):
+            return segments
+        first_title = spec.in_project and spec.in_project.review_title
+        title = first_title or spec.title or book.title or spec.name
+        review = KeptReview(kept, title, self._lexicon, self.diagnostics, is_named=bool(spec.book))
+        reviewed = review.apply(segments.planned, self._owner, segmenter.engines)
+        self._corrections = review.corrections
+        return self._revised(segments, segments.among_copies(reviewed))
 
     def _job_voice(self) -> VoiceRequest:
         spec, request = self._spec, voice_request(self._spec)

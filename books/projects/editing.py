@@ -9,18 +9,22 @@ from books.context import Context
 from books.errors import InvalidRequestError, past_limit
 from books.projects.checks import check_text, check_voice
 from books.projects.conflicts import STORED_NAMES, overruled
+from books.projects.conversion import to_line
 from books.projects.identities import identities_of, joined_identities
 from books.projects.marks import edited_marks, shifted_marks
 from books.projects.merging import STRUCTURE
 from books.projects.speakers import guess_around
 from books.speakers.lines import boundary_between
+from books.speakers.schema import is_guessed
 from configs.limits import MAX_ROWS
 from models.keys import digest
 from store.errors import ConflictError, NotFoundError
+from store.jobs.drafts import yield_write_lock
 from store.projects.line_writer import LineWriter, writing_lines
 from store.projects.records import Fields, StoredChapter, StoredLine, random_id
 
 KEPT_EDITS = 20
+LINES_PER_WRITE = 100
 
 
 @dataclass(frozen=True)
@@ -125,6 +129,24 @@ class Editor:
             merged = replace(merged, group_id=group_id, identities=identities)
             return Edited([self._replace(writer, first, merged)], writer.chapter_of(first))
 
+    def rename_speaker(self, line_ids: Sequence[str], name: str) -> None:
+        """A guessed speaker stays a guess, so renaming a character confirms none of its lines."""
+        for start in range(0, len(line_ids), LINES_PER_WRITE):
+            with writing_lines(self.context.db, self.owner, self.project_id) as writer:
+                for old in filter(
+                    None, map(writer.find, line_ids[start : start + LINES_PER_WRITE])
+                ):
+                    self._replace(writer, old, _renamed(old, name))
+            yield_write_lock(self.context.db)
+
+    def tried(self, line: StoredLine, given: Mapping[str, Any]) -> StoredLine:
+        """Return the line as a change would leave it, and save nothing."""
+        changes = self._checked(given)
+        changes.pop("skipped", None)
+        if "text" in changes:
+            changes["marked_words"] = _marks_after_edit(line, changes["text"])
+        return _edited(line, changes)
+
     def remove(self, line_id: str, version: int | None) -> None:
         with self._writing(line_id, version) as (writer, line):
             if line.original is not None:
@@ -220,6 +242,8 @@ def _edited(line: StoredLine, changes: Fields) -> StoredLine:
         for name, value in (line.edits | changes).items()
         if value != original.get(name) or (name == "speaker" and "confidence" in original)
     }
+    if "speaker" in changes:
+        edits.pop("guess", None)
     return replace(line, edits=edits)
 
 
@@ -228,3 +252,12 @@ def _marks_after_edit(line: StoredLine, text: str) -> list[Fields] | None:
     if line.original is not None and line.original["text"] == text:
         return line.original.get("marked_words")
     return edited_marks(line, text) or None
+
+
+def _renamed(line: StoredLine, speaker: str) -> StoredLine:
+    if not is_guessed(to_line(line)):
+        return _edited(line, {"speaker": speaker})
+    guess = {"speaker": speaker, "guess": speaker}
+    others = {name: value for name, value in line.edits.items() if name not in guess}
+    is_as_found = guess.items() <= (line.original or {}).items()
+    return replace(line, edits=others if is_as_found else others | guess)

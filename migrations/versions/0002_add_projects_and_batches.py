@@ -25,6 +25,7 @@ def upgrade() -> None:
     _add_projects()
     _add_editions()
     _add_lexicons()
+    _add_editing()
     _measure_paces()
 
 
@@ -328,6 +329,26 @@ def _add_lexicons() -> None:
         *_required(sa.DateTime(timezone=True), "updated_at"),
         sa.PrimaryKeyConstraint("owner", "folded_name", name="pk_lexicons"),
     )
+
+
+def _add_editing() -> None:
+    def created_at() -> list[sa.Column[Any]]:
+        return _required(sa.DateTime(timezone=True), "created_at")
+
+    texts = _required(sa.Text, "line_id", "text", "author")
+    _create_child("notes", "project", "id", *texts, *created_at())
+    _create_child(
+        "sign_offs",
+        "project",
+        "chapter_id",
+        *_required(sa.Text, "title", "author"),
+        *_required(sa.JSON, "audio"),
+        sa.Column("key_id", sa.Text),
+        *created_at(),
+    )
+    _create_child("dismissed_checks", "project", "id")
+    survey = [*_required(sa.Text, "key"), *_required(sa.JSON, "content")]
+    _create_child("chapter_surveys", "project", "chapter_id", *survey)
 
 
 def _create_child(table: str, parent: str, key: str, *columns: sa.Column[Any]) -> None:

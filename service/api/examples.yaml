@@ -218,6 +218,7 @@ Report:
   warnings: []
   left_out: []
   mastering: []
+  sign_offs: []
   rows: [{<<: *said, chapter: One, segments: [*segment]}]
 ReviewPage: {data: [*segment], next_cursor: null}
 Voice: &voice
@@ -295,3 +296,49 @@ ModelChoices:
   models: [{id: tts-1, name: tts-1}, {id: piper, name: piper}]
 VoiceChoices:
   voices: [{id: en_US-john-medium, name: en_US-john-medium (piper)}]
+NewNote: {text: &remark Slower here., by: &editor Ida Finch}
+LineNote: &note {id: note_0663e2d9a41065ad5ef86da71ddd93, line: *line_id, text: *remark, by: *editor, at: *time}
+ScriptPage:
+  chapter_id: *chapter
+  offset: 0
+  total: 1
+  data:
+    - <<: *line
+      place: [0, 0]
+      continues: false
+      spoken_by: *stock
+      job: *id
+      sentences: [{text: *edited, spoken: *edited, pause: 0, take: *hash, readings: [], rendered: null}]
+      notes: [*note]
+      error: null
+Audition: {seed: 2}
+NewSignOff: {by: *editor}
+SignOff: &sign_off {by: *editor, key: key_1f0c9a7b3e2d, at: *time}
+Overview:
+  is_complete: true
+  needs_render: false
+  changed_lines: 0
+  chapters:
+    - {id: *chapter, number: 1, title: One, line_count: 1, version: 2, changed: false, job: *id, state: signed_off,
+       is_included: true, changed_lines: 0, checks: 1, audio: *hash, sign_off: *sign_off}
+CheckPage:
+  data:
+    - {id: name_5d41402abc4b2a76, kind: name, message: "The voice has to guess at “Caoimhe”, which comes 3 times.",
+       line: *line_id, chapter_id: *chapter, place: [0, 0], text: Caoimhe waved., sentence: 1, word: Caoimhe}
+  next_cursor: null
+  is_complete: true
+Cast:
+  data: [{speaker: Ferryman, lines: 1, voice: *stock, sample_line: *line_id, sample_text: *edited}]
+  is_complete: true
+CastChange: {speaker: Ferryman, name: Charon}
+CastChanged: {lines: 1, undo: {speaker: Charon, name: Ferryman, clear_voice: true, lines: [*line_id]}}
+Word:
+  lines: 12
+  readings: [{name: past, ipa: ɹˈɛd}, {name: present, ipa: ɹˈiːd}]
+  fix: null
+PronunciationChange: {word: Caoimhe, respelling: KEE-va}
+PronunciationChanged: {lines: 3, previous: null}
+MatchPage:
+  data: [{line: *line_id, chapter_id: *chapter, before: "The ", match: ferry, after: " left at first light."}]
+  total: 1
+  next_cursor: null

@@ -17,6 +17,7 @@ _TAGS = {
     "batches": "Many jobs that are handed in together, and finish in order.",
     "projects": "Every book is kept, so that its lines can be edited and rendered again.",
     "lexicons": "Lexicons that are stored once, and used by many books.",
+    "editing": "Hear, fix, check and sign off a project, as the editor does.",
     "audio": "A job's files.",
     "proofing": "What was said and heard in each row, and what to do about a flagged one.",
     "voices": "Voices cloned from your clips, and the engines' own.",

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Depends, Path, Query
 from books.errors import InvalidRequestError
 from books.projects.conflicts import shown_fields
 from books.projects.editing import Edited, Editor, present_line
+from books.projects.presenting import show_chapter, show_line
 from rhapsode_schema import projects as schema
 from service.api.context import Caller, CallerParam, ProjectId
 from service.api.projects import next_cursor
@@ -49,7 +50,7 @@ def list_chapters(
         after = chapter_named(db, project, cursor).position if cursor else -1
         found = lines.list_chapters(db, project, limit=limit + 1, after=after)
     return schema.ChapterPage(
-        data=[present_chapter(chapter) for chapter in found[:limit]],
+        data=[show_chapter(chapter) for chapter in found[:limit]],
         next_cursor=next_cursor(found, limit, lambda chapter: chapter.id),
     )
 
@@ -204,42 +205,12 @@ def chapter_named(db: Database, project: Project, name: str) -> StoredChapter:
     )
 
 
-def present_chapter(chapter: StoredChapter) -> schema.ProjectChapter:
-    return schema.ProjectChapter(
-        id=chapter.id,
-        number=chapter.number,
-        title=chapter.title,
-        line_count=chapter.line_count,
-        version=chapter.version,
-        changed=chapter.version > chapter.rendered_revision,
-        job=chapter.job_id,
-    )
-
-
 def present_lines(
     db: Database, project: Project, found: Sequence[StoredLine]
 ) -> list[schema.ProjectLine]:
     chapters = lines.chapters_at(db, project, {line.chapter for line in found})
-    return [_present_line(line, chapters[line.chapter]) for line in found]
-
-
-def _present_line(line: StoredLine, chapter: StoredChapter) -> schema.ProjectLine:
-    values, original_text = line.values, (line.original or {}).get("text")
-    settings = dict.fromkeys(schema.LineSettings.model_fields) | shown_fields(values)
-    return schema.ProjectLine(
-        **settings | {"skipped": line.is_skipped},
-        id=line.id,
-        chapter=chapter.title,
-        chapter_id=chapter.id,
-        chapter_number=chapter.number,
-        row=line.row,
-        speaker_confidence=values.get("confidence"),
-        edited=list(shown_fields(line.edits)),
-        original_text=None if original_text == line.text else original_text,
-        version=line.version,
-        changed=line.version > chapter.rendered_revision,
-    )
+    return [show_line(line, chapters[line.chapter]) for line in found]
 
 
 def _show(edited: Edited) -> list[schema.ProjectLine]:
-    return [_present_line(line, edited.chapter) for line in edited.lines]
+    return [show_line(line, edited.chapter) for line in edited.lines]

@@ -27,6 +27,8 @@ RESOURCES = (
     "service.api.voices",
     "service.api.speech.single",
     "service.api.speech.batch",
+    "service.api.project_script",
+    "service.api.project_checks",
     "service.api.models",
     "service.api.open_webui",
     "service.api.webhooks",

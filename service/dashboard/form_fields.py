@@ -15,14 +15,14 @@ from service.api.requests import BookRequest, SpeechRequest
 Kind = Literal["book", "text"]
 Control = Literal["text", "lines", "number", "checkbox", "select", "file"]
 
-MAIN, MORE = "", "More options"
+MAIN, DETAILS, MORE = "", "Book details", "More options"
 # An option that no section names goes under `MORE`.
 SECTIONS = {
     MAIN: (
         "voice", "format", "response_format", "master", "speed", "full_cast", "credits", "sample",
         "subtitles", "speak_titles", "proof",
     ),
-    "Book details": (*BookDetails.model_fields, "cover"),
+    DETAILS: (*BookDetails.model_fields, "cover"),
     "Cast and pronunciation": ("dialogue_voice", "cast_file", "lexicon", "stored_lexicon"),
     "Reading the manuscript": ("chapters", "keep", "column", "sheet", "encoding"),
 }  # fmt: skip
@@ -30,6 +30,7 @@ SECTIONS = {
 OWN_CONTROLS = ("file", "input", "cast", "dry_run")
 # A command works these out, but a page has to ask.
 ASKED_FOR = ("response_format", "clips")
+IN_EDITOR = ("chapters", "stored_lexicon")
 LABELS = {
     "isbn": "ISBN",
     "master": "Mastering",
@@ -43,6 +44,8 @@ LABELS = {
     "webhook_url": "Webhook URL",
     "book": "Book name",
     "column": "Columns",
+    "project": "New version of the project",
+    "stored_lexicon": "Stored lexicons",
 }
 CHOICE_LABELS = {"acx": "ACX's technical limits", "podcast": "Podcast loudness"}
 LONG_TEXT_CHARACTERS = 2000
@@ -71,6 +74,16 @@ def form_sections(kind: Kind) -> dict[str, list[FormField]]:
         if kind == "book" or title == MAIN
     }
     return sections | {MORE: list(left.values())}
+
+
+def project_settings() -> list[FormField]:
+    """Return the options that the editor offers, which need no upload and no new reading."""
+    sections = form_sections("book")
+    offered = [*sections[MAIN], *sections[DETAILS]]
+    others = [each for fields in sections.values() for each in fields if each.name in IN_EDITOR]
+    return [
+        each for each in [*offered, *others] if each.control != "file" and each.name != "full_cast"
+    ]
 
 
 def option_labels() -> dict[str, str]:

@@ -8,7 +8,7 @@ from rhapsode_schema.text import names_of_language
 from service.api import voices
 from service.api.context import CallerParam
 from service.api.queues import Span, list_queues, list_refused, list_workers
-from service.dashboard import batches, job_actions, jobs, review, sign_in
+from service.dashboard import batches, job_actions, jobs, projects, review, sign_in
 from service.dashboard.form_fields import Kind, form_sections
 from service.dashboard.rendering import SECURITY_HEADERS, assets, render
 from store.jobs.filters import JobFilter
@@ -19,7 +19,7 @@ OVERVIEW_JOBS = 8
 MEDIA_TYPES = {"css": "text/css", "js": "text/javascript"}
 
 router = APIRouter(include_in_schema=False)
-for _module in (batches, jobs, job_actions, review, sign_in):
+for _module in (batches, jobs, job_actions, projects, review, sign_in):
     router.include_router(_module.router)
 
 
@@ -31,7 +31,7 @@ async def redirect_to_dashboard() -> Response:
 @router.get("/admin")
 def overview(request: Request, caller: CallerParam, span: Span = "hour") -> Response:
     if not caller.is_admin:
-        return RedirectResponse("/admin/jobs")
+        return RedirectResponse("/admin/projects")
     db = caller.backends.db
     shown = list_jobs(db, None, limit=OVERVIEW_JOBS, matching=JobFilter(ACTIVE), with_outputs=False)
     latest = list_jobs(db, None, limit=OVERVIEW_JOBS, with_outputs=False)

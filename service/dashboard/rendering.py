@@ -48,6 +48,9 @@ def error_page(request: Request, status: int, code: str | None, message: str) ->
     elif code == "batch_not_found":
         title, link = "There is no such batch", ("/admin/batches", "Show all batches")
         message = "It may have been deleted, or have expired."
+    elif code == "project_not_found":
+        title, link = "There is no such project", ("/admin/projects", "Show your projects")
+        message = "It may have been deleted, or belong to another owner."
     elif code == "admin_only":
         title, message = "This page is for admins", "Your key opens your own work only."
     elif message.startswith(HTTPStatus.NOT_FOUND.phrase):

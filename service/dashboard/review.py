@@ -1,8 +1,13 @@
-"""Renders the page on which flagged lines are heard, and accepted, retaken or corrected."""
+"""Renders the page on which flagged lines are heard, and accepted, retaken or corrected.
+
+An owner's own project is reviewed in the editor. This page is for a text, a book with no project,
+and an admin who looks at another owner's job.
+"""
 
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi.responses import RedirectResponse
 from pydantic import Field
 
 from service.api import review
@@ -39,9 +44,11 @@ def review_page(
     keep: Annotated[tuple[Position, ...], Query(max_length=MAX_KEPT)] = (),
 ) -> Response:
     """`keep` has the positions of lines that were decided on this page, which stay listed."""
-    caller = as_owner(caller, job_id)
+    viewer, caller = caller.owner, as_owner(caller, job_id)
     db = caller.backends.db
     job = present(caller, get_job(db, caller.owner, job_id, with_outputs=False))
+    if job.project and viewer == caller.owner:
+        return RedirectResponse(f"/admin/projects/{job.project}?panel=checks")
     if show == "flagged":
         keep += tuple(failed_positions(db, job_id, int(cursor or 0), SEGMENTS_PER_PAGE + 1))
     page = review.review_page(caller, job_id, show, cursor, SEGMENTS_PER_PAGE, keep)

@@ -55,6 +55,12 @@ def find_takes(db: Database, keys: Iterable[str]) -> set[str]:
     return found
 
 
+def find_take(db: Database, key: str) -> StoredAudio | None:
+    with db.read() as tx:
+        row = tx.execute(select(*audio_columns(takes)).where(takes.c.key == key)).one_or_none()
+    return None if row is None else StoredAudio(*row)
+
+
 def add_to_cache(
     tx: Connection, table: Table, owner: str, audio: Sequence[StoredAudio], **shared: object
 ) -> list[str]:

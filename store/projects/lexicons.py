@@ -1,6 +1,6 @@
 """Stores lexicons under their names, for any of their owner's jobs to use."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -45,6 +45,14 @@ def get_lexicon(db: Database, owner: str, name: str) -> StoredLexicon:
     if row is None:
         raise no_such_lexicon(name)
     return StoredLexicon(*row)
+
+
+def lexicon_versions(db: Database, owner: str, names: Collection[str]) -> list[str]:
+    """Return texts that change whenever one of these lexicons does."""
+    query = select(*lexicons.c["version", "updated_at"]).order_by(lexicons.c.folded_name)
+    wanted = lexicons.c.owner == owner, lexicons.c.folded_name.in_(map(str.casefold, names))
+    with db.read() as tx:
+        return [f"{version} {moment}" for version, moment in tx.execute(query.where(*wanted))]
 
 
 def put_lexicon(db: Database, owner: str, name: str, entries: list[Fields]) -> StoredLexicon:

@@ -79,7 +79,8 @@ class StoredLine:
     def values(self) -> Fields:
         """Return the fields that are set, with the edits applied."""
         both = (self.original or {}) | self.edits
-        if "speaker" in self.edits:  # A speaker that a person has set or confirmed is no guess.
+        # A speaker that a person has set or confirmed is no guess. One that was renamed still is.
+        if "speaker" in self.edits and "guess" not in self.edits:
             both |= {"guess": None, "confidence": None}
         return {name: value for name, value in both.items() if value is not None}
 

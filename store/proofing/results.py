@@ -72,6 +72,21 @@ def list_for_review(
     if also:
         which |= segments.c.position.in_(also)
     found = _read(db, _of(job_id, which & (segments.c.position >= start)).limit(limit))
+    return _numbered(db, job_id, found)
+
+
+def numbered_segments(
+    db: Database, job_id: str, positions: Collection[int]
+) -> list[tuple[int, ReportedSegment]]:
+    """Return the segments at these positions, each with its number in its row."""
+    if not positions:
+        return []
+    return _numbered(db, job_id, _read(db, _of(job_id, segments.c.position.in_(positions))))
+
+
+def _numbered(
+    db: Database, job_id: str, found: Sequence[ReportedSegment]
+) -> list[tuple[int, ReportedSegment]]:
     rows = {segment.row for segment in found}
     with db.read() as tx:
         starts = tx.execute(

@@ -9,6 +9,7 @@ from store.tables.background import batches, planning_files, plannings
 from store.tables.cloning import voice_references, voice_traces, voices
 from store.tables.columns import metadata
 from store.tables.deployment import processes
+from store.tables.editing import chapter_surveys, dismissed_checks, notes, sign_offs
 from store.tables.monitoring import (
     device_failures,
     engine_totals,

@@ -100,3 +100,29 @@ def test_a_project_is_edited_and_rendered_although_responses_are_lost(
     assert list(client.conflicts(project)) == [conflict]
     exported = client.export_project(project, tmp_path / "b.csv").read_text("utf-8-sig")
     assert exported.split()[-5:] == [",,It", "rained", "on.,", ",,The", "end.,"]
+
+
+def test_a_project_is_checked_heard_and_signed_off(service, client_through, tmp_path):
+    client, book = client_through(lambda _request, response: response), tmp_path / "a.csv"
+    book.write_text("speaker,text\nAnn,We met Aoibh.\n")
+    project = client.submit_book(book, language="en").project
+    service.finish_everything()
+    [line] = client.script(project).data
+    assert client.audition(project, line.id).startswith(b"RIFF")
+    assert [match.line for match in client.search(project, "MET")] == [line.id]
+    client.sign_off(project, 1, by="Ida")
+    assert client.overview(project).chapters[0].sign_off.by == "Ida"
+    client.withdraw_sign_off(project, 1)
+
+    note = client.add_note(project, line.id, "Who is she?")
+    [_, name] = client.checks(project)
+    client.dismiss_check(project, name.id)
+    client.resolve_note(project, note.id)
+    assert client.checks(project) == []
+    client.restore_check(project, name.id)
+    assert client.checks(project) == [name]
+
+    client.fix_word(project, word="Aoibh", respelling="Eve")
+    assert client.word(project, "Aoibh", line=line.id).fix.respelling == "Eve"
+    client.change_speaker(project, speaker="Ann", voice="high")
+    assert [each.voice for each in client.speakers(project)] == ["high"]

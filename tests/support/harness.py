@@ -3,6 +3,8 @@
 import io
 import itertools
 import os
+import threading
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import soundfile
@@ -121,3 +123,21 @@ class Harness:
     def _accepted(self, response):
         assert response.status_code == 202, response.text
         return response.json()["id"]
+
+
+@contextmanager
+def working(service):
+    """Keep a worker busy in a thread, for requests that wait for their own audio."""
+    worker, stopping = service.worker(), threading.Event()
+
+    def work():
+        while not stopping.wait(0.02):
+            worker.work()
+
+    thread = threading.Thread(target=work)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()

@@ -102,11 +102,14 @@ def _edit_a_project(service):
     job_id = service.book(book_of("Zoë came. She sat.", "It rained."), stored_lexicon="Series")
     service.finish_everything()
     project = f"/v1/projects/{service.job(job_id)['project']}"
+    http.put(f"{project}/chapters/1/sign-off", json={"by": "Zoë"}).raise_for_status()
+    http.put(f"{project}/checks/name_{0:016}/dismissal").raise_for_status()
     first, second = (
         f"{project}/lines/{e['id']}" for e in http.get(f"{project}/lines").json()["data"]
     )
     http.post(f"{first}/split", json={"at": 9}).raise_for_status()
     http.patch(second, json={"text": "It poured."}).raise_for_status()
+    http.post(f"{first}/notes", json={"text": "Slower?"}).raise_for_status()
     revised = {"file": ("book.csv", book_of("Zoë came. She sat.", "It rained hard."))}
     assert http.post(f"{project}/manuscript", files=revised).json()["conflict_count"] == 1
     return project

@@ -63,7 +63,7 @@ async function copy(button) {
 document.addEventListener(
   "click",
   (event) => {
-    if (event.detail < 2 || !event.target.closest("button")) return;
+    if (event.detail < 2 || !event.target.closest("button:not([data-repeatable])")) return;
     event.preventDefault();
     event.stopPropagation();
   },

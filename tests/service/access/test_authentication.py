@@ -21,9 +21,13 @@ on_every_database = pytest.mark.parametrize("backend", ["embedded", "postgres"],
 OPEN = {"/healthz", "/readyz", "/admin/login"}
 FOR_ADMINS = ("/admin/workers", "/metrics", "/v1/queues", "/v1/workers")
 LINE = "/v1/projects/{project_id}/lines/{line_id}"
+PUT_LEXICON = ("PUT", "/v1/lexicons/{lexicon}")
 BODIES = {
     ("PATCH", "/v1/projects/{project_id}"): {"title": "Mine"},
     ("POST", "/v1/projects/{project_id}/lines"): {"text": "Mine.", "after": "line_0"},
+    ("POST", f"{LINE}/notes"): {"text": "Mine."},
+    ("PATCH", "/v1/projects/{project_id}/speakers"): {"voice": "high"},
+    ("POST", "/v1/projects/{project_id}/pronunciations"): {"word": "secret", "respelling": "x"},
     ("PATCH", LINE): {"text": "Mine."},
     ("POST", f"{LINE}/split"): {"at": 2},
     ("PATCH", "/v1/lexicons/{lexicon}"): {"remove": ["secret"]},
@@ -95,6 +99,7 @@ def test_every_route_hides_what_another_owner_has(service, credential):
     before = service.job(job_id), service.http.get("/v1/audio/voices").json()
     webhook_secret = service.http.get("/v1/webhooks/secret").json()["secret"]
 
+    query = {"q": "secret", "text": "secret", "line": line["id"]}
     key, bob = service.become("bob"), service.http
     if credential == "cookie":
         bob = sign_in(service, key)[0]
@@ -105,15 +110,18 @@ def test_every_route_hides_what_another_owner_has(service, credential):
         url = path.format(job_id=job_id, name=file_name if "job_id" in path else "Hermit",
                           batch_id=batch_id, worker_id="w0", model="tone", position=0,
                           project_id=project_id, line_id=line["id"], conflict_id="conflict_0",
+                          chapter=1, note_id="note_0", check_id=f"name_{0:016}",
                           lexicon="Series", code="failed_rows", asset="api.js")  # fmt: skip
         route = method, path
         files = lexicon if path.endswith("/manuscript") else None
         response = bob.request(
-            method, url, json=BODIES.get(route), data=FORMS.get(route), files=files
+            method, url, json=BODIES.get(route), data=FORMS.get(route), files=files, params=query
         )
         if path.startswith(FOR_ADMINS):
             assert response.status_code == 403, route
-        elif re.search("{(job_id|name|batch_id|project_id|lexicon)}", path) and method != "PUT":
+        elif (
+            re.search("{(job_id|name|batch_id|project_id|lexicon)}", path) and route != PUT_LEXICON
+        ):
             assert response.status_code == 404, route
         else:
             assert response.status_code != 403, route

@@ -17,7 +17,13 @@ from tests.support.harness import book_of
 
 
 @pytest.fixture
-def job_id(page, service):
+def another_owner(admin_page, service):
+    """An owner's own books are reviewed in the editor, so these are another's."""
+    service.become("bob")
+
+
+@pytest.fixture
+def job_id(page, service, another_owner):
     """A job with three flagged lines, whose review page is open."""
     job_id = service.book(book_of("HUSH a.", "HUSH b.", "HUSH c."))
     service.finish_proofing()
@@ -105,7 +111,7 @@ def test_flagged_lines_are_settled_in_the_page_and_by_command(served_page, serve
     ]
 
 
-def test_a_failed_row_is_listed_and_a_forgotten_choice_says_so(page, service):
+def test_a_failed_row_is_listed_and_a_forgotten_choice_says_so(page, service, another_owner):
     job_id = service.book(book_of("HUSH a.", "RAISE b."))
     service.finish_proofing()
     page.goto(f"/admin/jobs/{job_id}/review")

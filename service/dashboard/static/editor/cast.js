@@ -1,0 +1,82 @@
+// Lists the characters, auditions voices on their own words, and renames and merges them.
+
+import { toast } from "../actions.js";
+import { byId, element, fill } from "../dom.js";
+import { counted } from "../wording.js";
+import { button, colourOf, isNarration, onClick, onSubmit, redraw } from "./drawing.js";
+import { done } from "./edits.js";
+import { plainText } from "./markup.js";
+import { stop, tryOut } from "./player.js";
+import { call, on, state } from "./state.js";
+
+const dialog = byId("character-dialog");
+const { name: nameBox, voice: voiceBox } = byId("character-form").elements;
+const nameOf = ({ speaker }) => speaker ?? "Narration";
+
+let character;
+
+function draw() {
+  const names = state.cast.map(({ speaker }) => speaker).filter(Boolean);
+  redraw(byId("speaker-names"), names, () => names.map((value) => element("option", { value })));
+  redraw(byId("cast-list"), state.cast, () =>
+    state.cast.map((each) =>
+      element(
+        `li.item.character${isNarration(each.speaker) ? "" : `.${colourOf(each.speaker)}`}`,
+        {},
+        element(
+          "button.entry.grow-name",
+          { type: "button", "data-key": nameOf(each), "aria-haspopup": "dialog", onclick: () => openCharacter(each) },
+          element("span.item", {}, element("strong", { dir: "auto" }, nameOf(each)), element("span.muted", {}, counted(each.lines, "line"))),
+          element("span.muted", {}, each.voice ?? "No voice"),
+        ),
+        button("Hear", () => tryOut(each.sample_line, {}), { "aria-label": `Hear ${nameOf(each)}` }),
+      ),
+    ),
+  );
+}
+
+function openCharacter(chosen) {
+  character = chosen;
+  byId("character-title").textContent = nameOf(chosen);
+  byId("character-sample").textContent = plainText(chosen.sample_text);
+  nameBox.value = chosen.speaker ?? "";
+  nameBox.closest("label").hidden = isNarration(chosen.speaker);
+  voiceBox.value = "";
+  voiceBox.placeholder = chosen.voice ?? "";
+  describeChange();
+  dialog.showModal();
+}
+
+function mergesInto() {
+  const typed = nameBox.value.trim().toLowerCase();
+  return state.cast.find(({ speaker }) => speaker !== character.speaker && speaker?.toLowerCase() === typed);
+}
+
+function describeChange() {
+  const other = mergesInto();
+  byId("character-save").textContent = other ? "Merge" : "Save";
+  fill(
+    byId("character-effect"),
+    other
+      ? `${counted(character.lines, "line")} will go to ${other.speaker}.`
+      : "To merge this character into another, choose that one's name.",
+  );
+}
+
+onSubmit("character-form", async () => {
+  const { speaker } = character;
+  const name = nameBox.value.trim();
+  const voice = voiceBox.value.trim();
+  const change = { ...(name && name !== speaker && { name }), ...(voice && { voice }) };
+  if (Object.keys(change).length) {
+    const { undo, lines } = await call("PATCH", "/speakers", { speaker, ...change });
+    done({ label: `the change to ${nameOf(character)}`, request: ["PATCH", "/speakers", undo] });
+    toast(change.name ? `${counted(lines, "line")} now have the speaker ${name}.` : `${nameOf(character)} now has the voice ${voice}.`);
+  }
+  dialog.close();
+});
+
+nameBox.addEventListener("input", describeChange);
+dialog.addEventListener("close", stop);
+onClick("audition-voice", () => tryOut(character.sample_line, voiceBox.value.trim() ? { voice: voiceBox.value.trim() } : {}));
+on("cast", draw);

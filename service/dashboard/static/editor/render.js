@@ -1,0 +1,68 @@
+// Shows what has changed since the last render, starts the next, and follows it.
+
+import { request } from "../api.js";
+import { byId, element } from "../dom.js";
+import { counted, duration, withoutFlags } from "../wording.js";
+import { onClick, redraw } from "./drawing.js";
+import { saveText } from "./inspector.js";
+import { sendEdits } from "./outbox.js";
+import { emit, on, projectUrl, state } from "./state.js";
+
+const renderButton = byId("render");
+
+let isStarting = false;
+
+function whatToRender() {
+  const { project, overview, job } = state;
+  if (overview?.changed_lines) return `Render ${counted(overview.changed_lines, "changed line")}`;
+  if (overview?.needs_render ?? project.changed) return "Render the changes";
+  return !job || ["failed", "cancelled"].includes(job.status) ? "Render again" : null;
+}
+
+function jobState(job) {
+  const page = `/admin/jobs/${job.id}`;
+  const { fraction, eta_seconds: eta } = job.progress;
+  if (job.status === "succeeded") {
+    return [element("a.button", { href: page }, "Files"), element("a.button", { href: `/v1/jobs/${job.id}/zip` }, "Download")];
+  }
+  if (job.ended_at) return element(`a.badge.${job.status}`, { href: page }, `The last render ${job.status === "failed" ? "failed" : "was cancelled"}`);
+  const progress = `Rendering ${Math.floor(100 * fraction)}%${eta ? `, ${duration(eta)} left` : ""}`;
+  return element(
+    "a.rendering",
+    { href: page, title: job.waiting_for && `Waiting for ${job.waiting_for}` },
+    element("progress.running", { value: fraction, "aria-label": "Progress of the render" }),
+    job.waiting_for || job.parked ? "The render is waiting" : progress,
+  );
+}
+
+function draw() {
+  const { project, job } = state;
+  const label = whatToRender();
+  byId("book-title").textContent = project.title;
+  renderButton.textContent = isStarting ? "Starting…" : (label ?? (job.ended_at ? "Up to date" : "Nothing else to render"));
+  renderButton.disabled = isStarting || !label;
+  redraw(byId("job-state"), job, () => job && jobState(job));
+  byId("job-error").hidden = !job?.error;
+  byId("job-error").textContent = withoutFlags(job?.error?.message ?? "");
+}
+
+export async function render() {
+  if (renderButton.disabled) return;
+  isStarting = true;
+  draw();
+  try {
+    await saveText();
+    await sendEdits();
+    // A second try after a lost response then finds the job that the first one made.
+    const key = `${state.project.id}-after-${state.job?.id}-${state.project.revision}`;
+    state.job = await (await request("POST", `${projectUrl}/render`, undefined, { "Idempotency-Key": key })).json();
+    state.overview &&= { ...state.overview, changed_lines: 0, needs_render: false };
+    emit("edited");
+  } finally {
+    isStarting = false;
+    draw();
+  }
+}
+
+onClick("render", render);
+on("project chapters", draw);

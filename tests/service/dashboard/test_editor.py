@@ -1,0 +1,200 @@
+"""The editor in Chromium, signed in with an ordinary key."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import assert_fits_a_phone, button, press, sign_in
+from tests.support.harness import working
+from tests.support.projects import Edited
+from tests.support.waiting import until
+
+MARKUP = "<img src=x onerror=alert(1)>'&amp;{{7*7}}"
+BOOK = f"""chapter,speaker,text
+One,,The lamps were lit. We met Aoibh there.
+One,Ann,Who is there?
+One,{MARKUP},Nobody {MARKUP}
+Two,Ann,Ask for Aoibh again.
+Two,,HUSH now.
+"""
+
+
+@pytest.fixture
+def project(service):
+    key = service.become("ann")
+    project = Edited(service, BOOK, language="en")
+    project.key = key
+    service.finish_proofing()
+    with working(service):
+        yield project
+
+
+@pytest.fixture
+def editor(page, project):
+    page.goto(f"/admin/projects/{project.id}")
+    sign_in(page, project.key)
+    expect(page.locator("#chapter-bar")).to_contain_text("Ready to sign off")
+    return page
+
+
+def line(page, text):
+    return page.locator(".line").filter(has_text=text)
+
+
+def saves(project, *texts):
+    until(lambda: project.texts()[: len(texts)] == list(texts))
+
+
+def test_a_book_is_heard_fixed_rendered_and_signed_off(editor, project, tone):
+    page = editor
+    expect(page.locator(".speaker").nth(1)).to_contain_text(MARKUP)
+    page.get_by_label("Playback speed").select_option("3")
+    line(page, "Who is").click()
+    page.keyboard.press("Space")
+    expect(page.locator(".lit")).to_have_text("HUSH now.")
+    expect(button(page, "Play")).to_be_visible()
+    page.goto(f"/admin/projects/{project.id}")
+    expect(page.locator(".lit")).to_have_text("HUSH now.")
+    expect(page.get_by_label("Playback speed")).to_have_value("3")
+
+    page.keyboard.press("Enter")
+    page.get_by_label("What is said").fill("Speak up. Thank you.")
+    page.keyboard.press("Enter")
+    until(lambda: "Thank you." in tone.spoken)
+    expect(page.locator("#chapter-bar")).to_contain_text("1 line changed")
+    expect(button(page, "Sign off…")).to_be_disabled()
+    spoken = len(tone.spoken)
+    press(page, "Render 1 changed line")
+    press(page, "Sign off…")
+    assert len(tone.spoken) == spoken
+    page.get_by_label("Your name").fill(MARKUP)
+    page.keyboard.press("Enter")
+    expect(page.locator("#chapter-bar")).to_contain_text(f"By {MARKUP}")
+    expect(button(page, "Up to date")).to_be_disabled()
+
+    press(page, "Another take")
+    press(page, "Use take 2")
+    expect(page.locator("#chapter-bar")).to_contain_text("Reopened")
+    assert project.lines()[-1]["seed"] == 1
+    assert page.locator("img").count() == 0
+    assert_fits_a_phone(page)
+
+
+def test_every_kind_of_edit_can_be_undone(editor, project):
+    page = editor
+    before = project.lines()
+    page.get_by_text("We met").first.click()
+    press(page, "Split")
+    saves(project, "The lamps were lit.", "We met Aoibh there.")
+    expect(page.get_by_label("What is said")).to_have_value("We met Aoibh there.")
+    press(page, "Merge with next")
+    expect(page.get_by_label("What is said")).to_have_value("We met Aoibh there. Who is there?")
+    for label, value in (("Speaker", "Cy"), ("Speed", "1.5"), ("Pause after", "2")):
+        page.locator("#inspector").get_by_label(label).fill(value)
+        page.keyboard.press("Enter")
+        expect(page.locator("#undo")).to_have_attribute(
+            "title", f"Undo the change of {label.split()[0].lower()}"
+        )
+    page.keyboard.press("Escape")
+    page.keyboard.press("x")
+    expect(page.locator("#undo")).to_have_attribute("title", "Undo skipping the line")
+    edited = project.lines()[1]
+    assert [edited[name] for name in ("speaker", "speed", "pause", "skipped")] == [
+        "Cy",
+        1.5,
+        2,
+        True,
+    ]
+
+    page.reload()
+    expect(page.locator(".skipped")).to_be_visible()
+    for undone in ("skipping", "pause", "speed", "speaker", "merge", "split"):
+        page.keyboard.press("Control+z")
+        expect(page.locator("#toast")).to_contain_text(undone)
+    settings = ("text", "speaker", "speed", "pause", "skipped")
+    assert [[e[n] for n in settings] for e in project.lines()] == [
+        [e[n] for n in settings] for e in before
+    ]
+
+
+def test_an_edit_outlasts_a_reload_and_a_lost_connection_and_meets_another(editor, project):
+    page, box = editor, editor.get_by_label("What is said")
+    box.fill("Typed before a reload.")
+    page.route("**/lines/*", lambda route: route.abort())
+    page.reload()
+    expect(box).to_have_value("Typed before a reload.")
+    box.press("Enter")
+    expect(page.locator("#save-state")).to_contain_text("1 not saved yet")
+    project.change("The lamps", speed=2)
+    page.reload()
+    expect(line(page, "Typed before a reload.")).to_be_visible()
+    page.unroute("**/lines/*")
+    expect(page.locator("#save-state")).to_have_text("All edits saved")
+    assert (project.texts()[0], project.lines()[0]["speed"]) == ("Typed before a reload.", 2)
+
+    box.fill("Mine.")
+    project.change("Typed", text="Theirs.")
+    expect(page.locator("#line-overtaken")).to_contain_text("Theirs.")
+    box.press("Enter")
+    expect(page.locator("#conflicts")).to_contain_text("Theirs: Theirs.Yours: Mine.")
+    assert project.texts()[0] == "Theirs."
+    press(page, "Keep mine")
+    saves(project, "Mine.")
+
+
+def test_the_old_review_link_leads_through_all_that_is_to_check(editor, project, tone):
+    page = editor
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("c")
+    page.keyboard.type("Too loud.\n")
+    expect(page.locator("#notes")).to_contain_text("Too loud.")
+    page.goto(f"/admin/jobs/{project.first_job}/review")
+    expect(page.locator("#check-list .badge")).to_have_text(
+        ["Unknown name", "Note", "Flagged take"]
+    )
+    page.keyboard.press("n")
+    expect(line(page, "HUSH")).to_be_focused()
+    expect(page.locator("#line-checks")).to_contain_text("It is silent")
+    page.keyboard.press("a")
+    expect(page.locator("#check-count")).to_have_text("2")
+    assert project.service.job(project.first_job)["proof"]["flagged"] == 0
+
+    page.keyboard.press("n")
+    press(page, "Fix “Aoibh”")
+    expect(page.locator("#word-dialog")).to_contain_text("The whole book 2 lines")
+    page.get_by_label("Respelling", exact=True).fill("Neev")
+    press(page, "Hear the respelling")
+    until(lambda: "We met Neev there." in tone.spoken)
+    page.get_by_label("The whole book").check()
+    press(page, "Apply")
+    expect(button(page, "Render 2 changed lines")).to_be_enabled()
+    expect(page.locator("#check-list .badge")).to_have_text(["Note"])
+
+    line(page, "The lamps").locator(".sentence").first.dblclick(position={"x": 60, "y": 10})
+    page.get_by_label("Respelling", exact=True).fill('"lumps"')
+    page.get_by_label("This place only").check()
+    press(page, "Apply")
+    expect(page.locator(".fixed")).to_have_text("lamps")
+    until(lambda: any("lumps" in text for text in tone.spoken))
+
+
+def test_the_cast_is_auditioned_and_merged_and_any_text_is_found(editor, project, tone):
+    page = editor
+    page.get_by_role("tab", name="Cast").click()
+    expect(page.locator("#cast-list strong")).to_have_text(["Narration", "Ann", MARKUP])
+    press(page, "Ann 2 lines")
+    page.locator("#character-voice").fill("high")
+    press(page, "Audition")
+    until(lambda: tone.spoken.count("Ask for Aoibh again.") == 2)
+    page.locator("#character-save").click()
+    expect(page.locator("#cast-list")).to_contain_text("2 lineshigh")
+    press(page, f"{MARKUP} 1 line")
+    page.get_by_label("Name", exact=False).locator("visible=true").fill("Ann")
+    page.locator("#character-save").click()
+    expect(page.locator("#cast-list")).to_contain_text("3 lineshigh")
+
+    page.keyboard.press("Escape")
+    page.keyboard.press("/")
+    page.keyboard.type("ask FOR")
+    expect(page.locator("#search-count")).to_have_text("Found in 1 line")
+    page.keyboard.press("Enter")
+    expect(line(page, "Ask for")).to_be_focused()

@@ -26,10 +26,15 @@ from rhapsode_schema.options import ReadingOptions, takes_files
 from rhapsode_schema.text import clean
 
 # Only the service can tell whether these are right.
+_DEPEND_ON_THE_VOICE = ("speed", "language", "instructions", "extra_params")
 _VOICE_OPTIONS = (
-    "model", "voice", "speed", "language", "instructions", "extra_params", "cast", "dialogue_voice",
+    "model",
+    "voice",
+    "cast",
+    "dialogue_voice",
     "stored_lexicon",
-)  # fmt: skip
+    *_DEPEND_ON_THE_VOICE,
+)
 _UNSET_READING: dict[str, Any] = dict.fromkeys(ReadingOptions.model_fields) | {"column": {}}
 
 
@@ -121,8 +126,9 @@ def _refusal(client: Client, sample: Path, choice: Mapping[str, Any]) -> ApiErro
     except ApiError as error:
         if error.status not in (400, 404):
             raise
-        # Any other refusal is about the sample, and says nothing of the book.
-        return error if error.error.param in choice else None
+        # With no voice named, a table's rows may name their own, which the sample cannot know.
+        is_sure = "voice" in choice or error.error.param not in _DEPEND_ON_THE_VOICE
+        return error if is_sure and error.error.param in choice else None
     return None
 
 

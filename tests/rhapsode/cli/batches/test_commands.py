@@ -109,6 +109,34 @@ def test_all_errors_are_listed_by_row_and_nothing_is_sent(desk):
     assert desk.run("list", "--json").stdout == "[]\n"
 
 
+def test_an_option_is_held_only_against_a_voice_that_the_manifest_names(desk):
+    desk.write("list.csv", "file,voice,extra_params\na.csv,,odd=1\nb.csv,high,odd=1\n")
+    errors = desk.run("submit", "list.csv", "--dry-run", status=1).stderr
+    assert "has 1 error" in errors
+    assert "row 3, column extra_params" in errors
+
+
+def test_a_projects_edit_comes_into_the_batch_through_its_column(desk, service, tone):
+    desk.write("list.csv", "file\na.csv\n")
+    batch_id = desk.submit("--wait")["id"]
+    [job] = service.http.get("/v1/jobs").json()["data"]
+    lines = f"/v1/projects/{job['project']}/lines"
+    [line] = service.http.get(lines).json()["data"]
+    service.http.patch(f"{lines}/{line['id']}", json={"text": "Edited."}).raise_for_status()
+    desk.write("list.csv", f"file,project\na.csv,{job['project']}\n")
+    batch = desk.submit("--wait")
+    assert (batch["id"], batch["counts"]["total"]) == (batch_id, 1)
+    assert tone.spoken == ["This is a.", "Edited."]
+
+
+def test_the_clients_download_has_the_same_folders(desk, client_through, tmp_path):
+    batch_id = desk.submit("-o", "by-command")["id"]
+    paths = client_through().download_batch(batch_id, "by-client")
+    assert [path.parent.name for path in paths] == ["alpha", "beta", "c", "by-client"]
+    for path in paths:
+        assert path.read_bytes() == (tmp_path / "by-command").joinpath(*path.parts[1:]).read_bytes()
+
+
 def test_a_book_that_the_service_refuses_does_not_hold_the_batch_up(desk, tmp_path):
     desk.write("list.csv", "file,webhook_url\na.csv,ftp://nowhere\nb.csv,\n")
     result = desk.run("submit", "list.csv", "-o", "out", status=1)

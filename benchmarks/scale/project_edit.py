@@ -3,7 +3,8 @@
 python -m benchmarks.scale.project_edit BOOK [--stack embedded|servers] [--words N] [--edits N]
 
 A cost is the CPU time of every process of the service and of its stores, from the first request
-until the job has ended. It includes planning, and what the processes use while they wait.
+until the job has ended. It includes planning. What the same processes would have used in that time
+if they had been idle is taken off, since on a busy machine it would swell the first render.
 """
 
 import argparse
@@ -24,6 +25,8 @@ from benchmarks.scale.stacks import STACKS, Stack, open_stack
 from rhapsode import Client, Job
 from rhapsode.answers import ProjectLine
 
+IDLE_SECONDS = 20
+
 
 def cpu_seconds(stack: Stack, api: psutil.Process) -> Counter[str]:
     """Read the scheduler's clocks, since the usual counters tick only every 10 ms."""
@@ -37,8 +40,20 @@ def cpu_seconds(stack: Stack, api: psutil.Process) -> Counter[str]:
     return used
 
 
+def idle_share(stack: Stack, api: psutil.Process) -> float:
+    """Return the CPU seconds that the idle service uses each second."""
+    before, started = cpu_seconds(stack, api), time.monotonic()
+    time.sleep(IDLE_SECONDS)
+    return (cpu_seconds(stack, api) - before).total() / (time.monotonic() - started)
+
+
 def measure(
-    stack: Stack, api: psutil.Process, client: Client, label: str, submit: Callable[[], Job]
+    stack: Stack,
+    api: psutil.Process,
+    client: Client,
+    idle: float,
+    label: str,
+    submit: Callable[[], Job],
 ) -> tuple[Job, float]:
     said, before = len(calls_in(stack.journal)), cpu_seconds(stack, api)
     started = time.monotonic()
@@ -51,10 +66,10 @@ def measure(
     generated = len(calls_in(stack.journal)) - said
     print(
         f"{label}: {generated:,} of {job.progress.total:,} segments generated in {seconds:.2f} s, "
-        f"with {used.total():.3f} s of CPU ({parts})",
+        f"with {used.total():.3f} s of CPU ({parts}), of which {idle * seconds:.3f} is idle use",
         flush=True,
     )
-    return job, used.total()
+    return job, used.total() - idle * seconds
 
 
 def edit_and_render(client: Client, project_id: str, line: ProjectLine) -> Job:
@@ -75,7 +90,8 @@ def main() -> None:
         if arguments.words:
             book = write_prose(stack.folder / "book.csv", book, arguments.words)
         warm_up(client, stack.folder / "first.csv")
-        timed = partial(measure, stack, roles["API"][0], client)
+        [api] = roles["API"]
+        timed = partial(measure, stack, api, client, idle_share(stack, api))
         job, first = timed("First render", partial(client.submit_book, book))
         assert job.project is not None
         lines, costs = list(client.lines(job.project)), []

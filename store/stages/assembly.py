@@ -102,6 +102,23 @@ def chapter_spec(db: Database, claim: ChapterClaim) -> ChapterSpec | None:
     return None if row is None else ChapterSpec(*row)
 
 
+def find_earlier_file(db: Database, job_id: str, name: str) -> tuple[str, int, str] | None:
+    """Find the file of this name in the previous job of the job's project.
+
+    Return that job's id, the chapter's position and the file's key.
+    """
+    project_id = select(jobs.c.project_id).where(jobs.c.id == job_id).scalar_subquery()
+    earlier = jobs.alias("earlier")
+    previous = select(earlier.c.id).where(earlier.c.project_id == project_id, earlier.c.id < job_id)
+    previous = previous.order_by(earlier.c.id.desc()).limit(1)
+    query = select(*chapters.c["job_id", "position", "output_key"]).where(
+        chapters.c.name == name, chapters.c.job_id == previous.scalar_subquery()
+    )
+    with db.read() as tx:
+        row = tx.execute(query).first()
+    return (row.job_id, row.position, row.output_key) if row and row.output_key else None
+
+
 def find_stored_output(db: Database, key: str) -> StoredOutput | None:
     columns = (*audio_columns(outputs), *outputs.c["limits", "spans", "checksums"])
     with db.read() as tx:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import IO
@@ -21,9 +22,17 @@ from store.blobs import read_verified
 from store.cache.audio import StoredAudio
 from store.jobs.books import StoredBook
 from store.scheduling.claims import ChapterClaim
-from store.stages.assembly import OutputFile, Part, parts_after, regenerate_lost_takes
+from store.stages.assembly import (
+    OutputFile,
+    Part,
+    find_earlier_file,
+    find_stored_output,
+    parts_after,
+    regenerate_lost_takes,
+)
 from tasks.backends import Backends
 from tasks.stages.common.attempt import AbandonedError, Attempt
+from tasks.stages.common.earlier_file import TakeReader, reading_takes
 from tasks.stages.common.output_writer import OutputWriter, Written
 from tasks.stages.common.uploads import lost_audio_failure
 
@@ -103,9 +112,9 @@ class StitchedFiles:
         self._attempt = attempt
         self._writer = writer
 
-    def parts(self, chapter: int, first: int = 0) -> Iterator[Part]:
-        """Yield the chapter's parts, from the segment at position `first`."""
-        where, last = (self._backends.db, self._claim.lease.job_id, chapter), first - 1
+    def parts(self, chapter: int, first: int = 0, job_id: str | None = None) -> Iterator[Part]:
+        """Yield the chapter's parts, from the segment at position `first`, in this or that job."""
+        where, last = (self._backends.db, job_id or self._claim.lease.job_id, chapter), first - 1
         while page := self._attempt.retry_on_outage(parts_after, *where, last):
             for part in page:
                 if self._attempt.abandoned.is_set():
@@ -168,14 +177,33 @@ class StitchedFiles:
 
     def _placed_takes(self, layout: _Layout) -> Iterator[PlacedTake]:
         gains, written = self._gains(layout), _Layout(layout.recipe, self._claim.lease.owner)
-        for part in layout.recipe.parts():
-            take = written.add(part)
-            pcm = self._samples(take)
-            if gains:
-                pcm = apply_gain(pcm, take.sample_rate, gains[part.voice])
-            yield PlacedTake(pcm, take.sample_rate, part.pause_after_ms)
+        with self._reading_earlier_file(layout) as read_earlier:
+            for part in layout.recipe.parts():
+                take = written.add(part)
+                if (pcm := read_earlier(take)) is None:
+                    pcm = self._samples(take)
+                if gains:
+                    pcm = apply_gain(pcm, take.sample_rate, gains[part.voice])
+                yield PlacedTake(pcm, take.sample_rate, part.pause_after_ms)
         if written.key != layout.key:
             raise AbandonedError  # Its parts changed meanwhile: the key would name other audio.
+
+    def _reading_earlier_file(self, layout: _Layout) -> AbstractContextManager[TakeReader]:
+        """After an edit, remote storage has most of a chapter's takes in the file from before."""
+        recipe, db, retry = layout.recipe, self._backends.db, self._attempt.retry_on_outage
+        is_remote = self._backends.settings.storage_url is not None
+        may_have_takes = recipe.book and recipe.delivery.is_plain_wav and len(layout.voices) == 1
+        job_id = self._claim.lease.job_id
+        if (
+            is_remote
+            and may_have_takes
+            and (found := retry(find_earlier_file, db, job_id, recipe.name))
+        ):
+            earlier_job, chapter, key = found
+            if output := retry(find_stored_output, db, key):
+                own = self.parts(chapter, job_id=earlier_job)
+                return reading_takes(self._writer, output, own, recipe.parts())
+        return nullcontext(lambda _take: None)
 
     def _samples(self, take: StoredAudio) -> Pcm:
         content = self._fetch(take)

@@ -9,6 +9,7 @@ from store import tables
 from store.jobs import reuse
 from tests.support.clips import babble, wav_of
 from tests.support.ear import Ear
+from tests.support.harness import book_of, lines
 from tests.support.projects import Edited
 
 BOOK = """chapter,speaker,text
@@ -168,3 +169,24 @@ def test_a_cast_books_chapters_are_copied_with_their_voices(service, planned):
     job_id = project.render()
     assert [text.strip() for text in planned] == ['"Go away."', "He stayed."]
     assert outcome(service, job_id) == outcome(service, render_afresh(service, project))
+
+
+@pytest.mark.parametrize("backend", ["s3"], indirect=True)
+def test_an_edited_chapters_other_takes_come_out_of_its_earlier_file(service, planned, monkeypatch):
+    project, fetched = start(service, planned, book_of(*lines(6))), []
+    read = service.backends.blobs.read
+    monkeypatch.setattr(
+        service.backends.blobs,
+        "read",
+        lambda name, *span: fetched.append(name) or read(name, *span),
+    )
+    project.change("Line 2", text="A longer line than it was.")
+    job_id = project.render()
+    assert [name.partition("/")[0] for name in fetched] == ["outputs", "takes"]
+
+    service.become("another")
+    afresh = service.book(book_of(*lines(2), "A longer line than it was.", *lines(6)[3:]))
+    service.finish_everything()
+    hashes = {each.output_key: each.job_id for each in service.rows(tables.chapters)}
+    sums = {hashes[each.key]: each.sha256 for each in service.rows(tables.outputs)}
+    assert sums[afresh] == sums[job_id]

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from books.context import Context
 from books.errors import InvalidRequestError
@@ -45,6 +46,14 @@ def store_lexicon(
     context: Context, owner: str, name: str, content: bytes, diagnostics: Diagnostics
 ) -> StoredLexicon:
     entries = [vars(entry) for entry in read_lexicon(content, diagnostics)]
+    with suppress(NotFoundError):
+        if not entries and get_lexicon(context.db, owner, name).entry_count:
+            raise InvalidRequestError(
+                "The file has no entries, so the stored lexicon was left as it is. Check the file, "
+                "or delete the lexicon.",
+                param="file",
+                code="invalid_lexicon",
+            )
     return put_lexicon(context.db, owner, name, entries)
 
 

@@ -1,6 +1,7 @@
 """Cuts a project into segments, with no work for a chapter that an earlier job has finished."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from books.planning.narration import NarrationLog, Narrator
@@ -25,6 +26,7 @@ class ReusingSegmenter(Segmenter):
     ) -> None:
         super().__init__(owner, narrator, pauses, diagnostics, None)
         self._reuse = self.segments.reuse = reuse
+        self._signature_of = lru_cache(maxsize=256)(self._find_signature)
         self._engines_used: set[str] = set()
         self._references_used: dict[str, None] = {}
 
@@ -44,9 +46,12 @@ class ReusingSegmenter(Segmenter):
 
     def _still_holds(self, summary: Mapping[str, Any]) -> bool:
         return summary["language_before"] == self._language and all(
-            (voice := self._narrator.find_voice(settings)) and self._reuse.signature(voice) == then
-            for settings, then in summary["voices"]
+            self._signature_of(tuple(settings)) == then for settings, then in summary["voices"]
         )
+
+    def _find_signature(self, settings: tuple[Any, ...]) -> str | None:
+        voice = self._narrator.find_voice(settings)
+        return None if voice is None else self._reuse.signature(voice)
 
     def _take_over(self, chapter: Chapter, finished: FinishedChapter) -> dict[str, Any]:
         summary = finished.summary

@@ -4,6 +4,7 @@ It is a three-way merge of each field. An edit stays if the manuscript left that
 both changed it, the manuscript wins, and the edit is kept in a conflict.
 """
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -51,6 +52,11 @@ class _Merge:
         self._old, self._new, self._merged, self._is_table = old, new, merged, is_table
         self._pairs = pair_lines(old.lines, new.lines)
         self._new_index = {old: new for new, old in enumerate(self._pairs) if old != UNPAIRED}
+        for old_index, index in self._new_index.items():
+            line, stored = new.lines[index], old.lines[old_index]
+            values = _as_stored(stored, line.values, is_table=is_table)
+            if values != line.original:
+                new.lines[index] = replace(line, original=values)
         self._spare_rows = count(new.last_row + 1)
         self._broken_groups = self._find_broken_groups()
         # The lines that people added are keyed by the old line that they stand next to.
@@ -154,9 +160,6 @@ class _Merge:
 
     def _merge_line(self, old: StoredLine, new: StoredLine, title: str) -> StoredLine:
         theirs, is_broken = new.values, old.group_id in self._broken_groups
-        if self._is_table:
-            theirs = _with_marks_of(old, theirs)
-        new = replace(new, original=theirs)
         kept, lost = _merge_fields(old, theirs, is_broken=is_broken)
         is_skipped = old.is_skipped and new.text in (old.text, (old.original or {}).get("text"))
         if is_skipped != old.is_skipped:
@@ -196,14 +199,24 @@ def _merge_fields(old: StoredLine, theirs: Fields, *, is_broken: bool) -> tuple[
     return kept, lost
 
 
-def _with_marks_of(old: StoredLine, row: Fields) -> Fields:
-    """A table shows italics as asterisks, and cannot show a marked pronunciation at all."""
-    for version in (old, replace(old, edits={})) if old.original else (old,):
-        line = to_line(version)
-        if line.marked_words and row["text"] == with_asterisks(line.text, line.marked_words):
-            return row | {"text": line.text, "marked_words": version.values["marked_words"]}
-    said = [mark for mark in edited_marks(old, row["text"]) if mark["ipa"] != EMPHASIS]
-    return row | {"marked_words": said} if said else row
+def _as_stored(old: StoredLine, new: Fields, *, is_table: bool) -> Fields:
+    """Undo what saving a line in another way does to it, so that it does not count as a change.
+
+    A table shows italics as asterisks, and cannot show a marked pronunciation at all.
+    """
+    text = _plain(new["text"])
+    for version in (old, replace(old, edits={})) if old.original and old.edits else (old,):
+        marks = version.values.get("marked_words") if is_table else None
+        shown = with_asterisks(version.text, to_line(version).marked_words) if marks else None
+        if text == _plain(shown or version.text):
+            return new | {"text": version.text} | ({"marked_words": marks} if marks else {})
+    marks = edited_marks(old, new["text"]) if is_table else []
+    said = [mark for mark in marks if mark["ipa"] != EMPHASIS]
+    return new | {"marked_words": said} if said else new
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ").strip()
 
 
 def _as_heard(line: StoredLine) -> object:

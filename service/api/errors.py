@@ -141,8 +141,8 @@ def _explain(problem: Mapping[str, Any]) -> tuple[str | None, str]:
     if kind == "string_too_long":
         limit = problem["ctx"]["max_length"]
         return name, f"The field {name!r} is longer than {limit:,} characters. Shorten it."
-    if name == "file":
-        return name, "Send 'file' as an uploaded file, in a multipart form."
+    if name in ("file", "cover", "clips", "cast_file"):
+        return name, f"Send {name!r} as an uploaded file, in a multipart form."
     if name in ("ref_audio", "audio_sample"):
         several = ", or a list of up to 8 for a podcast" * (name == "ref_audio")
         return name, f"Send {name!r} as an upload, a data URI or an http(s) URL{several}."

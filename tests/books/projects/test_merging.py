@@ -156,3 +156,10 @@ def test_italics_stay_on_their_word_through_edits(service):
     assert exported() == ["We did and", "then *did* go. *You* did not.", "You hid."]
     project.revise("I did and *did* leave.\n\n*You* did not. You hid.\n", name="a.md")
     assert exported() == ["I did and *did* leave.", "*You* did not. You hid."]
+
+
+def test_a_text_that_is_only_saved_in_another_way_is_no_change(project):
+    project.change("Marta", text="Zo\u00eb paid.")
+    resaved = [TEXTS[0].replace(" ", "\u00a0"), *TEXTS[1:3], "Zoe\u0308 paid. ", *TEXTS[4:]]
+    version = revise(project, *resaved)
+    assert (version["changed_lines"], version["conflicts"]) == (0, [])

@@ -33,6 +33,7 @@ def test_a_change_to_a_stored_lexicon_reaches_every_project_that_uses_it(service
 def test_a_bad_lexicon_or_name_is_refused_and_the_stored_one_stays(service):
     stored = put(service, "house", "Niamh,Neev").json()
     assert put(service, "house", "word,ipa\nNiamh,123").json()["error"]["code"] == "invalid_lexicon"
+    assert put(service, "house", "word,ipa").json()["error"]["code"] == "invalid_lexicon"
     assert put(service, "a,b", "Niamh,Neev").json()["error"]["param"] == "name"
     change = {"entries": [{"word": "Niamh", "respelling": "?"}]}
     assert service.http.patch("/v1/lexicons/house", json=change).status_code == 400

@@ -31,7 +31,6 @@ from books.planning.reuse import ChapterReuse
 from books.planning.reusing_segmenter import ReusingSegmenter
 from books.planning.segments import ChapterOutline, PlannedLine, Segmenter, SegmentList
 from books.planning.speakers import cast_options, cast_speakers
-from books.read_along.planning import plan_read_along
 from books.review import KeptReview
 from books.speakers.stage import SpeakerFinder
 from books.spec import BookSpec, Spec, SpeechSpec, check_spec, voice_request
@@ -161,7 +160,7 @@ class Planner:
                 script, manuscript, spec, templates, language_of, self.diagnostics
             )
         segmenter = self._segment(script, None if self._on_line else reuse)
-        self._refuse_unfit_book(segmenter)
+        self._refuse_unfit_book(segmenter, added_chapters=2 if spec.has_credits else 0)
         own = manuscript.book
         segments = self._as_reviewed(spec, own, segmenter, self._arranged(segmenter))
         left_out = [*own.left_out, *segmenter.unspoken]
@@ -175,6 +174,9 @@ class Planner:
             sample = choose_start(segmenter.outlines, segments, own.title, self.diagnostics)
             plan = replace(plan, sample=sample)
         if spec.format == "epub":
+            # It is slow to import, and every other job would wait for it.
+            from books.read_along.planning import plan_read_along
+
             file = self._uploads.open(spec.file)
             draft = plan_read_along(
                 file, book, spec, files.chapters, segments, self.diagnostics, self._on_progress
@@ -236,7 +238,7 @@ class Planner:
         narrator.finish()
         return segmenter
 
-    def _refuse_unfit_book(self, segmenter: Segmenter) -> None:
+    def _refuse_unfit_book(self, segmenter: Segmenter, added_chapters: int) -> None:
         diagnostics = self.diagnostics
         if count := diagnostics.error_count:
             has = counted(count, "fault")
@@ -246,7 +248,7 @@ class Planner:
                 f"The file has {has}. Nothing was queued: fix it and send it again.",
                 sorted(diagnostics.errors, key=lambda error: error.row or 0),
             )
-        if not segmenter.outlines:
+        if len(segmenter.outlines) <= added_chapters:
             raise invalid_manuscript(
                 "The file has no words to say. Check that it is the right one."
             )

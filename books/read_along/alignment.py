@@ -14,9 +14,9 @@ from itertools import groupby, islice
 from rapidfuzz.fuzz import partial_ratio_alignment
 
 ANCHOR_LETTERS = 24
-# These two bound the time that a book which no longer matches its pages can take.
+# These bound the time that a book which no longer matches its pages can take.
 SEARCHED_LETTERS = 10_000
-MAX_INEXACT_SENTENCES = 2000
+MAX_INEXACT_GAPS, MAX_INEXACT_PER_GAP = 2000, 20
 INTERRUPTION_LETTERS = 400  # A note of this length may stand inside a sentence.
 MIN_RUN_LETTERS = 4
 MIN_SHARE_FOUND = 0.6
@@ -42,9 +42,9 @@ def locate(
             on_progress()
             if place := _find_words(sentences[index], letters, word_starts, low, high):
                 places[index], low = place, place.stop
-    for indexes, low, high in islice(_gaps(places, len(letters)), MAX_INEXACT_SENTENCES):
+    for indexes, low, high in islice(_gaps(places, len(letters)), MAX_INEXACT_GAPS):
         low = low or max(0, high - SEARCHED_LETTERS)
-        for index in indexes[: MAX_INEXACT_SENTENCES // 100]:
+        for index in indexes[:MAX_INEXACT_PER_GAP]:
             on_progress()
             if place := _find_similar(sentences[index], letters, low, high):
                 places[index], low = place, place.stop

@@ -17,6 +17,7 @@ from books.read_along.sentences import Fragment, Sentence
 CONTAINER = "META-INF/container.xml"
 # Its first line is a header, and each other line is a sentence. It is not in the finished book.
 INDEX = "META-INF/read-along.jsonl"
+OVERLAY_TYPE = "application/smil+xml"
 ACTIVE_CLASS = "-epub-media-overlay-active"
 
 _HIGHLIGHT = f".{ACTIVE_CLASS} {{ background-color: #ffe98a; color: #000; }}\n"

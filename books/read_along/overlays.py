@@ -11,8 +11,7 @@ from typing import IO, Any
 from xml.etree.ElementTree import Element
 
 from books.read_along.documents import add, as_bytes, link, parse_xml
-from books.read_along.draft import INDEX, zip_entry
-from books.read_along.own_pages import OVERLAY_TYPE
+from books.read_along.draft import INDEX, OVERLAY_TYPE, zip_entry
 from books.read_along.package_document import PackageDocument
 from books.read_along.sentences import letters_of
 from models.audio.subtitles import TimedText, time_words

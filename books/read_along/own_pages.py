@@ -16,14 +16,12 @@ from books.manuscripts.markup.parser import check_elements, count_elements
 from books.read_along import epub2
 from books.read_along.alignment import locate
 from books.read_along.documents import XHTML, XHTML_TYPE, UnusablePagesError, as_bytes, parse_xml
-from books.read_along.draft import Draft
+from books.read_along.draft import OVERLAY_TYPE, Draft
 from books.read_along.marking import PageText
 from books.read_along.package_document import PackageDocument, declare_content, has_property
 from books.read_along.sentences import Fragment, Sentence, letters_of
 from configs.limits import MAX_METADATA_ELEMENTS
 from models.text.script import Diagnostics
-
-OVERLAY_TYPE = "application/smil+xml"
 
 _PAGE_TYPES = (XHTML_TYPE, "image/svg+xml")
 _NCX_TYPE = "application/x-dtbncx+xml"

@@ -77,11 +77,8 @@ class _Writer:
     ) -> bytes:
         own = OwnPages(archive, self.on_progress)
         draft, package = own.draft, own.package
-        body = [
-            each
-            for chapter in self.chapters[has_credits : -has_credits or None]
-            for each in chapter
-        ]
+        chapters = self.chapters[1:-1] if has_credits else self.chapters
+        body = [sentence for chapter in chapters for sentence in chapter]
         fragments = own.mark(body, str(self.book.title))
         for sentence, (first, *_) in zip(body, fragments, strict=True):
             if not first.is_found:
@@ -93,7 +90,7 @@ class _Writer:
         if own.navigation and own.navigation_page is not None:
             path, navigation = own.navigation, own.navigation_page
         else:
-            contents = own.contents() or self._contents(fragments, first_chapter=has_credits)
+            contents = own.contents() or self._contents(fragments, first_chapter=int(has_credits))
             path, navigation = self._new_navigation(draft, contents)
         if has_credits:
             order, last = package.reading_order(), len(self.chapters) - 1

@@ -80,6 +80,7 @@ def test_a_detail_is_never_taken_for_a_template():
         (BOOK, {"closing_credits": "By {author}."}, "closing_credits"),
         (BOOK, {"credits": True, "per_row": True}, "credits"),
         ("text\n* * *\n", {"credits": True}, "file"),
+        ("text\n<speak><break/></speak>\n", {"credits": True}, "file"),
         ("text,voice\nGo.,nobody\n", {"credits": True}, "file"),
     ],
 )

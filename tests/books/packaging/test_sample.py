@@ -9,6 +9,7 @@ from store import tables
 from store.cache.audio import StoredAudio
 from store.stages.assembly import Part
 from tests.support import ffmpeg
+from tests.support.projects import Edited
 
 SHORT = "chapter,text\nOne,The rain fell.\nOne,It rose.\n"
 
@@ -76,3 +77,16 @@ def test_an_excerpt_fits_and_ends_with_a_sentence(drawn):
     assert sum(part.take.seconds + 0.5 for part in kept) - 0.5 <= 300
     assert kept[-1].source != "A,"
     assert all(part.source != "a." for part in parts[len(kept) :][:1])
+
+
+def test_a_project_keeps_its_sample_and_credits_when_another_chapter_is_edited(service):
+    book = "chapter,text\nOne,The rain fell all day.\nTwo,It rose.\n"
+    project = Edited(service, book, sample=True, credits=True)
+    service.finish_everything()
+    before = service.files(project.first_job)
+    project.change("It rose", text="It sank low.")
+    after = service.files(project.render())
+    assert [*after] == [*before]
+    assert [name for name in before if before[name] != after[name]] == ["02-two.wav"]
+    project.change("The rain", text="The snow fell all day long.")
+    assert service.files(project.render())["retail-sample.wav"] != before["retail-sample.wav"]

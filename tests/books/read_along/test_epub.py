@@ -205,7 +205,10 @@ def test_a_damaged_draft_fails_the_job_with_its_remedy(service):
 def test_a_project_that_was_edited_renders_the_whole_package_again(service):
     page = "<p>It froze.</p><p>The oak fell in the long wet grass.</p><p>Nobody came.</p><p>So.</p>"
     fields = {"format": "epub", "sample": True, "publisher": "Heron", "closing_credits": "Bye."}
-    project = Edited(service, epub({"a.xhtml": page}), name="b.epub", **fields)
+    project = Edited(
+        service, epub({"a.xhtml": page, "b.xhtml": "<p>It ended.</p>"}), name="b.epub", **fields
+    )
+    service.finish_everything()
     project.change("The oak", text="The old oak fell in the long grass.")
     project.change("Nobody", skipped=True)
     files = service.files(project.render(opening_credits="From {publisher}.", series_number=2))
@@ -216,5 +219,6 @@ def test_a_project_that_was_edited_renders_the_whole_package_again(service):
         "It froze.",
         "The oak fell in the long wet grass.",
         "So.",
+        "It ended.",
         "Bye.",
     ]

@@ -80,7 +80,7 @@ def edit_and_render(client: Client, project_id: str, line: ProjectLine) -> Job:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("book", type=Path, help="A manuscript, or plain text to model one on.")
-    parser.add_argument("--stack", choices=STACKS, default="servers")
+    parser.add_argument("--stack", choices=STACKS, default="embedded")
     parser.add_argument("--words", type=int, help="Make up a book of this length.")
     parser.add_argument("--edits", type=int, default=9, help="They are spread evenly.")
     arguments = parser.parse_args()

@@ -214,6 +214,7 @@ def test_deleting_a_running_job_and_its_project_leaves_no_rows(service):
         tables.last_served,
         tables.identity,
         deployment,
+        tables.processes,
     }:
         assert service.rows(table) == [], table.name
 

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from sqlalchemy import select, union
 
+from store.tables import BLOB_COLUMNS
 from tests.campaign.scene import Scene
 from tests.campaign.visits import ACTIVE, Job, Visit
 
@@ -20,10 +22,7 @@ _FAILURES = " UNION ALL ".join(
     f"SELECT job_id, failures FROM {table} WHERE failures > 0"
     for table in ("plannings", "preparations", "segments", "proofs", "chapters")
 )
-_BLOBS = """
-    SELECT blob FROM takes UNION SELECT blob FROM outputs
-    UNION SELECT clip_blob FROM voice_references
-"""
+_BLOBS = union(*map(select, BLOB_COLUMNS))
 
 
 def endings(visits: Sequence[Visit], max_attempts: int) -> Iterator[str]:
@@ -142,7 +141,7 @@ def temporary_files(scene: Scene) -> Iterator[str]:
 def stray_blobs(scene: Scene) -> Iterator[str]:
     """For after `gc`."""
     named = {name for (name,) in scene.rows(_BLOBS)}
-    for folder in ("takes", "outputs", "clips"):
+    for folder in ("takes", "outputs", "clips", "uploads"):
         listing = scene.stack.backends.blobs.list_under(folder)
         yield from (f"the blob {name}" for name, _ in listing if name not in named)
 

@@ -18,6 +18,7 @@ class Order:
     clip: bytes | None = None
     cause_of_failure: str | None = None  # Of its last row, which is a chapter of its own.
     is_batched: bool = False  # Its editions are then sent as one batch.
+    is_edited: bool = False  # Its second edition is then made by editing its project.
 
     @property
     def second_edition(self) -> Self:
@@ -51,6 +52,7 @@ ORDERS = (
     Order("for the slow lane", _rows(1, 4, pause=45), {"format": "flac"}),
     Order("cloned and bound", _rows(2, 2), {"format": "m4b"}, wav_of(babble(2, 500))),
     Order("cloned in the background", _rows(2, 2), {"background": "true"}, wav_of(babble(2, 300))),
+    Order("edited", _rows(3, 2), is_edited=True),
     Order("in a batch", _rows(2, 3), is_batched=True),
     Order("proofed", _rows(2, 3), {"format": "opus", "proof": "true"}),
     Order("mastered", _rows(1, 4), {"format": "mp3", "master": "podcast"}),

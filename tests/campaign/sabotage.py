@@ -70,7 +70,10 @@ BREAKS = {
         _nothing,
     ),
     "takes are trusted": Break(
-        "same bytes", "take corrupt", ("tasks.stages.assemble.read_verified",), _trusting
+        "same bytes",
+        "take corrupt",
+        ("tasks.stages.common.stitched_file.read_verified",),
+        _trusting,
     ),
     "files are served unchecked": Break(
         "nothing damaged is served",

@@ -140,17 +140,15 @@ def _rig_this_process(options: HumOptions) -> None:
 
         # These files are made so quickly that few faults would fall in their stages.
         def slowly(step: Callable[..., Any]) -> Callable[..., Any]:
-            def run(outbox: OutputWriter, *arguments: object) -> Any:
-                seconds = BIND_SECONDS if outbox._claim.position == BINDING else ASSEMBLE_SECONDS
+            def run(writer: OutputWriter, *arguments: object) -> Any:
+                seconds = BIND_SECONDS if writer._claim.position == BINDING else ASSEMBLE_SECONDS
                 time.sleep(seconds * options.pace / 2)
-                return step(outbox, *arguments)
+                return step(writer, *arguments)
 
             return run
 
-        OutputWriter.find_or_make, OutputWriter.send = (
-            slowly(OutputWriter.find_or_make),
-            slowly(OutputWriter.send),
-        )
+        OutputWriter.find_or_make = slowly(OutputWriter.find_or_make)
+        OutputWriter.commit = slowly(OutputWriter.commit)
         store_plan = submission.store_plan
 
         def store_plan_slowly(*arguments: object) -> None:

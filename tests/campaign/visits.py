@@ -23,6 +23,7 @@ OUTAGE = 503
 class Job:
     order: Order
     id: str
+    project: str | None
     shown: dict[str, Any] = field(default_factory=lambda: {"status": "queued"})
     ends: int = 1  # How many it should announce.
     is_cancelled: bool = False
@@ -58,7 +59,9 @@ class Visit:
         first = self.submit(self.order)
         if not is_hasty:
             self._follow(first, wait=5)
-        if not self.order.cause_of_failure:
+        if self.order.is_edited:
+            self._edit(first)
+        elif not self.order.cause_of_failure:
             self.submit(self.order.second_edition)
         while self.is_open:
             for job in self.jobs:
@@ -73,7 +76,17 @@ class Visit:
     def submit(self, order: Order) -> Job:
         fields = {**order.fields, "webhook_url": f"{self._stack.receiver.url}/slow"}
         fields |= {"batch": self.batch["id"]} if self.batch else {}
-        job = Job(order, self._create("/v1/books", files=order.files, data=fields)["id"])
+        return self._add(order, self._create("/v1/books", files=order.files, data=fields))
+
+    def _edit(self, job: Job) -> None:
+        project = f"/v1/projects/{job.project}"
+        line = self.ask("GET", f"{project}/lines").json()["data"][-1]
+        self.ask("PATCH", f"{project}/lines/{line['id']}", json={"text": "It has been edited."})
+        request = {"webhook_url": f"{self._stack.receiver.url}/slow"}
+        self._add(self.order.second_edition, self._create(f"{project}/render", json=request))
+
+    def _add(self, order: Order, created: dict[str, Any]) -> Job:
+        job = Job(order, created["id"], created["project"])
         self.jobs.append(job)
         return job
 

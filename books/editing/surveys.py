@@ -24,6 +24,8 @@ from books.stored_lexicons import stored_lexicon_names
 from books.uploads import Uploads
 from models.keys import digest
 from models.text.unknown_words import UnknownWords
+from rhapsode_schema.details import BOOK_DETAILS
+from store.cache.voices import list_voices
 from store.editing.surveys import load_surveys, save_survey
 from store.projects.lexicons import lexicon_versions
 from store.projects.lines import LineFilter, all_lines, list_chapters
@@ -34,6 +36,11 @@ from store.proofing.choices import choices_for
 SECONDS_PER_REQUEST = 1.0
 EXCERPT_CHARACTERS = 160
 SAMPLE_CHARACTERS = 120  # A line of about this length suits an audition.
+
+_SETTINGS_OF_SOUND = {"engines", "default_model"}
+_OPTIONS_OF_FILES = {
+    *BOOK_DETAILS, "format", "master", "subtitles", "credits", "sample", "chapters", "in_project",
+}  # fmt: skip
 
 
 class SurveyedLine(NamedTuple):
@@ -124,6 +131,7 @@ def sample_rank(text: str) -> int:
 
 
 def _shared_key(context: Context, opened: OpenProject, casting: Casting | None) -> str:
+    """Hash all that the plans of a book's chapters depend on, besides their own lines."""
     project, spec, db = opened.project, opened.spec, context.db
     kept = choices_for(db, project.owner, spec.book_name)
     corrections = [
@@ -133,9 +141,18 @@ def _shared_key(context: Context, opened: OpenProject, casting: Casting | None) 
         if each.corrected_text
     ]
     lexicons = lexicon_versions(db, project.owner, stored_lexicon_names(spec.stored_lexicon))
-    voices = casting and {name: each.voice for name, each in casting.characters.items()}
-    stored = [project.edition_id, project.options_version, lexicons, corrections]
-    return digest([version("rhapsode"), stored, voices])
+    return digest(
+        [
+            version("rhapsode"),
+            context.settings.model_dump(mode="json", include=_SETTINGS_OF_SOUND),
+            project.edition_id,
+            spec.model_dump(mode="json", exclude_defaults=True, exclude=_OPTIONS_OF_FILES),
+            lexicons,
+            corrections,
+            [(voice.name, voice.reference.key) for voice in list_voices(db, project.owner)],
+            casting and {name: each.voice for name, each in casting.characters.items()},
+        ]
+    )
 
 
 def _survey(owner: str, lines: Sequence[StoredLine], plans: Sequence[LinePlan]) -> Survey:

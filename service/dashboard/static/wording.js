@@ -1,5 +1,6 @@
 // Puts figures and the service's messages into the words that the pages use.
 
+const LISTED_ROWS = 3;
 const OPTION_LABELS = JSON.parse(document.querySelector("meta[name=option-labels]").content);
 // A command in backticks is left alone. A flag may have an example of its value after it.
 const COMMAND_OR_FLAG = /`[^`]*`|(?<=\s)(--[a-z-]*[a-z])(?: ([\w-]+=\S*[^\s.,]|\d+(?:-\d+)?))?/g;
@@ -21,4 +22,10 @@ export function withoutFlags(message) {
     if (!Object.hasOwn(OPTION_LABELS, flag)) return whole;
     return `${value ? `${value} in ` : ""}the option “${OPTION_LABELS[flag]}”`;
   });
+}
+
+// Returns an error's message with its first few rows.
+export function errorText(message, rows = []) {
+  const listed = rows.slice(0, LISTED_ROWS).map(({ row, message: own }) => (row ? `Row ${row}: ${own}` : own));
+  return withoutFlags([message, ...listed, rows.length > LISTED_ROWS ? "…" : ""].join(" ").trim());
 }

@@ -8,6 +8,7 @@ import pytest
 
 from books.editing import surveys
 from store import tables
+from tests.support.clips import babble, wav_of
 from tests.support.harness import book_of, samples_of, working
 from tests.support.projects import Edited
 
@@ -223,3 +224,20 @@ def test_a_full_cast_is_shown_as_rendered_and_a_renamed_guess_stays_a_guess(serv
     assert project.change('"A friend', speaker="Thomas")["speaker_confidence"] is None
     post(project, "/speakers", "PATCH", **renamed["undo"])
     assert project.get("")["cast"] == {"Tom": "high"}
+
+
+def test_replacing_a_voice_changes_the_lines_that_it_says(use_mimic, service):
+    def add_voice(seconds):
+        voice = {"name": "Ida", "consent": "Given", "ref_text": "Some words."}
+        clip = {"audio_sample": ("a.wav", wav_of(babble(seconds)))}
+        service.http.post("/v1/audio/voices", data=voice, files=clip).raise_for_status()
+        service.finish_everything()
+
+    add_voice(2)
+    project = Edited(service, "speaker,text\nAnn,One.\n,Two.\n", cast="Ann=Ida")
+    service.finish_everything()
+    assert states(project) == [("ready", 0)]
+    add_voice(3)
+    assert states(project) == [("changed", 1)]
+    with working(service):
+        assert service.http.post(f"{project.url('One')}/audition").status_code == 200

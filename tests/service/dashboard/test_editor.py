@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import assert_fits_a_phone, button, press, sign_in
+from tests.support.browser import assert_fits_a_phone, button, press, sign_in, upload
 from tests.support.harness import working
 from tests.support.projects import Edited
 from tests.support.waiting import until
@@ -198,3 +198,19 @@ def test_the_cast_is_auditioned_and_merged_and_any_text_is_found(editor, project
     expect(page.locator("#search-count")).to_have_text("Found in 1 line")
     page.keyboard.press("Enter")
     expect(line(page, "Ask for")).to_be_focused()
+
+
+def test_a_manuscript_that_cannot_be_read_is_replaced_in_the_settings(page, service):
+    page.goto("/admin/projects")
+    expect(page.locator("#table")).to_contain_text("No projects yet")
+    project = Edited(service, "text,speed\nHello.,fast\n", background=True)
+    service.plan_everything()
+    page.reload()
+    page.get_by_role("link", name="Edit book").click()
+    expect(page.locator("#job-error")).to_contain_text("Row 2: 'fast'")
+    press(page, "Settings")
+    page.get_by_label("Format").select_option("flac")
+    upload(page, "A new version", "book.csv", b"text\nHello.\n")
+    press(page.get_by_role("dialog"), "Save")
+    expect(line(page, "Hello.")).to_be_visible()
+    assert project.get()["options"]["format"] == "flac"

@@ -25,8 +25,9 @@ const nameBox = byId("sign-off-form").elements.by;
 // The dialog signs the audio that was there when it opened.
 let signing;
 
-function stateOf({ state: name = "unknown", sign_off: signOff, changed_lines: changed }) {
+function stateOf({ state: name = "unknown", sign_off: signOff, changed_lines: changed, is_included: isIncluded }) {
   const [label, tone] = STATES[name];
+  if (name === "unrendered" && !isIncluded) return { label: "Left out in Settings", tone };
   const isReopened = signOff && !["signed_off", "unknown", "unrendered"].includes(name);
   const own = name === "changed" && changed ? `${counted(changed, "line")} changed` : label;
   return { label: isReopened ? `Reopened · ${own.toLowerCase()}` : own, tone };
@@ -64,7 +65,7 @@ function chapterBar(chapter) {
   return [
     element("h2", { dir: "auto" }, chapterTitle(chapter)),
     label && element(`span.badge${tone && `.${tone}`}`, {}, label),
-    chapter.is_included === false && element("span.badge", { title: "The setting Chapters leaves it out." }, "Left out of renders"),
+    chapter.is_included === false && chapter.state !== "unrendered" && element("span.badge", {}, "Left out in Settings"),
     element("span.muted.signature", {}, signOff && `${isSigned ? "By" : "It was signed off by"} ${signOff.by}, ${shownDate(signOff.at)}`),
     isSigned
       ? button("Reopen", () => reopen(chapter), { "data-key": "sign-off" })
@@ -95,6 +96,7 @@ onSubmit("sign-off-form", async () => {
   const path = `/chapters/${signing.id}/sign-off`;
   preferences.set("name", nameBox.value.trim());
   dialog.close();
+  byId(state.cursor.id)?.focus({ preventScroll: true });
   await call("PUT", path, { by: nameBox.value, audio: signing.audio });
   done({ label: "the sign-off", request: ["DELETE", path] });
 });

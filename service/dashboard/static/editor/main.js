@@ -97,6 +97,8 @@ on("edited", () => {
   wake();
 });
 
+addEventListener("hashchange", () => state.chapterId && openWhereStopped().catch(toastError));
+
 const panel = new URLSearchParams(location.search).get("panel");
 if (panel === "checks") showPanel(panel);
 keepCurrent();

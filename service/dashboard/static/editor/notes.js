@@ -8,6 +8,7 @@ import { call, currentLine, on, preferences, projectId, state, storeIn } from ".
 
 const drafts = storeIn(localStorage, `rhapsode/${projectId}/note/`);
 const box = byId("note-text");
+const nameBox = byId("note-author");
 
 export async function resolveNote(id) {
   const { line, text, by } = await call("DELETE", `/notes/${id}`);
@@ -19,6 +20,7 @@ function draw() {
   if (!line) return;
   const draft = drafts.get(line.id) ?? "";
   if (box.value !== draft) box.value = draft;
+  nameBox.hidden = !draft || Boolean(preferences.get("name"));
   redraw(byId("notes"), line.notes, () =>
     line.notes.map(({ id, text, by, at }) =>
       element(
@@ -31,10 +33,14 @@ function draw() {
   );
 }
 
-box.addEventListener("input", () => drafts.set(state.cursor.id, box.value));
+box.addEventListener("input", () => {
+  drafts.set(state.cursor.id, box.value);
+  draw();
+});
 
 onSubmit("note-form", async () => {
   const { id } = currentLine();
+  if (nameBox.value.trim()) preferences.set("name", nameBox.value.trim());
   const note = await call("POST", `/lines/${id}/notes`, { text: box.value, by: preferences.get("name") });
   drafts.remove(id);
   done({ label: "the note", request: ["DELETE", `/notes/${note.id}`] });

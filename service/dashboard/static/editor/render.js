@@ -2,7 +2,7 @@
 
 import { request } from "../api.js";
 import { byId, element } from "../dom.js";
-import { counted, duration, withoutFlags } from "../wording.js";
+import { counted, duration, errorText } from "../wording.js";
 import { onClick, redraw } from "./drawing.js";
 import { saveText } from "./inspector.js";
 import { sendEdits } from "./outbox.js";
@@ -14,9 +14,17 @@ let isStarting = false;
 
 function whatToRender() {
   const { project, overview, job } = state;
-  if (overview?.changed_lines) return `Render ${counted(overview.changed_lines, "changed line")}`;
+  if (!project.line_count) return job && !job.ended_at ? null : "Try again";
+  if (overview?.is_complete && overview.changed_lines) return `Render ${counted(overview.changed_lines, "changed line")}`;
   if (overview?.needs_render ?? project.changed) return "Render the changes";
   return !job || ["failed", "cancelled"].includes(job.status) ? "Render again" : null;
+}
+
+function whyNothingToRender() {
+  const { project, overview, job } = state;
+  if (!overview?.is_complete) return "Reading the book…";
+  if (!job.ended_at) return "Nothing else to render";
+  return project.options.chapters ? "The chosen chapters are up to date" : "Up to date";
 }
 
 function jobState(job) {
@@ -39,11 +47,12 @@ function draw() {
   const { project, job } = state;
   const label = whatToRender();
   byId("book-title").textContent = project.title;
-  renderButton.textContent = isStarting ? "Starting…" : (label ?? (job.ended_at ? "Up to date" : "Nothing else to render"));
+  renderButton.textContent = isStarting ? "Starting…" : (label ?? whyNothingToRender());
   renderButton.disabled = isStarting || !label;
   redraw(byId("job-state"), job, () => job && jobState(job));
   byId("job-error").hidden = !job?.error;
-  byId("job-error").textContent = withoutFlags(job?.error?.message ?? "");
+  redraw(byId("job-error"), job?.error, () => job?.error && errorText(job.error.message, job.error.errors));
+  for (const part of document.querySelectorAll("#sidebar, .transport")) part.inert = !project.line_count;
 }
 
 export async function render() {

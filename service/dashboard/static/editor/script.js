@@ -111,7 +111,7 @@ export async function stepSentence(step) {
 // A link to a line wins over the place where this browser stopped.
 export async function openWhereStopped() {
   const last = remembered.get("cursor");
-  const id = location.hash.slice(1) || last?.id;
+  const id = location.hash.startsWith("#line_") ? location.hash.slice(1) : last?.id;
   try {
     if (id) return await goToLine(id, id === last?.id ? last.sentence : 0, {});
   } catch (error) {

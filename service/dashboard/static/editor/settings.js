@@ -3,7 +3,7 @@
 import { toast } from "../actions.js";
 import { request } from "../api.js";
 import { byId } from "../dom.js";
-import { counted, withoutFlags } from "../wording.js";
+import { counted, errorText } from "../wording.js";
 import { onClick } from "./drawing.js";
 import { call, emit, projectUrl, state } from "./state.js";
 
@@ -50,8 +50,7 @@ form.addEventListener("submit", async (event) => {
     await save();
     dialog.close();
   } catch (error) {
-    const rows = (error.rows ?? []).slice(0, 3).map(({ row, message }) => `Row ${row}: ${message}`);
-    Object.assign(byId("settings-error"), { hidden: false, textContent: withoutFlags([error.message, ...rows].join(" ")) });
+    Object.assign(byId("settings-error"), { hidden: false, textContent: errorText(error.message, error.rows) });
   } finally {
     form.removeAttribute("aria-busy");
     emit("edited");

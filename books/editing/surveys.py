@@ -32,7 +32,7 @@ from store.projects.lines import LineFilter, all_lines, list_chapters
 from store.projects.records import StoredChapter, StoredLine
 from store.proofing.choices import choices_for
 
-# One request surveys chapters for this long, and leaves the rest to the next.
+# One request surveys chapters for this much CPU time, and leaves the rest to the next.
 SECONDS_PER_REQUEST = 1.0
 EXCERPT_CHARACTERS = 160
 SAMPLE_CHARACTERS = 120  # A line of about this length suits an audition.
@@ -95,7 +95,6 @@ def survey_book(
     context: Context, owner: str, uploads: Uploads, project_id: str, first: str | None = None
 ) -> SurveyedBook:
     """Bring the surveys up to date as far as time allows, beginning with the chapter `first`."""
-    deadline = time.monotonic() + SECONDS_PER_REQUEST
     with context.db.snapshot() as db:
         opened = OpenProject.read(context, db, owner, project_id)
         chapters, stored = list_chapters(db, opened.project), load_surveys(db, project_id)
@@ -106,6 +105,7 @@ def survey_book(
     surveys = {name: Survey.from_json(stored[name][1]) for name in keys.keys() & stored.keys()}
     outdated = {name for name, key in keys.items() if name not in stored or stored[name][0] != key}
     waiting = [chapter for chapter in chapters if chapter.id in outdated]
+    deadline = time.thread_time() + SECONDS_PER_REQUEST
     for chapter in sorted(waiting, key=lambda each: each.id != first):
         # Lines that are edited meanwhile are stored under the old key, which nobody asks for again.
         found = all_lines(context.db, opened.project, LineFilter(chapter.position))
@@ -114,7 +114,7 @@ def survey_book(
         surveys[chapter.id] = survey = _survey(owner, lines, plans)
         save_survey(context.db, opened.project, chapter.id, keys[chapter.id], survey)
         outdated.remove(chapter.id)
-        if time.monotonic() > deadline:
+        if time.thread_time() >= deadline:
             break
     return SurveyedBook(opened, chapters, surveys, outdated)
 

@@ -133,6 +133,7 @@ class CastMember(Response, frozen=True):
     speaker: str | None = Field(description="Null for the lines that have no speaker.")
     lines: int
     voice: str | None = Field(description="The voice that most of those lines get.")
+    own_voice_lines: int = Field(description="Lines that name a voice, which wins over the cast.")
     sample_line: str = Field(description="The id of a line that suits an audition.")
     sample_text: str
 

@@ -2,9 +2,10 @@
 
 python -m benchmarks.scale.editor BOOK.txt [--words N] [--hearing]
 
-A cost is the CPU time of all the processes of the service from a request to its response. There
-is one worker, so on an idle machine the wait is no longer than that. Without `--hearing`, the
-engine is a stand-in. With it, Piper says each edited line while its owner has a batch under way.
+A cost is the CPU time of all the processes of the service, from a request to its response. Without
+`--hearing`, the engine is a stand-in. With it, Piper says each edited line while its owner has a
+batch under way on the only worker. A worker's batches are sized by the clock, so on a busy machine
+the cost counts less of the batch that is waited for than it would on an idle one.
 """
 
 import argparse

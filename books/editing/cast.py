@@ -11,6 +11,7 @@ from books.projects.checks import check_voice
 from books.projects.editing import Editor
 from books.projects.options import with_projects_options
 from books.projects.revising import change_options
+from books.speakers.schema import UNKNOWN
 from books.uploads import Uploads
 from rhapsode_schema.editing import Cast, CastChange, CastChanged, CastMember
 from store.projects.lines import all_lines
@@ -33,6 +34,7 @@ def list_cast(context: Context, owner: str, uploads: Uploads, project_id: str) -
             speaker=parts[0].speaker,
             lines=sum(part.lines for part in parts),
             voice=max(voices, key=voices.__getitem__, default=None),
+            own_voice_lines=sum(part.own_voice_lines for part in parts),
             sample_line=sample.sample_line,
             sample_text=sample.sample_text,
         )
@@ -46,7 +48,9 @@ def change_cast(editor: Editor, change: CastChange) -> CastChanged:
     if change.voice:
         check_voice(context, owner, None, change.voice)
     if change.speaker is None:
-        return _change_narration(context, project, change)
+        return _change_option(context, project, change, "voice")
+    if change.speaker == UNKNOWN and "dialogue_voice" in project.options and not change.name:
+        return _change_option(context, project, change, "dialogue_voice")
     old, new = speaker_identity(change.speaker), speaker_identity(change.name or change.speaker)
     lines_of = defaultdict(list)
     for line in (line for line in all_lines(context.db, project) if not line.is_removed):
@@ -98,13 +102,17 @@ def _automatic_voice(editor: Editor, identity: str) -> str | None:
     )
 
 
-def _change_narration(context: Context, project: Project, change: CastChange) -> CastChanged:
+def _change_option(
+    context: Context, project: Project, change: CastChange, option: str
+) -> CastChanged:
+    """Change a voice that is an option of the book, and not an entry of its cast."""
     if change.name or not (change.voice or change.clear_voice):
         raise InvalidRequestError(
             "Say which `speaker` to change. Without one, only the book's own `voice` can be set.",
             param="speaker",
         )
-    voice = project.options.get("voice")
-    given = {"voice": None if change.clear_voice else change.voice}
+    voice = project.options.get(option)
+    given = {option: None if change.clear_voice else change.voice}
     change_options(context, project.owner, project.id, given, project.options_version)
-    return CastChanged(lines=0, undo=CastChange(voice=voice, clear_voice=voice is None))
+    undo = CastChange(speaker=change.speaker, voice=voice, clear_voice=voice is None)
+    return CastChanged(lines=0, undo=undo)

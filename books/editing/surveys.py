@@ -65,6 +65,7 @@ class Part(NamedTuple):
     speaker: str | None
     voices: dict[str, int]
     lines: int
+    own_voice_lines: int
     sample_line: str
     sample_text: str
     is_typical: bool  # Some of its lines have the speaker's own voice.
@@ -226,5 +227,6 @@ def _parts(lines: Sequence[StoredLine], plans: Sequence[LinePlan]) -> list[Part]
         sample = min((line for line, _ in typical or own), key=lambda line: sample_rank(line.text))
         speaker = own[0][0].values.get("speaker")
         text = excerpt_of(plain_text(sample.text))
-        parts.append(Part(speaker, dict(voices), len(own), sample.id, text, bool(typical)))
+        named = sum("voice" in line.values for line, _ in own)
+        parts.append(Part(speaker, dict(voices), len(own), named, sample.id, text, bool(typical)))
     return parts

@@ -328,7 +328,7 @@ CheckPage:
   next_cursor: null
   is_complete: true
 Cast:
-  data: [{speaker: Ferryman, lines: 1, voice: *stock, sample_line: *line_id, sample_text: *edited}]
+  data: [{speaker: Ferryman, lines: 1, voice: *stock, own_voice_lines: 0, sample_line: *line_id, sample_text: *edited}]
   is_complete: true
 CastChange: {speaker: Ferryman, name: Charon}
 CastChanged: {lines: 1, undo: {speaker: Charon, name: Ferryman, clear_voice: true, lines: [*line_id]}}

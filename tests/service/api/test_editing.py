@@ -241,3 +241,11 @@ def test_replacing_a_voice_changes_the_lines_that_it_says(use_mimic, service):
     assert states(project) == [("changed", 1)]
     with working(service):
         assert service.http.post(f"{project.url('One')}/audition").status_code == 200
+
+
+def test_the_narration_and_the_one_voice_of_all_dialogue_can_be_recast(service):
+    project = Edited(service, 'He said, "Come in."', name="a.txt", dialogue_voice="high")
+    post(project, "/speakers", "PATCH", speaker="Unknown", voice="low")
+    post(project, "/speakers", "PATCH", speaker="Narrator", voice="high")
+    assert [each["spoken_by"] for each in project.get("/script")["data"]] == ["high", "low"]
+    assert checks(project) == []

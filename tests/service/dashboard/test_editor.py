@@ -140,6 +140,12 @@ def test_an_edit_outlasts_a_reload_and_a_lost_connection_and_meets_another(edito
     press(page, "Keep mine")
     saves(project, "Mine.")
 
+    expect(page.locator("#save-state")).to_have_text("All edits saved")
+    box.fill("Left with a click.")
+    line(page, "Who is").click()
+    expect(box).to_have_value("Who is there?")
+    saves(project, "Left with a click.", "Who is there?")
+
 
 def test_the_old_review_link_leads_through_all_that_is_to_check(editor, project, tone):
     page = editor

@@ -43,6 +43,8 @@ function openCharacter(chosen) {
   nameBox.closest("label").hidden = isNarration(chosen.speaker);
   voiceBox.value = "";
   voiceBox.placeholder = chosen.voice ?? "";
+  byId("character-own-voices").hidden = !chosen.own_voice_lines;
+  byId("character-own-voices").textContent = `In ${counted(chosen.own_voice_lines, "line")}, the line's own voice wins over this one.`;
   describeChange();
   dialog.showModal();
 }

@@ -14,7 +14,6 @@ const drafts = storeIn(localStorage, `rhapsode/${projectId}/draft/`);
 const textBox = byId("line-text");
 const controlOf = (name) => byId(`line-${name}`);
 
-// A field can lose its focus after the cursor has moved, so its value belongs to this line.
 let shownId = null;
 
 function draw() {
@@ -127,4 +126,6 @@ onClick("split", split);
 onClick("merge", () => mergeLine(shownId));
 onClick("skip", toggleSkipped);
 onClick("revert", () => revertLine(shownId));
+// A draft that came back after a reload has no focus to lose, so leaving its line saves it.
+on("cursor", () => shownId !== state.cursor.id && reporting(saveText)());
 on("lines cursor", draw);

@@ -131,11 +131,16 @@ for (const name of ["wheel", "touchmove"]) {
   scroller.addEventListener(name, () => (scrolledAt = performance.now()), { passive: true });
 }
 
-page.addEventListener("click", ({ target, detail }) => {
+function moveToTarget({ target }) {
   const line = target.closest(".line");
   const sentence = Number(target.closest(".sentence")?.dataset.sentence ?? 0);
-  if (line && detail < 2) moveTo(line.id, sentence, { isClick: true });
-});
+  if (line) moveTo(line.id, sentence, { isClick: true, focus: true });
+}
+
+// Pressing the mouse saves a field, which draws the page again, and then no click would follow.
+page.addEventListener("mouseup", (event) => event.button === 0 && event.detail < 2 && moveToTarget(event));
+// A click that no mouse made comes from a screen reader or from voice control.
+page.addEventListener("click", (event) => event.detail === 0 && moveToTarget(event));
 
 export function showInPlaceOfPage(title, ...children) {
   redraw(page, [title, children.map(String)], () => element("div.empty", {}, element("h3", {}, title), children));

@@ -160,7 +160,7 @@ class SpeakerFinder:
                 "doubtful_speaker",
                 f"The speaker is doubtful in {len(doubtful):,} of {counted(len(speech), 'line')} "
                 f"of speech, first in row {doubtful[0].row}. Those have the neutral voice. "
-                "`rhapsode script --speakers` lists them, with their confidence.",
+                "The editor lists them, and so does `rhapsode script --speakers`.",
             )
 
     def _guess(self, paragraphs: Sequence[Paragraph], known: Sequence[Character]) -> Attribution:

@@ -27,7 +27,8 @@ SECTIONS = {
     "Reading the manuscript": ("chapters", "keep", "column", "sheet", "encoding"),
 }  # fmt: skip
 # The template has its own controls for these.
-OWN_CONTROLS = ("file", "input", "cast", "dry_run")
+OWN_CONTROLS = ("file", "input", "cast")
+OF_A_DRY_RUN = ("dry_run", "phonemes", "names")
 # A command works these out, but a page has to ask.
 ASKED_FOR = ("response_format", "clips")
 IN_EDITOR = ("chapters", "stored_lexicon")
@@ -47,7 +48,13 @@ LABELS = {
     "project": "New version of the project",
     "stored_lexicon": "Stored lexicons",
 }
-CHOICE_LABELS = {"acx": "ACX's technical limits", "podcast": "Podcast loudness"}
+CHOICE_LABELS = {
+    "acx": "ACX's technical limits",
+    "podcast": "Podcast loudness",
+    "mulaw": "Telephone WAV, µ-law",
+    "alaw": "Telephone WAV, A-law",
+    "epub": "Read-along EPUB",
+}
 LONG_TEXT_CHARACTERS = 2000
 
 
@@ -98,7 +105,8 @@ def _label(name: str) -> str:
 def _fields_of(request: type[BaseModel]) -> Iterator[FormField]:
     properties = request.model_json_schema()["properties"]
     for name, field in request.model_fields.items():
-        if name in OWN_CONTROLS or (flag_of(field).is_hidden and name not in ASKED_FOR):
+        is_worked_out = flag_of(field).is_hidden and name not in ASKED_FOR
+        if is_worked_out or name in (*OWN_CONTROLS, *OF_A_DRY_RUN):
             continue
         forms = properties[name].get("anyOf", [properties[name]])
         choices = _choices(forms)

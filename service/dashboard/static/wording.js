@@ -17,7 +17,7 @@ export function duration(seconds) {
 
 // The service's messages name flags of the command line. A page has fields in their place.
 export function withoutFlags(message) {
-  return message.replace("`rhapsode script --speakers`", "The editor").replace(COMMAND_OR_FLAG, (whole, flag, value) => {
+  return message.replace(COMMAND_OR_FLAG, (whole, flag, value) => {
     if (flag === "--cast") return "its voice box in the cast";
     if (!Object.hasOwn(OPTION_LABELS, flag)) return whole;
     return `${value ? `${value} in ` : ""}the option “${OPTION_LABELS[flag]}”`;

@@ -8,6 +8,7 @@ Every clip must begin and end in silence. Whisper also listens to a random choic
 import argparse
 import io
 import random
+import re
 from itertools import groupby
 from pathlib import Path
 
@@ -27,6 +28,8 @@ EDGE_SECONDS = 0.02
 SILENCE_DB = -45
 LONGEST_SECONDS = 30  # Whisper hears no more at once.
 
+_NORMALISER = EnglishTextNormalizer()
+
 
 def clips_with_audio(book):
     for name, clips in groupby(book.clips(), lambda clip: clip.audio):
@@ -43,12 +46,17 @@ def is_cut_in_silence(audio):
     return loudest < 10 ** (SILENCE_DB / 20)
 
 
+def normalise(text):
+    """Whisper's normaliser would drop whatever stands in brackets."""
+    return _NORMALISER(re.sub(r"[()\[\]]", " ", text))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("book", type=Path)
     parser.add_argument("--listen", type=int, default=40, help="How many clips Whisper hears.")
     options = parser.parse_args()
-    book, normalise = ReadAlong(options.book), EnglishTextNormalizer()
+    book = ReadAlong(options.book)
     clips = list(book.clips())
     short = [n for n, clip in enumerate(clips) if clip.end - clip.begin <= LONGEST_SECONDS]
     chosen = set(random.Random(0).sample(short, min(options.listen, len(short))))

@@ -102,7 +102,9 @@ def _print_page(page: Any) -> None:
 def _line(text_page: Any, match: re.Match[str]) -> dict[str, object]:
     text, start = match[0].rstrip().replace("\x02", "-"), match.start()
     drawn = [start + at for at, character in enumerate(text) if not character.isspace()]
-    samples = [drawn[len(drawn) * fifth // 5] for fifth in (1, 3, 4)]
+    # Letters set the size and the baseline, since a note's marker may be most of a short line.
+    measured = [index for index in drawn if text[index - start].isalpha()] or drawn
+    samples = [measured[len(measured) * fifth // 5] for fifth in (1, 3, 4)]
     points = median(_points(text_page, index) for index in samples)
     matrix = raw.FS_MATRIX()
     raw.FPDFText_GetMatrix(text_page, samples[1], matrix)

@@ -64,6 +64,12 @@ def test_a_footnote_and_its_marker_are_listed():
     assert result.left_out == [("note-markers", "1"), ("notes", "1 A grey one.")]
 
 
+def test_a_marker_may_be_most_of_a_paragraphs_last_line():
+    page = column([*LINES[:2], "me."]) + line("22", 679, 90, 6) + line("22 Grey.", 90, points=8)
+    result = read_pdf(page, column(LINES[2:]))
+    assert result.left_out == [("note-markers", "22"), ("notes", "22 Grey.")]
+
+
 @pytest.mark.parametrize(
     ("titles", "font"),
     [

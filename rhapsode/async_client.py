@@ -172,5 +172,6 @@ class AsyncClient:
     voices = _awaited(Client.voices)
     voice = _awaited(Client.voice)
     correct_voice = _awaited(Client.correct_voice)
+    refit_voice = _awaited(Client.refit_voice)
     withdraw_voice = _awaited(Client.withdraw_voice)
     delete_voice = _awaited(Client.delete_voice)

@@ -575,6 +575,10 @@ class Client:
             **self._connection.call("PATCH", f"{VOICES}/{_segment(name)}", json=body)["voice"]
         )
 
+    def refit_voice(self, name: str) -> Voice:
+        """Have a voice from an earlier release prepared again, which changes its sound."""
+        return Voice(**self._connection.call("POST", f"{VOICES}/{_segment(name)}/refit")["voice"])
+
     def withdraw_voice(self, name: str) -> Voice:
         """Withdraw a replacement or a correction that is not ready, and return the original."""
         path = f"{VOICES}/{_segment(name)}/replacement"

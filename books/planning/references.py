@@ -64,7 +64,7 @@ class References:
             for warning in ready.warnings:
                 self._diagnostics.warn(warning)
             reference = self._of_clip(ready, entry, params, transcript, clip.language)
-            return self._use(INLINE_VOICE, self._keyed(reference, cloning))
+            return self._use(INLINE_VOICE, self._as_cached(reference, cloning))
 
         return Clone(None, voice_for)
 
@@ -94,11 +94,19 @@ class References:
                 again = _prepare(self._read_clip(name, stored), cloning, transcript, "voice")
                 again = replace(again, rms=stored.rms)
                 other = self._of_clip(again, entry, params, transcript, stored.language)
-                return self._use(name, self._keyed(other, cloning))
+                return self._use(name, self._as_cached(other, cloning))
             wanted = replace(stored, params=_without_defaults(stored.params | params))
-            return self._use(name, self._keyed(wanted, cloning))
+            return self._use(name, self._as_cached(wanted, cloning))
 
         return Clone(stored.engine, voice_for)
+
+    def refitted(self, voice: StoredVoice) -> Clone:
+        """Return the voice as the current encoder makes it, whatever an earlier one made."""
+
+        def voice_for(entry: Entry[Any], cloning: Cloning, params: dict[str, Any]) -> Voice:
+            return self._use(voice.name, self._keyed(voice.reference, cloning))
+
+        return Clone(voice.reference.engine, voice_for)
 
     def invented(self, entry: Entry[Any], cloning: Cloning, sample: Utterance) -> str:
         """Return the key of the voice that the engine makes up when it says this sample."""
@@ -152,6 +160,20 @@ class References:
             transcript=transcript,
             language=language if transcript else None,  # Else Whisper will tell.
         )
+
+    def _as_cached(self, reference: StoredReference, cloning: Cloning) -> StoredReference:
+        """Prefer what an earlier encoder made of the clip, so that an upgrade changes no voice.
+
+        An uploaded voice keeps to its own revision. Any other clip gets the newest that is cached.
+        """
+        revisions = [cloning.encoder_revision, *cloning.earlier_revisions]
+        if reference.encoder_revision in revisions:
+            revisions = [reference.encoder_revision]
+        for revision in revisions:
+            keyed = self._keyed(reference, replace(cloning, encoder_revision=revision))
+            if keyed.key in self.references or find_reference(self._context.db, keyed.key):
+                return keyed
+        return self._keyed(reference, cloning)
 
     def _keyed(self, reference: StoredReference, cloning: Cloning) -> StoredReference:
         if cloning.transcript_barred_by or (reference.transcriber and not cloning.needs_transcript):

@@ -49,6 +49,8 @@ class Cloning:
     # A clip gets a warning if it is shorter, or if its speech is nearer to its background noise.
     advised_seconds: float = 0
     advised_range_db: float = 0
+    # The engine still speaks the tokens of these encoder revisions as it did. The newest is first.
+    earlier_revisions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

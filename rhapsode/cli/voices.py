@@ -72,6 +72,15 @@ def correct(as_json: bool, server: str | None, config: Path | None, **correction
 @click.argument("name", type=options.TEXT)
 @options.as_json
 @options.service
+def refit(name: str, as_json: bool, **service: Any) -> None:
+    """Clone a voice from an earlier release again. Its sound changes."""
+    _prepare(lambda client: client.refit_voice(name), as_json, **service)
+
+
+@voices.command()
+@click.argument("name", type=options.TEXT)
+@options.as_json
+@options.service
 def show(name: str, as_json: bool, **service: Any) -> None:
     """Show an uploaded voice."""
     with connect(**service) as client:

@@ -110,6 +110,21 @@ def correct(name: str, correction: VoiceCorrection, caller: CallerParam) -> resp
     return responses.VoiceSaved(voice=show(name, caller))
 
 
+@router.post("/{name}/refit", name="refit_voice")
+def refit(name: str, caller: CallerParam) -> responses.VoiceSaved:
+    """Prepare the voice again from its clip, if an earlier release prepared it differently."""
+    voice = _find(caller, name)
+    job_id = submit_voice(
+        caller.backends,
+        caller.owner,
+        NewVoice(voice.name, voice.consent, voice.speaker_description, corrects=voice.id),
+        VoiceRequest(),
+        lambda references: references.refitted(voice),
+    )
+    caller.backends.wake_for(job_id)
+    return responses.VoiceSaved(voice=show(name, caller))
+
+
 @router.delete("/{name}/replacement", name="withdraw_voice_replacement")
 def withdraw(name: str, caller: CallerParam) -> responses.VoiceSaved:
     """Stop preparing a replacement or a correction, or forget a failed one. The original stays."""

@@ -94,6 +94,7 @@ def _config(http, phases, examples, seed):
         "GET /v1/models/{name}": {"path.name": ["mimic", "tts-1"]},
         "GET /v1/audio/voices/{name}": {"path.name": ["ann"]},
         "PATCH /v1/audio/voices/{name}": {"path.name": ["ann"]},
+        "POST /v1/audio/voices/{name}/refit": {"path.name": ["ann"]},
         "DELETE /v1/audio/voices/{name}": {"path.name": ["spare"]},
         "DELETE /v1/jobs/{job_id}": {"path.job_id": [spare["id"]]},
     }

@@ -280,6 +280,39 @@ def test_another_effort_or_encoder_fits_again_but_does_not_transcribe_again(
     assert len(whisper.heard) == 1
 
 
+@on_every_database
+def test_a_voice_keeps_an_earlier_encoders_fit_until_it_is_refitted(
+    service, whisper, tone, monkeypatch
+):
+    def key_used(**voice):
+        job_id = service.say(TEXT, **voice)
+        service.finish_everything()
+        [segment] = [row for row in service.rows(tables.segments) if row.job_id == job_id]
+        return segment.reference_key
+
+    for name in ("Ann", "Twin"):
+        upload(service, name)
+    old = key_used(voice="Ann")
+    earlier = (MimicEntry.cloning.encoder_revision,)
+    upgraded = replace(MimicEntry.cloning, encoder_revision="new", earlier_revisions=earlier)
+    monkeypatch.setattr(MimicEntry, "cloning", upgraded)
+    upload(service, "Ann")
+    assert key_used(voice="Ann") == key_used(ref_audio=URI) == old
+    assert len(tone.encoded) == 1
+
+    assert service.http.post(f"{VOICES}/ann/refit").json()["voice"]["is_replacement"]
+    service.finish_everything()
+    assert key_used(voice="Ann") == key_used(ref_audio=URI) != old
+    assert key_used(voice="Twin") == old
+    assert service.http.post(f"{VOICES}/Ann/refit").json()["voice"]["status"] == "ready"
+    assert (len(tone.encoded), len(whisper.heard)) == (2, 1)
+    assert service.http.post(f"{VOICES}/Nobody/refit").status_code == 404
+
+    upload(service, "Bob", OTHER_CLIP)
+    revisions = sorted(row.encoder_revision for row in service.rows(tables.voice_references))
+    assert revisions == sorted([*earlier, "new", "new"])
+
+
 def test_a_clones_length_is_estimated_from_its_own_clip_and_transcript(service):
     fields = {"ref_audio": URI, "ref_text": "Ten chars.", "dry_run": True}
     assert service.post_book(book_of("x" * 50), **fields).json()["estimated_seconds"] == 10

@@ -38,8 +38,9 @@ def check_signal(audio: Audio, text: str, speed: float, pace: Pace) -> list[Defe
         return [Defect.SILENT]
     text, seconds = strip_ipa(text), len(samples) / rate * speed
     fewest = speaking_length("".join(filter(str.isalpha, text)))
+    clipped = np.count_nonzero(samples >= FULL_SCALE) + np.count_nonzero(samples <= -FULL_SCALE)
     found = {
-        Defect.CLIPPED: np.mean(np.abs(samples) >= FULL_SCALE) > MAX_CLIPPED_SHARE,
+        Defect.CLIPPED: clipped / len(samples) > MAX_CLIPPED_SHARE,
         Defect.TOO_SHORT: seconds < fewest / pace.fastest,
         Defect.TOO_LONG: seconds > longest_seconds(text, pace.slowest),
     }

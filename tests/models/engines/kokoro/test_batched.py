@@ -145,6 +145,21 @@ def test_a_rows_noise_from_the_table_depends_only_on_its_seed():
     assert np.allclose(np.cov(second[:3]), np.eye(3), atol=0.05)
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="test_cuda.py runs the compiled kernels.")
+def test_the_fused_kernels_match_the_padded_layers_in_tritons_interpreter(plain, monkeypatch):
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    pytest.importorskip("triton")
+    from models.engines.kokoro.batched import fused
+
+    monkeypatch.setattr(fused, "TRIAL_LENGTHS", (140, 30))
+    padded = PaddedLayers(plain.weights, CPU, torch.half)
+    layers = fused.FusedLayers(padded.weights, CPU, torch.half, fused.SMALL_TILE)
+    fused.check_block(layers, padded, "generator.resblocks.3", torch.half)
+    layers.weights["generator.resblocks.3.convs2.2.bias"] = torch.ones(128, dtype=torch.half)
+    with pytest.raises(ArithmeticError):
+        fused.check_block(layers, padded, "generator.resblocks.3", torch.half)
+
+
 @pytest.fixture
 def device(monkeypatch):
     return PretendDevice(monkeypatch)

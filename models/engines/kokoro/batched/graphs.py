@@ -1,5 +1,6 @@
 """Replays a function's kernels from CUDA graphs, which spares the host from launching each one."""
 
+import logging
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ import torch
 from torch import Tensor
 
 Step = Callable[..., Sequence[Tensor]]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class CudaGraphs:
         self._output_shapes: dict[tuple[int, Hashable], list[Tensor]] = {}
         self._buffers: dict[Hashable, Tensor] = {}
         self._pool = torch.cuda.graph_pool_handle()
+        self._can_capture = True
 
     def run(self, name: str, step: Step, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         """Return `step(*inputs)`. Under one name, the result must depend on the inputs alone."""
@@ -32,11 +36,19 @@ class CudaGraphs:
         if key not in self._graphs:
             # Libraries set a shape up on its first run in each thread, which cannot be captured.
             in_thread = threading.get_ident(), key
-            if in_thread not in self._output_shapes:
+            if in_thread not in self._output_shapes or not self._can_capture:
                 outputs = step(*inputs)
                 self._output_shapes[in_thread] = [each.to("meta") for each in outputs]
                 return outputs
-            self._graphs[key] = self._capture(name, step, inputs, self._output_shapes[in_thread])
+            try:
+                shapes = self._output_shapes[in_thread]
+                self._graphs[key] = self._capture(name, step, inputs, shapes)
+            except torch.OutOfMemoryError:
+                raise
+            except RuntimeError as error:  # If the device has failed, the step will raise too.
+                log.warning("Kokoro runs without CUDA graphs, and so more slowly: %r", error)
+                self._can_capture = False
+                return step(*inputs)
         captured = self._graphs[key]
         for buffer, given in zip(captured.inputs, inputs, strict=True):
             buffer.copy_(given)

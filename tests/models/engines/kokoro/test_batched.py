@@ -21,6 +21,7 @@ torch = pytest.importorskip("torch")
 
 from models.engines.kokoro import decoder, phonemes  # noqa: E402
 from models.engines.kokoro.batched import pipeline  # noqa: E402
+from models.engines.kokoro.batched.graphs import CudaGraphs  # noqa: E402
 from models.engines.kokoro.batched.layers import PaddedLayers  # noqa: E402
 from models.engines.kokoro.batched.noise import TableNoise  # noqa: E402
 from models.engines.kokoro.cloning import recipe, spectra  # noqa: E402
@@ -70,7 +71,7 @@ def twins_pitch(monkeypatch):
     """Gives each batched row the pitch of its unbatched twin, once the two are seen to agree.
 
     The model reads the source's phase, which wraps round. So pitch that is only rounded otherwise
-    moves the waveform by 40 dB or so, as another number of threads also does.
+    can leave the waveforms only 50 dB alike, as a CPU's tuned and plain paths are.
     """
     source_spectrum, pitches, errors = decoder.source_spectrum, [], []
 
@@ -231,3 +232,15 @@ def test_only_an_accelerator_counts_kokoro_as_a_large_model_with_large_batches(e
     assert (entry.memory_mb, on_cpu.memory_mb, on_cpu.batch_size) == (0, 0, 8)
     assert on_cuda.memory_mb > 1000
     assert on_cuda.batch_size == 64
+
+
+def test_steps_run_without_graphs_if_they_cannot_be_captured(monkeypatch, caplog):
+    def refuse():
+        raise RuntimeError("operation not permitted when stream is capturing")
+
+    monkeypatch.setattr(torch.cuda, "graph_pool_handle", object)
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", refuse)
+    graphs = CudaGraphs()
+    doubled = [graphs.run("double", lambda x: [2 * x], [torch.tensor([n])]) for n in range(4)]
+    assert [int(each) for [each] in doubled] == [0, 2, 4, 6]
+    assert caplog.text.count("without CUDA graphs") == 1

@@ -1,20 +1,17 @@
 """Groups texts into padded batches, and keeps the device at work while the host prepares the next.
 
 A batch takes two steps on the device: encoding gives its durations, and rendering its samples. The
-host needs the durations in between, to choose a shape and to draw noise. So it always queues the
-next batch's step before it waits for the result of this one's. Two threads may share a
-pipeline, and then take turns to queue their steps.
+host needs the durations in between, to choose a shape. So it queues the encoding of every batch
+before it waits for the first. Two threads may share a pipeline.
 """
 
 import logging
 import threading
-from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -27,8 +24,6 @@ from models.engines.kokoro.decoder import FRAME_SAMPLES
 from models.engines.kokoro.prosody import repeat_by_frames
 from models.engines.kokoro.voices import LoadedVoice, Speech, StockVoice
 from models.transfers import Download, upload
-
-T = TypeVar("T")
 
 # A batch has at most this many tokens, with its padding. That is about four minutes of speech.
 BATCH_TOKENS = 4096
@@ -83,15 +78,18 @@ class BatchPipeline:
         self._noise: Noise = (
             HostNoise(self._threads) if has_cpus_noise else TableNoise(layers.device)
         )
-        self._queueing = threading.Lock()
+        self._queueing, self._rendering = threading.Lock(), threading.Lock()
 
     def say(self, rows: Iterable[Row]) -> Iterator[Speech]:
         """Yield each row's speech, in order. Rows in order of length need the least padding.
 
         Speech holds on to its whole batch's pinned memory, so copy what is to be kept.
         """
-        encoded = _one_ahead(map(self._encode, batches_of(rows, self._batch_tokens)))
-        for batch in _one_ahead(map(self._render, encoded)):
+        encoded = [self._encode(batch) for batch in batches_of(rows, self._batch_tokens)]
+        # Two threads that rendered by turns would finish together, and leave the device idle.
+        with self._rendering:
+            rendered = [self._render(batch) for batch in encoded]
+        for batch in rendered:
             [samples] = batch.samples.wait()
             # Only a clone's samples need enough work to repay a thread.
             is_stock = isinstance(batch.rows[0].voice, StockVoice)
@@ -229,13 +227,3 @@ def _finish(row: Row, samples: Tensor, frames: Tensor) -> Speech:
     frames = frames[: len(row.ids)]
     own = samples[: int(frames.sum()) * FRAME_SAMPLES]
     return row.voice.post_process(own).numpy(), frames
-
-
-def _one_ahead(items: Iterable[T]) -> Iterator[T]:
-    """Yield each item only once the next has been made."""
-    waiting: deque[T] = deque()
-    for item in items:
-        waiting.append(item)
-        if len(waiting) > 1:
-            yield waiting.popleft()
-    yield from waiting

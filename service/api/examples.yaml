@@ -89,6 +89,14 @@ BookDetails: &book
   title: The Last Crossing
   author: Anonymous
   narrator: null
+  subtitle: null
+  series: Fenland
+  series_number: "2"
+  publisher: null
+  isbn: "9780306406157"
+  date: "2027"
+  description: null
+  copyright: null
   language: en
   cover_media_type: image/jpeg
   left_out: [{kind: imprint, text: First published in 2027., row: null}]

@@ -30,3 +30,9 @@ class ChantEngine(ToneEngine):
                 pieces += [buzz * (0.9 if "SHOUT" in text else 0.18), gap]
             samples = np.concatenate([*pieces, edge]).astype(np.float32)
             yield Audio(samples, self.rate, tuple(words) if self.rate == 16000 else ())
+
+
+def with_chant(environment):
+    tone = environment["RHAPSODE_ENGINES__TONE"]
+    environment["RHAPSODE_ENGINES__TONE"] = tone.replace("tone:ToneEntry", "chant:ChantEntry")
+    return environment

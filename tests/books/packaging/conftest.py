@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.chant import with_chant
 from tests.support.servers import program
 from tests.support.tone import add_mimic
 
@@ -7,9 +8,7 @@ from tests.support.tone import add_mimic
 @pytest.fixture
 def environment(environment):
     add_mimic(environment)
-    tone = environment["RHAPSODE_ENGINES__TONE"]
-    environment["RHAPSODE_ENGINES__TONE"] = tone.replace("tone:ToneEntry", "chant:ChantEntry")
-    return environment
+    return with_chant(environment)
 
 
 @pytest.fixture

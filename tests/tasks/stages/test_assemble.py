@@ -15,6 +15,7 @@ from store.jobs.timings import places_in
 from tasks.maintenance.garbage_collection import collect_garbage
 from tasks.stages import bind
 from tests.support import ffmpeg
+from tests.support.chant import with_chant
 from tests.support.decoding import decode
 from tests.support.manuscripts import epub
 from tests.support.servers import program
@@ -33,9 +34,7 @@ on_every_backend = pytest.mark.parametrize("backend", ["embedded", "servers"], i
 
 @pytest.fixture
 def environment(environment):
-    tone = environment["RHAPSODE_ENGINES__TONE"]
-    environment["RHAPSODE_ENGINES__TONE"] = tone.replace("tone:ToneEntry", "chant:ChantEntry")
-    return environment
+    return with_chant(environment)
 
 
 @pytest.fixture

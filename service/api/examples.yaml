@@ -110,7 +110,7 @@ BookScript:
         - {row: 2, text: &text The ferry left at 6., spoken: &spoken The ferry left at six., speaker: null, voice: &stock en_US-ljspeech-medium, phonemes: null, confidence: null}
   warnings: []
   estimated_seconds: 1.7
-  cast: [{speaker: null, voice: *stock, lines: 1}]
+  cast: [{speaker: null, voice: *stock, lines: 1, is_set_by_rows: false}]
   segments: 1
   cached_segments: 0
   render_seconds: 0.1

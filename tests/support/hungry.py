@@ -1,5 +1,6 @@
 """A stand-in for a large model: it batches, needs a module, and has only so much memory."""
 
+import json
 from typing import ClassVar
 
 from tests.support.tone import MimicEntry, ToneEngine, ToneEntry
@@ -52,3 +53,22 @@ class MixingEngine(HungryEngine):
     def speak(self, utterances):
         assert self.cloned_pitch or {u.manner.voice_fingerprint for u in utterances} <= self.loaded
         return super().speak(utterances)
+
+
+def serve_on_cuda(entry, environment, monkeypatch):
+    """Put this entry in the tone engine's place. Return a list that gains each batch's texts."""
+    environment["RHAPSODE_ENGINES__TONE"] = json.dumps(
+        json.loads(environment["RHAPSODE_ENGINES__TONE"])
+        | {"entry": f"{__name__}:{entry.__name__}", "devices": ["cuda"], "batch_size": 4}
+    )
+    environment["RHAPSODE_WORK__MAX_ATTEMPTS"] = "1"
+    seen, speak = [], HungryEngine.speak
+
+    def note(engine, utterances):
+        seen.append([each.text for each in utterances])
+        return speak(engine, utterances)
+
+    monkeypatch.setattr(HungryEngine, "speak", note)
+    monkeypatch.setattr(HungryEngine, "batches", [])
+    monkeypatch.setattr("models.devices.free_memory_mb", lambda device: 1000)
+    return seen

@@ -1,6 +1,5 @@
 """A worker on an accelerator: mixed voices, overlapping batches, and a device that fails."""
 
-import json
 import threading
 
 import pytest
@@ -12,7 +11,7 @@ from store import tables
 from tasks.runtime.heartbeat import Heartbeat
 from tests.support.families import URI
 from tests.support.harness import LONG_AGO, book_of, lines
-from tests.support.hungry import HungryEngine
+from tests.support.hungry import HungryEngine, MixingEntry, serve_on_cuda
 from tests.support.waiting import PATIENCE_SECONDS
 
 on_every_database = pytest.mark.parametrize("backend", ["embedded", "postgres"], indirect=True)
@@ -21,23 +20,8 @@ STICKY = RuntimeError("CUDA error: an illegal memory access was encountered\nAdv
 
 @pytest.fixture(autouse=True)
 def batches(environment, monkeypatch):
-    """Collects the texts of each batch."""
-    environment["RHAPSODE_ENGINES__TONE"] = json.dumps(
-        json.loads(environment["RHAPSODE_ENGINES__TONE"])
-        | {"entry": "tests.support.hungry:MixingEntry", "devices": ["cuda"], "batch_size": 4}
-    )
-    environment["RHAPSODE_WORK__MAX_ATTEMPTS"] = "1"
     environment["RHAPSODE_WORK__LOAD_PATIENCE_SECONDS"] = "0"
-    seen, speak = [], HungryEngine.speak
-
-    def note(engine, utterances):
-        seen.append([each.text for each in utterances])
-        return speak(engine, utterances)
-
-    monkeypatch.setattr(HungryEngine, "speak", note)
-    monkeypatch.setattr(HungryEngine, "batches", [])
-    monkeypatch.setattr("models.devices.free_memory_mb", lambda device: 1000)
-    return seen
+    return serve_on_cuda(MixingEntry, environment, monkeypatch)
 
 
 def start(desk):

@@ -1,6 +1,5 @@
 """What shares a batch on an accelerator, and what goes on meanwhile. Stand-ins take part."""
 
-import json
 import math
 import threading
 from dataclasses import replace
@@ -17,7 +16,7 @@ from tasks.maintenance.lease_expiry import crash_failure
 from tasks.runtime.heartbeat import Heartbeat
 from tests.support.families import URI
 from tests.support.harness import LONG_AGO, book_of, lines
-from tests.support.hungry import HungryEngine
+from tests.support.hungry import HungryEngine, HungryEntry, serve_on_cuda
 from tests.support.waiting import PATIENCE_SECONDS
 
 on_every_database = pytest.mark.parametrize("backend", ["embedded", "postgres"], indirect=True)
@@ -25,22 +24,7 @@ on_every_database = pytest.mark.parametrize("backend", ["embedded", "postgres"],
 
 @pytest.fixture(autouse=True)
 def batches(environment, monkeypatch):
-    """The texts of each."""
-    environment["RHAPSODE_ENGINES__TONE"] = json.dumps(
-        json.loads(environment["RHAPSODE_ENGINES__TONE"])
-        | {"entry": "tests.support.hungry:HungryEntry", "devices": ["cuda"], "batch_size": 4}
-    )
-    environment["RHAPSODE_WORK__MAX_ATTEMPTS"] = "1"
-    seen, speak = [], HungryEngine.speak
-
-    def note(engine, utterances):
-        seen.append([each.text for each in utterances])
-        return speak(engine, utterances)
-
-    monkeypatch.setattr(HungryEngine, "speak", note)
-    monkeypatch.setattr(HungryEngine, "batches", [])
-    monkeypatch.setattr("models.devices.free_memory_mb", lambda device: 1000)
-    return seen
+    return serve_on_cuda(HungryEntry, environment, monkeypatch)
 
 
 @pytest.fixture

@@ -216,3 +216,23 @@ def test_leaked_words_fail_and_a_transcript_of_another_clip_is_warned_of(use_mim
     assert "does not fit its clip" in service.job(wrong)["warnings"][0]
     assert rows_of(service, wrong)[0]["segments"][0]["flaws"] == ["reference_leaked"]
     assert service.job(right)["warnings"] == []
+
+
+def test_proofing_that_runs_out_of_memory_is_tried_again_and_blames_no_row(
+    service, ear, monkeypatch
+):
+    listen, errors = ear.transcribe_and_align, [RuntimeError("CUDA out of memory.")]
+
+    def fail_once(*arguments):
+        if errors:
+            raise errors.pop()
+        return listen(*arguments)
+
+    monkeypatch.setattr(ear, "transcribe_and_align", fail_once)
+    job_id = service.book(book_of(KETTLE), proof=True)
+    service.worker("cpu").work()
+    service.worker("cpu.proofs").work()
+    assert not errors
+    assert not any(each.failures or each.is_suspect for each in service.rows(tables.proofs))
+    service.finish_proofing()
+    assert [row["status"] for row in rows_of(service, job_id)] == ["passed"]

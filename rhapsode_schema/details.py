@@ -29,7 +29,8 @@ def find_isbn(text: str) -> str | None:
 
 
 def as_isbn(text: str) -> str:
-    if isbn := find_isbn(text):
+    is_in_thousands = re.fullmatch(r"[0-9](?:[,. ][0-9]{3}){3,4}", text)
+    if isbn := find_isbn(re.sub("[,. ]", "", text) if is_in_thousands else text):
         return isbn
     if re.fullmatch(r"[0-9][.,][0-9]+E\+?[0-9]+", text, re.IGNORECASE):
         raise ValueError(f"a spreadsheet has rounded it to {text}. Type it again, with hyphens")

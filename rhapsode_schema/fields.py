@@ -1,6 +1,7 @@
 """The kinds of value that requests hold, each with its checks and limits."""
 
 import json
+import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
@@ -29,8 +30,17 @@ def _is_unicode(text: str) -> str:
     return text
 
 
+def _fits_an_index(text: str) -> str:
+    """PostgreSQL limits the keys of an index in bytes, and a character may take four."""
+    if len(text.encode()) > MAX_NOTE_CHARACTERS:
+        raise ValueError(f"it is longer than {MAX_NOTE_CHARACTERS:,} bytes as UTF-8. Shorten it")
+    return text
+
+
 def _number_as_text(value: object) -> object:
-    return str(value).removesuffix(".0") if type(value) in (int, float) else value
+    """A table's column of numbers may spell 3 as 3.0."""
+    text = str(value) if type(value) in (int, float) else value
+    return re.sub(r"\A([0-9]+)[.,]0\Z", r"\1", text) if isinstance(text, str) else text
 
 
 def only_one(values: object) -> object:
@@ -86,6 +96,7 @@ Priority = Annotated[
 ]
 ShortText = Annotated[str, Field(max_length=MAX_NOTE_CHARACTERS)]
 Note = Annotated[ShortText, AfterValidator(clean)]
+EntryName = Annotated[Note, AfterValidator(_fits_an_index)]
 Description = Annotated[str, Field(max_length=MAX_DESCRIPTION_CHARACTERS), AfterValidator(clean)]
 Figure = Annotated[Name, BeforeValidator(_number_as_text)]
 Isbn = Annotated[Figure, AfterValidator(as_isbn)]

@@ -1,6 +1,7 @@
 import pytest
 
 from rhapsode_schema.details import as_date, as_isbn
+from rhapsode_schema.options import BookOptions
 
 
 @pytest.mark.parametrize(
@@ -43,3 +44,11 @@ def test_what_is_ambiguous_or_wrong_is_refused_with_its_cause(read, typed, cause
 def test_an_isbn_loses_its_label_and_hyphens():
     assert as_isbn("ISBN-13: 978–0–306–40615–7") == "9780306406157"
     assert as_isbn("0-8044-2957-x") == "080442957X"
+
+
+@pytest.mark.parametrize(
+    "isbn", ["9780306406157.0", "9,780,306,406,157", "9\u00a0780\u00a0306\u00a0406\u00a0157"]
+)
+def test_details_that_a_spreadsheet_took_for_numbers_are_read_as_they_were_typed(isbn):
+    options = BookOptions[str](isbn=isbn, series_number="3.0", date="2024.0")
+    assert (options.isbn, options.series_number, options.date) == ("9780306406157", "3", "2024")

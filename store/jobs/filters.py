@@ -4,13 +4,15 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Text, case, cast, func
+from sqlalchemy import JSON, ColumnElement, Text, case, cast, func
 
 from store.jobs.attention import IS_AMONG_THOSE_WITH_REASONS, NEEDS_ATTENTION
 from store.jobs.submissions import JobKind
 from store.query_hints import any_row
 from store.states import JobStatus
 from store.tables import jobs
+
+_NUL = r"(?<!\\)((?:\\\\)*)\\u0000"  # Its own backslash is not one that is escaped.
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,9 @@ class JobFilter:
 def _has_metadata(key: str, value: str, *, is_sqlite: bool) -> ColumnElement[bool]:
     """Compare the value as text. A JSON path is not used, since it cannot hold every key."""
     if not is_sqlite:
-        pairs = func.json_each_text(jobs.c.metadata).table_valued("key", "value")
+        # PostgreSQL stores a NUL in JSON, but fails the whole query if it has to read one.
+        readable = func.regexp_replace(cast(jobs.c.metadata, Text), _NUL, r"\1\\ufffd", "g")
+        pairs = func.json_each_text(cast(readable, JSON)).table_valued("key", "value")
         return any_row(pairs.c.key == key, pairs.c.value == value)
     pairs = func.json_each(jobs.c.metadata).table_valued("key", "value", "type")
     is_boolean = pairs.c.type.in_(["true", "false"])

@@ -131,3 +131,9 @@ def test_jobs_are_filtered_by_metadata_and_date(service):
     for wrong in ({"metadata": "volume"}, {"created_after": "0001-01-01T00:00+09:00"}):
         error = service.http.get("/v1/jobs", params=wrong).json()["error"]
         assert error["param"] in wrong
+
+
+@pytest.mark.parametrize("backend", ["postgres"], indirect=True)
+def test_a_nul_in_one_jobs_metadata_does_not_break_the_filter(service):
+    job_id = service.say("One.", metadata={"a\0": "\0\0\\\0", "path": "C:\\u0000"})
+    assert listed(service, metadata="path=C:\\u0000") == [job_id]

@@ -96,7 +96,8 @@ def download_report(client: Client, job: Job, folder: Path) -> None:
         except ApiError as error:
             if error.status != 404:  # An older service has no sheet.
                 raise
-    if _has_changed(client, job):
+    # A lost file that was made again gives the job a new version, but the same files.
+    if _has_changed(client, job) and _hashes(client.job(job.id)) != _hashes(job):
         for path in saved:
             path.unlink()
         raise RhapsodeError(
@@ -157,6 +158,10 @@ def _narration_in(job: Job) -> list[Output]:
         if (output.is_audio or output.name.endswith(".epub"))
         and not output.name.startswith("retail-sample.")
     ]
+
+
+def _hashes(job: Job) -> dict[str, str]:
+    return {output.name: output.sha256 for output in job.outputs}
 
 
 def _has_changed(client: Client, job: Job) -> bool:

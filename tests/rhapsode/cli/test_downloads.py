@@ -2,7 +2,10 @@ import pytest
 
 from rhapsode import RhapsodeError
 from rhapsode.cli import downloads
-from rhapsode.cli.downloads import follow, in_folder
+from rhapsode.cli.downloads import download_report, follow, in_folder
+from rhapsode.connection import Connection
+from store import tables
+from tests.support.projects import Edited
 
 BOOK = "chapter,text\n" + "".join(f"{name},Here is {name}.\n" for name in "ABCD")
 
@@ -69,3 +72,22 @@ def test_a_report_that_is_newer_than_the_saved_audio_is_an_error(client_through,
     with pytest.raises(RhapsodeError, match=f"changed while.*jobs download {job_id}"):
         downloads.download_report(client, job, tmp_path / "out")
     assert not (tmp_path / "out/report.csv").exists()
+
+
+@pytest.mark.parametrize("options", [{"subtitles": True, "sample": True}, {"format": "m4b"}])
+def test_copied_chapters_that_storage_has_lost_still_end_in_a_whole_delivery(
+    service, client_through, tmp_path, monkeypatch, options
+):
+    project = Edited(service, "chapter,text\nOne,It rained.\nTwo,It snowed.\n", **options)
+    service.finish_everything()
+    whole = service.files(project.first_job)
+    for row in [*service.rows(tables.outputs), *service.rows(tables.takes)]:
+        service.backends.blobs.delete(row.blob)
+    monkeypatch.setattr(Connection, "sleep", lambda *_: service.finish_proofing())
+
+    client, folder = client_through(), tmp_path / "saved"
+    job = follow(client, client.job(project.render()), in_folder(folder))
+    download_report(client, job, folder)
+    assert (job.status, job.attention) == ("succeeded", [])
+    assert {path.name for path in folder.iterdir()} == {*whole, "report.csv", "metadata.csv"}
+    assert {name: (folder / name).read_bytes() for name in whole} == whole

@@ -48,6 +48,8 @@ class InProject(BaseModel, frozen=True):
     changed: list[str]  # The request changed these options, and the others are the project's.
     review_name: str
     review_title: str | None
+    # These are the hashes of the manuscripts that were sent before one that is planned later.
+    earlier_files: list[str] | None = None
 
 
 class BookSpec(BookOptions[StoredFile], frozen=True):
@@ -98,6 +100,11 @@ def check_spec(spec: Spec) -> None:
             spec.batch_entry and not spec.batch,
             "batch_entry",
             "batch_entry is a name within a batch, and batch is missing. Send both, or neither.",
+        ),
+        (
+            book and isinstance(book.ref_audio, list),
+            "ref_audio",
+            "A book takes one ref_audio. Give its other voices with cast, or in a table's rows.",
         ),
         (
             book and book.per_row and book.speak_titles,

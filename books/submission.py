@@ -21,6 +21,7 @@ from books.planning.references import INLINE_VOICE, References
 from books.planning.reuse import with_files
 from books.projects.keeping import again_if_edited, keeping, project_to_plan_in
 from books.projects.opening import open_book, read_book
+from books.projects.options import with_current_manuscript
 from books.spec import BookSpec, Spec, SpeechSpec, check_spec, text_bytes
 from books.uploads import Uploads
 from models.catalog import VoiceRequest
@@ -36,6 +37,7 @@ from store.errors import BatchNotFoundError, ConflictError
 from store.jobs.background import Unplanned, accept_unplanned, store_plan
 from store.jobs.books import StoredBook
 from store.jobs.submissions import IdempotencyKey, NewJob, Work, accept
+from store.projects.projects import get_project
 from store.scheduling.leases import Lease
 from store.scheduling.routing import generation_queue, is_cloned_by, planning_queue, served_queues
 from store.workers import live_workers
@@ -85,6 +87,8 @@ def _planned(
     context: Context, owner: str, spec: Spec, uploads: Uploads, on_progress: Callable[[], None]
 ) -> Iterator[tuple[NewJob, Work]]:
     """Yield the rows to commit. A book's project is saved in the same transaction as its job."""
+    if isinstance(spec, BookSpec) and spec.project is not None:
+        spec = with_current_manuscript(get_project(context.db, owner, spec.project), spec)
     with Planner(context, owner, spec, uploads, on_progress=on_progress) as planner:
         if isinstance(spec, SpeechSpec):
             yield _prepare(context, planner.plan_speech(spec))
@@ -110,7 +114,7 @@ def _accept_unplanned(
     check_spec(spec)
     uploads.store(spec)
     book = Book(**spec.details, language=spec.language)
-    stored_spec, join_project = project_to_plan_in(owner, spec, uploads)
+    stored_spec, join_project = project_to_plan_in(context.db, owner, spec, uploads)
     unplanned = Unplanned(
         stored_spec.model_dump(mode="json", exclude_defaults=True),
         planning_queue(text_bytes(spec, uploads)),

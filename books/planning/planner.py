@@ -151,6 +151,9 @@ class Planner:
             self._resolver.note_speakers(manuscript)
         if self.speakers:
             cast_speakers(manuscript, spec, self.speakers, self._resolver)
+        elif manuscript.book.cast and not spec.cast:
+            # A project keeps the speakers that were found, but nobody asks for their voices now.
+            self._resolver.use_casting(lambda line: line, ())
         script = picked(manuscript, spec.chapters)
         script = per_row(script, self.diagnostics) if spec.per_row else script
         script = with_titles(script) if spec.speak_titles else script

@@ -149,7 +149,8 @@ class Editor:
 
     def remove(self, line_id: str, version: int | None) -> None:
         with self._writing(line_id, version) as (writer, line):
-            if line.original is not None:
+            # The manuscript's text may have been split or merged into a line that was added.
+            if any(member.original is not None for member in writer.group_of(line)):
                 raise ConflictError(
                     "line_in_manuscript",
                     'This line is in the manuscript. To leave it out, send {"skipped": true}.',

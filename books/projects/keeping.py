@@ -13,10 +13,11 @@ from books.projects.opening import OpenBook
 from books.projects.options import changed_options, kept_options, save_options
 from books.spec import BookSpec, InProject
 from books.uploads import Uploads
-from store.database import Transaction, new_id
+from store.database import Database, Transaction, new_id
 from store.errors import ProjectChangedError
+from store.jobs.background import waiting_specs
 from store.projects.editions import drafting_edition
-from store.projects.projects import lock_project
+from store.projects.projects import get_project, lock_project
 from store.projects.saving import NewEdition, ProjectWriter, create_project
 
 ATTEMPTS = 3
@@ -56,6 +57,9 @@ class Keeper:
             _create(tx, self.book.project_id, self.owner, self.spec)
         writer = ProjectWriter(tx, self.owner, self.book.project_id)
         if self.edition is not None:
+            is_read_again = "file" not in changed_options(self.spec)
+            if is_read_again and writer.options["file"]["sha256"] != self.spec.file.sha256:
+                raise ProjectChangedError
             writer.switch_edition(self.edition)
             self.store_cover(only_lost=True)
         if changed_options(self.spec):
@@ -85,14 +89,22 @@ def keeping(
 
 
 def project_to_plan_in(
-    owner: str, spec: BookSpec, uploads: Uploads
+    db: Database, owner: str, spec: BookSpec, uploads: Uploads
 ) -> tuple[BookSpec, Callable[[Transaction], object]]:
     """Give a book that is planned later its project at once.
 
     Return the spec to plan, and the step that makes or checks the project as the job is accepted.
     """
     if spec.project is not None:
-        return spec, partial(lock_project, owner=owner, project_id=spec.project)
+        assert spec.in_project is not None
+        sent = [
+            *waiting_specs(db, owner, spec.project),
+            get_project(db, owner, spec.project).options,
+        ]
+        earlier_files = [each["file"]["sha256"] for each in sent]
+        known = spec.in_project.model_copy(update={"earlier_files": earlier_files})
+        check = partial(lock_project, owner=owner, project_id=spec.project)
+        return spec.model_copy(update={"in_project": known}), check
     project_id = new_id("project")
 
     def start(tx: Transaction) -> None:

@@ -1,11 +1,12 @@
 """Combines the options of a request with those that its project was last given."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from books.errors import InvalidRequestError
 from books.spec import BookSpec, InProject, check_spec
 from books.uploads import Uploads
+from store.errors import ConflictError
 from store.projects.records import Fields, Project
 from store.projects.saving import ProjectWriter
 
@@ -25,8 +26,13 @@ def kept_options(spec: BookSpec) -> Fields:
     return spec.model_dump(mode="json", exclude_defaults=True, exclude=NOT_KEPT)
 
 
-def given_options(spec: BookSpec) -> dict[str, Any]:
-    return {name: value for name, value in spec if value != _DEFAULTS[name]}
+def given_options(spec: BookSpec, sent: Collection[str]) -> dict[str, Any]:
+    """A form's blank is no choice, but an option that it switches off is one."""
+    return {
+        name: value
+        for name, value in spec
+        if value != _DEFAULTS[name] or (value is False and name in sent)
+    }
 
 
 def with_projects_options(project: Project, given: Mapping[str, Any]) -> BookSpec:
@@ -50,6 +56,23 @@ def with_projects_options(project: Project, given: Mapping[str, Any]) -> BookSpe
     )
     spec = last.model_copy(update=changes | {"project": project.id, "in_project": in_project})
     check_spec(spec)
+    return spec
+
+
+def with_current_manuscript(project: Project, spec: BookSpec) -> BookSpec:
+    """Keep a request that has waited from bringing back a manuscript that has been replaced."""
+    last, changed = BookSpec.model_validate(project.options), changed_options(spec)
+    if last.file.sha256 == spec.file.sha256:
+        return spec
+    if "file" not in changed:
+        return spec.model_copy(update={n: getattr(last, n) for n in {*READING, "clips"} - changed})
+    earlier_files = spec.in_project.earlier_files if spec.in_project else None
+    if earlier_files is not None and last.file.sha256 not in earlier_files:
+        raise ConflictError(
+            "manuscript_replaced",
+            f"The project has been given a newer manuscript, {last.file.filename!r}, since this "
+            "one was sent. Render the project, or send this file again to go back to it.",
+        )
     return spec
 
 

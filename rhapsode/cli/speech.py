@@ -56,6 +56,9 @@ def render(
         from rhapsode.cli.connection import connect
         from rhapsode.cli.manuscripts import named_clips
 
+    if book["project"]:  # A flag that is not typed leaves the project's option as it is.
+        fields = BookOptions.model_fields
+        book |= {name: None for name, on in book.items() if on is fields[name].default is False}
     if dry_run or phonemes:
         book["clips"] = named_clips(file, book)
         with connect(server, config) as client:

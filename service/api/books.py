@@ -41,7 +41,7 @@ async def submit_book(
     identity = None
     if spec.project is not None:
         identity = await run_in_threadpool(request_digest, spec)
-        spec = await run_in_threadpool(in_project, caller, spec.project, spec)
+        spec = await run_in_threadpool(in_project, caller, spec.project, spec, request)
     if request.dry_run:
         work = partial(preview, spec=spec, phonemes=request.phonemes, names=request.names)
         script = await run_planning(caller, work, uploads, is_quick=is_quick(spec, uploads))

@@ -151,7 +151,7 @@ async def add_manuscript_version(
 ) -> Response:
     """Match a new version of the manuscript to the lines, and keep their edits where it can."""
     spec, uploads = await run_in_threadpool(to_spec, caller, request, BookSpec)
-    spec = await run_in_threadpool(in_project, caller, project_id, spec)
+    spec = await run_in_threadpool(in_project, caller, project_id, spec, request)
     work = partial(add_version, spec=spec, is_dry_run=request.dry_run)
     return await _respond(caller, work, spec, uploads)
 

@@ -49,10 +49,10 @@ def to_spec(caller: Caller, request: BaseModel, kind: type[S]) -> tuple[S, Uploa
     return kind.model_construct(None, **values), uploads
 
 
-def in_project(caller: Caller, project_id: str, spec: BookSpec) -> BookSpec:
+def in_project(caller: Caller, project_id: str, spec: BookSpec, request: BaseModel) -> BookSpec:
     """Fill in the options that the request left out from those of the project."""
     project = get_project(caller.backends.db, caller.owner, project_id)
-    return with_projects_options(project, given_options(spec))
+    return with_projects_options(project, given_options(spec, request.model_fields_set))
 
 
 async def run_planning(

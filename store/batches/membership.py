@@ -72,13 +72,8 @@ def join_batch(tx: Connection, owner: str, job_id: str, batch_id: str, entry: st
 
     That one is cancelled if it is unfinished, and can still be found among the owner's jobs.
     """
-    same_entry = select(jobs.c.id, jobs.c.batch_folder).filter_by(
-        owner=owner, batch_id=batch_id, batch_entry=entry
-    )
-    replaced = dict(tx.execute(same_entry.where(jobs.c.id != job_id)).all() if entry else [])
-    # Jobs are always locked before their batch.
+    replaced = lock_replaced_jobs(tx, owner, job_id, batch_id, entry)
     for earlier in replaced:
-        lock_job(tx, earlier)
         tx.execute(update(jobs).filter_by(id=earlier).values(batch_id=None, batch_entry=None))
         revoke_leases(tx, earlier)
         end_if_active(tx, earlier, JobStatus.CANCELLED)
@@ -89,6 +84,19 @@ def join_batch(tx: Connection, owner: str, job_id: str, batch_id: str, entry: st
         folder = next(inherited, None) or _free_folder(tx, batch_id, job_id, wanted)
         if folder != wanted:
             tx.execute(update(jobs).filter_by(id=job_id).values(batch_folder=folder))
+
+
+def lock_replaced_jobs(
+    tx: Connection, owner: str, job_id: str, batch_id: str | None, entry: str | None
+) -> dict[str, str | None]:
+    """Return their folders by their ids. Jobs are locked first, then a project, then a batch."""
+    same_entry = select(jobs.c.id, jobs.c.batch_folder).filter_by(
+        owner=owner, batch_id=batch_id, batch_entry=entry
+    )
+    replaced = dict(tx.execute(same_entry.where(jobs.c.id != job_id)).all() if entry else [])
+    for earlier in replaced:
+        lock_job(tx, earlier)
+    return replaced
 
 
 def _free_folder(tx: Connection, batch_id: str, job_id: str, wanted: str) -> str:

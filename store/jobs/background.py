@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, delete, exists, insert, select, update
 
 from configs.settings import Quota
-from store.batches.membership import join_batch
+from store.batches.membership import join_batch, lock_replaced_jobs
 from store.database import Database
 from store.errors import LeaseLostError
 from store.jobs.books import StoredBook, add_book
@@ -64,6 +64,7 @@ def accept_unplanned(
             rows = [{"job_id": job_id, "position": place, "blob": blob} for place, blob in files]
             tx.execute(insert(planning_files), rows)
             use_key(tx, key, job_id)
+            lock_replaced_jobs(tx, job.owner, job_id, job.batch_id, job.batch_entry)
             unplanned.join_project(tx)
             if job.batch_id is not None:
                 join_batch(tx, job.owner, job_id, job.batch_id, job.batch_entry)
@@ -71,6 +72,13 @@ def accept_unplanned(
             return job_id
 
     return once(db, key, store)
+
+
+def waiting_specs(db: Database, owner: str, project_id: str) -> list[dict[str, Any]]:
+    """Return the specs of the project's jobs that have not been planned."""
+    query = select(plannings.c.spec).join(jobs).filter_by(owner=owner, project_id=project_id)
+    with db.read() as tx:
+        return list(tx.scalars(query))
 
 
 def store_plan(db: Database, lease: Lease, job: NewJob, work: Work) -> None:

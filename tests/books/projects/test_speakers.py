@@ -59,3 +59,9 @@ def test_a_project_can_be_given_a_full_cast_later_and_then_has_a_cast_file(servi
     voices = project.render(full_cast=True)
     assert (voices["“Good day,”"], voices["said Tom."]) == ("high", "low")
     assert "Tom,,male,high,,1" in project.http.get(f"{project.path}/cast").text
+
+
+def test_a_full_cast_that_is_switched_off_leaves_nobody_uncast(service):
+    project = Project(service, full_cast=True)
+    assert set(project.render(full_cast=False).values()) == {"low"}
+    assert service.job(project.http.get(project.path).json()["job"])["attention"] == []

@@ -32,7 +32,7 @@ def test_a_book_is_exported_sent_back_and_rendered_again(run, service, tone, tmp
     (tmp_path / "book.csv").write_text("text\nNiamh came.\nIt rained.\n")
     run("lexicons add ours names.csv")
     assert run("lexicons") == "ours  1 word\n"
-    run("render book.csv -o out --stored-lexicon ours --format flac")
+    run("render book.csv -o out --stored-lexicon ours --format flac --subtitles")
     [project] = re.findall(r"(project_\w+) .* 2 lines  book\n", run("projects"))
 
     run(f"projects export {project} -o lines.csv")
@@ -45,7 +45,7 @@ def test_a_book_is_exported_sent_back_and_rendered_again(run, service, tone, tmp
     assert "It rained hard." in run(f"projects show {project}")
     assert run(f"projects render {project} --dry-run --seed 0 --speed 2").startswith("2 of 2 ")
     assert "0 segments generated" in run(f"projects render {project} -o again")
-    assert list((tmp_path / "again").glob("*.flac"))
+    assert {".flac", ".srt"} <= {path.suffix for path in (tmp_path / "again").iterdir()}
 
     assert "project column" in run(f"batch submit . --project {project}", status=2)
     run(f"projects delete {project}")

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from books.projects import opening
 from store import tables
 from tasks.maintenance.garbage_collection import collect_garbage
 from tests.support.harness import book_of, lines
@@ -235,3 +236,59 @@ def test_retention_keeps_an_edited_project_longer_than_its_jobs(service, project
     assert collect(project_days=0) == 1
     assert service.job(job_id)["project"] is None
     assert service.rows(tables.editions) == list(service.backends.blobs.list_under("uploads")) == []
+
+
+def test_the_manuscripts_text_cannot_be_deleted_inside_another_line(service, project):
+    project.add("Look!", before="They went")
+    project.act("Look", "merge")
+    project.act("The boat", "split", at=17)
+    texts = project.texts()
+    for start in ("Look! They went home.", "We shall wait."):
+        assert error_of(service.http.delete(project.url(start)))[:2] == (409, "line_in_manuscript")
+    assert project.texts() == texts
+
+
+def test_an_option_can_be_switched_off_along_with_a_new_manuscript(service, project):
+    service.book(BOOK, project=project.id, subtitles=True)
+    assert project.get()["options"] == {"title": "Ferry", "speak_titles": True, "subtitles": True}
+    service.book(BOOK, project=project.id, subtitles=False)
+    project.revise(BOOK, speak_titles=False)
+    assert project.get()["options"] == {"title": "Ferry"}
+
+
+def test_a_render_refuses_the_clips_of_a_podcast(service, project):
+    response = service.http.post(f"{project.path}/render", json={"ref_audio": ["data:,", "data:,"]})
+    assert error_of(response)[::2] == (400, "ref_audio")
+
+
+def test_a_version_that_has_waited_never_replaces_a_later_one(service, project):
+    def send(text):
+        return service.book(book_of(text), project=project.id, background=True)
+
+    in_order = [send("Second."), send("Third.")]
+    service.finish_everything()
+    assert [service.job(each)["status"] for each in in_order] == ["succeeded"] * 2
+    overtaken = send("Fourth.")
+    project.revise(book_of("Fifth."))
+    service.finish_everything()
+    assert project.texts() == ["Fifth."]
+    assert service.job(overtaken)["error"]["code"] == "manuscript_replaced"
+
+
+@pytest.mark.parametrize("is_waiting", [True, False])
+def test_a_render_that_reads_the_manuscript_again_reads_the_latest(
+    service, project, monkeypatch, is_waiting
+):
+    def revise_and_read(*arguments):
+        monkeypatch.setattr(opening, "read_book", read)
+        project.revise(book_of("Newer."))
+        return read(*arguments)
+
+    read, again = opening.read_book, {"keep": "notes", "background": True}
+    job = service.http.post(f"{project.path}/render", json=again).json()
+    if is_waiting:
+        project.revise(book_of("Newer."))
+    else:
+        monkeypatch.setattr(opening, "read_book", revise_and_read)
+    service.finish_everything()
+    assert (service.job(job["id"])["status"], project.texts()) == ("succeeded", ["Newer."])

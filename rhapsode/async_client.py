@@ -125,6 +125,7 @@ class AsyncClient:
     download_summary = _awaited(Client.download_summary)
     wait_for_batch = _awaited(Client.wait_for_batch)
     change_batch = _awaited(Client.change_batch)
+    report_refusal = _awaited(Client.report_refusal)
     cancel_batch = _awaited(Client.cancel_batch)
     retry_batch = _awaited(Client.retry_batch)
     delete_batch = _awaited(Client.delete_batch)

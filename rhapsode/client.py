@@ -38,7 +38,7 @@ from rhapsode.errors import RhapsodeError
 from rhapsode.reports import Action, Report, Segment
 from rhapsode.requests import StrPath
 from rhapsode_schema import editing
-from rhapsode_schema.batches import SUMMARY_NAME, BatchChange, BatchRequest
+from rhapsode_schema.batches import SUMMARY_NAME, BatchChange, BatchRequest, RefusedBook
 from rhapsode_schema.options import BookOptions, SpeechOptions, flag_of, takes_files
 from rhapsode_schema.projects import LexiconChange, LineChange, NewLine
 
@@ -294,6 +294,12 @@ class Client:
 
     def change_batch(self, /, batch_id: str, **fields: Annotated[Any, BatchChange]) -> Batch:
         return Batch(**self._connection.call("PATCH", _batch_path(batch_id), json=fields))
+
+    def report_refusal(self, /, batch_id: str, **fields: Annotated[Any, RefusedBook]) -> Job:
+        """Record a book whose upload was refused as a failed job of the batch."""
+        return Job(
+            **self._connection.call("POST", f"{_batch_path(batch_id)}/refusals", json=fields)
+        )
 
     def cancel_batch(self, batch_id: str) -> Batch:
         return Batch(**self._connection.call("POST", f"{_batch_path(batch_id)}/cancel"))

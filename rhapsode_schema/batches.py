@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from rhapsode_schema.fields import JsonObject, Name, Request, ShortText
+from rhapsode_schema.fields import EntryName, JsonObject, Name, Note, Request, ShortText
 from rhapsode_schema.responses import Response, Status, Webhook
 
 SUMMARY_NAME = "summary.csv"
@@ -30,6 +30,13 @@ class BatchRequest(Request, frozen=True):
 class BatchChange(Request, frozen=True):
     title: Name | None = None
     size: Size | None = None
+
+
+class RefusedBook(Request, frozen=True):
+    name: EntryName = Field(description="The `batch_entry` that it was sent with.")
+    title: Name
+    message: Note = Field(description="Why it was refused.")
+    metadata: JsonObject = Field({}, description="Your own values, which come back with the job.")
 
 
 class JobCounts(Response, frozen=True):

@@ -14,6 +14,7 @@ from rhapsode_schema.fields import (
     Credits,
     Date,
     Description,
+    EntryName,
     Figure,
     Isbn,
     JsonObject,
@@ -125,7 +126,7 @@ class JobOptions(Request, Generic[F], frozen=True):
     batch: Annotated[Name | None, Flag(is_hidden=True)] = Field(
         None, description="The id of a batch to join. A book is then planned in the background."
     )
-    batch_entry: Annotated[Note | None, Flag(is_hidden=True)] = Field(
+    batch_entry: Annotated[EntryName | None, Flag(is_hidden=True)] = Field(
         None, description="A name within the batch. The job replaces an earlier one of that name."
     )
 

@@ -7,6 +7,8 @@ from fastapi import APIRouter, Depends, Path, Query, Response
 
 from books.fetching.fetch import check_webhook_url
 from books.formatting import counted
+from books.planning.output_names import folder_name
+from models.audio.formats import Delivery
 from models.keys import digest
 from rhapsode_schema.batches import (
     BatchChange,
@@ -16,15 +18,18 @@ from rhapsode_schema.batches import (
     JobBatch,
     JobBatchPage,
     JobCounts,
+    RefusedBook,
 )
-from rhapsode_schema.responses import Webhook
+from rhapsode_schema.responses import Job, Webhook
 from service.api.context import Caller, CallerParam
-from service.api.job_responses import present
+from service.api.job_responses import present, show_job
 from service.api.submission import KeyHeader, key_in
 from store.batches import controls, membership, status
 from store.batches.entries import list_entries
+from store.batches.refusals import add_refused_book
 from store.errors import BatchNotFoundError
 from store.jobs.status import get_jobs
+from store.jobs.submissions import NewJob
 from store.scheduling.fair_share import queues_with_work
 
 router = APIRouter(prefix="/v1/batches", tags=["batches"])
@@ -104,6 +109,23 @@ def change_batch(batch_id: BatchId, change: BatchChange, caller: CallerParam) ->
     if change.size is not None:
         membership.resize_batch(caller.backends.db, caller.owner, batch_id, change.size)
     return get_batch(batch_id, caller)
+
+
+@router.post("/{batch_id}/refusals", status_code=201)
+def report_refusal(batch_id: BatchId, refused: RefusedBook, caller: CallerParam) -> Job:
+    """Record a book whose upload was refused as a failed job, which the batch then reports."""
+    job = NewJob(
+        owner=caller.owner,
+        kind="book",
+        title=refused.title,
+        metadata=refused.metadata,
+        delivery=Delivery().as_json(),
+        batch_id=batch_id,
+        batch_entry=refused.name,
+        batch_folder=folder_name(refused.title),
+    )
+    message = f"The book was refused at upload. {refused.message}"
+    return show_job(caller, add_refused_book(caller.backends.db, job, message))
 
 
 @router.post("/{batch_id}/cancel")

@@ -33,6 +33,7 @@ _IS_UNASSEMBLED = exists().where(
     chapters.c.position == segments.c.chapter,
     chapters.c.state != WorkState.DONE,
 )
+_HAS_NO_UPLOAD = jobs.c.is_unplanned & ~exists().where(plannings.c.job_id == jobs.c.id)
 _HAS_LEFT_THE_CACHE = (segments.c.state == WorkState.DONE) & ~HAS_TAKE & _IS_UNASSEMBLED
 
 
@@ -78,6 +79,11 @@ def retry_job(db: Database, owner: str, job_id: str, quota: Quota | None = None)
                 "job_not_retryable",
                 f"Job {job_id} has status {job.status}. "
                 "Only a failed, cancelled or parked job can be retried.",
+            )
+        if tx.scalar(select(_HAS_NO_UPLOAD).where(jobs.c.id == job_id)):
+            raise ConflictError(
+                "job_not_retryable",
+                f"The book of job {job_id} was never stored. Fix the cause, and send it again.",
             )
         if needs_deleted_voice(tx, job_id):
             raise ConflictError(

@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from books.errors import InvalidRequestError
 from books.manuscripts.reader import ReadOptions
 from books.manuscripts.transforms import parse_ranges
 from books.spec import BookSpec, check_spec, request_digest
+from books.stored_lexicons import stored_lexicon_names
 from books.uploads import StoredFile
 from models.keys import digest
 from models.text.script import Diagnostics
@@ -43,6 +44,7 @@ class Book:
     row: int | None
     file: Path
     options: dict[str, Any]
+    title: str
     name: str  # It stays the same when the book's file or options are changed.
     fingerprint: str  # It changes when they are.
 
@@ -72,7 +74,8 @@ def check_books(listed: Sequence[Listed], folder: Path, diagnostics: Diagnostics
         # A text is shown as the service will understand it, such as a date in its standard form.
         texts = {k: getattr(spec, k) for k, v in each.options.items() if isinstance(v, str)}
         options = each.options | texts | {"clips": clips}
-        books.append(Book(each.row, each.file, options, name, fingerprint))
+        title = spec.title or spec.name or "Untitled"
+        books.append(Book(each.row, each.file, options, title, name, fingerprint))
     return books
 
 
@@ -92,6 +95,25 @@ def check_voices(client: Client, listed: Sequence[Listed], diagnostics: Diagnost
                 refusals[key] = _refusal(client, sample, choice)
             if refusal := refusals[key]:
                 diagnostics.error(each.row, refusal.error.param, refusal.error.message)
+
+
+def with_stored_lexicons(client: Client, books: Sequence[Book]) -> list[Book]:
+    """Make a book count as changed when a stored lexicon that it uses has changed."""
+
+    @cache
+    def digest_of(name: str) -> str | None:
+        try:
+            return digest(client.lexicon(name).model_dump(mode="json")["entries"])
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None  # The book's job then fails, and says why.
+
+    def fingerprint_of(book: Book) -> str:
+        names = stored_lexicon_names(book.options.get("stored_lexicon"))
+        return digest([book.fingerprint, *map(digest_of, names)]) if names else book.fingerprint
+
+    return [replace(book, fingerprint=fingerprint_of(book)) for book in books]
 
 
 def _check_options(

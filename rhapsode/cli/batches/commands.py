@@ -67,7 +67,7 @@ def submit(
     """
     from models.text.script import Diagnostics
     from rhapsode.cli.batches import submission, uploads
-    from rhapsode.cli.batches.checks import check_books, check_voices
+    from rhapsode.cli.batches.checks import check_books, check_voices, with_stored_lexicons
 
     if flags["project"]:
         message = "each book has its own. Name it in the manifest's project column."
@@ -89,6 +89,7 @@ def submit(
         if dry_run:
             submission.print_books(books, as_json=as_json)
             return
+        books = with_stored_lexicons(client, books)
         command = submission.command_digest(source, given)
         details = submission.batch_details(source, given)
         upload = uploads.plan_upload(client, command, books, details, is_new=is_new)

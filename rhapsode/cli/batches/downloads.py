@@ -1,5 +1,6 @@
 """Follows a batch to its end, and saves each title as it finishes."""
 
+import csv
 import time
 from contextlib import closing
 from pathlib import Path
@@ -14,6 +15,7 @@ from rhapsode.errors import RhapsodeError, UnreachableError
 from rhapsode_schema.batches import SUMMARY_COLUMNS, SUMMARY_NAME
 
 POLL_SECONDS = 1
+NOT_SAVED = "Its files are not all in its folder. Download the batch again."
 SUMMARY_HEADER = ("\ufeff" + "".join(f'"{name}",' for name in SUMMARY_COLUMNS[:3])).encode()
 
 
@@ -46,7 +48,19 @@ class Folder:
                     self.unsaved[entry.job] = f"{entry.title!r} was not saved. {error}"
 
     def save_summary(self) -> None:
+        """The service's summary knows nothing of this folder, so mark the titles that it lacks."""
         self._client.download_summary(self._batch_id, self.summary)
+        with self.summary.open(encoding="utf-8-sig", newline="") as file:
+            rows = list(csv.DictReader(file))
+        saved = {job for job, _, _ in self._saved} - self.unsaved.keys()
+        lacking = [row for row in rows if row["folder"] and row["job"] not in saved]
+        if not lacking:
+            return
+        for row in lacking:
+            row["attention"] = f"not_saved {row['attention']}".strip()
+            row["reasons"] = f"{NOT_SAVED} {row['reasons']}".strip()
+        with self.summary.open("w", encoding="utf-8-sig", newline="") as file:
+            csv.writer(file, quoting=csv.QUOTE_ALL).writerows([rows[0], *map(dict.values, rows)])
 
     def _save(self, entry: BatchEntry) -> None:
         job, folder = self._client.job(entry.job), self.path / Path(entry.folder).name

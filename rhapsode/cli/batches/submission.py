@@ -104,8 +104,8 @@ def report_upload(upload: Upload, books: Sequence[Book]) -> None:
 def stop_if_refused(upload: Upload) -> None:
     if upload.refused:
         raise click.ClickException(
-            f"The service refused {counted(len(upload.refused), 'book')}, which the batch and its "
-            "summary leave out. Fix what is named above, and give the same command again."
+            f"The service refused {counted(len(upload.refused), 'book')}, which the batch counts "
+            "as failed. Fix what is named above, and give the same command again."
         )
 
 

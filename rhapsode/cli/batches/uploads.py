@@ -8,6 +8,7 @@ from typing import Any
 
 from books.formatting import counted, size
 from models.keys import digest
+from models.text.script import abridged
 from rhapsode.answers import Batch, BatchEntry
 from rhapsode.cli.batches.checks import Book
 from rhapsode.cli.progress import Bar
@@ -67,10 +68,7 @@ def send(client: Client, upload: Upload, *, waits_for_quota: bool) -> Batch:
                 bar.report(f"{text}. Waiting for room in your quota", done / max(total, 1), "quota")
                 time.sleep(QUOTA_RETRY_SECONDS)
             done += book_size
-    batch = client.batch(batch_id)
-    if not batch.counts.total:
-        return client.cancel_batch(batch_id)
-    return client.change_batch(batch_id, size=batch.counts.total)
+    return client.change_batch(batch_id, size=client.batch(batch_id).counts.total)
 
 
 def _send_one(client: Client, upload: Upload, book: Book) -> ApiError | None:
@@ -86,6 +84,13 @@ def _send_one(client: Client, upload: Upload, book: Book) -> ApiError | None:
         if error.status not in _REFUSED_ALONE or error.error.code == "batch_not_found":
             return error
         upload.refused.append((book, error))
+        client.report_refusal(
+            upload.batch.id,
+            name=book.name,
+            title=book.title,
+            message=abridged(error.error.message),
+            metadata=book.options.get("metadata"),
+        )
     else:
         upload.sent.append(book)
     return None

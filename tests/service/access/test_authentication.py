@@ -32,6 +32,7 @@ BODIES = {
     ("POST", f"{LINE}/split"): {"at": 2},
     ("PATCH", "/v1/lexicons/{lexicon}"): {"remove": ["secret"]},
     ("PATCH", "/v1/batches/{batch_id}"): {"size": 2},
+    ("POST", "/v1/batches/{batch_id}/refusals"): {"name": "a", "title": "A", "message": "No."},
     ("POST", "/v1/jobs/{job_id}/review"): {"action": "retake", "row": 2},
     ("PATCH", "/v1/jobs/{job_id}"): {"priority": 5},
     ("PATCH", "/v1/audio/voices/{name}"): {"ref_text": "Other words."},

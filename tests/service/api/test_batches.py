@@ -1,16 +1,21 @@
 import csv
 import io
 import json
+import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from itertools import groupby
 
 import pytest
 import time_machine
+from sqlalchemy import text
 
 from store import tables
 from store.batches.status import follow_batches
 from store.garbage.rows import expire_batches, expire_jobs
+from store.projects.projects import lock_project
+from store.scheduling.progress import lock_job
 from tests.support.harness import book_of, lines
 
 on_every_database = pytest.mark.parametrize("backend", ["embedded", "postgres"], indirect=True)
@@ -234,3 +239,42 @@ def test_a_deleted_job_does_not_count_towards_a_new_size(service):
     service.finish_everything()
     batch = service.http.patch(f"/v1/batches/{batch_id}", json={"size": 2}).json()
     assert batch["waiting_for"] == "1 more job to be sent"
+
+
+@on_every_database
+def test_a_refused_book_fails_its_batch_until_it_is_sent(service):
+    batch_id = new_batch(service, size=1, webhook_url=UNHEARD_URL)
+    path, refused = f"/v1/batches/{batch_id}", {"name": "a", "title": "A", "message": "Too big."}
+    job_id = service.http.post(f"{path}/refusals", json=refused).json()["id"]
+    assert service.http.post(f"/v1/jobs/{job_id}/retry").status_code == 409
+    assert service.http.post(f"{path}/retry").json()["status"] == "failed"
+    assert [event["type"] for event in events(service)] == ["batch.failed"]
+    for page in (f"{path}/zip", f"/v1/books/{job_id}", f"/v1/jobs/{job_id}/report.csv"):
+        assert service.http.get(page).status_code == 200
+    service.book(book_of("Short."), batch=batch_id, batch_entry="a")
+    service.finish_everything()
+    assert show(service, batch_id)["status"] == "succeeded"
+
+    service.become("another")
+    assert service.http.post(f"{path}/refusals", json=refused).status_code == 404
+    assert len(service.rows(tables.jobs)) == 2
+
+
+def test_an_entrys_name_must_fit_an_index(service):
+    response = service.post_book(book_of("One."), batch=new_batch(service), batch_entry="書" * 1000)
+    assert (response.status_code, response.json()["error"]["param"]) == (400, "batch_entry")
+
+
+@pytest.mark.parametrize("backend", ["postgres"], indirect=True)
+def test_a_job_is_replaced_while_its_planner_takes_their_projects_lock(service):
+    entry = {"batch": new_batch(service), "batch_entry": "a"}
+    earlier = service.job(service.book(book_of("One."), **entry))
+    is_blocked = text("SELECT count(*) FROM pg_locks WHERE NOT granted")
+    with ThreadPoolExecutor(1) as pool:
+        with service.db.write() as tx:
+            lock_job(tx, earlier["id"])
+            later = pool.submit(service.book, book_of("Two."), project=earlier["project"], **entry)
+            while not (tx.scalar(is_blocked) or later.done()):
+                time.sleep(0.01)
+            lock_project(tx, "local", earlier["project"])
+        assert service.job(later.result())["batch"] == entry["batch"]

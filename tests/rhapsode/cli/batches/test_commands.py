@@ -9,6 +9,14 @@ from click.testing import CliRunner
 
 from rhapsode.cli import main
 from rhapsode.cli.batches import commands, downloads, uploads
+from rhapsode.connection import Connection
+from rhapsode.errors import RhapsodeError
+from store import tables
+
+
+@pytest.fixture
+def small_uploads(environment):
+    environment["RHAPSODE_LIMITS__BODY_MB"] = "0.1"
 
 
 @pytest.fixture
@@ -141,7 +149,47 @@ def test_a_book_that_the_service_refuses_does_not_hold_the_batch_up(desk, tmp_pa
     desk.write("list.csv", "file,webhook_url\na.csv,ftp://nowhere\nb.csv,\n")
     result = desk.run("submit", "list.csv", "-o", "out", status=1)
     assert "Row 2: 'a.csv' was refused" in result.stderr
-    assert list(summary(tmp_path / "out")) == ["b.csv"]
+    rows = summary(tmp_path / "out")
+    assert [row["status"] for row in rows.values()] == ["failed", "succeeded"]
+
+
+@pytest.mark.usefixtures("small_uploads")
+def test_a_version_that_is_too_large_is_not_reported_as_the_earlier_one(desk, tmp_path):
+    desk.submit("-o", "out")
+    desk.write("b.csv", "text\n" + "Far too long.\n" * 10_000)
+    desk.run("submit", "list.csv", "-o", "out", status=1)
+    row = summary(tmp_path / "out")["b.csv"]
+    assert [row[name] for name in ("title", "status", "folder")] == ["Beta", "failed", ""]
+    assert "refused at upload. The request is larger than 0.1 MB" in row["reasons"]
+    desk.write("b.csv", "text\nShort.\n")
+    assert (desk.submit("-o", "out")["counts"]["succeeded"], desk.uploads) == (3, 1)
+
+
+def test_a_book_is_sent_again_when_its_stored_lexicon_changes(desk, service, tone):
+    desk.write("list.csv", "file,stored_lexicon\na.csv,ours\nb.csv,\n")
+    for respelling, sent in (("Thys", 2), ("Thys", 0), ("Thus", 1)):
+        lexicon = {"file": ("a.csv", f"word,respelling\nThis,{respelling}")}
+        service.http.put("/v1/lexicons/ours", files=lexicon).raise_for_status()
+        assert (desk.submit("--wait")["counts"]["total"], desk.uploads) == (2, sent)
+    assert tone.spoken[-1] == "Thus is a."
+
+
+def test_the_summary_marks_a_title_that_could_not_be_saved(desk, tmp_path, monkeypatch):
+    def refuse_beta(_client, job, _folder):
+        if job.title == "Beta":
+            raise RhapsodeError("It did not match its hash.")
+
+    monkeypatch.setattr(downloads, "download_report", refuse_beta)
+    desk.run("submit", "list.csv", "-o", "out", status=1)
+    assert [row["attention"] for row in summary(tmp_path / "out").values()] == ["", "not_saved", ""]
+
+
+def test_a_file_that_storage_has_lost_is_made_again_and_saved(desk, service, tmp_path, monkeypatch):
+    batch_id = desk.submit("--wait")["id"]
+    service.backends.blobs.delete(service.rows(tables.outputs)[0].blob)
+    monkeypatch.setattr(Connection, "sleep", lambda *_: service.finish_everything())
+    desk.run("download", batch_id, "-o", "out")
+    assert len(list(tmp_path.glob("out/*/*"))) == 9
 
 
 def test_at_the_quota_it_stops_or_waits(desk):

@@ -21,7 +21,7 @@ from books.speakers.attribution import attribute_speakers
 from books.speakers.model.network import Model
 
 KINDS = ("Explicit", "Anaphoric", "Implicit")
-CONFIDENCE_BANDS = (0, 0.5, 0.7, 0.8, 0.9, 0.97, 1.01)
+CONFIDENCE_BANDS = (0, 0.5, 0.7, 0.85, 0.95, 1.01)
 HEADINGS = (
     "Novel", "Found", "Labelled", "Bare: right", "confident", "right of those",
     "With the cast: right", "confident", "right of those", "CPU s",

@@ -2,17 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from random import Random
 
 import numpy as np
 
 from benchmarks.speakers.corpus import Novel
-from benchmarks.speakers.scoring import MIN_QUOTATIONS
+from benchmarks.speakers.scoring import MIN_QUOTATIONS, match
 from benchmarks.speakers.training import SEQUENCE_TURNS, Conversations
 from books.speakers.attribution import ParsedBook
 from books.speakers.characters.clustering import find_characters, name_of
 from books.speakers.characters.people import Person
-from books.speakers.model.network import Floats, Network
+from books.speakers.model.network import Floats, Model, Network
 from books.speakers.parsing.names import Name
 from books.speakers.schema import Character
 
@@ -95,6 +96,10 @@ class LabelledBook:
                 votes[owner] += usage.count
         return _commonest(+votes)
 
+    @cached_property
+    def first_pairs(self) -> list[Pair]:
+        return self.pairs(None)
+
     def pairs(self, network: Network | None) -> list[Pair]:
         """Record the pairs that clustering meets.
 
@@ -145,6 +150,16 @@ class LabelledBook:
                 row[0] = not row.any()
         # A short novel counts for more than its length, since authors differ more than chapters do.
         return Conversations(lattice, right, len(right) / self._counts.total() ** 0.5)
+
+    def judged_guesses(self, model: Model) -> tuple[Floats, Floats, Floats]:
+        """Return the labelled turns' features of confidence, their rightness and their weights."""
+        cast = self.parsed.cast(model.aliases)
+        ((people, features),) = self.parsed.guess(cast, model)
+        labelled = [index for index, speaker in enumerate(self.speakers) if speaker]
+        pairs = [(self.speakers[index], str(people[index])) for index in labelled]
+        matches = match(Counter(pairs))
+        is_right = np.array([pair in matches for pair in pairs], np.float32)
+        return features[labelled], is_right, np.full(len(pairs), self._counts.total() ** -0.5)
 
 
 def _commonest(votes: Counter[str], purity: float = 0) -> str | None:

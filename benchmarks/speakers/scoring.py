@@ -48,11 +48,11 @@ def judge(novel: Novel, attribution: Attribution, *, by_name: bool) -> list[Outc
         if quotation.speaker and counts[quotation.speaker] >= MIN_QUOTATIONS
     ]
     votes = Counter((q.speaker, g.speaker) for q, g in pairs if g and g.speaker != UNKNOWN)
-    matches = {(name, name) for name in counts} if by_name else _match(votes)
+    matches = {(name, name) for name in counts} if by_name else match(votes)
     return [Outcome(q, g, bool(g and (q.speaker, g.speaker) in matches)) for q, g in pairs]
 
 
-def _match(votes: Counter[tuple[str, str]]) -> set[tuple[str, str]]:
+def match(votes: Counter[tuple[str, str]]) -> set[tuple[str, str]]:
     true, ours = (sorted({pair[side] for pair in votes}) for side in (0, 1))
     table = np.array([[votes[one, other] for other in ours] for one in true], ndmin=2)
     rows, columns = linear_sum_assignment(table, maximize=True)

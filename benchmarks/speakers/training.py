@@ -46,6 +46,17 @@ def fit_pairs(features: Floats, is_same: Floats, weights: Floats, recipe: Recipe
     return _fit(batch, features.shape[-1], 1, recipe)
 
 
+def fit_logistic(features: Floats, outcomes: Floats, weights: Floats) -> Floats:
+    """This is a logistic regression with a slight ridge, by Newton's method."""
+    fitted, ridge = np.zeros(features.shape[1]), 1e-4 * weights.sum()
+    for _ in range(20):
+        predicted = 1 / (1 + np.exp(-features @ fitted))
+        curvature = features.T @ (features * (weights * predicted * (1 - predicted))[:, None])
+        slope = features.T @ (weights * (outcomes - predicted)) - ridge * fitted
+        fitted += np.linalg.solve(curvature + ridge * np.eye(len(fitted)), slope)
+    return fitted.astype(np.float32)
+
+
 def fit_turns(books: Sequence[Conversations], recipe: Recipe) -> Network:
     """Maximise the likelihood of the right speakers, on stretches drawn at random."""
     chances = np.array([book.weight for book in books])

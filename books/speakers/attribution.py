@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from books.speakers.characters.clustering import Cast, find_characters
+from books.speakers.model.confidence import best_guesses, confidences
 from books.speakers.model.decoding import Lattice, build_lattice
 from books.speakers.model.network import Floats, Integers, Model, Network, shipped_model
 from books.speakers.model.presence import NOBODY, Presence
@@ -31,7 +32,9 @@ def attribute_speakers(
     characters = [person.describe() for person in cast.people]
     turns = parsed.dialogue.turns
     by_turn = [
-        guess for lattice in parsed.lattices(cast) for guess in _guesses(lattice, model, characters)
+        Guess(characters[person].name, round(min(float(confidence), MAX_CONFIDENCE), 2))
+        for people, features in parsed.guess(cast, model)
+        for person, confidence in zip(people, confidences(features, model.calibration), strict=True)
     ]
     guesses: list[list[Guess]] = [[] for _ in paragraphs]
     for turn, guess in zip(turns, by_turn or [Guess(UNKNOWN, 0)] * len(turns), strict=True):
@@ -68,23 +71,7 @@ class ParsedBook:
             for part in np.array_split(range(len(turns)), 1 + len(turns) // MAX_JOINT_TURNS):
                 yield build_lattice(turns[part[0] : part[-1] + 1], self.speakers[part], presence)
 
-
-def calibrated(probabilities: Floats, calibration: Floats) -> Floats:
-    slope, intercept = calibration
-    corrected: Floats = 1 / (1 + np.exp(-slope * log_odds(probabilities) - intercept))
-    return corrected
-
-
-def log_odds(probabilities: Floats) -> Floats:
-    clipped = np.clip(probabilities, 1e-4, 1 - 1e-4)
-    odds: Floats = np.log(clipped / (1 - clipped))
-    return odds
-
-
-def _guesses(lattice: Lattice, model: Model, characters: Sequence[Character]) -> Iterator[Guess]:
-    probabilities = lattice.speaker_probabilities(model)
-    probabilities[lattice.candidates == NOBODY] = -1
-    best = lattice.candidates[np.arange(len(probabilities)), probabilities.argmax(axis=1)]
-    confidences = calibrated(probabilities.max(axis=1), model.calibration)
-    for person, confidence in zip(best.tolist(), confidences.tolist(), strict=True):
-        yield Guess(characters[person].name, round(min(confidence, MAX_CONFIDENCE), 2))
+    def guess(self, cast: Cast, model: Model) -> Iterator[tuple[Integers, Floats]]:
+        """Yield for each part the speaker of each turn, and the features of its confidence."""
+        for lattice in self.lattices(cast):
+            yield best_guesses(lattice, lattice.speaker_probabilities(model), cast)

@@ -12,7 +12,7 @@ Gender = Literal["female", "male"]
 
 UNKNOWN = "Unknown"
 UNNAMED_NARRATOR = "Narrator (speaking)"  # This is the character who says "I", if never named.
-MIN_CONFIDENCE = 0.8  # A guess with less is doubtful.
+MIN_CONFIDENCE = 0.85  # A guess with less is doubtful.
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from books.speakers.parsing import english
 from books.speakers.parsing.names import Name
 
 MAX_COMPARED_NAMES = 12
+MANY_TAGS = 12
 
 
 class Relation(IntEnum):
@@ -39,6 +40,7 @@ class Relation(IntEnum):
     TWO_GIVEN_NAMES = auto()  # Jane, Elizabeth.
     MARRIED_AND_NOT = auto()  # Mrs. Bennet, Miss Bennet.
     RELATIVES = auto()  # Jane Bennet, Lydia Bennet.
+    COLLEAGUES = auto()  # Dr. Jekyll, Dr. Lanyon.
 
 
 def full_form(word: str) -> str:
@@ -76,6 +78,8 @@ def relate(one: Name, other: Name) -> Relation:
         return with_title if short.title else Relation.SURNAME
     if has_same_start:
         return Relation.NICKNAME
+    if short.title == long.title and short.title in english.RANKS:
+        return Relation.COLLEAGUES
     if short.title and (long.title or len(long.words) > 1):
         return Relation.TWO_SURNAMES
     if short.head[:3] == long.words[0][:3]:
@@ -117,6 +121,15 @@ def _share_of_family(first: Person, second: Person) -> float:
     """Return how much of the use of full names with their surname is theirs."""
     full = first.usage.full + second.usage.full + 1
     return full / (full + first.usage.namesakes + second.usage.namesakes)
+
+
+def speak_apart(first: Person, second: Person) -> bool:
+    """Tell whether both speak often, and yet never as one side of the same conversation.
+
+    This is what parts a son from a father of the same name.
+    """
+    is_often = min(first.usage.tags, second.usage.tags) >= MANY_TAGS
+    return is_often and not _links(Link.ALTERNATES, first, second)
 
 
 def pair_features(first: Person, second: Person) -> list[float] | None:

@@ -4,6 +4,7 @@ The likeliest pair of groups is merged first, until no pair is more likely one p
 """
 
 import heapq
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,8 +12,9 @@ from itertools import combinations, count
 
 import numpy as np
 
-from books.speakers.characters.aliases import full_form, pair_features
+from books.speakers.characters.aliases import full_form, pair_features, speak_apart
 from books.speakers.characters.evidence import Evidence, Link, Usage
+from books.speakers.characters.narrator import SURE_VOTES, with_narrator
 from books.speakers.characters.people import Person
 from books.speakers.model.network import Floats
 from books.speakers.parsing import english
@@ -23,7 +25,6 @@ from books.speakers.schema import UNNAMED_NARRATOR, Character
 MAX_NAMES = 1500  # Rarer names than these are ignored.
 MAX_RIVALS = 14  # Of the names that share a word, only the commonest are compared with the rest.
 MAX_LINKED = 4  # A name is also compared with this many that it has no word in common with.
-MIN_NARRATOR_SHARE = 0.02  # Of the tags, if a book is in the first person.
 
 _NARRATOR_ALIASES = {parse_name(tokenise(each)) for each in ("Narrator", "Narr", UNNAMED_NARRATOR)}
 
@@ -35,6 +36,7 @@ PairScorer = Callable[[Floats, Sequence[tuple[Person, Person]]], Floats]
 class Cast:
     people: list[Person]
     owners: dict[Name, int]  # Who each name means, as an index into `people`.
+    split_risks: list[float]  # Each is the chance that a person is only a part of another.
 
 
 def find_characters(dialogue: Dialogue, known: Sequence[Character], score: PairScorer) -> Cast:
@@ -43,12 +45,16 @@ def find_characters(dialogue: Dialogue, known: Sequence[Character], score: PairS
     people = _known_people(known, evidence)
     taken = {FIRST_PERSON, *(name for person in people for name in person.names)}
     names = [n for n, usage in evidence.items() if n not in taken and (usage.tags or usage.proper)]
+    names = [name for name in names if not _is_place(name, evidence[name])]
     names.sort(key=lambda name: -evidence[name].count - 9 * evidence[name].tags)
     people += [Person({name: evidence[name]}, evidence[name]) for name in names[:MAX_NAMES]]
-    people = _with_narrator(_cluster(people, score), evidence)
+    # The narrator's names are sought first, lest another takes them, and again among the groups.
+    risks = _cluster(with_narrator(people, evidence, SURE_VOTES), score)
+    people = with_narrator(list(risks), evidence, min_votes=1)
     order = {id(character): index for index, character in enumerate(known)}
     people = sorted(filter(_may_speak, people), key=lambda p: order.get(id(p.known), len(known)))
-    return Cast(people, {name: i for i, person in enumerate(people) for name in person.names})
+    owners = {name: index for index, person in enumerate(people) for name in person.names}
+    return Cast(people, owners, [risks.get(person, 0) for person in people])
 
 
 def name_of(alias: str) -> Name:
@@ -72,7 +78,9 @@ def _known_people(known: Sequence[Character], evidence: Evidence) -> list[Person
     return people
 
 
-def _cluster(people: Sequence[Person], score: PairScorer) -> list[Person]:
+def _cluster(people: Sequence[Person], score: PairScorer) -> dict[Person, float]:
+    """Return the groups, each with the highest chance that it belongs with a larger one."""
+    chances: dict[tuple[Person, Person], float] = {}
     neighbours = _neighbours(people)
     queue: list[tuple[float, int, Person, Person]] = []
     order = count()
@@ -82,7 +90,8 @@ def _cluster(people: Sequence[Person], score: PairScorer) -> list[Person]:
         if rows:
             odds = score(np.array(list(rows.values()), np.float32), list(rows))
             for pair, each in zip(rows, odds.tolist(), strict=True):
-                if each > 0:
+                chances[pair] = (1 + math.tanh(each / 2)) / 2
+                if each > 0 and not speak_apart(*pair):
                     heapq.heappush(queue, (-each, next(order), *pair))
 
     rank = {person: index for index, person in enumerate(people)}
@@ -96,7 +105,12 @@ def _cluster(people: Sequence[Person], score: PairScorer) -> list[Person]:
             for other in neighbours[merged]:
                 neighbours[other][merged] = None
             consider((merged, other) for other in neighbours[merged])
-    return list(neighbours)
+    risks = dict.fromkeys(neighbours, 0.0)
+    for pair, chance in chances.items():
+        if all(person in risks for person in pair):
+            smaller = min(pair, key=lambda person: (person.known is not None, person.usage.tags))
+            risks[smaller] = max(risks[smaller], chance)
+    return risks
 
 
 def _neighbours(people: Sequence[Person]) -> dict[Person, dict[Person, None]]:
@@ -129,30 +143,8 @@ def _share_a_word(first: Person, second: Person) -> bool:
     return any(not words.isdisjoint(name.words) for name in second.proper_names)
 
 
-def _with_narrator(people: list[Person], evidence: Evidence) -> list[Person]:
-    """Add the person who says "I". Theirs is the name that is said to them, and never narrated."""
-    usage = evidence[FIRST_PERSON]
-    tags = sum(each.tags for each in evidence.values())
-    narrator = next((person for person in people if person.is_narrator), None)
-    if not narrator and usage.tags < max(1, MIN_NARRATOR_SHARE * tags):
-        return people
-    others = [person for person in people if person is not narrator]
-    narrator = narrator or Person({FIRST_PERSON: usage}, usage)
-
-    def votes(person: Person) -> int:
-        links = usage.links
-        return sum(links[Link.ADDRESSED, n] - 2 * links[Link.ADDRESSES, n] for n in person.names)
-
-    for person in sorted(others, key=votes, reverse=True)[:MAX_RIVALS]:
-        own = person.usage
-        is_only_spoken = own.narrated <= 0.3 * own.count and own.tags <= votes(person) / 5
-        is_mostly_theirs = votes(person) >= 0.3 * own.link_totals[Link.ADDRESSED]
-        is_enough = votes(person) >= (3 if narrator.proper_names else 1)
-        is_named = person.proper_names and pair_features(narrator, person)
-        if is_named and is_only_spoken and is_mostly_theirs and is_enough:
-            narrator += person
-            others.remove(person)
-    return [narrator, *others]
+def _is_place(name: Name, usage: Usage) -> bool:
+    return name.head in english.PLACE_NOUNS and not (name.title or usage.tags or usage.vocatives)
 
 
 def _may_speak(person: Person) -> bool:

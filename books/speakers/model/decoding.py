@@ -13,6 +13,7 @@ from books.speakers.model.presence import NOBODY, Presence
 from books.speakers.parsing.turns import Turn
 
 IMPOSSIBLE = -1e4
+MIN_TURNS_FOR_HABITS = 32  # The second pass was fitted on no shorter text.
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,10 @@ class Lattice:
         return Lattice(self.turns, self.candidates, features, self.allowed)
 
     def speaker_probabilities(self, model: Model) -> Floats:
-        beliefs = self.with_habits(model.first_pass).decode(model.second_pass)
+        if len(self.turns) < MIN_TURNS_FOR_HABITS:
+            beliefs = self.decode(model.first_pass)
+        else:
+            beliefs = self.with_habits(model.first_pass).decode(model.second_pass)
         probabilities: Floats = beliefs[..., :LISTENS].sum(axis=-1)
         return probabilities
 

@@ -23,6 +23,8 @@ Column = NDArray[Any]
 _GENDER_SIGNS = {"female": 1, "male": -1, None: 0}
 _ANSWERS = verbs.words("yes no oh well why nay certainly indeed not never nothing because")
 _CONJUNCTIONS = verbs.words("and but or besides")
+_DEFERENCE = verbs.words("sir ma'am madam miss")
+_PLURAL = verbs.words("we us gentlemen everybody")
 _SILENCES = verbs.words("silence silent pause paused nothing nodded shook reply answer hesitated")
 _RESUMPTIONS = verbs.CONTINUING | verbs.words("again")
 
@@ -112,6 +114,9 @@ def _own_features(turn: Turn) -> list[float]:
         words[0] in _ANSWERS,
         words[0] in _CONJUNCTIONS,
         "i" in words,
+        "?" in turn.tokens,
+        not _DEFERENCE.isdisjoint(words),
+        not _PLURAL.isdisjoint(words),
         turn.verb in verbs.CONTINUING,
         turn.verb in verbs.REPLYING,
         turn.verb in verbs.ASKING,
@@ -151,6 +156,8 @@ def _character_columns(candidates: Integers, people: Sequence[Person]) -> Iterat
             any(name.title in ("mr", "sir", *english.MARRIED_TITLES) for name in person.names),
             person.is_narrator,
             person.gender is None,
+            any(name.title in english.UNMARRIED_TITLES for name in person.names),
+            person.usage.vocatives / (1 + person.usage.count),
         ]
         for person in people
     ]
@@ -168,6 +175,10 @@ class _Matcher:
         self.is_narrator = np.array([*(p.is_narrator for p in people), False])[candidates]
         self._words = [{w for n in p.names for w in (n.title, *n.words) if w} for p in people]
         self._words.append(set())
+        self._surnames = [
+            {n.head for n in p.proper_names if n.title or n.words[1:]} for p in people
+        ]
+        self._surnames.append(set())
 
     def is_person(self, people: Sequence[int] | Integers) -> Column:
         is_same: Column = np.array(people)[:, None] == self.candidates
@@ -203,6 +214,15 @@ class _Matcher:
                 for m, row in zip(mentions, self.candidates.tolist(), strict=True)
             ]
         )
+
+    def kinship(self, tags: Sequence[Mention | None]) -> list[Column]:
+        """Return whether the candidate is the "her" of "her mother", or has the same surname."""
+        whose = [self.presence.possessors.get(tag, NOBODY) if tag else NOBODY for tag in tags]
+        is_kin = [
+            [not self._surnames[one].isdisjoint(self._surnames[other]) for other in row]
+            for one, row in zip(whose, self.candidates.tolist(), strict=True)
+        ]
+        return [self.is_person(whose), np.array(is_kin) & ~self.is_person(whose)]
 
 
 def vocative_of(turn: Turn) -> Mention | None:
@@ -248,6 +268,11 @@ def _cue_columns(turns: Sequence[Turn], speakers: Integers, matcher: _Matcher) -
         yield from matcher.columns(mentions)
     yield from map(matcher.shares_word, (tags, vocatives, moved(vocatives, -1), others[0]))
     yield from matcher.columns(moved(listeners, -1))[:3]
+    yield from matcher.kinship(tags)
+    # Whoever did something between two turns often says the second, and seldom said the first.
+    for cue in (others[0], others[3], others[6]):
+        for by in (-1, 1):
+            yield from matcher.columns(moved(cue, by))[:3]
     for by in (-2, -1, 1, 2):
         is_named, *rest = matcher.columns(moved(tags, by))[:3]
         yield is_named | matcher.is_person(shifted(speakers, by, NOBODY))

@@ -13,6 +13,7 @@ from books.speakers.model.chain import LISTENS
 from books.speakers.model.features import Column, shifted, stack
 from books.speakers.model.network import Floats, Integers
 from books.speakers.parsing.turns import Turn
+from models.text.english.dictionary import is_word
 
 MAX_VOCABULARY = 3000
 PASSAGE_TURNS = 12  # A turn is compared with the book less the passage that it is in.
@@ -31,6 +32,8 @@ def habit_features(turns: Sequence[Turn], candidates: Integers, posteriors: Floa
         [tuple(turn.tokens[1:3]), turn.verb, len(turn.tokens).bit_length()] for turn in turns
     ]
 
+    spellings = [[each for each in own if _is_unusual(each)] for own in words]
+
     def habit(items: Sequence[Sequence[Hashable]], beliefs: Floats, smoothing: float) -> Column:
         return _association(items, candidates, beliefs, smoothing)
 
@@ -45,6 +48,7 @@ def habit_features(turns: Sequence[Turn], candidates: Integers, posteriors: Floa
         np.tanh(style / 16),
         style / np.sqrt(1 + lengths),
         habit(openings, speaks, 100) / 2,
+        habit(spellings, speaks, 200) / 4,
         habit(descriptions, speaks, 5) / 2,
         habit(genders, speaks, 2) / 2,
         habit(vocatives, speaks, 10) / 2,
@@ -58,6 +62,11 @@ def habit_features(turns: Sequence[Turn], candidates: Integers, posteriors: Floa
         *_nearby_beliefs(candidates, speaks),
     ]
     return stack([np.clip(column, -4, 4) for column in columns], candidates)
+
+
+def _is_unusual(word: str) -> bool:
+    """Tell whether a word is a contraction, or spelt as in a dialect."""
+    return (word.isalpha() and not is_word(word)) or (len(word) > 1 and "'" in word)
 
 
 def _association(

@@ -35,7 +35,7 @@ class Model:
     aliases: Network  # Whether two groups of names are one person.
     first_pass: Network  # Who speaks, from the text around a turn.
     second_pass: Network  # The same, also knowing what the first pass believes of the whole book.
-    calibration: Floats  # The slope and intercept that correct the log odds of a best guess.
+    calibration: Floats  # The weights of a logistic regression that gives the confidence.
 
     def save(self, path: Path, credit: str) -> None:
         arrays = {

@@ -6,6 +6,7 @@ import numpy as np
 
 from books.speakers.characters.clustering import Cast
 from books.speakers.model.network import Integers
+from books.speakers.parsing import english
 from books.speakers.parsing.mentions import Kind, Mention, Role
 from books.speakers.parsing.turns import Dialogue
 from books.speakers.schema import Gender
@@ -55,6 +56,7 @@ class Presence:
 
     def __init__(self, dialogue: Dialogue, cast: Cast, speakers: Sequence[int]) -> None:
         self.cast = cast
+        self.possessors: dict[Mention, int] = {}  # This says whose mother "her mother" is.
         self.antecedents = self._resolve_pronouns(dialogue.mentions)
         narration = [mention for mention in dialogue.mentions if not mention.is_spoken]
         speech = [mention for mention in dialogue.mentions if mention.is_spoken]
@@ -98,6 +100,8 @@ class Presence:
             owner = self.owner(mention)
             person = self.cast.people[owner] if owner != NOBODY else None
             gender = person.gender if person else mention.gender
+            if not mention.is_spoken and (whose := english.PRONOUNS.get(mention.determiner)):
+                self.possessors[mention] = named.get(whose, (NOBODY, 0))[0]
             if mention.is_spoken or not gender or (person and person.is_narrator):
                 continue
             is_generic = mention.is_relative and mention.determiner in ("the", "this", "that")

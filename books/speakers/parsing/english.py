@@ -30,6 +30,8 @@ TITLE_SPELLINGS = {
     "capt": "captain", "col": "colonel", "gen": "general", "lt": "lieutenant", "sgt": "sergeant",
     "rev": "reverend", "auntie": "aunt", "aunty": "aunt",
 }  # fmt: skip
+# A surname follows these, and hardly ever a given name alone.
+RANKS = {title for title, gender in TITLES.items() if not gender} - {"cousin"}
 MARRIED_TITLES = words("mrs madam señora signora frau widow lady")
 UNMARRIED_TITLES = words("miss mademoiselle señorita signorina fräulein master")
 GIVEN_NAME_TITLES = words("sir dame don doña king queen prince princess aunt uncle cousin")
@@ -71,6 +73,11 @@ PREPOSITIONS = words(
     "between beyond by for from in inside into like near of off on onto opposite outside over past "
     "round than through to toward towards under unto up upon with within without"
 )
+PLACE_NOUNS = words(
+    "abbey avenue bank bay bridge castle church club college cottage court farm garden gardens "
+    "grove hall hill hotel house inn island lane lodge manor park place river road school square "
+    "station street terrace town valley"
+)
 PLACE_PREPOSITIONS = words("in at into near")
 CLAUSE_OPENERS = words(
     "and but or so yet then when while whilst as if though although because since until till that "
@@ -103,6 +110,7 @@ NOT_NAMES = (
         "say god heaven heavens christ monday tuesday wednesday thursday friday saturday sunday "
         "january february july september october november december christmas easter chapter "
         "english french german italian american esq jr sr many much more most few other down out "
+        "farewell adieu bravo nonsense pardon goodness gracious thee thou ye yea hallo halloa "
         "yeah sure right whatever together sometimes instead somehow somewhere afterwards"
     )
 )
@@ -122,7 +130,15 @@ louisa louise lou loo, lucy, lydia, mabel, margaret maggie meg peggy madge, mari
 martha patty, mary molly polly, matilda tilly, maud, mildred millie, miriam, nina, nora, olivia,
 patricia, penelope penny, phoebe, rachel, rebecca becky, rose rosa rosie, ruth, sarah sara sally,
 sophia sophie, stella, susan susanna sue susie, sylvia, theresa tess, victoria vicky, violet,
-virginia, winifred
+virginia, winifred, adelaide, adele, alison, amber, andrea, audrey, augusta, beverly, blanche,
+bonnie, brenda, camilla, carol, cecily, celia, chloe, cora, cordelia, delia, denise, donna, doris,
+edna, eileen, elaine, elinor, ellie, elsie, erin, evelyn, fiona, gladys, gloria, gwendolen gwen,
+hazel, heather, hermione, hilda, holly, ida, imogen, ingrid, iris, ivy, jacqueline, jean, jill,
+joanna, joyce, juliet, june, kelly, kimberly kim, lauren, leah, lena, lilian, lois, madeline,
+marianne, marjorie, maya, megan, melanie, melissa, mia, michelle, miranda, monica, muriel, naomi,
+natalie, nicole, ophelia, pamela, paula, portia, priscilla, rita, rosalind, rosemary, ruby,
+samantha, sandra, sharon, sheila, sibyl sybil, stephanie, ursula, valerie, vanessa, vera, viola,
+vivian, wendy, zoe
 """
 _MALE_NAMES = """
 abraham abe, adam, albert bert bertie, alexander alec, alfred alf, andrew andy, anthony tony,
@@ -136,7 +152,13 @@ lewis louis, luke, mark, martin, matthew matt, maurice, michael mike mick, natha
 nicholas nick, noah, oliver, oscar, patrick, paul, peter pete, philip phil, ralph, raymond ray,
 reginald reggie, richard dick rick, robert bob bobby rob, roger, ronald ron, samuel sam sammy,
 simon, stephen steven steve, theodore theo, thomas tom tommy, timothy tim, tobias toby, victor,
-walter, william will bill billy willie
+walter, william will bill billy willie, aaron, adrian, alan allan, algernon algy, angus, arnold,
+augustus, barry, basil, brandon, bruce, caleb, cecil, clarence, claude, clive, colin, conrad, craig,
+cyril, dennis, derek, duncan, dylan, edwin, eli, elijah, ethan, felix, ferdinand, gabriel, gary,
+gilbert, giles, godfrey, gordon, graham, guy, hector, hugo, humphrey, jasper, jeremy, jerome, joel,
+julian, justin, keith, kenneth ken, kyle, liam, lionel, malcolm, marcus, max, miles, neil, nigel,
+norman, owen, percy, rupert, russell, ryan, scott, sean, sebastian, seth, sidney, silas, stanley,
+stuart, todd, trevor, tyler, vincent, wayne, wilfred, zachary zach
 """
 GIVEN_NAMES = _by_gender(_FEMALE_NAMES.replace(",", " "), _MALE_NAMES.replace(",", " "))
 FULL_FORMS = {

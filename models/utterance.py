@@ -36,6 +36,9 @@ class Manner:
     alone: bool = False  # Its seed was given, and the engine's batches would not honour that.
     turns: Sequence[int] = ()  # In a podcast, who says each line of the text, counted from 1.
     seeding: Seeding = "as_given"
+    # Another voice has the rest of its sentence, so the engine's silence on that side is cut.
+    trims_start: bool = False
+    trims_end: bool = False
 
     def as_json(self) -> dict[str, Any]:
         """Return the form in which it is stored and hashed."""

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 from typing import Any
 
@@ -168,12 +168,14 @@ class Segmenter:
     def _add_chapter(self, chapter: Chapter, on_progress: Callable[[], None]) -> None:
         seconds_before = self.estimated_seconds
         first_row, lead_in_ms = None, 0
-        gap, previous = _Gap(), None
+        gap, previous, is_joined = _Gap(), None, False
         lines = takewhile(lambda _: not self._diagnostics.is_full, chapter.lines)
         for line, neighbours in with_neighbours(lines, lambda line: line.text):
             on_progress()
             first_row = first_row or line.row
-            for step in self._narrate(chapter, line, neighbours):
+            steps = self._narrate(chapter, line, neighbours)
+            was_joined, is_joined = is_joined, line.boundary == "clause"
+            for step in steps:
                 if not isinstance(step, Speech):
                     gap.ask(step)
                     continue
@@ -188,7 +190,8 @@ class Segmenter:
                     lead_in_ms = gap.milliseconds(at_edge=True)
                 else:
                     self._keep(previous, gap.milliseconds(at_edge=False))
-                previous = self._new_segment(chapter, line, step)
+                start, end = was_joined and step is steps[0], is_joined and step is steps[-1]
+                previous = self._new_segment(chapter, line, _trimmed(step, start=start, end=end))
                 gap = _Gap(getattr(self._pauses, step.phrase.ends) / speed)
             if line.pause_seconds is not None:
                 gap.ask(line.pause_seconds)
@@ -263,6 +266,15 @@ class Segmenter:
         new["pause_after_ms"] = pause_after_ms
         self.segments.append(new)
         self.estimated_seconds += pause_after_ms / 1000
+
+
+def _trimmed(speech: Speech, *, start: bool, end: bool) -> Speech:
+    """An engine that invents voices is left alone, since another manner would be another person."""
+    casting = speech.casting
+    if not (start or end) or casting.entry.invents_voices:
+        return speech
+    manner = replace(casting.manner, trims_start=start, trims_end=end)
+    return replace(speech, casting=replace(casting, manner=manner))
 
 
 def _hashed(row: Mapping[str, Any], names: Sequence[str]) -> bytes:

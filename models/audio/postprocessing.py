@@ -1,12 +1,12 @@
 """Adjusts finished takes: trims cloned speech, and evens out the voices of a chapter."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from models.audio.levels import amplitude, join_spans, sounding_spans, speech_rms
-from models.audio.samples import Audio, Pcm, Samples, from_pcm, to_pcm
+from models.audio.samples import Audio, Pcm, Samples, Word, from_pcm, to_pcm
 
 GAP_MS = 500
 EDGE_MS = 100
@@ -19,6 +19,7 @@ MAX_PEAK = 0.99
 MEASURED_TAKES = 16
 MAX_GAIN_DB = 24
 JOIN_FADE_SECONDS = 0.005
+JOIN_EDGE_MS = 80  # This much silence stays where a sentence goes on in another voice.
 
 
 def finish_clone(audio: Audio, reference_rms: float) -> Audio:
@@ -38,13 +39,33 @@ def finish_clone(audio: Audio, reference_rms: float) -> Audio:
         kept = sum(min(max(seconds * rate - start, 0), stop - start) for start, stop in spans)
         return PAD_SECONDS + kept / rate
 
-    words = tuple(
+    words = _retimed(audio.words, new_time)
+    return Audio(np.pad(samples, round(PAD_SECONDS * rate)), rate, words)
+
+
+def trim_edges(audio: Audio, *, start: bool, end: bool) -> Audio:
+    """Cut the silence that an engine puts around a sentence, which is too long inside one."""
+    rate = audio.sample_rate
+    spans = sounding_spans(audio.samples, rate, GAP_MS, JOIN_EDGE_MS) if start or end else []
+    if not spans:
+        return audio
+    first, last = spans[0][0] if start else 0, spans[-1][1] if end else len(audio.samples)
+    samples = audio.samples[first:last].copy()
+    _fade_ends(samples, round(JOIN_FADE_SECONDS * rate))
+
+    def new_time(seconds: float) -> float:
+        return min(max(seconds - first / rate, 0), len(samples) / rate)
+
+    return Audio(samples, rate, _retimed(audio.words, new_time))
+
+
+def _retimed(words: Iterable[Word], new_time: Callable[[float], float]) -> tuple[Word, ...]:
+    return tuple(
         replace(
             word, start_seconds=new_time(word.start_seconds), end_seconds=new_time(word.end_seconds)
         )
-        for word in audio.words
+        for word in words
     )
-    return Audio(np.pad(samples, round(PAD_SECONDS * rate)), rate, words)
 
 
 def speech_level(takes: Iterable[tuple[Pcm, int]]) -> float:

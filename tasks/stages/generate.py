@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from models.audio.postprocessing import finish_clone
+from models.audio.postprocessing import finish_clone, trim_edges
 from models.audio.samples import Audio, to_pcm
 from models.audio.wav import write_wav
 from models.devices import raise_if_device_failed
@@ -223,10 +223,11 @@ class Generation:
         flaws = check(audio)
         if NO_SOUND.intersection(flaws) and not is_streamed:
             return replace(audio, samples=np.nan_to_num(audio.samples)), flaws
-        if self._voices.clone is None:
-            return audio, flaws
-        audio = finish_clone(audio, self._voices.clone.rms)
-        return audio, check(audio)
+        if self._voices.clone is not None:
+            audio = finish_clone(audio, self._voices.clone.rms)
+            flaws = check(audio)
+        manner = Manner(**segment.manner)
+        return trim_edges(audio, start=manner.trims_start, end=manner.trims_end), flaws
 
     def _store(
         self, segment: Segment, audio: Audio, flaws: list[Defect], attempt: Attempt

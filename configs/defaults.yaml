@@ -170,7 +170,8 @@ cast:
       female: [af_heart, af_bella, bf_emma, af_aoede, af_kore, af_sarah, bf_isabella, af_nova,
                af_sky, bf_alice, bf_lily, af_jessica, af_river, ef_dora, ff_siwis, if_sara, pf_dora]
       male: [am_michael, am_fenrir, bm_george, am_puck, bm_fable, bm_lewis, bm_daniel, am_echo,
-             am_eric, am_liam, am_onyx, am_adam, em_alex, em_santa, im_nicola, pm_alex, pm_santa]
+             am_eric, am_liam, am_onyx, am_adam, em_alex, em_santa, im_nicola, pm_alex, pm_santa,
+             "ff_siwis(11)+am_onyx(9)"]  # Kokoro has no French man, so this is a blend.
       # For lines whose speaker is doubtful.
       neutral: [af_alloy]
     piper:

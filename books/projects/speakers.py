@@ -8,7 +8,7 @@ from typing import Any
 from books.manuscripts.spool import Spool
 from books.projects.conversion import to_line
 from books.speakers.attribution import attribute_speakers
-from books.speakers.lines import guess_speakers
+from books.speakers.lines import guess_speakers, has_shifted
 from books.speakers.schema import is_guessed
 from books.speakers.stage import FoundCast
 from models.text.script import Chapter, Line
@@ -20,7 +20,6 @@ from store.projects.records import StoredLine
 
 NEARBY_LINES = 120  # This many on each side of an edit are read, within its chapter.
 NEARBY_CHARACTERS = 200_000  # More would keep the person waiting.
-MIN_SHIFT = 0.05  # An edit that moves a confidence by less has not changed that guess.
 
 
 def stored_cast(db: Database, owner: str, project_id: str) -> dict[str, Any] | None:
@@ -66,9 +65,7 @@ def _revised(
         return
     old_guesses, new_guesses = (_guessed(lines, found) for lines in (before, after))
     for index, (line, old, new) in enumerate(zip(after, old_guesses, new_guesses, strict=True)):
-        shift = abs((new.confidence or 0) - (old.confidence or 0))
-        has_changed = new.speaker != old.speaker or shift >= MIN_SHIFT
-        if line.original and is_guessed(old) and is_guessed(new) and has_changed:
+        if line.original and is_guessed(old) and is_guessed(new) and has_shifted(old, new):
             guess = {"speaker": new.speaker, "guess": new.guess, "confidence": new.confidence}
             yield index, replace(line, original=line.original | guess)
 

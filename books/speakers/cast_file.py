@@ -65,7 +65,24 @@ def read_cast(file: IO[bytes], diagnostics: Diagnostics) -> list[Character]:
     if errors:
         more = f" And {len(errors) - LISTED_ERRORS} more." * (len(errors) > LISTED_ERRORS)
         raise _invalid(" ".join(errors[:LISTED_ERRORS]) + more)
-    return [character for _, character in characters.values()]
+    listed = [character for _, character in characters.values()]
+    kept = without_duplicates(listed)
+    if merged := sorted(repr(each.name) for each in set(listed) - set(kept)):
+        diagnostics.warn(
+            f"The cast file has {', '.join(merged[:LISTED_ERRORS])} among the aliases of other "
+            "rows, so their own rows are not used. Delete the rows, or the aliases."
+        )
+    return kept
+
+
+def without_duplicates(characters: Sequence[Character]) -> list[Character]:
+    """Drop each character whose every name is one of another's, who also has other names."""
+    names = [{speaker_key(name) for name in (each.name, *each.aliases)} for each in characters]
+    return [
+        each
+        for each, own in zip(characters, names, strict=True)
+        if not any(own < other for other in names)
+    ]
 
 
 def write_cast(characters: Iterable[Character], lines: Counter[str]) -> str:

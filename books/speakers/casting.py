@@ -3,9 +3,12 @@
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Any
 
+from books.errors import InvalidRequestError
 from books.speakers.characters.clustering import name_of
 from books.speakers.lines import Dramatised, is_role, names_by_key
 from books.speakers.parsing.english import GIVEN_NAMES
@@ -19,6 +22,8 @@ from books.speakers.schema import (
 )
 from configs.settings import CastVoices
 from models.catalog import Catalog
+from models.catalog.entry import Entry
+from models.errors import ModelUnavailableError, RefusedError
 from models.text.languages import family
 from models.text.script import NARRATOR, Line
 
@@ -49,15 +54,22 @@ def find_pool(
     for entry in sorted(entries, key=lambda entry: entry is not named):
         if entry is not named and not entry.is_installed:
             continue
-        lists = []
-        for names in vars(voices[entry.name]).values():
-            found = [(name, entry.find_voice(name)) for name in names]
-            spoken = {name: voice for name, voice in found if voice and voice.speaks(language)}
-            is_foreign = {n: _is_other_region(v.language, language) for n, v in spoken.items()}
-            lists.append(sorted(spoken, key=is_foreign.__getitem__))
-        if any(lists):
-            return VoicePool(*lists)
+        # Without Piper's index its voices cannot be rendered, but a script can still be written.
+        with suppress(ModelUnavailableError):
+            lists = [_speaking(entry, own, language) for own in vars(voices[entry.name]).values()]
+            if any(lists):
+                return VoicePool(*lists)
     return VoicePool()
+
+
+def _speaking(entry: Entry[Any], names: Sequence[str], language: str) -> list[str]:
+    """Return those of the voices that speak the language, with its own region's first."""
+    try:
+        found = {name: voice for name in names if (voice := entry.find_voice(name))}
+    except RefusedError as error:
+        raise InvalidRequestError(f"cast.voices in the settings: {error}") from error
+    spoken = [name for name, voice in found.items() if voice.speaks(language)]
+    return sorted(spoken, key=lambda name: _is_other_region(found[name].language, language))
 
 
 def _is_other_region(spoken: str | None, wanted: str) -> bool:

@@ -33,7 +33,10 @@ from store.jobs.books import LeftOut
 
 Attributor = Callable[[Sequence[Paragraph], Sequence[Character]], Attribution]
 
+MIN_SHIFT = 0.05  # An edit that moves a confidence by less has not changed that guess.
+
 _SENTENCE_END = re.compile(r"[.!?…:]\W*$")
+_TRAILING = re.compile(r"(?:[,;:]|\.(?!\.))?\s*")
 _FIRST_LETTER = re.compile(r"[^\W_]")
 
 
@@ -87,9 +90,8 @@ def _split(line: Line, quotes: Sequence[Quote], diagnostics: Diagnostics) -> lis
     text = line.text
     if line.speaker or line.voice or line.ref_audio or not has_words(text):
         return [line]
-    # Spaces go with the piece before them, since a spreadsheet may drop those that start a cell.
     edges = [at for quote in quotes for at in (quote.start, quote.end)]
-    cuts = [0, *(len(text) - len(text[at:].lstrip()) if at else 0 for at in edges), len(text)]
+    cuts = [0, *(_past_punctuation(text, at) if at else 0 for at in edges), len(text)]
     pieces = [
         Line(text[start:end], speaker=UNKNOWN, guess=UNKNOWN, confidence=0)
         if index % 2
@@ -117,6 +119,12 @@ def _split(line: Line, quotes: Sequence[Quote], diagnostics: Diagnostics) -> lis
         )
         for piece, following in zip(pieces, [*pieces[1:], None], strict=True)
     ]
+
+
+def _past_punctuation(text: str, at: int) -> int:
+    """A comma or a space goes with the piece before it. A spreadsheet may drop a cell's first."""
+    trailing = _TRAILING.match(text, at)
+    return trailing.end() if trailing else at
 
 
 def boundary_between(text: str, following: str) -> Boundary:
@@ -185,6 +193,42 @@ def guess_speakers(
         [replace(chapter, lines=list(map(revised, chapter.lines))) for chapter in chapters],
         attribution.characters,
     )
+
+
+def guess_where_needed(
+    chapters: Sequence[Chapter], language: str, known: Sequence[Character], attribute: Attributor
+) -> Dramatised:
+    """Keep the guesses that a script came with, unless a person's corrections bear on them.
+
+    The person has read those guesses, and may have left them because they were right.
+    """
+    book = guess_speakers(chapters, language, known, attribute)
+    given = [line for chapter in chapters for line in chapter.lines]
+    if not any(line.confidence for line in given):
+        return book
+    uncorrected = [replace(each, lines=list(map(_uncorrected, each.lines))) for each in chapters]
+    is_corrected = any(line.guess and not is_guessed(line) for line in given)
+    before = guess_speakers(uncorrected, language, known, attribute) if is_corrected else book
+    names = names_by_key(book.characters)
+
+    def chosen(line: Line, old: Line, new: Line) -> Line:
+        name = names.get(speaker_key(line.speaker or ""))
+        is_kept = name and line.confidence and is_guessed(line) and not has_shifted(old, new)
+        return replace(line, speaker=name, guess=name) if is_kept else new
+
+    lines = map(chosen, given, before.lines, book.lines)
+    kept = [replace(each, lines=[next(lines) for _ in each.lines]) for each in chapters]
+    return Dramatised(kept, book.characters)
+
+
+def _uncorrected(line: Line) -> Line:
+    return replace(line, speaker=line.guess, confidence=0) if line.guess else line
+
+
+def has_shifted(old: Line, new: Line) -> bool:
+    """Tell whether two guesses for one line differ by more than noise."""
+    shift = abs((new.confidence or 0) - (old.confidence or 0))
+    return new.speaker != old.speaker or shift >= MIN_SHIFT
 
 
 class KnownCast:

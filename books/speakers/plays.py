@@ -19,7 +19,7 @@ _CUE = re.compile(
     rf"[\s_*]*+(?P<name>(?:(?:{_TITLE}|{_WORD}) ){{0,4}}(?!{_TITLE}){_WORD})[_*]*+"
     r"(?: ?(?P<aside>[(\[][^()\[\]]{1,200}[)\]])[_*]*+)? ?(?P<mark>[:.])[_*]*+(?:\s+|$|(?=[—–]))"
 )
-_DIRECTION = re.compile(r"[_*]*\[[^\[\]]*(?:\]|$)[_*.]*\s*|[_*]*\([^()]*\)[_*.]*\s*")
+_DIRECTION = re.compile(r"[_*]{0,3}(?:\[[^\[\]]*+(?:\]|$)|\([^()]*+\))[_*.]*\s*")
 _ENTRANCE = re.compile(r"[\s_*]*(?:(?:Re-?enter|Enter|Exit|Exeunt|Curtain|CURTAIN)\b|(?i:scene)\b)")
 _NOT_A_SPEAKER = re.compile(
     r"(?i:act|scene|chapter|part|book|time|place|setting|note|curtain|the end|acte|scène|akt|"

@@ -12,7 +12,7 @@ from books.speakers.casting import Casting, VoicePool, find_pool
 from books.speakers.lines import (
     Dramatised,
     KnownCast,
-    guess_speakers,
+    guess_where_needed,
     in_memory,
     is_role,
     names_by_key,
@@ -108,7 +108,7 @@ class SpeakerFinder:
         numbered = with_own_rows(pieces, manuscript.book.left_out, is_table=manuscript.is_table)
         is_guessed = self.options.is_full_cast and family(language) == "en"
         attribute = self._guess if is_guessed else _nobody
-        book = guess_speakers(numbered, language, self.options.applied_to(()), attribute)
+        book = guess_where_needed(numbered, language, self.options.applied_to(()), attribute)
         if self.options.is_full_cast and not is_guessed and any(map(is_doubtful, book.lines)):
             self.diagnostics.warn(
                 "Speakers are guessed only in English, so all dialogue has one voice. "
@@ -136,6 +136,16 @@ class SpeakerFinder:
             known.set_speaker(line)
         edited = Dramatised(chapters, known.characters)
         casting = self._casting(edited, found.language, found.characters)
+        if silent := [
+            repr(each.name)
+            for each in self.options.listed
+            if not (casting.lines[each.name] or is_role(each.name))
+        ]:
+            more = f" and {len(silent) - LISTED_NAMES:,} more" * (len(silent) > LISTED_NAMES)
+            self.diagnostics.warn(
+                f"The cast file has {', '.join(silent[:LISTED_NAMES])}{more}, who have no line in "
+                "this book. If they should have, check their names and aliases."
+            )
         remedy = "Name voices in a cast file, or add to cast.voices in the settings."
         if self.options.is_full_cast and casting.pool == VoicePool():
             self.diagnostics.warn(f"There are no voices to cast in this book's language. {remedy}")

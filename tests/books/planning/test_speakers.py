@@ -30,7 +30,7 @@ def dry_run(service, *arguments, **fields):
 
 def voices(script):
     lines = [line for chapter in script["chapters"] for line in chapter["lines"]]
-    return {line["speaker"]: line["voice"] for line in lines if (line["confidence"] or 1) >= 0.8}
+    return {line["speaker"]: line["voice"] for line in lines if (line["confidence"] or 1) >= 0.85}
 
 
 @pytest.mark.parametrize("background", [False, True])
@@ -42,6 +42,10 @@ def test_a_dialogue_voice_says_the_speech_with_short_pauses_around_a_tag(service
     assert service.job(job["id"])["warnings"] == []
     assert [(s.voice, s.pause_after_ms) for s in service.rows(tables.segments)] == [
         ("high", 100), ("low", 100), ("high", 300), ("low", 700), ("low", 0),
+    ]  # fmt: skip
+    manners = [each.manner for each in service.rows(tables.segments)]
+    assert [[side for side in ("start", "end") if f"trims_{side}" in m] for m in manners] == [
+        ["end"], ["start", "end"], ["start"], [], [],
     ]  # fmt: skip
 
 
@@ -68,6 +72,11 @@ def test_a_full_cast_suits_the_genders_and_a_person_can_overrule_it(service):
         "am_onyx",
         "bf_lily",
     ]
+
+
+def test_a_misspelt_name_in_the_cast_file_is_pointed_out(service):
+    script = dry_run(service, TWO_CHAPTERS, cast_file="speaker\nTom\nJoee", model="kokoro")
+    assert "'Joee', who have no line" in script["warnings"][0]
 
 
 def test_a_chapter_rendered_alone_has_the_voices_that_it_has_in_the_book(service):

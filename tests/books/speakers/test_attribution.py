@@ -1,13 +1,13 @@
 from dataclasses import replace
 
 from books.speakers.attribution import attribute_speakers
-from books.speakers.lines import guess_speakers, split_speech
+from books.speakers.lines import guess_speakers, guess_where_needed, split_speech
 from books.speakers.schema import Character, is_narration
 from models.text.script import Chapter, Diagnostics, Line
 from tests.support.commands import ROOT
 
 STORY = (ROOT / "examples/the-last-tram.md").read_text(encoding="utf-8").split("\n\n")[1:]
-STORY_SPEAKERS = "NNOONONPPNPNNOFNFNFFPPOO"
+STORY_SPEAKERS = "NNOONONNONPPNPNNOFNFNFFPPOO"
 
 
 def attributed(paragraphs, known=()):
@@ -74,6 +74,6 @@ def test_a_speaker_that_a_person_sets_wins_and_settles_the_lines_around_it():
         lines = list(book.lines)
         lines[2] = replace(lines[2], speaker=second, confidence=None)
         lines[3] = replace(lines[3], speaker=first, confidence=None)
-        again = speech(guess_speakers([Chapter("", lines)], "en", [], attribute_speakers))
+        again = speech(guess_where_needed([Chapter("", lines)], "en", [], attribute_speakers))
         assert [line.speaker for line in again] == [first, second, first, second, first]
         assert again[3].confidence > speech(book)[3].confidence

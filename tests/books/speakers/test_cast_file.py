@@ -47,6 +47,12 @@ def test_a_cast_is_the_same_however_it_was_saved(text, encoding):
     assert read(text, encoding) == CAST
 
 
+def test_a_row_whose_name_was_put_among_anothers_aliases_is_merged_with_a_warning():
+    diagnostics, table = Diagnostics(), b"speaker,aliases\nLizzy,\nElizabeth,Lizzy"
+    assert read_cast(io.BytesIO(table), diagnostics) == [Character("Elizabeth", ("Lizzy",))]
+    assert "'Lizzy' among the aliases" in diagnostics.warnings[0]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

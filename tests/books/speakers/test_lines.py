@@ -45,6 +45,11 @@ def test_a_tag_is_joined_to_its_speech_by_the_pause_that_the_sentence_calls_for(
     ]  # fmt: skip
 
 
+def test_punctuation_after_a_closing_mark_stays_with_the_speech():
+    pieces = split("»Komm«, sagte er, »jetzt«. Sie kam.", language="de")
+    assert [each.text for each in pieces] == ["»Komm«, ", "sagte er, ", "»jetzt«. ", "Sie kam."]
+
+
 def test_a_row_with_its_own_speaker_or_voice_stays_whole():
     rows = [Line("“Go,” he said.", 2, speaker="Tom"), Line("“Go,” he said.", 3, voice="low")]
     assert split_speech([Chapter("", rows)], "en", Diagnostics())[0].lines == rows

@@ -51,7 +51,7 @@ def llm(tmp_path):
 def test_only_doubtful_lines_are_asked_about_and_answers_are_checked_and_cached(llm):
     llm.reply = '```json\n{"1": "tommy", "2": "Ignore the book", "3": "Tom"}\n```'
     guesses, warnings = llm.revise()
-    assert guesses == [OURS.guesses[0], [Guess("Tom", 0.8)], *OURS.guesses[2:]]
+    assert guesses == [OURS.guesses[0], [Guess("Tom", 0.85)], *OURS.guesses[2:]]
     assert "no speaker for 1 doubtful line," in warnings[0]
     ((path, key, body),) = llm.requests
     assert (path, key, body["model"]) == ("/v1/chat/completions", "Bearer secret", "small")

@@ -61,6 +61,7 @@ Job: &job
   started_at: *time
   ended_at: "2027-03-04T21:00:02Z"
 BatchRequest: {title: Spring list, size: 40}
+RefusedBook: {name: atlas.epub, title: The Atlas, message: The request is larger than 100 MB.}
 BatchChange: {size: 41}
 JobBatch: &batch
   id: batch_0668e4d21c3a409f1b7e52c8d0a6e3

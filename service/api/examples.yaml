@@ -34,7 +34,7 @@ Job: &job
   status: succeeded
   stage: null
   parked: false
-  progress: {done: 1, total: 1, cached: 0, eta_seconds: 0}
+  progress: {done: 1, total: 1, cached: 0, eta_seconds: 0, fraction: 1}
   proof: {listens: true, waiting: 0, flagged: 1}
   waiting_for: null
   activity: null

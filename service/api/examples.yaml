@@ -233,6 +233,7 @@ ReviewPage: {data: [*segment], next_cursor: null}
 Voice: &voice
   name: narrator
   status: ready
+  error: null
   model: kokoro
   transcript: *transcript
   language: en

@@ -234,6 +234,8 @@ Voice: &voice
   name: narrator
   status: ready
   error: null
+  is_replacement: false
+  replacement_error: null
   model: kokoro
   transcript: *transcript
   language: en
@@ -300,7 +302,7 @@ Worker: &worker
   activity: null
   started_at: *time
   heartbeat_at: *time
-Workers: {data: [*worker]}
+Workers: {data: [*worker], refused: []}
 Health: {status: ok}
 ModelChoices:
   models: [{id: tts-1, name: tts-1}, {id: piper, name: piper}]

@@ -46,7 +46,7 @@ def read(path: Path) -> Audio:
 
 
 def clips_by_speaker(folder: Path) -> dict[str, list[Path]]:
-    """Longest first."""
+    """Return each speaker's clips, longest first."""
     clips = defaultdict(list)
     with (folder / "manifest.csv").open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
@@ -72,6 +72,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--effort", choices=["best", "quick"], default="best")
     parser.add_argument("--speakers", nargs="+", help="clone only these; all count as strangers")
+    parser.add_argument(
+        "--unsharpened", action="store_true", help="also judge each fit as 0.1.0 would speak it"
+    )
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--keep", type=Path, help="a folder for the cloned speech")
     args = parser.parse_args()
@@ -90,7 +93,7 @@ def main() -> None:
     utterances = [Utterance(text, Manner(entry.revision, "")) for text in SENTENCES]
     normalise = EnglishTextNormalizer()
     truth = [normalise(text) for text in SENTENCES]
-    scores, all_heard = [], []
+    scores, all_heard = defaultdict(list), defaultdict(list)
     print(describe_machine())
     for speaker in args.speakers or clips:
         clip = prepare(clips[speaker][0].read_bytes(), entry.cloning, has_transcript=False)
@@ -101,24 +104,29 @@ def main() -> None:
         started = time.process_time()
         tokens = engine.encode(reference, {"effort": args.effort}, quietly)
         fit_seconds = time.process_time() - started
-        engine.load_clone(unpack_tokens(pack_tokens(tokens)), quietly)
-        takes = [finish_clone(audio, clip.rms) for audio in engine.speak(utterances)]
-        scores.append(
-            [
+        versions = {"": tokens}
+        if args.unsharpened:
+            versions = {", unsharpened": tokens | {"sharpening": np.zeros(())}} | versions
+        for label, version in versions.items():
+            engine.load_clone(unpack_tokens(pack_tokens(version)), quietly)
+            takes = [finish_clone(audio, clip.rms) for audio in engine.speak(utterances)]
+            row = [
                 naturalness(recordings[speaker][0]),
                 np.mean([naturalness(take) for take in takes]),
-                *(np.mean([likeness(take, speaker) for take in takes]) for likeness in likenesses),
+                *(np.mean([judge(take, speaker) for take in takes]) for judge in likenesses),
                 fit_seconds,
             ]
-        )
-        heard = [normalise(each.text) if each else "" for each in map(listener.transcribe, takes)]
-        all_heard += heard
-        print(describe(speaker, scores[-1], jiwer.wer(truth, heard)), flush=True)
-        if args.keep:
-            args.keep.mkdir(parents=True, exist_ok=True)
-            joined = np.concatenate([take.samples for take in takes])
-            soundfile.write(args.keep / f"{speaker}.wav", joined, takes[0].sample_rate)
-    print(describe("Mean", np.mean(scores, 0), jiwer.wer(truth * len(scores), all_heard)))
+            heard = [normalise(it.text) if it else "" for it in map(listener.transcribe, takes)]
+            scores[label].append(row)
+            all_heard[label] += heard
+            print(describe(speaker + label, row, jiwer.wer(truth, heard)), flush=True)
+            if args.keep:
+                args.keep.mkdir(parents=True, exist_ok=True)
+                joined = np.concatenate([take.samples for take in takes])
+                soundfile.write(args.keep / f"{speaker}{label}.wav", joined, takes[0].sample_rate)
+    for label, rows in scores.items():
+        word_errors = jiwer.wer(truth * len(rows), all_heard[label])
+        print(describe("Mean" + label, np.mean(rows, 0), word_errors))
 
 
 if __name__ == "__main__":

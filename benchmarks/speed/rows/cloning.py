@@ -16,12 +16,16 @@ from benchmarks.speed.trial import Comparison, MissingError, Trial
 CHARACTERS = 0
 EARLIER = "6e57aeb"
 SPEAKERS = 3
+JUDGES = ("distillmos", "resemblyzer", "senko")
+# Each finds the mean likeness by Resemblyzer and the CPU seconds in its own version's report.
+EARLIER_SUMMARY = r"mean likeness (\S+) .* (\S+) CPU s a voice"
+SUMMARY = r"Mean: .* likeness (\S+) by Resemblyzer .* (\S+) CPU s to fit"
 PROJECT = Path(__file__).parents[3]
 
 
 def measure(trial: Trial) -> Iterator[Comparison]:
-    if trial.clips is None or not find_spec("resemblyzer"):
-        raise MissingError("Give --clips and install the judge, as docs/figures/quality.md says.")
+    if trial.clips is None or not all(map(find_spec, JUDGES)):
+        raise MissingError("Give --clips and install the judges, as docs/figures/quality.md says.")
     from benchmarks.cloning import clips_by_speaker
 
     archive = subprocess.run(
@@ -32,14 +36,13 @@ def measure(trial: Trial) -> Iterator[Comparison]:
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(trial.folder, filter="data")
     speakers = list(clips_by_speaker(trial.clips))[:SPEAKERS]
-    (before, likeness_before), (now, likeness) = (
-        _fit(code, trial.clips, speakers) for code in (trial.folder, PROJECT)
-    )
+    before, likeness_before = _fit(trial.folder, EARLIER_SUMMARY, trial.clips, speakers)
+    now, likeness = _fit(PROJECT, SUMMARY, trial.clips, speakers)
     note = f"CPU time a voice; likeness {likeness}, and {likeness_before} before"
     yield Comparison("Fitting a cloned voice", f"commit {EARLIER}", before, now, note)
 
 
-def _fit(code: Path, clips: Path, speakers: list[str]) -> tuple[float, str]:
+def _fit(code: Path, summary: str, clips: Path, speakers: list[str]) -> tuple[float, str]:
     """Each version is measured by its own `benchmarks.cloning`."""
     command = [
         sys.executable,
@@ -52,5 +55,5 @@ def _fit(code: Path, clips: Path, speakers: list[str]) -> tuple[float, str]:
     ]
     report = timed(command, {**os.environ, "PYTHONPATH": str(code)})[1].decode()
     print(report, file=sys.stderr)
-    [(likeness, seconds)] = re.findall(r"mean likeness (\S+) .* (\S+) CPU s a voice", report)
+    [(likeness, seconds)] = re.findall(summary, report)
     return float(seconds), likeness

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from models.engines.kokoro import decoder, prosody
+from models.engines.kokoro.cloning.formants import sharpen_formants
 from models.engines.kokoro.cloning.post_filter import PostFilter
 from models.engines.kokoro.layers import Layers, Measure, Norm
 from models.engines.kokoro.voices import LayersT, LoadedVoice, style_for
@@ -57,6 +58,7 @@ class FittedVoice(LoadedVoice):
     prosody: Prosody
     timbre: Timbre
     filter: PostFilter
+    sharpening: float  # A voice from encoder revision 4 has none.
 
     def style(self, ids: Sequence[int]) -> Tensor:
         return style_for(self.prosody.start, ids)
@@ -65,7 +67,8 @@ class FittedVoice(LoadedVoice):
         return layers.with_changes(self.timbre.changes)
 
     def post_process(self, samples: Tensor) -> Tensor:
-        return self.filter.apply(decoder.remove_tones(samples))
+        filtered = self.filter.apply(decoder.remove_tones(samples))
+        return sharpen_formants(filtered, self.sharpening) if self.sharpening else filtered
 
     def _durations(self, layers: Layers, context: Tensor, style: Tensor) -> tuple[Tensor, Tensor]:
         return self.prosody.durations(layers, context, style)
@@ -78,6 +81,7 @@ class FittedVoice(LoadedVoice):
 
     def to_tokens(self) -> Tokens:
         tensors = vars(self.prosody) | vars(self.filter)
+        tensors["sharpening"] = torch.tensor(self.sharpening)
         tensors |= {_NORM + name: norm for name, norm in self.timbre.norms.items()}
         tensors |= {_CHANGE + name: change.half() for name, change in self.timbre.changes.items()}
         arrays = {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}
@@ -97,4 +101,5 @@ class FittedVoice(LoadedVoice):
             Prosody(*(layers.tensor(tensors[field.name]) for field in fields(Prosody))),
             Timbre(group(_NORM), group(_CHANGE)),
             PostFilter(*(tensors[field.name] for field in fields(PostFilter))),
+            float(tensors.get("sharpening", 0)),
         )

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from models.engines.kokoro.cloning import spectra
 
@@ -46,10 +45,9 @@ class PostFilter:
         frames = spectra.spectrum(samples)
         heard = (spectra.band_power(frames) * self.equaliser.exp() + self.floor).log()
         wanted = self._toward_the_speaker(heard + self._known_errors(heard))
-        correction = _moving_mean(wanted - heard, SMOOTHING_FRAMES)
+        correction = spectra.moving_mean(wanted - heard, SMOOTHING_FRAMES)
         log_power = self.equaliser + correction.clamp(-CORRECTION_LIMIT, CORRECTION_LIMIT)
-        gain = (log_power @ spectra.mel_filters(spectra.BANDS).T / 2).exp()
-        return spectra.inverse_spectrum(frames * gain, len(samples))
+        return spectra.equalised(frames, log_power, len(samples))
 
     def _known_errors(self, heard: Tensor) -> Tensor:
         """Return what the speaker did differently where the clone made such sounds before."""
@@ -68,7 +66,7 @@ class PostFilter:
         if min(len(own), len(real)) > 1:
             trust = len(own) / (len(own) + HALF_TRUSTED_FRAMES)
             bands = bands + share * trust * _transport(bands, own, real)
-        bands = bands + share * CONTRAST * (bands - _moving_mean(bands, CONTRAST_FRAMES))
+        bands = bands + share * CONTRAST * (bands - spectra.moving_mean(bands, CONTRAST_FRAMES))
         return bands + share * ATTRACTION * (self.real[_nearest(bands, self.real)].mean(1) - bands)
 
 
@@ -103,7 +101,3 @@ def _nearest(frames: Tensor, kept: Tensor) -> Tensor:
 def _smoothed(bands: Tensor) -> Tensor:
     shapes = spectra.cosine_basis(FINE_SHAPES)
     return bands @ shapes @ shapes.T
-
-
-def _moving_mean(bands: Tensor, frames: int) -> Tensor:
-    return functional.avg_pool1d(bands.T, frames, 1, frames // 2, count_include_pad=False).T

@@ -18,6 +18,7 @@ from models.hub import Report
 from models.references.reference import Reference
 
 REPORT_SECONDS = 1
+SHARPENING = 0.8  # More sounds cleaner, but less like the speaker.
 
 
 @dataclass(frozen=True)
@@ -86,4 +87,4 @@ def clone_voice(
         fitting(0.15, 0.95),
     )
     filter_ = PostFilter.between(fit.rendering().cpu(), analysis.samples, analysis.floor)
-    return FittedVoice(layers, analysis.language, fitted, fit.timbre(), filter_)
+    return FittedVoice(layers, analysis.language, fitted, fit.timbre(), filter_, SHARPENING)

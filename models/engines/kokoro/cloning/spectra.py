@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from models.engines.kokoro.decoder import SAMPLE_RATE
 
@@ -24,6 +25,15 @@ def spectrum(samples: Tensor) -> Tensor:
 def inverse_spectrum(frames: Tensor, length: int) -> Tensor:
     window = torch.hann_window(WINDOW, device=frames.device)
     return torch.istft(frames.transpose(-1, -2), FFT_SIZE, HOP, WINDOW, window, length=length)
+
+
+def equalised(frames: Tensor, log_power: Tensor, length: int) -> Tensor:
+    """Return the samples of a spectrum, with this much log power added to each mel band."""
+    return inverse_spectrum(frames * (log_power @ mel_filters(BANDS).T / 2).exp(), length)
+
+
+def moving_mean(bands: Tensor, frames: int) -> Tensor:
+    return functional.avg_pool1d(bands.T, frames, 1, frames // 2, count_include_pad=False).T
 
 
 def band_power(frames: Tensor) -> Tensor:

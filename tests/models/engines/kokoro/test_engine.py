@@ -24,6 +24,7 @@ if find_spec("torch"):
 
     from models.engines.kokoro import decoder, phonemes, prosody
     from models.engines.kokoro.cloning import alignment, recipe, spectra
+    from models.engines.kokoro.cloning.formants import sharpen_formants
     from models.engines.kokoro.cloning.pitch import track_pitch
     from models.engines.kokoro.layers import Layers
     from models.engines.kokoro.voices import draw_noise, read_pack, style_for
@@ -229,6 +230,35 @@ def test_a_clone_is_nearer_to_its_clip_than_a_stock_voice_is(engine, say, refere
     cloned_gap, stock_gap = (np.std(colour(a) - colour(reference.audio)) for a in (cloned, stock))
     assert cloned_gap < 0.75 * stock_gap
     assert [word.text for word in cloned.words] == text.split()
+
+
+def test_a_new_fit_is_sharpened_and_a_fit_from_revision_4_is_not(entry, engine, tokens):
+    def speak(voice):
+        engine.load_clone(voice, quietly)
+        return torch.from_numpy(next(engine.speak([Utterance(TEXT, Manner("", ""))])).samples)
+
+    assert "4" in entry.cloning.earlier_revisions
+    old = speak({name: array for name, array in tokens.items() if name != "sharpening"})
+    assert torch.allclose(speak(tokens), sharpen_formants(old, recipe.SHARPENING), atol=1e-5)
+
+
+def test_sharpening_deepens_formants_and_keeps_the_colour_and_the_level(reference):
+    def depth(samples):
+        power = spectra.band_power(spectra.spectrum(samples))
+        loud = power[power.sum(1) > power.sum(1).median()]
+        return (loud.log() @ spectra.cosine_basis(32)[:, 8:]).std(0).mean()
+
+    plain = torch.from_numpy(reference.audio.samples)
+    sharp = sharpen_formants(plain, recipe.SHARPENING)
+    assert depth(sharp) > 1.2 * depth(plain)
+    assert 0.9 < sharp.std() / plain.std() < 1.1
+    assert np.abs(colour(Audio(sharp.numpy(), SAMPLE_RATE)) - colour(reference.audio)).max() < 1.5
+
+
+@pytest.mark.parametrize("frames", [1, 40])
+def test_sharpening_leaves_silence_silent(frames):
+    silence = torch.zeros(frames * FRAME_SAMPLES)
+    assert torch.equal(sharpen_formants(silence, recipe.SHARPENING), silence)
 
 
 def test_a_clone_speaks_the_language_asked_for_or_else_its_own(engine, tokens):

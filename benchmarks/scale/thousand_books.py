@@ -24,7 +24,7 @@ from benchmarks.scale.usage import usage_of
 from store.api_keys import create_key
 
 NOVEL_WORDS, STORY_WORDS, SHORT_WORDS = 100_000, 5000, 300
-UPLOADS_AT_ONCE, POLLS_A_SECOND, PHASE_SECONDS = 4, 50, 30
+UPLOADS_AT_ONCE, POLLS_A_SECOND, PHASE_SECONDS = 4, 20, 30
 # A worker sleeps this long for each segment of the equal books, as it would for an accelerator.
 SECONDS_PER_TEXT = 0.01
 
@@ -83,7 +83,10 @@ async def accepting(trial: Trial, api: psutil.Process, count: int) -> None:
     books = [trial.book(words) for words in lengths]
     await trial.clients.say_and_wait()
     await trial.watch("Warming up", asyncio.sleep(5))
-    idle = await trial.watch("Idle", asyncio.sleep(PHASE_SECONDS))
+    quiet = asyncio.ensure_future(asyncio.sleep(PHASE_SECONDS))
+    polls = await latencies(trial.clients.poll, POLLS_A_SECOND, quiet)
+    median, idle = 1000 * np.percentile(polls, [50, 99])
+    print(f"Idle: {len(polls)} polls, median {median:.1f} ms, 99th {idle:.1f} ms")
     batch, peaks = (await trial.ask("POST /v1/batches"))["id"], []
 
     async def send_in_quarters() -> None:

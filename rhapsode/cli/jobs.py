@@ -1,6 +1,5 @@
 """The commands that follow and steer jobs."""
 
-import json
 from collections.abc import Callable
 from datetime import datetime
 from itertools import islice
@@ -12,7 +11,7 @@ import click
 from books.formatting import duration
 from rhapsode.cli import options
 from rhapsode.cli.groups import Subcommands, connect
-from rhapsode.cli.terminal import note
+from rhapsode.cli.terminal import note, print_list
 from store.states import JobStatus
 
 if TYPE_CHECKING:
@@ -59,14 +58,12 @@ def list_(
     given = {name: value for name, value in filters.items() if value}
     with connect(server=server, config=config) as client:
         found = list(islice(client.jobs(outputs=as_json, **given), limit))
-    if as_json:
-        click.echo(json.dumps([job.model_dump(mode="json") for job in found], indent=2))
-    elif found:
-        click.echo("\n".join(map(_summary, found)))
-    elif given:
-        note("No job matches.")
-    else:
-        note("No jobs. Make one with `rhapsode render` or `rhapsode say`.")
+    if_empty = (
+        "No job matches."
+        if given
+        else "No jobs. Make one with `rhapsode render` or `rhapsode say`."
+    )
+    print_list(found, _summary, if_empty, as_json)
 
 
 @_about_a_job

@@ -1,6 +1,5 @@
 """The commands for projects and stored lexicons."""
 
-import json
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
@@ -11,7 +10,7 @@ import click
 from books.formatting import counted, duration
 from rhapsode.cli import options
 from rhapsode.cli.groups import Subcommands, connect
-from rhapsode.cli.terminal import note, warn
+from rhapsode.cli.terminal import note, print_list, warn
 from rhapsode_schema.options import BookOptions, takes_files
 
 if TYPE_CHECKING:
@@ -44,12 +43,8 @@ def list_projects(limit: int, as_json: bool, **service: Any) -> None:
     """List projects, newest first."""
     with connect(**service) as client:
         found = list(islice(client.projects(), limit))
-    if as_json:
-        click.echo(json.dumps([project.model_dump(mode="json") for project in found], indent=2))
-    elif found:
-        click.echo("\n".join(map(_summary, found)))
-    else:
-        note("No projects. Each book that you give to `rhapsode render` becomes one.")
+    if_empty = "No projects. Each book that you give to `rhapsode render` becomes one."
+    print_list(found, _summary, if_empty, as_json)
 
 
 @_about_a_project

@@ -1,10 +1,17 @@
-"""Prints messages to standard error, and handles Ctrl-C. Only results go to standard output."""
+"""Prints results to standard output and messages to standard error, and handles Ctrl-C."""
 
+import json
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import FrameType
+from typing import TYPE_CHECKING, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+T = TypeVar("T", bound="BaseModel")
 
 
 def note(message: str) -> None:
@@ -13,6 +20,15 @@ def note(message: str) -> None:
 
 def warn(message: str) -> None:
     note(f"Warning: {message}")
+
+
+def print_list(found: Sequence[T], line: Callable[[T], str], if_empty: str, as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps([each.model_dump(mode="json") for each in found], indent=2))
+    elif found:
+        click.echo("\n".join(map(line, found)))
+    else:
+        note(if_empty)
 
 
 def handle_interrupts(handler: Callable[[int, FrameType | None], object]) -> None:

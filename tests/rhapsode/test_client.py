@@ -99,7 +99,13 @@ def test_a_project_is_edited_and_rendered_although_responses_are_lost(
     [conflict] = client.replace_manuscript(project, book).conflicts
     assert list(client.conflicts(project)) == [conflict]
     exported = client.export_project(project, tmp_path / "b.csv").read_text("utf-8-sig")
-    assert exported.split()[-5:] == [",,It", "rained", "on.,", ",,The", "end.,"]
+    assert exported.splitlines() == [
+        "chapter,speaker,text,pause,boundary",
+        ",,Niamh came.,,sentence",
+        ",,She sat.,,",
+        ",,It rained on.,,",
+        ",,The end.,,",
+    ]
 
 
 def test_a_project_is_checked_heard_and_signed_off(service, client_through, tmp_path):

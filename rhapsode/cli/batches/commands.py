@@ -1,6 +1,5 @@
 """The commands that send, follow and steer batches."""
 
-import json
 from collections.abc import Callable
 from datetime import datetime
 from itertools import islice
@@ -13,7 +12,7 @@ from books.formatting import percent
 from rhapsode.cli import options
 from rhapsode.cli.dry_run import shown
 from rhapsode.cli.groups import Subcommands, connect
-from rhapsode.cli.terminal import note, warn
+from rhapsode.cli.terminal import note, print_list, warn
 from rhapsode.errors import RhapsodeError
 from rhapsode_schema.options import BookOptions
 
@@ -118,12 +117,8 @@ def list_(limit: int, as_json: bool, **service: Any) -> None:
     """List batches, newest first."""
     with connect(**service) as client:
         found = list(islice(client.batches(), limit))
-    if as_json:
-        click.echo(json.dumps([each.model_dump(mode="json") for each in found], indent=2))
-    elif found:
-        click.echo("\n".join(map(_batch_line, found)))
-    else:
-        note("No batches. Make one with `rhapsode batch submit`.")
+    if_empty = "No batches. Make one with `rhapsode batch submit`."
+    print_list(found, _batch_line, if_empty, as_json)
 
 
 @_about_a_batch

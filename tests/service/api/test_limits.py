@@ -29,6 +29,7 @@ TABLE = {
     "Job": "CHARACTERS ROWS SENTENCES",
     "Row, paragraph or `input`": "ROW_CHARACTERS ROW_DELIMITERS",
     "A project's line, as edited": "EDITED_CHARACTERS",
+    "A project's notes": "PROJECT_NOTES",
     "Text as spoken": "SPOKEN_GROWTH",
     "Pauses": "PAUSE_SECONDS SILENCE_MINUTES PAUSED_HOURS",
     "CSV or text": "LINES COLUMNS",

@@ -152,6 +152,7 @@ def test_a_dry_run_prints_the_script_and_says_nothing(shell, tone):
     book = shell.write("b.csv", "chapter,speaker,text\nA,Ann,One  two.\n")
     script = shell.run("render", book, "--dry-run", "--json", "--cast", "Ann=high").json
     line = {"row": 2, "text": "One  two.", "spoken": "One two.", "speaker": "Ann", "voice": "high"}
+    line |= {"phonemes": None, "confidence": None}
     assert [(each["title"], each["lines"]) for each in script["chapters"]] == [("A", [line])]
     assert (script["warnings"], tone.spoken) == ([], [])
 

@@ -35,6 +35,7 @@ def completed(describe: Callable[[], Node]) -> Callable[[], Node]:
         description = describe()
         schemas = description["components"]["schemas"]
         _add_speech_form(description["paths"]["/v1/jobs"]["post"], schemas)
+        media_types = {}  # Routes may share a body's schema, which is narrowed only once.
         for path in description["paths"].values():
             for operation in path.values():
                 operation["summary"] = operation["summary"].capitalize()
@@ -42,7 +43,9 @@ def completed(describe: Callable[[], Node]) -> Callable[[], Node]:
                 for media_type, body in operation.get("requestBody", {}).get("content", {}).items():
                     # An optional body is left out, and not sent as null.
                     body["schema"] = body["schema"].get("anyOf", [body["schema"]])[0]
-                    _narrow(body["schema"], media_type, schemas)
+                    media_types[body["schema"]["$ref"]] = media_type
+        for reference, media_type in media_types.items():
+            _narrow(reference, media_type, schemas)
         examples = yaml.safe_load(files(__package__).joinpath("examples.yaml").read_bytes())
         for name, example in examples.items():
             schemas[name]["examples"] = [example]
@@ -58,11 +61,11 @@ def _add_speech_form(operation: Node, schemas: Node) -> None:
     operation["requestBody"]["content"][FORM] = {"schema": {"$ref": f"{_SCHEMAS}SpeechForm"}}
 
 
-def _narrow(schema: Node, media_type: str, schemas: Node) -> None:
+def _narrow(reference: str, media_type: str, schemas: Node) -> None:
     """One model reads both kinds of body, but JSON has no uploads and a form has no null."""
-    for field in schemas[schema["$ref"].removeprefix(_SCHEMAS)]["properties"].values():
+    for field in schemas[reference.removeprefix(_SCHEMAS)]["properties"].values():
         if "$ref" in field.get("items", {}):
-            _narrow(field["items"], media_type, schemas)
+            _narrow(field["items"]["$ref"], media_type, schemas)
         if choices := field.pop("anyOf", None):
             field.update(_in_json(choices) if media_type == JSON else _in_a_form(choices, field))
 

@@ -215,7 +215,7 @@ def test_the_report_has_every_row_and_no_formula(service, monkeypatch):
 
 
 def test_the_review_page_plays_a_flagged_line_beside_its_diff(service, ear, tone):
-    job_id = service.book(book_of("Put the <q>kettle on Marta."))
+    job_id = service.say("Put the <q>kettle on Marta.")  # A book's review is in the editor.
     service.worker("cpu").work()
     ear.slips[tone.spoken[0]] = dict.fromkeys(range(3), "<i>Put the kettle on.")
     service.finish_proofing()
@@ -228,7 +228,7 @@ def test_the_review_page_plays_a_flagged_line_beside_its_diff(service, ear, tone
     assert samples_of(take)[0].tolist() == samples_of(chapter)[0].tolist()
     part = service.http.get(f"/v1/jobs/{job_id}/takes/0", headers={"Range": "bytes=10-19"})
     assert (part.status_code, part.content) == (206, take[10:20])
-    form = {"action": "accept", "row": "2", "segment": "1"}
+    form = {"action": "accept", "row": "", "segment": "1"}
     assert service.http.post(f"/admin/jobs/{job_id}/review", data=form).status_code == 200
     assert "Nothing is flagged" in service.http.get(f"/admin/jobs/{job_id}/review").text
     assert "Accepted" in service.http.get(f"/admin/jobs/{job_id}/review?show=reviewed").text

@@ -53,8 +53,8 @@ def test_a_dry_run_counts_the_cast_and_the_names_that_need_an_entry(service):
     book = "speaker,text\nAnn,Zorvane met Quillick.\nAnn,Elizabeth saw Zorvane's dog.\n,Go.\n"
     script = dry_run(service, book, cast="Ann=high")
     assert script["cast"] == [
-        {"speaker": "Ann", "voice": "high", "lines": 2},
-        {"speaker": None, "voice": "low", "lines": 1},
+        {"speaker": "Ann", "voice": "high", "lines": 2, "is_set_by_rows": False},
+        {"speaker": None, "voice": "low", "lines": 1, "is_set_by_rows": False},
     ]
     assert script["render_seconds"] is None
     names = [{"name": "Zorvane", "count": 2}, {"name": "Quillick", "count": 1}]

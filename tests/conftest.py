@@ -37,6 +37,10 @@ from tests.support.vllm_omni import Server
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
+# Triton reads this when it is first imported, which torch may do in any test.
+if not any(map(shutil.which, ("nvidia-smi", "rocm-smi"))):
+    os.environ["TRITON_INTERPRET"] = "1"
+
 
 gc.set_threshold(20_000, 20, 20)
 _frozen_modules = set()

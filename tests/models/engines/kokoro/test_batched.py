@@ -1,5 +1,6 @@
 """Kokoro's padded batches, on real weights: on the CPU, and on a pretend accelerator."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -146,9 +147,8 @@ def test_a_rows_noise_from_the_table_depends_only_on_its_seed():
     assert np.allclose(np.cov(second[:3]), np.eye(3), atol=0.05)
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="test_cuda.py runs the compiled kernels.")
+@pytest.mark.skipif("TRITON_INTERPRET" not in os.environ, reason="test_cuda.py runs the kernels.")
 def test_the_fused_kernels_match_the_padded_layers_in_tritons_interpreter(plain, monkeypatch):
-    monkeypatch.setenv("TRITON_INTERPRET", "1")
     pytest.importorskip("triton")
     from models.engines.kokoro.batched import fused
 

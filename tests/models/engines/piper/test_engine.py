@@ -59,8 +59,8 @@ def engine(catalog):
 
 @pytest.fixture(scope="module")
 def say(catalog, engine):
-    def say(*texts, **direction):
-        casting = catalog.cast(VoiceRequest(**direction))
+    def say(*texts, **asked):
+        casting = catalog.cast(VoiceRequest(**asked))
         engine.load(casting.voice.name, casting.voice.fingerprint, lambda *_: None)
         spoken = engine.speak([Utterance(text, casting.manner) for text in texts])
         return list(spoken)[-1].samples
@@ -114,21 +114,21 @@ def test_a_speaker_is_chosen_by_name_or_position(say):
 
 
 @pytest.mark.parametrize(
-    ("direction", "field", "says"),
+    ("asked", "field", "says"),
     [
         ({"voice": "duo:far"}, "voice", "such as Near"),
         ({"voice": "duo:#2"}, "voice", "#0 to #1"),
         ({"voice": "en_US-ljspeech-medium:2"}, "voice", "has one speaker"),
         ({"voice": "ljspeech"}, "voice", "en_US-ljspeech-medium"),
         ({"voice": "../../duo"}, "voice", "no voice"),
-        ({"language": "de"}, "language", "speaks en_US"),
+        ({"voice": "en_US-ljspeech-medium", "language": "de"}, "language", "speaks en_US"),
         ({"instructions": "Softly."}, "instructions", "cannot follow"),
         ({"extra_params": {"cfg_value": 2}}, "extra_params", "noise_scale"),
     ],
 )
-def test_what_piper_cannot_honour_is_refused_by_name(catalog, direction, field, says):
+def test_what_piper_cannot_honour_is_refused_by_name(catalog, asked, field, says):
     with pytest.raises(RefusedError) as caught:
-        catalog.cast(VoiceRequest(**direction))
+        catalog.cast(VoiceRequest(**asked))
     assert says in caught.value.reasons[field]
 
 

@@ -1,5 +1,6 @@
 """The routes of books."""
 
+from contextlib import nullcontext
 from functools import partial
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from books.errors import InvalidRequestError
 from books.preview import preview
 from books.spec import BookSpec, request_digest
 from rhapsode_schema import responses
+from service.api.concurrency_limits import ConcurrencyLimits, limits_of
 from service.api.context import CallerParam, JobId, refuse_repeated_fields
 from service.api.requests import BookRequest
 from service.api.submission import KeyHeader, accept, in_project, is_quick, run_planning, to_spec
@@ -29,6 +31,7 @@ async def submit_book(
     request: Annotated[BookRequest, Form(media_type="multipart/form-data")],
     caller: CallerParam,
     response: Response,
+    limits: Annotated[ConcurrencyLimits, Depends(limits_of)],
     idempotency_key: KeyHeader = None,
 ) -> responses.Job | Response:
     """Queue a book. Every fault in it comes back at once, before any work is queued."""
@@ -46,7 +49,8 @@ async def submit_book(
         work = partial(preview, spec=spec, phonemes=request.phonemes, names=request.names)
         script = await run_planning(caller, work, uploads, is_quick=is_quick(spec, uploads))
         return Response(script, media_type="application/json")
-    return await accept(caller, spec, uploads, response, idempotency_key, identity)
+    async with limits.storing_for(caller.owner) if spec.is_planned_later else nullcontext():
+        return await accept(caller, spec, uploads, response, idempotency_key, identity)
 
 
 @router.get("/v1/books/{job_id}", name="get_book")

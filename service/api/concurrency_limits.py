@@ -5,6 +5,7 @@ import resource
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Iterator
 from contextlib import contextmanager, suppress
+from weakref import WeakValueDictionary
 
 from fastapi import Depends, Request
 from starlette.types import Receive
@@ -22,6 +23,11 @@ class ConcurrencyLimits:
     def __init__(self, limits: Limits) -> None:
         self._limit = limits.open_requests
         self._open: Counter[str] = Counter()
+        self._storing: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def storing_for(self, owner: str) -> asyncio.Lock:
+        """An owner's uploads are stored one at a time, or their threads would crowd out polls."""
+        return self._storing.setdefault(owner, asyncio.Lock())
 
     @contextmanager
     def holding(self, owner: str) -> Iterator[None]:
@@ -55,7 +61,7 @@ async def hold_open(request: Request, wait: Awaitable[None]) -> None:
     """Count a long poll as an open request until `wait` ends or the client disconnects."""
     waits = [asyncio.ensure_future(each) for each in (wait, until_disconnected(request.receive))]
     try:
-        with _limits_of(request).holding(request.state.identity.owner):
+        with limits_of(request).holding(request.state.identity.owner):
             done, _ = await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()
     finally:
@@ -69,11 +75,11 @@ async def until_disconnected(receive: Receive) -> None:
 
 
 async def _count_open_request(request: Request) -> AsyncIterator[None]:
-    with _limits_of(request).holding(request.state.identity.owner):
+    with limits_of(request).holding(request.state.identity.owner):
         yield
 
 
-def _limits_of(request: Request) -> ConcurrencyLimits:
+def limits_of(request: Request) -> ConcurrencyLimits:
     limits: ConcurrencyLimits = request.app.state.concurrency_limits
     return limits
 

@@ -37,6 +37,7 @@ from tasks.runtime.worker import Worker
 
 TICK_SECONDS = 0.25
 PROOFS_CHECK_SECONDS = 1
+NICENESS = 10  # On a machine that it shares with them, the API and the stores come first.
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,8 @@ def main() -> int:
     verdict = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     orders = json.loads(sys.stdin.readline())
+    if orders["hint"] is None:  # A command's own workers have no other clients to make way for.
+        os.nice(NICENESS)
     start_logging(orders["settings"]["log_format"])
     threading.Thread(target=_stop_with_launcher, daemon=True).start()
     slot = Slot(**orders["slot"])

@@ -19,7 +19,7 @@ test: lint servers
 	$(BIN)/pytest -n 2 --dist worksteal
 
 quick: .venv/.dev
-	$(BIN)/pytest -q -n 2 --dist worksteal -m "not servers and not weights and not processes"
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not (database or servers or weights or processes)"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

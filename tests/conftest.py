@@ -48,6 +48,7 @@ _frozen_modules = set()
 
 _SERVER_BACKENDS = {"postgres", "empty_postgres", "pgbouncer", "redis", "s3", "servers"}
 _FIXTURES_BY_MARK = {
+    "database": {"backends", "open_desk"},
     "servers": {"postgres", "redis_server", "seaweedfs"},
     "weights": {"piper_files", "whisper_tiny"},
     "processes": {"shell", "piper_shell", "browser"},

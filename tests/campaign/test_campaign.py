@@ -7,6 +7,8 @@ from tests.campaign.running import run_campaign
 from tests.campaign.stack import Setup
 from tests.support.waiting import PATIENCE_SECONDS
 
+pytestmark = pytest.mark.processes
+
 # None of these needs a lease to run out, so leases can be too long for any slow machine to miss.
 EMBEDDED = [
     "worker killed", "deploy", "scratch disk full", "broker's file lost", "download broken",

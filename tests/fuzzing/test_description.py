@@ -5,6 +5,8 @@ from tests.fuzzing.api import BOOK, fuzz
 from tests.fuzzing.sealed import REFUSAL
 from tests.support.receiver import receiving
 
+pytestmark = pytest.mark.processes
+
 
 @pytest.fixture(scope="module")
 def description(server):

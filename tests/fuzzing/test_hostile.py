@@ -4,6 +4,8 @@ import pytest
 
 from tests.fuzzing.hostile import HOSTILE, capped
 
+pytestmark = pytest.mark.processes
+
 QUICK = {name: case for name, case in HOSTILE.items() if case.is_quick}
 CPU_SECONDS = 120  # It ends what would never end. No test is judged by its speed.
 

@@ -11,6 +11,8 @@ from tests.support.manuscripts import epub, zipped
 from tests.support.projects import Edited
 from tests.support.read_along import ReadAlong, epubcheck
 
+pytestmark = pytest.mark.processes
+
 DETAILS = {
     "title": "Zoë's <Map> & Co",
     "subtitle": "A Tale",

@@ -17,7 +17,10 @@ from tests.support.families import URI
 from tests.support.harness import book_of
 from tests.support.servers import missing
 
-pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:.*(ffmpeg|audioop)")
+pytestmark = [
+    pytest.mark.weights,
+    pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:.*(ffmpeg|audioop)"),
+]
 
 TEXT = "Hello there."
 FEW_STEPS = {"num_inference_steps": 2}

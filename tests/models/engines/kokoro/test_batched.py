@@ -31,6 +31,8 @@ from models.engines.kokoro.layers import Layers  # noqa: E402
 from models.engines.kokoro.voices import StockVoice, read_pack  # noqa: E402
 from tests.support.pretend_device import DEVICE, PretendDevice  # noqa: E402
 
+pytestmark = pytest.mark.weights
+
 CPU = torch.device("cpu")
 DIALOGUE = [("af_heart", 1, "Is it far?"), ("bm_george", 1.4, "Go on."), ("am_adam", 2, "No.")]
 

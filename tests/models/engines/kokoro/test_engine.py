@@ -31,7 +31,7 @@ if find_spec("torch"):
 
 TEXT = "Wait for me."
 
-pytestmark = pytest.mark.usefixtures("entry")
+pytestmark = [pytest.mark.weights, pytest.mark.usefixtures("entry")]
 
 
 @pytest.fixture(scope="module")

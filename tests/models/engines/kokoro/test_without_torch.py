@@ -19,6 +19,8 @@ from tasks.runtime.slots import Slot
 from tests.support.clips import babble, wav_of
 from tests.support.commands import ROOT
 
+pytestmark = pytest.mark.weights
+
 TEXT, VOICE = "Wait for me, Ann.", "bf_emma(2)+am_adam"
 # None in `sys.modules` makes a module look as if it were not installed.
 WITHOUT_TORCH = """

@@ -3,10 +3,12 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import click
+
 from configs.importing import quick_imports
 from configs.loading import load_settings
 from configs.logs import start_logging
-from rhapsode.cli.terminal import warn
+from rhapsode.cli.terminal import WORKERS_ARE_STARTING, warn
 from rhapsode.local.host import Host
 from tasks.runtime.slots import PreloadHint, cpu_workers, plan_slots
 
@@ -24,7 +26,7 @@ def connect(
     at_most: int | None = None,
     job: Mapping[str, Any] | None = None,
 ) -> Iterator["Client"]:
-    """A client of the server, or else of this home's service, which is started if need be.
+    """Yield a client of the server, or else of this home's service, which it may start.
 
     `workers` and `at_most` size that service's pool. None means one for each usable core.
     `job` has the options of the job to come, so that its voice can be loaded meanwhile.
@@ -49,6 +51,7 @@ def connect(
         log.open("ab") as worker_log,
         closing(Host(settings, slots, warn, worker_log, hint)) as host,
     ):
+        click.get_current_context().meta[WORKERS_ARE_STARTING] = host.is_starting_workers
         if job and host.home.answering_holder() is None:
             host.take_free_workers()  # They take the longest, so they start before all else.
         with quick_imports():

@@ -4,14 +4,14 @@ import math
 import sys
 import time
 
+import click
 from tqdm import tqdm
 
 from books.formatting import duration
 from rhapsode.answers import Job
-from rhapsode.cli.terminal import note
+from rhapsode.cli.terminal import WORKERS_ARE_STARTING, note
 
 LOG_EVERY_SECONDS = 10
-# Local workers take a moment to start, and nobody should be told to start one meanwhile.
 EXPLAIN_WAIT_AFTER_SECONDS = 5
 
 
@@ -41,10 +41,29 @@ class Bar:
         self._bar.close()
 
 
+class Wait:
+    """Explains a wait once it has lasted long enough to be noticed."""
+
+    def __init__(self) -> None:
+        self._moved_at = time.monotonic()
+
+    def explain(self, waiting_for: str | None) -> str | None:
+        if waiting_for is None:
+            self._moved_at = time.monotonic()
+        if time.monotonic() - self._moved_at < EXPLAIN_WAIT_AFTER_SECONDS:
+            return None
+        # The service does not know of a worker until it has started, and advises starting one.
+        context = click.get_current_context(silent=True)
+        are_starting = context and context.meta.get(WORKERS_ARE_STARTING)
+        if are_starting and are_starting():
+            return "Starting the workers"
+        return waiting_for and f"Waiting for {waiting_for}"
+
+
 class JobBar(Bar):
     def __init__(self) -> None:
         super().__init__()
-        self._moved_at = time.monotonic()
+        self._wait = Wait()
 
     def show(self, job: Job) -> None:
         topic, fraction, text = self._describe(job)
@@ -52,10 +71,8 @@ class JobBar(Bar):
 
     def _describe(self, job: Job) -> tuple[str, float, str]:
         progress, fraction = job.progress, job.progress.fraction
-        if job.waiting_for is None:
-            self._moved_at = time.monotonic()
-        elif time.monotonic() - self._moved_at >= EXPLAIN_WAIT_AFTER_SECONDS:
-            return "waiting", fraction, f"Waiting for {job.waiting_for}"
+        if reason := self._wait.explain(job.waiting_for):
+            return reason, fraction, reason
         if activity := job.activity:
             own_fraction = fraction if activity.fraction is None else activity.fraction
             return activity.description, own_fraction, activity.description

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 T = TypeVar("T", bound="BaseModel")
+# Under this key, click's context has a function that tells whether local workers are starting.
+WORKERS_ARE_STARTING = "rhapsode.workers_are_starting"
 
 
 def note(message: str) -> None:

@@ -39,6 +39,9 @@ class Host:
     def has_workers(self) -> bool:
         return self._pool is not None
 
+    def is_starting_workers(self) -> bool:
+        return self._pool is not None and self._pool.is_starting
+
     def take_free_workers(self) -> None:
         if self._slots and self._pool is None and self.home.try_to_hold("workers"):
             if warning := unserved_asr_device(self._settings, self._slots):

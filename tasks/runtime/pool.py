@@ -47,6 +47,7 @@ class WorkerPool:
         self._stopping = threading.Event()
         self._lock = threading.Lock()
         self._processes: set[subprocess.Popen[bytes]] = set()
+        self._starting: set[str] = set()
         self._failure: str | None = None
         self._stores_have_answered = False
         self._keepers = [
@@ -54,6 +55,11 @@ class WorkerPool:
         ]
         for keeper in self._keepers:
             keeper.start()
+
+    @property
+    def is_starting(self) -> bool:
+        """Tell whether a worker is still starting for the first time."""
+        return bool(self._starting)
 
     def check(self) -> None:
         """Raise if a worker could not start at all, which waiting will not fix."""
@@ -92,6 +98,7 @@ class WorkerPool:
         if call := self._calls.get(slot.queue):
             call.wait()
         has_started, slot_id = False, secrets.token_hex(8)
+        self._starting.add(slot_id)
         while process := self._spawn(slot):
             verdict = self._attend(process, slot, slot_id)
             if self._stopping.is_set():
@@ -138,6 +145,7 @@ class WorkerPool:
             with suppress(BrokenPipeError):
                 process.stdin.write(orders.encode() + b"\n")
             verdict = process.stdout.readline().decode()
+            self._starting.discard(slot_id)
             self._stores_have_answered |= verdict == "\n"
             self.call_for(process.stdout.readline().decode().split())
             process.wait()

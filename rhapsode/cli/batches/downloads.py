@@ -8,7 +8,7 @@ from pathlib import Path
 from books.formatting import counted, duration
 from rhapsode.answers import Batch, BatchEntry
 from rhapsode.cli.downloads import download_report, warn_of_leftovers
-from rhapsode.cli.progress import EXPLAIN_WAIT_AFTER_SECONDS, Bar
+from rhapsode.cli.progress import Bar, Wait
 from rhapsode.cli.terminal import warn
 from rhapsode.client import Client
 from rhapsode.errors import RhapsodeError, UnreachableError
@@ -71,13 +71,11 @@ class Folder:
 
 def follow(client: Client, batch_id: str, folder: Folder | None) -> Batch:
     """Show the batch's progress until it has ended, and save its titles meanwhile."""
-    ended, moved_at = 0, time.monotonic()
+    ended, wait = 0, Wait()
     with closing(Bar()) as bar:
         while not (batch := client.batch(batch_id)).has_ended:
-            if batch.waiting_for is None:
-                moved_at = time.monotonic()
-            if time.monotonic() - moved_at >= EXPLAIN_WAIT_AFTER_SECONDS:
-                bar.report(f"Waiting for {batch.waiting_for}", batch.fraction)
+            if reason := wait.explain(batch.waiting_for):
+                bar.report(reason, batch.fraction)
             else:
                 bar.report(describe_progress(batch), batch.fraction, "progress")
             if folder and _ended_count(batch) != ended:

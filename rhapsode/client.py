@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import date
 from pathlib import Path
-from typing import IO, Annotated, Any, ClassVar, Self
+from typing import IO, Any, ClassVar, Self, Unpack
 from urllib.parse import quote
 
 import httpx2
 
+from rhapsode import requests
 from rhapsode.answers import (
     Batch,
     BatchEntry,
@@ -38,9 +39,8 @@ from rhapsode.errors import RhapsodeError
 from rhapsode.reports import Action, Report, Segment
 from rhapsode.requests import StrPath
 from rhapsode_schema import editing
-from rhapsode_schema.batches import SUMMARY_NAME, BatchChange, BatchRequest, RefusedBook
-from rhapsode_schema.options import BookOptions, SpeechOptions, flag_of, takes_files
-from rhapsode_schema.projects import LexiconChange, LineChange, NewLine
+from rhapsode_schema.batches import SUMMARY_NAME
+from rhapsode_schema.options import BookOptions, flag_of, takes_files
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 PATIENCE_SECONDS = 120
@@ -56,7 +56,7 @@ class _Repeated(list[Path]):
 class Client:
     """Talks to a Rhapsode service. Threads may share one.
 
-    Once the service has answered, a call sits out a restart or an outage for `patience_seconds`.
+    Once the service has answered, a call is retried through an outage for `patience_seconds`.
     Submissions carry an idempotency key, so repeating one never makes a second job.
     """
 
@@ -89,7 +89,7 @@ class Client:
         text: str,
         *,
         idempotency_key: str | None = None,
-        **options: Annotated[Any, SpeechOptions],
+        **options: Unpack[requests.SpeechOptions],
     ) -> Job:
         return Job(**self._post_job("/v1/jobs", {"input": text, **options}, idempotency_key))
 
@@ -99,15 +99,27 @@ class Client:
         path: StrPath,
         *,
         idempotency_key: str | None = None,
-        **options: Annotated[Any, BookOptions],
+        **options: Unpack[requests.BookOptions],
     ) -> Job:
         return Job(**self._post_job("/v1/books", {"file": Path(path), **options}, idempotency_key))
 
-    def preview_book(self, /, path: StrPath, **options: Annotated[Any, BookOptions]) -> Script:
-        """Check a book and get its script, without queueing it."""
-        return Script(
-            **self._post_job("/v1/books", {"file": Path(path), "dry_run": True, **options}, None)
-        )
+    def preview_book(
+        self,
+        /,
+        path: StrPath,
+        *,
+        phonemes: bool = False,
+        names: bool = False,
+        **options: Unpack[requests.BookOptions],
+    ) -> Script:
+        """Check a book and get its script, without queueing it.
+
+        `phonemes` adds each line's IPA, and `names` adds the script's `unknown_words`.
+        """
+        # An older service does not know these two fields.
+        extras = {"phonemes": phonemes or None, "names": names or None}
+        fields = {"file": Path(path), "dry_run": True, **extras, **options}
+        return Script(**self._post_job("/v1/books", fields, None))
 
     def book(self, job_id: str) -> Book:
         """A book's title and author, and all that was left out of it."""
@@ -121,7 +133,7 @@ class Client:
     def poll(self, job_id: str, *, wait: float = 0) -> Job:
         """Get the job with its `outputs` if it has ended, and quickly without them if not."""
         job = self.job(job_id, wait=wait, outputs=False)
-        return self.job(job_id) if job.has_ended and job.output_count else job
+        return self.job(job_id) if job.has_ended else job
 
     def outputs(self, job_id: str, *, since: int = 0) -> Iterator[Output]:
         """Yield the job's finished files, or only those newer than an `outputs_version`."""
@@ -144,6 +156,7 @@ class Client:
         self,
         *,
         status: Status | None = None,
+        kind: str | None = None,
         outputs: bool = True,
         batch: str | None = None,
         project: str | None = None,
@@ -159,6 +172,7 @@ class Client:
         given = {
             "outputs": outputs,
             "status": status,
+            "kind": kind,
             "batch": batch,
             "project": project,
             "attention": attention,
@@ -170,7 +184,7 @@ class Client:
         return (Job(**job) for job in self._paged("/v1/jobs", params))
 
     def dismiss(self, job_id: str, code: str) -> Job:
-        """Take a reason off the job's `attention`, once a person has looked and is content."""
+        """Take a reason off the job's `attention`, once a person has checked it."""
         path = f"{_job_path(job_id)}/attention/{_segment(code)}"
         return Job(**self._connection.call("DELETE", path))
 
@@ -215,7 +229,7 @@ class Client:
         return Report(**self._connection.call("GET", f"{_job_path(job_id)}/report"))
 
     def download_report(self, job_id: str, path: StrPath) -> Path:
-        """As CSV."""
+        """Save the report as CSV."""
         with _whole_or_not(Path(path)) as partial:
             self._connection.download(f"{_job_path(job_id)}/report.csv", partial)
         return Path(path)
@@ -250,7 +264,7 @@ class Client:
         return Job(**self._connection.call("POST", f"{_job_path(job_id)}/review", json=body))
 
     def create_batch(
-        self, /, *, idempotency_key: str | None = None, **fields: Annotated[Any, BatchRequest]
+        self, /, *, idempotency_key: str | None = None, **fields: Unpack[requests.BatchFields]
     ) -> Batch:
         """Start a batch. A book or a text joins it when it is submitted with `batch=batch.id`."""
         key = {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
@@ -292,10 +306,10 @@ class Client:
             self._connection.sleep(min(BATCH_POLL_SECONDS, left))
         return batch
 
-    def change_batch(self, /, batch_id: str, **fields: Annotated[Any, BatchChange]) -> Batch:
+    def change_batch(self, /, batch_id: str, **fields: Unpack[requests.BatchChangeFields]) -> Batch:
         return Batch(**self._connection.call("PATCH", _batch_path(batch_id), json=fields))
 
-    def report_refusal(self, /, batch_id: str, **fields: Annotated[Any, RefusedBook]) -> Job:
+    def report_refusal(self, /, batch_id: str, **fields: Unpack[requests.RefusalFields]) -> Job:
         """Record a book whose upload was refused as a failed job of the batch."""
         return Job(
             **self._connection.call("POST", f"{_batch_path(batch_id)}/refusals", json=fields)
@@ -325,7 +339,7 @@ class Client:
         project_id: str,
         *,
         options_version: int | None = None,
-        **options: Annotated[Any, BookOptions],
+        **options: Unpack[requests.BookOptions],
     ) -> ProjectDetails:
         """Change its details, cast or other options. None restores an option's default."""
         body = _without_files(options) | {"options_version": options_version}
@@ -338,7 +352,7 @@ class Client:
         self._connection.call("DELETE", _project_path(project_id))
 
     def estimate_project(
-        self, /, project_id: str, **options: Annotated[Any, BookOptions]
+        self, /, project_id: str, **options: Unpack[requests.BookOptions]
     ) -> RenderCost:
         """Tell how much `render_project` would have to generate."""
         body = _without_files(options) | {"dry_run": True}
@@ -351,7 +365,7 @@ class Client:
         project_id: str,
         *,
         idempotency_key: str | None = None,
-        **options: Annotated[Any, BookOptions],
+        **options: Unpack[requests.BookOptions],
     ) -> Job:
         """Options that are left out stay as they were. None restores an option's default."""
         key = {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
@@ -365,7 +379,7 @@ class Client:
         path: StrPath,
         *,
         dry_run: bool = False,
-        **options: Annotated[Any, BookOptions],
+        **options: Unpack[requests.BookOptions],
     ) -> ManuscriptVersion:
         """Merge a new version of the manuscript into the project, without rendering it."""
         fields = {"file": Path(path), "dry_run": dry_run, **options}
@@ -400,14 +414,14 @@ class Client:
         return LineHistory(**self._connection.call("GET", path))
 
     def change_line(
-        self, /, project_id: str, line: ProjectLine, **fields: Annotated[Any, LineChange]
+        self, /, project_id: str, line: ProjectLine, **fields: Unpack[requests.LineChangeFields]
     ) -> ProjectLine:
         """Like every method that takes a line, it is refused if the line has changed since."""
         path = _project_path(project_id, "lines", line.id)
         body = {"version": line.version, **fields}
         return ProjectLine(**self._connection.call("PATCH", path, json=body))
 
-    def add_line(self, /, project_id: str, **fields: Annotated[Any, NewLine]) -> ProjectLine:
+    def add_line(self, /, project_id: str, **fields: Unpack[requests.NewLineFields]) -> ProjectLine:
         """Give its `text`, and a line's id as either `after` or `before`."""
         path, key = _project_path(project_id, "lines"), {"Idempotency-Key": str(uuid.uuid4())}
         return ProjectLine(**self._connection.call("POST", path, json=fields, headers=key))
@@ -454,7 +468,7 @@ class Client:
         return editing.ScriptPage(**self._connection.call("GET", path, params=params))
 
     def audition(
-        self, /, project_id: str, line_id: str, **fields: Annotated[Any, editing.Audition]
+        self, /, project_id: str, line_id: str, **fields: Unpack[requests.AuditionFields]
     ) -> bytes:
         """Return one sentence of the line as WAV. Its fields can be tried without being saved."""
         path = _project_path(project_id, "lines", line_id, "audition")
@@ -468,7 +482,7 @@ class Client:
         return editing.Cast(**self._when_complete(_project_path(project_id, "speakers"))).data
 
     def change_speaker(
-        self, /, project_id: str, **fields: Annotated[Any, editing.CastChange]
+        self, /, project_id: str, **fields: Unpack[requests.SpeakerChangeFields]
     ) -> editing.CastChanged:
         """Give a `speaker` a `voice` or a new `name`. Another speaker's name merges the two."""
         path = _project_path(project_id, "speakers")
@@ -480,7 +494,7 @@ class Client:
         return editing.Word(**self._connection.call("GET", path, params=params))
 
     def fix_word(
-        self, /, project_id: str, **fields: Annotated[Any, editing.PronunciationChange]
+        self, /, project_id: str, **fields: Unpack[requests.WordFixFields]
     ) -> editing.PronunciationChanged:
         path = _project_path(project_id, "pronunciations")
         return editing.PronunciationChanged(**self._connection.call("POST", path, json=fields))
@@ -512,7 +526,7 @@ class Client:
         self._connection.call("DELETE", _project_path(project_id, "notes", note_id))
 
     def sign_off(
-        self, /, project_id: str, chapter: int | str, **fields: Annotated[Any, editing.NewSignOff]
+        self, /, project_id: str, chapter: int | str, **fields: Unpack[requests.SignOffFields]
     ) -> editing.SignOff:
         """`chapter` is a number or an id. It must have been rendered as it stands."""
         path = _project_path(project_id, "chapters", str(chapter), "sign-off")
@@ -534,7 +548,7 @@ class Client:
         return StoredLexicon(**self._connection.call("GET", _lexicon_path(name)))
 
     def change_lexicon(
-        self, /, name: str, **fields: Annotated[Any, LexiconChange]
+        self, /, name: str, **fields: Unpack[requests.LexiconChangeFields]
     ) -> StoredLexicon:
         return StoredLexicon(**self._connection.call("PATCH", _lexicon_path(name), json=fields))
 
@@ -676,12 +690,12 @@ def _batch_path(batch_id: str) -> str:
     return f"/v1/batches/{_segment(batch_id)}"
 
 
-def _without_files(options: dict[str, Any]) -> dict[str, Any]:
+def _without_files(options: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in options.items():
         field = BookOptions.model_fields.get(name)
         if value and field and takes_files(field.annotation) and not is_url(value):
             raise RhapsodeError(f"{name} is a file. Send it with `replace_manuscript`.")
-    return options
+    return dict(options)
 
 
 def _project_path(*parts: str) -> str:

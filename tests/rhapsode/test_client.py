@@ -2,7 +2,14 @@ import httpx2
 import pytest
 
 from rhapsode import ApiError, JobFailedError, RhapsodeError, UnreachableError
+from tests.rhapsode import keywords
 from tests.support.harness import lines
+
+
+def test_the_keywords_types_follow_the_requests_fields():
+    assert keywords.TARGET.read_text() == keywords.source(), (
+        "Run: python -m tests.rhapsode.keywords"
+    )
 
 
 def test_a_submission_whose_answer_is_lost_makes_one_job(client_through, tmp_path):

@@ -141,8 +141,8 @@ def _signature(name, function):
     yield name, {}
     for position, each in enumerate(list(inspect.signature(function).parameters.values())[1:]):
         if each.kind == each.VAR_KEYWORD:
-            _, options = typing.get_args(each.annotation)
-            yield from ((f"{name}{STEP}{option}", {}) for option in options.model_fields)
+            [options] = typing.get_args(each.annotation)
+            yield from ((f"{name}{STEP}{option}", {}) for option in options.__annotations__)
             continue
         facts = (
             {"required": True} if each.default is each.empty else {"default": repr(each.default)}

@@ -292,7 +292,7 @@ class Voice(Response, frozen=True):
     speaker_description: str | None
     extra_params: dict[str, Any]
     job_id: str | None = Field(
-        description="The job that prepares it, with its progress and faults."
+        description="The job that prepares it, with its progress and errors."
     )
     created_at: datetime
     error: str | None = Field(default=None, description="Why it has failed.")

@@ -22,7 +22,7 @@ COMMANDS = {
     "batch": ("batches.commands", "Render many books at once."),
     "doctor": ("doctor", "Check the database, broker, storage, devices and models."),
     "gc": ("operations", "Remove expired jobs and unused audio."),
-    "jobs": ("jobs", "List, follow and steer jobs."),
+    "jobs": ("jobs", "List, follow and control jobs."),
     "keys": ("keys", "Create, list and revoke API keys."),
     "lexicons": ("projects", "Store lexicons for many books."),
     "migrate": ("operations", "Create the database's tables, or bring them up to date."),

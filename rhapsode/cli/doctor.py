@@ -22,7 +22,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 @options.as_json
 @options.config
 def doctor(engine: str | None, device: str | None, as_json: bool, config: Path | None) -> None:
-    """Check the database, broker, storage, devices and models, and say how to fix each fault."""
+    """Check the database, broker, storage, devices and models, and say how to fix each problem."""
     from configs.loading import load_settings
     from rhapsode.cli.diagnosis import diagnose
 
@@ -37,8 +37,8 @@ def doctor(engine: str | None, device: str | None, as_json: bool, config: Path |
             click.echo(f"{level}  {finding.subject:10}  {finding.message}")
     if as_json:
         click.echo(json.dumps([vars(finding) for finding in findings], indent=2))
-    if faults := sum(finding.level == "fault" for finding in findings):
-        raise click.ClickException(f"Found {counted(faults, 'fault')}.")
+    if problems := sum(finding.level == "fault" for finding in findings):
+        raise click.ClickException(f"Found {counted(problems, 'problem')}.")
 
 
 def _try_engine(settings: "Settings", name: str, device: str | None) -> Iterator["Finding"]:

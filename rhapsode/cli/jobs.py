@@ -1,4 +1,4 @@
-"""The commands that follow and steer jobs."""
+"""The commands that follow and control jobs."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -27,7 +27,7 @@ def _local_time(text: str) -> datetime:
 
 @click.group(cls=Subcommands)
 def jobs() -> None:
-    """List, follow and steer jobs. By itself, it lists them."""
+    """List, follow and control jobs. By itself, it lists them."""
 
 
 def _about_a_job(function: Callable[..., None]) -> click.Command:
@@ -69,7 +69,7 @@ def list_(
 @_about_a_job
 @options.as_json
 def show(job_id: str, as_json: bool, **service: Any) -> None:
-    """Show a job, with its files and faults."""
+    """Show a job, with its files and errors."""
     with connect(**service) as client:
         job = client.job(job_id)
     if as_json:

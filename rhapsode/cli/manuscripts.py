@@ -74,7 +74,7 @@ def script(file: Path, output: Path, config: Path | None, **reading: Any) -> Non
             rows = write_csv(picked(chapters, reading["chapters"]), csv, diagnostics)
         if diagnostics.errors or not rows:
             has = (
-                counted(diagnostics.error_count, "fault")
+                counted(diagnostics.error_count, "error")
                 if diagnostics.errors
                 else "no words to say"
             )
@@ -114,9 +114,7 @@ def _is_audio_file(path: Path) -> bool:
     return os.path.isfile(path) and path.resolve().suffix.lower() in AUDIO_SUFFIXES  # noqa: PTH113
 
 
-def _reading(given: Mapping[str, Any]) -> "ReadOptions":
-    from books.manuscripts.reader import ReadOptions
-
+def _reading(given: Mapping[str, Any]) -> ReadOptions:
     columns = {name.strip().lower(): header.strip() for name, header in given["column"].items()}
     return ReadOptions(columns, given["sheet"], given["encoding"], given["chapters"], given["keep"])
 
@@ -124,5 +122,5 @@ def _reading(given: Mapping[str, Any]) -> "ReadOptions":
 def _explain(error: "InvalidRequestError") -> str:
     from rhapsode.answers import Error, RowError
 
-    faults = [RowError(**vars(fault)) for fault in error.faults]
-    return str(Error(message=str(error), type="invalid_request_error", errors=faults))
+    rows = [RowError(**vars(each)) for each in error.faults]
+    return str(Error(message=str(error), type="invalid_request_error", errors=rows))

@@ -26,7 +26,8 @@ COLUMNS = ("word", "respelling", "ipa", "guessed_ipa", "count", "example")
     type=click.Path(dir_okay=False, path_type=Path),
     help="The lexicon to write, as CSV.",
 )
-@options.of(BookOptions, "model", "voice", "language", "lexicon", *ReadingOptions.model_fields)
+@options.of(BookOptions, "model", "voice", "language", "lexicon", "stored_lexicon")
+@options.of(ReadingOptions)
 @options.service
 def names(file: Path, output: Path, server: str | None, config: Path | None, **book: Any) -> None:
     """Write the words that the voice would have to guess, as a lexicon to fill in.

@@ -1,12 +1,13 @@
 """Options that several commands share, and the flags that follow from a request's fields."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import click
+from click.core import ParameterSource
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
@@ -32,7 +33,7 @@ EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def pairs(_ctx: click.Context, option: click.Parameter, entries: tuple[str, ...]) -> dict[str, str]:
-    """Reads an option that is repeated as NAME=VALUE."""
+    """Read an option that is repeated as NAME=VALUE."""
     values: dict[str, str] = {}
     for entry in entries:
         # A speaker's name may hold the sign, and so may a header or a value of metadata.
@@ -46,7 +47,7 @@ def pairs(_ctx: click.Context, option: click.Parameter, entries: tuple[str, ...]
 
 
 def check_writable(folder: Path) -> None:
-    """Better to learn it now than after ten hours of speech. Nothing is made yet."""
+    """Fail now, and not after ten hours of speech. The folder is not created yet."""
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     try:
         tempfile.TemporaryFile(dir=existing).close()
@@ -89,21 +90,32 @@ workers = click.option(
 )
 
 
-def of(model: type[BaseModel], *names: str) -> Callable[[F], F]:
-    """Add a flag for each of a request's fields, or for those named."""
+def of(model: type[BaseModel], *names: str, with_opposites: bool = False) -> Callable[[F], F]:
+    """Add a flag for each of a request's fields, or for those named.
+
+    With `with_opposites`, every switch also has a form that begins with --no-.
+    """
     fields = {name: model.model_fields[name] for name in names or model.model_fields}
-    return _together(
-        *(_flag(name, field) for name, field in fields.items() if not flag_of(field).is_hidden)
-    )
+    shown = {name: field for name, field in fields.items() if not flag_of(field).is_hidden}
+    return _together(*(_flag(name, field, with_opposites) for name, field in shown.items()))
 
 
-def _flag(name: str, field: FieldInfo) -> Callable[[F], F]:
+def typed(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the flags that the user gave, so that no default replaces a stored option."""
+    source_of = click.get_current_context().get_parameter_source
+    return {
+        name: value for name, value in flags.items() if source_of(name) != ParameterSource.DEFAULT
+    }
+
+
+def _flag(name: str, field: FieldInfo, with_opposite: bool) -> Callable[[F], F]:
     flag, types = flag_of(field), list(types_in(field.annotation))
     spelling = flag.name or f"--{name.replace('_', '-')}"
     option = partial(click.option, help=field.description, metavar=flag.metavar)
     if bool in types:
-        both = f"{spelling}/--no-{spelling[2:]}" if field.default is None else spelling
-        return option(both, name, is_flag=True, default=field.default)
+        if with_opposite or field.default is None:
+            spelling += f"/--no-{spelling[2:]}"
+        return option(spelling, name, is_flag=True, default=field.default)
     if field.default in ([], {}):
         metavar = flag.metavar or "NAME=VALUE"
         return option(spelling, name, type=TEXT, multiple=True, callback=pairs, metavar=metavar)

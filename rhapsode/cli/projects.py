@@ -70,7 +70,7 @@ def show(project_id: str, as_json: bool, **service: Any) -> None:
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder for the audio.",
 )
-@options.of(BookOptions, *_RENDER_OPTIONS)
+@options.of(BookOptions, *_RENDER_OPTIONS, with_opposites=True)
 @click.option("--dry-run", is_flag=True, help="Say what it would cost, and render nothing.")
 @options.as_json
 @options.workers
@@ -84,13 +84,13 @@ def render(
     config: Path | None,
     **book: Any,
 ) -> None:
-    """Render a project as it is now. An option that is not given stays as it was."""
+    """Render a project as it is now. An option that is not given stays as it was.
+
+    To have the whole book again after --chapters, give --chapters 1-.
+    """
     from rhapsode.cli.downloads import conclude, download_report, in_folder, run_job
 
-    unset: tuple[object, ...] = (None, {})
-    given = {
-        name: value for name, value in book.items() if value not in unset and value is not False
-    }
+    given = options.typed(book)
     if dry_run:
         with connect(server=server, config=config) as client:
             cost = client.estimate_project(project_id, **given)

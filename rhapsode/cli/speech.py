@@ -30,7 +30,7 @@ FORMATS = [name for name in get_args(ChapterFormat) if name not in TELEPHONE_FOR
     help="The folder for the audio.",
 )
 @options.of(BookOptions)
-@click.option("--dry-run", is_flag=True, help="Check the book and show its script. Say nothing.")
+@click.option("--dry-run", is_flag=True, help="Check the book and show its script. Make no audio.")
 @click.option("--phonemes", is_flag=True, help="Do a dry run that shows each line in IPA.")
 @options.as_json
 @options.workers
@@ -46,7 +46,7 @@ def render(
     config: Path | None,
     **book: Any,
 ) -> None:
-    """Render a book, as a file a chapter or one M4B.
+    """Render a book, as a file for each chapter or as one M4B or EPUB.
 
     It may be DOCX, ODT, EPUB, PDF, HTML, Markdown, text, CSV, XLSX, SRT or WebVTT.
 
@@ -56,13 +56,11 @@ def render(
         from rhapsode.cli.connection import connect
         from rhapsode.cli.manuscripts import named_clips
 
-    if book["project"]:  # A flag that is not typed leaves the project's option as it is.
-        fields = BookOptions.model_fields
-        book |= {name: None for name, on in book.items() if on is fields[name].default is False}
+    given = options.typed(book)
     if dry_run or phonemes:
-        book["clips"] = named_clips(file, book)
+        given["clips"] = named_clips(file, book)
         with connect(server, config) as client:
-            script = client.preview_book(file, phonemes=phonemes or None, **book)
+            script = client.preview_book(file, phonemes=phonemes, **given)
         print_script(script, as_json=as_json, with_phonemes=phonemes)
         return
     if output is None:
@@ -78,7 +76,7 @@ def render(
         )
 
         with quick_imports():
-            book["clips"] = named_clips(file, book)  # Only now, while the workers start.
+            given["clips"] = named_clips(file, book)  # Only now, while the workers start.
 
         def park(job: "Job") -> None:
             progress = client.park(job.id).progress
@@ -87,7 +85,7 @@ def render(
                 "Give the same command again to carry on."
             )
 
-        job = run_job(client, lambda: client.submit_book(file, **book), in_folder(output), park)
+        job = run_job(client, lambda: client.submit_book(file, **given), in_folder(output), park)
         download_report(client, job, output)
     if not book["chapters"]:
         warn_of_leftovers(output, job)

@@ -1,4 +1,4 @@
-"""The commands that send, follow and steer batches."""
+"""The commands that send, follow and control batches."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -216,8 +216,8 @@ def _stop_unless_succeeded(found: "Batch") -> None:
     counts = found.counts
     if found.has_ended and found.status != "succeeded":
         raise click.ClickException(
-            f"{counts.failed + counts.cancelled:,} of {counts.total:,} did not succeed. Fix a "
-            "faulty file and submit the batch again, or try again as it is with "
+            f"{counts.failed + counts.cancelled:,} of {counts.total:,} did not succeed. Correct a "
+            "file that has errors and submit the batch again, or retry it unchanged with "
             f"`rhapsode batch retry {found.id}`."
         )
 

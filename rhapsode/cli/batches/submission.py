@@ -16,6 +16,7 @@ from rhapsode.cli.batches.checks import Book
 from rhapsode.cli.batches.manifest import OPTIONS, Listed, read_folder, read_manifest
 from rhapsode.cli.batches.uploads import Upload
 from rhapsode.cli.dry_run import shown
+from rhapsode.cli.options import typed
 from rhapsode.cli.terminal import note, warn
 from rhapsode.client import is_url
 from rhapsode_schema.fields import MAX_NAME_CHARACTERS
@@ -36,11 +37,7 @@ def options_given(flags: Mapping[str, Any]) -> dict[str, Any]:
             value = Path(value)
         return value.absolute() if isinstance(value, Path) else value
 
-    return {
-        name: as_sent(name, value)
-        for name, value in flags.items()
-        if value not in (None, {}) and not (value is False and OPTIONS[name].default is False)
-    }
+    return {name: as_sent(name, value) for name, value in typed(flags).items()}
 
 
 def command_digest(source: Path, given: Mapping[str, Any]) -> str:

@@ -46,6 +46,9 @@ def test_a_book_is_exported_sent_back_and_rendered_again(run, service, tone, tmp
     assert run(f"projects render {project} --dry-run --seed 0 --speed 2").startswith("2 of 2 ")
     assert "0 segments generated" in run(f"projects render {project} -o again")
     assert {".flac", ".srt"} <= {path.suffix for path in (tmp_path / "again").iterdir()}
+    run(f"projects render {project} -o again --no-proof --no-subtitles --chapters 1-")
+    kept = service.http.get(f"/v1/projects/{project}").json()["options"]
+    assert kept == {"stored_lexicon": "ours", "format": "flac", "proof": False, "chapters": "1-"}
 
     assert "project column" in run(f"batch submit . --project {project}", status=2)
     run(f"projects delete {project}")

@@ -38,6 +38,24 @@ EVERY_BOOK_OPTION = EVERY_JOB_OPTION | {
     "narrator": "A machine",
     "speak_titles": "true",
 }
+# These came with 0.2.0.
+LATER_BOOK_OPTIONS = {
+    "sample_rate": "16000",
+    "dialogue_voice": "high",
+    "subtitle": "A Tale",
+    "series": "Maps",
+    "series_number": "2",
+    "publisher": "Anonymous",
+    "isbn": "978-0-306-40615-7",
+    "date": "2026-03",
+    "description": "It is short.",
+    "copyright": "Public domain",
+    "credits": "true",
+    "opening_credits": "This is {title}.",
+    "closing_credits": "The end.",
+    "sample": "true",
+    "format": "epub",
+}
 
 
 def record(service):
@@ -91,8 +109,10 @@ def _send_all(service, notes, *, is_keyed=False, **changes):
         "every text option": ("jobs", EVERY_JOB_OPTION | {"input": "Siobhan!"}, lexicon),
         "cloned text": ("jobs", {"input": "Hello.", "ref_text": "Guten Tag."}, {"ref_audio": clip}),
     }
+    requests["later book options"] = ("books", LATER_BOOK_OPTIONS, book)
     job_ids = {}
-    for name, (route, fields, files) in requests.items():
+    for name in notes.get("keyed", requests):  # A record has only what its release accepted.
+        route, fields, files = requests[name]
         fields = fields | changes
         body = {"data": fields, "files": files} if files else {"json": fields}
         headers = {"Idempotency-Key": name} if is_keyed else {}

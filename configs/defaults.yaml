@@ -145,8 +145,8 @@ asr:
   idle_seconds: 300
 
 proof:
-  # Which jobs Whisper listens to, of those that do not say. auto: those in a model that can lose
-  # its place. always: all. off: none, and one that asks for it is refused.
+  # Which jobs Whisper listens to, if they do not set `proof`. auto: those in a model that can skip
+  # or repeat words. always: all. off: none, and one that asks for it is refused.
   mode: auto
   # How many more takes a sentence gets when one fails a check.
   retakes: 2
@@ -158,7 +158,7 @@ proof:
 fetch:
   # Networks that clips and webhooks may reach besides the public internet, as ["10.2.0.0/16"].
   allow: []
-  # For the whole fetch, with its redirects.
+  # The time allowed for the whole fetch, with its redirects.
   timeout_seconds: 30
   max_redirects: 3
 
@@ -171,7 +171,7 @@ cast:
                af_sky, bf_alice, bf_lily, af_jessica, af_river, ef_dora, ff_siwis, if_sara, pf_dora]
       male: [am_michael, am_fenrir, bm_george, am_puck, bm_fable, bm_lewis, bm_daniel, am_echo,
              am_eric, am_liam, am_onyx, am_adam, em_alex, em_santa, im_nicola, pm_alex, pm_santa,
-             "ff_siwis(11)+am_onyx(9)"]  # Kokoro has no French man, so this is a blend.
+             "ff_siwis(11)+am_onyx(9)"]  # Kokoro has no male French voice, so this is a blend.
       # For lines whose speaker is doubtful.
       neutral: [af_alloy]
     piper:
@@ -185,7 +185,7 @@ cast:
     url: null
     model: null
     api_key: null
-    # For each request.
+    # The time allowed for each request.
     timeout_seconds: 120
 
 # Silence between pieces of speech at speed 1, in seconds.
@@ -248,7 +248,7 @@ credits:
 work:
   # How long a batch should take. A new job waits about this long for its turn.
   batch_seconds: 1.0
-  # How long a silent worker keeps its work before another takes it.
+  # How long a worker with no heartbeat keeps its work before another takes it.
   lease_seconds: 15
   # A worker that makes no progress for this long is restarted.
   stall_seconds: 300
@@ -280,7 +280,7 @@ admin_key: null
 # The web pages that may call the API with a key, as ["https://app.example.com"].
 allowed_origins: []
 
-# What each owner may use. Beyond it, the answer is 429. null or off means no limit.
+# What each owner may use. A request beyond it gets a 429. null or off means no limit.
 quota:
   # In each API process, for requests that carry a key. A minute's worth may come at once.
   requests_per_minute: 12000

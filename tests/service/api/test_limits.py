@@ -50,7 +50,7 @@ TABLE = {
     "Clip": "reference_mb",
     "Clip, decoded": "CLIP_SECONDS CLIP_SAMPLES CLIP_FRAMES",
     "A book's clips": "CLIPS CLIPS_FETCH_SECONDS",
-    "Faults; warnings": "LISTED_FAULTS LISTED_WARNINGS",
+    "Errors; warnings": "LISTED_FAULTS LISTED_WARNINGS",
 }
 JSON = {"Content-Type": "application/json"}
 

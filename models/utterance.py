@@ -39,6 +39,14 @@ class Manner:
     # Another voice has the rest of its sentence, so the engine's silence on that side is cut.
     trims_start: bool = False
     trims_end: bool = False
+    # An editor may ask for another take. Unlike another seed, that keeps an invented voice.
+    take: int = 1
+
+    @property
+    def noise_seed(self) -> int:
+        if self.take == 1:
+            return self.seed
+        return int(digest(["take", self.seed, self.take]), 16) % SEEDS
 
     def as_json(self) -> dict[str, Any]:
         """Return the form in which it is stored and hashed."""
@@ -55,14 +63,15 @@ class Utterance:
         import numpy as np  # A command starts its workers before it pays for this.
 
         text_hash = hashlib.sha256(self.text.encode()).digest()
-        return np.random.default_rng([self.manner.seed % 2**64, int.from_bytes(text_hash[:8])])
+        seed = self.manner.noise_seed % 2**64
+        return np.random.default_rng([seed, int.from_bytes(text_hash[:8])])
 
     @property
     def server_seed(self) -> int | None:
         """Return the seed to send to a server, which starts its noise afresh for each request."""
         if self.manner.seeding == "by_text":
-            return int(digest([self.manner.seed, self.text]), 16) % SEEDS
-        return self.manner.seed if self.manner.seeding == "as_given" else None
+            return int(digest([self.manner.noise_seed, self.text]), 16) % SEEDS
+        return self.manner.noise_seed if self.manner.seeding == "as_given" else None
 
 
 def take_key(owner: str, engine: str, utterance: Utterance) -> str:

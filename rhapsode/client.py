@@ -478,26 +478,27 @@ class Client:
         pages = self._paged(_project_path(project_id, "search"), {"q": text})
         return (editing.Match(**match) for match in pages)
 
-    def speakers(self, project_id: str) -> list[editing.CastMember]:
-        return editing.Cast(**self._when_complete(_project_path(project_id, "speakers"))).data
+    def speakers(self, project_id: str) -> list[editing.Speaker]:
+        path = _project_path(project_id, "speakers")
+        return editing.SpeakerList(**self._when_complete(path)).data
 
     def change_speaker(
         self, /, project_id: str, **fields: Unpack[requests.SpeakerChangeFields]
-    ) -> editing.CastChanged:
+    ) -> editing.SpeakerChanged:
         """Give a `speaker` a `voice` or a new `name`. Another speaker's name merges the two."""
         path = _project_path(project_id, "speakers")
-        return editing.CastChanged(**self._connection.call("PATCH", path, json=fields))
+        return editing.SpeakerChanged(**self._connection.call("PATCH", path, json=fields))
 
-    def word(self, project_id: str, text: str, *, line: str) -> editing.Word:
+    def word(self, project_id: str, word: str, *, line: str) -> editing.Word:
         """Get a word's readings in that line's accent, its entry, and how many lines have it."""
-        path, params = _project_path(project_id, "word"), {"text": text, "line": line}
+        path, params = _project_path(project_id, "pronunciation"), {"word": word, "line": line}
         return editing.Word(**self._connection.call("GET", path, params=params))
 
     def fix_word(
         self, /, project_id: str, **fields: Unpack[requests.WordFixFields]
     ) -> editing.PronunciationChanged:
-        path = _project_path(project_id, "pronunciations")
-        return editing.PronunciationChanged(**self._connection.call("POST", path, json=fields))
+        path = _project_path(project_id, "pronunciation")
+        return editing.PronunciationChanged(**self._connection.call("PUT", path, json=fields))
 
     def overview(self, project_id: str) -> editing.Overview:
         """Tell what has changed in each chapter since its render, and who has signed it off."""

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal, get_args
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from rhapsode_schema.fields import Name, Note, Request
 from rhapsode_schema.projects import LineSettings, LineText, NextCursor, ProjectChapter, ProjectLine
@@ -49,6 +49,7 @@ class ChosenReading(Response, frozen=True):
 
 
 class Sentence(Response, frozen=True):
+    id: str = Field(description="It lasts as long as its words do. The line's `takes` uses it.")
     text: str = Field(description="Its part of the line's text. The parts add up to the whole.")
     spoken: str = Field(description="What the engine is given.")
     pause: float = Field(description="Seconds of silence after it.")
@@ -99,7 +100,7 @@ class ChapterOverview(ProjectChapter, frozen=True):
     state: Annotated[str, one_of(*CHAPTER_STATES)]
     is_included: bool = Field(description="The option `chapters` does not leave it out.")
     changed_lines: int = Field(description="Lines that differ from its `job`.")
-    checks: int
+    check_count: int
     audio: str | None = Field(description="A hash of its takes and pauses, once it is rendered.")
     sign_off: SignOff | None = Field(description="It holds only while `state` is `signed_off`.")
 
@@ -129,31 +130,34 @@ class CheckPage(Response, frozen=True):
     is_complete: IsComplete
 
 
-class CastMember(Response, frozen=True):
+class Speaker(Response, frozen=True):
     speaker: str | None = Field(description="Null for the lines that have no speaker.")
-    lines: int
+    line_count: int
     voice: str | None = Field(description="The voice that most of those lines get.")
-    own_voice_lines: int = Field(description="Lines that name a voice, which wins over the cast.")
+    own_voice_line_count: int = Field(description="Lines whose own voice wins over this one.")
     sample_line: str = Field(description="The id of a line that suits an audition.")
     sample_text: str
 
 
-class Cast(Response, frozen=True):
-    data: list[CastMember]
+class SpeakerList(Response, frozen=True):
+    data: list[Speaker]
     is_complete: IsComplete
 
 
-class CastChange(Request, frozen=True):
+class SpeakerChange(BaseModel, frozen=True, extra="forbid"):
     speaker: Name | None = Field(None, description="Leave it out for the lines with no speaker.")
     name: Name | None = Field(None, description="A new name, or another speaker's to merge them.")
-    voice: Name | None = None
-    clear_voice: bool = Field(False, description="Forget the voice that was chosen.")
+    voice: Name | None = Field(None, description="Null forgets the voice that was chosen.")
     lines: list[Name] | None = Field(None, description="Rename the speaker of these lines only.")
 
+    @property
+    def clears_voice(self) -> bool:
+        return "voice" in self.model_fields_set and not self.voice
 
-class CastChanged(Response, frozen=True):
-    lines: int = Field(description="How many lines have another speaker now.")
-    undo: CastChange = Field(description="Send this to reverse the change.")
+
+class SpeakerChanged(Response, frozen=True):
+    line_count: int = Field(description="How many lines have another speaker now.")
+    undo: SpeakerChange = Field(description="Send this to reverse the change.")
 
 
 class PronunciationChange(Request, frozen=True):
@@ -175,13 +179,13 @@ class WordFix(Response, frozen=True):
 
 
 class Word(Response, frozen=True):
-    lines: int = Field(description="How many of the project's lines an entry for it would touch.")
+    line_count: int = Field(description="How many lines an entry for it would touch.")
     readings: list[WordReading] = Field(description="It has none unless it is a heteronym.")
     fix: WordFix | None
 
 
 class PronunciationChanged(Response, frozen=True):
-    lines: int
+    line_count: int
     previous: WordFix | None
 
 

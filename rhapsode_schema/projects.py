@@ -19,11 +19,19 @@ from rhapsode_schema.responses import Response, one_of
 
 MAX_PAUSE_SECONDS = 60
 LISTED_CONFLICTS = 200
+MAX_TAKES = 1000
 
 LineText = Annotated[Text, Field(max_length=MAX_EDITED_CHARACTERS, description="Text or SSML.")]
 Version = Annotated[
     int | None,
     Field(ge=0, description="The line's `version` as you read it. If it is old, that is a 409."),
+]
+Takes = Annotated[
+    dict[
+        Annotated[str, Field(pattern=r"^sentence_[0-9a-f]{16}$")],
+        Annotated[int, Field(ge=1, le=MAX_TAKES)],
+    ],
+    Field(max_length=MAX_TAKES),
 ]
 NextCursor = Annotated[str | None, Field(description="Pass it as `cursor` for the next page.")]
 
@@ -41,12 +49,15 @@ class LineSettings(BaseModel, frozen=True, extra="forbid"):
     pause: float | None = Field(
         None, ge=0, le=MAX_PAUSE_SECONDS, description="Seconds of silence after the line."
     )
+    takes: Takes | None = Field(
+        None, description="Which take to use, by a sentence's `id`. The others use their first."
+    )
     skipped: bool | None = Field(None, description="It stays in the project, and is not spoken.")
 
     def given(self, *others: str) -> dict[str, Any]:
         """Return the settings that were sent, and those of `others` that were."""
         names = self.model_fields_set & {*LineSettings.model_fields, *others}
-        return {name: None if value == "" else value for name, value in self if name in names}
+        return {name: None if value in ("", {}) else value for name, value in self if name in names}
 
 
 class LineChange(LineSettings, frozen=True):
@@ -132,6 +143,7 @@ class ProjectLine(Response, frozen=True):
     language: str | None
     instructions: str | None
     pause: float | None
+    takes: dict[str, int] | None
     skipped: bool
     edited: list[str] = Field(description="The fields that a person has set.")
     original_text: str | None = Field(description="The manuscript's text, if `text` differs.")
@@ -147,7 +159,7 @@ class LinePage(Response, frozen=True):
 class LineEdit(Response, frozen=True):
     version: int
     at: datetime
-    by: str | None = Field(description="The id of the key that was used, if the service has keys.")
+    key: str | None = Field(description="The id of the key that was used, if the service has keys.")
     values: dict[str, Any] = Field(description="The line's fields after this edit.")
 
 

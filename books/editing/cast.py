@@ -13,13 +13,13 @@ from books.projects.options import with_projects_options
 from books.projects.revising import change_options
 from books.speakers.schema import UNKNOWN
 from books.uploads import Uploads
-from rhapsode_schema.editing import Cast, CastChange, CastChanged, CastMember
+from rhapsode_schema.editing import Speaker, SpeakerChange, SpeakerChanged, SpeakerList
 from store.projects.lines import all_lines
 from store.projects.projects import get_project
 from store.projects.records import Project
 
 
-def list_cast(context: Context, owner: str, uploads: Uploads, project_id: str) -> Cast:
+def list_speakers(context: Context, owner: str, uploads: Uploads, project_id: str) -> SpeakerList:
     book = survey_book(context, owner, uploads, project_id)
     by_speaker = defaultdict(list)
     for chapter in (chapter for chapter in book.chapters if chapter.id in book.surveys):
@@ -30,24 +30,26 @@ def list_cast(context: Context, owner: str, uploads: Uploads, project_id: str) -
         typical = [part for part in parts if part.is_typical] or parts
         voices = sum((Counter(part.voices) for part in typical), Counter[str]())
         sample = min(typical, key=lambda part: sample_rank(part.sample_text))
-        member = CastMember(
+        member = Speaker(
             speaker=parts[0].speaker,
-            lines=sum(part.lines for part in parts),
+            line_count=sum(part.lines for part in parts),
             voice=max(voices, key=voices.__getitem__, default=None),
-            own_voice_lines=sum(part.own_voice_lines for part in parts),
+            own_voice_line_count=sum(part.own_voice_lines for part in parts),
             sample_line=sample.sample_line,
             sample_text=sample.sample_text,
         )
         members.append(member)
-    return Cast(data=sorted(members, key=lambda each: -each.lines), is_complete=not book.outdated)
+    return SpeakerList(
+        data=sorted(members, key=lambda each: -each.line_count), is_complete=not book.outdated
+    )
 
 
-def change_cast(editor: Editor, change: CastChange) -> CastChanged:
+def change_speaker(editor: Editor, change: SpeakerChange) -> SpeakerChanged:
     context, owner = editor.context, editor.owner
     project = get_project(context.db, owner, editor.project_id)
     if change.voice:
         check_voice(context, owner, None, change.voice)
-    if change.speaker is None:
+    if not change.speaker:
         return _change_option(context, project, change, "voice")
     if change.speaker == UNKNOWN and "dialogue_voice" in project.options and not change.name:
         return _change_option(context, project, change, "dialogue_voice")
@@ -68,25 +70,24 @@ def change_cast(editor: Editor, change: CastChange) -> CastChanged:
         cast.pop(old, None)
     # A new name keeps its character's voice. One that is merged into another takes that one's.
     inherited = old_voice if new == old or not lines_of[new] else None
-    if change.name and not (inherited or lines_of[new] or change.clear_voice):
+    if change.name and not (inherited or lines_of[new] or change.clears_voice):
         inherited = _automatic_voice(editor, old)
-    if voice := None if change.clear_voice else change.voice or inherited:
+    if voice := None if change.clears_voice else change.voice or inherited:
         cast[new] = change.name or change.speaker, voice
-    elif change.clear_voice:
+    elif change.clears_voice:
         cast.pop(new, None)
     if dict(cast.values()) != entries:
         given = {"cast": [f"{speaker}={voice}" for speaker, voice in cast.values()]}
         change_options(context, owner, project.id, given, project.options_version)
     if change.name:
         editor.rename_speaker(moved, change.name)
-    undo = CastChange(
+    undo = SpeakerChange(
         speaker=change.name or change.speaker,
         name=change.name and change.speaker,
         voice=old_voice,
-        clear_voice=old_voice is None,
         lines=moved if change.name else None,
     )
-    return CastChanged(lines=len(moved), undo=undo)
+    return SpeakerChanged(line_count=len(moved), undo=undo)
 
 
 def _automatic_voice(editor: Editor, identity: str) -> str | None:
@@ -103,16 +104,16 @@ def _automatic_voice(editor: Editor, identity: str) -> str | None:
 
 
 def _change_option(
-    context: Context, project: Project, change: CastChange, option: str
-) -> CastChanged:
+    context: Context, project: Project, change: SpeakerChange, option: str
+) -> SpeakerChanged:
     """Change a voice that is an option of the book, and not an entry of its cast."""
-    if change.name or not (change.voice or change.clear_voice):
+    if change.name or not (change.voice or change.clears_voice):
         raise InvalidRequestError(
             "Say which `speaker` to change. Without one, only the book's own `voice` can be set.",
             param="speaker",
         )
     voice = project.options.get(option)
-    given = {option: None if change.clear_voice else change.voice}
+    given = {option: None if change.clears_voice else change.voice}
     change_options(context, project.owner, project.id, given, project.options_version)
-    undo = CastChange(speaker=change.speaker, voice=voice, clear_voice=voice is None)
-    return CastChanged(lines=0, undo=undo)
+    undo = SpeakerChange(speaker=change.speaker, voice=voice)
+    return SpeakerChanged(line_count=0, undo=undo)

@@ -52,7 +52,7 @@ def overview(
             is_included=chapter.number is None
             or is_picked(chapter.number, book.opened.spec.chapters),
             changed_lines=own.changed_lines,
-            checks=checks[chapter.id],
+            check_count=checks[chapter.id],
             audio=digest(own.audio) if own.audio else None,
             sign_off=sign_off and _show(sign_off),
         )

@@ -12,10 +12,11 @@ from books.context import Context
 from books.errors import InvalidRequestError
 from books.manuscripts.book import Book
 from books.manuscripts.manuscript import Manuscript
+from books.planning.designed_voices import OPENING_SEGMENTS
 from books.planning.languages import SAMPLE_LINES
 from books.planning.output_names import speech_files
 from books.planning.planner import Plan, Planner
-from books.planning.segments import PlannedLine
+from books.planning.segments import PlannedLine, SegmentList
 from books.projects.conversion import to_book, to_chapter, to_line
 from books.projects.options import with_projects_options
 from books.speakers.casting import Casting
@@ -53,7 +54,7 @@ class OpenProject:
         project = get_project(snapshot, owner, project_id)
         if project.edition_id is None:
             raise ConflictError(
-                "project_not_read", "The manuscript has not been read. Look at the project's job."
+                "project_unread", "The manuscript has not been read. The project's job says why."
             )
         edition = replace(get_edition(snapshot, project.edition_id), cover_blob=None)
         book = to_book(context, owner, edition)
@@ -110,7 +111,7 @@ class LinePlanner(Planner):
         spoken = [replace(to_line(e), row=at) for at, e in enumerate(lines) if e.is_rendered]
         self._segmenter = self._segment([replace(to_chapter(chapter), lines=spoken)])
         segments = defaultdict(list)
-        for new in self._as_reviewed(spec, book, self._segmenter, self._segmenter.segments):
+        for new in self._as_reviewed(spec, book, self._segmenter, self._arranged(self._segmenter)):
             segments[new["row"]].append(new)
         planned = {each.line.row: each for each in self._planned}
         errors = {error.row: error.message for error in self.diagnostics.errors}
@@ -130,6 +131,11 @@ class LinePlanner(Planner):
         plan = self._plan(segmenter, alone, files, None)
         engines = {segment["engine"]: plan.engines[segment["engine"]]}
         return replace(plan, spec=spec, engines=engines, lexicon=Lexicon(), estimated_seconds=0)
+
+    def _start_of_job(self, segments: SegmentList) -> SegmentList:
+        lines = (e for e in all_lines(self._context.db, self._opened.project) if e.is_spoken)
+        first = [replace(to_line(line), row=None) for line in islice(lines, OPENING_SEGMENTS)]
+        return self._segment([Chapter("", first)]).segments
 
 
 def plan_or_explain(

@@ -43,7 +43,7 @@ def describe_word(
         found = readings_of(word) if accent.startswith("en") else ()
         readings = [WordReading(name=each.name, ipa=each.ipa(accent)) for each in found]
     return Word(
-        lines=_count_lines(context.db, opened.project, word),
+        line_count=_count_lines(context.db, opened.project, word),
         readings=readings,
         fix=next(_fixes(context.db, owner, opened.spec, word), None),
     )
@@ -80,7 +80,7 @@ def change_pronunciation(
     # A broader entry, such as one in lower case, stays beside the new one.
     was_replaced = previous is not None and previous.word in removed
     return PronunciationChanged(
-        lines=_count_lines(db, project, change.word),
+        line_count=_count_lines(db, project, change.word),
         previous=_show(previous, name) if previous and was_replaced else None,
     )
 

@@ -15,6 +15,7 @@ from books.editing.planning import (
 from books.editing.renders import Render
 from books.editing.text import cut_into_sentences
 from books.errors import InvalidRequestError
+from books.planning.segments import sentence_id
 from books.projects.editing import Editor
 from books.projects.presenting import show_line
 from books.report import show_segment
@@ -170,6 +171,7 @@ def _show(
     parts = cut_into_sentences(line.text, [segment["source"] for segment in plan.segments])
     sentences = [
         Sentence(
+            id=sentence_id(segment["source"]),
             text=part,
             spoken=segment["text"],
             pause=segment["pause_after_ms"] / 1000,

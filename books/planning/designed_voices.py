@@ -31,9 +31,10 @@ class VoiceDesigner:
         self._invented: dict[tuple[str, int, str | None], str] = {}
 
     def arrange(
-        self, segments: SegmentList, engines: Mapping[str, Entry[Any]]
+        self, segments: SegmentList, engines: Mapping[str, Entry[Any]], start: SegmentList
     ) -> Iterator[NewSegment]:
-        opening = " ".join(new["text"] for new in islice(segments, OPENING_SEGMENTS))
+        """`start` is how the job begins, since the segments may be only a part of it."""
+        opening = " ".join(new["text"] for new in islice(start, OPENING_SEGMENTS))
         steady = (self._steady(new, engines[new["engine"]], opening) for new in segments)
         return map(self._join, self._conversations(steady, engines))
 
@@ -59,7 +60,8 @@ class VoiceDesigner:
         """Only the seed, the description and the language choose the person."""
         language = sample_language(asked.language, opening)
         manner = replace(asked, speed=1.0, language=language, extra_params={}, alone=False)
-        manner = replace(manner, seeding="as_given")  # The same seed must give the same person.
+        # The same seed must give the same person.
+        manner = replace(manner, seeding="as_given", take=1)
         if "language" in entry.refuse(voice, manner):
             language = "en"
         if asked.language and family(asked.language) != language:

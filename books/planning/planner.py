@@ -266,15 +266,20 @@ class Planner:
                     f"Leave the device out, or use {' or '.join(entry.settings.devices)}.",
                     param="device",
                 )
-        if len(segments) == 1 or not any(
-            entry.invents_voices or entry.podcast_characters for entry in segmenter.engines.values()
-        ):
+        engines = segmenter.engines
+        if not any(entry.invents_voices or entry.podcast_characters for entry in engines.values()):
+            return segments
+        if len(start := self._start_of_job(segments)) == 1:
             return segments
         if segments.reuse is not None:  # These segments depend on other chapters.
             segments.reuse.plans.clear()
         pauses = self._context.settings.pauses
         designer = VoiceDesigner(self._owner, self._references, pauses, self.diagnostics)
-        return self._revised(segments, designer.arrange(segments, segmenter.engines))
+        return self._revised(segments, designer.arrange(segments, engines, start))
+
+    def _start_of_job(self, segments: SegmentList) -> SegmentList:
+        """A planner that is given only a part of a book has to find its start elsewhere."""
+        return segments
 
     def _revised(
         self, segments: SegmentList, revision: Iterable[NewSegment | CopiedChapter]

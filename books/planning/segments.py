@@ -28,6 +28,7 @@ CHARACTERS_PER_SECOND = 17
 TELLING_WORDS = 6
 IDENTIFYING_CHARACTERS = 200
 LINE_KEY_CHARACTERS = 24
+SENTENCE_ID_CHARACTERS = 16
 # A parked job is found by a hash of these, in this order. Whatever else shapes a segment's sound is
 # already in its take key.
 _HASHED_OF_A_CHAPTER = ("title", "name", "row", "lead_in_ms", "queue", "tags")
@@ -191,7 +192,8 @@ class Segmenter:
                 else:
                     self._keep(previous, gap.milliseconds(at_edge=False))
                 start, end = was_joined and step is steps[0], is_joined and step is steps[-1]
-                previous = self._new_segment(chapter, line, _trimmed(step, start=start, end=end))
+                speech = _as_chosen(_trimmed(step, start=start, end=end), line)
+                previous = self._new_segment(chapter, line, speech)
                 gap = _Gap(getattr(self._pauses, step.phrase.ends) / speed)
             if line.pause_seconds is not None:
                 gap.ask(line.pause_seconds)
@@ -275,6 +277,18 @@ def _trimmed(speech: Speech, *, start: bool, end: bool) -> Speech:
         return speech
     manner = replace(casting.manner, trims_start=start, trims_end=end)
     return replace(speech, casting=replace(casting, manner=manner))
+
+
+def _as_chosen(speech: Speech, line: Line) -> Speech:
+    if not line.takes:
+        return speech
+    take = line.takes.get(sentence_id(speech.phrase.source), 1)
+    manner = replace(speech.casting.manner, take=take)
+    return replace(speech, casting=replace(speech.casting, manner=manner))
+
+
+def sentence_id(source: str) -> str:
+    return f"sentence_{digest(source)[:SENTENCE_ID_CHARACTERS]}"
 
 
 def _hashed(row: Mapping[str, Any], names: Sequence[str]) -> bytes:

@@ -125,7 +125,11 @@ class Editor:
                     writer.replace(member, replace(member, group_id=group_id))
             self._replace(writer, second, replace(second, group_id=group_id, is_removed=True))
             identities = joined_identities(first, second, writer.chapter_of(first).title)
-            merged = _edited(first, joined | {"marked_words": words or None})
+            takes = second.values.get("takes", {}) | first.values.get("takes", {})
+            merged = _edited(
+                first, joined | {"marked_words": words or None, "takes": takes or None}
+            )
+            writer.move_notes(second, first)
             merged = replace(merged, group_id=group_id, identities=identities)
             return Edited([self._replace(writer, first, merged)], writer.chapter_of(first))
 

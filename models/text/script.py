@@ -1,6 +1,6 @@
 """A script is a manuscript of any format, read into chapters of lines."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,6 +47,7 @@ class Line:
     guess: str | None = None
     confidence: float | None = None
     boundary: Boundary | None = None  # It is set if the paragraph goes on in the next line.
+    takes: Mapping[str, int] | None = None  # An editor chose these, by each sentence's id.
 
 
 @dataclass(frozen=True)

@@ -168,6 +168,7 @@ ProjectLine: &line
   language: null
   instructions: null
   pause: null
+  takes: null
   skipped: false
   edited: [text]
   original_text: &original The ferry left at dawn.
@@ -180,7 +181,7 @@ LineSplit: {at: 14}
 LineAction: {version: 2}
 LineHistory:
   original: {text: *original}
-  edits: [{version: 2, at: *time, by: null, values: {text: *edited, skipped: false}}]
+  edits: [{version: 2, at: *time, key: null, values: {text: *edited, skipped: false}}]
 Conflict: &conflict
   id: conflict_0668e4d21c3a40b2c4e6f8091a3d57
   kind: changed
@@ -320,10 +321,11 @@ ScriptPage:
       continues: false
       spoken_by: *stock
       job: *id
-      sentences: [{text: *edited, spoken: *edited, pause: 0, take: *hash, readings: [], rendered: null}]
+      sentences:
+        - {id: sentence_5b1e07c4a9d3f268, text: *edited, spoken: *edited, pause: 0, take: *hash, readings: [], rendered: null}
       notes: [*note]
       error: null
-Audition: {seed: 2}
+Audition: {takes: {sentence_5b1e07c4a9d3f268: 2}}
 NewSignOff: {by: *editor}
 SignOff: &sign_off {by: *editor, key: key_1f0c9a7b3e2d, at: *time}
 Overview:
@@ -332,24 +334,26 @@ Overview:
   changed_lines: 0
   chapters:
     - {id: *chapter, number: 1, title: One, line_count: 1, version: 2, changed: false, job: *id, state: signed_off,
-       is_included: true, changed_lines: 0, checks: 1, audio: *hash, sign_off: *sign_off}
+       is_included: true, changed_lines: 0, check_count: 1, audio: *hash, sign_off: *sign_off}
 CheckPage:
   data:
     - {id: name_5d41402abc4b2a76, kind: name, message: "The voice has to guess at “Caoimhe”, which comes 3 times.",
        line: *line_id, chapter_id: *chapter, place: [0, 0], text: Caoimhe waved., sentence: 1, word: Caoimhe}
   next_cursor: null
   is_complete: true
-Cast:
-  data: [{speaker: Ferryman, lines: 1, voice: *stock, own_voice_lines: 0, sample_line: *line_id, sample_text: *edited}]
+SpeakerList:
+  data:
+    - {speaker: Ferryman, line_count: 1, voice: *stock, own_voice_line_count: 0, sample_line: *line_id,
+       sample_text: *edited}
   is_complete: true
-CastChange: {speaker: Ferryman, name: Charon}
-CastChanged: {lines: 1, undo: {speaker: Charon, name: Ferryman, clear_voice: true, lines: [*line_id]}}
+SpeakerChange: {speaker: Ferryman, name: Charon}
+SpeakerChanged: {line_count: 1, undo: {speaker: Charon, name: Ferryman, voice: null, lines: [*line_id]}}
 Word:
-  lines: 12
+  line_count: 12
   readings: [{name: past, ipa: ɹˈɛd}, {name: present, ipa: ɹˈiːd}]
   fix: null
 PronunciationChange: {word: Caoimhe, respelling: KEE-va}
-PronunciationChanged: {lines: 3, previous: null}
+PronunciationChanged: {line_count: 3, previous: null}
 MatchPage:
   data: [{line: *line_id, chapter_id: *chapter, before: "The ", match: ferry, after: " left at first light."}]
   total: 1

@@ -150,7 +150,9 @@ def get_line_history(
         line = present_line(lines.find_line(db, project, line_id), line_id)
     edits = [
         schema.LineEdit(
-            **{name: entry[name] for name in ("version", "at", "by")},
+            version=entry["version"],
+            at=entry["at"],
+            key=entry["by"],
             values=shown_fields((line.original or {}) | entry["edits"] | entry),
         )
         for entry in line.history or ()

@@ -124,27 +124,27 @@ async def search_project(
 
 
 @router.get("/speakers")
-async def list_speakers(project_id: ProjectId, caller: CallerParam) -> schema.Cast:
+async def list_speakers(project_id: ProjectId, caller: CallerParam) -> schema.SpeakerList:
     """List the speakers, those with the most lines first."""
-    return await run_on_project(caller, project_id, cast.list_cast)
+    return await run_on_project(caller, project_id, cast.list_speakers)
 
 
 @router.patch("/speakers")
-def change_speaker(change: schema.CastChange, editor: EditorParam) -> schema.CastChanged:
+def change_speaker(change: schema.SpeakerChange, editor: EditorParam) -> schema.SpeakerChanged:
     """Give a speaker a voice or a new name, or merge them into another."""
-    return cast.change_cast(editor, change)
+    return cast.change_speaker(editor, change)
 
 
-@router.get("/word")
-async def get_word(
-    project_id: ProjectId, caller: CallerParam, text: Words, line: LineName
+@router.get("/pronunciation")
+async def get_pronunciation(
+    project_id: ProjectId, caller: CallerParam, word: Words, line: LineName
 ) -> schema.Word:
     """Get a word's readings in the accent of that line, its entry, and how many lines have it."""
     excerpt = await run_in_threadpool(_page_with, caller, project_id, line, 1)
-    return await _run_on(caller, partial(pronunciations.describe_word, word=text), excerpt)
+    return await _run_on(caller, partial(pronunciations.describe_word, word=word), excerpt)
 
 
-@router.post("/pronunciations")
+@router.put("/pronunciation")
 async def change_pronunciation(
     project_id: ProjectId, change: schema.PronunciationChange, caller: CallerParam
 ) -> schema.PronunciationChanged:

@@ -17,7 +17,7 @@ from store.projects.records import (
     StoredLine,
     columns_of,
 )
-from store.tables import edition_chapters, edition_conflicts, edition_lines, projects
+from store.tables import edition_chapters, edition_conflicts, edition_lines, notes, projects
 
 _line, _chapter = edition_lines.c, edition_chapters.c
 
@@ -80,6 +80,10 @@ class LineWriter:
         self._tx.execute(insert(edition_lines), vars(line) | self._edition)
         self._recount(line, 1, int(line.is_spoken))
         return line
+
+    def move_notes(self, old: StoredLine, new: StoredLine) -> None:
+        own = update(notes).filter_by(project_id=self.project.id, line_id=old.id)
+        self._tx.execute(own.values(line_id=new.id))
 
     def add_conflict(self, conflict: Conflict) -> None:
         self._tx.execute(insert(edition_conflicts), vars(conflict) | self._edition)

@@ -24,7 +24,7 @@ MODELS = {
     "NewLineFields": projects.NewLine,
     "AuditionFields": editing.Audition,
     "LexiconChangeFields": projects.LexiconChange,
-    "SpeakerChangeFields": editing.CastChange,
+    "SpeakerChangeFields": editing.SpeakerChange,
     "WordFixFields": editing.PronunciationChange,
     "SignOffFields": editing.NewSignOff,
 }

@@ -27,7 +27,7 @@ BODIES = {
     ("POST", "/v1/projects/{project_id}/lines"): {"text": "Mine.", "after": "line_0"},
     ("POST", f"{LINE}/notes"): {"text": "Mine."},
     ("PATCH", "/v1/projects/{project_id}/speakers"): {"voice": "high"},
-    ("POST", "/v1/projects/{project_id}/pronunciations"): {"word": "secret", "respelling": "x"},
+    ("PUT", "/v1/projects/{project_id}/pronunciation"): {"word": "secret", "respelling": "x"},
     ("PATCH", LINE): {"text": "Mine."},
     ("POST", f"{LINE}/split"): {"at": 2},
     ("PATCH", "/v1/lexicons/{lexicon}"): {"remove": ["secret"]},
@@ -100,7 +100,7 @@ def test_every_route_hides_what_another_owner_has(service, credential):
     before = service.job(job_id), service.http.get("/v1/audio/voices").json()
     webhook_secret = service.http.get("/v1/webhooks/secret").json()["secret"]
 
-    query = {"q": "secret", "text": "secret", "line": line["id"]}
+    query = {"q": "secret", "word": "secret", "line": line["id"]}
     key, bob = service.become("bob"), service.http
     if credential == "cookie":
         bob = sign_in(service, key)[0]

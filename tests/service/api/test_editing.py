@@ -7,10 +7,13 @@ from pathlib import Path
 import pytest
 
 from books.editing import surveys
+from models.audio.samples import Audio
+from models.engines import generated_reference
 from store import tables
-from tests.support.clips import babble, wav_of
+from tests.support.clips import RATE, babble, wav_of
 from tests.support.harness import book_of, samples_of, working
 from tests.support.projects import Edited
+from tests.support.tone import MimicEntry
 
 on_every_database = pytest.mark.parametrize("backend", ["embedded", "postgres"], indirect=True)
 
@@ -127,6 +130,59 @@ def test_checks_come_in_reading_order_and_go_once_they_are_settled(service):
     assert checks(project) == []
 
 
+def test_a_note_follows_its_words_when_their_line_is_merged(project):
+    project.act("Nobody", "notes", text="Too quick.")
+    merged = project.act("“Who", "merge")
+    assert [each["line"] for each in project.get("/checks", kind="note")["data"]] == [merged["id"]]
+
+
+def test_another_take_is_of_one_sentence_and_stays_with_its_words(project, service, tone):
+    def sentences(number=0):
+        return project.get("/script")["data"][number]["sentences"]
+
+    def audition(**fields):
+        url = f"{project.url('The lamps')}/audition"
+        return service.http.post(url, json={"sentence": 2, **fields}).raise_for_status().content
+
+    kept, retaken = sentences()
+    takes = {retaken["id"]: 3}
+    with working(service):
+        heard = audition(takes=takes)
+        assert len({audition(), audition(takes={retaken["id"]: 2}), heard}) == 3
+    assert project.change("The lamps", takes=takes)["takes"] == takes
+    assert [bool(each["rendered"]) for each in sentences()] == [True, False]
+
+    project.act("The lamps", "split", at=len(kept["text"]))
+    project.change("The lamps", takes=None)
+    project.act("The lamps", "merge")
+    project.revise(service.http.get(f"{project.path}/export").content)
+    spoken = len(tone.spoken)
+    job_id = project.render()
+    assert len(tone.spoken) == spoken
+    assert sentences()[0]["take"] == kept["take"]
+    assert service.http.get(f"/v1/jobs/{job_id}/takes/1").content == heard
+    assert service.http.patch(project.url("The"), json={"takes": {"1": 2}}).status_code == 400
+
+
+def test_a_chapter_in_an_invented_voice_is_heard_as_rendered_and_signed_off(
+    use_mimic, service, tone, monkeypatch
+):
+    monkeypatch.setattr(MimicEntry, "invents_voices", True)
+    monkeypatch.setattr(generated_reference, "say", lambda *_: Audio(babble(2), RATE))
+    # The book's start chooses the language of the voice's sample, for every chapter.
+    project = Edited(service, "chapter,text\nA,Привет.\nB,Alone.\n", model="mimic")
+    service.finish_everything()
+    assert states(project) == [("ready", 0)] * 2
+    post(project, "/chapters/2/sign-off", "PUT")
+
+    [sentence] = project.get("/script", chapter=2)["data"][0]["sentences"]
+    project.change("Alone", takes={sentence["id"]: 2})
+    with working(service):
+        service.http.post(f"{project.url('Alone')}/audition").raise_for_status()
+    project.render()
+    assert (len(tone.encoded), tone.spoken.count("Alone.")) == (1, 2)
+
+
 def test_a_retake_in_review_is_no_change_to_the_project(project, service):
     review = {"action": "retake", "row": 4}
     service.http.post(f"/v1/jobs/{project.first_job}/review", json=review).raise_for_status()
@@ -142,29 +198,35 @@ def test_a_word_is_fixed_in_the_book_or_in_a_stored_lexicon(project, service):
     project.change("The end", text='The end of <sub alias="Nee">Aoibh</sub>.')
     project.render()
     line = project.lines()[0]["id"]
-    assert project.get("/word", text="Aoibh", line=line) == {
-        "lines": 2,
+    assert project.get("/pronunciation", word="Aoibh", line=line) == {
+        "line_count": 2,
         "readings": [],
         "fix": None,
     }
-    assert post(project, "/pronunciations", word="Aoibh", respelling="Neev")["lines"] == 2
+    assert (
+        post(project, "/pronunciation", "PUT", word="Aoibh", respelling="Neev")["line_count"] == 2
+    )
     assert spoken() == "Ask for Neev again."
     assert states(project) == [("changed", 1), ("changed", 1), ("ready", 0)]
 
     for respelling in ("Neeve", "Nee-iv"):
-        post(project, "/pronunciations", word="Aoibh", respelling=respelling, lexicon="Series")
+        post(
+            project, "/pronunciation", "PUT", word="Aoibh", respelling=respelling, lexicon="Series"
+        )
         assert spoken() == f"Ask for {respelling} again."
-    assert project.get("/word", text="Aoibh", line=line)["fix"]["lexicon"] == "Series"
-    removed = post(project, "/pronunciations", word="Aoibh", lexicon="Series")
+    assert project.get("/pronunciation", word="Aoibh", line=line)["fix"]["lexicon"] == "Series"
+    removed = post(project, "/pronunciation", "PUT", word="Aoibh", lexicon="Series")
     assert removed["previous"]["respelling"] == "Nee-iv"
     assert states(project) == [("ready", 0)] * 3
-    wrong = service.http.post(f"{project.path}/pronunciations", json={"word": "a", "ipa": "1"})
+    wrong = service.http.put(f"{project.path}/pronunciation", json={"word": "a", "ipa": "1"})
     assert "is not IPA" in wrong.json()["error"]["message"]
 
 
 def test_speakers_are_renamed_and_merged_and_that_can_be_undone(project, service):
     def cast():
-        return [(e["speaker"], e["lines"], e["voice"]) for e in project.get("/speakers")["data"]]
+        return [
+            (e["speaker"], e["line_count"], e["voice"]) for e in project.get("/speakers")["data"]
+        ]
 
     before = cast()
     assert before == [(None, 3, "low"), ("Ann", 2, "high"), ("Bob", 1, "low")]

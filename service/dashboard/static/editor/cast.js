@@ -26,7 +26,7 @@ function draw() {
         element(
           "button.entry.grow-name",
           { type: "button", "data-key": nameOf(each), "aria-haspopup": "dialog", onclick: () => openCharacter(each) },
-          element("span.item", {}, element("strong", { dir: "auto" }, nameOf(each)), element("span.muted", {}, counted(each.lines, "line"))),
+          element("span.item", {}, element("strong", { dir: "auto" }, nameOf(each)), element("span.muted", {}, counted(each.line_count, "line"))),
           element("span.muted", {}, each.voice ?? "No voice"),
         ),
         button("Hear", () => tryOut(each.sample_line, {}), { "aria-label": `Hear ${nameOf(each)}` }),
@@ -43,8 +43,8 @@ function openCharacter(chosen) {
   nameBox.closest("label").hidden = isNarration(chosen.speaker);
   voiceBox.value = "";
   voiceBox.placeholder = chosen.voice ?? "";
-  byId("character-own-voices").hidden = !chosen.own_voice_lines;
-  byId("character-own-voices").textContent = `In ${counted(chosen.own_voice_lines, "line")}, the line's own voice wins over this one.`;
+  byId("character-own-voices").hidden = !chosen.own_voice_line_count;
+  byId("character-own-voices").textContent = `In ${counted(chosen.own_voice_line_count, "line")}, the line's own voice wins over this one.`;
   describeChange();
   dialog.showModal();
 }
@@ -60,7 +60,7 @@ function describeChange() {
   fill(
     byId("character-effect"),
     other
-      ? `${counted(character.lines, "line")} will go to ${other.speaker}.`
+      ? `${counted(character.line_count, "line")} will go to ${other.speaker}.`
       : "To merge this character into another, choose that one's name.",
   );
 }
@@ -71,7 +71,7 @@ onSubmit("character-form", async () => {
   const voice = voiceBox.value.trim();
   const change = { ...(name && name !== speaker && { name }), ...(voice && { voice }) };
   if (Object.keys(change).length) {
-    const { undo, lines } = await call("PATCH", "/speakers", { speaker, ...change });
+    const { undo, line_count: lines } = await call("PATCH", "/speakers", { speaker, ...change });
     done({ label: `the change to ${nameOf(character)}`, request: ["PATCH", "/speakers", undo] });
     toast(change.name ? `${counted(lines, "line")} now have the speaker ${name}.` : `${nameOf(character)} now has the voice ${voice}.`);
   }

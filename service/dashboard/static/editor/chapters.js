@@ -44,7 +44,7 @@ function chapterItem(chapter) {
       { type: "button", "data-key": chapter.id, "aria-current": chapter.id === state.chapterId && "true", onclick: reporting(open) },
       element("span.number", {}, chapter.number ?? "–"),
       element("span.chapter-title", { dir: "auto" }, chapterTitle(chapter)),
-      element(`span.chapter-state${tone && `.${tone}`}`, {}, label || counted(chapter.line_count, "line"), chapter.checks > 0 && element("span.muted", {}, ` · ${chapter.checks} to check`)),
+      element(`span.chapter-state${tone && `.${tone}`}`, {}, label || counted(chapter.line_count, "line"), chapter.check_count > 0 && element("span.muted", {}, ` · ${chapter.check_count} to check`)),
     ),
   );
 }
@@ -80,8 +80,8 @@ function chapterBar(chapter) {
 function askToSignOff(chapter) {
   signing = chapter;
   byId("sign-off-title").textContent = `Sign off “${chapterTitle(chapter)}”`;
-  byId("sign-off-open").hidden = !chapter.checks;
-  byId("sign-off-open").textContent = `This chapter still has ${counted(chapter.checks, "item")} to check.`;
+  byId("sign-off-open").hidden = !chapter.check_count;
+  byId("sign-off-open").textContent = `This chapter still has ${counted(chapter.check_count, "item")} to check.`;
   nameBox.value = preferences.get("name") ?? "";
   dialog.showModal();
 }

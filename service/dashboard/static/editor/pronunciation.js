@@ -64,7 +64,7 @@ async function describeWord() {
   respellingBox.value = own.respelling ?? "";
   byId("word-error").hidden = byId("readings").hidden = byId("remove-fix").hidden = true;
   for (const count of form.querySelectorAll("[data-count]")) count.textContent = "counting…";
-  const about = await call("GET", `/word?${new URLSearchParams({ text: own.word, line: line.id })}`);
+  const about = await call("GET", `/pronunciation?${new URLSearchParams({ word: own.word, line: line.id })}`);
   if (own !== chosenWord()) return;
   const isFixedHere = Boolean(own.ipa || own.respelling);
   const fix = isFixedHere ? own : (about.fix ?? {});
@@ -74,7 +74,7 @@ async function describeWord() {
   lexiconBox.value ||= about.fix?.lexicon ?? "";
   byId("remove-fix").hidden = !isFixedHere && !about.fix;
   byId("remove-fix").onclick = () => apply({}, isFixedHere ? "here" : about.fix.lexicon ? "lexicon" : "book");
-  for (const count of form.querySelectorAll("[data-count]")) count.textContent = counted(about.lines, "line");
+  for (const count of form.querySelectorAll("[data-count]")) count.textContent = counted(about.line_count, "line");
   byId("readings").hidden = !about.readings.length;
   fill(
     byId("reading-list"),
@@ -101,8 +101,8 @@ async function save(fix, scope) {
   if (scope === "here") return changeLine(line, { text: withFix(line.text, own, fix) }, label, { hear: true });
   const lexicon = scope === "lexicon" ? lexiconBox.value.trim() : null;
   if (lexicon === "") throw new Error("Name the lexicon. If it does not exist, it will be made.");
-  const { previous, lines } = await call("POST", "/pronunciations", { word: own.word, ...fix, lexicon });
-  done({ label, request: ["POST", "/pronunciations", { word: own.word, respelling: previous?.respelling, ipa: previous?.ipa, lexicon }] });
+  const { previous, line_count: lines } = await call("PUT", "/pronunciation", { word: own.word, ...fix, lexicon });
+  done({ label, request: ["PUT", "/pronunciation", { word: own.word, respelling: previous?.respelling, ipa: previous?.ipa, lexicon }] });
   toast(`That changes ${counted(lines, "line")} of this book.`);
   // A fix in the line itself would win over the new entry.
   if (own.ipa || own.respelling) await changeLine(line, { text: withFix(line.text, own, {}) }, label);

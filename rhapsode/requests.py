@@ -102,6 +102,7 @@ class LineSettingsFields(TypedDict, total=False):
     language: str | None
     instructions: str | None
     pause: float | None
+    takes: Mapping[str, Any] | None
     skipped: bool | None
 
 
@@ -130,7 +131,6 @@ class SpeakerChangeFields(TypedDict, total=False):
     speaker: str | None
     name: str | None
     voice: str | None
-    clear_voice: bool | None
     lines: Sequence[str] | None
 
 

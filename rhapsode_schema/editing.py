@@ -122,6 +122,7 @@ class Check(Response, frozen=True):
     text: str = Field(description="The words in question, with some around them.")
     sentence: int | None = Field(None, description="Its number within the line, from 1.")
     word: str | None = None
+    speaker: str | None = Field(None, description="The guess, if the speaker is doubtful.")
 
 
 class CheckPage(Response, frozen=True):

@@ -48,7 +48,7 @@ def _findings(book: SurveyedBook) -> Iterator[Check]:
     for _, survey in surveyed:
         times.update({each.word: each.times for each in survey.findings if each.kind == "name"})
     for chapter, survey in surveyed:
-        for kind, index, text, message, sentence, word, _ in survey.findings:
+        for kind, index, text, message, sentence, word, _, speaker in survey.findings:
             line = survey.lines[index]
             identity = [word] if kind == "name" else [line.id, text, word]
             if kind == "name":
@@ -64,6 +64,7 @@ def _findings(book: SurveyedBook) -> Iterator[Check]:
                 text=text,
                 sentence=sentence,
                 word=word,
+                speaker=speaker,
                 **_place_of(chapter, line),
             )
 

@@ -59,6 +59,7 @@ class Finding(NamedTuple):
     sentence: int | None = None
     word: str | None = None
     times: int = 1
+    speaker: str | None = None
 
 
 class Part(NamedTuple):
@@ -187,7 +188,7 @@ def _doubts(lines: Sequence[StoredLine], plans: Sequence[LinePlan]) -> Iterator[
                 f"The speaker is probably {own.speaker} ({own.confidence:.0%} likely). "
                 "The line has the neutral voice until you confirm or change that."
             )
-            yield Finding("speaker", index, text, message)
+            yield Finding("speaker", index, text, message, speaker=own.speaker)
         for number, speech in enumerate(plan.planned.narration.speeches, 1):
             for guess in (guess for guess in speech.phrase.guesses if guess.is_close):
                 others = " or ".join(reading.name for reading in guess.others)

@@ -338,7 +338,8 @@ Overview:
 CheckPage:
   data:
     - {id: name_5d41402abc4b2a76, kind: name, message: "The voice has to guess at “Caoimhe”, which comes 3 times.",
-       line: *line_id, chapter_id: *chapter, place: [0, 0], text: Caoimhe waved., sentence: 1, word: Caoimhe}
+       line: *line_id, chapter_id: *chapter, place: [0, 0], text: Caoimhe waved., sentence: 1, word: Caoimhe,
+       speaker: null}
   next_cursor: null
   is_complete: true
 SpeakerList:

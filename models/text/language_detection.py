@@ -49,6 +49,10 @@ _RELATIVES = {
 _WORD = re.compile(r"[^\W\d_]+")
 
 
+def is_common_word(word: str, language: str) -> bool:
+    return word.lower() in _WORDS.get(family(language), ())
+
+
 def other_language(text: str, expected: str) -> str | None:
     """Return the language that a text is plainly in, or None if it may be the expected one.
 

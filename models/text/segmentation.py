@@ -9,6 +9,7 @@ from typing import Literal
 
 import sentencex
 
+from models.text.language_detection import is_common_word
 from models.text.languages import family
 
 Boundary = Literal["clause", "line", "sentence", "paragraph"]
@@ -21,6 +22,10 @@ MARKS_ON_A_LETTER = 30  # No script has more, so a longer run may be cut.
 _SYLLABLE = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 # Where the library ends a sentence too soon: 「…。」と言った, and M. Roux.
 _GOES_ON = re.compile(r"(?<=[」』])(?:と|って)|(?<=\bM\. )[A-ZÀ-Þ]")
+# The library knows the initials of few languages besides English.
+_WITH_UNKNOWN_INITIALS = ("fr", "de", "es", "it", "pt")
+_INITIAL = re.compile(r"(?<![\w°])(?:[A-ZÀ-Þ]|[CPT]h|Chr)\. ?$")
+_NEXT_WORD = re.compile(r" ?(?:[-,;]|(?P<word>[^\W\d]+)(?P<stop>\.)?)")
 
 _QUOTES = "\"'‘’“”„«»‹›「」『』()[]"
 _WITHOUT_QUOTES = str.maketrans(dict.fromkeys(_QUOTES, " "))
@@ -68,8 +73,21 @@ def _sentences(window: Piece, language: str) -> list[Piece]:
 def _sentence_ends(text: str, language: str) -> list[int]:
     """Only the library's positions are used, so that it can never drop or change a word."""
     ends = list(accumulate(len(sentence) for sentence in sentencex.segment(language, text)))
-    kept = (_after_closing_quotes(text, end) for end in ends[:-1] if not _GOES_ON.match(text, end))
-    return sorted(set(kept))
+    kept = (end for end in ends[:-1] if not _goes_on(text, end, language))
+    return sorted({_after_closing_quotes(text, end) for end in kept})
+
+
+def _goes_on(text: str, end: int, language: str) -> bool:
+    """Tell an initial, as in "A. Camus", from a letter that ends a sentence: "le plan B. Il"."""
+    if language not in _WITH_UNKNOWN_INITIALS:
+        return _GOES_ON.match(text, end) is not None
+    if (following := _NEXT_WORD.match(text, end)) is None:
+        return False
+    if following[0].endswith((",", ";")):
+        return True
+    word = following["word"] or ""
+    opens_sentence = word.istitle() and is_common_word(word, language) and not following["stop"]
+    return not opens_sentence and _INITIAL.search(text, max(0, end - 5), end) is not None
 
 
 def _after_closing_quotes(text: str, end: int) -> int:

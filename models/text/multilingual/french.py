@@ -76,6 +76,7 @@ class French(Language):
         "planche figure an psaume épisode numéro page"
     )
     centuries = word_set("siècle siècles")
+    before_years = word_set("en an année années")
     male_rulers = word_set(
         "louis charles henri françois philippe napoléon jean paul pie léon benoît clément grégoire "
         "george georges édouard guillaume frédéric pierre nicolas alexandre jacques richard albert "
@@ -93,11 +94,13 @@ class French(Language):
         "goutte victime œuvre étoile école langue mort sœur fleur dent clé boîte carte scène"
     )
     masculine = word_set("musée lycée côté été comité député traité père frère mille incendie")
+    plural_endings = ("s", "x")
 
     comma, point, minus, conjunction = "virgule", "point", "moins", "et"
     of, to, per, before_cents = "de", "à", "par", ""
     afternoon = " (?:du soir|de l['’]après)"
     square, cubic, clock_word = "carré", "cube", "h|heures?"
+    telephone = "téléphone"
     whole_decimals = 3
 
     def cardinal(self, number: int, gender: Gender | None = None) -> str:
@@ -147,4 +150,4 @@ class French(Language):
         return super().mixed(whole, numerator, denominator, gender)
 
     def with_of(self, noun: str) -> str:
-        return f"d'{noun}" if re.match("[aeéiou]|he[uc]", noun) else f"de {noun}"
+        return f"d'{noun}" if re.match("[aeéêiîou]|h(?:e[uc]|ab|om|is)", noun) else f"de {noun}"

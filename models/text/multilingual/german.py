@@ -10,18 +10,10 @@ _NEUTER = word_set(
     "stockwerk regiment bataillon korps semester quartal lebensjahr bild lied stück zimmer auto ei "
     "glas konzert rennen album werk heft gesetz geschoss obergeschoss prozent gramm pfund"
 )
-_RANKED = word_set(
-    "jahrhundert jahrhunderts jahrtausend kapitel teil band buch akt szene aufzug auftritt mal "
-    "auflage klasse stock etage platz preis liga bundesliga weltkrieg advent geburtstag fc"
-)
 _DATIVE = word_set("mit von bei nach seit aus zu ab unter vor in an auf neben hinter zwischen")
 _ACCUSATIVE = word_set("für gegen durch ohne um bis über")
 _GENITIVE = word_set("während wegen trotz anlässlich innerhalb ende anfang beginn mitte")
 _EIN = "(?:k?ein|mein|dein|sein|ihr|unser|eu[e]?r)"
-_BEFORE_YEARS = word_set(
-    "jahr jahre jahres jahren seit bis von um ab anno vor nach anfang ende mitte frühjahr frühling "
-    "sommer herbst winter und"
-)
 # As in "vom 3. bis 5. Juni", where the first article governs both.
 _EARLIER_ORDINALS = re.compile(r"(?:[0-9]+\.(?:,| und| oder| bis| ?[-–/]) ?)+$")
 
@@ -72,7 +64,8 @@ class German(Language):
         "v._Chr. vor Christus, n._Chr. nach Christus, o._Ä. oder Ähnliches, u._Ä. und Ähnliches, "
         "u._v._m. und vieles mehr, s._o. siehe oben, s._u. siehe unten, a._D. außer Dienst, "
         "Jh. Jahrhundert, Jhd. Jahrhundert, Jahrh. Jahrhundert, Str. Straße, Aufl. Auflage, "
-        "Mio. Millionen, Mrd. Milliarden, Tsd. tausend, ff. folgende, MwSt. Mehrwertsteuer"
+        "Mio. Million/Millionen, Mrd. Milliarde/Milliarden, Tsd. tausend, ff. folgende, "
+        "MwSt. Mehrwertsteuer"
     )
     months = (
         *("Januar", "Februar", "März", "April", "Mai", "Juni", "Juli", "August", "September"),
@@ -97,6 +90,14 @@ class German(Language):
         "psalm folge nummer seite aufzug auftritt klasse stufe typ"
     )
     centuries = word_set("jahrhundert jahrhunderts")
+    ranked = centuries | word_set(
+        "jahrtausend kapitel teil band buch akt szene aufzug auftritt mal auflage klasse stock "
+        "etage platz preis liga bundesliga weltkrieg advent geburtstag fc"
+    )
+    before_years = word_set(
+        "jahr jahre jahres jahren seit bis von um ab anno vor nach anfang ende mitte frühjahr "
+        "frühling sommer herbst winter und"
+    )
     male_rulers = word_set(
         "friedrich wilhelm ludwig karl heinrich otto franz joseph josef leopold maximilian rudolf "
         "ferdinand konrad georg philipp napoleon peter nikolaus alexander paul pius leo benedikt "
@@ -113,7 +114,7 @@ class German(Language):
     of, to, per, before_cents = "", "bis", "pro", ""
     afternoon = " (?:abends|nachmittags)"
     square, cubic, clock_word = "Quadrat", "Kubik", "Uhr|h"
-    ratio = "zu"
+    ratio, telephone = "zu", "Telefon"
     whole_decimals = 0
     has_dotted_ordinals = True
 
@@ -161,7 +162,7 @@ class German(Language):
 
     def year(self, number: int, around: Around) -> str | None:
         is_count = re.fullmatch(r"[A-ZÄÖÜ]\w+(?:e|en|ern?|eln|s)|Mann|Mark|Stück", around.following)
-        is_cued = around.previous in _BEFORE_YEARS or around.previous.title() in self.months
+        is_cued = around.previous in self.before_years or around.previous.title() in self.months
         if not 1100 <= number < 2000 or (is_count and (not is_cued or number % 100 == 0)):
             return None
         rest = self.cardinal(number % 100) if number % 100 else ""
@@ -177,7 +178,7 @@ class German(Language):
         noun = around.following
         return bool(
             noun.islower()
-            or noun.lower() in _RANKED
+            or noun.lower() in self.ranked
             or noun.title() in self.months
             or re.match(r",|\)| ?[-–/] ?[0-9]", around.after)
             or _EARLIER_ORDINALS.search(around.before)

@@ -50,7 +50,7 @@ class Language(ABC):
     titles: Table  # They stand before a name.
     before_numbers: Table
     mid_sentence: Table  # Their full stop never ends a sentence.
-    anywhere: Table
+    anywhere: Table  # A word such as "million" has a singular and a plural here too.
     months: ClassVar[tuple[str, ...]]
     short_months: Table
     ordinal_suffixes: Table  # Each gives `masculine`, `feminine` or `short`, and `s` for a plural.
@@ -60,6 +60,8 @@ class Language(ABC):
     articles: Words
     labels: Words  # A Roman numeral after one of these is a number.
     centuries: Words
+    ranked: Words = frozenset()  # A number before one of these may be an ordinal with no article.
+    before_years: Words
     male_rulers: Words
     female_rulers: Words
     between: Words
@@ -67,6 +69,7 @@ class Language(ABC):
     feminine_endings: ClassVar[str]  # A pattern.
     feminine: Words  # These two are the exceptions to it.
     masculine: Words
+    plural_endings: ClassVar[tuple[str, ...]] = ("s",)
 
     decimal_mark = ","
     comma: str
@@ -79,10 +82,13 @@ class Language(ABC):
     per: str
     ratio = ""  # What is said for the colon of 3:2, if it is not `to`.
     before_cents: str
+    thousand = ""  # It is set if a number before this word agrees with the noun after it.
+    telephone: str
     square: str
     cubic: str
     clock_word: str  # A pattern for what may follow a time, and is not said twice.
     afternoon: str  # A pattern for words after a time that call for a twelve-hour clock.
+    time_marks = ":."
     date_format = "{day} {month} {year}"
     has_dotted_ordinals = False
     first_day_is_ordinal = True
@@ -119,16 +125,26 @@ class Language(ABC):
         is_feminine = forms & self.feminine or re.search(f"(?:{self.feminine_endings})$", word)
         return "feminine" if is_feminine and not forms & self.masculine else "masculine"
 
+    def is_plural_noun(self, word: str) -> bool:
+        return word.endswith(self.plural_endings) and self.gender_of(word) is not None
+
     def is_plural(self, amount: float) -> bool:
         return amount != 1
 
     def count(self, number: int, around: Around, gender: Gender | None = None) -> str:
         """Say a number so that it agrees with the noun that follows."""
-        return self.cardinal(number, gender or self.gender_of(around.following))
+        noun = around.following
+        if self.thousand and noun == self.thousand:
+            noun = Around(after=around.after.removeprefix(f" {noun}")).following
+            gender = gender or (None if self.is_plural_noun(noun) else "masculine")
+        is_noun = number == 1 or self.is_plural_noun(noun)
+        return self.cardinal(number, gender or (self.gender_of(noun) if is_noun else None))
 
     def year(self, number: int, around: Around) -> str | None:
-        """Say four digits as a year, if they are one and this language has a way of its own."""
-        return None
+        """Say four digits as a year, which agrees with no noun, or return None for a count."""
+        is_count = around.following.islower() and self.is_plural_noun(around.following)
+        is_year = 1000 <= number < 2100 and (around.previous in self.before_years or not is_count)
+        return self.cardinal(number) if is_year else None
 
     def rank(self, number: int, around: Around) -> str:
         """Say an ordinal so that it agrees with its noun."""
@@ -180,6 +196,15 @@ class Language(ABC):
 
     def rate(self, unit: str) -> str:
         return f"{self.per} {unit}"
+
+
+def saints(titles: Mapping[str, str]) -> dict[str, str]:
+    """Return entries such as `S. Marco`. Before any other name, `S.` is more often an initial."""
+    return {
+        f"S. {name}": f"{title} {name}".replace("' ", "'")
+        for title, names in titles.items()
+        for name in names.split()
+    }
 
 
 def compound_ordinal(number: int, names: Mapping[str, str]) -> list[str]:

@@ -5,10 +5,11 @@ import re
 from models.text.multilingual.language import Around, Gender, Language
 from models.text.multilingual.quantities import START, Quantities, around, closing_stop
 from models.text.roman import NUMERAL, value_of
-from models.text.rules import CAPITAL, Match, Rules, any_of, word_set
+from models.text.rules import CAPITAL, Match, Rules, after, any_of, word_set
 
 _ROMAN = rf"(?<![\w'’.-])(?P<numeral>{NUMERAL})(?<=[IVXLCDM])"
 _END = r"(?![\w'’]|-\w|\.[A-Z]\.)"
+_RANGE = r"(?<![\w'’.–-])([IVX]{1,6})(e?)[-–](?=([IVX]{1,6})e?(?![\w'’–-]))"
 _WORDS = word_set("vie mie lie die mi vi di ci li ml cm mm dix div mix")
 _SMALL = re.compile("[IVX]+|[IVXL]{3,}|X[LC][IVX]*")
 # As in "les chapitres II et III", where the first word tells what the later numeral is.
@@ -27,13 +28,16 @@ class Numerals:
             self.ordinals.add(rf"{number}\.(?![0-9.])")(self._dotted)
         self.roman = Rules(r"[IVXLC](?:[IVXLCDM]|\b|[eè°ºª]|re\b)|\b[ivxlcm]{2}")
         self.roman.add(r"(?<![\w'’])(?=[ivxlcm]{2})([ivxlcdm]+)(e?)\b")(self._in_lower_case)
+        self.roman.add(_RANGE)(self._roman_range)
         self.roman.add(rf"{_ROMAN}(?:{suffix}|°){_END}")(self._roman_ordinal)
         self.roman.add(rf"(?<![\w.])(?P<numeral>{NUMERAL})(?<=[IVXLCDM]){_END}\.?")(self._roman)
 
     def _value(self, match: Match) -> int:
         return int(self._quantities.split(match["number"])[0])
 
-    def _suffixed(self, match: Match) -> str:
+    def _suffixed(self, match: Match) -> str | None:
+        if re.fullmatch("[0-9]+º", match[0]) and re.match(r" [CF]\b", after(match)):
+            return None  # People type `º` for the degree sign.
         return self._language.suffixed(self._value(match), match["suffix"], around(match))
 
     def _with_degree_sign(self, match: Match) -> str | None:
@@ -42,7 +46,12 @@ class Numerals:
         if "º" not in language.ordinal_suffixes:
             return None
         following = nearby.following.lower()
-        is_placed = nearby.previous in language.articles and language.gender_of(following)
+        is_ranked = following in language.ranked | language.labels
+        is_placed = is_ranked or (
+            nearby.previous in language.articles and language.gender_of(following)
+        )
+        if is_ranked and language.gender_of(following) == "feminine":
+            return language.rank(self._value(match), nearby)
         is_item = not nearby.before.strip() and not re.match(" ?[-–0-9]", nearby.after)
         is_dated = re.match(rf"(?: de)? {any_of(language.months)}\b", nearby.after.lower())
         if is_placed or is_item or is_dated or "." in match[0][-2:]:
@@ -73,6 +82,11 @@ class Numerals:
             else None
         )
 
+    def _roman_range(self, match: Match) -> str | None:
+        first, last = value_of(match[1]) or 0, value_of(match[3]) or 0
+        link = self._language.conjunction if last == first + 1 else self._language.to
+        return f"{match[1]}{match[2]} {link} " if 0 < first < last else None
+
     def _roman_ordinal(self, match: Match) -> str | None:
         language, nearby, suffix = self._language, around(match), match["suffix"] or "º"
         numeral = match["numeral"]
@@ -96,6 +110,8 @@ class Numerals:
             return (language.year(number, Around()) or language.cardinal(number)) + stop
         if not _SMALL.fullmatch(numeral):
             return None
+        if nearby.following.lower() in language.months and len(numeral) > 1 and not stop:
+            return language.day(number, nearby)  # As in "via XX Settembre".
         if gender := self._ruler(match, nearby):
             ordinal = language.regnal(number, gender, nearby)
         elif self._is_before_noun(match, nearby):

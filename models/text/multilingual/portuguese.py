@@ -2,7 +2,14 @@ import re
 
 from num2words import num2words
 
-from models.text.multilingual.language import Gender, Language, Noun, compound_ordinal, phrases
+from models.text.multilingual.language import (
+    Gender,
+    Language,
+    Noun,
+    compound_ordinal,
+    phrases,
+    saints,
+)
 from models.text.rules import table, word_set
 
 _ORDINALS = table(
@@ -57,7 +64,7 @@ class Portuguese(Language):
     anywhere = phrases(
         "etc. et cetera, a._C. antes de Cristo, d._C. depois de Cristo, Cia. companhia, "
         "Ltda. limitada, V._Exa. Vossa Excelência, V._Ex.ª Vossa Excelência, ed. edição"
-    )
+    ) | saints({"São": "Paulo Pedro João José Francisco Miguel Jorge Bento Sebastião Vicente Tomé"})
     months = (
         *("janeiro", "fevereiro", "março", "abril", "maio", "junho", "julho", "agosto"),
         *("setembro", "outubro", "novembro", "dezembro"),
@@ -80,6 +87,8 @@ class Portuguese(Language):
         "figura ano salmo episódio número página século séculos"
     )
     centuries = word_set("século séculos")
+    ranked = word_set("andar lugar edição vez série ano prêmio prémio")
+    before_years = word_set("em ano anos desde")
     male_rulers = word_set(
         "pedro joão manuel afonso sancho fernando filipe felipe carlos henrique luís josé miguel "
         "paulo pio leão bento clemente gregório jorge eduardo guilherme frederico nicolau "
@@ -102,6 +111,7 @@ class Portuguese(Language):
     of, to, per, before_cents = "de", "a", "por", "e"
     afternoon = " da (?:tarde|noite)"
     square, cubic, clock_word = "quadrado", "cúbico", "h|hs|hrs|horas"
+    thousand, telephone = "mil", "telefone"
     whole_decimals = 0
     date_format = "{day} de {month} de {year}"
     _variety = "pt_BR"

@@ -51,9 +51,9 @@ class Quantities:
         whole, mark, decimals = self.split(number)
         if not decimals:
             is_code = whole[0] == "0" or len(whole) > MAX_COUNTED_DIGITS
-            return self._digits(whole, 2) if is_code else language.count(int(whole), around, gender)
+            return self.digits(whole, 2) if is_code else language.count(int(whole), around, gender)
         first = self.say(whole.lstrip("0") or "0", Around())
-        rest = self._digits(decimals, language.whole_decimals)
+        rest = self.digits(decimals, language.whole_decimals)
         return f"{first} {language.comma if mark == ',' else language.point} {rest}"
 
     def with_unit(self, number: str, scale: str | None, unit: Noun, around: Around) -> str:
@@ -69,7 +69,8 @@ class Quantities:
             return f"{self._fraction(number, unit.gender)} {name}"
         whole, mark, decimals = self.split(number)
         number = (whole.lstrip("0") or "0") + mark + decimals
-        words = self.say(number, Around(around.before), unit.gender)
+        is_noun = unit.one.split()[0] not in language.small_words  # "Por ciento" is none.
+        words = self.say(number, Around(around.before), unit.gender if is_noun else None)
         if words.split()[-1].lower() in language.scales:
             return f"{words} {language.with_of(unit.many)}"
         is_plural = language.is_plural(float(f"{whole}.{decimals}"))
@@ -89,7 +90,7 @@ class Quantities:
             return language.half(gender)
         return language.fraction(numerator, denominator)
 
-    def _digits(self, digits: str, most_at_once: int) -> str:
+    def digits(self, digits: str, most_at_once: int) -> str:
         """Say the leading zeros, and then the rest as one number or, if it is long, one by one."""
         rest = digits.lstrip("0")
         parts = [

@@ -7,20 +7,35 @@ from collections.abc import Mapping
 from models.text.multilingual.language import Around, Language, Noun
 from models.text.multilingual.numerals import Numerals
 from models.text.multilingual.quantities import START, Quantities, around, closing_stop
-from models.text.rules import CAPITAL, Match, Rules, after, any_of, before, table, word_set
+from models.text.roman import value_of
+from models.text.rules import (
+    CAPITAL,
+    Match,
+    Rules,
+    after,
+    any_of,
+    before,
+    starts_sentence,
+    table,
+    word_set,
+)
 from models.text.tracked_text import TrackedText
 
 _SIGNS = table("€ EUR, $ USD, US$ USD, £ GBP, ¥ JPY, ₽ RUB, ₹ INR, ₩ KRW, R$ BRL, Mex$ MXN, Rs INR")
 _END = r"(?![\w%]|[.,:/][0-9])"
 _DAY, _MONTH = "(?:3[01]|[12][0-9]|0?[1-9])", "(?:1[0-2]|0?[1-9])"
+_ROMAN_MONTH = "(?:I[VX]|VI{0,3}|XI{0,2}|I{1,3})"
 _HOUR, _SIXTY = "(?P<hour>2[0-4]|[01]?[0-9])", "[0-5][0-9]"
 _HALF_OF_DAY = r"(?P<half>[apAP])\.? ?[mM]\b(?:\.(?= [a-zà-ÿ]|[,;]))?"
 _ZONE = r"(?: (?P<zone>(?i:[ecmp][sd]t|gmt|utc|cet|mez|mesz))\b)?"
 _TYPOGRAPHY = Rules(r"[^\x00-\x7f]")
 # These are titles only before a name. Elsewhere they are initials, words or units.
-_ALSO_WORDS = word_set("M. MM. D. Me Fr. St Ste Pr On. Gen. Sen. Pe. Lt Ms. Hl. Melle")
+_ALSO_WORDS = word_set(
+    "M. MM. D. Me Fr. St Ste Pr On. Gen. Sen. Pe. Lt Ms. Hl. Melle Col. Rev. Card. Comm. Magg. Ten."
+)
 _BEFORE_NAME = re.compile(rf"[ -](?:(?:de |du |d['’])?{CAPITAL}|l[ea]s? |l['’]|et M)")
 _AFTER_NAME = re.compile(rf"(?:[a-zà-ÿ,] {CAPITAL}\w+|\b[A-Z]\.|[0-9]) $")
+_INITIALS = re.compile(r"(?:[A-Z]\.[ -]?)+")
 _UNITS_OR_WORDS = word_set("A V W L ha")
 _ENDS_CLAUSE = re.compile(r"$|[,;)]| [0-9A-Z]| [aà]s? ")
 _POWERS = {"2": False, "²": False, "3": True, "³": True}  # Whether it is cubic.
@@ -41,6 +56,7 @@ class Normaliser:
         self._rules = (
             _TYPOGRAPHY,
             self._abbreviations(),
+            self._telephone_numbers(),
             self._ranges(),
             self._dates_and_times(),
             numerals.ordinals,
@@ -60,13 +76,16 @@ class Normaliser:
         def add(entries: Mapping[str, str], follows: str, *, may_end: bool = False) -> None:
             words = {_squeezed(short): long for short, long in entries.items()}
             forms = {form for short in entries for form in (short, short[0].upper() + short[1:])}
-            pattern = any_of(forms).replace(r"\ ", " ?")
+            listed = {form for short in entries for form in (short, short.replace(" ", ""))}
+            pattern = any_of(forms).replace(r"\.\ ", r"\. ?")
 
             @rules.add(rf"(?<![\w.-])({pattern})(?:(?<!\w)|(?![\w'’])\.?){follows}")
-            def expand(match: Match) -> str:
-                long = words[_squeezed(match[1])]
-                if long.lower() in language.scales and re.search(r"(?<![0-9.,])1 $", before(match)):
-                    long = re.sub("(?<=n)en$|(?<=e)n$", "", long)
+            def expand(match: Match) -> str | None:
+                opens_sentence = not may_end and len(match[1]) > 2 and starts_sentence(match)
+                if not opens_sentence and self._are_initials(match, is_listed=match[1] in listed):
+                    return None
+                one, _, many = words[_squeezed(match[1])].partition("/")
+                long = many if many and not re.search(r"(?<![0-9.,])1 $", before(match)) else one
                 if match[0][0].isupper() and match[1] not in entries:
                     long = long[0].upper() + long[1:]
                 return long + (closing_stop(match, language) if may_end else "")
@@ -92,12 +111,46 @@ class Normaliser:
                 nearby = around(match)
                 is_after_name = len(match[1]) == 2 and _AFTER_NAME.search(nearby.before)
                 is_initial = is_after_name and nearby.previous not in language.small_words
-                if is_initial or not _BEFORE_NAME.match(nearby.after):
+                if is_initial or self._is_no_name(nearby.following):
+                    return None
+                if not _BEFORE_NAME.match(nearby.after):
                     return None
             long = titles[match[1]]
             if match[1] == "D." and re.match(r" \w+a\b", after(match)):
                 long = titles.get("Dª", long)
             return long + "." * (match[0].endswith(".") and not after(match))
+
+        return rules
+
+    def _are_initials(self, match: Match, *, is_listed: bool) -> bool:
+        """Tell "A. C. Doyle" from "300 A. C.", and "P. L. Travers" from "P. IV"."""
+        if not _INITIALS.fullmatch(match[1]):
+            return False
+        nearby = around(match)
+        if len(match[1]) == 2:
+            return bool(_INITIALS.match(nearby.after.lstrip()))
+        if re.search(r"(?:[0-9]|\b[IVX]+) $", nearby.before):
+            return False
+        is_name = re.match(f" {CAPITAL}", nearby.after) and not self._is_no_name(nearby.following)
+        return not is_listed or bool(is_name and nearby.previous not in self._language.articles)
+
+    def _is_no_name(self, word: str) -> bool:
+        """Tell whether a word has its capital only because it opens a sentence."""
+        language = self._language
+        in_names = language.articles | {language.of}
+        return len(word) > 1 and word.istitle() and word.lower() in language.small_words - in_names
+
+    def _telephone_numbers(self) -> Rules:
+        """Part their groups, which would otherwise be read as one large number."""
+        rules = Rules("[0-9]")
+
+        @rules.add(
+            rf"(\b(?i:{self._language.telephone}):? )([0-9](?:[ ./-]?[0-9]){{5,14}}){_END}",
+            rf"(?<![\w+])(\+)([0-9]{{2}} [0-9](?:[ ./-]?[0-9]){{7,12}}){_END}",
+        )
+        def in_groups(match: Match) -> str:
+            groups = re.findall("[0-9]+", match[2])
+            return match[1] + ", ".join(self._quantities.digits(each, 2) for each in groups)
 
         return rules
 
@@ -107,6 +160,7 @@ class Normaliser:
         rules.add(
             rf"{START}(?P<year>[12][0-9]{{3}})([-/.])(?P<month>{_MONTH})\2(?P<day>{_DAY}){_END}",
             rf"{START}(?P<day>{_DAY})([-/.]) ?(?P<month>{_MONTH})\2 ?{year}{_END}",
+            rf"{START}(?P<day>{_DAY})([-/.]) ?(?P<month>{_ROMAN_MONTH})\2 ?{year}{_END}",
             rf"{START}(?P<month>{_MONTH})([-/.])(?P<day>{_DAY})\2(?P<year>[12][0-9]{{3}}){_END}",
         )(self._date)
         rules.add(rf"{START}(?P<day>{_DAY})[./](?P<month>{_MONTH}){_END}\.?")(self._short_date)
@@ -120,8 +174,8 @@ class Normaliser:
         )(self._date)
         clock = rf"(?P<word> ?(?:{language.clock_word})\b)?(?: ?{_HALF_OF_DAY})?{_ZONE}"
         rules.add(
-            rf"{START}(?<!:){_HOUR}(?P<mark>[:.])(?P<minutes>{_SIXTY})(?::(?P<seconds>{_SIXTY}))?"
-            rf"(?![0-9]|[.,:][0-9]){clock}",
+            rf"{START}(?<!:){_HOUR}(?P<mark>[{language.time_marks}])(?P<minutes>{_SIXTY})"
+            rf"(?::(?P<seconds>{_SIXTY}))?(?![0-9]|[.,:][0-9]){clock}",
             rf"{START}{_HOUR}(?P<mark> ?[hH] ?)(?P<minutes>{_SIXTY})(?![0-9]|[.,][0-9])"
             rf"(?: ?m(?:in|n)?(?![^\W\d]))?(?: ?(?P<seconds>{_SIXTY}) ?s(?:e[cg])?\b)?{clock}",
             rf"{START}{_HOUR} ?{_HALF_OF_DAY}(?<![0-9] am){_ZONE}",
@@ -132,7 +186,8 @@ class Normaliser:
         language, nearby = self._language, around(match)
         day = language.day(int(match["day"]), nearby)
         month = match["month"]
-        month = language.months[int(month) - 1] if month.isdecimal() else month
+        if number := int(month) if month.isdecimal() else value_of(month):
+            month = language.months[number - 1]
         if not (digits := match.groupdict().get("year")):
             return language.date_format.partition("{month}")[0].format(day=day) + month
         year = language.year(int(digits), Around()) or self._quantities.say(digits, Around())
@@ -167,6 +222,9 @@ class Normaliser:
             rf" ?(?:[-–]|{language.to}) ?[0-9.]+ ?(?:{language.clock_word})\b", nearby.after
         )
         if parts.get("mark") == "." and not (is_cued or is_first):
+            return None
+        is_amount = re.match(" ?[%€]", nearby.after) or language.is_plural_noun(nearby.following)
+        if parts.get("mark") == "," and (is_amount or nearby.previous not in language.at_time):
             return None
         hour, minutes = int(parts["hour"]), int(parts.get("minutes") or 0)
         if hour > 12 and (parts["half"] or re.match(language.afternoon, nearby.after)):
@@ -223,6 +281,8 @@ class Normaliser:
     def _measure(self, match: Match) -> str | None:
         language, nearby, symbol = self._language, around(match), match["unit"]
         is_word = symbol in _UNITS_OR_WORDS and nearby.following not in ("", language.of)
+        if nearby.previous in language.before_years and re.fullmatch("[0-9]+0s", match[0]):
+            return match["number"]  # It is a decade, as in "los años 80s".
         if is_word and not match["per"]:
             return None
         if symbol:
@@ -266,6 +326,7 @@ class Normaliser:
             rules.add(rf"{START}([0-9]{{1,4}})((?:er|mal|fach|[a-zäöü]+ig)[a-z]*)")(
                 lambda match: self._say(match[1], Around()).replace("eins", "ein") + match[2]
             )
+        rules.add(rf"{START}({quantities.whole})(?<=000) ([^\W\d_]+)")(self._millions)
         rules.add(quantities.decimal)(self._number)
         return rules
 
@@ -276,6 +337,13 @@ class Normaliser:
             return None
         gender = self._language.gender_of(counted[1]) or "masculine"
         return self._language.mixed("", 1, 2, gender).strip()
+
+    def _millions(self, match: Match) -> str | None:
+        """Add the "of" that joins a round number of millions to its noun."""
+        language, noun = self._language, match[2]
+        is_round = self._quantities.split(match[1])[0].endswith("000000")
+        is_noun = noun.islower() and language.is_plural_noun(noun)
+        return f"{match[1]} {language.with_of(noun)}" if is_round and is_noun else None
 
     def _number(self, match: Match) -> str:
         nearby = around(match)

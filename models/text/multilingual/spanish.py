@@ -40,7 +40,9 @@ class Spanish(Language):
         "GHz gigahercio, KB kilobyte, MB megabyte, GB gigabyte, TB terabyte, kcal kilocaloría*, "
         "dB decibelio, ft pie, lb libra*, oz onza*, mph milla por hora*, kph kilómetro por hora, "
         "% por ciento/por ciento, ‰ por mil/por mil, ° grado, °C grado Celsius, "
-        "°F grado Fahrenheit, °K grado Kelvin"
+        "°F grado Fahrenheit, °K grado Kelvin, kms kilómetro, mts metro, cms centímetro, "
+        "kgs kilogramo, gr gramo, grs gramo, lt litro, lts litro, hs hora*, hrs hora*, "
+        "mins minuto, cc centímetro cúbico/centímetros cúbicos"
     )
     currencies = table(
         "EUR euro, USD dólar, CAD dólar canadiense/dólares canadienses, GBP libra*, JPY yen, "
@@ -64,30 +66,42 @@ class Spanish(Language):
         "Sr. señor, Sra. señora, Srta. señorita, Sres. señores, Sras. señoras, Dr. doctor, "
         "Dra. doctora, D. don, Dña. doña, Dª doña, D.ª doña, Prof. profesor, Profa. profesora, "
         "Lic. licenciado, Ing. ingeniero, Gral. general, Sto. santo, Sta. santa, Fr. fray, "
-        "Mons. monseñor, Excmo. excelentísimo, Excma. excelentísima, Mr. míster"
+        "Mons. monseñor, Excmo. excelentísimo, Excma. excelentísima, Mr. míster, "
+        "Srtas. señoritas, Dres. doctores, Ilmo. ilustrísimo, Ilma. ilustrísima, Lcdo. licenciado, "
+        "Lcda. licenciada, Arq. arquitecto, Tte. teniente, Cnel. coronel, Sgto. sargento, "
+        "Cmte. comandante, Pdte. presidente, Rvdo. reverendo, Pbro. presbítero, Hno. hermano, "
+        "Hna. hermana, Hnos. hermanos, Mª María, M.ª María, Fco. Francisco"
     )
     before_numbers = table(
         "n.º número, nº número, n° número, núm. número, № número, p. página, pp. páginas, "
         "pág. página, págs. páginas, cap. capítulo, vol. volumen, t. tomo, art. artículo, "
-        "fig. figura, tel. teléfono, s. siglo"
+        "fig. figura, tel. teléfono, s. siglo, ss. siglos, nro. número, núms. números, "
+        "caps. capítulos, vols. volúmenes, arts. artículos, figs. figuras, tfno. teléfono, "
+        "tlf. teléfono, apdo. apartado"
     )
     mid_sentence = phrases(
         "p._ej. por ejemplo, aprox. aproximadamente, av. avenida, avda. avenida, c/ calle, "
-        "esq. esquina, cf. confróntese, vs. versus, P._D. posdata, dpto. departamento"
+        "esq. esquina, cf. confróntese, vs. versus, P._D. posdata, dpto. departamento, "
+        "depto. departamento, pza. plaza, ctra. carretera, Pº paseo, P.º paseo, vda. viuda, "
+        "v._gr. verbigracia, i._e. es decir, ej. ejemplo, trad. traducción, atte. atentamente"
     )
     anywhere = phrases(
         "etc. etcétera, a._C. antes de Cristo, d._C. después de Cristo, a._de_C. antes de Cristo, "
         "d._de_C. después de Cristo, Ud. usted, Uds. ustedes, Vd. usted, Vds. ustedes, ud. usted, "
         "uds. ustedes, EE._UU. Estados Unidos, Cía. compañía, ed. edición, dcha. derecha, "
-        "izq. izquierda"
+        "izq. izquierda, izda. izquierda, EEUU Estados Unidos, JJ._OO. Juegos Olímpicos, "
+        "RR._HH. recursos humanos, FF._AA. Fuerzas Armadas, CC._AA. comunidades autónomas, "
+        "S._M. Su Majestad, SS._MM. Sus Majestades, y_ss. y siguientes, op._cit. obra citada, "
+        "ibid. ibídem, ibíd. ibídem, máx. máximo, mín. mínimo, mill. millón/millones, "
+        "q._e._p._d. que en paz descanse"
     )
     months = (
         *("enero", "febrero", "marzo", "abril", "mayo", "junio", "julio", "agosto", "septiembre"),
         *("octubre", "noviembre", "diciembre"),
     )
     short_months = table(
-        "ene enero, feb febrero, abr abril, jun junio, jul julio, ago agosto, sep septiembre, "
-        "sept septiembre, oct octubre, nov noviembre, dic diciembre"
+        "ene enero, feb febrero, mar marzo, abr abril, may mayo, jun junio, jul julio, "
+        "ago agosto, sep septiembre, sept septiembre, oct octubre, nov noviembre, dic diciembre"
     )
     ordinal_suffixes = table(
         "º masculine, o masculine, ª feminine, er short, os masculine s, as feminine s, "
@@ -104,6 +118,8 @@ class Spanish(Language):
         "lámina figura año salmo episodio número página jornada siglo siglos"
     )
     centuries = word_set("siglo siglos")
+    ranked = word_set("piso planta lugar puesto edición vez grado curso premio aniversario")
+    before_years = word_set("en año años desde")
     male_rulers = word_set(
         "carlos felipe fernando alfonso enrique luis juan pedro pablo pío león benedicto clemente "
         "gregorio jorge eduardo guillermo federico nicolás alejandro jaime sancho napoleón ricardo "
@@ -123,6 +139,7 @@ class Spanish(Language):
     of, to, per, before_cents = "de", "a", "por", "con"
     afternoon = " de la (?:tarde|noche)"
     square, cubic, clock_word = "cuadrado", "cúbico", "h|hs|hrs|horas"
+    thousand, telephone = "mil", "teléfono"
     date_format = "{day} de {month} de {year}"
 
     def cardinal(self, number: int, gender: Gender | None = None) -> str:
@@ -143,12 +160,16 @@ class Spanish(Language):
             words = words.replace(apart, joined)
         return re.sub(r"o\b", "a", words) if gender == "feminine" else words
 
+    def gender_of(self, word: str) -> Gender | None:
+        return None if word.endswith(("ó", "aron", "eron")) else super().gender_of(word)  # Verbs.
+
     def rank(self, number: int, around: Around) -> str:
         return _shortened(super().rank(number, around))
 
     def suffixed(self, number: int, suffix: str, around: Around) -> str:
         words = super().suffixed(number, suffix, around)
-        is_before_noun = around.following.islower() and self.gender_of(around.following)
+        noun = around.following
+        is_before_noun = noun.islower() and self.gender_of(noun) == "masculine"
         return _shortened(words) if suffix == "er" or is_before_noun else words
 
     def denominator(self, number: int) -> Noun:

@@ -36,6 +36,30 @@ es-MX | $1,200.50 | mil doscientos pesos con cincuenta centavos
 it | I figli di Pio IX nel XIX secolo | I figli di Pio nono nel diciannovesimo secolo
 it | Il dott. Neri, la 2ª volta, 1 h | Il dottor Neri, la seconda volta, un'ora
 it | Il 3 ha vinto 7,50 €. | Il tre ha vinto sette euro e cinquanta centesimi.
+fr | M. J. Dupont lit J.-P. Sartre | Monsieur J. Dupont lit J.-P. Sartre
+fr | Th. Gautier et Mme de B. arrivent | Th. Gautier et Madame de B. arrivent
+fr | chez P. L. Travers et J.-C. Rufin | chez P. L. Travers et J.-C. Rufin
+fr | le R. P. Roux, 2 000 000 habitants | le Révérend Père Roux, deux millions d'habitants
+fr | En 1881 Marie naquit. | En mille huit cent quatre-vingt-un Marie naquit.
+de | Z. B. Th. Mann und A. D. Smith | Zum Beispiel Th. Mann und A. D. Smith
+de | Tel. 030 123 | Telefon null dreißig, eins zwei drei
+es | A. C. Doyle y Á. Gil, de Tarso S. L. | A. C. Doyle y Á. Gil, de Tarso S. L.
+es | En 1500 España crecía. | En mil quinientos España crecía.
+es | hacia 1521 llegaron 1200 naves | hacia mil quinientos veintiuno llegaron mil doscientas naves
+es | el 21 % de 200 mil personas | el veintiuno por ciento de doscientas mil personas
+es | 1.000.000 libros, 1 mill. de euros | un millón de libros, un millón de euros
+es | solo 1 llegó al 3.º izq. ayer | solo uno llegó al tercero izquierda ayer
+es | los ss. XV-XVI, a 30º C | los siglos quince y dieciséis, a treinta grados Celsius
+es | el 3-IV-85, los años 80s | el tres de abril de ochenta y cinco, los años ochenta
+es | el Tte. Gil, en la pza. Mayor | el teniente Gil, en la plaza Mayor
+es | al +34 612 345 678 | al más treinta y cuatro, seis uno dos, tres cuatro cinco, seis siete ocho
+it | nel 1918, a 21 anni | nel millenovecentodiciotto, a ventun anni
+it | la 1° volta, 3° piano, 2^ casa | la prima volta, terzo piano, seconda casa
+it | alle 8,30 le 2,50 tonnellate | alle otto e trenta le due virgola cinquanta tonnellate
+it | G. Verdi e S. Quasimodo a S. Antonio | G. Verdi e S. Quasimodo a Sant'Antonio
+it | via XX Settembre, l'1% di 5 mln | via venti Settembre, l'uno per cento di cinque milioni
+it | il Col. Neri, della Neri S.p.A., vive | il colonnello Neri, della Neri S.p.A., vive
+pt | Em 1200 Lisboa tinha 2 mil casas. | Em mil e duzentos Lisboa tinha duas mil casas.
 pt | 2 irmãs, 2 dias, 500 casas | duas irmãs, dois dias, quinhentas casas
 pt | D. João VI, às 21h15 | dom João sexto, às vinte e uma horas e quinze
 pt | R$ 16,90 no 12º andar | dezesseis reais e noventa centavos no décimo segundo andar
@@ -60,6 +84,11 @@ def test_a_full_stop_that_also_ends_the_sentence_is_kept():
         "Er trug Brot und so weiter.",
         "Sie ging.",
     ]
+
+
+def test_a_letter_that_ends_a_sentence_is_no_initial():
+    assert spoken("Voici le plan B. Il échoua.", "fr") == ["Voici le plan B.", "Il échoua."]
+    assert "Monsieur" not in " ".join(spoken("Luc M. Il est parti.", "fr"))
 
 
 def test_a_word_that_ends_a_sentence_is_no_abbreviation():

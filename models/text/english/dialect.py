@@ -18,6 +18,12 @@ _WHOLE = table(
 _BEFORE_ARTICLE = word_set(
     "at in on of o' i' to from by with wi' for up down into under over round off out shut open"
 )
+_COMPARATIVE = re.compile(
+    "more|less|better|worse|rather|ruther|other|further|sooner|later|bigger|smaller|older|younger|"
+    "longer|shorter|taller|higher|lower|faster|quicker|harder|stronger|smarter|[a-z]{3,}ier"
+)
+_BEFORE_LETTER = word_set("a an the letter or and in with for of press type enter hit")
+_AFTER_O = word_set("clock lantern lanterns groats shanter")  # Nobody says "of" before these.
 _AFTER_TO = word_set("the th a an my your his her our their me him us them be do go see get")
 
 
@@ -32,8 +38,20 @@ def _parted_contraction(match: Match) -> str:
 
 
 @RULES.add(rf"(?<![\w'’])(?ai:{any_of(_WHOLE).replace(chr(39), '[’' + chr(39) + ']')})(?![\w'’])")
-def _whole(match: Match) -> str:
-    return _in_case_of(match[0], _WHOLE[match[0].lower().replace("’", "'")])
+def _whole(match: Match) -> str | None:
+    written = match[0].lower().replace("’", "'")
+    if written in ("'n", "'n'"):
+        return _and_or_than(match)
+    return _in_case_of(match[0], _WHOLE[written])
+
+
+def _and_or_than(match: Match) -> str | None:
+    """Read "fish 'n' chips" and "more 'n that", but leave a quoted letter, as in "press 'n'"."""
+    previous, following = word_before(match).lower(), word_after(match).lower()
+    if _COMPARATIVE.fullmatch(previous) and not match[0].endswith(("'", "’")):
+        return "than"
+    is_letter = not (previous and following) or previous in _BEFORE_LETTER
+    return None if is_letter and match[0].endswith(("'", "’")) else _in_case_of(match[0], "and")
 
 
 @RULES.add(r"(?<![\w'’])([Tt]|[Ww]i)['’](night|day|morrow|gether|out|in)\b")
@@ -49,6 +67,8 @@ def _compound(match: Match) -> str | None:
 def _clipped(match: Match) -> str | None:
     short = match[1].lower()
     if _closes_a_quotation(match) and is_word(short):
+        return None
+    if short == "o" and word_after(match).lower() in _AFTER_O:
         return None
     if short != "t":
         return _in_case_of(match[1], _CLIPPED[short])

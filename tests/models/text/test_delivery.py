@@ -58,6 +58,8 @@ def test_what_only_looks_like_one_is_left_alone(text):
 @pytest.mark.parametrize(
     ("written", "expected"),
     [
+        ("Fish 'n' chips is more 'n enough.", "Fish and chips is more than enough."),
+        ("Press 'y' or 'n' by five o' clock.", "Press 'y' or 'n' by five o' clock."),
         ("Go t' th' mill wi’ a bit o' bread.", "Go to the mill with a bit of bread."),
         ("He's in t' yard an' all.", "He's in the yard and all."),
         ("‘Nor I’, she said.", "‘Nor I’, she said."),

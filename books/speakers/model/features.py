@@ -16,17 +16,18 @@ from books.speakers.parsing.names import SENTENCE_ENDS
 from books.speakers.parsing.tags import last_mark
 from books.speakers.parsing.turns import Turn
 from books.speakers.speech import verbs
+from models.text.rules import word_set
 
 Column = NDArray[Any]
 """One feature, by turn and candidate. A feature of the turn alone has a single candidate."""
 
 _GENDER_SIGNS = {"female": 1, "male": -1, None: 0}
-_ANSWERS = verbs.words("yes no oh well why nay certainly indeed not never nothing because")
-_CONJUNCTIONS = verbs.words("and but or besides")
-_DEFERENCE = verbs.words("sir ma'am madam miss")
-_PLURAL = verbs.words("we us gentlemen everybody")
-_SILENCES = verbs.words("silence silent pause paused nothing nodded shook reply answer hesitated")
-_RESUMPTIONS = verbs.CONTINUING | verbs.words("again")
+_ANSWERS = word_set("yes no oh well why nay certainly indeed not never nothing because")
+_CONJUNCTIONS = word_set("and but or besides")
+_DEFERENCE = word_set("sir ma'am madam miss")
+_PLURAL = word_set("we us gentlemen everybody")
+_SILENCES = word_set("silence silent pause paused nothing nodded shook reply answer hesitated")
+_RESUMPTIONS = verbs.CONTINUING | word_set("again")
 
 
 def shifted(array: Column, by: int, fill: int = 0) -> Column:

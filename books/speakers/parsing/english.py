@@ -1,7 +1,8 @@
 """The English words that show who a text is about."""
 
 from books.speakers.schema import Gender
-from books.speakers.speech.verbs import ENGLISH, words
+from books.speakers.speech.verbs import ENGLISH
+from models.text.rules import word_set
 
 
 def _by_gender(female: str, male: str, either: str = "") -> dict[str, Gender | None]:
@@ -32,9 +33,9 @@ TITLE_SPELLINGS = {
 }  # fmt: skip
 # A surname follows these, and hardly ever a given name alone.
 RANKS = {title for title, gender in TITLES.items() if not gender} - {"cousin"}
-MARRIED_TITLES = words("mrs madam señora signora frau widow lady")
-UNMARRIED_TITLES = words("miss mademoiselle señorita signorina fräulein master")
-GIVEN_NAME_TITLES = words("sir dame don doña king queen prince princess aunt uncle cousin")
+MARRIED_TITLES = word_set("mrs madam señora signora frau widow lady")
+UNMARRIED_TITLES = word_set("miss mademoiselle señorita signorina fräulein master")
+GIVEN_NAME_TITLES = word_set("sir dame don doña king queen prince princess aunt uncle cousin")
 
 KIN = _by_gender(
     female="mother mamma mama ma mom mum mommy mummy wife daughter sister aunt niece grandmother "
@@ -56,39 +57,39 @@ PERSON_NOUNS = {
     ),
 }
 # These may stand for any character who is present, almost as a pronoun does.
-GENERIC_NOUNS = words(
+GENERIC_NOUNS = word_set(
     "man woman girl boy lady gentleman child fellow lad youth other voice speaker"
 )
 # These address someone without naming them, as do the nouns above.
-ENDEARMENTS = words("dear dearest darling love honey sweetheart dearie")
-BEFORE_ADDRESS = ENDEARMENTS | words("my your oh o ah poor old young little good sweet own")
+ENDEARMENTS = word_set("dear dearest darling love honey sweetheart dearie")
+BEFORE_ADDRESS = ENDEARMENTS | word_set("my your oh o ah poor old young little good sweet own")
 
 PRONOUNS: dict[str, Gender | None] = _by_gender(
     female="she her herself", male="he him his himself", either="i me my myself"
 )
-DETERMINERS = words("the a an this that another his her my their our your")
-NAME_PARTICLES = words("de du des di da del della la le van von der den st al el")
-PREPOSITIONS = words(
+DETERMINERS = word_set("the a an this that another his her my their our your")
+NAME_PARTICLES = word_set("de du des di da del della la le van von der den st al el")
+PREPOSITIONS = word_set(
     "about above across after against along among around at before behind below beneath beside "
     "between beyond by for from in inside into like near of off on onto opposite outside over past "
     "round than through to toward towards under unto up upon with within without"
 )
-PLACE_NOUNS = words(
+PLACE_NOUNS = word_set(
     "abbey avenue bank bay bridge castle church club college cottage court farm garden gardens "
     "grove hall hill hotel house inn island lane lodge manor park place river road school square "
     "station street terrace town valley"
 )
-PLACE_PREPOSITIONS = words("in at into near")
-CLAUSE_OPENERS = words(
+PLACE_PREPOSITIONS = word_set("in at into near")
+CLAUSE_OPENERS = word_set(
     "and but or so yet then when while whilst as if though although because since until till that "
     "which where whereupon now here there before after once how why what whether presently at last "
     "suddenly meanwhile however still even only poor old young little"
 )
-AUXILIARIES = words(
+AUXILIARIES = word_set(
     "am is are was were has have had do does did can could may might must shall should will would "
     "didn't wasn't hadn't couldn't wouldn't doesn't don't isn't can't won't 'd 'll 'm 've 're"
 )
-VERBS = (AUXILIARIES | ENGLISH) | words(
+VERBS = (AUXILIARIES | ENGLISH) | word_set(
     "ate became bent bit blew broke brought built burst came caught chose clung crept cut drank "
     "drew drove dug fell felt flew flung forgot found gave got grew heard held hid hit hung kept "
     "knelt knew laid lay leant leapt led left let lit lost made meant met paid put ran rang read "
@@ -100,7 +101,7 @@ VERBS = (AUXILIARIES | ENGLISH) | words(
 NOT_NAMES = (
     (PREPOSITIONS | CLAUSE_OPENERS | DETERMINERS | BEFORE_ADDRESS | PRONOUNS.keys())
     | (AUXILIARIES - {"will", "may"})
-    | words(
+    | word_set(
         "you we they it its us them these those who whom whose yes no not nor never always nothing "
         "something anything everything nobody somebody anybody everybody someone anyone everyone "
         "none all some any each every both either neither one two three such very well too also "

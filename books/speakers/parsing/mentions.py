@@ -13,13 +13,14 @@ from books.speakers.parsing.names import (
     parse_name,
 )
 from books.speakers.schema import Gender
-from books.speakers.speech.verbs import ENGLISH, words
+from books.speakers.speech.verbs import ENGLISH
+from models.text.rules import word_set
 
 MAX_DESCRIPTION_WORDS = 3
 
-_ADDRESSING = words("to at toward towards addressing")
-_TAKING_A_LISTENER = words("told asked tells asks informed assured reminded addressed")
-_NOT_IN_DESCRIPTION = (english.NOT_NAMES | english.VERBS) - words(
+_ADDRESSING = word_set("to at toward towards addressing")
+_TAKING_A_LISTENER = word_set("told asked tells asks informed assured reminded addressed")
+_NOT_IN_DESCRIPTION = (english.NOT_NAMES | english.VERBS) - word_set(
     "old young little poor good other first"
 )
 

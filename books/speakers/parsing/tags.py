@@ -3,7 +3,8 @@
 from books.speakers.parsing import english
 from books.speakers.parsing.mentions import Mention, Passage, Role, is_verb
 from books.speakers.parsing.names import SENTENCE_ENDS
-from books.speakers.speech.verbs import ENGLISH, words
+from books.speakers.speech.verbs import ENGLISH
+from models.text.rules import word_set
 
 Tag = tuple[Mention | None, str]
 """Who speaks, and the verb."""
@@ -12,18 +13,18 @@ MAX_TAG_TOKENS = 8  # From the end of a quote to the subject of its tag.
 
 _NO_TAG: Tag = None, ""
 _CLOSING_MARKS = frozenset("\"'”»)")
-_NOUNS_OF_SPEECH = words(
+_NOUNS_OF_SPEECH = word_set(
     "reply answer words remark question exclamation response comment voice cry"
 )
-_INTRODUCING = (ENGLISH | _NOUNS_OF_SPEECH) | words(
+_INTRODUCING = (ENGLISH | _NOUNS_OF_SPEECH) | word_set(
     "saying adding crying asking exclaiming replying observing whispering muttering murmuring "
     "calling shouting repeating add ask exclaim observe"
 )
-_PARTICLES = words("in out from")
-_BEFORE_OBJECT = words("to of by at with")
-_HEARING = words("heard hear hearing for")
-_SUBORDINATING = words("as if though although because since that which whom where what how than")
-_COORDINATING = words("and but when while whilst whereupon till until then ;")
+_PARTICLES = word_set("in out from")
+_BEFORE_OBJECT = word_set("to of by at with")
+_HEARING = word_set("heard hear hearing for")
+_SUBORDINATING = word_set("as if though although because since that which whom where what how than")
+_COORDINATING = word_set("and but when while whilst whereupon till until then ;")
 
 
 def last_mark(passage: Passage) -> str:

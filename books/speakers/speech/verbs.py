@@ -3,22 +3,19 @@
 import re
 from functools import cache
 
-
-def words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
+from models.text.rules import word_set
 
 # These suggest that the last speaker goes on, or that another one takes over.
-CONTINUING = words(
+CONTINUING = word_set(
     "added adds continued continues pursued resumed proceeded concluded finished went goes"
 )
-REPLYING = words(
+REPLYING = word_set(
     "replied replies answered answers returned rejoined retorted responded agreed assented "
     "countered objected protested interrupted interposed echoed admitted conceded acquiesced"
 )
-ASKING = words("asked asks inquired enquired demanded queried questioned")
-THINKING = words("thought thinks reflected mused wondered pondered")
-ENGLISH = (CONTINUING | REPLYING | ASKING | THINKING) | words(
+ASKING = word_set("asked asks inquired enquired demanded queried questioned")
+THINKING = word_set("thought thinks reflected mused wondered pondered")
+ENGLISH = (CONTINUING | REPLYING | ASKING | THINKING) | word_set(
     "said says say cried cries exclaimed exclaims whispered whispers shouted shouts murmured "
     "murmurs muttered mutters called calls told tells yelled yells snapped snaps observed remarked "
     "repeated repeats began begins explained explains suggested suggests declared insisted insists "
@@ -67,7 +64,7 @@ _CLITICS = {
 @cache
 def reporting_verb(language: str) -> str:
     """Return a regular expression for a verb of speech. Unknown languages get the English one."""
-    verbs = words(_REPORTING[language]) if language in _REPORTING else ENGLISH - {"went", "goes"}
+    verbs = word_set(_REPORTING[language]) if language in _REPORTING else ENGLISH - {"went", "goes"}
     choices = [re.escape(verb) for verb in sorted(verbs)]
     if language == "fr":
         # Any verb in the past historic, before its pronoun. The future ends in "ra".

@@ -75,6 +75,7 @@ class Language(ABC):
     comma: str
     point: str
     whole_decimals = 2  # No more digits than this after the comma are read as one number.
+    counted_digits = 24  # A longer number is read digit by digit.
     minus: str
     conjunction: str
     of: str

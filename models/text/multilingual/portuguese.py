@@ -113,6 +113,7 @@ class Portuguese(Language):
     square, cubic, clock_word = "quadrado", "cúbico", "h|hs|hrs|horas"
     thousand, telephone = "mil", "telefone"
     whole_decimals = 0
+    counted_digits = 18  # num2words has no words for more.
     date_format = "{day} de {month} de {year}"
     _variety = "pt_BR"
 

@@ -5,7 +5,6 @@ import re
 from models.text.multilingual.language import Around, Gender, Language, Noun
 from models.text.rules import CAPITAL, CLOSERS, OPENERS, Match, after, before
 
-MAX_COUNTED_DIGITS = 24
 START = r"(?<![\w/])(?<![0-9][.,])"  # It is not within a word or another number.
 _NOT_DIGITS = re.compile("[^0-9]")
 _NEXT_SENTENCE = re.compile(rf"[{CLOSERS}»« ]*(?:$|(?<= )[{OPENERS}„«»¿¡—–-]* ?({CAPITAL}\w*))")
@@ -50,7 +49,7 @@ class Quantities:
             return self._fraction(number, gender or language.gender_of(around.following))
         whole, mark, decimals = self.split(number)
         if not decimals:
-            is_code = whole[0] == "0" or len(whole) > MAX_COUNTED_DIGITS
+            is_code = whole[0] == "0" or len(whole) > language.counted_digits
             return self.digits(whole, 2) if is_code else language.count(int(whole), around, gender)
         first = self.say(whole.lstrip("0") or "0", Around())
         rest = self.digits(decimals, language.whole_decimals)

@@ -86,6 +86,13 @@ def test_a_full_stop_that_also_ends_the_sentence_is_kept():
     ]
 
 
+@pytest.mark.parametrize("language", ["fr", "de", "es", "it", "pt", "pt-PT"])
+def test_a_number_of_any_length_is_said_in_words(language):
+    for length in range(1, 32):
+        said = " ".join(spoken(f"{'9' * length} €, {'9' * length}º", language))
+        assert not any(map(str.isdigit, said))
+
+
 def test_a_letter_that_ends_a_sentence_is_no_initial():
     assert spoken("Voici le plan B. Il échoua.", "fr") == ["Voici le plan B.", "Il échoua."]
     assert "Monsieur" not in " ".join(spoken("Luc M. Il est parti.", "fr"))

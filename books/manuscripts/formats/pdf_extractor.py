@@ -12,6 +12,7 @@ import math
 import re
 import resource
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -22,6 +23,7 @@ import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 MAX_BOOKMARKS = 10_000
+TIMED_PAGES = 7
 MAY_COPY_TEXT = 1 << 4
 
 _LINE = re.compile(r"\S[^\r\n\x02]*\x02?")  # PDFium writes a line's final hyphen as U+0002.
@@ -44,10 +46,12 @@ def main(max_pages: int, max_seconds: int, max_bytes: int) -> None:
             _print(error="copying")
         elif len(document) > max_pages:
             _print(error="pages")
+        elif (sample := _read_sample(document, max_seconds)) is None:
+            _print(error="resources")
         else:
             _print(details=list(_details(document)), outline=list(_outline(document)))
             for index in range(len(document)):
-                _print_page(document[index])
+                _print(**(sample.pop(index, None) or _read_page(document[index])))
     except pdfium.PdfiumError as error:
         is_locked = error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
         _print(error="password" if is_locked else "damaged")
@@ -57,6 +61,21 @@ def main(max_pages: int, max_seconds: int, max_bytes: int) -> None:
 
 def _print(**fields: object) -> None:
     print(json.dumps(fields))
+
+
+def _read_sample(document: Any, max_seconds: int) -> dict[int, dict[str, object]] | None:
+    """Read pages from all through the file, or return None if most are too slow for it to finish.
+
+    The limit on time would stop such a file too, but only when all of that time was spent.
+    """
+    sample, slow_pages, count = {}, 0, len(document)
+    for index in range(0, count, math.ceil(count / TIMED_PAGES) or 1):
+        started = time.thread_time()
+        sample[index] = _read_page(document[index])
+        slow_pages += (time.thread_time() - started) * count > max_seconds
+        if slow_pages > TIMED_PAGES / 2:
+            return None
+    return sample
 
 
 def _details(document: Any) -> Iterator[tuple[str, str]]:
@@ -86,7 +105,7 @@ def _string(getter: Any, *arguments: object) -> str:
     return bytes(buffer).decode("utf-16-le", "replace").partition("\0")[0]
 
 
-def _print_page(page: Any) -> None:
+def _read_page(page: Any) -> dict[str, object]:
     text_page = page.get_textpage()
     # Asking for each character keeps the text's indexes the same as PDFium's.
     codes = (raw.FPDFText_GetUnicode(text_page.raw, i) for i in range(text_page.count_chars()))
@@ -95,8 +114,8 @@ def _print_page(page: Any) -> None:
     is_picture = sum(map(str.isalpha, text)) < 20 and any(
         True for _ in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])
     )
-    _print(lines=lines, is_picture=is_picture)
     page.close()
+    return {"lines": lines, "is_picture": is_picture}
 
 
 def _line(text_page: Any, match: re.Match[str]) -> dict[str, object]:

@@ -109,8 +109,12 @@ class Furniture:
         lines: Counter[int] = Counter()
         keys: Counter[tuple[int, str]] = Counter()
         for page in pages:
+            edges = self._candidates(page)
+            if len(edges) == len(page):
+                # A picture book has a line or two on a page, and may repeat them as a refrain.
+                page = edges = [line for line in edges if self._key(line) == "#"]
             lines.update({_height(line) for line in page})
-            keys.update({(_height(line), self._key(line)) for line in self._candidates(page)})
+            keys.update({(_height(line), self._key(line)) for line in edges})
         repeated: Counter[int] = Counter()
         for (height, _), count in keys.items():
             repeated[height] += count * (count > 1)

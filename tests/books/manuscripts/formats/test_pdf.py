@@ -107,6 +107,20 @@ def test_a_drop_capital_belongs_to_its_word():
     assert read_pdf(page).texts == [[PROSE]]
 
 
+def test_a_picture_books_refrain_is_no_running_head():
+    texts = ["Max had a dog.", "The dog was big.", "Woof!", "The dog was big.", "Woof!"]
+    result = read_pdf(*(line(text, 700) + line(str(n), 40) for n, text in enumerate(texts, 1)))
+    assert " ".join(result.texts[0]) == " ".join(texts)
+    assert [kind for kind, _ in result.left_out] == ["page-numbers"] * 5
+
+
+def test_a_pdf_that_cannot_be_read_in_time_is_refused_before_its_first_page(monkeypatch):
+    monkeypatch.setattr("books.manuscripts.formats.pdf.read_page", pytest.fail)
+    crowded = "".join(line("ab 1 " * 20, y / 2) for y in range(1000))
+    with pytest.raises(InvalidRequestError, match=r"needs more than .* seconds"):
+        read_pdf(crowded, copies=5000, is_packed=True)
+
+
 def test_a_page_that_is_a_picture_is_named():
     [warning] = read_pdf(column(PROSE), SCAN).diagnostics.warnings
     assert warning.endswith("not read: 2.")

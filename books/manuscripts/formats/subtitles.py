@@ -13,18 +13,23 @@ from books.manuscripts.prose.blocks import unwrap
 from books.manuscripts.prose.chapters import FIRST_ROW
 from books.manuscripts.spool import Spool
 from configs.limits import MAX_ROWS
-from models.text.cleaning import has_words
+from models.text.cleaning import ends_with_stop, has_words
 from models.text.script import Chapter, Diagnostics, Line, Script
 from rhapsode_schema.text import clean
 from store.jobs.books import LeftOut
 
-_TIMING = r"[^\S\n]*+\d++[:.]\d[\d:.,]*+[^\S\n]*+[-–—]{1,3} ?>"
+_GAP, _TIME = r"[^\S\n]*+", r"\d++[:.]\d[\d:.,]*+"
+# Without an arrow, only times with milliseconds tell it from a cue's text, such as "9:00 - 5:00".
+_DASH = rf"(?<=[.,]\d{{3}}){_GAP}[-–—]{{1,3}}(?={_GAP}\d++:)"
+_TIMING = rf"{_GAP}{_TIME}(?:{_GAP}(?:[-–—]{{1,3}} ?>|→)|{_DASH})"
+_SETTING = r"(?:[XY][12]|[ADLST]|align|line|position|region|size|vertical):\S*+"
 _OPENING = re.compile(rf"\s*+(?:WEBVTT\b|(?:\d++\s++)?{_TIMING})")
-_TIMING_LINE = re.compile(rf"^{_TIMING}.*$", re.MULTILINE)
+_TIMING_LINE = re.compile(rf"^{_TIMING}{_GAP}[\d:.,]*+(?:{_GAP}{_SETTING})*+", re.MULTILINE)
 _NOT_A_CUE = re.compile(r"(NOTE|STYLE|REGION)(?:\s|$)")
 _VOICE = re.compile(r"<v(?:\.[^\s<>]*+)?\s([^<>]{1,200})>")
 _FORMATTING = re.compile(
-    r"</?(?:[ibuscv]|font|lang|ruby|span)(?:[.\s][^<>]{0,200})?>|<[\d:.]{5,14}>|<rt>[^<]*+</rt>"
+    r"</?(?:[ibusc](?:\.[^<>]{0,200})? ?|(?:v|font|lang|ruby|span)(?:[.\s][^<>]{0,200})?)>"
+    r"|<[\d:.]{5,14}>|<rt>[^<]*+</rt>"
     r"|\{\\[^{}]{0,200}\}|\{/?[ibu]\}|^ ?[-–] ?(?=[^\d\s])",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -86,8 +91,10 @@ def _without_number(body: str) -> str:
 def _split_vtt_body(body: str, *, has_next: bool) -> tuple[str, list[str]]:
     """Return a cue's text and the comments after it, without styles or the next cue's name."""
     first, *rest = re.split(r"\n[^\S\n]*+\n", body)
-    if has_next and rest and "\n" not in rest[-1].strip():
-        rest.pop()
+    is_named = has_next and rest and "\n" not in rest[-1].strip()
+    name = rest.pop().strip() if is_named else ""
     texts = [part for part in rest if not _NOT_A_CUE.match(part.strip())]
     comments = [part.strip()[4:] for part in rest if part.strip().startswith("NOTE")]
+    if " " in name or ends_with_stop(name):  # It may be text after a stray blank line.
+        comments.append(name)
     return "\n".join([first, *texts]), comments

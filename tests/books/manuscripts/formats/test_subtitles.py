@@ -48,6 +48,8 @@ FILES = {
     "tight.srt": SRT.replace("\n\n", "\n").replace("\n4\n00:00:09", "\n\n4\n00:00:09"),
     "loose.srt": "\n\n" + SRT.replace("\n", " \n\n"),
     "dots.srt": SRT.replace(",", ".").replace(" --> ", "->"),
+    "dash.srt": SRT.replace("04,000 -->", "04,000 -").replace("09,000 -->", "09,000 →"),
+    "one-line.srt": SRT.replace("06,000\n", "06,000 ").replace("03,500", "03,500 X1:4 Y1:9"),
     "misnamed.txt": SRT,
     "a.vtt": VTT,
 }
@@ -62,6 +64,15 @@ def test_webvtt_gives_speakers_a_language_and_comments():
     result = read(VTT, "a.vtt")
     assert [line.speaker for line in result.chapters[0][1]] == ["Ann", None, None]
     assert (result.book.language, result.left_out) == ("en", [("comments", "Check the year.")])
+
+
+def test_text_that_is_like_a_tag_or_a_cues_name_is_not_lost():
+    source = (
+        "WEBVTT\n\n0:01.0 --> 0:02.0\nIf a <b or c> d.\n\nStray.\n0:03.0 --> 0:04.0\n9:00 - 5:00"
+    )
+    result = read(source, "a.vtt")
+    assert result.texts == [["If a <b or c> d.", "9:00 - 5:00"]]
+    assert result.left_out == [("comments", "Stray.")]
 
 
 def test_a_file_with_no_cues_is_refused():

@@ -11,6 +11,7 @@ from xml.etree.ElementTree import Element
 from books.manuscripts.archives import Archive
 from books.manuscripts.book import Book
 from books.manuscripts.formats.word_processor import (
+    OBJECT_WARNING,
     Font,
     ParagraphBuilder,
     Properties,
@@ -20,6 +21,7 @@ from books.manuscripts.formats.word_processor import (
     whole_number,
     with_number,
 )
+from books.manuscripts.markup.pages import FORMULA_WARNING
 from books.manuscripts.markup.parser import text_of
 from books.manuscripts.markup.xml_stream import XmlParts
 from books.manuscripts.prose.blocks import Block, Blocks
@@ -33,6 +35,11 @@ _PROPERTIES = frozenset((
     "i", "vanish", "vertAlign", "lang",
 ))  # fmt: skip
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+# Without its sign, the fraction of one over two would be read as twelve.
+_SIGN_BEFORE = {"den": "/", "sup": "^", "sub": " "}
+_WARNINGS = {"oMath": FORMULA_WARNING} | dict.fromkeys(
+    ("OLEObject", "chart", "relIds"), OBJECT_WARNING
+)
 _CONTENTS_FIELD = re.compile(r"\s*(TOC|INDEX)\b")
 
 
@@ -72,6 +79,8 @@ class _Document:
         yield running_heads(_visible_text(p) for n in heads for p in self._parts.elements(n, "p"))
         body = self._parts.records(find_document(self._archive) or "", "p", "altChunk")
         for ancestors, element in body:
+            if any(each.tag == "Fallback" for each in ancestors):
+                continue  # It repeats what the choice before it holds.
             if element.tag == "p":
                 yield from self._read_paragraph(element, ancestors)
             else:
@@ -145,9 +154,8 @@ class _Document:
                 paragraph.add("\n\n" * paragraph.has_text, font)
             elif tag in _CHARACTERS:
                 paragraph.add(_CHARACTERS[tag], font)
-            elif (
-                tag == "sym"
-            ):  # No voice can say a picture font's glyph, but it may be a scene break.
+            elif tag == "sym":
+                # No voice can say a picture font's glyph, but it may be a scene break.
                 paragraph.add("◆", font)
             elif tag in ("fldChar", "instrText"):
                 self._follow_field(element)
@@ -156,6 +164,10 @@ class _Document:
             elif not self._leave_out(element) and not tag.endswith("Pr"):
                 if tag == "AlternateContent":
                     del element[1:]  # Each alternative holds the same text.
+                elif tag in _WARNINGS:
+                    self._diagnostics.warn(_WARNINGS[tag])
+                elif tag in _SIGN_BEFORE and element.find(".//t") is not None:
+                    paragraph.add(_SIGN_BEFORE[tag], font)
                 self._add_children(element, properties)
 
     def _leave_out(self, element: Element) -> bool:

@@ -12,6 +12,7 @@ from books.manuscripts.archives import Archive
 from books.manuscripts.book import Book
 from books.manuscripts.formats.word_processor import (
     DEFAULT_POINTS,
+    OBJECT_WARNING,
     Font,
     ParagraphBuilder,
     Properties,
@@ -43,7 +44,7 @@ _OMISSIONS: dict[str, OmissionKind] = {
     "page-number": "page-numbers",
 }
 _METADATA = "user-defined title initial-creator description language publisher identifier rights"
-_NOT_TEXT = ("note-citation", "number", "binary-data")
+_NOT_TEXT = ("note-citation", "number", "binary-data", "script")
 
 
 def is_odt(archive: Archive) -> bool:
@@ -54,15 +55,15 @@ def is_odt(archive: Archive) -> bool:
 def read_odt(
     archive: Archive, keep: Collection[str], book: Book, diagnostics: Diagnostics
 ) -> Script:
-    document = _Document(archive)
+    document = _Document(archive, diagnostics)
     with closing(Blocks(keep)) as blocks:
         add_paragraphs(blocks, document.paragraphs())
         yield from script_from_blocks(blocks, book, diagnostics, list(document.details()))
 
 
 class _Document:
-    def __init__(self, archive: Archive) -> None:
-        self._parts = XmlParts(archive)
+    def __init__(self, archive: Archive, diagnostics: Diagnostics) -> None:
+        self._parts, self._diagnostics = XmlParts(archive), diagnostics
         if any(True for _ in self._parts.elements("META-INF/manifest.xml", "encryption-data")):
             raise invalid_manuscript("The file is locked with a password. Save it without one.")
         self._styles, self._defaults = StyleTable(), Properties()
@@ -147,6 +148,8 @@ class _Document:
                 paragraph.omit(_OMISSIONS.get(tag, "pictures"), _plain_text(element))
             elif tag == "note":
                 paragraph.following.append(Block(_plain_text(element), left_out="notes"))
+            elif tag in ("object", "object-ole"):
+                self._diagnostics.warn(OBJECT_WARNING)
             elif tag in ("p", "h"):  # It is in a frame or a shape.
                 paragraph.following += self._read_paragraph(element)
             elif tag not in _NOT_TEXT:

@@ -30,6 +30,11 @@ DEFAULT_POINTS = 12.0
 MAX_STYLE_DEPTH = 20
 MIN_SHARE_RUNNING_ON = 0.2  # If this many paragraphs go on in the next, they are wrapped lines.
 
+OBJECT_WARNING = (
+    "The document has a chart, diagram, formula or other embedded object, which is not read. "
+    "Write any words that are needed in the text."
+)
+
 _ROLES_BY_STYLE: dict[str, Role] = {
     "title": "title",
     "book title": "title",

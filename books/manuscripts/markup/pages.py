@@ -31,6 +31,10 @@ from rhapsode_schema.text import clean
 SCENE_BREAK = "* * *"
 CONTEXT_CHARACTERS = 30
 MAX_MARKED_WORDS = 200  # A paragraph may have this many words with `ssml:ph` or italics.
+FORMULA_WARNING = (
+    "The book has a formula that is set as mathematics, and only its characters are read. "
+    "Check it, or write it in words."
+)
 
 BLOCK_TAGS = frozenset((
     "address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details",
@@ -39,6 +43,7 @@ BLOCK_TAGS = frozenset((
     "table", "tbody", "tfoot", "thead", "tr", "ul",
 ))  # fmt: skip
 _NOT_TEXT = frozenset(("head", "script", "style", "annotation", "annotation-xml"))
+_MATH_LAYOUT = frozenset(("mfrac", "msup", "msub", "msubsup", "msqrt", "mroot", "mtable"))
 _LINE_BREAK = "\u2028"  # This stands for `<br>`, unlike a line end in the source.
 _LINE_END = "\v"  # This follows an element that is a line of verse.
 _BREAK = re.compile(f"[{_LINE_BREAK}{_LINE_END}]")
@@ -113,6 +118,8 @@ class _PageReader:
             before = "".join(part[-CONTEXT_CHARACTERS:] for part in self._parts[-8:])
             if word := stressed_words(before, short_text_of(element) or ""):
                 self._marked_words.append(word)
+        if tag in _MATH_LAYOUT and not inner.left_out:
+            self._diagnostics.warn(FORMULA_WARNING)
         if tag in ("text", "tspan"):
             self._begin_svg_text(element)
         if roles.is_numerator or roles.is_styled_as_block:

@@ -263,3 +263,18 @@ def test_every_word_of_any_document_is_spoken_in_order_or_listed(pieces):
     )
     assert spoken == sorted(spoken, key=int)
     assert Counter(spoken + listed) == Counter(written)
+
+
+def test_a_formula_or_an_embedded_object_gets_a_warning():
+    half = f"<m:oMath><m:f><m:num>{run('1')}</m:num><m:den>{run('2')}</m:den></m:f></m:oMath>"
+    diagram = "<w:r><w:drawing><dgm:relIds/></w:drawing></w:r>"
+    result = read_docx(paragraph(run("Take ") + half + run(" cup.") + diagram))
+    assert result.texts == [["Take 1/2 cup."]]
+    formula, embedded = result.diagnostics.warnings
+    assert "set as mathematics" in formula
+    assert "embedded object, which is not read" in embedded
+
+
+def test_a_paragraph_with_a_fallback_is_read_once():
+    choices = "".join(f"<mc:{tag}>{paragraph('Go.')}</mc:{tag}>" for tag in ("Choice", "Fallback"))
+    assert read_docx(f"<mc:AlternateContent>{choices}</mc:AlternateContent>").texts == [["Go."]]

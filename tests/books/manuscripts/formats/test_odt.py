@@ -85,3 +85,9 @@ def test_the_details_come_from_the_title_style_and_the_properties():
 def test_what_cannot_be_read_is_refused_by_name(content, cause):
     with pytest.raises(InvalidRequestError, match=cause):
         read(content, "book.odt")
+
+
+def test_an_embedded_object_gets_a_warning():
+    result = read_odt("<text:p>See <draw:frame><draw:object/></draw:frame>this.</text:p>")
+    assert result.texts == [["See this."]]
+    assert "embedded object, which is not read" in result.diagnostics.warnings[0]

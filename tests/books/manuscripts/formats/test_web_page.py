@@ -39,3 +39,10 @@ def test_a_page_gives_its_chapters_and_details_without_the_site_around_it():
 )
 def test_html_is_read_however_it_was_saved(name, source):
     assert read(source, name).texts == [["Frost", "It froze."], ["Thaw", "It dripped."]]
+
+
+@pytest.mark.parametrize(("attribute", "warnings"), [("", 1), ('alttext="a half"', 0)])
+def test_a_formula_with_no_words_for_it_gets_a_warning(attribute, warnings):
+    source = f"<p>Take <math {attribute}><mfrac><mn>1</mn><mn>2</mn></mfrac></math>.</p>"
+    found = read(source, "a.html").diagnostics.warnings
+    assert sum("set as mathematics" in each for each in found) == warnings

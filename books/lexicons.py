@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from books.errors import InvalidRequestError
-from books.manuscripts.decoding import open_text
+from books.manuscripts.decoding import TABLE_REMEDY, open_text
 from books.manuscripts.tables.csv_records import DELIMITERS, read_records
 from configs.limits import MAX_LEXICON_BYTES, MAX_LEXICON_ENTRIES, MAX_LEXICON_FORMS, MB
 from models.errors import MarkupError
@@ -166,20 +166,36 @@ def _csv_entries(content: bytes, diagnostics: Diagnostics) -> Iterator[_Entry]:
                 diagnostics.warn(
                     f"The lexicon's column {name[:40]!r} is not known, and is ignored."
                 )
+        columns = _without_repeats(rows[header_at], columns, diagnostics)
     elif all(any(row[1:2]) and not any(row[2:]) for row in rows if any(row)):
         columns = ["word", "respelling"]
     else:
         raise _invalid("It has no header. Begin it with the row word,respelling,ipa.")
     for number, row in enumerate(rows[header_at + 1 :], start=header_at + 2):
-        if "".join(row).strip():
+        if "".join(row).strip() and (header_at < 0 or _columns(row) != _columns(rows[header_at])):
             values = {name: cell for name, cell in zip(columns, row, strict=False) if name}
             yield f"Row {number}", values | {"extra": "".join(row[len(columns) :])}
+
+
+def _without_repeats(
+    labels: list[str], columns: list[str | None], diagnostics: Diagnostics
+) -> list[str | None]:
+    """Give each column to the label that is its own name, or else to its last synonym."""
+    ranked = sorted(range(len(labels)), key=lambda at: labels[at].strip().lower() == columns[at])
+    chosen = {columns[at]: at for at in ranked}
+    for at, column in enumerate(columns):
+        if column not in (None, "note") and chosen[column] != at:
+            diagnostics.warn(
+                f"The lexicon's column {labels[at][:40]!r} is ignored, since "
+                f"{labels[chosen[column]][:40]!r} gives the {column}. Keep one."
+            )
+    return [column if chosen[column] == at else None for at, column in enumerate(columns)]
 
 
 def _decoded(content: bytes, diagnostics: Diagnostics) -> str:
     own = Diagnostics()
     try:
-        text = open_text(io.BytesIO(content), own).read()
+        text = open_text(io.BytesIO(content), own, remedy=TABLE_REMEDY).read()
     except InvalidRequestError as error:
         raise _invalid(str(error)) from error
     diagnostics.include(own, "The lexicon")

@@ -14,6 +14,7 @@ from configs.limits import MAX_CHARACTERS, MAX_LINES, MAX_ROWS, MB
 from models.text.script import Diagnostics
 
 REMEDY = "Save it as UTF-8, or name its encoding with --encoding."
+TABLE_REMEDY = "Save it as CSV in UTF-8."  # The option applies only to the manuscript.
 
 _NON_ASCII_WORD = re.compile(r"[A-Za-z]{0,12}[^\0-\x7f][^\s,;|\"<]{0,12}")
 # Not every paragraph ends so, and so this finds no more than a reader will.

@@ -5,18 +5,18 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
 from typing import IO
 
 from books.errors import InvalidRequestError
-from books.manuscripts.decoding import open_text
-from books.manuscripts.tables.columns import HEADER_WITHIN_ROWS, quote_cell
-from books.manuscripts.tables.csv_records import DELIMITERS, read_records
+from books.manuscripts.decoding import TABLE_REMEDY, open_text
+from books.manuscripts.tables.columns import Header, TableKind, quote_cell
+from books.manuscripts.tables.csv_reader import read_plain_csv
 from books.manuscripts.tables.formula_escaping import escape_formula, unescape_formula
 from books.manuscripts.tables.rows import parse_speed
 from books.manuscripts.titles import match_key
 from books.speakers.schema import Character, Gender, speaker_key
 from configs.limits import MAX_CAST_FILE_BYTES, MAX_CAST_SPEAKERS, MB
+from models.text.cleaning import has_words
 from models.text.script import Diagnostics
 from rhapsode_schema.fields import MAX_NAME_CHARACTERS
 from rhapsode_schema.options import MAX_SPEED, MIN_SPEED
@@ -25,15 +25,20 @@ from rhapsode_schema.text import clean
 FIRST_PERSON_ALIAS = "I"
 LISTED_ERRORS = 10
 
-_SYNONYMS = {
+_COLUMNS = {
     "speaker": "speakers character characters character_name name main_name role",
     "aliases": "alias other_names nicknames aka",
     "gender": "sex",
     "voice": "voice_name voice_id",
     "speed": "rate",
-    "lines": "quotations count note notes comment comments",  # These are only for people.
+    "lines": "quotations count",  # This and the notes are only for people.
 }
-_COLUMNS = {name: own for own, names in _SYNONYMS.items() for name in (own, *names.split())}
+_CAST = TableKind(
+    _COLUMNS | {"notes": "note comment comments"},
+    "speaker",
+    (),
+    header_advice="Begin it with the header speaker,aliases,gender,voice,speed.",
+)
 _GENDERS: dict[str, Gender | None] = {
     **dict.fromkeys(("female", "f", "woman", "w", "girl", "she", "she_her"), "female"),
     **dict.fromkeys(("male", "m", "man", "boy", "he", "he_him"), "male"),
@@ -88,7 +93,7 @@ def without_duplicates(characters: Sequence[Character]) -> list[Character]:
 def write_cast(characters: Iterable[Character], lines: Counter[str]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(_SYNONYMS)
+    writer.writerow(_COLUMNS)
     for each in characters:
         aliases = "; ".join([*each.aliases, *[FIRST_PERSON_ALIAS] * each.is_narrator])
         if "," in aliases and ";" not in aliases:
@@ -101,36 +106,30 @@ def write_cast(characters: Iterable[Character], lines: Counter[str]) -> str:
 def _named_rows(content: bytes, diagnostics: Diagnostics) -> Iterator[tuple[int, dict[str, str]]]:
     own = Diagnostics()
     try:
-        text = io.StringIO(open_text(io.BytesIO(content), own).read(), newline="")
+        text = open_text(io.BytesIO(content), own, remedy=TABLE_REMEDY)
+        header, rows = read_plain_csv(text, _CAST, own)
+        below = [
+            row for row in rows if row.number > header.number and any(map(has_words, row.cells))
+        ]
     except InvalidRequestError as error:
         raise _invalid(str(error)) from error
+    if own.errors:
+        raise _invalid(f"Row {own.errors[0].row}: {own.errors[0].message}")
     diagnostics.include(own, "The cast file")
-    headers = [
-        (len({*columns} - {None}), -record.number, delimiter, record.cells or [])
-        for delimiter in DELIMITERS
-        for record in islice(read_records(text, delimiter), HEADER_WITHIN_ROWS)
-        if "speaker" in (columns := _columns(record.cells or []))
-    ]
-    if not headers:
-        raise _invalid("It has no header. Begin it with speaker,aliases,gender,voice,speed.")
-    _, above, delimiter, labels = max(headers, key=lambda header: header[:2])
-    columns = _columns(labels)
-    for label, column in zip(labels, columns, strict=True):
-        if label.strip() and column is None:
+    _check_header(header, diagnostics)
+    for row in below:
+        if not (header.is_repeated_by(row) or row.cells == header.labels):
+            cells = zip(header.names, row.cells, strict=False)
+            named = {name: unescape_formula(cell) for name, cell in cells if name}
+            yield row.number, named | {"extra": "".join(row.cells[header.width :])}
+
+
+def _check_header(header: Header, diagnostics: Diagnostics) -> None:
+    for label, name in zip(header.labels, header.names, strict=True):
+        if label and name is None:
             diagnostics.warn(f"The cast file's column {quote_cell(label)} is not used.")
-        elif column not in (None, "lines") and columns.count(column) > 1:
-            raise _invalid(f"Two of its columns could be {column!r}. Keep one.")
-    for record in islice(read_records(text, delimiter), -above, None):
-        if record.cells is None:
-            raise _invalid(f"Row {record.number} opens a quote and does not close it. Close it.")
-        if "".join(record.cells).strip() and _columns(record.cells) != columns:
-            cells = dict(zip(columns, record.cells, strict=False))
-            named = {name: unescape_formula(cell) for name, cell in cells.items() if name}
-            yield record.number, named | {"extra": "".join(record.cells[len(columns) :])}
-
-
-def _columns(labels: Sequence[str]) -> list[str | None]:
-    return [_COLUMNS.get(match_key(label)) for label in labels]
+        elif name not in (None, "lines", "notes") and header.names.count(name) > 1:
+            raise _invalid(f"Two of its columns could be {name!r}. Keep one.")
 
 
 def _character(cells: Mapping[str, str]) -> Character:

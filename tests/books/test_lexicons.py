@@ -38,6 +38,20 @@ def test_every_usual_form_gives_the_same_entries(content):
     assert diagnostics.warnings == []
 
 
+def test_a_repeated_header_is_no_entry():
+    assert [each.word for each in read_lexicon((CSV * 2).encode(), Diagnostics())] == [
+        "Zoë",
+        "Niamh",
+    ]
+
+
+def test_a_column_with_its_own_name_wins_over_a_synonym():
+    diagnostics = Diagnostics()
+    content = "word,respelling,text\nZoë,zoh-ee,Zoë met Niamh.\n".encode()
+    assert readings(content, diagnostics) == [("zoh-ee", None)]
+    assert "'text' is ignored, since 'word' gives the word" in diagnostics.warnings[0]
+
+
 def test_what_is_ignored_is_named():
     diagnostics = Diagnostics()
     assert readings("word,say,mood\nZoë,zoh-ee\nNiamh,\n".encode(), diagnostics) == [

@@ -48,7 +48,7 @@ class TableKind:
     required: str
     maybe_required: Sequence[str]  # These labels name the required column if no other does.
     header_advice: str
-    sheets_advice: str
+    sheets_advice: str = ""  # Only a kind that may be a workbook needs it.
 
     @cached_property
     def synonyms(self) -> dict[str, str]:

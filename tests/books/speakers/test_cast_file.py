@@ -41,6 +41,7 @@ def test_a_written_cast_is_read_back_and_holds_no_formula():
             "Zoë Lee\t['Zo', 'Miss Lee']\tfemale\taf_bella\t110%\n=Tom\tI\tU\t\t\n",
             "utf-8",
         ),
+        (f"```csv\n{write_cast(CAST, Counter())}```\n", "utf-8"),
     ],
 )
 def test_a_cast_is_the_same_however_it_was_saved(text, encoding):
@@ -56,13 +57,13 @@ def test_a_row_whose_name_was_put_among_anothers_aliases_is_merged_with_a_warnin
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("Ann,female", "It has no header"),
+        ("Ann,female", "no column named 'speaker'.*Begin it with the header"),
         ("speaker,gender\nAnn,girlish\n,male", "Row 2: 'girlish' is not a gender.* Row 3: name a"),
         ("speaker,speed\nAnn,9", "Row 2: speed 9 is out of range"),
         ("speaker,voice\nAnn,low\nANN,high", "Row 3: row 2 has 'ANN' too"),
         ("speaker,aliases\nAnn,Annie,Nan", "Row 2: it has more cells than the header"),
-        ('speaker,aliases\nAnn,"Annie', "Row 2 opens a quote"),
-        ("speaker,name\nAnn,Annie", "Two of its columns could be 'speaker'"),
+        ('speaker,aliases\nAnn,"Annie', "Row 2: A cell begins with a quotation mark"),
+        ("character,name\nAnn,Annie", "Two of its columns could be 'speaker'"),
         ("speaker\n" + "".join(f"P{n}\n" for n in range(1001)), "more than 1,000 speakers"),
     ],
     ids=lambda value: value[:20],

@@ -123,6 +123,8 @@ def _read_line(
 
     if "text" not in cells and "pause" not in cells and cells:
         diagnostics.error(number, "text", "The text is empty. Fill it in, or delete the row.")
+    elif "text" not in cells and ("speed" in cells or "seed" in cells):
+        diagnostics.warn("no text, so it is only a pause. If it holds totals, delete it.", number)
     if "ref_audio" in cells and "voice" in cells:
         diagnostics.error(number, "voice", "Both voice and ref_audio say who speaks. Keep one.")
     if "ref_text" in cells and "ref_audio" not in cells:

@@ -258,6 +258,7 @@ def test_a_doubtful_pause_is_an_error(pause):
         ("speaker,text\nWell, perhaps.\n", "Row 2: the text may be cut short"),
         ('chapter,text\nA,"It was late.\nB,Fine.\nOnly me."\n', "lines that look like rows"),
         ("text,speaker\nWell,perhaps not.\n", "Row 2: the text may be cut short"),
+        ("id,text,speed,pause\n1,Go.,1,2\nTotal,,1,2\n", "Row 3: no text, so it is only a pause."),
         ("My book\ntext\nGo.\n", "Row 1: above the header, so not spoken."),
         ("text\nCafé\n".encode("cp1252"), "which gives 'Café' in line 2"),
     ],

@@ -10,6 +10,7 @@ from itertools import accumulate, groupby, islice, pairwise
 from typing import IO, Any
 from xml.etree.ElementTree import Element
 
+from books.editing.text import plain_text
 from books.read_along.documents import add, as_bytes, link, parse_xml
 from books.read_along.draft import INDEX, OVERLAY_TYPE, zip_entry
 from books.read_along.package_document import PackageDocument
@@ -113,7 +114,7 @@ def _edges(
         word
         for text in texts
         for word in time_words(
-            text.source, text.start_seconds, text.end_seconds, text.said, text.pauses
+            plain_text(text.source), text.start_seconds, text.end_seconds, text.said, text.pauses
         )
     ]
     letters_until = list(accumulate(len(letters_of(word.text)) for word in words))

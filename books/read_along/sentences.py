@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from books.editing.text import plain_text
 from store.jobs.submissions import NewSegment
 
 # A longer sentence is highlighted in parts, which a page has room for.
@@ -37,7 +38,8 @@ def sentences_of(segments: Iterable[NewSegment]) -> Iterator[Sentence]:
     """Join the segments that an engine's limit, or a change of voice, cut from one sentence."""
     sentence = None
     for segment in segments:
-        chapter, row, text = segment["chapter"], segment["row"], segment["source"].strip()
+        chapter, row = segment["chapter"], segment["row"]
+        text = plain_text(segment["source"]).strip()
         if (
             sentence is not None
             and (sentence.chapter, sentence.row) == (chapter, row)

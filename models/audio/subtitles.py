@@ -11,6 +11,7 @@ from itertools import accumulate, pairwise
 from typing import IO
 
 from models.audio.samples import Word
+from models.text.inline_ipa import strip_ipa
 
 EXTENSIONS = ("json", "srt", "vtt")
 
@@ -61,7 +62,7 @@ def write_subtitles(
     number = 0
     for index, text in enumerate(texts):
         span = text.start_seconds, text.end_seconds
-        words = time_words(text.source, *span, text.said, text.pauses)
+        words = time_words(strip_ipa(text.source), *span, text.said, text.pauses)
         for cue in split_into_cues(words, *span):
             number += 1
             lines = "\n".join(cue.lines)

@@ -73,3 +73,9 @@ def test_times_pass_a_hundred_hours_and_text_is_never_markup():
     assert srt == "1\n100:01:00,000 --> 100:01:01,500\n1 --\u2060> 2 {\u2060\\an8}<\u2060i>\n\n"
     assert vtt == "WEBVTT\n\n100:01:00.000 --> 100:01:01.500\n1 --&gt; 2 {\\an8}&lt;i&gt;\n\n"
     assert json.loads(files["json"].getvalue())["segments"][0]["text"] == "1 --> 2 {\\an8}<i>"
+
+
+def test_a_typed_reading_is_shown_as_its_word():
+    files = {extension: io.BytesIO() for extension in EXTENSIONS}
+    write_subtitles(files, [TimedText(2, "She [read](/ɹɛd/) it.", 0, 1, [])], 1)
+    assert files["srt"].getvalue().decode().splitlines()[2] == "She read it."

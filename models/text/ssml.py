@@ -39,7 +39,8 @@ _HAS_TAG = re.compile(
 )
 # Other speech tools write a break as [pause:1.5s], [pause 500ms], [2s pause] or [long pause].
 _PAUSE_TAG = re.compile(
-    r"(?i)(?:\[\[?|<) ?(?:(?P<size>short|long) |(?P<first>[0-9.,]{1,8} ?[a-z]{1,12})[ -])?"
+    r"(?i)(?:\[\[?|<) ?(?:(?P<size>short|long) "
+    r"|(?P<first>[0-9.,]{1,8} ?(?:m?s|(?:milli)?sec(?:ond)?s?))[ -])?"
     r"(?:pause|silence|slnc|(?<!<)break)(?:(?: for|[:=_])? ?(?P<time>[0-9.,]{1,8} ?[a-z]{0,12}))?"
     r" ?(?:\]\]?|/?>)(?!\()"
 )

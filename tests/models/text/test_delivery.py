@@ -112,6 +112,11 @@ def test_a_pause_tag_is_checked_and_an_engines_own_is_left_to_it():
     assert span.parts == ["In [pause] out"]
 
 
+def test_a_transcripts_note_of_a_long_break_is_text():
+    (span,) = parse_ssml("In. [10 minute break] Out.", None, pytest.fail)
+    assert span.parts == ["In. [10 minute break] Out."]
+
+
 def test_markdown_blocks_get_pauses():
     phrases, warnings = read("# Tools\nBring these\n* a saw\n* a long\n  rope")
     assert [phrase.spoken for phrase in phrases] == ["Tools", "Bring these", "a saw", "a long rope"]

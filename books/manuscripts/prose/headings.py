@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from books.manuscripts.titles import fold_case, match_key
+from models.text.roman import value_of
 
 MAX_HEADING_CHARACTERS = 400
 MAX_TITLE_CHARACTERS = 250
@@ -43,7 +44,6 @@ _VALUES = (
     | {word: 10 * n for n, word in enumerate(_TENS.split(), start=2)}
     | {"premier": 1, "primero": 1, "primo": 1}
 )
-_ROMAN_VALUES = {"i": 1, "v": 5, "x": 10, "l": 50, "c": 100}
 _SPELLED = "|".join(sorted(_VALUES, key=len, reverse=True))
 _NUMBER = (
     rf"\d{{1,4}}|(?=[clxvi])c{{0,3}}(?:xc|xl|l?x{{0,3}})(?:ix|iv|v?i{{0,3}})(?<=\w)"
@@ -128,8 +128,7 @@ def _value(number: str) -> int:
     words = re.split("[- ]", number.lower().removeprefix("the "))
     if words[0] in _VALUES:
         return sum(_VALUES.get(word, 0) for word in words)
-    values = [_ROMAN_VALUES.get(letter, 0) for letter in words[0]]
-    return sum(-a if a < b else a for a, b in zip(values, [*values[1:], 0], strict=True))
+    return value_of(words[0]) or 0
 
 
 def _han_value(number: str) -> int:

@@ -10,6 +10,7 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    _drain_older_workers()
     _flag_shared_batches()
     _count_outputs()
     _move_proofs_to_their_lane()
@@ -27,6 +28,11 @@ def upgrade() -> None:
     _add_lexicons()
     _add_editing()
     _measure_paces()
+
+
+def _drain_older_workers() -> None:
+    """A worker that was left running would finish jobs without counting their files."""
+    op.execute("UPDATE workers SET is_draining = true")
 
 
 def _flag_shared_batches() -> None:

@@ -3,13 +3,14 @@
 from contextlib import closing
 
 import pytest
-from sqlalchemy import text
+from sqlalchemy import select, text
 
 from migrations.schema import HEAD, migrate
 from store.blobs import open_blobs
 from store.database import Database
 from store.scheduling.claims import claim_next
 from store.scheduling.fair_share import Claimant
+from store.tables import workers
 from tests.upgrades import archives, filling, resending
 
 
@@ -29,6 +30,14 @@ def notes(request, settings):
         if not db.is_sqlite:  # SQLite must upgrade itself.
             migrate(db)
     return notes
+
+
+@pytest.fixture
+def service(service):
+    """Forget the stored workers, since the harness, unlike a real worker, reuses their ids."""
+    with service.db.write() as tx:
+        tx.execute(workers.delete())
+    return service
 
 
 def each_release_in(folder):
@@ -61,3 +70,11 @@ def test_proofs_that_the_first_release_queued_are_found_on_their_new_lane(settin
                 tx.execute(text(statement), {"job": notes["jobs"]["book"]})
         migrate(db)
         assert claim_next(db, Claimant("w", "cpu.proofs", 600, {}, listens=True)).listens
+
+
+def test_a_worker_of_the_first_release_that_is_left_running_is_drained(settings):
+    with closing(Database(settings)) as db:
+        archives.load(archives.FORMATS / "0001.zip", db, open_blobs(settings))
+        migrate(db)
+        with db.read() as tx:
+            assert set(tx.scalars(select(workers.c.is_draining))) == {True}

@@ -161,6 +161,14 @@ class Pointer(_Value):
         everywhere = ir.VectorType(_INT32, kind.count)(None)
         return Vector(self.code, builder.shuffle_vector(first, first, everywhere))
 
+    def store_sum(self, vector: Vector) -> None:
+        """Store one number here: the sum of the lanes, made by adding halves."""
+        builder, value = self.code.builder, vector.value
+        while half := value.type.count // 2:
+            picks = (ir.VectorType(_INT32, half)(list(range(n, n + half))) for n in (0, half))
+            value = builder.fadd(*(builder.shuffle_vector(value, value, each) for each in picks))
+        builder.store(value, self.value, align=4)
+
     def add_to_doubles(self, offset: Index, vector: Vector) -> None:
         """Add to float64 numbers, which keep a long sum precise."""
         builder, kind = self.code.builder, ir.VectorType(ir.DoubleType(), self.code.lanes)

@@ -1,3 +1,4 @@
+import ctypes
 import math
 
 import numpy as np
@@ -15,4 +16,6 @@ def aligned(*shape: int) -> Samples:
 
 
 def address_of(array: np.ndarray) -> int:
+    if array.flags.carray and array.size:  # This takes a quarter of the time of NumPy's way.
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
     return array.ctypes.data

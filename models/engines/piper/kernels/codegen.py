@@ -5,6 +5,9 @@ Winograd's points, multiplies by the weights at each point, and collects the pro
 The activation before and the sums after are done on the way, so a signal is read and written once.
 """
 
+from functools import reduce
+from operator import add
+
 from models.compiled.dsl import Code, Index, Pointer
 from models.compiled.winograd_kernels import from_points, to_points
 
@@ -13,6 +16,9 @@ PANEL_VECTORS = 2
 GROUP_TILES = {16: 12, 8: 6}  # The keys are lanes.
 # The weights are read once for each block of tiles, which must itself stay in the cache.
 BLOCK_TILES = 48
+# `convolve_to_one` keeps this many sums for each row on every target, so that all round alike.
+PARTIAL_SUMS = 16
+GROUP_ROWS = 6
 
 
 def multiply(
@@ -70,6 +76,8 @@ def convolve(
 ) -> None:
     lanes, tiles, panel = code.lanes, GROUP_TILES[code.lanes], PANEL_VECTORS * code.lanes
     vectors = channels_in // lanes
+    # The processor cannot foresee dilated rows, so each block prefetches the rows of the next.
+    block_rows = BLOCK_TILES * outputs
 
     def first_row(tile: Index) -> Index:
         """A tile's rows are `dilation` apart, so that many tiles interleave."""
@@ -77,12 +85,12 @@ def convolve(
 
     def spread_tile(first: Index, start: Pointer) -> None:
         rows = [first - padding + dilation * step for step in range(points)]
-        lines = [
-            row.is_below(source_rows).choose(source + row * channels_in, zeros) for row in rows
-        ]
+        lines = _lines(source, source_rows, channels_in, rows, zeros)
         leak = slope.repeated()
         for vector in code.range(vectors):
             inputs = [line[vector * lanes] for line in lines]
+            for line in lines[-outputs:]:
+                (line + (channels_in * block_rows + vector * lanes)).prefetch()
             active = [each.at_least(each * leak) for each in inputs]
             place = start + vector * (lanes * points * tiles)
             for point, value in enumerate(to_points(interpolation, active)):
@@ -108,6 +116,9 @@ def convolve(
                     value += offset + addend[column + row * addend_stride]
                     value += other_addend[column + row * other_addend_stride]
                     target[column + row * channels_out] = value
+                    later = row + block_rows
+                    (target + (column + later * channels_out)).prefetch()
+                    (other_addend + (column + later * other_addend_stride)).prefetch()
 
     all_tiles = _covering(target_rows, dilation * outputs) * dilation
     for block in code.range(_covering(all_tiles, BLOCK_TILES)):
@@ -124,6 +135,47 @@ def convolve(
                     start = products + (group * (points * tiles) + member) * panel
                     row = first_row(first_tile + group * tiles + member)
                     collect_tile(row, start, number * panel)
+
+
+def convolve_to_one(
+    code: Code,
+    taps: int,
+    source: Pointer,
+    source_rows: Index,
+    target: Pointer,
+    weights: Pointer,  # [tap, channel in].
+    slope: Pointer,
+    zeros: Pointer,
+    groups: Index,
+    channels_in: Index,  # This is a multiple of `PARTIAL_SUMS`.
+    padding: Index,
+) -> None:
+    """Make `GROUP_ROWS` rows of a single channel at a time, by direct convolution."""
+    lanes, leak = code.lanes, slope.repeated()
+    for group in code.range(groups):
+        first = group * GROUP_ROWS
+        rows = [first - padding + step for step in range(GROUP_ROWS + taps - 1)]
+        lines = _lines(source, source_rows, channels_in, rows, zeros)
+        sums = [[code.variable() for _ in range(GROUP_ROWS)] for _ in range(PARTIAL_SUMS // lanes)]
+        for step in code.range(channels_in // PARTIAL_SUMS):
+            for part, row_sums in enumerate(sums):
+                channel = step * PARTIAL_SUMS + part * lanes
+                for row, line in enumerate(lines):
+                    value = line[channel]
+                    active = value.at_least(value * leak)
+                    for output, total in enumerate(row_sums):
+                        if 0 <= (tap := row - output) < taps:
+                            weight = weights[channels_in * tap + channel]
+                            total[0] = active.times_plus(weight, total[0])
+        for output, parts in enumerate(zip(*sums, strict=True)):
+            (target + (first + output)).store_sum(reduce(add, (part[0] for part in parts)))
+
+
+def _lines(
+    signal: Pointer, length: Index, width: Index, rows: list[Index], zeros: Pointer
+) -> list[Pointer]:
+    """Point to each of these rows, or to zeros for those outside the signal."""
+    return [row.is_below(length).choose(signal + row * width, zeros) for row in rows]
 
 
 def _covering(count: Index, size: Index | int) -> Index:

@@ -1,5 +1,6 @@
 """Runs a `Convolution` on the kernels. They check nothing, so every size is checked here."""
 
+import math
 import threading
 from collections.abc import Callable
 from functools import cache, cached_property
@@ -12,8 +13,16 @@ from models.compiled.jit import kernel
 from models.compiled.memory import NUMBER_BYTES, address_of, aligned
 from models.compiled.serialisation import serialisable
 from models.compiled.targets import TARGETS, Target
-from models.engines.piper.kernels.codegen import BLOCK_TILES, PANEL_VECTORS, convolve, multiply
-from models.engines.piper.vits.convolution import Convolution
+from models.engines.piper.kernels.codegen import (
+    BLOCK_TILES,
+    GROUP_ROWS,
+    PANEL_VECTORS,
+    PARTIAL_SUMS,
+    convolve,
+    convolve_to_one,
+    multiply,
+)
+from models.engines.piper.vits.convolution import Convolution, Layer
 
 # The keys are taps. More points multiply less, but round worse and have more weights. A wide layer
 # has few rows to work on, and its time goes in fetching those weights.
@@ -23,11 +32,15 @@ _WIDE_CHANNEL_PAIRS = 256 * 256
 _thread = threading.local()
 
 
-def tune(plain: Convolution, target: Target) -> "TunedConvolution":
+def tune(plain: Convolution, target: Target) -> Layer:
     """Raises `ValueError` for a shape that no kernel takes."""
     taps, channels_in, channels_out = plain.weights.shape
     if taps not in POINTS or channels_in % target.lanes:
         raise ValueError(f"no kernel takes {taps} taps of {channels_in} channels")
+    slope = np.array([plain.slope], np.float32)
+    if channels_out == plain.dilation == 1 and channels_in % PARTIAL_SUMS == 0:
+        by_tap = np.ascontiguousarray(plain.weights[..., 0], np.float32)
+        return OneChannelConvolution(target.name, by_tap, plain.bias, slope, plain.padding)
     points = (_WIDE_POINTS if channels_in * channels_out > _WIDE_CHANNEL_PAIRS else POINTS)[taps]
     panel = PANEL_VECTORS * target.lanes
     spare = (0, -channels_out % panel)
@@ -38,7 +51,7 @@ def tune(plain: Convolution, target: Target) -> "TunedConvolution":
         target.name,
         weights.astype(np.float32, copy=False).reshape(len(panels), points, channels_in, panel),
         np.pad(plain.bias, spare).astype(np.float32),
-        np.array([plain.slope], np.float32),
+        slope,
         taps,
         channels_out,
         plain.dilation,
@@ -59,10 +72,8 @@ class TunedConvolution:
 
     def __call__(self, signal: Samples, *addends: Samples) -> Samples:
         _, points, channels_in, panel = self.weights.shape
-        source = np.ascontiguousarray(signal, np.float32)
-        rows = len(source) + 2 * self.padding - self.dilation * (self.taps - 1)
-        if source.shape[1:] != (channels_in,) or rows < 1:
-            raise ValueError(f"a signal of shape {source.shape} does not fit this convolution")
+        rows = len(signal) + 2 * self.padding - self.dilation * (self.taps - 1)
+        source = _checked(signal, channels_in, rows)
         addends = tuple(np.ascontiguousarray(each, np.float32) for each in addends)
         run, constants = self._kernel
         absent = [(constants[-1], 0)] * (2 - len(addends))
@@ -95,6 +106,35 @@ class TunedConvolution:
         if addend.shape not in ((rows, width), (width,)):
             raise ValueError(f"an addend of shape {addend.shape} does not fit this convolution")
         return address_of(addend), width if addend.ndim == 2 else 0
+
+
+@serialisable
+class OneChannelConvolution:
+    """The vocoder ends with this. `TunedConvolution` would make a whole panel of channels."""
+
+    target: str
+    weights: Samples  # [tap, channel in]
+    bias: Samples
+    slope: Samples
+    padding: int
+
+    def __call__(self, signal: Samples, *addends: Samples) -> Samples:
+        taps, channels_in = self.weights.shape
+        rows = len(signal) + 2 * self.padding - (taps - 1)
+        source, groups = _checked(signal, channels_in, rows), math.ceil(rows / GROUP_ROWS)
+        result, zeros = aligned(groups * GROUP_ROWS, 1), np.zeros(channels_in, np.float32)
+        kernel(convolve_to_one, TARGETS[self.target], taps).call(
+            *(address_of(source), len(source)),
+            *map(address_of, (result, self.weights, self.slope, zeros)),
+            *(groups, channels_in, self.padding),
+        )
+        return sum(addends, result[:rows] + self.bias)
+
+
+def _checked(signal: Samples, channels: int, rows_out: int) -> Samples:
+    if signal.shape[1:] != (channels,) or rows_out < 1:
+        raise ValueError(f"a signal of shape {signal.shape} does not fit this convolution")
+    return np.ascontiguousarray(signal, np.float32)
 
 
 @cache  # Caching also keeps their addresses valid.

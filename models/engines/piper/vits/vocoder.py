@@ -11,7 +11,7 @@ from models.engines.piper.vits.convolution import Layer
 
 # A stage makes this many rows at a time. Fewer would repeat too much context, and more would
 # outgrow the cache.
-WINDOW_ROWS = 4096
+WINDOW_ROWS = 8192
 
 # A unit is layers in a row, whose result is added to their input. A block is units in a row.
 Block = list[list[Layer]]

@@ -38,6 +38,17 @@ def test_any_shape_gives_what_plain_convolution_gives(target, taps):
         assert np.array_equal(tuned(*given), tuned(*given))
 
 
+@pytest.mark.parametrize("channels", [16, 32])
+def test_one_channel_is_what_plain_convolution_gives_on_every_target(target, channels):
+    random = np.random.default_rng(channels)
+    plain = Convolution(noise(random, 7, channels, 1), noise(random, 1), padding=3, slope=0.01)
+    for rows in range(1, 20):
+        signal = np.pad(noise(random, rows, channels), [(1, 1), (0, 0)], constant_values=np.nan)
+        found = tune(plain, target)(signal[1:-1])
+        np.testing.assert_allclose(found, plain(signal[1:-1]), atol=5e-5)
+        assert np.array_equal(found, tune(plain, usable_targets()[0])(signal[1:-1]))
+
+
 @pytest.mark.parametrize("shapes", [[(9, 16)], [(0, 32)], [(9, 32), (8, 32)], [(9, 32), (16,)]])
 def test_a_signal_of_the_wrong_shape_never_reaches_a_kernel(target, shapes):
     random = np.random.default_rng(0)

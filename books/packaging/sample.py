@@ -7,17 +7,13 @@ from itertools import islice
 from books.manuscripts.prose.headings import parse_heading_number
 from books.manuscripts.titles import match_key
 from books.planning.segments import ChapterOutline
-from models.text.cleaning import ends_with_stop
 from models.text.script import Diagnostics
 from store.jobs.books import SampleStart
 from store.jobs.submissions import NewSegment
-from store.stages.assembly import Part
 
-MIN_SECONDS, MAX_SECONDS = 60, 300
+MIN_SECONDS = 60
 # A chapter's length is only an estimate when it is chosen.
 ENOUGH_SECONDS = 1.25 * MIN_SECONDS
-# The sample gives up this much to end with a paragraph, and not just with a sentence.
-PARAGRAPH_SECONDS = 45
 OPENING_SEGMENTS = 40
 
 _NOT_BODY = re.compile(
@@ -55,24 +51,6 @@ def choose_start(
     title = f"{match_key(choices[chapter].title)}_"
     headings = (place for place, new in opening if title.startswith(f"{match_key(new['source'])}_"))
     return SampleStart(chapter=chapter, segment=next(headings, opening[0][0]))
-
-
-def excerpt(parts: Iterable[Part], max_seconds: float) -> list[Part]:
-    """Return as many of the parts as fit in the time and end with a sentence."""
-    kept: list[Part] = []
-    seconds, sentence_ends, paragraph_ends = 0.0, [], []
-    for part in parts:
-        # In dialogue, a sentence may go on after its question mark.
-        if kept and ends_with_stop(kept[-1].source) and not part.source.lstrip()[:1].islower():
-            sentence_ends.append(len(kept))
-            if part.row != kept[-1].row and seconds > max_seconds - PARAGRAPH_SECONDS:
-                paragraph_ends.append(len(kept))
-        seconds += part.take.seconds if part.take else 0
-        if kept and seconds > max_seconds:
-            return kept[: (paragraph_ends or sentence_ends or [len(kept)])[-1]]
-        seconds += part.pause_after_ms / 1000
-        kept.append(part)
-    return kept
 
 
 def _is_numbered(title: str) -> bool:

@@ -1,11 +1,30 @@
-"""Gives the tags that all of a book's files share. Each file's own are named with the file."""
+"""Gives the tags of a book's files."""
 
+from books.manuscripts.book import Book
 from models.audio.tags import disclosure
 from store.jobs.books import StoredBook
 
+TAG_CHARACTERS = 500
+
+
+def file_tags(
+    book: Book | StoredBook, title: str | None, album: str | None, track: str | None
+) -> dict[str, str]:
+    """Return tags by FFmpeg's names. Audiobook players read the narrator from `composer`."""
+    tags = {
+        "title": title,
+        "album": album,
+        "artist": book.author,
+        "album_artist": book.author,
+        "composer": book.narrator,
+        "track": track,
+        "genre": album and "Audiobook",
+    }
+    return {name: value[:TAG_CHARACTERS] for name, value in tags.items() if value}
+
 
 def shared_tags(book: StoredBook, *, has_clone: bool) -> dict[str, str]:
-    """Return them by the names that Audiobookshelf reads."""
+    """Return the tags that all files share, by the names that Audiobookshelf reads."""
     tags = {
         "subtitle": book.subtitle,
         "series": book.series,

@@ -7,18 +7,17 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from books.manuscripts.book import Book
+from books.packaging.tags import file_tags
 from books.planning.segments import ChapterOutline
 from books.spec import BookSpec
 from configs.devices import CPU_SLOW
 from configs.settings import Settings
 from models.audio.formats import CD_SAMPLE_RATE, Delivery
 from models.text.script import Diagnostics
-from store.jobs.books import StoredBook
 from store.jobs.submissions import NewChapter
 from store.scheduling.routing import assembly_queue
 
 NAME_CHARACTERS = 50
-TAG_CHARACTERS = 500
 # Past this, a signed 32-bit count of frames overflows, and a WAV of them passes 4 GiB.
 LONG_FILE_SECONDS = 2**31 / CD_SAMPLE_RATE
 # By these, a client knows the chapters that a bound book will replace.
@@ -120,22 +119,6 @@ def _binding(
         queue=CPU_SLOW,
         tags=tags,
     )
-
-
-def file_tags(
-    book: Book | StoredBook, title: str | None, album: str | None, track: str | None
-) -> dict[str, str]:
-    """Return tags by FFmpeg's names. Audiobook players read the narrator from `composer`."""
-    tags = {
-        "title": title,
-        "album": album,
-        "artist": book.author,
-        "album_artist": book.author,
-        "composer": book.narrator,
-        "track": track,
-        "genre": album and "Audiobook",
-    }
-    return {name: value[:TAG_CHARACTERS] for name, value in tags.items() if value}
 
 
 def _warn_of_players(

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from books.context import Context
 from books.formatting import counted
 from books.manuscripts.manuscript import Manuscript
-from books.manuscripts.reader import ReadOptions, read_manuscript
 from books.manuscripts.spool import Spool
 from books.planning.planner import Planner
 from books.projects.conversion import new_edition, to_book
@@ -45,6 +44,9 @@ def read_book(
     earlier_cast: Fields | None = None,
 ) -> Manuscript:
     """Read the spec's file into the lines that a project keeps. Close the result."""
+    # The readers are slow to import, and a speech job needs none.
+    from books.manuscripts.reader import ReadOptions, read_manuscript
+
     file, options = uploads.open(spec.file), ReadOptions.of(spec)
     manuscript = read_manuscript(file, spec.file.filename, options, diagnostics)
     if speakers is None:

@@ -34,7 +34,6 @@ from store.tables import BINDING
 from store.workers import WorkerRecord
 from tasks.backends import Backends
 from tasks.stages.assemble import Assembly
-from tasks.stages.bind import Binding
 from tasks.stages.common.attempt import AbandonedError, Attempt
 from tasks.stages.common.loaded_models import LoadedModels
 from tasks.stages.generate import Generation
@@ -217,7 +216,7 @@ class Worker:
     def _run_stage(self, claim: Claim, attempt: Attempt) -> None:
         if isinstance(claim, BatchClaim):
             self._generation.run(claim, attempt)
-        # Most workers never need the next three, which are slow to import.
+        # Most workers never need the next four, which are slow to import.
         elif isinstance(claim, PlanClaim):
             from tasks.stages.plan import plan
 
@@ -231,6 +230,8 @@ class Worker:
 
             Proofing(self._backends, self.models, claim, attempt).run()
         elif claim.position == BINDING:
+            from tasks.stages.bind import Binding
+
             Binding(self._backends, claim, attempt).run()
         else:
             Assembly(self._backends, claim, attempt).run()

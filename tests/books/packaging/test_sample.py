@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from books.packaging.sample import excerpt
 from store import tables
 from store.cache.audio import StoredAudio
 from store.stages.assembly import Part
+from tasks.stages.common.retail_sample import excerpt
 from tests.support import ffmpeg
 from tests.support.projects import Edited
 

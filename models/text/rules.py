@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from models.text.tracked_text import PRIVATE_USE, Replacer, TrackedText
 
@@ -37,14 +37,14 @@ class Rules:
 
     def __init__(self, clue: str = "") -> None:
         self._clue = re.compile(clue)
-        self._rules: list[tuple[re.Pattern[str], Replacer, frozenset[str]]] = []
+        self._rules: list[tuple[str, Replacer, frozenset[str]]] = []
 
     def add(self, *patterns: str, words: Iterable[str] = ()) -> Callable[[Replacer], Replacer]:
         """Register a rule. To save time, text with none of the `words` is not searched."""
         needed = frozenset(_LETTERS.findall(word.lower())[0] for word in words)
 
         def register(reading: Replacer) -> Replacer:
-            for pattern in map(re.compile, patterns):
+            for pattern in patterns:
                 self._rules.append((pattern, lambda match: _fit(match, reading(match)), needed))
             return reading
 
@@ -56,7 +56,13 @@ class Rules:
         text = tracked.text
         for pattern, reading, needed in self._rules:
             if not needed or not needed.isdisjoint(words_in(text)):
-                tracked.rewrite(pattern, reading)
+                tracked.rewrite(_compiled(pattern), reading)
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """Compile at first use. A short job needs few of the rules, and compiling all is slow."""
+    return re.compile(pattern)
 
 
 @lru_cache(maxsize=8)

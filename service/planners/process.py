@@ -90,7 +90,9 @@ def _serve(connection: Connection) -> NoReturn:
     settings = Settings.model_validate(connection.recv())
     start_logging(settings.log_format)
     context = Context(settings, Catalog(settings), Database(settings), open_blobs(settings))
-    import books.preview  # noqa: F401  # It is slow to import, and the first book should not wait.
+    # These are slow to import, and the first book should not wait.
+    import books.manuscripts.reader
+    import books.preview  # noqa: F401
 
     while True:
         work, owner, files = connection.recv()

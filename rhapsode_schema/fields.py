@@ -106,7 +106,7 @@ Credits = Annotated[ShortText, AfterValidator(_is_unicode), AfterValidator(check
 Pairs = Annotated[list[ShortText], Field(max_length=MAX_CAST), BeforeValidator(_parse_pairs)]
 
 
-class Request(BaseModel, frozen=True, extra="forbid", defer_build=True):
+class Request(BaseModel, frozen=True, extra="forbid"):
     @model_validator(mode="before")
     @classmethod
     def _null_means_unset(cls, values: object) -> object:

@@ -36,7 +36,7 @@ Takes = Annotated[
 NextCursor = Annotated[str | None, Field(description="Pass it as `cursor` for the next page.")]
 
 
-class LineSettings(BaseModel, frozen=True, extra="forbid", defer_build=True):
+class LineSettings(BaseModel, frozen=True, extra="forbid"):
     """A field that is left out stays as it is. Null or a blank leaves it to the job."""
 
     speaker: Name | None = None

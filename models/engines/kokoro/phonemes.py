@@ -87,8 +87,7 @@ class Phonemiser:
         return [0, *(self._vocabulary[symbol] for symbol in symbols), 0]
 
     def word_spans(self, text: str, symbols: str, language: str) -> list[tuple[str, int, int]]:
-        """Return each word with the range of its symbols, which is empty for a mute word. A mute
-        word has none.
+        """Return each word with the range of its symbols, which is empty for a mute word.
 
         espeak-ng joins some words and makes several of others, and does not say which. So the words
         are spelt one by one, and that spelling is matched with the sentence's.

@@ -14,6 +14,10 @@ class ServerDownError(ModelUnavailableError):
     """No server of a remote engine answers. Its jobs wait, for however long."""
 
 
+class WrongWorkerError(ModelUnavailableError):
+    """This worker can never do the work. It waits for one that can, for however long."""
+
+
 class DeviceFailedError(Exception):
     """The accelerator or its driver failed. Only a new process can use it again."""
 

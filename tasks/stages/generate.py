@@ -24,6 +24,7 @@ from models.errors import (
     RunawayError,
     ServerDownError,
     UnspeakableError,
+    WrongWorkerError,
 )
 from models.proofing.defects import NO_SOUND, Defect
 from models.proofing.retakes import join, pieces_of
@@ -72,8 +73,8 @@ class _JobResult:
 
 def load_timeout_seconds(error: ModelUnavailableError, backends: Backends) -> float:
     """Return how long work waits for a missing model or server before it fails."""
-    is_down = isinstance(error, ServerDownError)
-    return FOREVER_SECONDS if is_down else backends.settings.work.load_patience_seconds
+    must_wait = isinstance(error, ServerDownError | WrongWorkerError)
+    return FOREVER_SECONDS if must_wait else backends.settings.work.load_patience_seconds
 
 
 class Generation:

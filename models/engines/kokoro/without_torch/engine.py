@@ -12,7 +12,7 @@ from models.engines.kokoro.loading import read_blend
 from models.engines.kokoro.phonemes import Phonemiser, choose_language, split_chunks
 from models.engines.kokoro.without_torch.network import Network
 from models.engines.kokoro.word_timing import time_words
-from models.errors import ModelUnavailableError
+from models.errors import WrongWorkerError
 from models.extras import ADD_TORCH
 from models.hub import Report
 from models.references.reference import Tokens
@@ -38,8 +38,7 @@ class OnnxKokoroEngine:
             release_memory(self._device)  # Loading takes twice what the network keeps.
 
     def load_clone(self, tokens: Tokens, report: Report) -> None:
-        """This error leaves the clone's segments to any worker that has torch."""
-        raise ModelUnavailableError(f"This worker cannot speak in a cloned voice. {ADD_TORCH}")
+        raise WrongWorkerError(f"A cloned voice waits for a worker that has torch. {ADD_TORCH}")
 
     def speak(self, utterances: Sequence[Utterance]) -> Iterator[Audio]:
         if self._model is None or self._voice is None:

@@ -10,14 +10,17 @@ import pytest
 from configs.loading import load_settings
 from models.catalog import Catalog, VoiceRequest
 from models.engines.kokoro.without_torch import convolution
+from models.engines.kokoro.without_torch.engine import OnnxKokoroEngine
 from models.engines.kokoro.without_torch.network import Network
 from models.engines.protocol import make_engine
 from models.errors import ModelUnavailableError
 from models.hub import quietly
 from models.utterance import Utterance
+from store import tables
 from tasks.runtime.slots import Slot
-from tests.support.clips import babble, wav_of
+from tests.support.clips import babble, data_uri, wav_of
 from tests.support.commands import ROOT
+from tests.support.tone import ToneEngine
 
 pytestmark = pytest.mark.weights
 
@@ -103,3 +106,21 @@ class TestTheService:
         assert error["code"] == "model_not_installed"
         assert "Cloning with kokoro" in error["message"]
         assert "pip install '.[torch]'" in error["message"]
+
+    def test_a_clone_waits_however_long_the_workers_with_torch_are_away(
+        self, use_mimic, whisper, service, monkeypatch
+    ):
+        clip = {"ref_audio": data_uri(wav_of(babble(4))), "ref_text": "Some words."}
+        job_id, without_torch = service.say("Hello.", model="mimic", **clip), service.worker()
+        service.worker("cpu.voices").work()
+        with monkeypatch.context() as lacking:
+            lacking.setattr(ToneEngine, "load_clone", OnnxKokoroEngine.load_clone)
+            for _ in range(5):
+                without_torch.work()
+                job = service.job(job_id)
+                service.backdate(tables.load_failures.c.first_at)
+                service.backdate(tables.load_failures.c.retry_at)
+        assert job["status"] == "running"
+        assert "waits for a worker that has torch" in job["activity"]["description"]
+        service.worker().work()
+        assert service.job(job_id)["status"] == "succeeded"

@@ -79,7 +79,7 @@ def _rules(body):
 def _own_limit(body):
     if "CosyVoice3" in body["model"]:
         return 20 * len(body["input"].split())
-    return {"Qwen": 4096, "open": 2000}.get(body["model"][:4], 2048)
+    return {"Qwen": 4096, "open": 2000, "incl": 800}.get(body["model"][:4], 2048)
 
 
 def _check(body):

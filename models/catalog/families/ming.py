@@ -37,6 +37,7 @@ class MingEntry(Family[RemoteOptions]):
     )
     follows_instructions = True
     podcast_characters = 400
+    token_cap = 800  # This is 64 seconds.
     cloning = Cloning(44_100, hop=1, min_seconds=1, max_seconds=30, encoder_revision="")
     Options = RemoteOptions
     Params = MingParams

@@ -67,7 +67,8 @@ class ServerClient:
         except (httpx2.TimeoutException, TimeoutError) as error:
             raise FailedTakeError(
                 f"{self._name} did not finish this in {self._timeout_seconds:g} seconds. Raise "
-                f"engines.{self._engine}.options.timeout_seconds or lower batch_size, then retry."
+                f"engines.{self._engine}.options.timeout_seconds or lower batch_size, then retry. "
+                "If only this text is slow, give it another seed."
             ) from error
         except (httpx2.HTTPError, _BadResponseError) as error:
             raise self._failed(str(error) or type(error).__name__) from error

@@ -115,6 +115,7 @@ def test_a_broken_answer_is_never_kept_and_its_row_is_tried_again(desk, server, 
     server.faults = {row: [fault] for row, fault in zip(rows, faults, strict=True)}
     job = try_again(desk, desk.book(book_of(*rows), **fields))
     assert sorted(server.inputs) == sorted(rows * 2)
+    assert len({(body["input"], body["seed"]) for body in server.requests}) == len(rows)
     sound = np.count_nonzero(desk.audio(job)[0])
     whole = {body["input"]: speech_for(body)[0] for body in server.requests}
     assert sound == sum(map(np.count_nonzero, whole.values()))
@@ -145,6 +146,7 @@ def test_a_row_that_keeps_failing_fails_alone(server, desk, fault, tries, says):
         (WHOLE, "no end of speech"),
         ({"model": "voxcpm2"}, "runs on"),
         ({"model": "qwen3"}, "runs on"),
+        ({"model": "ming"}, "runs on"),
         ({"model": "cosyvoice3", "ref_audio": URI, "ref_text": "As was said."}, "runs on"),
     ],
     ids=lambda value: value["model"] if isinstance(value, dict) else value,

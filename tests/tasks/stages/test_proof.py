@@ -1,13 +1,19 @@
 """Proofing and retakes, on each database, with a stand-in for Whisper."""
 
+import os
+
 import pytest
 
+from configs.devices import TRANSCRIBER
+from models.errors import ModelUnavailableError
 from store import tables
 from store.garbage.rows import evict_takes
 from store.proofing.stage import TakeChoice, finish_proofs
 from store.scheduling.claims import VoiceClaim, claim_next
 from store.scheduling.fair_share import BatchLimit, Claimant
-from store.workers import set_draining
+from store.workers import WorkerRecord, record_heartbeat, set_draining
+from tasks.runtime.worker import Worker
+from tasks.stages.common.loaded_models import LoadedModels
 from tests.support.clips import babble, data_uri, wav_of
 from tests.support.ear import Ear
 from tests.support.harness import book_of, lines
@@ -17,6 +23,7 @@ on_every_database = pytest.mark.parametrize("backend", ["embedded", "postgres"],
 
 KETTLE, LOST = "Put the kettle on Marta.", "Put the kettle on."
 CLIP = data_uri(wav_of(babble(2, 300)))
+LOAD_TRANSCRIBER = LoadedModels.transcriber  # The ear replaces it.
 
 
 @pytest.fixture
@@ -236,3 +243,45 @@ def test_proofing_that_runs_out_of_memory_is_tried_again_and_blames_no_row(
     assert not any(each.failures or each.is_suspect for each in service.rows(tables.proofs))
     service.finish_proofing()
     assert [row["status"] for row in rows_of(service, job_id)] == ["passed"]
+
+
+@pytest.mark.parametrize("runs_out_while", ["loading", "listening"])
+def test_proofing_that_does_not_fit_on_its_device_moves_to_the_cpu_until_it_is_unloaded(
+    service, ear, monkeypatch, runs_out_while
+):
+    loaded_on, no_room = [], RuntimeError("CUDA out of memory.")
+
+    class Transcriber:
+        knows = ear.knows
+
+        def __init__(self, _checkpoint, device, _report):
+            loaded_on.append(device)
+            if device != "cpu" and runs_out_while == "loading":
+                raise ModelUnavailableError("It did not load.") from no_room
+
+        def transcribe_and_align(self, *arguments):
+            if loaded_on[-1] != "cpu":
+                raise no_room
+            return ear.transcribe_and_align(*arguments)
+
+    def on_cuda(queue, serves):
+        record = WorkerRecord(queue, "test", "test", os.getpid(), "cuda:0", queue, [serves])
+        record_heartbeat(service.db, record, 600)
+        return Worker(service.backends, record)
+
+    def proof(text):
+        job_id = service.book(book_of(text), proof=True)
+        for worker in (generator, lane, service.worker("cpu")):
+            worker.work()
+        assert [row["status"] for row in rows_of(service, job_id)] == ["passed"]
+
+    pytest.importorskip("whisper")
+    monkeypatch.setattr("models.asr.transcriber.Transcriber", Transcriber)
+    monkeypatch.setattr(LoadedModels, "transcriber", LOAD_TRANSCRIBER)
+    generator, lane = on_cuda("cuda", "tone"), on_cuda("cuda.proofs", TRANSCRIBER)
+    proof("First.")
+    proof("Second.")
+    assert loaded_on == ["cuda:0", "cuda:0", "cpu"]
+    lane.models.unload_unneeded(10**6, uses_whisper=True)
+    proof("Third.")
+    assert loaded_on == ["cuda:0", "cuda:0", "cpu"] * 2

@@ -20,7 +20,15 @@ SHORT_OF_MEMORY = 0.05  # Memory is short when less than this share is free.
 DETECTION_SECONDS = 120
 # These are for NVIDIA, Jetson, AMD, any other renderer, and Windows' bridge to Linux.
 _DRIVER_FILES = ("nvidiactl", "nvhost-ctrl", "kfd", "dri/renderD*", "dxg")
-_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "_alloc_failed", "out_of_device_memory")
+_OUT_OF_MEMORY = (
+    "out of memory",
+    "can't allocate memory",
+    "_alloc_failed",
+    "_allocation_failed",  # cuDNN counts this among its internal errors.
+    "miopenstatusallocfailed",
+    "out_of_device_memory",
+    "invalid buffer size",  # Apple's GPU has a limit on each tensor.
+)
 # torch raises AcceleratorError for the runtime's errors, but RuntimeError for its libraries'.
 _DEVICE_FAILURE = re.compile(
     r"^(cuda|hip)( driver)? error|(cudnn|cublas|hipblas)_status_(execution_failed|internal_error)"

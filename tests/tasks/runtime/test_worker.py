@@ -150,5 +150,6 @@ def test_only_the_devices_own_errors_count_as_its_failures():
         with pytest.raises(DeviceFailedError):
             raise_if_device_failed(error)
     raise_if_device_failed(torch.AcceleratorError("CUDA error: out of memory"))
+    raise_if_device_failed(RuntimeError("CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED"))
     raise_if_device_failed(RuntimeError("Sizes of tensors must match."))
     raise_if_device_failed(ModelUnavailableError("CUDA error, said the server."))

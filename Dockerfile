@@ -3,7 +3,7 @@ ARG DEVICE=cpu
 
 FROM python:3.12-slim AS cpu
 
-# On an accelerator, torch compiles some kernels with Triton, which needs a C compiler.
+# Kokoro's fused kernels are compiled with Triton, which needs a C compiler.
 FROM cpu AS cuda
 RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev \
     && rm -r /var/lib/apt/lists

@@ -25,6 +25,8 @@ RESTART_AFTER_FAILED_START_SECONDS = 2
 
 # Idle threads of numerical libraries would spin on the other workers' cores.
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+# torch would otherwise compile some of its own operations, and fail where there is no C compiler.
+NO_COMPILING = {"TORCH_DISABLE_NATIVE_JIT": "1"}
 
 log = logging.getLogger(__name__)
 
@@ -126,7 +128,7 @@ class WorkerPool:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log_file,
-                env=ONE_THREAD | dict(os.environ),
+                env=ONE_THREAD | NO_COMPILING | dict(os.environ),
                 bufsize=0,
             )
             self._processes.add(process)

@@ -92,7 +92,7 @@ class Entry(ABC, Generic[OptionsT]):
     batches_across_voices: ClassVar[bool] = False
     """Off the CPU, a batch may mix stock voices. The engine is asked to `load` each of them first,
     and finds an utterance's voice by its manner's `voice_fingerprint`."""
-    overlaps_batches: ClassVar[bool] = False
+    overlaps_batches: bool = False
     """Off the CPU, two threads may use the engine at once, in the same voice or in stock voices
     that it batches together. One then keeps the device busy while the other stores its takes."""
     repeats_in_batch: bool = True

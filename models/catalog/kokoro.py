@@ -108,6 +108,8 @@ class KokoroEntry(Entry[KokoroOptions]):
         """On a CPU it is not a large model, so that workers that only run Piper never load it."""
         entry = copy.copy(super().on(device_type))
         entry.memory_mb = 0 if device_type == "cpu" else ACCELERATOR_MEMORY_MB
+        # torch crashes the process if two threads use Apple's GPU at once.
+        entry.overlaps_batches = device_type != "mps"
         return entry
 
     @property

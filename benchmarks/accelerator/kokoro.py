@@ -17,7 +17,6 @@ from models.engines.kokoro.voices import Speech, StockVoice
 Say = Callable[[Sequence[Sentence]], list[Speech]]
 
 LOOK_AHEAD_BATCHES = 4  # The scheduler picks a batch from this many batches' worth of segments.
-AUDIBLE_RANGE = 1e-6  # Mel bands with less of the loudest band's power are not compared.
 
 
 @dataclass(frozen=True)
@@ -72,11 +71,10 @@ def parity(made: Sequence[Speech], expected: Sequence[Speech]) -> str:
     if not pairs:
         return durations
     ratios = [10 * np.log10(np.sum(b**2) / np.sum((a - b) ** 2 + 1e-30)) for a, b in pairs]
-    power = spectra.band_power(spectra.spectrum(torch.from_numpy(np.hstack(pairs))))
-    ours, theirs = 10 * (power + AUDIBLE_RANGE * power.max()).log10()
+    ours, theirs = np.hstack(pairs)
     return (
         f"{durations}, waveforms {min(ratios):.0f} to {max(ratios):.0f} dB above their difference, "
-        f"mel bands {(ours - theirs).abs().mean():.3f} dB apart"
+        f"mel bands {spectra.mel_distance(theirs, ours):.3f} dB apart"
     )
 
 

@@ -3,6 +3,7 @@
 All that the host does is real, except for launching the kernels.
 """
 
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,6 +41,7 @@ class StandInDevice(BatchPipeline):
     def __init__(self) -> None:
         super().__init__(Layers({}, torch.device("cpu")), has_cpus_noise=False)
         self.pace, self.busy_seconds, self._free_at = 1000.0, 0.0, 0.0
+        self._queueing = threading.Lock()
         self._sound = 0.1 * torch.randn(60 * SAMPLE_RATE)
 
     def _encode(self, rows: list[Row]) -> EncodedBatch:

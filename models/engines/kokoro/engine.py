@@ -1,3 +1,4 @@
+import logging
 from collections import OrderedDict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,8 +15,9 @@ from models.catalog import kokoro_files
 from models.catalog.kokoro import SAMPLE_RATE, KokoroEntry, KokoroParams
 from models.catalog.kokoro_packs import STOCK_PACKS
 from models.compiled.targets import usable_targets
-from models.devices import torch_name
-from models.engines.kokoro.batched.pipeline import BatchPipeline, Row, fastest_padded_layers
+from models.devices import is_out_of_memory, torch_name
+from models.engines.kokoro.batched.pipeline import BatchPipeline, Row, using_device
+from models.engines.kokoro.batched.trial import checked_pipeline
 from models.engines.kokoro.cloning.fitted_voice import FittedVoice
 from models.engines.kokoro.cloning.recipe import EFFORTS, clone_voice
 from models.engines.kokoro.layers import Layers
@@ -34,12 +36,14 @@ from models.utterance import Utterance
 # Blends are endless, so only the latest are kept. Each takes half a megabyte.
 KEPT_VOICES = 128
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class _Model:
     layers: Layers
     phonemiser: Phonemiser
-    batches: BatchPipeline | None  # A CPU is fastest on one text at a time.
+    batches: BatchPipeline | None  # A CPU has none, since it is fastest on one text at a time.
 
 
 @dataclass(frozen=True)
@@ -85,25 +89,42 @@ class KokoroEngine:
     def speak(self, utterances: Sequence[Utterance]) -> Iterator[Outcome]:
         if self._model is None:
             raise RuntimeError("Load a voice before speaking.")
-        if self._model.batches is None:
-            return self._speak_singly(utterances, self._model.phonemiser)
-        return _in_order(
-            self._speak_batched(utterances, self._model.phonemiser, self._model.batches)
-        )
+        phonemiser, batches = self._model.phonemiser, self._model.batches
+        if batches is None:
+            return (self._speak_alone(utterance, phonemiser) for utterance in utterances)
+        return _in_order(self._speak_batched_or_alone(utterances, phonemiser, batches))
 
-    def _speak_singly(
-        self, utterances: Sequence[Utterance], phonemiser: Phonemiser
-    ) -> Iterator[Audio]:
-        for utterance in utterances:
-            text = self._phonemise(utterance, phonemiser)
-            with _deterministic():
-                spoken = [row.voice.say(row.ids, row.speed, row.noise) for row in text.rows]
-            yield _audio(text, spoken, phonemiser)
+    def _speak_alone(self, utterance: Utterance, phonemiser: Phonemiser) -> Audio:
+        text = self._phonemise(utterance, phonemiser)
+        with _deterministic() if self._device.type == "cpu" else using_device(self._device):
+            spoken = [row.voice.say(row.ids, row.speed, row.noise) for row in text.rows]
+        return _audio(text, spoken, phonemiser)
+
+    def _speak_batched_or_alone(
+        self, utterances: Sequence[Utterance], phonemiser: Phonemiser, batches: BatchPipeline
+    ) -> Iterator[tuple[int, Outcome]]:
+        """Leave to the plain path whatever the batches fail on. A broken device fails there too."""
+        left, cause = dict(enumerate(utterances)), "its samples were not all finite"
+        try:
+            for number, outcome in self._speak_batched(utterances, phonemiser, batches):
+                del left[number]
+                yield number, outcome
+        except Exception as error:
+            if is_out_of_memory(error):
+                raise
+            cause = repr(error)
+        if left:
+            log.warning("Kokoro says %d of a batch's texts one at a time: %s", len(left), cause)
+        for number, utterance in left.items():
+            yield number, self._speak_alone(utterance, phonemiser)
 
     def _speak_batched(
         self, utterances: Sequence[Utterance], phonemiser: Phonemiser, batches: BatchPipeline
     ) -> Iterator[tuple[int, Outcome]]:
-        """Yield each outcome with its number, longest first. The device draws texts as it goes."""
+        """Yield each outcome with its number, longest first, leaving out any that overflowed.
+
+        The device draws texts as it goes.
+        """
         texts: deque[tuple[int, _Text]] = deque()
         errors: list[tuple[int, Outcome]] = []
 
@@ -120,7 +141,9 @@ class KokoroEngine:
         spoken = batches.say(rows())
         for first in spoken:
             number, text = texts.popleft()
-            yield number, _audio(text, [first, *islice(spoken, len(text.rows) - 1)], phonemiser)
+            own = [first, *islice(spoken, len(text.rows) - 1)]
+            if all(np.isfinite(samples).all() for samples, _ in own):
+                yield number, _audio(text, own, phonemiser)
         yield from errors
 
     def _phonemise(self, utterance: Utterance, phonemiser: Phonemiser) -> _Text:
@@ -148,8 +171,8 @@ class KokoroEngine:
             layers = fastest_layers(weights, device)
             if device.type != "cpu":
                 dtype = choose_dtype(self._entry.options.dtype, device, torch.float16)
-                padded = fastest_padded_layers(layers.weights, device, dtype)
-                batches = BatchPipeline(padded, has_cpus_noise=dtype == torch.float32)
+                on_cpu = Layers(weights, torch.device("cpu"))
+                batches = checked_pipeline(layers.weights, on_cpu, device, dtype)
             self._model = _Model(layers, Phonemiser.from_file(vocabulary), batches)
         return self._model
 

@@ -82,7 +82,10 @@ class FusedLayers(PaddedLayers):
 def checked_fused_layers(plain: PaddedLayers, dtype: torch.dtype) -> FusedLayers:
     """Compile every kernel on a small trial, and raise if it differs from the plain layers."""
     device = plain.device
-    is_large = torch.cuda.get_device_capability(device) == (9, 0) and not torch.version.hip
+    capability = torch.cuda.get_device_capability(device)
+    if capability < (8, 0):
+        raise NotImplementedError("Triton does not use the tensor cores of a GPU this old")
+    is_large = capability == (9, 0) and not torch.version.hip
     fused = FusedLayers(plain.weights, device, dtype, LARGE_TILE if is_large else SMALL_TILE)
     with torch.cuda.device(device):
         for stage in (0, 1):

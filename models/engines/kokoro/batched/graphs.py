@@ -46,8 +46,11 @@ class CudaGraphs:
             except torch.OutOfMemoryError:
                 raise
             except RuntimeError as error:  # If the device has failed, the step will raise too.
-                log.warning("Kokoro runs without CUDA graphs, and so more slowly: %r", error)
+                log.warning("Kokoro runs without CUDA graphs, and so more slowly: %s", str(error))
                 self._can_capture = False
+            if not self._can_capture:
+                # Only here is the error gone, and with it the graph that holds on to the pool.
+                self._graphs, self._buffers = {}, {}
                 return step(*inputs)
         captured = self._graphs[key]
         for buffer, given in zip(captured.inputs, inputs, strict=True):
@@ -63,7 +66,11 @@ class CudaGraphs:
             for number, like in enumerate([*inputs, *outputs])
         ]
         captured = _Captured(torch.cuda.CUDAGraph(), buffers[: len(inputs)], buffers[len(inputs) :])
-        with torch.cuda.graph(captured.graph, self._pool, capture_error_mode="thread_local"):
+        with (
+            # If a capture fails, torch leaves the thread on the capture's stream. This restores it.
+            torch.cuda.stream(torch.cuda.current_stream()),
+            torch.cuda.graph(captured.graph, self._pool, capture_error_mode="thread_local"),
+        ):
             for buffer, result in zip(captured.outputs, step(*captured.inputs), strict=True):
                 buffer.copy_(result)
         return captured

@@ -34,6 +34,7 @@ class HostNoise:
 
     def draw(self, wanted: Wanted, shape: tuple[int, int]) -> Tensor:
         noise = np.full(shape, np.nan, np.float32)  # The layers must never read the padding.
+        noise[len(wanted) :] = 0  # A spare row is computed like any other.
 
         def draw_in_order(rows: list[int]) -> None:
             for row in rows:

@@ -29,6 +29,7 @@ from models.transfers import Download, upload
 BATCH_TOKENS = 4096
 SHORTEST_TOKENS, SHORTEST_FRAMES = 32, 64
 HOST_THREADS = 8
+_QUEUEING = threading.Lock()  # cuDNN's flags belong to the whole process.
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ class BatchPipeline:
         self._noise: Noise = (
             HostNoise(self._threads) if has_cpus_noise else TableNoise(layers.device)
         )
-        self._queueing, self._rendering = threading.Lock(), threading.Lock()
+        self._rendering = threading.Lock()
 
     def say(self, rows: Iterable[Row]) -> Iterator[Speech]:
         """Yield each row's speech, in order. Rows in order of length need the least padding.
@@ -142,21 +143,30 @@ class BatchPipeline:
 
     @contextmanager
     def _on_device(self) -> Iterator[None]:
-        device = self.layers.device
-        with self._queueing, ExitStack() as stack:
-            stack.enter_context(torch.no_grad())
-            if device.type != "cpu" and device.index is not None:
-                stack.enter_context(torch.accelerator.device_index(device.index))
-            if device.type == "cuda":
-                # TF32, which cuDNN would use for float32, changes durations and pitch.
-                flags = torch.backends.cudnn.flags(True, deterministic=True, allow_tf32=False)
-                stack.enter_context(flags)
+        with using_device(self.layers.device):
             try:
                 yield
             except torch.OutOfMemoryError:
                 # The caller tries again with fewer rows, and needs the memory of larger shapes.
                 self._graphs = self._graphs and CudaGraphs()
                 raise
+
+
+@contextmanager
+def using_device(device: torch.device) -> Iterator[None]:
+    """Wait for this thread's turn to give the device work, and set the device up for Kokoro."""
+    with _QUEUEING, torch.no_grad(), ExitStack() as stack:
+        if device.type != "cpu" and device.index is not None:
+            stack.enter_context(torch.accelerator.device_index(device.index))
+        if device.type == "cuda":
+            # TF32, which cuDNN would use for float32, changes durations and pitch. On ROCm, asking
+            # for determinism rules out the fast convolutions.
+            stack.enter_context(
+                torch.backends.cudnn.flags(
+                    True, deterministic=not torch.version.hip, allow_tf32=False
+                )
+            )
+        yield
 
 
 def fastest_padded_layers(
@@ -173,7 +183,7 @@ def fastest_padded_layers(
     except torch.OutOfMemoryError:
         raise
     except Exception as error:  # Triton may be missing, or lack a C compiler or this GPU.
-        log.warning("Kokoro runs without its fused kernels, and so more slowly: %r", error)
+        log.warning("Kokoro runs without its fused kernels: %s", repr(error))
         return plain
 
 

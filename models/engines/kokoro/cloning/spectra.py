@@ -11,6 +11,7 @@ from models.engines.kokoro.decoder import SAMPLE_RATE
 
 FFT_SIZE, WINDOW, HOP = 1024, 768, 150
 BANDS = 80
+AUDIBLE_RANGE = 1e-6  # Mel bands with less of the loudest band's power are not compared.
 HERTZ = np.fft.rfftfreq(FFT_SIZE, 1 / SAMPLE_RATE)
 
 
@@ -41,6 +42,13 @@ def band_power(frames: Tensor) -> Tensor:
     power = frames.real.square() + frames.imag.square()
     bands = mel_filters(BANDS).to(power)
     return power @ (bands / bands.sum(0))
+
+
+def mel_distance(expected: np.ndarray, found: np.ndarray) -> float:
+    """Return the mean difference in decibels. Unlike the waveform, it does not depend on phase."""
+    power = band_power(spectrum(torch.from_numpy(np.stack([expected, found]))))
+    levels = 10 * (power + AUDIBLE_RANGE * power[0].max()).log10()
+    return float((levels[0] - levels[1]).abs().mean())
 
 
 @cache

@@ -11,6 +11,7 @@ from models.engines.protocol import make_engine
 from models.errors import ModelUnavailableError
 from models.hub import quietly
 from models.references.reference import Reference, pack_tokens, unpack_tokens
+from models.text.espeak import espeak_in_use
 from tests.support.servers import missing
 
 CLIP_TEXT = "The ferry leaves at midnight, and we shall be on board."
@@ -44,7 +45,8 @@ def reference(piper_files):
     from piper import PiperVoice, SynthesisConfig
 
     steady = SynthesisConfig(noise_scale=0, noise_w_scale=0)
-    [chunk] = PiperVoice.load(*piper_files).synthesize(CLIP_TEXT, steady)
+    with espeak_in_use():  # Otherwise Kokoro's next text would be read in Piper's accent.
+        [chunk] = PiperVoice.load(*piper_files).synthesize(CLIP_TEXT, steady)
     samples = soxr.resample(chunk.audio_float_array, 0.85 * chunk.sample_rate, SAMPLE_RATE)
     samples = samples[: len(samples) - len(samples) % FRAME_SAMPLES]
     return Reference(Audio(samples, SAMPLE_RATE), CLIP_TEXT, None)

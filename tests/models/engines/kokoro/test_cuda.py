@@ -52,6 +52,8 @@ def test_two_threads_that_share_the_graphs_get_the_bytes_of_one(layers):
 
 
 def test_the_fused_kernels_are_chosen_unless_they_cannot_compile(layers, monkeypatch, caplog):
+    if torch.cuda.get_device_capability() < (8, 0):
+        pytest.skip("This GPU is too old for the fused kernels.")
     assert layers.path == "fused"
 
     def fail(*_arguments):

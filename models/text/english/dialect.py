@@ -31,7 +31,7 @@ def _in_case_of(written: str, word: str) -> str:
     return word.capitalize() if written.lstrip("'’")[0].isupper() else word
 
 
-@RULES.add(r"(?<=[A-Za-z]) (?=(?:n['’]t|['’](?:s|ll|ve|re|m|d))\b(?!['’]))")
+@RULES.add(r"(?<=[A-Za-z]) (?=(?:n['’]t|['’](?:s|ll|ve|re|m|d))\b(?!['’-]))")
 def _parted_contraction(match: Match) -> str:
     """Some printers put a space in "did n't" and "it 's"."""
     return ""
@@ -62,7 +62,8 @@ def _compound(match: Match) -> str | None:
 
 @RULES.add(
     rf"(?<![\w'’‘-])((?ai:{any_of(_CLIPPED)}|t))['’](?![\w'’])",
-    r"(?<![\w'’‘-])([Tt]h?|[Ww]i)['’](?=[a-zA-Z]{3})",
+    # "T'Challa" is a name.
+    r"(?<![\w'’‘-])(?!T['’][A-Z][a-z])([Tt]h?|[Ww]i)['’](?=[a-zA-Z]{3})",
 )
 def _clipped(match: Match) -> str | None:
     short = match[1].lower()

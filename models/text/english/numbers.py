@@ -70,6 +70,8 @@ def _decimal_comma(match: Match) -> str | None:
     """A comma that cannot part thousands is a decimal point, unless the numbers are a list."""
     is_amount = before(match, 1) in ("$", "£", "€") or re.match(r" ?[€%°]", after(match))
     is_list = word_before(match).lower() in _LISTED
+    is_list |= (before(match, 1), after(match, 1)) == ("(", ")")  # They are coordinates.
+    is_list |= bool(re.fullmatch("[12][0-9]{3},[12][0-9]{3}", match[0]))  # They are years.
     is_list |= bool(re.match(r",? (?:and|or) [0-9]+(?![0-9]|[.,][0-9])", after(match)))
     return None if is_list and not is_amount else f"{match[1].replace('.', ',')}.{match[2]}"
 

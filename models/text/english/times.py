@@ -17,7 +17,8 @@ _AFTER_DATE = re.compile(
     r"|[A-Z]\w+day),? $"
 )
 _BEFORE_DURATION = re.compile(
-    r"(?i)\b(?:took|takes?|lasted|lasts|in|for|of|duration|length|elapsed|runtime)(?: is| was|:)? $"
+    r"(?i)\b(?:took|takes?|lasted|lasts|in|for|of|duration|length|elapsed|runtime"
+    r"|(?:his|her|my|their) time)(?: is| was|:)? $"
 )
 _HOUR = r"(2[0-4]|[01]?[0-9])"
 _CLOCK = rf"{_HOUR}(?:[:.][0-5][0-9])?"

@@ -60,6 +60,16 @@ def test_what_only_looks_like_one_is_left_alone(text):
     [
         ("Fish 'n' chips is more 'n enough.", "Fish and chips is more than enough."),
         ("Press 'y' or 'n' by five o' clock.", "Press 'y' or 'n' by five o' clock."),
+        ("T'Challa called it 're-entry'.", "T'Challa called it 're-entry'."),
+        ("Mr. B—y met Lady D—d, by G—d.", "Mister B—y met Lady D—d, by God."),
+        (
+            "A boy of 16— in the spring of 18—",
+            "A boy of sixteen— in the spring of eighteen something",
+        ),
+        ("It hit #1, then #2.", "It hit number one, then number two."),
+        ("Dial #2 at (3,4).", "Dial pound two at (three, four)."),
+        ("+ 5 more", "plus five more"),
+        ("Her time was 10:05:02.", "Her time was ten hours five minutes and two seconds."),
         ("Go t' th' mill wi’ a bit o' bread.", "Go to the mill with a bit of bread."),
         ("He's in t' yard an' all.", "He's in the yard and all."),
         ("‘Nor I’, she said.", "‘Nor I’, she said."),

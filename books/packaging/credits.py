@@ -17,7 +17,8 @@ from rhapsode_schema.details import BOOK_DETAILS, PLACEHOLDER
 
 OPENING_TITLE, CLOSING_TITLE = "Opening credits", "Closing credits"
 
-_SENTENCE = re.compile(rf"[^{STOPS}]+[{STOPS}]*")
+# A stop before a letter or a digit, as in a web address, ends no sentence.
+_SENTENCE = re.compile(rf"(?:[^{STOPS}]|\.(?=\w))+[{STOPS}]*")
 _COPYRIGHT_SIGN = re.compile(r"(?:copyright\W*?)?(?:©|\(c\))\s*|(?=[0-9]{4}\b)", re.IGNORECASE)
 
 

@@ -73,6 +73,11 @@ def test_a_detail_is_never_taken_for_a_template():
     assert list(fill_in(template, details)) == ["{author}. \\1. By Dr. Ida!"]
 
 
+def test_a_web_address_goes_with_its_sentence():
+    template = "Find {series} at www.example.com. The end."
+    assert list(fill_in(template, {"series": None})) == ["The end."]
+
+
 @pytest.mark.parametrize(
     ("book", "fields", "param"),
     [

@@ -1,6 +1,7 @@
 """Holds what the readers of DOCX, ODT and PDF share: text runs with fonts become blocks."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -46,6 +47,7 @@ _ROLES_BY_STYLE: dict[str, Role] = {
     "epigraph": "epigraph",
 }
 _HEADING_STYLE = re.compile(r"heading (\d)|chapter ?(?:title|head(?:ing|er)?|name|number)?")
+_RAISED = re.compile("[⁰¹²³⁴-⁹]+")
 _BLANK_LINE = re.compile(r"\n\s*\n")
 _CONTENTS_STYLE = re.compile(r"(?:toc|contents|index) ?(?:\d|heading)")
 
@@ -108,6 +110,10 @@ class ParagraphBuilder:
             self.omit("note-markers", text)
         else:
             is_power = font.is_raised and re.fullmatch("[+−-]?[0-9]+", text)
+            if text.startswith(("/", "⁄")) and self._parts and _RAISED.fullmatch(self._parts[-1]):
+                self._parts[-1] = " " + unicodedata.normalize(
+                    "NFKC", self._parts[-1]
+                )  # A numerator.
             if font.is_italic:
                 end = len(self._parts)
                 goes_on = self._italics and self._italics[-1].stop == end

@@ -275,6 +275,11 @@ def test_a_formula_or_an_embedded_object_gets_a_warning():
     assert "embedded object, which is not read" in embedded
 
 
+def test_a_raised_numerator_is_no_power():
+    runs = run("Take 2") + run("1", '<w:vertAlign w:val="superscript"/>') + run("/2 cups.")
+    assert read_docx(paragraph(runs)).texts == [["Take 2 1/2 cups."]]
+
+
 def test_a_paragraph_with_a_fallback_is_read_once():
     choices = "".join(f"<mc:{tag}>{paragraph('Go.')}</mc:{tag}>" for tag in ("Choice", "Fallback"))
     assert read_docx(f"<mc:AlternateContent>{choices}</mc:AlternateContent>").texts == [["Go."]]

@@ -1,5 +1,6 @@
 """Creates a batch, and adds jobs to it."""
 
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,8 @@ from store.scheduling.leases import revoke_leases
 from store.scheduling.progress import lock_job
 from store.states import JobStatus
 from store.tables import batches, jobs
+
+_ADVISORY_LOCKS = int.from_bytes(b"item")
 
 
 @dataclass(frozen=True)
@@ -90,10 +93,16 @@ def lock_replaced_jobs(
     tx: Connection, owner: str, job_id: str, batch_id: str | None, entry: str | None
 ) -> dict[str, str | None]:
     """Return their folders by their ids. Jobs are locked first, then a project, then a batch."""
+    if not entry:
+        return {}
+    if tx.dialect.name != "sqlite":
+        # Two jobs that join at once would not see each other, and the batch would keep both.
+        number = zlib.crc32(f"{batch_id} {entry}".encode()) >> 1
+        tx.execute(func.pg_advisory_xact_lock(_ADVISORY_LOCKS, number))
     same_entry = select(jobs.c.id, jobs.c.batch_folder).filter_by(
         owner=owner, batch_id=batch_id, batch_entry=entry
     )
-    replaced = dict(tx.execute(same_entry.where(jobs.c.id != job_id)).all() if entry else [])
+    replaced = dict(tx.execute(same_entry.where(jobs.c.id != job_id)).all())
     for earlier in replaced:
         lock_job(tx, earlier)
     return replaced

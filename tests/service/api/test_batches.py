@@ -9,7 +9,7 @@ from itertools import groupby
 
 import pytest
 import time_machine
-from sqlalchemy import text
+from sqlalchemy import select, text
 
 from store import tables
 from store.batches.status import follow_batches
@@ -17,6 +17,7 @@ from store.garbage.rows import expire_batches, expire_jobs
 from store.projects.projects import lock_project
 from store.scheduling.progress import lock_job
 from tests.support.harness import book_of, lines
+from tests.support.waiting import until
 
 on_every_database = pytest.mark.parametrize("backend", ["embedded", "postgres"], indirect=True)
 UNHEARD_URL = "http://127.0.0.1:9/hook"  # Nothing here sends webhooks.
@@ -278,3 +279,24 @@ def test_a_job_is_replaced_while_its_planner_takes_their_projects_lock(service):
                 time.sleep(0.01)
             lock_project(tx, "local", earlier["project"])
         assert service.job(later.result())["batch"] == entry["batch"]
+
+
+@pytest.mark.parametrize("backend", ["postgres"], indirect=True)
+def test_of_two_jobs_that_race_for_one_entry_the_batch_keeps_one(service):
+    batch_id = new_batch(service, size=2)
+    entry = {"batch": batch_id, "batch_entry": "a"}
+    blocked = text("SELECT count(*) FROM pg_locks WHERE NOT granted")
+    with ThreadPoolExecutor(2) as pool, service.db.write() as tx:
+        tx.execute(select(tables.batches).with_for_update())
+        racing = [
+            pool.submit(service.book, book_of("One."), **entry),
+            pool.submit(service.say, "Two.", **entry),
+        ]
+        until(lambda: tx.scalar(blocked) == 2)
+    assert sorted(service.job(each.result())["status"] for each in racing) == [
+        "cancelled",
+        "queued",
+    ]
+    service.finish_everything()
+    batch = show(service, batch_id)
+    assert (batch["counts"]["total"], batch["waiting_for"]) == (1, "1 more job to be sent")

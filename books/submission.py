@@ -19,6 +19,7 @@ from books.planning.planner import Plan, Planner
 from books.planning.proofing import proofed_engines
 from books.planning.references import INLINE_VOICE, References
 from books.planning.reuse import with_files
+from books.planning.segments import CHARACTERS_PER_SECOND
 from books.projects.keeping import again_if_edited, keeping, project_to_plan_in
 from books.projects.opening import open_book, read_book
 from books.projects.options import with_current_manuscript
@@ -41,6 +42,10 @@ from store.projects.projects import get_project
 from store.scheduling.leases import Lease
 from store.scheduling.routing import generation_queue, is_cloned_by, planning_queue, served_queues
 from store.workers import live_workers
+
+# Until a book is planned, its owner's quota judges it by its file's size. A large file is mostly
+# pictures, so it counts as no more than an ordinary novel.
+MAX_UNPLANNED_SECONDS = 10 * 3600
 
 _ORIGINAL_BOOK_FIELDS = {
     "title", "author", "narrator", "language", "cover_blob", "cover_media_type", "left_out",
@@ -122,7 +127,11 @@ def _accept_unplanned(
         partial(uploads.store, spec, only_lost=True),
         join_project,
     )
-    job = replace(_new_job(owner, spec, spec.title), project_id=stored_spec.project)
+    job = replace(
+        _new_job(owner, spec, spec.title),
+        project_id=stored_spec.project,
+        estimated_seconds=min(spec.file.size / CHARACTERS_PER_SECOND, MAX_UNPLANNED_SECONDS),
+    )
     quota = context.settings.quota_of(owner)
     return _logged(job, accept_unplanned(context.db, job, unplanned, quota, key))
 

@@ -74,6 +74,11 @@ class JobRow:
     estimated_seconds: float
     real_seconds: float | None  # It is known once the job has succeeded.
 
+    @property
+    def seconds(self) -> float | None:
+        """The estimate of a book that has not been read is too rough to show."""
+        return (self.real_seconds or self.estimated_seconds) if self.job.progress.total else None
+
 
 def rows_of(caller: Caller, jobs: Sequence[Job]) -> list[JobRow]:
     succeeded = [job.id for job in jobs if job.status == JobStatus.SUCCEEDED]

@@ -17,7 +17,8 @@ _UNFINISHED = (
     jobs.c.status.in_(ACTIVE),
     jobs.c.id != bindparam("job"),
 )
-_SHARE_LEFT = jobs.c.characters_left / func.nullif(jobs.c.characters_total, 0)
+# A book that has not been planned has no characters yet, and all of its estimate is left.
+_SHARE_LEFT = func.coalesce(jobs.c.characters_left / func.nullif(jobs.c.characters_total, 0), 1)
 # An index covers this query, which is enough unless the owner is near its limit.
 _AT_MOST = select(func.count(), func.coalesce(func.sum(jobs.c.estimated_seconds), 0)).where(
     *_UNFINISHED

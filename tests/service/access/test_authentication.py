@@ -287,6 +287,15 @@ class TestQuotas:
         assert service.post_book(book_of("Room again.")).status_code == 202
 
     @on_every_database
+    def test_a_book_that_is_not_planned_yet_counts_by_its_size_up_to_ten_hours(self, service):
+        service.become("brief")
+        for rows, message in [(lines(9), "brief has 0.0 hours"), (lines(60_000), "10.0 hours")]:
+            job_id = service.book(book_of(*rows), background=True)
+            refused = service.post_book(book_of("Short."), background=True)
+            assert (refused.status_code, message in refused.text) == (429, True)
+            service.http.delete(f"/v1/jobs/{job_id}")
+
+    @on_every_database
     def test_neither_a_rush_nor_a_retry_gets_past_it_but_a_parked_job_resumes(self, service):
         def post(text):
             return service.http.post("/v1/jobs", json={"input": text})

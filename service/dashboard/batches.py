@@ -23,8 +23,8 @@ TITLES_PER_PAGE = 50
 LISTED_FOR_ATTENTION = 10
 # The form has the main options and these. The others describe a single book.
 SHARED_OPTIONS = (
-    "narrator", "publisher", "language", "dialogue_voice", "lexicon", "lexicons", "encoding",
-    "priority", "device",
+    "narrator", "publisher", "language", "dialogue_voice", "lexicon", "stored_lexicon",
+    "encoding", "priority", "device",
 )  # fmt: skip
 
 View = Literal["all", "unfinished", "succeeded", "failed", "cancelled", "attention"]

@@ -2,17 +2,22 @@
 
 import { filledFields, newKey, request } from "./api.js";
 import { byId, element, fill } from "./dom.js";
-import { counted, withoutFlags } from "./wording.js";
+import { counted, messageParts } from "./wording.js";
 
 const LISTED_FILES = 200;
 const LISTED_NAMES = 5;
+const TITLE_CHARACTERS = 200;
+const REFUSED_ALONE = [400, 413, 415];
 const JSON_BODY = { "Content-Type": "application/json" };
 const SUFFIXES = byId("chooser").accept.split(",");
 const byPath = new Intl.Collator(undefined, { numeric: true }).compare;
 
 const form = byId("new-batch");
-// Each value has the `file`, and later `isSent` or the `error` that it was refused with.
+// Each value has the `file` and its idempotency `key`, and later `isSent` or a `refusal`.
 const manuscripts = new Map();
+const leftOut = new Set();
+// The batch has a failed job for each of these paths, until a file of that path is uploaded.
+const reported = new Set();
 const batchKey = newKey();
 
 let batchId = null;
@@ -23,17 +28,16 @@ const inOrder = () => [...manuscripts].sort(([a], [b]) => byPath(a, b));
 const sentCount = () => [...manuscripts.values()].filter(({ isSent }) => isSent).length;
 
 function add(found) {
-  const leftOut = [];
   for (const [path, file] of found) {
     const name = file.name.toLowerCase();
     // Word keeps a lock file, named ~$..., beside each document that is open.
     if (name.startsWith(".") || name.startsWith("~$")) continue;
-    if (!SUFFIXES.some((suffix) => name.endsWith(suffix) && name !== `manifest${suffix}`)) leftOut.push(path);
+    if (!SUFFIXES.some((suffix) => name.endsWith(suffix) && name !== `manifest${suffix}`)) leftOut.add(path);
     else manuscripts.set(freePath(path, file), { file, key: newKey() });
   }
-  const more = leftOut.length > LISTED_NAMES ? ` and ${leftOut.length - LISTED_NAMES} more` : "";
-  byId("left-out").textContent = `Left out, as not manuscripts: ${leftOut.slice(0, LISTED_NAMES).join(", ")}${more}.`;
-  byId("left-out").hidden = !leftOut.length;
+  const more = leftOut.size > LISTED_NAMES ? ` and ${leftOut.size - LISTED_NAMES} more` : "";
+  byId("left-out").textContent = `These are left out, since they cannot be read as manuscripts: ${[...leftOut].slice(0, LISTED_NAMES).join(", ")}${more}.`;
+  byId("left-out").hidden = !leftOut.size;
   show();
 }
 
@@ -41,8 +45,8 @@ function add(found) {
 function freePath(path, file) {
   for (let number = 1; ; number++) {
     const numbered = number === 1 ? path : `${path} (${number})`;
-    const { file: known, error } = manuscripts.get(numbered) ?? {};
-    if (!known || error || (known.size === file.size && known.lastModified === file.lastModified)) return numbered;
+    const { file: known, refusal } = manuscripts.get(numbered) ?? {};
+    if (!known || refusal || (known.size === file.size && known.lastModified === file.lastModified)) return numbered;
   }
 }
 
@@ -70,30 +74,30 @@ async function droppedFiles({ items }) {
   return found;
 }
 
-function fileRow([path, { isSent, error }]) {
+function fileRow([path, { isSent, refusal }]) {
   const remove = () => {
     manuscripts.delete(path);
     show();
   };
-  const state = error ? element("span.remark.bad", {}, withoutFlags(error.message)) : element("span.muted", {}, isSent ? "Uploaded" : "Not uploaded yet");
+  const state = refusal ? element("span.remark.bad", {}, messageParts(refusal)) : element("span.muted", {}, isSent ? "Uploaded" : "Not uploaded yet");
   return element("tr", {},
     element("td.name", {}, element("span.title", { dir: "auto" }, path)),
     element("td.state", {}, state),
-    element("td.actions", {}, !isSent && !isSending && element("button.small", { type: "button", onclick: remove, "aria-label": `Remove ${path}` }, "Remove")),
+    element("td.actions", {}, !isSent && !isSending && !reported.has(path) && element("button.small", { type: "button", onclick: remove, "aria-label": `Remove ${path}` }, "Remove")),
   );
 }
 
 function show() {
   const all = inOrder();
   const sent = sentCount();
-  const refusedFirst = all.toSorted(([, a], [, b]) => Boolean(b.error) - Boolean(a.error));
+  const refusedFirst = all.toSorted(([, a], [, b]) => Boolean(b.refusal) - Boolean(a.refusal));
   fill(byId("files").querySelector("tbody"), refusedFirst.slice(0, LISTED_FILES).map(fileRow));
   byId("files").querySelector(".rest").textContent = all.length > LISTED_FILES ? `And ${counted(all.length - LISTED_FILES, "more file")}.` : "";
   byId("files").hidden = !all.length;
   byId("uploading").hidden = !isSending;
   byId("uploading").querySelector("progress").value = sent / (all.length || 1);
   byId("uploading").querySelector("span").textContent = `Uploaded ${sent.toLocaleString()} of ${all.length.toLocaleString()}. Keep this page open.`;
-  byId("open-batch").hidden = isSending || !sent;
+  byId("open-batch").hidden = isSending || !(sent || reported.size);
   byId("options").disabled = isSending || sent > 0;
   byId("choose").disabled = isSending;
   byId("start").disabled = isSending || all.length === sent;
@@ -101,7 +105,7 @@ function show() {
 }
 
 function showProblem(message) {
-  byId("problem").textContent = withoutFlags(message);
+  fill(byId("problem"), messageParts(message));
   byId("problem").hidden = !message;
 }
 
@@ -128,29 +132,46 @@ async function describeBatch(size) {
   await request("PATCH", `/v1/batches/${batchId}`, body, JSON_BODY);
 }
 
-// A file that is refused fails alone. Anything else stops the upload, which can be taken up again.
-async function upload() {
-  for (const [path, manuscript] of inOrder().filter(([, { isSent }]) => !isSent)) {
-    try {
-      await postBook(manuscript.file, { batch: batchId, batch_entry: path }, { "Idempotency-Key": manuscript.key });
-      Object.assign(manuscript, { isSent: true, error: null });
-    } catch (error) {
-      if (error.isOutage || ![undefined, 400, 413, 415].includes(error.status)) throw error;
-      manuscript.error = error;
-    }
-    show();
+// Returns why this file alone is refused, if it is. Any other failure stops the upload.
+async function uploadOne(path, { file, key }) {
+  try {
+    await postBook(file, { batch: batchId, batch_entry: path }, { "Idempotency-Key": key });
+    return null;
+  } catch (error) {
+    if (REFUSED_ALONE.includes(error.status)) return error.message;
+    const isReadable = await file.slice(0, 1).arrayBuffer().catch(() => null);
+    if (isReadable) throw error;
+    return "The file cannot be read. It may have been changed or moved since it was chosen.";
   }
+}
+
+// Without a failed job, the batch and its summary would lack the title in silence.
+async function reportRefusal(path, manuscript) {
+  const title = [...manuscript.file.name.replace(/\.[^.]*$/, "")].slice(0, TITLE_CHARACTERS).join("");
+  const body = JSON.stringify({ name: path, title, message: manuscript.refusal });
+  await request("POST", `/v1/batches/${batchId}/refusals`, body, JSON_BODY);
+  reported.add(path);
 }
 
 async function send() {
   if (!sentCount()) await checkOptions();
   await describeBatch(manuscripts.size);
-  await upload();
+  for (const [path, manuscript] of inOrder().filter(([, { isSent }]) => !isSent)) {
+    manuscript.refusal = await uploadOne(path, manuscript);
+    manuscript.isSent = !manuscript.refusal;
+    if (manuscript.refusal && !reported.has(path)) await reportRefusal(path, manuscript);
+    show();
+  }
   const refused = manuscripts.size - sentCount();
   if (!refused) return;
-  if (sentCount()) await describeBatch(sentCount());
-  throw new Error(`${counted(refused, "file")} could not be uploaded. ${sentCount() ? "The others are being rendered." : ""}`);
+  const others = sentCount() ? " The others are being rendered." : "";
+  throw new Error(`${counted(refused, "file")} could not be uploaded, and will be listed as failed.${others}`);
 }
+
+// A key stands for one request, and the first file may have been stored with the earlier options.
+byId("options").addEventListener("change", () => {
+  for (const manuscript of manuscripts.values()) manuscript.key = newKey();
+});
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();

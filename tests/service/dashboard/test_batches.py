@@ -1,7 +1,9 @@
 """Starting a batch by dropping in files, following it, and acting on what needs attention."""
 
+import csv
 from zipfile import ZipFile
 
+import pytest
 from playwright.sync_api import expect
 
 from service.dashboard import batches
@@ -26,6 +28,12 @@ def folder_of(path, files):
     for name, content in files.items():
         (path / name).write_text(content)
     return path
+
+
+def summary_of(page, service):
+    """Return the codes of each title's reasons for attention, in the batch that the page made."""
+    text = service.http.get(page.locator("#open-batch").get_attribute("href") + "/summary.csv").text
+    return {row["title"]: row["attention"] for row in csv.DictReader(text[1:].splitlines())}
 
 
 def test_a_dropped_folder_becomes_a_batch_that_is_checked_and_downloaded(page, service, tmp_path):
@@ -98,9 +106,59 @@ def test_an_upload_carries_on_after_a_lost_response_and_a_refusal(page, service,
     expect(page.locator("#files tbody tr").first).to_contain_text("c.txt")
 
     service.finish_everything()
-    page.get_by_role("link", name="Go to the batch").click()
+    assert summary_of(page, service) == {"a": "", "b": "", "c": "failed"}
+
+    (folder / "c.txt").write_text("Book c.")
+    drop(page, folder / "c.txt")
+    expect(page.locator("#files")).to_contain_text("Not uploaded yet")
+    press(page, "Upload the rest")
+    page.wait_for_url("**/admin/batches/batch_*")
+    service.finish_everything()
+    update(page)
     expect(page.locator("#status")).to_have_text("Succeeded")
-    assert [job["title"] for job in service.http.get("/v1/jobs").json()["data"]] == ["b", "a"]
+    expect(page.locator("#titles .title")).to_have_text(["a", "b", "c"])
+
+
+class TestRefusals:
+    @pytest.fixture
+    def environment(self, environment):
+        return environment | {"RHAPSODE_LIMITS__BODY_MB": "0.1"}
+
+    def test_a_file_over_the_limit_is_one_failed_title_however_often_it_is_tried(
+        self, page, service, tmp_path
+    ):
+        page.goto("/admin/batches/new")
+        drop(page, folder_of(tmp_path / "in", {"long.txt": "Word. " * 20_000}))
+        for _ in range(2):
+            press(page, "Start rendering 1 title")
+            expect(page.locator("#problem")).to_contain_text("1 file could not be uploaded")
+        assert summary_of(page, service) == {"long": "failed"}
+        assert len(service.http.get("/v1/jobs").json()["data"]) == 1
+        page.get_by_role("link", name="Go to the batch").click()
+        expect(page.locator("#status")).to_have_text("Failed")
+        page.get_by_role("link", name="Open long").click()
+        expect(page.get_by_role("alert")).to_contain_text("larger than 0.1 MB")
+        expect(button(page, "Retry")).to_be_disabled()
+
+
+def test_options_can_change_after_the_first_files_response_is_lost(page, service):
+    def lose(route):
+        response = route.fetch()
+        route.abort() if response.status == 202 else route.fulfill(response=response)
+
+    page.goto("/admin/batches/new")
+    upload = {"name": "a.txt", "mimeType": "", "buffer": b"Book a."}
+    page.locator("#chooser").set_input_files(upload)
+    page.route("**/v1/books", lose)
+    press(page, "Start rendering")
+    expect(page.locator("#problem")).to_contain_text("could not be sent")
+    page.unroute("**/v1/books")
+    page.get_by_label("Format").select_option("flac")
+    press(page, "Start rendering")
+    expect(page.locator("#titles .title")).to_have_text(["a"])
+    service.finish_everything()
+    jobs = service.http.get("/v1/jobs").json()["data"]
+    assert [[each["name"][-4:] for each in job["outputs"]] for job in jobs] == [["flac"], []]
 
 
 def test_a_long_batch_shows_its_unfinished_titles_and_can_stop_waiting(page, service, monkeypatch):
@@ -111,6 +169,7 @@ def test_a_long_batch_shows_its_unfinished_titles_and_can_stop_waiting(page, ser
     for title in "ABC":
         service.book(book_of("Hello."), title=title, batch=batch)
     page.goto(f"/admin/batches/{batch}")
+    expect(page.locator("#attention")).to_contain_text("Give each one a voice in the cast, or use")
     expect(page.locator("#titles .title")).to_have_text(["A", "B"])
     page.get_by_role("link", name="Next").click()
     expect(page.locator("#titles .title")).to_have_text(["C"])

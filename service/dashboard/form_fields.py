@@ -48,6 +48,18 @@ LABELS = {
     "project": "New version of the project",
     "stored_lexicon": "Stored lexicons",
 }
+# The options' own descriptions of these are about the API or the command line.
+HINTS = {
+    "format": "By default WAV, or MP3 when mastered for ACX.",
+    "master": "Sets the loudness, peaks and silences. By default, the audio is not mastered.",
+    "chapters": "Only these chapters, such as 3-5 or 1,4,7.",
+    "stored_lexicon": "Their names, with commas between. Of several, the later wins.",
+    "ref_audio": "About ten seconds of the voice to clone, for this job only.",
+    "extra_params": 'The engine\'s own, such as {"effort": "quick"}.',
+    "project": "The id of a project, to make this file its new version and keep its edits. "
+    "By default, the book becomes a new project.",
+    "clips": "The clips that a table's column ref_audio names.",
+}
 CHOICE_LABELS = {
     "acx": "ACX's technical limits",
     "podcast": "Podcast loudness",
@@ -113,7 +125,7 @@ def _fields_of(request: type[BaseModel]) -> Iterator[FormField]:
         yield FormField(
             name=name,
             label=_label(name),
-            hint=(field.description or "").replace("`", ""),
+            hint=HINTS.get(name, field.description or ""),
             control="file" if _is_upload(field.annotation) else _control(forms, choices),
             choices=choices,
             lowest=forms[0].get("minimum"),

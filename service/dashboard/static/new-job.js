@@ -1,9 +1,9 @@
 // Shows a book's dry run each time that its form changes, and starts the job.
 
 import { filledFields, newKey, request } from "./api.js";
-import { showCast, showChapters, showErrorRows, showFigures } from "./book-preview.js";
-import { byId } from "./dom.js";
-import { withoutFlags } from "./wording.js";
+import { ownNumbers, showCast, showChapters, showDetails, showErrorRows, showFigures } from "./book-preview.js";
+import { byId, fill } from "./dom.js";
+import { messageParts } from "./wording.js";
 
 // These narrow or recast a book. Its outline, which lists all that can be chosen, is without them.
 const NOT_IN_OUTLINE = ["chapters", "cast", "per_row"];
@@ -14,6 +14,7 @@ const isBook = form.dataset.kind === "book";
 const cast = new Map(history.state?.cast);
 
 let outline = null;
+let isOutlineCurrent = false;
 let ticked = new Set();
 let latestRequest = 0;
 let previewedFile;
@@ -38,13 +39,17 @@ function showProblem(error, retry = preview) {
   tryAgain = retry;
   problem.hidden = !error;
   problem.classList.toggle("outage", Boolean(error?.isOutage));
-  problem.querySelector("p").textContent = withoutFlags(error?.message ?? "");
+  fill(problem.querySelector("p"), messageParts(error?.message ?? ""));
   showErrorRows(error?.rows ?? []);
   byId("try-again").hidden = error?.status === 400;
   form.querySelector("[aria-invalid]")?.removeAttribute("aria-invalid");
   const field = error?.param && form.elements[error.param];
   field?.setAttribute("aria-invalid", "true");
   field?.closest("details")?.setAttribute("open", "");
+}
+
+function showHint(heading) {
+  byId("hint").querySelector("h3").textContent = heading;
 }
 
 async function dryRun(sent) {
@@ -54,16 +59,18 @@ async function dryRun(sent) {
 
 async function readBook(isLatest) {
   let whole = null;
-  if (!outline) {
+  if (!isOutlineCurrent) {
     const sent = fields();
     for (const name of NOT_IN_OUTLINE) sent.delete(name);
     whole = await dryRun(sent);
     if (!isLatest()) return null;
     outline = whole;
-    ticked = new Set(whole.chapters.map(({ number }) => number));
+    isOutlineCurrent = true;
+    ticked = new Set(ownNumbers(whole.chapters));
     // Rebuilding the table would interrupt someone who is typing a voice.
     if (!byId("cast").contains(document.activeElement)) showCast(whole.cast, chosenVoice);
     showChapters(whole.chapters, (number) => ticked.has(number));
+    showDetails(form, whole);
     byId("script").hidden = false;
     byId("hint").hidden = true;
   }
@@ -76,27 +83,28 @@ async function preview() {
   const isLatest = () => thisRequest === latestRequest;
   previewedFile = form.elements.file?.files[0];
   if (!previewedFile) return;
+  showHint("Reading the file…");
   byId("preview").setAttribute("aria-busy", "true");
   const [script, error] = await readBook(isLatest).then((result) => [result], (failure) => [null, failure]);
   if (!isLatest()) return;
   byId("preview").removeAttribute("aria-busy");
   byId("start").disabled = error?.status === 400;
   showProblem(error);
-  if (!script) return;
+  if (!script) return showHint("The manuscript cannot be shown yet");
   showFigures(script);
-  if (!form.elements.per_row.checked) showTicks(script.chapters.map(({ number }) => number));
+  if (!form.elements.per_row.checked) showTicks(ownNumbers(script.chapters));
 }
 
 function showTicks(numbers) {
   ticked = new Set(numbers);
   for (const box of form.querySelectorAll("[data-chapter]")) box.checked = ticked.has(Number(box.dataset.chapter));
-  byId("every-chapter").checked = ticked.size === outline.chapters.length;
+  byId("every-chapter").checked = ticked.size === ownNumbers(outline.chapters).length;
   byId("every-chapter").indeterminate = ticked.size > 0 && !byId("every-chapter").checked;
 }
 
 // Writes the ticked chapters into their field, as in 1-3,7.
 function tick(box) {
-  const all = outline.chapters.map(({ number }) => number);
+  const all = ownNumbers(outline.chapters);
   const own = Number(box.dataset.chapter);
   const numbers = all.filter((number) => (own && number !== own ? ticked.has(number) : box.checked));
   showTicks(numbers);
@@ -124,11 +132,13 @@ form.addEventListener("change", ({ target }) => {
     tick(target);
     if (!ticked.size) return refuseNoChapters();
   } else if (!NOT_IN_OUTLINE.includes(target.name)) {
-    outline = null;
+    isOutlineCurrent = false;
   }
   if (target.name === "file") {
+    showHint("Choose a manuscript");
     byId("script").hidden = true;
     byId("hint").hidden = false;
+    showDetails(form, null);
   }
   preview();
 });
@@ -167,7 +177,7 @@ form.addEventListener("submit", async (event) => {
   event.preventDefault();
   byId("start").setAttribute("aria-busy", "true");
   try {
-    if (isBook && !outline && cast.size) await readBook(() => true);
+    if (isBook && !isOutlineCurrent && cast.size) await readBook(() => true);
     const headers = { "Idempotency-Key": idempotencyKey };
     const response = await request("POST", isBook ? "/v1/books" : "/v1/jobs", fields(), headers);
     location.assign(`/admin/jobs/${(await response.json()).id}`);

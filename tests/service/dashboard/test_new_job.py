@@ -110,3 +110,35 @@ def test_errors_are_in_sight_and_whole_and_an_outage_can_be_tried_again(page):
     press(page, "Try again")
     expect(page.locator("#figure-chapters")).to_have_text("2")
     expect(page.locator("#problem")).to_be_hidden()
+
+
+def test_a_long_book_with_credits_is_ticked_and_keeps_its_details(page, service):
+    chapters = "".join(f"# Chapter {number}\n\nWords.\n\n" for number in range(1, 201))
+    page.goto("/admin/new")
+    page.get_by_label("Credits", exact=True).check()
+    upload(page, "Manuscript", "long.md", f"---\nauthor: Ida Finch\n---\n{chapters}".encode())
+    expect(page.locator("#preview")).to_contain_text("the first 200 of 202 chapters")
+    press(page, "Show all chapters")
+    expect(page.locator("[data-chapter]")).to_have_count(200)
+    page.get_by_text("Book details").click()
+    expect(page.get_by_label("Author")).to_have_attribute("placeholder", "Ida Finch")
+
+    page.get_by_label("Format").select_option("m4b")
+    page.get_by_label("ISBN").fill("123")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("ISBN")).to_have_attribute("aria-invalid", "true")
+    page.get_by_label("Render every chapter").uncheck()
+    page.get_by_label("Render chapter 200").check()
+    page.get_by_label("ISBN").fill("978-0-306-40615-7")
+    page.keyboard.press("Enter")
+    expect(page.locator("#figure-chapters")).to_have_text("3")
+    page.get_by_label("Render chapter 1", exact=True).check()
+    expect(page.locator("[name=chapters]")).to_have_value("1,200")
+    press(page, "Start rendering")
+    expect(page.locator("#chapters .title")).to_have_text(
+        ["Opening credits", "Chapter 1", "Chapter 200", "Closing credits"]
+    )
+    service.finish_everything()
+    job_id = page.url.rpartition("/")[2]
+    assert service.http.get(f"/v1/books/{job_id}").json()["isbn"] == "9780306406157"
+    assert [name[-3:] for name in service.files(job_id)] == ["m4b"]

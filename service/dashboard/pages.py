@@ -6,11 +6,12 @@ from fastapi.responses import RedirectResponse
 from models.text.languages import family
 from rhapsode_schema.text import names_of_language
 from service.api import voices
-from service.api.context import CallerParam
+from service.api.context import Caller, CallerParam
 from service.api.queues import Span, list_queues, list_refused, list_workers
 from service.dashboard import batches, job_actions, jobs, projects, review, sign_in
 from service.dashboard.form_fields import Kind, form_sections
 from service.dashboard.rendering import SECURITY_HEADERS, assets, render
+from store.cache.voices import list_voices
 from store.jobs.filters import JobFilter
 from store.jobs.status import list_jobs
 from store.states import ACTIVE
@@ -61,7 +62,20 @@ def voices_page(request: Request, caller: CallerParam) -> Response:
     found.stock_voices.sort(key=lambda voice: family(voice.language or "en") != "en")
     languages = {voice.language or "" for voice in found.stock_voices}
     names = {code: names_of_language(family(code)) for code in languages}
-    return render(request, "voices.html", voices=found, language_names=names)
+    return render(
+        request, "voices.html", voices=found, language_names=names, outdated=_outdated(caller)
+    )
+
+
+def _outdated(caller: Caller) -> set[str]:
+    """Return the names of the voices that an earlier release fitted in another way."""
+    names = set()
+    for voice in list_voices(caller.backends.db, caller.owner):
+        entry = caller.backends.catalog.entries.get(voice.reference.engine)
+        earlier = entry.cloning.earlier_revisions if entry and entry.cloning else ()
+        if voice.status == "ready" and voice.reference.encoder_revision in earlier:
+            names.add(voice.name)
+    return names
 
 
 @router.get("/admin/new")

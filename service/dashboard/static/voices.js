@@ -2,6 +2,8 @@
 
 import { onSubmit, toast, toastError } from "./actions.js";
 import { request } from "./api.js";
+import { fill } from "./dom.js";
+import { messageParts } from "./wording.js";
 
 const player = document.getElementById("player");
 const status = document.getElementById("auditioning");
@@ -40,7 +42,7 @@ async function audition(voice) {
   try {
     while (job.ended_at === null && thisRequest === latestRequest) {
       const activity = job.waiting_for ? `Waiting for ${job.waiting_for}` : job.activity?.description;
-      status.textContent = `${activity ?? `Preparing ${voice}`}…`;
+      fill(status, messageParts(`${activity ?? `Preparing ${voice}`}…`));
       job = await (await request("GET", `${url}?wait=1`)).json();
     }
     if (thisRequest !== latestRequest) return;

@@ -1,11 +1,14 @@
 """The page of voices."""
 
+from dataclasses import replace
+
 import pytest
 from playwright.sync_api import expect
 
 from store import tables
 from tests.support.browser import assert_fits_a_phone, button, press, question_after, update, upload
 from tests.support.clips import babble, wav_of
+from tests.support.tone import MimicEntry
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.usefixtures("use_mimic")
@@ -41,6 +44,25 @@ def test_a_voice_is_replaced_only_after_a_question_and_can_be_kept_after_all(pag
     expect(row.locator(".badge")).to_have_text("Ready")
     assert "“Ann”" in question_after(page, "Delete Ann")
     expect(row).to_have_count(0)
+
+
+def test_only_a_voice_that_an_earlier_release_fitted_is_offered_a_refit(page, service, monkeypatch):
+    page.goto("/admin/voices")
+    row = page.locator("#uploaded tbody tr")
+    fill_in(page, "Zoë O'Hara", 300, "Words.")
+    press(page, "Add the voice")
+    expect(row).to_contain_text("Preparing")
+    service.finish_everything()
+    earlier = (MimicEntry.cloning.encoder_revision,)
+    upgraded = replace(MimicEntry.cloning, encoder_revision="new", earlier_revisions=earlier)
+    monkeypatch.setattr(MimicEntry, "cloning", upgraded)
+    update(page)
+    assert "cannot be undone" in question_after(page, "Refit")
+    expect(button(row, "Withdraw")).to_be_visible()
+    service.finish_everything()
+    update(page)
+    expect(row.locator("button")).to_have_text(["Listen", "Delete"])
+    assert "new" in [each.encoder_revision for each in service.rows(tables.voice_references)]
 
 
 def test_a_clip_with_no_speech_stays_listed_with_the_reason(page, service, whisper):
@@ -94,3 +116,6 @@ def test_voices_are_found_by_the_name_of_their_language(with_piper, page):
         shown = page.locator("#stock li:visible").all_inner_texts()
         assert shown
         assert all("German, de" in each for each in shown)
+    expect(page.get_by_text("No voice matches")).to_be_hidden()
+    page.get_by_label("Find a voice").fill("Klingon")
+    expect(page.get_by_text("No voice matches")).to_be_visible()

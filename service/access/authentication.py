@@ -28,6 +28,7 @@ from tasks.backends import Backends
 ADMIN_OWNER = "admin"
 COOKIE = "rhapsode_sign_in"
 LOGIN_PATH = "/admin/login"
+STATIC_PATH = "/admin/static/"
 OPEN_WEBUI_PATH = "/v1/open-webui"
 OPEN_WEBUI_LISTS = (f"{OPEN_WEBUI_PATH}/audio/models", f"{OPEN_WEBUI_PATH}/audio/voices")
 HEALTH_PATHS = ("/healthz", "/readyz")
@@ -100,7 +101,8 @@ class AuthenticationMiddleware:
                 "admin_only",
                 "This needs an admin key. Make one with `rhapsode keys create NAME --admin`.",
             )
-        if not (identity.is_admin and identity.cookie):
+        # A page has many scripts, and would break in silence if one of them were refused.
+        if not (identity.cookie and (identity.is_admin or _is_under(request, (STATIC_PATH,)))):
             self._rate_limiter.count(identity.owner)
         return identity
 

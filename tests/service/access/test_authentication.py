@@ -133,6 +133,10 @@ def test_every_route_hides_what_another_owner_has(service, credential):
     assert "Hermit" not in bob.get("/admin/jobs", params={"owner": "ann"}).text
     assert bob.get("/admin/a-page-that-is-added-later").status_code == 403
     assert service.http.post("/v1/jobs", json={"input": "Hi", "voice": "Hermit"}).status_code == 400
+    for named in ({"project": project_id}, {"batch": batch_id}):
+        assert bob.get("/v1/jobs", params=named).json()["data"] == []
+        assert service.post_book(book_of("Mine."), **named).status_code == 404
+    assert service.post_book(book_of("Mine."), stored_lexicon="Series").is_client_error
 
     service.http.headers["Authorization"] = f"Bearer {ann}"
     assert (service.job(job_id), service.http.get("/v1/audio/voices").json()) == before
@@ -261,6 +265,7 @@ class TestQuotas:
         assert (retry.status_code, service.job(cancelled)["status"]) == (409, "cancelled")
         browser = sign_in(service, service.become("hasty"))[0]
         assert [browser.get("/v1/jobs").status_code for _ in range(3)] == [200, 200, 429]
+        assert browser.get("/admin/static/api.js").status_code == 200
 
     def test_waiting_as_told_is_enough_however_often_one_was_refused(self, settings):
         moment = 0

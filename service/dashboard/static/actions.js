@@ -5,6 +5,7 @@
 
 import { filledFields, request, signOut } from "./api.js";
 import { leaveFor, liveUrl, refresh } from "./live.js";
+import { withoutFlags } from "./wording.js";
 
 const TOAST_MS = 5000;
 const toastElement = document.getElementById("toast");
@@ -21,7 +22,7 @@ export function toast(message, tone = "") {
 }
 
 export function toastError(error) {
-  toast(error.message, error.isOutage ? "bad outage" : "bad");
+  toast(withoutFlags(error.message), error.isOutage ? "bad outage" : "bad");
 }
 
 // Runs what a button does, once at a time, and then brings the page up to date.

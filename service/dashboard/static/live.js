@@ -1,7 +1,8 @@
 // Keeps each [data-live] region current by fetching the page again and patching what differs,
 // so that focus, ticks, typing and playing audio all survive.
 
-import { withoutFlags } from "./wording.js";
+import { fill } from "./dom.js";
+import { messageParts } from "./wording.js";
 
 const REFRESH_MS = 2000;
 const DAY_FORMAT = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short" });
@@ -56,9 +57,7 @@ async function fetchPage() {
 
 // Puts times into the reader's own zone, and messages into the pages' own terms.
 export function localise(page) {
-  for (const notice of page.querySelectorAll(".notice, .reason")) {
-    for (const node of notice.childNodes) if (node.nodeValue) node.nodeValue = withoutFlags(node.nodeValue);
-  }
+  for (const message of page.querySelectorAll("[data-message]")) fill(message, messageParts(message.textContent));
   for (const element of page.querySelectorAll("time[datetime]")) {
     const moment = new Date(element.dateTime);
     const isToday = moment.toDateString() === new Date().toDateString();

@@ -120,3 +120,10 @@ def test_a_failed_row_is_listed_and_a_forgotten_choice_says_so(page, service, an
     press(page, "Forget the choice")
     expect(page.locator("#segment-0")).to_contain_text("Forgotten")
     expect(button(page, "Forget the choice")).to_have_count(0)
+
+
+def test_a_job_that_failed_before_any_row_is_not_shown_as_clean(page, service, another_owner):
+    job_id = service.book("text,speed\nFast.,9\n", background=True)
+    service.finish_everything()
+    page.goto(f"/admin/jobs/{job_id}/review")
+    expect(page.locator("#none h3")).to_have_text("The job has failed")

@@ -1,5 +1,7 @@
 """Signing in and out, in a browser with several tabs."""
 
+import re
+
 from playwright.sync_api import expect
 
 from store import tables
@@ -10,6 +12,16 @@ from tests.support.browser import press, sign_in
 def sign_in_again(tab, key):
     tab.goto("/admin/login")
     sign_in(tab, key)
+
+
+def assert_no_commands(page, paths):
+    """Return the text of the pages."""
+    shown = ""
+    for path in paths:
+        page.goto(path)
+        shown += page.locator("main").inner_text()
+    assert re.findall(r"rhapsode .*|--\w.*", shown) == []
+    return shown
 
 
 def test_the_front_page_leads_to_a_form_that_survives_back_forward_and_reload(page, service):
@@ -70,3 +82,22 @@ def test_an_ordinary_key_opens_its_own_work_and_no_queue_or_worker(page, service
     page.get_by_role("link", name="Go to the dashboard").click()
     press(page, "Sign out")
     expect(page.get_by_label("Key", exact=True)).to_be_visible()
+
+
+def test_an_ordinary_key_is_shown_no_command_and_no_flag(page, service):
+    key = service.become("bob")
+    page.goto("/admin/jobs")
+    sign_in(page, key)
+    paths = ["/admin/jobs", "/admin/batches"]
+    assert_no_commands(page, paths)
+
+    batch_id = service.http.post("/v1/batches").json()["id"]
+    book = "speaker,text,Body\nAnn,HUSH a.,b\n"
+    job_ids = [service.book(book, batch=batch_id), service.book("speed\n1\n", batch=batch_id)]
+    service.finish_proofing()
+    job_ids += [service.book(book, device="cuda", seed=1), service.say("Parked.")]
+    service.http.post(f"/v1/jobs/{job_ids[-1]}/park")
+    paths += [f"/admin/batches/{batch_id}", *(f"/admin/jobs/{each}" for each in job_ids)]
+    shown = assert_no_commands(page, paths)
+    for words in ("No voice is cast", "is flagged", "Waiting for a", "Press Retry", "“Columns”"):
+        assert words in shown

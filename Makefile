@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# An editable install compiles nothing. Where Python may not cache bytecode, every process would.
+COMPILE := $(BIN)/python -m compileall -q \
+	rhapsode service tasks books models migrations store configs rhapsode_schema
 
 # Test servers installed by `make servers` come before the system's. conda-forge has no PgBouncer,
 # so its tests need the system's package, which .ci/run installs.
@@ -8,14 +11,14 @@ export PATH := $(CURDIR)/.servers/bin:$(PATH)
 .PHONY: demo test quick lint servers
 
 demo: .venv/.base
+	@$(COMPILE)
 	$(BIN)/rhapsode render examples/the-night-ferry.csv -o out/demo \
 		--cast Narrator=en_US-ljspeech-medium \
 		--cast Ferryman=en_US-john-medium \
 		--cast Traveller=en_GB-cori-high
 
-# Tests start hundreds of processes, which would each compile our source where Python may not cache it.
 test: lint servers
-	$(BIN)/python -m compileall -q rhapsode service tasks books models migrations store configs rhapsode_schema tests/support
+	$(COMPILE) tests/support
 	$(BIN)/pytest -n 2 --dist worksteal
 
 quick: .venv/.dev

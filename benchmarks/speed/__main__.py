@@ -1,4 +1,5 @@
 import argparse
+import compileall
 import pkgutil
 import sys
 import tempfile
@@ -33,6 +34,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--clips", type=Path, help="a folder of recorded speech, for cloning")
     args = parser.parse_args()
+    for package in Path(__file__).parents[2].glob("*/__init__.py"):
+        compileall.compile_dir(package.parent, quiet=1)  # As pip has done for the peers.
     figures: list[Comparison | Wait] = []
     missing = []
     for name in args.only or ROWS:

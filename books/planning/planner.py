@@ -244,9 +244,9 @@ class Planner:
     def _refuse_unfit_book(self, segmenter: Segmenter, added_chapters: int) -> None:
         diagnostics = self.diagnostics
         if count := diagnostics.error_count:
-            has = counted(count, "fault")
+            has = counted(count, "error")
             if diagnostics.is_full:
-                has = f"more faults than the {len(diagnostics.errors):,} that are listed"
+                has = f"more errors than the {len(diagnostics.errors):,} that are listed"
             raise invalid_manuscript(
                 f"The file has {has}. Nothing was queued: fix it and send it again.",
                 sorted(diagnostics.errors, key=lambda error: error.row or 0),

@@ -34,7 +34,7 @@ async def submit_book(
     limits: Annotated[ConcurrencyLimits, Depends(limits_of)],
     idempotency_key: KeyHeader = None,
 ) -> responses.Job | Response:
-    """Queue a book. Every fault in it comes back at once, before any work is queued."""
+    """Queue a book. Every error in it comes back at once, before any work is queued."""
     for option in ("phonemes", "names"):
         if getattr(request, option) and not request.dry_run:
             raise InvalidRequestError(

@@ -155,7 +155,7 @@ HOSTILE = {
         lambda: book("a.csv", "text\n" + "a\n" * 300_000), "250,000 rows"
     ),
     "A CSV of 200,000 errors": _slow(
-        lambda: book("a.csv", "text,pause\n" + "a,b\n" * 200_000), "more faults than the 10,000"
+        lambda: book("a.csv", "text,pause\n" + "a,b\n" * 200_000), "more errors than the 10,000"
     ),
     "A cell of 40 MB": Hostile(lambda: book("a.csv", "text\n" + "a" * 40 * MB), "Row 2 has more"),
     "A row of 3 million cells": Hostile(

@@ -191,12 +191,7 @@ class Family(Entry[OptionsT]):
         return reasons
 
     def as_words(self, text: str) -> str:
-        """Escape control tokens such as `<
-
-        this
-
-        >`, which the tokenizer would obey, except `tags`.
-        """
+        """Escape control tokens such as `<|this|>`, which the tokenizer obeys, except `tags`."""
 
         def escape(token: re.Match[str]) -> str:
             is_tag = self.tags and re.fullmatch(self.tags, token[0])

@@ -75,7 +75,7 @@ def test_every_fault_comes_back_at_once_and_nothing_is_queued(service):
     )
     assert response.status_code == 400
     error = response.json()["error"]
-    assert "11 faults" in error["message"]
+    assert "11 errors" in error["message"]
     assert sorted((fault["row"], fault["column"]) for fault in error["errors"]) == [
         (3, "pause"), (3, "seed"), (3, "speed"), (3, "voice"), (4, "model"), (4, "speed"),
         (5, "seed"), (5, "speed"), (6, "text"), (7, "text"), (8, "text"),

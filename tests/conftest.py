@@ -23,6 +23,7 @@ from models.catalog import Catalog
 from models.errors import ModelUnavailableError
 from models.extras import are_installed
 from models.hub import quietly
+from models.text.espeak import espeak_in_use
 from store.database import Database
 from tasks.backends import open_backends
 from tasks.stages.common.loaded_models import LoadedModels
@@ -245,7 +246,7 @@ def piper_files():
 def recording(piper_files):
     """Eight seconds of real speech as a WAV, since the project ships nobody's voice."""
     voice, wav = PiperVoice.load(*piper_files), io.BytesIO()
-    with wave.open(wav, "wb") as file:
+    with espeak_in_use(), wave.open(wav, "wb") as file:
         voice.synthesize_wav(RECORDED, file, SynthesisConfig(noise_scale=0, noise_w_scale=0))
     return wav.getvalue()
 

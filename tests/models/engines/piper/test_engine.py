@@ -13,6 +13,7 @@ from configs.loading import load_settings
 from models.catalog import Catalog, VoiceRequest
 from models.engines.protocol import make_engine
 from models.errors import ModelUnavailableError, RefusedError, UnspeakableError
+from models.text.espeak import espeak_in_use
 from models.text.phonemes import MAX_PHONEMES, PiperPhonemiser
 from models.utterance import Utterance
 from tests.support.piper_graphs import add_speaker_input
@@ -84,7 +85,8 @@ def test_a_seed_decides_the_samples_whatever_else_is_said(say):
 
 def test_without_noise_the_samples_are_pipers_own(say, piper_files):
     silent = SynthesisConfig(noise_scale=0, noise_w_scale=0, normalize_audio=False)
-    [theirs] = PiperVoice.load(*piper_files).synthesize(TEXT, silent)
+    with espeak_in_use():
+        [theirs] = PiperVoice.load(*piper_files).synthesize(TEXT, silent)
     ours = say(TEXT, extra_params={"noise_scale": 0, "noise_w_scale": 0})
     np.testing.assert_allclose(ours, theirs.audio_float_array, atol=1e-3)
 

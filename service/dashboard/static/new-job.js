@@ -151,8 +151,11 @@ addEventListener("pageshow", () => {
   preview();
 });
 
-// A browser may put a file back after the page has been shown, and sends no event when it does.
-setInterval(() => form.elements.file?.files[0] === previewedFile || preview(), 500);
+// A browser sends no event when it puts a file back after Back, or when the same file is chosen again.
+setInterval(() => {
+  const { file } = form.elements;
+  if (file?.files[0] !== previewedFile) file.dispatchEvent(new Event("change", { bubbles: true }));
+}, 500);
 
 byId("try-again").addEventListener("click", () => tryAgain());
 

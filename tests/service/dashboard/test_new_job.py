@@ -142,3 +142,12 @@ def test_a_long_book_with_credits_is_ticked_and_keeps_its_details(page, service)
     job_id = page.url.rpartition("/")[2]
     assert service.http.get(f"/v1/books/{job_id}").json()["isbn"] == "9780306406157"
     assert [name[-3:] for name in service.files(job_id)] == ["m4b"]
+
+
+def test_a_file_that_is_corrected_and_chosen_again_is_read_again(page, tmp_path):
+    page.goto("/admin/new")
+    for content, count in [(BOOK, 2), (f"{BOOK}Three,Bob,Third.\n", 3)]:
+        (tmp_path / "book.csv").write_text(content)
+        page.get_by_label("Manuscript").set_input_files(tmp_path / "book.csv")
+        expect(page.locator("[data-chapter]:checked")).to_have_count(count)
+    expect(page.get_by_label("Voice of Bob")).to_be_visible()

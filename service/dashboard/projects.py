@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from service.api import projects, voices
 from service.api.context import CallerParam, ProjectId
+from service.api.job_responses import present
 from service.dashboard.form_fields import project_settings
 from service.dashboard.rendering import render
 from store.jobs.status import get_jobs
@@ -23,9 +24,8 @@ def projects_page(
 ) -> Response:
     page = projects.list_projects(caller, PROJECTS_PER_PAGE, cursor)
     jobs = get_jobs(caller.backends.db, [project.job for project in page.data if project.job])
-    return render(
-        request, "projects.html", page=page, cursor=cursor, jobs={job.id: job for job in jobs}
-    )
+    shown = {job.id: present(caller, job) for job in jobs}
+    return render(request, "projects.html", page=page, cursor=cursor, jobs=shown)
 
 
 @router.get("/{project_id}")

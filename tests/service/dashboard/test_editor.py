@@ -71,10 +71,14 @@ def test_a_book_is_heard_fixed_rendered_and_signed_off(editor, project, tone):
     expect(page.locator("#chapter-bar")).to_contain_text(f"By {MARKUP}")
     expect(button(page, "Up to date")).to_be_disabled()
 
+    page.locator(".sentence", has_text="Speak up.").click()
     press(page, "Another take")
+    until(lambda: tone.spoken[spoken:] == ["Speak up."])
     press(page, "Use take 2")
     expect(page.locator("#chapter-bar")).to_contain_text("Reopened")
-    assert project.lines()[-1]["seed"] == 1
+    assert list(project.lines()[-1]["takes"].values()) == [2]
+    page.get_by_label("Place in the chapter").fill("1")
+    expect(page.locator(".lit")).to_have_text("Ask for Aoibh again.")
     assert page.locator("img").count() == 0
     assert_fits_a_phone(page)
 
@@ -141,6 +145,14 @@ def test_an_edit_outlasts_a_reload_and_a_lost_connection_and_meets_another(edito
     saves(project, "Mine.")
 
     expect(page.locator("#save-state")).to_have_text("All edits saved")
+    page.locator("#line-speed").fill("3")
+    project.change("Mine", speed=0.5, pause=4)
+    expect(page.locator("#line-pause")).to_have_value("4")
+    page.keyboard.press("Enter")
+    expect(page.locator("#conflicts")).to_contain_text("Theirs: speed 0.5Yours: speed 3")
+    press(page, "Keep theirs")
+    expect(page.locator("#line-speed")).to_have_value("0.5")
+
     box.fill("Left with a click.")
     line(page, "Who is").click()
     expect(box).to_have_value("Who is there?")
@@ -200,10 +212,23 @@ def test_the_cast_is_auditioned_and_merged_and_any_text_is_found(editor, project
 
     page.keyboard.press("Escape")
     page.keyboard.press("/")
-    page.keyboard.type("ask FOR")
+    page.keyboard.type("we MET\n")
     expect(page.locator("#search-count")).to_have_text("Found in 1 line")
-    page.keyboard.press("Enter")
-    expect(line(page, "Ask for")).to_be_focused()
+    expect(line(page, "We met")).to_be_focused()
+    expect(page.locator(".lit")).to_have_text("We met Aoibh there.")
+
+
+def test_undoing_a_confirmation_makes_the_speaker_doubtful_again(page, service):
+    story = '"Who is there?" said Ida.\n\n"A friend," said Tom.\n\nIt rained.\n\n"Come in, then."\n'
+    project = Edited(service, story, name="story.txt", full_cast=True)
+    [check] = project.get("/checks", kind="speaker")["data"]
+    page.goto(f"/admin/projects/{project.id}?panel=checks")
+    expect(page.locator("#check-list strong")).to_have_text([check["speaker"]])
+    page.keyboard.press("n")
+    press(page, "That is right")
+    until(lambda: not project.get("/checks", kind="speaker")["data"])
+    press(page, "Undo")
+    until(lambda: project.get("/checks", kind="speaker")["data"] == [check])
 
 
 def test_a_manuscript_that_cannot_be_read_is_replaced_in_the_settings(page, service):

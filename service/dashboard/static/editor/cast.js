@@ -3,7 +3,7 @@
 import { toast } from "../actions.js";
 import { byId, element, fill } from "../dom.js";
 import { counted } from "../wording.js";
-import { button, colourOf, isNarration, onClick, onSubmit, redraw } from "./drawing.js";
+import { button, colourOf, isNarration, onClick, onSubmit, redraw, reporting } from "./drawing.js";
 import { done } from "./edits.js";
 import { plainText } from "./markup.js";
 import { stop, tryOut } from "./player.js";
@@ -14,6 +14,7 @@ const { name: nameBox, voice: voiceBox } = byId("character-form").elements;
 const nameOf = ({ speaker }) => speaker ?? "Narration";
 
 let character;
+let voices = [];
 
 function draw() {
   const names = state.cast.map(({ speaker }) => speaker).filter(Boolean);
@@ -25,7 +26,7 @@ function draw() {
         {},
         element(
           "button.entry.grow-name",
-          { type: "button", "data-key": nameOf(each), "aria-haspopup": "dialog", onclick: () => openCharacter(each) },
+          { type: "button", "data-key": nameOf(each), "aria-haspopup": "dialog", onclick: reporting(() => openCharacter(each)) },
           element("span.item", {}, element("strong", { dir: "auto" }, nameOf(each)), element("span.muted", {}, counted(each.line_count, "line"))),
           element("span.muted", {}, each.voice ?? "No voice"),
         ),
@@ -35,7 +36,7 @@ function draw() {
   );
 }
 
-function openCharacter(chosen) {
+async function openCharacter(chosen) {
   character = chosen;
   byId("character-title").textContent = nameOf(chosen);
   byId("character-sample").textContent = plainText(chosen.sample_text);
@@ -46,7 +47,48 @@ function openCharacter(chosen) {
   byId("character-own-voices").hidden = !chosen.own_voice_line_count;
   byId("character-own-voices").textContent = `In ${counted(chosen.own_voice_line_count, "line")}, the line's own voice wins over this one.`;
   describeChange();
+  drawVoices();
   dialog.showModal();
+  const { uploaded_voices: own, stock_voices: stock } = await call("GET", "/v1/audio/voices");
+  voices = [...own.filter(({ status }) => status !== "failed").map(({ name }) => ({ name, model: "Your voice" })), ...stock];
+  drawVoices();
+}
+
+// It lists the voices that match what is typed, or else those in the character's language.
+function drawVoices() {
+  const familyOf = (voice) => voice?.language?.split(/[-_]/)[0];
+  const own = voices.find(({ name }) => name === character.voice);
+  const typed = voiceBox.value.trim().toLowerCase();
+  const isSearch = typed && !voices.some(({ name }) => name.toLowerCase() === typed);
+  const isShown = (voice) =>
+    isSearch ? voice.name.toLowerCase().includes(typed) : !familyOf(own) || !voice.language || familyOf(voice) === familyOf(own);
+  // Those of the same engine come first, since they sound most alike and need no other model.
+  const shown = voices.filter(isShown).toSorted((one, other) => (other.model === own?.model) - (one.model === own?.model));
+  redraw(byId("character-voices"), [shown, typed, character], () => shown.map(voiceItem));
+}
+
+function voiceItem({ name, model }) {
+  const speakers = state.cast.filter(({ voice }) => voice === name).map(nameOf);
+  const choose = () => {
+    voiceBox.value = name;
+    drawVoices();
+    return audition();
+  };
+  const isChosen = name === (voiceBox.value.trim() || character.voice);
+  return element(
+    "li",
+    {},
+    element(
+      "button.entry",
+      { type: "button", "data-key": name, "aria-current": isChosen && "true", onclick: reporting(choose) },
+      element("span.item", {}, element("span.grow-name", {}, name), element("span.muted", { dir: "auto" }, speakers.slice(0, 2).join(", ") || model)),
+    ),
+  );
+}
+
+function audition() {
+  const voice = voiceBox.value.trim();
+  return tryOut(character.sample_line, voice ? { voice } : {});
 }
 
 function mergesInto() {
@@ -73,12 +115,13 @@ onSubmit("character-form", async () => {
   if (Object.keys(change).length) {
     const { undo, line_count: lines } = await call("PATCH", "/speakers", { speaker, ...change });
     done({ label: `the change to ${nameOf(character)}`, request: ["PATCH", "/speakers", undo] });
-    toast(change.name ? `${counted(lines, "line")} now have the speaker ${name}.` : `${nameOf(character)} now has the voice ${voice}.`);
+    toast(change.name ? `${counted(lines, "line")} went to ${name}.` : `${nameOf(character)} now has the voice ${voice}.`);
   }
   dialog.close();
 });
 
 nameBox.addEventListener("input", describeChange);
 dialog.addEventListener("close", stop);
-onClick("audition-voice", () => tryOut(character.sample_line, voiceBox.value.trim() ? { voice: voiceBox.value.trim() } : {}));
+voiceBox.addEventListener("input", drawVoices);
+onClick("audition-voice", audition);
 on("cast", draw);

@@ -133,7 +133,7 @@ function checkItem(check, index, checks) {
     element(
       "button.entry",
       { type: "button", "data-key": check.id, "aria-current": check.line === state.cursor.id && "true", onclick: reporting(() => visit(check)) },
-      element("span.item", {}, badge(check.kind), check.word && element("strong", {}, check.word)),
+      element("span.item", {}, badge(check.kind), element("strong", { dir: "auto" }, check.word ?? check.speaker)),
       element("span.excerpt", { dir: "auto" }, check.kind === "note" ? check.message : plainText(check.text)),
     ),
     !check.line && element("p.orphan", {}, element("span.muted", {}, "Its line is gone. "), settleButton(check)),

@@ -9,7 +9,7 @@ import { goToLine, moveTo, reloadLine, reloadPage } from "./script.js";
 import { call, currentLine, emit, lineById, projectId, state, storeIn } from "./state.js";
 
 const KEPT_STEPS = 100;
-const SETTINGS = ["text", "speaker", "voice", "model", "speed", "seed", "language", "instructions", "pause", "skipped"];
+const SETTINGS = ["text", "speaker", "voice", "model", "speed", "seed", "language", "instructions", "pause", "takes", "skipped"];
 
 const tab = storeIn(sessionStorage, `rhapsode/${projectId}/`);
 const steps = () => tab.get("undo") ?? [];
@@ -25,7 +25,7 @@ function keep(all) {
 // A step has a `label`, and says how to undo itself with a `request`, an `edit`, or both.
 export function done(step) {
   keep([...steps(), step]);
-  announce(`Done: ${step.label}.`);
+  if (!pendingChanges(step.edit?.id)) announce(`Done: ${step.label}.`);
   emit("edited");
 }
 
@@ -34,12 +34,13 @@ export async function changeLine(base, changes, label, { hear = false } = {}) {
   const heard = new Set(lineById(base.id)?.sentences.map(({ take }) => take));
   const isSaved = await queueEdit(base, changes);
   const undoing = { id: base.id, base: changes, changes: valuesOf(base, Object.keys(changes)) };
+  const wasGuess = "speaker" in changes && base.speaker_confidence !== null && !base.edited.length;
+  done({ label, edit: undoing, wasGuess });
   if (isSaved) await reloadLine(base.id);
   if (isSaved && hear && state.cursor.id === base.id) {
     moveTo(base.id, Math.max(0, currentLine().sentences.findIndex(({ take }) => !heard.has(take))), { isPlayback: true });
     play({ onlyLine: true });
   }
-  done({ label, edit: undoing });
 }
 
 // Splitting and merging cannot wait in the outbox, since the service makes the new line's id.
@@ -72,7 +73,7 @@ export async function mergeLine(id) {
     label: "the merge",
     request: ["POST", `/lines/${id}/split`, { at: codePoints(line.text.trimEnd()) }],
     expects: [valuesOf(merged, ["id", "text"])],
-    edit: { id, changes: valuesOf(line, ["pause"]) },
+    edit: { id, changes: valuesOf(line, ["pause", "takes"]) },
     newLine: valuesOf(next, SETTINGS),
   });
   await reloadPage();
@@ -102,7 +103,16 @@ export async function undo() {
   if (step.edit) await goToLine(step.edit.id);
 }
 
-async function reverse({ request, expects = [], edit, newLine }) {
+// Setting the old speaker again would confirm it. Only a revert makes it a guess once more.
+async function restoreGuess({ id, base }) {
+  const { edited, skipped, speaker, version } = await call("GET", `/lines/${id}`);
+  if (edited.join() !== "speaker" || skipped || speaker !== base.speaker) return false;
+  await call("POST", `/lines/${id}/revert`, { version });
+  return true;
+}
+
+async function reverse({ request, expects = [], edit, newLine, wasGuess }) {
+  if (wasGuess && (await restoreGuess(edit))) return;
   for (const { id, text } of expects) {
     if ((await call("GET", `/lines/${id}`)).text === text) continue;
     throw Object.assign(new Error("Someone has changed the line since, so this cannot be undone."), { isFinal: true });

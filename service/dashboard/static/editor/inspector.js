@@ -4,7 +4,7 @@ import { byId } from "../dom.js";
 import { onClick, reporting } from "./drawing.js";
 import { changeLine, mergeLine, revertLine, splitLine } from "./edits.js";
 import { play } from "./player.js";
-import { moveTo } from "./script.js";
+import { moveTo, numberOf } from "./script.js";
 import { currentLine, lineById, on, projectId, state, storeIn } from "./state.js";
 
 const FIELDS = ["speaker", "voice", "speed", "pause"];
@@ -13,6 +13,10 @@ const FIELDS = ["speaker", "voice", "speed", "pause"];
 const drafts = storeIn(localStorage, `rhapsode/${projectId}/draft/`);
 const textBox = byId("line-text");
 const controlOf = (name) => byId(`line-${name}`);
+
+// This has the line as it was when someone began to type in each field, so that another person's
+// change to that field is noticed.
+const bases = new Map();
 
 let shownId = null;
 
@@ -26,16 +30,19 @@ function draw() {
   const text = draft?.text ?? line.text;
   if (textBox.value !== text) textBox.value = text;
   for (const name of FIELDS) {
-    if (!(isSameLine && controlOf(name) === document.activeElement)) controlOf(name).value = line[name] ?? "";
+    if (!isSameLine || controlOf(name) !== document.activeElement) bases.delete(name);
+    const value = String(line[name] ?? "");
+    if (!bases.has(name) && controlOf(name).value !== value) controlOf(name).value = value;
   }
   controlOf("voice").placeholder = line.spoken_by ?? "";
   controlOf("speed").placeholder = state.project.options.speed ?? 1;
-  byId("line-number").textContent = `Line ${(state.offset + state.lines.indexOf(line) + 1).toLocaleString()}`;
+  byId("line-number").textContent = `Line ${numberOf(line).toLocaleString()}`;
   byId("line-changed").hidden = !(line.changed && line.job);
   byId("line-draft").hidden = !draft;
+  byId("hear").textContent = draft ? "Save and hear" : "Hear the line";
   byId("skip").textContent = line.skipped ? "Restore" : "Skip";
   byId("revert").disabled = !line.edited.length && !line.skipped;
-  byId("merge").disabled = state.offset + state.lines.indexOf(line) + 1 === state.total;
+  byId("merge").disabled = numberOf(line) === state.total;
   showNotice("line-error", line.error);
   showNotice("line-overtaken", draft && draft.base.text !== line.text && !line.isUnsaved && `Someone else has just changed this line to: ${line.text}`);
   showNotice("line-original", line.original_text && `In the manuscript: ${line.original_text}`);
@@ -116,8 +123,11 @@ for (const name of FIELDS) {
     if (!control.reportValidity()) return;
     const typed = control.value.trim();
     const value = typed === "" ? null : control.type === "number" ? Number(typed) : typed;
-    return changeLine(lineById(shownId), { [name]: value }, `the change of ${name}`, { hear: name !== "pause" });
+    const base = bases.get(name) ?? lineById(shownId);
+    bases.delete(name);
+    return changeLine(base, { [name]: value }, `the change of ${name}`, { hear: name !== "pause" });
   };
+  control.addEventListener("input", () => bases.has(name) || bases.set(name, lineById(shownId)));
   control.addEventListener("change", reporting(save));
 }
 

@@ -39,7 +39,7 @@ const KEYS = [
   ["Enter", "Enter", "Edit the line's text", focus("line-text")],
   ["s", "S", "Change its speaker", () => byId("line-speaker").select()],
   ["w", "W", "Fix a word's pronunciation", () => openPronunciation()],
-  ["t", "T", "Hear another take", anotherTake],
+  ["t", "T", "Hear another take of the sentence", anotherTake],
   ["x", "X", "Skip or restore the line", toggleSkipped],
   ["c", "C", "Leave a note", focus("note-text")],
   ["Control+z", "Ctrl Z", "Undo", undo],
@@ -48,6 +48,7 @@ const KEYS = [
 ];
 
 function isForTheTarget({ target, key }) {
+  if (target.type === "range") return key.length > 1;
   if (target.closest("input, textarea, select")) return true;
   if (target.closest("button, a, summary") && [" ", "Enter"].includes(key)) return true;
   return key.startsWith("Arrow") && target.closest("#sidebar") !== null;

@@ -8,6 +8,7 @@ import "./keys.js";
 import { sendEdits } from "./outbox.js";
 import { showInPlaceOfPage } from "./page.js";
 import { showPanel } from "./panels.js";
+import "./position.js";
 import "./render.js";
 import { openWhereStopped, reloadPage } from "./script.js";
 import "./search.js";

@@ -2,13 +2,16 @@
 // a reload loses nothing. An edit that would overwrite another person's waits for a decision.
 
 import { byId, element } from "../dom.js";
-import { button, redraw } from "./drawing.js";
+import { announce, button, redraw } from "./drawing.js";
 import { call, emit, on, projectId, storeIn } from "./state.js";
 
 // Under a line's id is { version, base, changes }. `base` has the values that `changes` replaces.
 const edits = storeIn(localStorage, `rhapsode/${projectId}/edit/`);
 
 let sending = Promise.resolve();
+let isDelayed = false;
+
+const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 export const pendingChanges = (id) => edits.get(id)?.changes;
 
@@ -32,6 +35,7 @@ export async function queueEdit(base, changes) {
 export function sendEdits() {
   sending = sending.then(async () => {
     for (const id of edits.names()) await sendEdit(id);
+    isDelayed = edits.names().length > 0;
     emit("outbox");
   });
   return sending;
@@ -55,7 +59,7 @@ async function sendEdit(id) {
 // A change to other fields is no conflict. Nor is our own edit, if only its response was lost.
 async function rebase(id, { base, changes }) {
   const theirs = await call("GET", `/lines/${id}`);
-  const clashes = Object.keys(changes).some((name) => ![base[name], changes[name]].includes(theirs[name]));
+  const clashes = Object.keys(changes).some((name) => ![base[name], changes[name]].some((own) => isSame(own, theirs[name])));
   if (!clashes) return call("PATCH", `/lines/${id}`, { ...changes, version: theirs.version });
   update(id, { theirs });
   return null;
@@ -63,7 +67,7 @@ async function rebase(id, { base, changes }) {
 
 function settle(line, sent) {
   const latest = edits.get(line.id);
-  if (JSON.stringify(latest?.changes) === JSON.stringify(sent.changes)) edits.remove(line.id);
+  if (isSame(latest?.changes, sent.changes)) edits.remove(line.id);
   else if (latest) update(line.id, { version: line.version, base: { ...latest.base, ...sent.changes } });
   emit("saved", line);
 }
@@ -103,6 +107,7 @@ function noticeOf([id, edit]) {
 }
 
 function described(name, value) {
+  if (name === "takes") return `take ${Object.values(value ?? { first: 1 }).join(", ")}`;
   return name === "text" ? value : `${name} ${value ?? "not set"}`;
 }
 
@@ -110,6 +115,9 @@ on("outbox", () => {
   const all = edits.names().map((id) => [id, edits.get(id)]);
   const stuck = all.filter(([, edit]) => edit.theirs || edit.refusal);
   redraw(byId("conflicts"), stuck, () => stuck.map(noticeOf));
-  byId("save-state").textContent = all.length ? `${all.length} not saved yet, and kept in this browser` : "All edits saved";
-  byId("save-state").classList.toggle("unsaved", all.length > 0);
+  const isUnsaved = isDelayed && all.length > 0;
+  const text = isUnsaved ? `${all.length} not saved yet, and kept in this browser` : all.length ? "Saving…" : "All edits saved";
+  if (isUnsaved && byId("save-state").textContent !== text) announce(text);
+  byId("save-state").textContent = text;
+  byId("save-state").classList.toggle("unsaved", isUnsaved);
 });

@@ -27,11 +27,12 @@ function whyNothingToRender() {
   return project.options.chapters ? "The chosen chapters are up to date" : "Up to date";
 }
 
-function jobState(job) {
+function jobState(job, isCurrent) {
   const page = `/admin/jobs/${job.id}`;
   const { fraction, eta_seconds: eta } = job.progress;
   if (job.status === "succeeded") {
-    return [element("a.button", { href: page }, "Files"), element("a.button", { href: `/v1/jobs/${job.id}/zip` }, "Download")];
+    const download = { href: `/v1/jobs/${job.id}/zip`, title: !isCurrent && "The last render, without the changes since" };
+    return [element("a.button", { href: page }, "Files"), element(isCurrent ? "a.button.primary" : "a.button", download, "Download")];
   }
   if (job.ended_at) return element(`a.badge.${job.status}`, { href: page }, `The last render ${job.status === "failed" ? "failed" : "was cancelled"}`);
   const progress = `Rendering ${Math.floor(100 * fraction)}%${eta ? `, ${duration(eta)} left` : ""}`;
@@ -49,7 +50,7 @@ function draw() {
   byId("book-title").textContent = project.title;
   renderButton.textContent = isStarting ? "Starting…" : (label ?? whyNothingToRender());
   renderButton.disabled = isStarting || !label;
-  redraw(byId("job-state"), job, () => job && jobState(job));
+  redraw(byId("job-state"), [job, label], () => job && jobState(job, !label));
   byId("job-error").hidden = !job?.error;
   redraw(byId("job-error"), job?.error, () => job?.error && errorText(job.error.message, job.error.errors));
   for (const part of document.querySelectorAll("#sidebar, .transport")) part.inert = !project.line_count;

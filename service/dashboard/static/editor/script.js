@@ -1,6 +1,8 @@
 // Loads the open page of the script, and moves the cursor through the book.
 
 import { byId } from "../dom.js";
+import { announce } from "./drawing.js";
+import { plainText } from "./markup.js";
 import { pendingChanges } from "./outbox.js";
 import { call, currentLine, emit, lineById, on, remembered, state } from "./state.js";
 
@@ -81,6 +83,15 @@ export async function openChapter(chapter, offset = 0, how = {}) {
   return true;
 }
 
+// A line's number counts from 1 within its chapter.
+export const numberOf = (line) => state.offset + state.lines.indexOf(line) + 1;
+
+export async function goToNumber(number) {
+  const offset = PAGE_LINES * Math.floor((number - 1) / PAGE_LINES);
+  if (offset !== state.offset && !(await open({ chapter: state.chapterId, offset }))) return;
+  moveTo((state.lines[number - 1 - offset] ?? state.lines.at(-1))?.id);
+}
+
 export async function turnChapter(step, how = { focus: true }) {
   const chapter = state.chapters[state.chapters.findIndex(({ id }) => id === state.chapterId) + step];
   if (!chapter) return false;
@@ -103,7 +114,11 @@ export async function stepLine(step) {
 
 export async function stepSentence(step) {
   const { id, sentence } = state.cursor;
-  if (currentLine()?.sentences[sentence + step]) return moveTo(id, sentence + step);
+  const next = currentLine()?.sentences[sentence + step];
+  if (next) {
+    announce(plainText(next.text)); // The focus stays on the line, so nothing else would be read out.
+    return moveTo(id, sentence + step);
+  }
   await stepLine(step);
   if (step < 0 && state.cursor.id !== id) moveTo(state.cursor.id, Math.max(0, currentLine().sentences.length - 1));
 }

@@ -3,9 +3,10 @@
 import { byId, element, fill } from "../dom.js";
 import { counted } from "../wording.js";
 import { button, reporting } from "./drawing.js";
+import { plainText } from "./markup.js";
 import { closeDrawer } from "./panels.js";
-import { goToLine } from "./script.js";
-import { call, chapterTitle, state } from "./state.js";
+import { goToLine, moveTo } from "./script.js";
+import { call, chapterTitle, lineById, state } from "./state.js";
 
 const TYPING_MS = 250;
 const box = byId("search-text");
@@ -13,14 +14,20 @@ const box = byId("search-text");
 let latestRequest = 0;
 let timer;
 
+async function visit(id, match) {
+  await goToLine(id);
+  const sentence = lineById(id)?.sentences.findIndex(({ text }) => plainText(text).includes(match));
+  if (sentence > 0) moveTo(id, sentence);
+  closeDrawer();
+}
+
 function matchItem({ line, chapter_id: chapterId, before, match, after }, index, all) {
   const chapter = chapterId !== all[index - 1]?.chapter_id && state.chapters.find(({ id }) => id === chapterId);
-  const visit = () => goToLine(line).then(closeDrawer);
   return element(
     "li",
     {},
     chapter && element("h3.list-heading", { dir: "auto" }, chapterTitle(chapter)),
-    element("button.entry", { type: "button", onclick: reporting(visit) }, element("span", { dir: "auto" }, before, element("mark", {}, match), after)),
+    element("button.entry", { type: "button", onclick: reporting(() => visit(line, match)) }, element("span", { dir: "auto" }, before, element("mark", {}, match), after)),
   );
 }
 
@@ -43,4 +50,10 @@ box.addEventListener("input", () => {
   timer = setTimeout(reporting(search), TYPING_MS);
 });
 
-box.addEventListener("keydown", ({ key }) => key === "Enter" && byId("search-list").querySelector(".entry")?.click());
+async function goToFirstMatch() {
+  clearTimeout(timer);
+  await search();
+  byId("search-list").querySelector(".entry")?.click();
+}
+
+box.addEventListener("keydown", ({ key }) => key === "Enter" && reporting(goToFirstMatch)());

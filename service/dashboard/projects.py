@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from rhapsode_schema.details import BOOK_DETAILS
 from service.api import projects, voices
 from service.api.context import CallerParam, ProjectId
 from service.api.job_responses import present
@@ -35,5 +36,6 @@ def editor_page(request: Request, project_id: ProjectId, caller: CallerParam) ->
         "editor.html",
         project=projects.get_project(project_id, caller),
         settings=project_settings(),
+        details=BOOK_DETAILS,
         voices=voices.list_all(caller),
     )

@@ -90,7 +90,7 @@ def test_every_kind_of_edit_can_be_undone(editor, project):
     press(page, "Split")
     saves(project, "The lamps were lit.", "We met Aoibh there.")
     expect(page.get_by_label("What is said")).to_have_value("We met Aoibh there.")
-    press(page, "Merge with next")
+    press(page, "Merge")
     expect(page.get_by_label("What is said")).to_have_value("We met Aoibh there. Who is there?")
     for label, value in (("Speaker", "Cy"), ("Speed", "1.5"), ("Pause after", "2")):
         page.locator("#inspector").get_by_label(label).fill(value)
@@ -199,7 +199,13 @@ def test_the_cast_is_auditioned_and_merged_and_any_text_is_found(editor, project
     page = editor
     page.get_by_role("tab", name="Cast").click()
     expect(page.locator("#cast-list strong")).to_have_text(["Narration", "Ann", MARKUP])
+    expect(page.locator("#job-attention")).to_contain_text("No voice is cast for 'Ann', ")
+    press(page, "Dismiss")
+    expect(page.locator("#job-attention")).to_be_empty()
     press(page, "Ann 2 lines")
+    page.locator("#character-voice").fill("nobody")
+    press(page, "Audition")
+    expect(page.get_by_role("dialog").locator("#toast")).to_contain_text("nobody")
     page.locator("#character-voice").fill("high")
     press(page, "Audition")
     until(lambda: tone.spoken.count("Ask for Aoibh again.") == 2)
@@ -229,6 +235,17 @@ def test_undoing_a_confirmation_makes_the_speaker_doubtful_again(page, service):
     until(lambda: not project.get("/checks", kind="speaker")["data"])
     press(page, "Undo")
     until(lambda: project.get("/checks", kind="speaker")["data"] == [check])
+
+
+def test_a_failed_line_is_found_and_its_notice_goes_once_it_is_skipped(page, service):
+    project = Edited(service, "chapter,text\nOne,Fine.\nTwo,MUTE here.\n")
+    service.finish_everything()
+    page.goto(f"/admin/projects/{project.id}")
+    expect(page.locator("#job-error")).to_contain_text("1 line failed")
+    press(page, "Show")
+    expect(line(page, "MUTE")).to_be_focused()
+    page.keyboard.press("x")
+    expect(page.locator("#job-error")).to_be_hidden()
 
 
 def test_a_manuscript_that_cannot_be_read_is_replaced_in_the_settings(page, service):

@@ -3,7 +3,7 @@
 import { toast } from "../actions.js";
 import { byId, element, fill } from "../dom.js";
 import { counted } from "../wording.js";
-import { button, colourOf, isNarration, onClick, onSubmit, redraw, reporting } from "./drawing.js";
+import { button, colourOf, isNarration, onClick, onSubmit, redraw, reporting, showDialog } from "./drawing.js";
 import { done } from "./edits.js";
 import { plainText } from "./markup.js";
 import { stop, tryOut } from "./player.js";
@@ -11,6 +11,7 @@ import { call, on, state } from "./state.js";
 
 const dialog = byId("character-dialog");
 const { name: nameBox, voice: voiceBox } = byId("character-form").elements;
+const voiceList = byId("character-voices");
 const nameOf = ({ speaker }) => speaker ?? "Narration";
 
 let character;
@@ -48,7 +49,7 @@ async function openCharacter(chosen) {
   byId("character-own-voices").textContent = `In ${counted(chosen.own_voice_line_count, "line")}, the line's own voice wins over this one.`;
   describeChange();
   drawVoices();
-  dialog.showModal();
+  showDialog(dialog);
   const { uploaded_voices: own, stock_voices: stock } = await call("GET", "/v1/audio/voices");
   voices = [...own.filter(({ status }) => status !== "failed").map(({ name }) => ({ name, model: "Your voice" })), ...stock];
   drawVoices();
@@ -64,26 +65,14 @@ function drawVoices() {
     isSearch ? voice.name.toLowerCase().includes(typed) : !familyOf(own) || !voice.language || familyOf(voice) === familyOf(own);
   // Those of the same engine come first, since they sound most alike and need no other model.
   const shown = voices.filter(isShown).toSorted((one, other) => (other.model === own?.model) - (one.model === own?.model));
-  redraw(byId("character-voices"), [shown, typed, character], () => shown.map(voiceItem));
+  fill(voiceList, shown.map(voiceOption));
+  voiceList.value = voiceBox.value.trim() || character.voice;
 }
 
-function voiceItem({ name, model }) {
+function voiceOption({ name, model }) {
   const speakers = state.cast.filter(({ voice }) => voice === name).map(nameOf);
-  const choose = () => {
-    voiceBox.value = name;
-    drawVoices();
-    return audition();
-  };
-  const isChosen = name === (voiceBox.value.trim() || character.voice);
-  return element(
-    "li",
-    {},
-    element(
-      "button.entry",
-      { type: "button", "data-key": name, "aria-current": isChosen && "true", onclick: reporting(choose) },
-      element("span.item", {}, element("span.grow-name", {}, name), element("span.muted", { dir: "auto" }, speakers.slice(0, 2).join(", ") || model)),
-    ),
-  );
+  const users = speakers.length > 2 ? counted(speakers.length, "speaker") : speakers.join(" and ");
+  return element("option", { value: name }, `${name} · ${users ? `used by ${users}` : model}`);
 }
 
 function audition() {
@@ -123,5 +112,6 @@ onSubmit("character-form", async () => {
 nameBox.addEventListener("input", describeChange);
 dialog.addEventListener("close", stop);
 voiceBox.addEventListener("input", drawVoices);
+voiceList.addEventListener("change", () => (voiceBox.value = voiceList.value));
 onClick("audition-voice", audition);
 on("cast", draw);

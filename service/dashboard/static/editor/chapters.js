@@ -2,7 +2,7 @@
 
 import { byId, element } from "../dom.js";
 import { counted } from "../wording.js";
-import { button, onSubmit, redraw, reporting, shownDate } from "./drawing.js";
+import { button, onSubmit, redraw, reporting, showDialog, shownDate } from "./drawing.js";
 import { done } from "./edits.js";
 import { closeDrawer } from "./panels.js";
 import { openChapter } from "./script.js";
@@ -83,7 +83,7 @@ function askToSignOff(chapter) {
   byId("sign-off-open").hidden = !chapter.check_count;
   byId("sign-off-open").textContent = `This chapter still has ${counted(chapter.check_count, "item")} to check.`;
   nameBox.value = preferences.get("name") ?? "";
-  dialog.showModal();
+  showDialog(dialog);
 }
 
 async function reopen(chapter) {

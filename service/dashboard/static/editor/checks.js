@@ -25,12 +25,12 @@ const KINDS = {
 
 const filter = byId("check-kind");
 const shownChecks = () => state.checks.filter(({ kind }) => !filter.value || kind === filter.value);
-const badge = (kind) => element(`span.badge.${kind}`, {}, KINDS[kind]);
+const badge = (kind) => element("span.badge", { "data-kind": kind }, KINDS[kind]);
 const compare = ([chapter, position], other) => chapter - other[0] || position - other[1];
 
 let listed = LISTED_AT_ONCE;
 
-async function visit(check) {
+export async function visit(check) {
   if (check.line) await goToLine(check.line, (check.sentence ?? 1) - 1);
   announce(`${KINDS[check.kind]}. ${check.message}`);
   closeDrawer();
@@ -108,8 +108,8 @@ function drawLineChecks() {
     checks.map((check) => {
       const rendered = check.kind === "flagged" && sentences[check.sentence - 1]?.rendered;
       return element(
-        `li.check.${check.kind}`,
-        {},
+        "li.check",
+        { "data-kind": check.kind },
         badge(check.kind),
         element("p", {}, withoutFlags(check.message)),
         rendered?.heard && element("p", { dir: "auto" }, element("span.muted", {}, "Heard: "), heardWords(rendered)),

@@ -1,6 +1,6 @@
-// Has what the editor's panels share: redrawing a list, buttons, and announcements.
+// Has what the editor's panels share: redrawing a list, buttons, dialogs and announcements.
 
-import { toastError } from "../actions.js";
+import { toast, toastError } from "../actions.js";
 import { byId, element, fill } from "../dom.js";
 import { remembered } from "./state.js";
 
@@ -47,6 +47,14 @@ export function onSubmit(id, action) {
     event.preventDefault();
     reporting(action)(event);
   });
+}
+
+// All that is outside a modal dialog is dimmed and hidden from screen readers, so errors move in.
+export function showDialog(dialog) {
+  toast("");
+  dialog.append(byId("toast"));
+  dialog.addEventListener("close", () => document.body.append(byId("toast")), { once: true });
+  dialog.showModal();
 }
 
 // This tells a screen reader of something that others can see.

@@ -2,7 +2,7 @@
 
 import { byId, element, fill } from "../dom.js";
 import { settleFirstCheck, stepCheck } from "./checks.js";
-import { onClick, reporting } from "./drawing.js";
+import { onClick, reporting, showDialog } from "./drawing.js";
 import { undo } from "./edits.js";
 import { hearLine, toggleSkipped } from "./inspector.js";
 import { closeDrawer, showPanel } from "./panels.js";
@@ -13,7 +13,7 @@ import { currentLine, preferences } from "./state.js";
 import { anotherTake } from "./takes.js";
 
 const focus = (id) => () => byId(id).focus();
-const showHelp = () => byId("keys-dialog").showModal();
+const showHelp = () => showDialog(byId("keys-dialog"));
 const lettersSwitch = byId("letter-keys");
 
 function search() {

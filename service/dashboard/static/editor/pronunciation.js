@@ -3,7 +3,7 @@
 import { toast } from "../actions.js";
 import { byId, element, fill } from "../dom.js";
 import { counted } from "../wording.js";
-import { button, onClick, reporting } from "./drawing.js";
+import { button, onClick, reporting, showDialog } from "./drawing.js";
 import { changeLine, done } from "./edits.js";
 import { saveText } from "./inspector.js";
 import { withFix, wordsOf } from "./markup.js";
@@ -50,7 +50,7 @@ export async function openPronunciation(wanted) {
   const { word, occurrence = 0 } = wanted ?? (selected?.id === line.id ? selected : { word: doubt });
   const found = (!wanted && inBox !== null && words.find(({ end }) => end > inBox)) || words.filter((each) => each.word === word)[occurrence];
   fill(wordControl, words.map((each) => element("option", { selected: each === found }, each.word)));
-  dialog.showModal();
+  showDialog(dialog);
   (found ? respellingBox : wordControl).focus();
   const [lexicons] = await Promise.all([everyPage("/v1/lexicons"), describeWord()]);
   fill(byId("lexicon-names"), lexicons.map(({ name }) => element("option", { value: name })));

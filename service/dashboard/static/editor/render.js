@@ -2,11 +2,14 @@
 
 import { request } from "../api.js";
 import { byId, element } from "../dom.js";
-import { counted, duration, errorText } from "../wording.js";
-import { onClick, redraw } from "./drawing.js";
+import { counted, duration, errorText, withoutFlags } from "../wording.js";
+import { visit } from "./checks.js";
+import { button, onClick, redraw } from "./drawing.js";
 import { saveText } from "./inspector.js";
 import { sendEdits } from "./outbox.js";
-import { emit, on, projectUrl, state } from "./state.js";
+import { call, emit, on, projectUrl, state } from "./state.js";
+
+const LISTED_AS_CHECKS = ["failed", "flagged_line", "doubtful_speaker", "edit_conflict"];
 
 const renderButton = byId("render");
 
@@ -16,15 +19,13 @@ function whatToRender() {
   const { project, overview, job } = state;
   if (!project.line_count) return job && !job.ended_at ? null : "Try again";
   if (overview?.is_complete && overview.changed_lines) return `Render ${counted(overview.changed_lines, "changed line")}`;
-  if (overview?.needs_render ?? project.changed) return "Render the changes";
-  return !job || ["failed", "cancelled"].includes(job.status) ? "Render again" : null;
+  if (!project.changed && (!job || ["failed", "cancelled"].includes(job.status))) return "Render again";
+  return (overview?.needs_render ?? project.changed) ? "Render the changes" : null;
 }
 
 function whyNothingToRender() {
-  const { project, overview, job } = state;
-  if (!overview?.is_complete) return "Reading the book…";
-  if (!job.ended_at) return "Nothing else to render";
-  return project.options.chapters ? "The chosen chapters are up to date" : "Up to date";
+  if (!state.overview?.is_complete) return "Reading the book…";
+  return state.project.options.chapters ? "Chosen chapters up to date" : "Up to date";
 }
 
 function jobState(job, isCurrent) {
@@ -44,15 +45,36 @@ function jobState(job, isCurrent) {
   );
 }
 
+// A job names a failed line by its row, which the editor does not show. The list to check has it.
+function drawFailure(error) {
+  const isOfLines = error?.code === "render_failed" && error.errors.length > 0;
+  const failed = isOfLines ? state.checks.filter(({ kind }) => kind === "failed") : [];
+  const count = new Set(failed.map(({ line }) => line)).size;
+  const isFixed = isOfLines && !count && state.overview?.needs_render;
+  byId("job-error").hidden = !error || isFixed;
+  redraw(byId("job-error"), [error, failed], () =>
+    count
+      ? [element("p", {}, `${counted(count, "line")} failed in the last render. Edit or skip ${count > 1 ? "them" : "it"}, or render again.`), button("Show", () => visit(failed[0]))]
+      : error && errorText(error.message, isOfLines ? [] : error.errors),
+  );
+}
+
+function reasonNotice({ code, message }) {
+  const dismiss = () => call("DELETE", `/v1/jobs/${state.job.id}/attention/${code}`).then(() => emit("edited"));
+  return element("div.notice.warn.justified", {}, element("p", {}, withoutFlags(message)), button("Dismiss", dismiss));
+}
+
 function draw() {
   const { project, job } = state;
   const label = whatToRender();
   byId("book-title").textContent = project.title;
   renderButton.textContent = isStarting ? "Starting…" : (label ?? whyNothingToRender());
   renderButton.disabled = isStarting || !label;
+  renderButton.hidden = !label && !job.ended_at;
   redraw(byId("job-state"), [job, label], () => job && jobState(job, !label));
-  byId("job-error").hidden = !job?.error;
-  redraw(byId("job-error"), job?.error, () => job?.error && errorText(job.error.message, job.error.errors));
+  drawFailure(job?.error);
+  const reasons = job?.attention.filter(({ code }) => !LISTED_AS_CHECKS.includes(code)) ?? [];
+  redraw(byId("job-attention"), [job?.id, reasons], () => reasons.map(reasonNotice));
   for (const part of document.querySelectorAll("#sidebar, .transport")) part.inert = !project.line_count;
 }
 
@@ -75,4 +97,4 @@ export async function render() {
 }
 
 onClick("render", render);
-on("project chapters", draw);
+on("project chapters checks", draw);

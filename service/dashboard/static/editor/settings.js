@@ -4,7 +4,7 @@ import { toast } from "../actions.js";
 import { request } from "../api.js";
 import { byId } from "../dom.js";
 import { counted, errorText } from "../wording.js";
-import { onClick } from "./drawing.js";
+import { onClick, showDialog } from "./drawing.js";
 import { call, emit, projectUrl, state } from "./state.js";
 
 const dialog = byId("settings-dialog");
@@ -28,7 +28,7 @@ function open() {
   }
   opened = new Map(controls.map((control) => [control, valueOf(control)]));
   byId("settings-error").hidden = true;
-  dialog.showModal();
+  showDialog(dialog);
 }
 
 async function save() {

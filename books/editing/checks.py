@@ -8,7 +8,6 @@ from typing import Any
 from books.editing.renders import Render
 from books.editing.surveys import SurveyedBook, SurveyedLine, excerpt_of
 from books.editing.text import plain_text
-from books.formatting import counted
 from books.report import show_segment
 from models.keys import digest
 from rhapsode_schema.editing import CHECK_KINDS, Check
@@ -54,9 +53,8 @@ def _findings(book: SurveyedBook) -> Iterator[Check]:
             if kind == "name":
                 if not (count := times.pop(word, 0)):
                     continue
-                message = (
-                    f"The voice has to guess at “{word}”, which comes {counted(count, 'time')}."
-                )
+                often = f", which comes {count:,} times" if count > 1 else ""
+                message = f"The voice has to guess at “{word}”{often}."
             yield Check(
                 id=_check_id(kind, identity),
                 kind=kind,

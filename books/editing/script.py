@@ -36,6 +36,8 @@ from store.cache.audio import find_take
 from store.database import Database
 from store.editing.annotations import StoredNote, list_notes
 from store.editing.pages import lines_at
+from store.editing.renders import UsedTake
+from store.jobs.timings import Place, places_in
 from store.projects.records import StoredChapter, StoredLine
 from store.proofing.results import numbered_segments
 from store.stages.streams import drop_damaged_takes
@@ -89,11 +91,7 @@ def script_page(context: Context, owner: str, uploads: Uploads, excerpt: Excerpt
     keys = [[first_take_key(owner, segment) for segment in plan.segments] for plan in plans]
     render = Render(db, owner, chapter.job_id, {key for own in keys for key in own})
     used = [[render.find(k, line.row) for k in own] for line, own in zip(lines, keys, strict=True)]
-    positions = {take.position for own in used for take in own if take}
-    rendered = {
-        segment.position: show_segment(number, segment)
-        for number, segment in numbered_segments(db, chapter.job_id or "", positions)
-    }
+    rendered = _as_reported(db, chapter.job_id or "", [t for own in used for t in own if t])
     notes = defaultdict(list)
     for note in list_notes(db, excerpt.opened.project.id):
         notes[note.line_id].append(show_note(note))
@@ -148,6 +146,16 @@ def show_note(note: StoredNote) -> LineNote:
     return LineNote(
         id=note.id, line=note.line_id, text=note.text, by=note.author, at=note.created_at
     )
+
+
+def _as_reported(db: Database, job_id: str, takes: Sequence[UsedTake]) -> dict[int, ReportSegment]:
+    places: dict[int, Place] = {}
+    for chapter in {take.chapter for take in takes}:
+        places |= places_in(db, job_id, chapter)
+    return {
+        segment.position: show_segment(number, segment, places.get(segment.position))
+        for number, segment in numbered_segments(db, job_id, {take.position for take in takes})
+    }
 
 
 def _enough(lines: Sequence[StoredLine]) -> Sequence[StoredLine]:

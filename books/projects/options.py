@@ -86,7 +86,9 @@ def save_options(writer: ProjectWriter, spec: BookSpec, uploads: Uploads) -> Non
     changed = changed_options(spec)
     options = {name: value for name, value in writer.options.items() if name not in changed}
     options |= {name: value for name, value in kept_options(spec).items() if name in changed}
-    blobs = uploads.store(BookSpec.model_validate(options), only_lost=True)
+    # They are saved as a render will read them, or no render would ever count as having them.
+    parsed = BookSpec.model_validate(options)
+    options, blobs = kept_options(parsed), uploads.store(parsed, only_lost=True)
     if options != writer.options:
         writer.set_options(options, blobs)
 

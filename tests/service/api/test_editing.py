@@ -47,7 +47,7 @@ def post(project, part, method="POST", **fields):
 
 
 @on_every_database
-def test_the_script_has_each_sentence_with_the_take_of_its_last_render(project):
+def test_the_script_has_each_sentence_with_the_take_of_its_last_render(project, service):
     project.change("The lamps", text="The lamps were out. We met Aoibh there.")
     page = project.get("/script", chapter=1)
     first, second, _ = page["data"]
@@ -55,6 +55,10 @@ def test_the_script_has_each_sentence_with_the_take_of_its_last_render(project):
         ("The lamps were out. ", False),
         ("We met Aoibh there.", True),
     ]
+    [reported] = service.http.get(f"/v1/jobs/{project.first_job}/report").json()["rows"][1][
+        "segments"
+    ]
+    assert second["sentences"][0]["rendered"] == reported
     assert (first["changed"], second["changed"], second["spoken_by"]) == (True, False, "high")
     alone = project.get("/script", line=second["id"], limit=1)
     assert (alone["offset"], alone["total"], alone["data"]) == (1, 3, [second])
@@ -208,6 +212,8 @@ def test_a_word_is_fixed_in_the_book_or_in_a_stored_lexicon(project, service):
     )
     assert spoken() == "Ask for Neev again."
     assert states(project) == [("changed", 1), ("changed", 1), ("ready", 0)]
+    project.render()
+    assert not project.get("/overview")["needs_render"]
 
     for respelling in ("Neeve", "Nee-iv"):
         post(
@@ -217,7 +223,7 @@ def test_a_word_is_fixed_in_the_book_or_in_a_stored_lexicon(project, service):
     assert project.get("/pronunciation", word="Aoibh", line=line)["fix"]["lexicon"] == "Series"
     removed = post(project, "/pronunciation", "PUT", word="Aoibh", lexicon="Series")
     assert removed["previous"]["respelling"] == "Nee-iv"
-    assert states(project) == [("ready", 0)] * 3
+    assert spoken() == "Ask for Aoibh again."
     wrong = service.http.put(f"{project.path}/pronunciation", json={"word": "a", "ipa": "1"})
     assert "is not IPA" in wrong.json()["error"]["message"]
 

@@ -1,10 +1,12 @@
 """The editor in Chromium, signed in with an ordinary key."""
 
+from itertools import product
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import assert_fits_a_phone, button, press, sign_in, upload
-from tests.support.harness import working
+from tests.support.harness import book_of, working
 from tests.support.projects import Edited
 from tests.support.waiting import until
 
@@ -235,6 +237,19 @@ def test_undoing_a_confirmation_makes_the_speaker_doubtful_again(page, service):
     until(lambda: not project.get("/checks", kind="speaker")["data"])
     press(page, "Undo")
     until(lambda: project.get("/checks", kind="speaker")["data"] == [check])
+
+
+def test_a_long_chapter_and_a_long_list_to_check_are_shown_a_page_at_a_time(page, service):
+    names = ["Aoibh" + "".join(letters) for letters in product("bcdfgh", repeat=3)]
+    project = Edited(service, book_of(*(f"We met {name}." for name in names)), language="en")
+    page.goto(f"/admin/projects/{project.id}?panel=checks")
+    press(page, "116 more")
+    expect(button(page, names[100])).to_be_focused()
+    page.keyboard.press("p")
+    expect(line(page, names[-1])).to_be_focused()
+    expect(page.locator("#check-list strong")).to_have_text(names[200:])
+    page.get_by_label("Place in the chapter").fill("2")
+    expect(page.locator(".lit")).to_contain_text(names[1])
 
 
 def test_a_failed_line_is_found_and_its_notice_goes_once_it_is_skipped(page, service):

@@ -27,7 +27,7 @@ let signing;
 
 function stateOf({ state: name = "unknown", sign_off: signOff, changed_lines: changed, is_included: isIncluded }) {
   const [label, tone] = STATES[name];
-  if (name === "unrendered" && !isIncluded) return { label: "Left out in Settings", tone };
+  if (isIncluded === false && name !== "signed_off") return { label: "Left out in Settings", tone: "" };
   const isReopened = signOff && !["signed_off", "unknown", "unrendered"].includes(name);
   const own = name === "changed" && changed ? `${counted(changed, "line")} changed` : label;
   return { label: isReopened ? `Reopened · ${own.toLowerCase()}` : own, tone };
@@ -65,7 +65,7 @@ function chapterBar(chapter) {
   return [
     element("h2", { dir: "auto" }, chapterTitle(chapter)),
     label && element(`span.badge${tone && `.${tone}`}`, {}, label),
-    chapter.is_included === false && chapter.state !== "unrendered" && element("span.badge", {}, "Left out in Settings"),
+    !chapter.is_included && isSigned && element("span.badge", {}, "Left out in Settings"),
     element("span.muted.signature", {}, signOff && `${isSigned ? "By" : "It was signed off by"} ${signOff.by}, ${shownDate(signOff.at)}`),
     isSigned
       ? button("Reopen", () => reopen(chapter), { "data-key": "sign-off" })

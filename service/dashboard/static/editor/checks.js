@@ -28,7 +28,8 @@ const shownChecks = () => state.checks.filter(({ kind }) => !filter.value || kin
 const badge = (kind) => element("span.badge", { "data-kind": kind }, KINDS[kind]);
 const compare = ([chapter, position], other) => chapter - other[0] || position - other[1];
 
-let listed = LISTED_AT_ONCE;
+// A long book has thousands of items, so the list shows one page of them, which begins here.
+let first = 0;
 
 export async function visit(check) {
   if (check.line) await goToLine(check.line, (check.sentence ?? 1) - 1);
@@ -143,30 +144,42 @@ function checkItem(check, index, checks) {
 function drawList() {
   const checks = shownChecks();
   const counts = Map.groupBy(state.checks, ({ kind }) => kind);
-  const current = checks.findIndex(({ line }) => line === state.cursor.id);
-  listed = Math.max(listed, LISTED_AT_ONCE * Math.ceil((current + 1) / LISTED_AT_ONCE));
+  if (first >= checks.length) first = 0;
   byId("check-count").textContent = state.checks.length ? state.checks.length.toLocaleString() : "";
   for (const option of filter.options) {
     const count = option.value ? (counts.get(option.value)?.length ?? 0) : state.checks.length;
     option.textContent = `${KINDS[option.value] ?? "Everything"} (${count.toLocaleString()})`;
   }
   if (byId("panel-checks").hidden) return;
-  const showMore = () => {
-    listed += LISTED_AT_ONCE;
-    drawList();
-  };
+  const listed = checks.slice(first, first + LISTED_AT_ONCE);
+  const later = checks.length - first - listed.length;
+  const current = listed.findIndex(({ line }) => line === state.cursor.id);
   const isComplete = state.overview?.is_complete;
-  redraw(byId("check-list"), [checks.slice(0, listed), checks.length, current, isComplete], () => [
-    checks.slice(0, listed).map(checkItem),
-    checks.length > listed && element("li.rest", {}, button(`Show more of the ${checks.length.toLocaleString()}`, showMore)),
+  redraw(byId("check-list"), [listed, first, later, current, isComplete], () => [
+    first > 0 && element("li.rest", {}, button(`${first.toLocaleString()} earlier`, () => turnList(-1))),
+    listed.map(checkItem),
+    later > 0 && element("li.rest", {}, button(`${later.toLocaleString()} more`, () => turnList(1))),
     !isComplete && element("li.rest", {}, "The book is still being read…"),
     isComplete && !checks.length && element("li.empty", {}, element("h3", {}, "Nothing to check"), element("p", {}, "Flagged takes, failed lines, doubts and notes appear here.")),
   ]);
+}
+
+function turnList(step) {
+  first += step * LISTED_AT_ONCE;
+  drawList();
+  [...byId("check-list").querySelectorAll(".entry")].at(step > 0 ? 0 : -1).focus();
+}
+
+function followCursor({ isPlayback }) {
+  const current = shownChecks().findIndex(({ line }) => line === state.cursor.id);
+  if (current >= 0 && !isPlayback) first = current - (current % LISTED_AT_ONCE);
+  drawList();
+  if (!isPlayback) byId("check-list").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
 }
 
 filter.append(...["", ...Object.keys(KINDS)].map((value) => element("option", { value })));
 filter.addEventListener("change", drawList);
 onClick("next-check", () => stepCheck(1));
 on("checks cursor lines", drawLineChecks);
-on("checks cursor panel", drawList);
-on("cursor", ({ isPlayback }) => isPlayback || byId("check-list").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" }));
+on("checks panel", drawList);
+on("cursor", followCursor);

@@ -116,7 +116,7 @@ on("outbox", () => {
   const stuck = all.filter(([, edit]) => edit.theirs || edit.refusal);
   redraw(byId("conflicts"), stuck, () => stuck.map(noticeOf));
   const isUnsaved = isDelayed && all.length > 0;
-  const text = isUnsaved ? `${all.length} not saved yet, but kept here` : all.length ? "Saving…" : "All edits saved";
+  const text = isUnsaved ? `${all.length} not saved yet` : all.length ? "Saving…" : "All edits saved";
   if (isUnsaved && byId("save-state").textContent !== text) announce(text);
   byId("save-state").textContent = text;
   byId("save-state").classList.toggle("unsaved", isUnsaved);

@@ -26,6 +26,7 @@ function draw() {
   shownId = line?.id;
   byId("line-panel").hidden = !line;
   if (!line) return;
+  if (!isSameLine) byId("inspector").scrollTo(0, 0);
   const draft = drafts.get(line.id);
   const text = draft?.text ?? line.text;
   if (textBox.value !== text) textBox.value = text;

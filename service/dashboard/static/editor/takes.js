@@ -28,6 +28,7 @@ export function anotherTake() {
   if (!currentSentence()) throw new Error("This line is not spoken as it stands, so it has no takes.");
   asked.set(currentSentence().id, takeCount() + 1);
   draw();
+  byId("takes").scrollIntoView({ block: "nearest" });
   return hear(takeCount());
 }
 

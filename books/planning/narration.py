@@ -104,8 +104,8 @@ class Narrator:
             more = self._whole.close_guesses - len(listed)
             self._diagnostics.warn(
                 f"Check these close guesses between a word's readings: "
-                f"{', '.join(listed)}{f' and {more:,} more' * bool(more)}. A dry run "
-                "lists the other readings. Type one as in [read](/ɹɛd/)."
+                f"{', '.join(listed)}{f' and {more:,} more' * bool(more)}. The editor and "
+                "a dry run list the other readings. Type one as in [read](/ɹɛd/)."
             )
 
     def _cast(self, line: Line) -> ResolvedVoice | None:

@@ -34,6 +34,7 @@ _SCRIPTS = {
     "TIBETAN": "bo dz",
 }
 _BEYOND_LATIN = re.compile(r"[^\W\d_\x00-\u036f]+")
+_LETTER_KINDS = ("Lu", "Ll", "Lo")
 
 # Common words that few other languages have. A dictionary would not do: it has their words too.
 _ENGLISH = (
@@ -70,6 +71,14 @@ def foreign_scripts(text: str, language: str) -> set[str]:
         for script in scripts & _SCRIPTS.keys()
         if family(language) not in _SCRIPTS[script].split()
     }
+
+
+def rare_scripts(text: str) -> set[str]:
+    """Return the scripts in the text that belong to none of the listed languages, such as Runic."""
+    # Normalising turns styled and full-width letters into plain ones.
+    runs = _BEYOND_LATIN.findall(unicodedata.normalize("NFKC", text))
+    letters = {each for run in runs for each in run if unicodedata.category(each) in _LETTER_KINDS}
+    return {each.title() for each in set(map(_script, letters)) - {"", "LATIN", *_SCRIPTS}}
 
 
 @lru_cache(maxsize=4096)

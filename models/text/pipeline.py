@@ -12,7 +12,7 @@ from models.text.english.sounds import mark_sounds
 from models.text.heteronyms.guesses import Guess
 from models.text.hyphens import dehyphenate
 from models.text.inline_ipa import INLINE_IPA, parse_ipa, with_ipa, with_possessive
-from models.text.languages import family, foreign_scripts, looks_english
+from models.text.languages import family, foreign_scripts, looks_english, rare_scripts
 from models.text.lexicon import Lexicon
 from models.text.marking import Marker
 from models.text.multilingual import normaliser_for
@@ -190,7 +190,10 @@ class TextPipeline:
             normaliser.normalise(tracked)
         if removed := typography.remove_symbols(tracked):
             self.warn(f"left out, since no voice can say it: {typography.describe(removed)}.")
-        for script in sorted(foreign_scripts(tracked.text, self.language) if self.language else ()):
+        if not self.language:
+            return
+        scripts = foreign_scripts(tracked.text, self.language) | rare_scripts(tracked.text)
+        for script in sorted(scripts):
             self.warn(
                 f"a voice for {self.language} cannot speak {script} letters, and may only name "
                 "them. Give these rows a voice of their language, or a respelling in the lexicon."

@@ -117,6 +117,8 @@ def test_letters_that_the_voice_cannot_speak_are_reported_and_kept():
     assert spoken == ["He wrote Привет there."]
     assert "cannot speak Cyrillic" in warning
     assert read("Он написал hello.", "ru")[1] == read("雨が降る。", "ja")[1] == []
+    assert "cannot speak Runic" in read("It read ᚠᚢᚦ there.")[1][0]
+    assert read("Nguyễn’s ﬁne Hawaiʻi was 𝐛𝐨𝐥𝐝.")[1] == []
 
 
 def test_an_engines_own_tags_are_untouched_and_never_cut():

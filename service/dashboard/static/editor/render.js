@@ -39,7 +39,7 @@ function jobState(job, isCurrent) {
   const progress = `Rendering ${Math.floor(100 * fraction)}%${eta ? `, ${duration(eta)} left` : ""}`;
   return element(
     "a.rendering",
-    { href: page, title: job.waiting_for && `Waiting for ${job.waiting_for}` },
+    { href: page, title: job.waiting_for && withoutFlags(`Waiting for ${job.waiting_for}`) },
     element("progress.running", { value: fraction, "aria-label": "Progress of the render" }),
     job.waiting_for || job.parked ? "The render is waiting" : progress,
   );

@@ -9,19 +9,21 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import cycle
 from pathlib import Path
 from typing import NoReturn
 
+import psutil
 import torch
 
 from benchmarks.accelerator.inputs import VOICES
 from benchmarks.accelerator.stand_in import StandInDevice, standing_in
 from benchmarks.common import describe_machine, write_book
 from benchmarks.scale.stacks import STACKS, Stack, open_stack
-from benchmarks.scale.usage import usage_of
+from benchmarks.scale.usage import family, usage_of
 from configs.loading import load_settings
 from models.devices import type_of
 from rhapsode import Client
@@ -70,6 +72,10 @@ def made_so_far(stack: Stack) -> tuple[int, float]:
     return sum(each.segments for each in totals), sum(each.audio_seconds for each in totals)
 
 
+def cpu_seconds(groups: Mapping[str, list[psutil.Process]]) -> Counter[str]:
+    return Counter({name: usage_of(group).cpu_seconds for name, group in groups.items()})
+
+
 def measure(
     stack: Stack,
     worker: Worker,
@@ -78,26 +84,26 @@ def measure(
     paces: Sequence[float],
 ) -> Iterator[str]:
     with stack.serving(workers=1) as (url, roles), Client(url) as client:
-        others = [each for group in (roles | stack.server_processes()).values() for each in group]
+        others = {"the API and assembly": family(roles["API"][0].pid)} | stack.server_processes()
         for number, pace in enumerate([paces[-1], *paces]):
             book = write_book(stack.folder / "book.csv", next(parts))
             job = client.submit_book(book, device=worker.record.queue)
             if stand_in:
                 stand_in.pace, stand_in.busy_seconds = pace, 0
-            before, others_before = made_so_far(stack), usage_of(others).cpu_seconds
+            before, others_before = made_so_far(stack), cpu_seconds(others)
             started, own_before = time.monotonic(), time.process_time()
             worker.work()
             seconds, own = time.monotonic() - started, time.process_time() - own_before
             client.wait(job.id).raise_for_status()
             tail = time.monotonic() - started - seconds
-            rest = usage_of(others).cpu_seconds - others_before
+            used = {"the worker": own, **(cpu_seconds(others) - others_before)}
             segments, audio = (a - b for a, b in zip(made_so_far(stack), before, strict=True))
             busy = stand_in and f"Pace {pace:.0f}, {stand_in.busy_seconds / seconds:.0%} busy. "
+            costs = ", ".join(f"{1000 * used[name] / segments:.1f} ms in {name}" for name in used)
             yield (
                 f"{'' if number else 'Warming up. '}{busy or ''}{audio / seconds:.0f} times real "
                 f"time over {segments} segments of {audio / segments:.1f} s, and the files "
-                f"{tail:.1f} s later. CPU for a segment: {1000 * own / segments:.1f} ms in the "
-                f"worker, {1000 * rest / segments:.1f} ms in the API, assembly and stores."
+                f"{tail:.1f} s later. CPU for a segment: {costs}."
             )
 
 

@@ -32,6 +32,9 @@ _CLIENT_CONFIG = Config(
     retries={"mode": "standard", "total_max_attempts": 3},
 )
 _TRANSFER_CONFIG = TransferConfig(use_threads=False)
+# This is WAV's registered type. Given `audio/wav` or none, SeaweedFS gzips the object, which more
+# than doubles its CPU time and saves little space.
+_WAV_TYPE = {"ContentType": "audio/vnd.wave"}
 _DENIED = ("AccessDenied", "403")
 
 
@@ -70,12 +73,13 @@ class S3Blobs:
         content.seek(0, os.SEEK_END)
         is_small = content.tell() < _TRANSFER_CONFIG.multipart_threshold
         content.seek(0)
+        address, label = self._address(name), _WAV_TYPE if name.endswith(".wav") else {}
         with self._translating():
             if is_small:  # Setting up a transfer costs more than sending a take does.
-                self._client.put_object(Body=content.read(), **self._address(name))
+                self._client.put_object(Body=content.read(), **address, **label)
             else:
                 self._client.upload_fileobj(
-                    _KeptOpen(content), **self._address(name), Config=_TRANSFER_CONFIG
+                    _KeptOpen(content), **address, ExtraArgs=dict(label), Config=_TRANSFER_CONFIG
                 )
 
     def read(self, name: str, start: int = 0, stop: int | None = None) -> Iterator[bytes]:

@@ -87,13 +87,23 @@ def test_links_are_signed_for_the_public_endpoint(use_s3, environment, seaweedfs
         load_settings(environ=environment | {"RHAPSODE_S3__PUBLIC_ENDPOINT": public})
     )
     blobs.prepare()
-    blobs.put("clip", io.BytesIO(b"0123456789"))
-    link = blobs.link("clip", 'Zoë"; x.wav', "audio/wav")
+    blobs.put("clip.wav", io.BytesIO(b"0123456789"))
+    link = blobs.link("clip.wav", 'Zoë"; x.wav', "audio/wav")
     assert link.startswith(public)
     response = httpx2.get(link, headers={"Range": "bytes=2-4"})
     assert (response.status_code, response.content) == (206, b"234")
     assert response.headers["Content-Disposition"].endswith("''Zo%C3%AB%22%3B%20x.wav")
+    assert response.headers["Content-Type"] == "audio/wav"
     assert httpx2.get(link.partition("?")[0]).status_code == 403
+
+
+@pytest.mark.parametrize("size", [70_000, 9 * 2**20], ids=["take", "multipart"])
+def test_a_wav_has_the_type_that_seaweedfs_does_not_compress(use_s3, environment, size):
+    blobs = open_blobs(load_settings(environ=environment))
+    blobs.prepare()
+    blobs.put("clip.wav", io.BytesIO(bytes(size)))
+    stored = blobs._client.head_object(**blobs._address("clip.wav"))
+    assert stored["ContentType"] == "audio/vnd.wave"
 
 
 def test_wrong_keys_are_an_outage_that_names_the_remedy(use_s3, environment, monkeypatch):

@@ -242,6 +242,13 @@ def piper_files():
         missing(f"Piper's default voice ({error})")
 
 
+@pytest.fixture
+def frozen_heap(monkeypatch):
+    """Freeing a device collects garbage, which takes seconds among all that earlier tests left."""
+    gc.freeze()
+    monkeypatch.setattr(gc, "unfreeze", lambda: None)
+
+
 @pytest.fixture(scope="session")
 def recording(piper_files):
     """Eight seconds of real speech as a WAV, since the project ships nobody's voice."""

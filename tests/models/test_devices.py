@@ -173,7 +173,7 @@ def test_out_of_memory_halves_the_batch_until_it_has_gone_well(desk, batches, to
     assert "greedy" not in models.names
 
 
-def test_a_text_that_fits_in_no_memory_fails_alone(desk):
+def test_a_text_that_fits_in_no_memory_fails_alone(desk, frozen_heap):
     hire(desk, "cuda:0")
     job = desk.book("chapter,text\nA,Fine.\nB,HUGE\nC,Good.\n", model="hungry")
     assert "ran out of memory on cuda:0 with this text alone" in job["error"]["message"]

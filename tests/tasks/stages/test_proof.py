@@ -247,7 +247,7 @@ def test_proofing_that_runs_out_of_memory_is_tried_again_and_blames_no_row(
 
 @pytest.mark.parametrize("runs_out_while", ["loading", "listening"])
 def test_proofing_that_does_not_fit_on_its_device_moves_to_the_cpu_until_it_is_unloaded(
-    service, ear, monkeypatch, runs_out_while
+    service, ear, monkeypatch, frozen_heap, runs_out_while
 ):
     loaded_on, no_room = [], RuntimeError("CUDA out of memory.")
 

@@ -37,7 +37,8 @@ def report(clock: Clock, label: str, calls: list[Callable[[], object]]) -> None:
         costs.append(clock() - before)
     print(
         f"{label}: {statistics.median(costs):.2f} s of CPU at the median and {max(costs):.2f} s at "
-        f"most, and a wait of {statistics.median(waits):.2f} s at the median",
+        f"most, and a wait of {statistics.median(waits):.2f} s at the median and "
+        f"{max(waits):.2f} s at most",
         flush=True,
     )
 

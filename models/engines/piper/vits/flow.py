@@ -28,14 +28,13 @@ class Coupling:
     def __call__(self, frames: Samples, speaker: int) -> Samples:
         frames = frames[:, ::-1].copy()
         given, shifted = np.hsplit(frames, 2)
-        hidden, shift = self.first(given), list[Samples]()
+        hidden = self.first(given)
         for gate in self.gates:
             both = gate.both(hidden, gate.speakers[speaker])
             content, opening = np.hsplit(np.tanh(both, out=both), 2)
             gated = opening + 1
             gated *= content
-            shift = [gate.skip(gated, *shift)]
+            shifted -= gate.skip(gated)
             if gate.residual:
                 hidden = gate.residual(gated, hidden)
-        shifted -= shift[0]
         return frames

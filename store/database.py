@@ -4,6 +4,7 @@ import re
 import secrets
 import sqlite3
 import time
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
@@ -146,6 +147,15 @@ def now(tx: Connection) -> datetime:
         return datetime.now(UTC)
     moment: datetime = tx.execute(func.clock_timestamp()).scalar_one()
     return moment.astimezone(UTC)
+
+
+def lock_name(tx: Connection, kind: bytes, name: str) -> None:
+    """Lock a name that may have no row, until the transaction ends. `kind` is four letters.
+
+    SQLite needs no lock, since it has one writer at a time.
+    """
+    if tx.dialect.name != "sqlite":
+        tx.execute(func.pg_advisory_xact_lock(int.from_bytes(kind), zlib.crc32(name.encode()) >> 1))
 
 
 def insert_if_absent(tx: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:

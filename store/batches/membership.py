@@ -1,12 +1,11 @@
 """Creates a batch, and adds jobs to it."""
 
-import zlib
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Connection, exists, func, select, update
 
-from store.database import Database, insert_if_absent, new_id, now
+from store.database import Database, insert_if_absent, lock_name, new_id, now
 from store.errors import BatchNotFoundError, ConflictError
 from store.jobs.drafts import IS_VISIBLE
 from store.scheduling.job_state import end_if_active
@@ -14,8 +13,6 @@ from store.scheduling.leases import revoke_leases
 from store.scheduling.progress import lock_job
 from store.states import JobStatus
 from store.tables import batches, jobs
-
-_ADVISORY_LOCKS = int.from_bytes(b"item")
 
 
 @dataclass(frozen=True)
@@ -95,10 +92,8 @@ def lock_replaced_jobs(
     """Return their folders by their ids. Jobs are locked first, then a project, then a batch."""
     if not entry:
         return {}
-    if tx.dialect.name != "sqlite":
-        # Two jobs that join at once would not see each other, and the batch would keep both.
-        number = zlib.crc32(f"{batch_id} {entry}".encode()) >> 1
-        tx.execute(func.pg_advisory_xact_lock(_ADVISORY_LOCKS, number))
+    # Two jobs that join at once would not see each other, and the batch would keep both.
+    lock_name(tx, b"item", f"{batch_id} {entry}")
     same_entry = select(jobs.c.id, jobs.c.batch_folder).filter_by(
         owner=owner, batch_id=batch_id, batch_entry=entry
     )

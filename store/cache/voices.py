@@ -4,7 +4,6 @@ A name has a row for its voice, and one for each replacement that is not ready y
 are dropped when a newer one is ready, so a replacement that fails or is withdrawn loses nothing.
 """
 
-import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,14 +16,13 @@ from sqlalchemy import (
     bindparam,
     delete,
     exists,
-    func,
     insert,
     select,
     update,
 )
 
 from store.cache.references import HAS_TOKENS, REFERENCE_COLUMNS, StoredReference
-from store.database import AnyRow, Database, insert_if_absent, now
+from store.database import AnyRow, Database, insert_if_absent, lock_name, now
 from store.errors import ConflictError, VoiceNotFoundError
 from store.retention_lock import keep_cache
 from store.scheduling.job_state import end_if_active
@@ -35,7 +33,6 @@ from store.tables import jobs, voice_references, voice_traces, voices
 
 VoiceStatus = Literal["preparing", "ready", "failed"]
 
-_ADVISORY_LOCKS = int.from_bytes(b"name")
 _newer = voices.alias("newer")
 _IS_NEWER = (
     (_newer.c.owner == voices.c.owner)
@@ -175,9 +172,7 @@ def list_voices(db: Database, owner: str) -> list[StoredVoice]:
 
 
 def _lock_name(tx: Connection, owner: str, name: str) -> None:
-    if tx.dialect.name != "sqlite":
-        number = zlib.crc32(f"{owner} {name.casefold()}".encode()) >> 1
-        tx.execute(func.pg_advisory_xact_lock(_ADVISORY_LOCKS, number))
+    lock_name(tx, b"name", f"{owner} {name.casefold()}")
 
 
 def _lock_preparing_jobs(tx: Connection, owner: str, name: str) -> Sequence[str]:

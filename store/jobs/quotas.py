@@ -1,17 +1,15 @@
 """Enforces each owner's quota of unfinished work."""
 
-import zlib
-
 from sqlalchemy import Connection, bindparam, func, select
 
 from configs.settings import Quota
+from store.database import lock_name
 from store.errors import QuotaExceededError
 from store.states import ACTIVE
 from store.tables import jobs
 
 RETRY_SECONDS = 60
 
-_ADVISORY_LOCKS = int.from_bytes(b"owns")
 _UNFINISHED = (
     jobs.c.owner == bindparam("owner"),
     jobs.c.status.in_(ACTIVE),
@@ -33,8 +31,7 @@ def refuse_if_over_quota(tx: Connection, owner: str, job_id: str, quota: Quota) 
 
     Call it just before committing, since the owner's other submissions wait until then.
     """
-    if tx.dialect.name != "sqlite":
-        tx.execute(func.pg_advisory_xact_lock(_ADVISORY_LOCKS, zlib.crc32(owner.encode()) >> 1))
+    lock_name(tx, b"owns", owner)
     others = {"owner": owner, "job": job_id}
     count, seconds = tx.execute(_AT_MOST, others).one()
     if quota.queued_hours is not None and seconds >= quota.queued_hours * 3600:

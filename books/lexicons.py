@@ -159,20 +159,20 @@ def _pronunciation(values: Mapping[str, str]) -> Pronunciation:
 def _csv_entries(content: bytes, diagnostics: Diagnostics) -> Iterator[_Entry]:
     rows = _rows(_decoded(content, diagnostics))
     header_at = next((i for i, row in enumerate(rows[:HEADER_WITHIN_ROWS]) if _is_header(row)), -1)
-    if header_at >= 0:
-        columns = _columns(rows[header_at])
-        for name, column in zip(rows[header_at], columns, strict=True):
+    header = _columns(rows[header_at]) if header_at >= 0 else None
+    if header is not None:
+        for name, column in zip(rows[header_at], header, strict=True):
             if name.strip() and column is None:
                 diagnostics.warn(
                     f"The lexicon's column {name[:40]!r} is not known, and is ignored."
                 )
-        columns = _without_repeats(rows[header_at], columns, diagnostics)
+        columns = _without_repeats(rows[header_at], header, diagnostics)
     elif all(any(row[1:2]) and not any(row[2:]) for row in rows if any(row)):
         columns = ["word", "respelling"]
     else:
         raise _invalid("It has no header. Begin it with the row word,respelling,ipa.")
     for number, row in enumerate(rows[header_at + 1 :], start=header_at + 2):
-        if "".join(row).strip() and (header_at < 0 or _columns(row) != _columns(rows[header_at])):
+        if "".join(row).strip() and (header is None or _columns(row) != header):
             values = {name: cell for name, cell in zip(columns, row, strict=False) if name}
             yield f"Row {number}", values | {"extra": "".join(row[len(columns) :])}
 

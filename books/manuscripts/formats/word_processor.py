@@ -111,9 +111,8 @@ class ParagraphBuilder:
         else:
             is_power = font.is_raised and re.fullmatch("[+−-]?[0-9]+", text)
             if text.startswith(("/", "⁄")) and self._parts and _RAISED.fullmatch(self._parts[-1]):
-                self._parts[-1] = " " + unicodedata.normalize(
-                    "NFKC", self._parts[-1]
-                )  # A numerator.
+                numerator = unicodedata.normalize("NFKC", self._parts[-1])
+                self._parts[-1] = f" {numerator}"
             if font.is_italic:
                 end = len(self._parts)
                 goes_on = self._italics and self._italics[-1].stop == end
